@@ -1,0 +1,59 @@
+PYTHON ?= python3
+BIN := .venv/bin
+PIP := $(BIN)/python -m pip --quiet --disable-pip-version-check
+BENCHMARKS := $(patsubst runners/bench_%.py,%,$(wildcard runners/bench_*.py))
+
+# Some systems export NAME; only one typed after `make` names a benchmark.
+ifneq ($(origin NAME),command line)
+NAME :=
+endif
+
+.PHONY: install reproduce reports test lint bench lock
+
+install: .venv/installed
+
+reproduce: .venv/installed
+	$(BIN)/rlr run configs/paper.yaml --out reports/paper
+
+reports: reproduce
+	$(BIN)/rlr run configs/fair.yaml --out reports/fair
+	$(BIN)/rlr run configs/boundaries.yaml --out reports/boundaries
+
+test: .venv/installed-dev
+	$(BIN)/python -m pytest -q -n auto --maxprocesses 4 --dist worksteal
+
+lint: .venv/installed-dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+bench: .venv/installed-bench
+ifeq ($(NAME),)
+	@for name in $(BENCHMARKS); do echo "== $$name"; $(BIN)/python runners/bench_$$name.py --quick || exit; done
+else ifeq ($(filter $(NAME),$(BENCHMARKS)),)
+	$(error No benchmark is named "$(NAME)". Choose from: $(BENCHMARKS))
+else
+	$(BIN)/python runners/bench_$(NAME).py
+endif
+
+# Needs uv. Run it after changing a dependency in pyproject.toml.
+COMPILE := uv pip compile pyproject.toml --quiet --universal --generate-hashes --no-header --no-annotate --python-version 3.11
+lock:
+	$(COMPILE) --group build -o requirements.lock
+	$(COMPILE) --group dev --extra cluster -c requirements.lock -o requirements-dev.lock
+
+.venv/installed: pyproject.toml requirements.lock
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "rlr needs Python 3.11 or newer: run make with PYTHON=/path/to/python3.11")'
+	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
+	$(PIP) install --require-hashes -r requirements.lock
+	$(PIP) install --no-deps --no-build-isolation -e .
+	@touch $@
+
+.venv/installed-dev: .venv/installed requirements-dev.lock
+	$(PIP) install --require-hashes -r requirements-dev.lock
+	@touch $@
+
+# The benchmarks read only these packages' data files, so their dependencies are left out.
+.venv/installed-bench: .venv/installed-dev runners/requirements.txt
+	$(PIP) install --no-deps -r runners/requirements.txt
+	@touch $@

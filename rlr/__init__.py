@@ -1,0 +1,35 @@
+"""Reproducible benchmarks for tabular classifiers, and Regularized Logistic Regression.
+
+The names in ``__all__`` are the whole public API. They load on first use, so that the
+command line starts without importing a numerical library.
+"""
+
+import importlib as _importlib
+import typing as _typing
+
+if _typing.TYPE_CHECKING:
+    from rlr._errors import InputError
+    from rlr.models._energy_classifier import EnergyRLRClassifier
+    from rlr.models._rlr_classifier import RLRClassifier
+    from rlr.results._results import Results
+    from rlr.study import run
+
+__all__ = ["EnergyRLRClassifier", "InputError", "RLRClassifier", "Results", "run"]
+
+_HOMES = {
+    "EnergyRLRClassifier": "rlr.models._energy_classifier",
+    "InputError": "rlr._errors",
+    "RLRClassifier": "rlr.models._rlr_classifier",
+    "Results": "rlr.results._results",
+    "run": "rlr.study",
+}
+
+
+def __getattr__(name: str) -> _typing.Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'rlr' has no attribute {name!r}")
+    return getattr(_importlib.import_module(_HOMES[name]), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

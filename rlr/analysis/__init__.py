@@ -1,0 +1,1 @@
+"""Internal: score matrices to distances, grades, ranks and tests."""

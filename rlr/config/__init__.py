@@ -1,0 +1,1 @@
+"""Internal: YAML to a validated, frozen study."""

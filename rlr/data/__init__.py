@@ -1,0 +1,1 @@
+"""Internal: any source to one Dataset."""

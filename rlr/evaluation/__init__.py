@@ -1,0 +1,1 @@
+"""Internal: splits, tasks, selection, cache and executors."""

@@ -1,0 +1,1 @@
+"""Internal: scikit-learn estimators that stand alone, and their solvers."""

@@ -1,0 +1,1 @@
+"""Internal: one document of tables and figures, rendered to each format."""

@@ -1,0 +1,1 @@
+"""Internal: the run folder: its schema, writing and reading."""

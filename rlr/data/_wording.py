@@ -1,0 +1,24 @@
+"""Names, cells and counts as they appear in messages."""
+
+from collections.abc import Sequence
+
+_LONGEST = 40
+
+
+def quote(text: str) -> str:
+    """Quote a cell on one short line, whatever it holds."""
+    shown = "".join(char if char.isprintable() else " " for char in text[:_LONGEST])
+    return f'"{shown}…"' if len(text) > _LONGEST else f'"{shown}"'
+
+
+def quoted(words: Sequence[str], most: int = 8) -> str:
+    """Return '"a", "b" and "c"', counting the words past `most`."""
+    shown = [quote(word) for word in words[:most]]
+    if len(words) > most:
+        shown.append(f"{len(words) - most:,} more")
+    return " and ".join(filter(None, [", ".join(shown[:-1]), *shown[-1:]]))
+
+
+def counted(count: int, noun: str) -> str:
+    """Return '1 row' or '2,000 rows'."""
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"

@@ -1,0 +1,50 @@
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from rlr.config._dataset_spec import DatasetSpec
+from rlr.data._catalogue import catalogue
+from rlr.data._load import load
+from rlr.data._profile import profile
+
+REFERENCE = Path(__file__).parents[3] / "shared/reference/uci"
+PUBLIC = [name for name, entry in catalogue().items() if not entry.generated]
+
+
+def bundled(name, **options):
+    (dataset,) = load(DatasetSpec(bundled=name, **options), Path())
+    return dataset
+
+
+@pytest.mark.skipif(not REFERENCE.is_dir(), reason="the reference tables are not here")
+@pytest.mark.parametrize("name", PUBLIC)
+def test_values_classes_and_row_order_equal_the_reference(name):
+    reference = np.loadtxt(REFERENCE / f"{name}.csv", delimiter=",")
+    dataset = bundled(name)
+    np.testing.assert_array_equal(dataset.X, reference[:, :-1])
+    np.testing.assert_array_equal(dataset.y, reference[:, -1])
+
+
+@pytest.mark.parametrize("entry", catalogue().values(), ids=lambda entry: entry.name)
+def test_catalogue_describes_each_table(entry):
+    dataset = bundled(entry.name)
+    assert dataset.X.shape == (entry.rows, entry.features)
+    assert len(dataset.classes) == entry.classes
+    assert dataset.notes == entry.traps
+    assert [text for text in profile(dataset).warnings if "repeat" not in text] == []
+
+
+def test_blood_transfusion_has_246_repeated_rows():
+    (warning,) = profile(bundled("blood_transfusion")).warnings
+    assert warning.startswith("246 rows repeat")
+
+
+@pytest.mark.parametrize(
+    ("module", "unwanted"), [("_catalogue", "numpy"), ("_dataset", "pandas"), ("_load", "openml")]
+)
+def test_module_stays_light(module, unwanted):
+    code = f"import sys, rlr.data.{module}; sys.exit({unwanted!r} in sys.modules)"
+    assert subprocess.run([sys.executable, "-c", code]).returncode == 0

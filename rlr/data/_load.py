@@ -1,46 +1,60 @@
 """Any source to datasets."""
 
+import hashlib
+import os.path
+from dataclasses import replace
 from pathlib import Path
 
-import numpy as np
-import pandas as pd
-
 from rlr._bundled import bundled
+from rlr._errors import InputError, did_you_mean
 from rlr.config._dataset_spec import DatasetSpec
+from rlr.data._assemble import assemble
 from rlr.data._catalogue import catalogue
 from rlr.data._dataset import Dataset
+from rlr.data._files import read_file
+from rlr.data._openml import load_dataset, load_suite, load_task
+from rlr.data._table import refuse_options
+from rlr.data._wording import quote
+
+_COMPRESSED = (".gz", ".bz2", ".xz", ".zip")
 
 
 def load(spec: DatasetSpec, base: Path) -> list[Dataset]:
-    """Read what `spec` names. A relative path starts at `base`."""
-    if spec.bundled:
-        entry = catalogue()[spec.bundled]
-        path, target = bundled("datasets") / f"{entry.name}.csv", "class"
-        positive, notes, source = entry.positive, entry.traps, entry.credit
-    else:
-        path, target = base / Path(str(spec.path)).expanduser(), str(spec.target)
-        positive, notes, source = spec.positive, (), path.name
-    frame = pd.read_csv(path, dtype={target: str}, float_precision="round_trip")
-    labels = frame.pop(target)
-    frame = frame.drop(columns=list(spec.drop))
-    classes = sorted(set(labels), key=lambda label: (label == positive, label))
-    categories: list[tuple[str, ...] | None] = []
-    for name in frame:
-        if pd.api.types.is_numeric_dtype(frame[name]):
-            categories.append(None)
-        else:
-            codes, values = pd.factorize(frame[name], sort=True)
-            frame[name] = np.where(codes < 0, np.nan, codes)
-            categories.append(tuple(values))
-    return [
-        Dataset(
-            name=spec.name or path.stem,
-            X=np.ascontiguousarray(frame.to_numpy(dtype=float)),
-            y=np.array([classes.index(label) for label in labels], dtype=np.intp),
-            classes=tuple(classes),
-            feature_names=tuple(frame),
-            categories=tuple(categories),
-            source=source,
-            notes=notes,
+    """Read what `spec` names: one dataset, or a suite's several. Relative paths start at `base`."""
+    if spec.bundled is not None:
+        return [_load_bundled(spec.bundled, spec)]
+    if spec.path is not None:
+        # Unlike Path.expanduser, this leaves a name such as "~$book.xlsx" alone.
+        return [_load_file(base / os.path.expanduser(spec.path), spec)]  # noqa: PTH111
+    if spec.openml is not None:
+        return [load_dataset(spec.openml, spec)]
+    if spec.openml_task is not None:
+        return [load_task(spec.openml_task, spec)]
+    if spec.openml_suite is not None:
+        return load_suite(spec.openml_suite, spec)
+    raise InputError("A dataset needs one of bundled, path, openml, openml_task and openml_suite.")
+
+
+def _load_file(path: Path, spec: DatasetSpec) -> Dataset:
+    table = read_file(path, path.name, spec)
+    unpacked = Path(path.stem) if path.suffix.lower() in _COMPRESSED else path
+    return assemble(table, spec, unpacked.stem, path.name)
+
+
+def _load_bundled(name: str, spec: DatasetSpec) -> Dataset:
+    entries = catalogue()
+    if name not in entries:
+        hint = did_you_mean(name, entries) or ' "rlr datasets" lists them; a file needs "path".'
+        raise InputError(f"There is no bundled dataset {quote(name)}.{hint}")
+    entry = entries[name]
+    refuse_options(spec, name, "a bundled dataset", "target", "sep", "decimal", "encoding", "sheet")
+    path = bundled("datasets") / f"{name}.csv"
+    if not path.is_file() or hashlib.sha256(path.read_bytes()).hexdigest() != entry.sha256:
+        raise InputError(
+            f"{path}: the file is missing or differs from its checksum in the catalogue. "
+            'Restore it or install rlr again; read a changed copy with "path".'
         )
-    ]
+    positive = entry.positive if spec.positive is None else spec.positive
+    spec = spec.model_copy(update={"target": "class", "header": True, "positive": positive})
+    dataset = assemble(read_file(path, name, spec), spec, name, entry.credit)
+    return replace(dataset, notes=(*entry.traps, *dataset.notes))

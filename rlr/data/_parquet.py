@@ -1,0 +1,51 @@
+"""Parquet. Its columns keep their types."""
+
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
+
+from rlr.config._dataset_spec import DatasetSpec
+from rlr.data._limits import check_bytes, check_shape
+from rlr.data._table import Column, Table, refuse_options, tidy_name
+
+
+def read_parquet(path: Path, origin: str, spec: DatasetSpec) -> Table:
+    refuse_options(spec, origin, "a Parquet file", "sep", "encoding", "sheet")
+    try:
+        metadata = pq.read_metadata(path)
+        check_shape(origin, metadata.num_rows, metadata.num_columns)
+        groups = map(metadata.row_group, range(metadata.num_row_groups))
+        parts = (group.column(at) for group in groups for at in range(group.num_columns))
+        texts = (part for part in parts if part.physical_type == "BYTE_ARRAY")
+        check_bytes(origin, sum(part.total_uncompressed_size for part in texts))
+        with pq.ParquetFile(path) as file:
+            stored = file.read()
+    except pa.ArrowException as error:
+        raise OSError(error) from None
+    columns = tuple(
+        _column(tidy_name(name), cells)
+        for name, cells in zip(stored.column_names, stored.columns, strict=True)
+        # pandas stores an unnamed index as a column, which its user never saw as one.
+        if not name.startswith("__index_level_")
+    )
+    return Table(origin, columns, np.arange(1, len(stored) + 1), line_prefix=", row ")
+
+
+def _column(name: str, cells: pa.ChunkedArray) -> Column:
+    stored = cells.type
+    if pa.types.is_dictionary(stored):
+        return replace(_column(name, cells.cast(stored.value_type)), kind="category")
+    if pa.types.is_boolean(stored):
+        return Column(name, pc.if_else(cells, "True", "False"), "category")
+    if pa.types.is_integer(stored):
+        return Column(name, cells, "number")
+    if pa.types.is_floating(stored) or pa.types.is_decimal(stored):
+        return Column(name, cells.cast(pa.float64()), "number")
+    try:
+        return Column(name, cells.cast(pa.string()))
+    except pa.ArrowException:  # Lists and the like are refused only if they are not dropped.
+        return Column(name, cells, "other")

@@ -1,0 +1,26 @@
+import json
+from pathlib import Path
+
+import pytest
+
+from rlr.config._dataset_spec import DatasetSpec
+from rlr.data._load import load
+from rlr.data._profile import profile
+
+SAMPLES = Path(__file__).parents[3] / "shared/samples"
+EXPECTED = json.loads((SAMPLES / "expected.json").read_text()) if SAMPLES.is_dir() else {}
+
+
+@pytest.mark.parametrize("tell_header", [True, False])
+@pytest.mark.parametrize("name", EXPECTED)
+def test_public_sample_reads_as_expected(name, tell_header):
+    expected = EXPECTED[name]
+    header = expected["header"] if tell_header else None
+    spec = DatasetSpec(
+        path=name, target=expected["target"], drop=expected["id_columns"], header=header
+    )
+    (dataset,) = load(spec, SAMPLES)
+    found = profile(dataset)
+    assert dataset.X.shape == (expected["n_rows"], expected["n_features"])
+    assert dict(zip(dataset.classes, found.class_counts, strict=True)) == expected["class_counts"]
+    assert found.missing_cells == expected["n_missing"]

@@ -5,13 +5,13 @@ from typing import Annotated, Any
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 
 
-def _one_or_many(value: Any) -> Any:
+def one_or_many(value: Any) -> Any:
     return value if isinstance(value, list | tuple) else [value]
 
 
 # A column's name, or its position from 0.
 Column = Annotated[str, Field(strict=True)] | Annotated[int, Field(strict=True, ge=0)]
-Columns = Annotated[tuple[Column, ...], BeforeValidator(_one_or_many)]
+Columns = Annotated[tuple[Column, ...], BeforeValidator(one_or_many)]
 OpenMLId = Annotated[int, Field(strict=True, ge=1)]
 
 
@@ -33,7 +33,7 @@ class DatasetSpec(BaseModel):
     categorical: Columns = Field((), description="Columns to read as categories.")
     groups: Column | None = Field(None, description="Rows that share a value here stay together.")
     positive: str | None = Field(None, description="The positive label, for two classes.")
-    missing: Annotated[tuple[str, ...], BeforeValidator(_one_or_many)] = Field(
+    missing: Annotated[tuple[str, ...], BeforeValidator(one_or_many)] = Field(
         (), description="Further spellings of a missing value."
     )
 

@@ -5,6 +5,7 @@ from numpy.typing import NDArray
 from scipy.spatial.distance import cdist
 
 Array = NDArray[np.float64]
+Mask = NDArray[np.bool_]
 
 
 def squared_distances(rows: Array, centres: Array) -> Array:

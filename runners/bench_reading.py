@@ -45,7 +45,7 @@ def read_once(reader: str, path: Path) -> tuple[float, float]:
     if reader == "pandas":
         pd.read_csv(path)
     else:
-        load(DatasetSpec(path=path.name, target="label"), path.parent)
+        load(DatasetSpec.model_validate({"path": path.name, "target": "label"}), path.parent)
     seconds = time.perf_counter() - start
     unit = 1 if sys.platform == "darwin" else 1024
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * unit

@@ -5,10 +5,12 @@ line break in quotes, goes through the csv module, which knows each row's line.
 """
 
 import csv
+import io
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
-from itertools import chain, islice
+from itertools import chain
+from typing import TextIO
 
 import numpy as np
 import pyarrow as pa
@@ -23,6 +25,8 @@ from rlr.data._limits import check_shape
 from rlr.data._table import Table, joined, refuse_options, rows_per_block, transposed
 from rlr.data._text_file import TextFile
 from rlr.data._wording import counted, quote
+
+_USUAL_CELL_LENGTH = 8
 
 
 def read_delimited(file: TextFile, head: list[str], line_count: int, spec: DatasetSpec) -> Table:
@@ -42,7 +46,9 @@ def read_delimited(file: TextFile, head: list[str], line_count: int, spec: Datas
 
     body = _Body(origin, dialect, heading)
     with file.open() as stream:
-        body.read(iter(dialect.normalised(islice(stream, heading.first_line - 1, None))))
+        for _ in range(heading.first_line - 1):
+            stream.readline()
+        body.read(stream, rows_per_block(heading.width) * heading.width * _USUAL_CELL_LENGTH)
     cells = joined(body.blocks, heading.width)
     table = make_table(origin, ":", heading, cells, np.concatenate(body.lines))
 
@@ -68,21 +74,25 @@ class _Body:
         self.comments = 0
         self.next_line = heading.first_line
 
-    def read(self, stream: Iterator[str]) -> None:
-        while block := list(islice(stream, rows_per_block(self.heading.width))):
-            if columns := self._split_regular(block):
+    def read(self, stream: TextIO, block_length: int) -> None:
+        while text := stream.read(block_length) + stream.readline():
+            if self.dialect.sep == " ":
+                text = "".join(self.dialect.normalised(io.StringIO(text)))
+            line_count = text.count("\n") + (not text.endswith("\n"))
+            if columns := self._split_regular(text, line_count):
                 self.blocks.append(columns)
-                self.lines.append(self.next_line + np.arange(len(block)))
-                self.next_line += len(block)
+                self.lines.append(self.next_line + np.arange(line_count))
+                self.next_line += line_count
             else:
-                rows = [row for row in self._split(block, stream) if self._is_data(row)]
+                source = chain(io.StringIO(text), self.dialect.normalised(stream))
+                rows = [row for row in self._split(source, line_count) if self._is_data(row)]
                 padded = [self._padded(row) for row in rows]
                 self.blocks.append(transposed(padded, self.heading.width))
                 self.lines.append(np.array([row.line for row in rows], dtype=np.int64))
 
-    def _split_regular(self, block: list[str]) -> list[pa.Array] | None:
+    def _split_regular(self, text: str, line_count: int) -> list[pa.Array] | None:
         """Split a block in which each line is one row of the usual width, or return None."""
-        text, mark, width = "".join(block), self.dialect.quote, self.heading.width
+        mark, width = self.dialect.quote, self.heading.width
         if self.heading.fields < width:
             return None
         if mark in text:
@@ -100,18 +110,20 @@ class _Body:
                 pyarrow.csv.ParseOptions(
                     delimiter=self.dialect.sep, quote_char=mark, ignore_empty_lines=False
                 ),
-                pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string())),
+                pyarrow.csv.ConvertOptions(
+                    column_types=dict.fromkeys(names, pa.string()), check_utf8=False
+                ),
             )
         except pa.ArrowInvalid:
             return None
         has_extra = any(pc.max(pc.binary_length(cells)).as_py() for cells in table.columns[width:])
-        if has_extra or len(table) != len(block):
+        if has_extra or len(table) != line_count:
             return None
-        return [cells.combine_chunks() for cells in table.columns[:width]]
+        return [cells.chunk(0) for cells in table.columns[:width]]
 
-    def _split(self, block: list[str], rest: Iterator[str]) -> Iterator[Row]:
-        """Split row by row, reading on into `rest` if the block ends inside quotes."""
-        start, end = self.next_line, self.next_line + len(block)
+    def _split(self, source: Iterable[str], line_count: int) -> Iterator[Row]:
+        """Split row by row, reading past `line_count` lines if they end inside quotes."""
+        start, end = self.next_line, self.next_line + line_count
         taken: list[str] = []
 
         def remembered(lines: Iterable[str]) -> Iterator[str]:
@@ -120,7 +132,7 @@ class _Body:
                 yield line
 
         try:
-            for row in self.dialect.rows(remembered(chain(block, rest)), start):
+            for row in self.dialect.rows(remembered(source), start):
                 if row.height > 1 or (row.cells and row.cells[-1].endswith("\n")):
                     self._check_quotes(taken)
                 taken.clear()

@@ -11,7 +11,6 @@ from rlr._errors import InputError
 from rlr.config._dataset_spec import DatasetSpec
 from rlr.data._layout import Row
 from rlr.data._spellings import is_number
-from rlr.data._table import tidy_name
 from rlr.data._wording import quote
 
 # In order of preference: commas often occur inside the fields of the others.
@@ -100,16 +99,13 @@ def _try(sep: str, head: list[str], spec: DatasetSpec) -> _Trial:
     rows = dialect.top(head)
     widths = Counter(len(row.cells) for row in rows)
     width = max(widths, key=lambda width: (widths[width], width), default=0)
-    target = tidy_name(spec.target).casefold() if isinstance(spec.target, str) else None
     return _Trial(
         dialect,
         rows,
         width,
         misfits=sum(not row.span <= width <= len(row.cells) for row in rows),
         numbers=sum(is_number(cell.strip()) for row in rows[-30:] for cell in row.cells[:100]),
-        has_target=any(
-            tidy_name(cell).casefold() == target for row in rows[:20] for cell in row.cells
-        ),
+        has_target=any(row.names(spec.target) for row in rows[:20]),
     )
 
 

@@ -161,10 +161,10 @@ def _matrix(
     marks = {mark for kind in kinds if isinstance(kind, NumberColumn) for mark in kind.proof}
     sentinels = [as_number(text.strip()) for text in spec.missing]
     sentinels += [float(text) for text in spec.missing if text.lower() in ("inf", "-inf")]
-    X = np.empty((len(table.lines), len(kinds)))
-    for at, kind in enumerate(kinds):
+    columns = []
+    for kind in kinds:
         if isinstance(kind, Coded):
-            X[:, at] = np.where(kind.codes < 0, np.nan, kind.codes)
+            columns.append(np.where(kind.codes < 0, np.nan, kind.codes))
             continue
         values = kind.values(option, marks)
         if sentinels:
@@ -172,7 +172,12 @@ def _matrix(
         if (is_infinite := np.isinf(values)).any():
             problem = 'is infinite. Mend it, or list it in the option "missing".'
             raise cell_error(table, kind.column, int(is_infinite.argmax()), problem)
-        X[:, at] = values
+        columns.append(values)
+    X = np.empty((len(table.lines), len(columns)))
+    # Filling whole columns would sweep the matrix through the processor's cache once for each.
+    for start in range(0, len(X), 4096):
+        rows = slice(start, start + 4096)
+        X[rows] = np.array([values[rows] for values in columns]).T
     return X
 
 

@@ -45,7 +45,11 @@ class Row(NamedTuple):
         return self.cells[0].lstrip().startswith(("#", "%", "//"))
 
     def names(self, column: str | int | None) -> bool:
-        return isinstance(column, str) and tidy_name(column) in map(tidy_name, self.cells)
+        return bool(self.positions_of(column))
+
+    def positions_of(self, column: str | int | None) -> set[int]:
+        name = tidy_name(column).casefold() if isinstance(column, str) else None
+        return {at for at, cell in enumerate(self.cells) if tidy_name(cell).casefold() == name}
 
 
 @dataclass(frozen=True)
@@ -169,7 +173,7 @@ def _is_header(first: Row, rest: list[Row], spec: DatasetSpec, place: str) -> bo
     if isinstance(spec.target, str):
         if first.names(spec.target):
             # A column may be named after one of its classes, as "spam" often is.
-            is_label = cells.index(tidy_name(spec.target)) in evidence.recurring
+            is_label = first.positions_of(spec.target) <= evidence.recurring
             if evidence.as_header or not is_label or len(evidence.as_data) <= len(cells) / 2:
                 return True
         elif evidence.as_header or len(evidence.as_data) <= len(cells) / 2:

@@ -47,6 +47,12 @@ def _floats(cells: pa.ChunkedArray) -> NDArray[np.float64] | None:
         return None
 
 
+def _has_only_words(cells: pa.ChunkedArray) -> bool:
+    """A shortcut for the usual column of categories, whose few values are quick to examine."""
+    parts = (cells[:_SAMPLE], cells)
+    return not any(matches(pc.utf8_trim_whitespace(part.unique()), NUMBER).any() for part in parts)
+
+
 @dataclass(frozen=True, eq=False)
 class NumberColumn:
     """A column that holds numbers, whose decimal mark may depend on the other columns."""
@@ -63,6 +69,8 @@ class NumberColumn:
         cells = column.cells
         plain = _floats(cells)
         if plain is None:
+            if column.kind != "number" and _has_only_words(cells):
+                return None
             cells = without(cells, MISSING_NUMBER | {text.strip().lower() for text in missing})
             plain = _floats(cells)
         if plain is not None:

@@ -94,6 +94,9 @@ def _is_id(name: str, values: NDArray[np.float64], is_text: bool) -> bool:
 def _gives_label_away(values: NDArray[np.float64], y: NDArray[np.intp], is_text: bool) -> bool:
     """Whether a rule on this column alone removes 98% of the errors of guessing one class."""
     known = ~np.isnan(values)
+    # A column such as "reason for leaving" tells by being filled in at all.
+    if not known.all() and _gives_label_away(known.astype(float), y, is_text=True):
+        return True
     if known.sum() < max(_ENOUGH_ROWS, len(y) / 2):
         return False
     values, y = values[known], y[known]

@@ -72,9 +72,10 @@ def tidy_name(text: str) -> str:
 
 
 def find(names: Sequence[str], wanted: str | int, place: str, noun: str) -> int:
-    """Return the position of a column or sheet, given its name or position."""
+    """Return the position of a column or sheet, given that or its name in any letter case."""
     name = tidy_name(str(wanted))
     named = [position for position, known in enumerate(names) if known == name]
+    named = named or [at for at, known in enumerate(names) if known.casefold() == name.casefold()]
     if isinstance(wanted, int) and wanted < len(names):
         if named and wanted not in named:
             raise InputError(

@@ -5,6 +5,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from rlr._errors import InputError
 from rlr.config._dataset_spec import DatasetSpec
 from rlr.data._catalogue import catalogue
 from rlr.data._load import load
@@ -48,3 +49,24 @@ def test_blood_transfusion_has_246_repeated_rows():
 def test_module_stays_light(module, unwanted):
     code = f"import sys, rlr.data.{module}; sys.exit({unwanted!r} in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0
+
+
+def test_column_options_apply_to_a_bundled_table():
+    plain = bundled("heart")
+    dataset = bundled("heart", drop="age", groups="thal", categorical="slope", positive="absent")
+    assert dataset.feature_names == plain.feature_names[1:-1]
+    assert dataset.categories[dataset.feature_names.index("slope")] == ("1", "2", "3")
+    assert len(set(dataset.groups)) == 3
+    np.testing.assert_array_equal(dataset.y, 1 - plain.y)
+
+
+def test_a_misspelt_name_gets_a_suggestion():
+    with pytest.raises(InputError, match='Did you mean "sonar"'):
+        bundled("sonnar")
+
+
+def test_a_changed_table_fails_its_checksum(tmp_path, monkeypatch):
+    (tmp_path / "xor.csv").write_text("x1,x2,class\n1,2,0\n3,4,1\n")
+    monkeypatch.setattr("rlr.data._load.bundled", lambda folder: tmp_path)
+    with pytest.raises(InputError, match="checksum"):
+        bundled("xor")

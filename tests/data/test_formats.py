@@ -1,0 +1,259 @@
+import bz2
+import datetime
+import gzip
+import io
+import lzma
+import zipfile
+from pathlib import Path
+
+import numpy as np
+import openpyxl
+import pandas as pd
+import pytest
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
+from sklearn.datasets import dump_svmlight_file
+
+from rlr._errors import InputError
+
+PROPERTY = settings(
+    derandomize=True,
+    database=None,
+    deadline=None,
+    max_examples=25,
+    suppress_health_check=list(HealthCheck),
+)
+ARFF = "@relation r\n@attribute a integer\n@attribute c {u,'v w'}\n@attribute y {p,q}\n@data\n"
+
+
+def written(write, *arguments, **options):
+    buffer = io.BytesIO()
+    write(*arguments, buffer, **options)
+    return buffer.getvalue()
+
+
+def zipped(**members):
+    buffer = io.BytesIO()
+    with zipfile.ZipFile(buffer, "w") as archive:
+        for name, content in members.items():
+            archive.writestr(name, content)
+    return buffer.getvalue()
+
+
+def workbook(**sheets):
+    book = openpyxl.Workbook()
+    book.remove(book.active)
+    for name, rows in sheets.items():
+        sheet = book.create_sheet(name)
+        for row in rows:
+            sheet.append(row)
+    return written(book.save)
+
+
+def as_arff(frame, sparse):
+    def spelt(cell):
+        if isinstance(cell, str):
+            return "'" + cell.replace("'", "\\'") + "'"
+        return "?" if pd.isna(cell) else repr(cell)
+
+    lines = ["@RELATION table"]
+    for name, cells in frame.items():
+        values = ",".join(map(spelt, cells.dropna().unique()))
+        lines.append(f"@ATTRIBUTE {name} " + ("REAL" if cells.dtype == float else f"{{{values}}}"))
+    lines.append("@DATA")
+    for row in frame.itertuples(index=False):
+        entries = ",".join(f"{at} {spelt(cell)}" for at, cell in enumerate(row) if cell != 0)
+        lines.append(f"{{{entries}}}" if sparse else ",".join(map(spelt, row)))
+    return "\n".join(lines)
+
+
+def csv(frame, **options):
+    return frame.to_csv(index=False, **options).encode()
+
+
+WRITERS = {
+    "csv": (csv, {}),
+    "tabs": (lambda frame: csv(frame, sep="\t", na_rep="?"), {}),
+    "semicolons": (lambda frame: csv(frame, sep=";", decimal=",", lineterminator="\r\n"), {}),
+    "spaces": (lambda frame: csv(frame, sep=" ", na_rep="?"), {}),
+    "all quoted": (lambda frame: csv(frame, quoting=1), {}),
+    "utf-16": (lambda frame: csv(frame).decode().encode("utf-16"), {"encoding": "utf-16"}),
+    "gzip": (lambda frame: gzip.compress(csv(frame)), {}),
+    "bzip2": (lambda frame: bz2.compress(csv(frame)), {}),
+    "xz": (lambda frame: lzma.compress(csv(frame)), {}),
+    "zip": (lambda frame: zipped(table=csv(frame)), {}),
+    "arff": (lambda frame: as_arff(frame, sparse=False), {}),
+    "sparse arff": (lambda frame: as_arff(frame, sparse=True), {}),
+    "xlsx": (lambda frame: written(frame.to_excel, index=False), {}),
+    "parquet": (lambda frame: written(frame.to_parquet), {}),
+}
+NUMBERS = st.integers(-(10**9), 10**9).map(lambda hundredths: hundredths / 100)
+WORDS = st.sampled_from(["red", "Zürich", "a b", "x,y", "x;y", "it's", 'say "hi"', "None", "東京"])
+LABELS = st.sampled_from(["None", "NA", "007", "yes", "1.5"])
+
+
+@st.composite
+def frames(draw, kinds=(NUMBERS, WORDS), gaps=True):
+    rows = draw(st.integers(3, 12))
+    columns = {}
+    for at, kind in enumerate(draw(st.lists(st.sampled_from(kinds), min_size=1, max_size=4))):
+        cells = st.one_of(kind, kind, st.none()) if gaps else kind
+        columns[f"f{at}"] = [draw(kind), *(draw(cells) for _ in range(rows - 1))]
+    labels = st.lists(LABELS, min_size=rows, max_size=rows)
+    return pd.DataFrame(columns | {"y": draw(labels.filter(lambda drawn: len(set(drawn)) > 1))})
+
+
+@PROPERTY
+@given(frame=frames())
+def test_every_form_gives_the_table_that_was_written(read, frame):
+    plain = read(csv(frame))
+    assert plain.feature_names == tuple(frame.columns[:-1])
+    assert [plain.classes[code] for code in plain.y] == frame["y"].tolist()
+    for name, values, categories in zip(frame, plain.X.T, plain.categories, strict=False):
+        known = values[~np.isnan(values)]
+        cells = [categories[int(code)] for code in known] if categories else known.tolist()
+        assert cells == frame[name].dropna().tolist()
+        assert np.isnan(values).tolist() == frame[name].isna().tolist()
+    for form, (write, options) in WRITERS.items():
+        other = read(write(frame), **options)
+        for field in ("X", "y", "classes", "categories", "feature_names", "unlabelled_rows"):
+            np.testing.assert_equal(getattr(other, field), getattr(plain, field), err_msg=form)
+
+
+@PROPERTY
+@given(frame=frames(kinds=[NUMBERS], gaps=False))
+def test_libsvm_gives_the_numbers_that_were_written(read, frame):
+    X = np.column_stack([frame.drop(columns="y"), np.ones(len(frame))])
+    y = (frame["y"] == frame["y"][0]).to_numpy(int)
+    dataset = read(written(dump_svmlight_file, X, y, zero_based=False), target=0)
+    np.testing.assert_array_equal(dataset.X, X)
+    np.testing.assert_array_equal(dataset.y, y)
+
+
+@settings(PROPERTY, max_examples=150)
+@given(data=st.data())
+def test_a_damaged_file_is_read_or_refused_but_never_crashes(read, data):
+    frame = pd.DataFrame({"a": [1.5, 2, 30, 4], "c": list("uvuv"), "y": list("pqqp")})
+    form = data.draw(st.sampled_from(["csv", "semicolons", "spaces", "arff", "sparse arff", "zip"]))
+    content = WRITERS[form][0](frame)
+    content = content.encode() if isinstance(content, str) else content
+    pieces = st.sampled_from([b"", *(bytes([byte]) for byte in b"\n,;'\" {}%#-.e1(\xff")])
+    for _ in range(data.draw(st.integers(1, 4))):
+        at = data.draw(st.integers(0, len(content)))
+        content = content[:at] + data.draw(pieces) + content[at + data.draw(st.integers(0, 3)) :]
+    try:
+        dataset = read(content)
+    except InputError:
+        return
+    assert dataset.X.shape == (len(dataset.y), len(dataset.feature_names))
+    assert not np.isinf(dataset.X).any()
+
+
+def test_arff_with_keel_ranges_and_stray_marks(read):
+    dataset = read(
+        "% note\n@relation my data\n@attribute 'a b'\tinteger [0, 9]\n@attribute c{ u , 'v w' }\n"
+        "@attribute y {p, q} % the class\n@inputs a, c\n@outputs y\n@data\n"
+        "1.7,\tu , p,\n\n% note\n?, 'v w', q % why\n"
+    )
+    assert dataset.feature_names == ("a b", "c")
+    np.testing.assert_array_equal(dataset.X, [[1.7, 0], [np.nan, 1]])
+
+
+def test_an_absent_nominal_value_in_sparse_arff_is_its_first(read):
+    dataset = read(ARFF + "{0 5, 1 'v w', 2 q}\n{}\n")
+    assert (dataset.X.tolist(), dataset.y.tolist()) == ([[5, 1], [0, 0]], [1, 0])
+
+
+def test_libsvm_keeps_its_labels_and_may_count_from_zero(read):
+    dataset = read("# note\n+1 0:2 2:3 # note\n-1\n", target=0)
+    assert (dataset.classes, dataset.X.tolist()) == (("-1", "+1"), [[2, 0, 3], [0, 0, 0]])
+
+
+ROWS = [["a", "y"], [1.234, "p"], [2, "q"]]
+
+
+def test_workbook_with_a_title_an_offset_and_totals(read):
+    rows = [["Survey"], [], *([None, *row] for row in ROWS), [None, "Total", 2]]
+    assert read(workbook(Data=rows)).X.tolist() == [[1.234], [2]]
+
+
+def test_a_stored_number_is_not_reread_with_the_typed_decimal_mark(read):
+    assert read(workbook(Data=[*ROWS, ["2,5", "q"]])).X.tolist() == [[1.234], [2], [2.5]]
+
+
+def test_the_sheet_is_the_only_one_with_the_target_or_the_one_named(read):
+    assert len(read(workbook(Notes=[["who", "what"], ["me", "this"]], Data=ROWS)).y) == 2
+    both = workbook(Old=ROWS, New=[*ROWS, [3, "q"]])
+    assert len(read(both, sheet="New").y) == len(read(both, sheet=1).y) == 3
+
+
+def test_workbook_dates_errors_and_unsaved_formulas_are_noted(read):
+    day = datetime.date(2024, 1, 31)
+    rows = [["a", "when", "y"], [1, day, True], ["#DIV/0!", day, False], ["=1+1", day, False]]
+    dataset = read(workbook(Data=rows))
+    np.testing.assert_array_equal(dataset.X, [[1], [np.nan], [np.nan]])
+    assert all(word in " ".join(dataset.notes) for word in ("1 error", "1 formula", '"when"'))
+
+
+def test_parquet_keeps_its_types(read, refusal):
+    frame = pd.DataFrame(
+        {
+            "code": pd.Categorical(["10", "9", "10"]),
+            "flag": [True, False, True],
+            "when": pd.to_datetime(["2024-01-31"] * 3, utc=True),
+            "tags": [[1], [2], []],
+            "y": [1.0, 0.0, np.nan],
+        },
+        index=[5, 3, 9],
+    )
+    dataset = read(written(frame.to_parquet), drop="tags")
+    assert dataset.categories == (("9", "10"), ("False", "True"))
+    assert (dataset.classes, dataset.unlabelled_rows) == (("0", "1"), 1)
+    assert '"tags" holds list' in refusal(None)
+
+
+INFINITE = pd.DataFrame({"a": [1, np.inf], "y": ["p", "q"]})
+REFUSED = [
+    (ARFF + "1,u,p\n\n2,u\n", {}, "t.csv:8: cannot read the row"),
+    (ARFF + "1,u,p\nten,u,q\n", {}, 't.csv:7: column "a": "ten"'),
+    (ARFF + "1,u,p\n2,z,q\n", {}, 't.csv:7: "z" is not among'),
+    (ARFF + "{0 1}\n{9999999999 1}\n", {}, "t.csv:7: cannot read the row"),
+    (ARFF.replace("integer", "relational"), {}, "t.csv:2: cannot read"),
+    (ARFF.replace("@data", ""), {}, "no @data line"),
+    (ARFF, {}, "no rows"),
+    (ARFF, {"sep": ";"}, '"sep" does not apply to an ARFF file'),
+    ("1 1:2\n0 3:1 2:1\n", {"target": 0}, "t.csv:2: cannot read"),
+    ("1 1:2\n0 1:3\n0 1:x\n", {"target": 0}, "t.csv:3: cannot read"),
+    ("1 1:2\n\n0 1:inf\n1 1:3\n", {"target": 0}, "t.csv:3: column"),
+    ("1 1:2\n0 1:3\n", {"target": 1}, '"target" to 0'),
+    (workbook(Old=ROWS, New=ROWS), {}, '"Old" and "New" each hold a table'),
+    (workbook(Data=ROWS), {"sheet": "Date"}, 'Did you mean "Data"?'),
+    (workbook(Data=[[], *ROWS, ["ten", "q"]]), {}, 'sheet "Data", row 5: column "a"'),
+    (workbook(Data=[*ROWS, [3, "q", "check"], [4, "q"]]), {}, 'row 4: "check" lies to the right'),
+    (workbook(Data=ROWS), {"encoding": "cp1252"}, "does not apply to a workbook"),
+    (workbook(Data=ROWS)[:900], {}, "damaged"),
+    (written(INFINITE.to_parquet), {}, 't.csv, row 2: column "a": "inf"'),
+    (written(INFINITE.to_parquet)[:200], {}, "damaged"),
+    (gzip.compress(b"a,y\n1,p\n2,q\n")[:-9], {}, "damaged"),
+    (zipped(one="a", two="b"), {}, "holds 2 files"),
+    (b"\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1", {}, "Save it as xlsx"),
+]
+
+
+@pytest.mark.parametrize(("content", "options", "words"), REFUSED, ids=[one[2] for one in REFUSED])
+def test_refusal_names_its_cause(refusal, content, options, words):
+    assert words in refusal(content, **options)
+
+
+def test_a_missing_file_suggests_its_neighbour(read, refusal):
+    assert read(gzip.compress(b"a,y\n1,p\n2,q\n"), file="churn.csv.gz").name == "churn"
+    assert 'no such file. Did you mean "churn.csv.gz"?' in refusal(None, file="churn.csv")
+    assert "a folder" in refusal(None, file=".")
+
+
+def test_a_tilde_is_the_home_folder(read, tmp_path, monkeypatch):
+    home = Path(tmp_path, "home")
+    home.mkdir()
+    (home / "mine.csv").write_text("a,y\n1,p\n2,q\n")
+    monkeypatch.setenv("HOME", str(home))
+    assert read(None, file="~/mine.csv").name == "mine"

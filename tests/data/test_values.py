@@ -1,0 +1,181 @@
+"""Numbers, categories, labels and the options that give columns their roles."""
+
+import numpy as np
+import pytest
+
+NAN = np.nan
+
+
+def column(*cells, sep=";"):
+    return f"a{sep}y\n" + "".join(f"{cell}{sep}{'pq'[at % 2]}\n" for at, cell in enumerate(cells))
+
+
+def labelled(*labels):
+    return "a,y\n" + "".join(f"{at},{label}\n" for at, label in enumerate(labels))
+
+
+@pytest.mark.parametrize(
+    ("cells", "values"),
+    [
+        (["1e3", "+2", ".5", "3.", "-1.5E-2"], [1000, 2, 0.5, 3, -0.015]),
+        (["1,5", "2", "1,234"], [1.5, 2, 1.234]),
+        (["1.234,5", "2.000", "7"], [1234.5, 2000, 7]),
+        (["1,234.5", "2,000", "12,34,567"], [1234.5, 2000, 1234567]),
+        (["1.234.567", "2.000"], [1234567, 2000]),
+        (["1 234,5", "2\u202f000", "3'000"], [1234.5, 2000, 3000]),
+        (["−2.5", "(3.5)", "4.5-"], [-2.5, -3.5, -4.5]),
+        (["$1,200.50", "-$3", "4"], [1200.5, -3, 4]),
+        (["12,3 %", "5%", "0"], [0.123, 0.05, 0]),
+        (["1", "", "?", "NA", "n/a", "None", " 2 "], [1, NAN, NAN, NAN, NAN, NAN, 2]),
+    ],
+)
+def test_number_spellings(read, cells, values):
+    np.testing.assert_array_equal(read(column(*cells)).X[:, 0], values)
+
+
+@pytest.mark.parametrize(
+    ("cells", "words"),
+    [
+        (["1", "2", "twelve"], 't.csv:4: column "a": "twelve" is not a number'),
+        (["1", "2", "3", "4", *["unknown"] * 9], 't.csv:6: column "a": "unknown"'),
+        (["1", "-inf", "2"], 't.csv:3: column "a": "-inf" is infinite'),
+        (["1", "1e999"], "infinite"),
+        (["1.5", "2,5", "3.5"], 't.csv:3: column "a": "2,5" is not a number with a decimal point'),
+        (["1.2.3", "2.5"], 't.csv:2: column "a": "1.2.3"'),
+        (["950", "1,234"], 't.csv:3: column "a": "1,234" is ambiguous'),
+        (["950", "1.234"], "ambiguous"),
+        (["1.234", "2.345", "1,5"], "ambiguous"),
+        (["12%", "13"], 'is not in "%"'),
+        (["$12", "€13"], 'is not in "$"'),
+        ([f"{number} kg" for number in range(12)], "with a unit"),
+    ],
+)
+def test_a_doubtful_number_is_refused_with_its_line(refusal, cells, words):
+    assert words in refusal(column(*cells))
+
+
+def test_decimal_settles_an_ambiguous_mark(read, refusal):
+    assert read(column("1,234", "5"), decimal=",").X[0, 0] == 1.234
+    assert read(column("1,234", "5"), decimal=".").X[0, 0] == 1234
+    assert read(column("1.234", "5"), decimal=",").X[0, 0] == 1234
+    assert "decimal comma" in refusal(column("1.5", "5"), decimal=",")
+    assert "not a decimal mark" in refusal(column("1", "5"), decimal=";")
+
+
+def test_other_columns_settle_an_ambiguous_mark(read, refusal):
+    assert read("a;b;y\n1.234;0,5;p\n950;2;q\n").X[0].tolist() == [1234, 0.5]
+    assert read('a,b,y\n"1,234",0.5,p\n950,2,q\n').X[0].tolist() == [1234, 0.5]
+    assert read("a,y\n1.234,p\n950,q\n").X[0, 0] == 1.234
+    assert "ambiguous" in refusal('a,b,y\n1.234,"1,2",p\n9.500,3,q\n')
+
+
+def test_missing_matches_words_and_numbers(read):
+    dataset = read(column("1", "-999.0", "Unknown", "inf"), missing=["-999", "unknown", "inf"])
+    np.testing.assert_array_equal(dataset.X[:, 0], [1, NAN, NAN, NAN])
+
+
+def test_categorical_keeps_codes_as_typed_in_numeric_order(read):
+    dataset = read(column("10", "007", "9", "7"), categorical="a")
+    assert dataset.categories == (("007", "7", "9", "10"),)
+    assert dataset.X[:, 0].tolist() == [3, 0, 2, 1]
+
+
+def test_na_is_missing_among_words_but_a_code_among_codes(read):
+    words = read(column("None", "Some", "NA"))
+    assert words.categories == (("None", "Some"),)
+    assert '"NA" as missing' in words.notes[0]
+    assert read(column("EU", "AS", "NA")).categories == (("AS", "EU", "NA"),)
+
+
+@pytest.mark.parametrize(
+    "date", ["2024-01-31", "31.01.2024", "1/31/24", "31 Jan 2024", "2024-01-31T10:00:00Z"]
+)
+def test_dates_are_left_out_with_a_note_unless_categorical(read, date):
+    content = f"a,when,y\n1,{date},p\n2,{date},q\n"
+    assert read(content).feature_names == ("a",)
+    assert '"when"' in read(content).notes[0]
+    assert read(content, categorical="when").categories[1] == (date,)
+
+
+def test_ranges_are_not_dates(read):
+    assert read(column("10-14", "0-2")).categories == (("0-2", "10-14"),)
+
+
+def test_repeated_and_empty_names_become_distinct(read, refusal):
+    content = "a,a,,y\n1,2,3,p\n4,5,6,q\n"
+    assert read(content).feature_names == ("a", "a (column 1)", "column 2")
+    assert '2 columns are named "a"' in refusal(content, drop="a")
+
+
+def test_labels_are_text(read):
+    labels = ["None", "NA", "007", "7", "1.0", "1.10", "1.1"]
+    dataset = read(labelled(*labels))
+    assert [dataset.classes[code] for code in dataset.y] == labels
+
+
+def test_spellings_of_one_label_merge_with_a_note(read):
+    dataset = read(labelled("1", "1.0", "0", "0 "))
+    assert (dataset.classes, dataset.y.tolist()) == (("0", "1"), [1, 1, 0, 0])
+    assert "merged" in dataset.notes[0]
+
+
+def test_rows_with_no_label_are_left_out_and_counted(read):
+    dataset = read(labelled("p", "", "q", "?", "tbd"), missing="tbd")
+    assert (dataset.X[:, 0].tolist(), dataset.unlabelled_rows) == ([0, 2], 3)
+
+
+@pytest.mark.parametrize(
+    ("positive", "other"),
+    [
+        ("1", "0"),
+        ("+1", "-1"),
+        ("10", "9"),
+        ("Yes", "No"),
+        ("TRUE", "FALSE"),
+        ("positive", "negative"),
+        ("present", "absent"),
+        ("ckd", "notckd"),
+        ("mild", "None"),
+    ],
+)
+def test_the_positive_class_follows_the_words_not_the_rows(read, positive, other):
+    assert read(labelled(positive, positive, other)).classes == (other, positive)
+    assert read(labelled(other, other, positive)).classes == (other, positive)
+
+
+def test_otherwise_the_rarer_class_is_positive_unless_told(read):
+    content = labelled("ham", "spam", "spam")
+    assert read(content).classes == ("spam", "ham")
+    assert read(content, positive="Spam").y.tolist() == [0, 1, 1]
+    assert read(labelled("0.0", "1.0"), positive="0").classes == ("1.0", "0.0")
+
+
+def test_groups_and_dropped_columns_are_not_features(read):
+    dataset = read("id,shop,a,y\nx,B,1,p\n2,A,2,q\n3,B,3,q\n", drop=0, groups="shop")
+    assert (dataset.feature_names, dataset.groups.tolist()) == (("a",), [1, 0, 1])
+
+
+def test_a_number_is_a_name_only_where_it_cannot_be_a_position(read, refusal):
+    content = "a,2020,1,y\n5,6,7,p\n8,9,10,q\n"
+    assert read(content, drop=2020).feature_names == ("a", "1")
+    assert read(content, drop="1").feature_names == ("a", "2020")
+    assert "1 is ambiguous" in refusal(content, drop=1)
+
+
+@pytest.mark.parametrize(
+    ("options", "words"),
+    [
+        ({"target": None}, "never guessed"),
+        ({"target": "shops"}, 'no column "shops". Did you mean "shop"?'),
+        ({"target": 9}, "from 0 to 3"),
+        ({"target": "same"}, 'only one class, "k"'),
+        ({"drop": "y"}, "is the target"),
+        ({"drop": ["a", "shop", "same"]}, "no feature is left"),
+        ({"categorical": "zzz"}, 'The columns are "a", "shop", "same" and "y"'),
+        ({"groups": "shop"}, "t.csv:3: the row has no value"),
+        ({"positive": "r"}, 'one of "p" and "q"'),
+        ({"target": "a", "positive": "1"}, "for two classes"),
+    ],
+)
+def test_a_wrong_option_is_named(refusal, options, words):
+    assert words in refusal("a,shop,same,y\n1,A,k,p\n2,,k,q\n3,B,k,q\n", **options)

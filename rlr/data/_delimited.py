@@ -20,7 +20,7 @@ import pyarrow.csv
 from rlr._errors import InputError
 from rlr.config._dataset_spec import DatasetSpec
 from rlr.data._dialect import Dialect, find_dialect
-from rlr.data._layout import Heading, Row, make_table, read_heading, too_wide
+from rlr.data._layout import MOST_FOOTER_ROWS, Heading, Row, make_table, read_heading, too_wide
 from rlr.data._limits import check_shape
 from rlr.data._table import Table, joined, refuse_options, rows_per_block, transposed
 from rlr.data._text_file import TextFile
@@ -54,11 +54,7 @@ def read_delimited(file: TextFile, head: list[str], line_count: int, spec: Datas
 
     # Only now is it known which short rows were footers.
     for line in table.lines[np.isin(table.lines, list(body.short))][:1]:
-        raise InputError(
-            f"{origin}:{line}: the row has {counted(body.short[line], 'field')}, but the table "
-            f"has {heading.width} columns. Mend or remove the row; write a missing value as ?. "
-            'If the separator is wrong, set the option "sep".'
-        )
+        raise body.too_short(line)
     notes = [f"Skipped {counted(body.comments, 'comment line')}."] if body.comments else []
     return replace(table, point_is_usual=dialect.sep in ", ", notes=(*table.notes, *notes))
 
@@ -169,4 +165,13 @@ class _Body:
             self.short[row.line] = count
         elif count < self.heading.fields and row.span < width:
             self.short[row.line] = row.span  # Its trailing separator hides the lack of a field.
+        if len(self.short) > MOST_FOOTER_ROWS:
+            raise self.too_short(min(self.short))
         return row.cells[:width] + [""] * (width - count)
+
+    def too_short(self, line: int) -> InputError:
+        return InputError(
+            f"{self.origin}:{line}: the row has {counted(self.short[line], 'field')}, but the "
+            f"table has {self.heading.width} columns. Mend or remove the row; write a missing "
+            'value as ?. If the separator is wrong, set the option "sep".'
+        )

@@ -74,6 +74,9 @@ def find_dialect(head: list[str], spec: DatasetSpec, origin: str) -> Dialect:
     spaces = _try(" ", head, spec)
     if not trials:
         return spaces.dialect
+    if any(not trial.misfits for trial in trials):
+        # What divides every row but the first, where another mark divides all, is inside a field.
+        trials = [trial for trial in trials if len(trial.rows[0].cells) > 1]
     # Titles, footers and ragged rows misfit under the right separator too.
     tolerated = min(trial.misfits for trial in trials) + 3 + len(head) // 10
     best = max(

@@ -1,6 +1,7 @@
 """Decide what each feature column holds, and fill the matrix."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,7 +11,7 @@ from rlr._errors import InputError
 from rlr.config._dataset_spec import DatasetSpec
 from rlr.data._categories import Coded, as_number, encode
 from rlr.data._limits import MAX_CELLS
-from rlr.data._numbers import NumberColumn, cell_error, without
+from rlr.data._numbers import NumberColumn, cell_error, plain_numbers, without
 from rlr.data._spellings import DATE, MISSING_CATEGORY, NO_VALUE, matches
 from rlr.data._table import Column, Table
 from rlr.data._wording import counted, quote, quoted
@@ -41,7 +42,7 @@ def read_features(
     for at in positions:
         column = table.columns[at]
         if at in categorical or column.kind == "category":
-            kind: NumberColumn | Coded = _categories(column, spec)
+            kind: NumberColumn | Coded = _categories(table, column, spec)
         elif _holds_dates(column, spec):
             dates.append(column.name or f"column {at}")
             continue
@@ -67,7 +68,8 @@ def read_features(
         )
     names = _distinct_names(table, list(read), notes)
     categories = tuple(kind.values if isinstance(kind, Coded) else None for kind in read.values())
-    _check_encoded_size(table, names, categories)
+    widths = [len(values) if values and len(values) > 2 else 1 for values in categories]
+    _check_encoded_size(table, names, widths)
     X = _matrix(table, list(read.values()), spec)
     notes += _spelling_notes(names, list(read.values()))
     return Features(X, names, categories, tuple(notes))
@@ -77,13 +79,16 @@ def _holds_dates(column: Column, spec: DatasetSpec) -> bool:
     if column.kind is not None:
         return False
     sample = without(column.cells[:200], MISSING_CATEGORY).drop_null()
-    if len(sample) and matches(sample, DATE).mean() <= 0.5:
+    if len(sample) and (plain_numbers(sample) is not None or matches(sample, DATE).mean() <= 0.5):
         return False
     cells = without(column.cells, MISSING_CATEGORY | set(map(str.lower, spec.missing))).drop_null()
     return len(cells) > 0 and bool(matches(cells, DATE).mean() > 0.5)
 
 
-def _categories(column: Column, spec: DatasetSpec) -> Coded:
+def _categories(table: Table, column: Column, spec: DatasetSpec) -> Coded:
+    # Coding a million ids takes seconds, only for the table to be refused.
+    if len(table.lines) > 100_000 and (distinct := len(column.cells.unique())) > 100_000:
+        _check_encoded_size(table, [column.name], [distinct])
     if column.kind == "category":
         return encode(column.cells, {*NO_VALUE, *spec.missing})
     coded = encode(column.cells, {*MISSING_CATEGORY, *spec.missing})
@@ -95,7 +100,7 @@ def _categories(column: Column, spec: DatasetSpec) -> Coded:
 
 def _words(table: Table, column: Column, spec: DatasetSpec) -> Coded:
     """Read undeclared text as categories, unless it is measurements with their unit."""
-    coded = _categories(column, spec)
+    coded = _categories(table, column, spec)
     amounts = [_AMOUNT.fullmatch(text) for text in coded.values[:200]]
     units = {amount.groups() for amount in amounts if amount}
     if len(amounts) > 10 and all(amounts) and len(units - {(None, None)}) == 1:
@@ -139,16 +144,13 @@ def _distinct_names(table: Table, positions: list[int], notes: list[str]) -> tup
     return tuple(names)
 
 
-def _check_encoded_size(
-    table: Table, names: tuple[str, ...], categories: tuple[tuple[str, ...] | None, ...]
-) -> None:
-    widths = [len(values) if values and len(values) > 2 else 1 for values in categories]
+def _check_encoded_size(table: Table, names: Sequence[str], widths: list[int]) -> None:
     rows = len(table.lines)
     if rows * sum(widths) > MAX_CELLS:
         widest = int(np.argmax(widths))
         raise InputError(
             f"{table.origin}: with its categories encoded, the table has {rows:,} rows × "
-            f"{sum(widths):,} columns, over the limit of {MAX_CELLS:,} cells. "
+            f"{sum(widths):,} columns or more, over the limit of {MAX_CELLS:,} cells. "
             f"{quote(names[widest])} alone has {counted(widths[widest], 'value')}: "
             'leave it out with the option "drop".'
         )

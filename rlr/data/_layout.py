@@ -18,7 +18,7 @@ from rlr.data._spellings import MISSING_NUMBER, is_number, marked
 from rlr.data._table import Column, Table, tidy, tidy_name
 from rlr.data._wording import counted, quote, quoted
 
-_MOST_FOOTER_ROWS = 20
+MOST_FOOTER_ROWS = 20
 _COLUMNS_EXAMINED = 200
 _SUMMARY = re.compile(
     r"((grand|sub) ?)?(totals?|totaux|totale|sum|summe|gesamt|average|avg|mean)( ?[:(].*)?",
@@ -229,7 +229,7 @@ def make_table(
         notes.append(
             f"Skipped the header where it is repeated, first on line {lines[repeats[0]]:,}."
         )
-    for row in np.flatnonzero(keep)[:0:-1][:_MOST_FOOTER_ROWS]:
+    for row in np.flatnonzero(keep)[:0:-1][:MOST_FOOTER_ROWS]:
         footer = _footer_text(cells, row)
         if footer is None:
             break

@@ -1,5 +1,6 @@
 """Columns of text to numbers: decimal marks, thousands separators, currency and stray words."""
 
+import re
 from collections.abc import Collection
 from dataclasses import dataclass
 from functools import cached_property
@@ -39,7 +40,8 @@ def without(cells: pa.ChunkedArray, spellings: Collection[str]) -> pa.ChunkedArr
     return pc.if_else(absent, None, cells) if pc.any(absent).as_py() else cells
 
 
-def _floats(cells: pa.ChunkedArray) -> NDArray[np.float64] | None:
+def plain_numbers(cells: pa.ChunkedArray) -> NDArray[np.float64] | None:
+    """Return the values if every cell is null or a number as programs write them."""
     try:
         cells[:_SAMPLE].cast(pa.float64(), safe=False)  # A long cast is slow to fail.
         return cells.cast(pa.float64(), safe=False).to_numpy()
@@ -67,12 +69,12 @@ class NumberColumn:
     def of(cls, table: Table, column: Column, missing: Collection[str]) -> "NumberColumn | None":
         """Return None if the column holds categories. Refuse numbers with a stray word."""
         cells = column.cells
-        plain = _floats(cells)
+        plain = plain_numbers(cells)
         if plain is None:
             if column.kind != "number" and _has_only_words(cells):
                 return None
             cells = without(cells, MISSING_NUMBER | {text.strip().lower() for text in missing})
-            plain = _floats(cells)
+            plain = plain_numbers(cells)
         if plain is not None:
             return cls(table, column, cells, plain)
         is_number = matches(cells, NUMBER)
@@ -114,6 +116,11 @@ class NumberColumn:
         """For each decimal mark, the first row that can be read only with it."""
         if self._is_declared:
             return {}
+        if self.plain is not None and self.column.stored is None:
+            # Arrow compiles a pattern at each call, which thousands of columns would feel.
+            for row, text in enumerate(self.cells[:_SAMPLE].to_pylist()):
+                if text and "." in text and not re.match(_EITHER, text):
+                    return {".": row}
         # One proof is enough here: a later cell that contradicts it is refused by `values`.
         return _proof(self.digits[:_SAMPLE]) or _proof(self.digits)
 
@@ -129,10 +136,10 @@ class NumberColumn:
         digits = self.digits
         is_invalid = ~matches(digits, _VALID[mark] + "|^nan$") & marked(digits.is_valid())
         if is_invalid.any():
-            reason = 'the option "decimal" says' if option else "other cells have"
+            reason = 'the option "decimal"' if option else "the column"
             raise self._error(
                 is_invalid,
-                f"is not a number with a decimal {_MARK_NAMES[mark]}, as {reason}. "
+                f"is not a number with a decimal {_MARK_NAMES[mark]}, which {reason} calls for. "
                 'Spell the numbers one way, or list the column in the option "categorical" or '
                 '"drop".',
             )
@@ -160,6 +167,8 @@ class NumberColumn:
 
     def _infer_mark(self, table_marks: Collection[str]) -> str:
         digits = self.digits
+        if not self.proof and not _has_marks(digits):
+            return "."
         if self.proof:
             mark = min(self.proof, key=self.proof.__getitem__)
             if self.plain is not None and mark == ".":
@@ -188,8 +197,12 @@ class NumberColumn:
         return cell_error(self.table, self.column, int(rows.argmax()), problem)
 
 
+def _has_marks(digits: pa.ChunkedArray) -> bool:
+    return any(pc.any(pc.match_substring(digits, mark)).as_py() for mark in _OTHER_MARK)
+
+
 def _proof(digits: pa.ChunkedArray) -> dict[str, int]:
-    if not any(pc.any(pc.match_substring(digits, mark)).as_py() for mark in _OTHER_MARK):
+    if not _has_marks(digits):
         return {}
     valid = {mark: matches(digits, pattern) for mark, pattern in _VALID.items()}
     only = {mark: valid[mark] & ~valid[other] for mark, other in _OTHER_MARK.items()}

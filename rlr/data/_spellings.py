@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 NO_VALUE = frozenset({"", "?"})
-MISSING_CATEGORY = NO_VALUE | {"na", "n/a", "#n/a", "<na>", "nan", "null"}
+MISSING_CATEGORY = NO_VALUE | {"na", "n/a", "#n/a", "<na>", "nan", "null", "<null>"}
 MISSING_NUMBER = MISSING_CATEGORY | {"none", "-nan"}
 
 CURRENCY = "[$€£¥₹]"

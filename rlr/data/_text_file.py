@@ -9,6 +9,7 @@ import zipfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
 from typing import IO, Any, TextIO
 
@@ -18,6 +19,7 @@ from rlr.data._wording import counted, quote
 
 _BLOCK = 4_000_000
 _HEAD_LINES = 300
+_MOST_HEAD_LINES = 10_000  # Counting empty ones.
 _HEAD_CHARACTERS = 300_000
 _ENCODING_REMEDY = 'Save it as UTF-8, or set the option "encoding", such as to cp1252 or utf-16.'
 
@@ -65,7 +67,7 @@ class TextFile:
         head: list[str] = []
         filled = size = 0
         with self.open() as stream:
-            for line in stream:
+            for line in islice(stream, _MOST_HEAD_LINES):
                 head.append(line)
                 filled += bool(line.strip(' \t\n,;|"'))
                 size += len(line)

@@ -61,6 +61,10 @@ def test_decimal_commas_without_a_header_are_not_separators(read, sep):
     assert dataset.X.tolist() == [[1.5], [2.5], [3.5]]
 
 
+def test_a_list_inside_a_field_does_not_set_the_separator(read):
+    assert read("tags,y\n1;2;3,p\n4;5;6,q\n", target=1, header=True).feature_names == ("tags",)
+
+
 def test_doubled_tabs_pad_but_an_empty_field_between_tabs_is_missing(read):
     padded = read("a\tb\ty\n1\t\t2\tp\n3\t4\tq\n5\t6\tp\n")
     assert padded.X.tolist() == [[1, 2], [3, 4], [5, 6]]

@@ -42,6 +42,12 @@ def test_parquet_is_refused_by_its_metadata(refusal, tmp_path):
     assert "10,000,000 rows" in refusal(None, file="t.parquet")
 
 
+def test_a_great_many_ids_are_refused_before_they_are_coded(refusal, monkeypatch):
+    monkeypatch.delattr("rlr.data._features.encode")
+    content = "name,y\n" + "".join(f"n{at},{at % 2}\n" for at in range(100_001))
+    assert '"name" alone has 100,001 values' in refusal(content)
+
+
 def test_the_cell_limit_counts_encoded_columns_and_names_the_widest(read, refusal):
     content = "name,a,y\n" + "".join(f"n{at},{at},{at % 2}\n" for at in range(15_000))
     assert '"name" alone has 15,000 values' in refusal(content)

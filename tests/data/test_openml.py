@@ -92,7 +92,7 @@ class Mock(ThreadingHTTPServer):
         feature = tags(index=0, name="class", data_type="nominal", nominal_value="good")
         self.pages |= {
             f"{API}/data/{number}": document("data_set_description", tags(**fields | changes)),
-            f"{API}/data/features/{number}": document("data_features", tags(feature=feature) * 2),
+            f"{API}/data/features/{number}": document("data_features", tags(feature=feature)),
             f"/{number}.arff": arff,
         }
 

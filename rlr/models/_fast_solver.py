@@ -23,6 +23,8 @@ _HISTORY = 4
 # Where σ saturates, D collapses and its norm no longer bounds the error in u.
 _LEAST_DIAGONAL_SHARE = 1e-2
 _LARGEST_DRIFT = 2e-4
+# If g has moved less than this from ½, the labels cancelled and float32 rounding is what is left.
+_LEAST_PROGRESS = 1e-4
 
 
 @dataclass(frozen=True)
@@ -80,7 +82,8 @@ def solve_fast(
     # The images were accumulated, never recomputed; rounding may have led them astray.
     w, u = state[:2]
     drift = np.abs(products.phi(w) - u).max(axis=1)
-    return w, trusted & (drift <= _LARGEST_DRIFT * np.abs(u).max(axis=1))
+    trusted &= drift <= _LARGEST_DRIFT * np.abs(u).max(axis=1)
+    return w, trusted & (np.abs(s - 0.5 - state[2]).max(axis=1) > _LEAST_PROGRESS)
 
 
 def _warm_start(system: _System, history: Array, error: Array) -> Array:

@@ -1,0 +1,5 @@
+import sys
+
+from rlr.cli._main import main
+
+sys.exit(main())

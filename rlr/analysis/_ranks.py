@@ -1,0 +1,63 @@
+"""Ranks over datasets, and the tests on them (Demšar, JMLR 7, 2006). Higher scores are better."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+from scipy import stats
+
+# Scores closer than this differ only by the order in which floats were summed.
+TIE = 1e-9
+
+
+@dataclass(frozen=True)
+class Friedman:
+    """The statistic is Demšar's, with no correction for ties."""
+
+    chi2: float
+    p_chi2: float
+    iman_davenport: float
+    p: float
+
+
+def rank_with_ties(values: NDArray[np.float64]) -> NDArray[np.float64]:
+    """Rank from the smallest. Values within `TIE` of each other share their mean rank."""
+    order = np.argsort(values)
+    levels = np.empty(len(values))
+    levels[order] = np.cumsum(np.diff(values[order], prepend=-np.inf) > TIE)
+    return stats.rankdata(levels)
+
+
+def complete_part(scores: pd.DataFrame) -> pd.DataFrame:
+    """Leave out the models that lack most scores, then the datasets that still have a gap."""
+    scored = scores.dropna(how="all")
+    return scored.loc[:, scored.notna().mean() > 0.5].dropna()
+
+
+def mean_ranks(scores: pd.DataFrame) -> pd.Series:
+    """Return each model's mean rank in a table with no gaps; 1 is best."""
+    if scores.empty:
+        return pd.Series(dtype=float)
+    ranks = np.mean([rank_with_ties(-row) for row in scores.to_numpy()], axis=0)
+    return pd.Series(ranks, index=scores.columns)
+
+
+def friedman(ranks: pd.Series, n: int) -> Friedman:
+    """Test whether k models' mean ranks over n datasets differ at all."""
+    k = len(ranks)
+    chi2 = 12 * n / (k * (k + 1)) * float(((ranks - (k + 1) / 2) ** 2).sum())
+    slack = n * (k - 1) - chi2
+    if slack > TIE:
+        f = (n - 1) * chi2 / slack
+        p = stats.f.sf(f, k - 1, (k - 1) * (n - 1))
+    else:
+        # Every dataset gives one order. F is infinite, but the chance of that is not 0.
+        f, p = np.inf, np.exp((1 - n) * np.log(np.arange(1, k + 1)).sum())
+    return Friedman(chi2, float(stats.chi2.sf(chi2, k - 1)), f, float(p))
+
+
+def critical_difference(k: int, n: int, alpha: float) -> float:
+    """Return the least gap in mean rank that Nemenyi's test calls significant."""
+    q = stats.studentized_range.ppf(1 - alpha, k, np.inf) / np.sqrt(2)
+    return float(q * np.sqrt(k * (k + 1) / (6 * n)))

@@ -1,0 +1,17 @@
+"""Safe file names, and writes that leave the old content or the new, never a part."""
+
+import re
+from pathlib import Path
+
+
+def write_atomically(path: Path, content: bytes) -> None:
+    # The folder's lock keeps a second writer away from this name.
+    partial = path.with_name(f".{path.name}.partial")
+    path.parent.mkdir(parents=True, exist_ok=True)
+    partial.write_bytes(content)
+    partial.replace(path)
+
+
+def slug(name: str) -> str:
+    """Return a name that is safe as part of a path, on any system and in LaTeX."""
+    return re.sub(r"[^a-z0-9_]+", "-", name.lower())[:40].strip("-") or "unnamed"

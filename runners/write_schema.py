@@ -1,0 +1,10 @@
+"""Write configs/rlr.schema.json. Run it after changing the config's keys."""
+
+import json
+
+from rlr._bundled import bundled
+from rlr.config._schema import Settings
+
+if __name__ == "__main__":
+    schema = json.dumps(Settings.model_json_schema(), indent=1)
+    (bundled("configs") / "rlr.schema.json").write_text(schema + "\n", encoding="utf-8")

@@ -1,7 +1,7 @@
 """A basis of Gaussians, the closed form of its penalty, and the change of basis that whitens it."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
@@ -16,82 +16,135 @@ REDUNDANT = 1e-9
 BLOCK_ENTRIES = 2**16
 # φ is floored at e⁻⁴⁰, under rounding error, since subnormal products slow BLAS down.
 MIN_EXPONENT = -40.0
+# Coordinates are capped, so that their squares stay finite in single precision too.
+MAX_COORDINATE = 1e15
 
 
-def penalty_matrix(centres: Array, c: float) -> Array:
-    """Return G = (1 − c r²/(2d)) exp(−c r²/4), m × m, for centres m × d.
+def penalty_matrix(r2: Array, c: float, d: int) -> Array:
+    """Return G = (1 − c r²/(2d)) exp(−c r²/4) from the squared distances between centres.
 
     ∫|∇u|² = (c d/2) (π/c)^(d/2) · wᵀGw. The factor overflows for large d and is left to λ.
     """
-    r2 = squared_distances(centres, centres)
-    return (1 - c * r2 / (2 * centres.shape[1])) * gaussian(
-        np.minimum(r2, -4 * MIN_EXPONENT / c), c / 2
-    )
+    r2 = np.minimum(r2, -4 * MIN_EXPONENT / c)
+    return (1 - c * r2 / (2 * d)) * gaussian(r2, c / 2)
 
 
 @dataclass(frozen=True)
 class Gaussians:
-    """φⱼ(x) = exp(−c |x − xⱼ|²/2) for m centres xⱼ, which should lie around the origin."""
+    """φⱼ(x) = exp(−c |s ⊙ (x − xⱼ)|²/2) for m × d centres xⱼ and d feature scales s."""
 
     centres: Array
+    scales: Array
     c: float
+
+    def coordinates(self, rows: Array) -> Array:
+        """Return √c s ⊙ (x − x₁): units in which c = 1, from an origin among the data."""
+        x = (rows - self.centres[0]) * (self.scales * np.sqrt(self.c))
+        return np.clip(x, -MAX_COORDINATE, MAX_COORDINATE, out=x)
 
     def blocks(self, rows: Array, dtype: DTypeLike = np.float64) -> Iterator[tuple[slice, NDArray]]:
         """Yield Φ a few rows at a time, with the slice of rows that each block covers."""
-        # −c r²/2 = (x, |x|², 1) · (c xⱼ, −c/2, −c |xⱼ|²/2), so one product gives every exponent.
-        m = len(self.centres)
-        norms = np.einsum("ij,ij->i", self.centres, self.centres)
-        right = (self.c * np.vstack([self.centres.T, np.full(m, -0.5), -0.5 * norms])).astype(dtype)
-        for batch in gen_batches(len(rows), max(BLOCK_ENTRIES // m, 64)):
-            x = rows[batch]
+        # −r²/2 = (x, |x|², 1) · (xⱼ, −1/2, −|xⱼ|²/2), so one product gives every exponent.
+        centres = self.coordinates(self.centres)
+        halves = np.full(len(centres), -0.5)
+        right = np.vstack([centres.T, halves, halves * squared_norms(centres)]).astype(dtype)
+        for batch in gen_batches(len(rows), max(BLOCK_ENTRIES // max(right.shape), 64)):
+            x = self.coordinates(rows[batch])
             left = np.ones((len(x), len(right)), dtype)
             left[:, :-2] = x
-            left[:, -2] = np.einsum("ij,ij->i", x, x)
+            left[:, -2] = squared_norms(x)
             exponent = left @ right
             np.clip(exponent, MIN_EXPONENT, 0, out=exponent)
             yield batch, np.exp(exponent, out=exponent)
 
     def matrix(self, rows: Array) -> Array:
         """Return the whole of Φ, n × m."""
-        return np.vstack([phi for _, phi in self.blocks(rows)])
+        phi = np.empty((len(rows), len(self.centres)))
+        for batch, block in self.blocks(rows):
+            phi[batch] = block
+        return phi
 
-    def combine(self, rows: Array, w: Array) -> Array:
-        """Return Φw, n × K, for w m × K, without holding Φ."""
-        return np.vstack([phi @ w for _, phi in self.blocks(rows)])
+
+@dataclass(frozen=True)
+class Expansion:
+    """K functions u = Φw + b on one set of Gaussians: w is m × K and b has length K."""
+
+    gaussians: Gaussians
+    w: Array
+    b: Array
+
+    def __call__(self, rows: Array) -> Array:
+        """Return u, n × K, without holding Φ."""
+        return np.vstack([phi @ self.w for _, phi in self.gaussians.blocks(rows)]) + self.b
+
+    def times(self, factor: float) -> "Expansion":
+        return Expansion(self.gaussians, factor * self.w, factor * self.b)
+
+    def mean_squared_gradient(self, rows: Array, weights: Array) -> Array:
+        """Return Σᵢ aᵢ Σₖ (∂uₖ/∂x)² for each feature, with x in the Gaussians' own coordinates.
+
+        There ∇u(x) = Σⱼ wⱼ φⱼ(x) (xⱼ − x).
+        """
+        phi = self.gaussians.matrix(rows)
+        x, centres = map(self.gaussians.coordinates, (rows, self.gaussians.centres))
+        gradients = (phi @ (w[:, None] * centres) - (phi @ w)[:, None] * x for w in self.w.T)
+        return np.sum([weights @ gradient**2 for gradient in gradients], axis=0)
 
 
 @dataclass(frozen=True)
 class WhitenedBasis:
-    """Features z = (1, s R⁻ᵀ(φ − mean)) with G = RᵀR, in which the penalty is a plain ridge.
+    """Features z = (1, t R⁻ᵀ(φ − mean)) with G = RᵀR, in which the penalty is a plain ridge.
 
-    s makes the total variance of the features 1, which is what makes λ relative.
+    t makes the features' total variance 1, which is what makes λ relative.
     """
 
     gaussians: Gaussians
     root: Array
     mean: Array
-    scale: float
+    t: float
 
-    def coefficients(self, v: Array) -> tuple[Array, Array]:
-        """Return w, m × K, and b, K, such that Φw + b = Zv for v (1 + m) × K."""
-        w = self.scale * solve_triangular(self.root, v[1:], check_finite=False)
-        return w, v[0] - self.mean @ w
+    def whiten(self, phi: Array) -> Array:
+        """Return Z, n × (1 + m), from Φ, n × m."""
+        Z = np.ones((len(phi), 1 + len(self.root)))
+        centred = (phi - self.mean).T
+        white = solve_triangular(self.root, centred, "T", overwrite_b=True, check_finite=False)
+        np.multiply(white.T, self.t, out=Z[:, 1:])
+        return Z
+
+    def expansion(self, v: Array) -> Expansion:
+        """Return the functions u = Zv, for v (1 + m) × K."""
+        w = self.t * solve_triangular(self.root, v[1:], check_finite=False)
+        return Expansion(self.gaussians, w, v[0] - self.mean @ w)
+
+    def gradient(self, by_w: Array, by_b: Array) -> Array:
+        """Return a gradient with respect to v, from those with respect to w and b."""
+        centred = by_w - np.outer(self.mean, by_b)
+        by_v = self.t * solve_triangular(self.root, centred, "T", check_finite=False)
+        return np.vstack([by_b, by_v])
 
 
-def whiten(rows: Array, weights: Array, centres: Array, c: float) -> tuple[WhitenedBasis, Array]:
-    """Return the whitened basis and Z, n × (1 + m), for row weights that sum to 1.
+def whitened_basis(
+    gaussians: Gaussians, rows: Array, weights: Array
+) -> tuple[WhitenedBasis, Array]:
+    """Return the whitened basis and its Z at the rows, whose weights sum to 1.
 
-    A pivoted Cholesky factorisation of G drops the redundant centres.
+    A pivoted Cholesky factorisation of G drops the redundant centres. Features with a scale of
+    zero do not count towards d.
     """
-    factor, order, rank, _ = lapack.dpstrf(penalty_matrix(centres, c), tol=REDUNDANT)
-    root = np.triu(factor[:rank, :rank])
-    gaussians = Gaussians(centres[order[:rank] - 1], c)
-    phi = gaussians.matrix(rows)
-    mean = weights @ phi
-    phi -= mean
-    white = solve_triangular(root, phi.T, trans="T", overwrite_b=True, check_finite=False).T
-    variance = weights @ np.einsum("ij,ij->i", white, white)
-    scale = variance**-0.5 if variance > 1e-24 else 0.0
-    Z = np.ones((len(rows), 1 + rank))
-    np.multiply(white, scale, out=Z[:, 1:])
-    return WhitenedBasis(gaussians, root, mean, scale), Z
+    centres = gaussians.coordinates(gaussians.centres)
+    d = max(int(np.count_nonzero(gaussians.scales)), 1)
+    G = penalty_matrix(squared_distances(centres, centres), 1.0, d)
+    factor, order, rank, _ = lapack.dpstrf(G, tol=REDUNDANT)
+    kept = replace(gaussians, centres=gaussians.centres[order[:rank] - 1])
+    phi = kept.matrix(rows)
+    basis = WhitenedBasis(kept, np.triu(factor[:rank, :rank]), weights @ phi, 1.0)
+    Z = basis.whiten(phi)
+    variance = weights @ squared_norms(Z[:, 1:])
+    # Features that vary by rounding error alone must not be blown up to unit variance.
+    t = variance**-0.5 if variance > 1e-24 else 0.0
+    Z[:, 1:] *= t
+    return replace(basis, t=t), Z
+
+
+def squared_norms(rows: Array) -> Array:
+    return np.einsum("ij,ij->i", rows, rows)

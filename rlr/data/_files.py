@@ -15,6 +15,9 @@ from rlr.data._table import Table
 from rlr.data._text_file import TextFile
 from rlr.data._workbook import is_workbook, read_workbook
 
+# zipfile raises RuntimeError for a password, and for a method or version that it does not know.
+_DAMAGE = (OSError, EOFError, RuntimeError, zipfile.BadZipFile, zlib.error, lzma.LZMAError)
+
 
 def read_file(path: Path, origin: str, spec: DatasetSpec) -> Table:
     """Read any supported file. `origin` is what messages call it."""
@@ -27,7 +30,7 @@ def read_file(path: Path, origin: str, spec: DatasetSpec) -> Table:
             f"{path}: permission to read the file was denied. "
             "Check its permissions, and close any program that locks it."
         ) from None
-    except (OSError, EOFError, zipfile.BadZipFile, zlib.error, lzma.LZMAError) as error:
+    except _DAMAGE as error:
         cause = " ".join(str(error).split())[:200].rstrip(".")
         raise InputError(
             f"{origin}: the file is damaged or cannot be read ({cause}). Save or copy it again."

@@ -62,6 +62,8 @@ class Heading:
     width: int
     # The usual count of fields in a row, which trailing separators put above `width`.
     fields: int
+    # Where the target seems to be. It is checked later, with the other options.
+    target: set[int]
     notes: tuple[str, ...]
 
 
@@ -87,14 +89,15 @@ def read_heading(top: list[Row], spec: DatasetSpec, origin: str, line_prefix: st
             notes.append("The first row looks like the others, so it was read as data.")
     body = rest if has_header else [first, *rest]
     fields = _commonest([len(row.cells) for row in body])
+    target = {spec.target} if isinstance(spec.target, int) else first.positions_of(spec.target)
     if not has_header:
         width = max(row.span for row in body if len(row.cells) == fields)
-        return Heading(first.line, None, width, fields, tuple(notes))
+        return Heading(first.line, None, width, fields, target, tuple(notes))
     # A last column may lack a name, but one stray cell there is a shifted row, not a column.
     width = max(first.span, min(len(first.cells), median_high(row.span for row in body)))
     names = [tidy_name(cell) for cell in first.cells[:width]]
     names[0] = names[0].removeprefix("# ")  # As numpy.savetxt writes a header.
-    return Heading(first.line + first.height, tuple(names), width, fields, tuple(notes))
+    return Heading(first.line + first.height, tuple(names), width, fields, target, tuple(notes))
 
 
 def _commonest(counts: list[int]) -> int:
@@ -125,8 +128,10 @@ def _is_above_header(row: Row, below: list[Row], spec: DatasetSpec, usual: int) 
     """Whether `row` is a remark, such as "Exported, 2024-01-31", with a better header below it."""
     if sum(map(is_number, row.filled)) > len(row.filled) / 2:
         return False
+    if row.names(spec.target) and len(row.filled) >= max(len(other.filled) for other in below):
+        return False
     for at, other in enumerate(below[:10]):
-        if len(other.filled) < usual:
+        if len(other.filled) < max(usual, 2):
             continue
         if other.names(spec.target) and not row.names(spec.target):
             return not _Evidence.of(other, below[at + 1 :]).as_data
@@ -230,7 +235,7 @@ def make_table(
             f"Skipped the header where it is repeated, first on line {lines[repeats[0]]:,}."
         )
     for row in np.flatnonzero(keep)[:0:-1][:MOST_FOOTER_ROWS]:
-        footer = _footer_text(cells, row)
+        footer = _footer_text(cells, row, heading.target)
         if footer is None:
             break
         keep[row] = False
@@ -248,13 +253,16 @@ def _rows_equal_to(texts: Sequence[str], cells: Sequence[pa.ChunkedArray]) -> ND
     return rows
 
 
-def _footer_text(cells: Sequence[pa.ChunkedArray], row: int) -> str | None:
+def _footer_text(cells: Sequence[pa.ChunkedArray], row: int, target: set[int]) -> str | None:
     """Return the words that mark the row as a remark or a summary, if it is one."""
-    filled = [(column, text) for column in cells if (text := tidy(column[row].as_py()))]
+    filled = [(at, text) for at, column in enumerate(cells) if (text := tidy(column[row].as_py()))]
     if not filled:
         return None
-    column, text = filled[0]
-    is_remark = len(filled) == 1 and not is_number(text) and (len(cells) > 2 or " " in text)
+    at, text = filled[0]
+    column = cells[at]
+    # A lone word may be a label, or the one feature of an unlabelled row.
+    is_value = " " not in text and (at in target or len(cells) == 2)
+    is_remark = len(filled) == 1 and not is_number(text) and not is_value
     is_summary = _SUMMARY.fullmatch(text) and all(is_number(other) for _, other in filled[1:])
     if (is_remark or is_summary) and pc.sum(pc.equal(column, column[row])).as_py() == 1:
         return text

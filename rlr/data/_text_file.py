@@ -130,7 +130,4 @@ class TextFile:
                     "Unpack it and name the table, or save the table as CSV or xlsx."
                 )
             check_bytes(self.origin, members[0].file_size)
-            try:
-                return archive.open(members[0])
-            except RuntimeError as error:  # A password, or a method that Python lacks.
-                raise zipfile.BadZipFile(error) from None
+            return archive.open(members[0])

@@ -158,6 +158,11 @@ def test_a_sparse_first_row_of_data_is_not_a_title(read):
     assert dataset.X[:, 0].tolist() == [1, 3, 5]
 
 
+def test_rows_with_only_a_label_are_neither_headers_nor_footers(read):
+    dataset = read("a,b,y\nu,v,p\nu,v,p\n,,q\n,,007\n,,r\n")
+    assert [dataset.classes[code] for code in dataset.y] == ["p", "p", "q", "007", "r"]
+
+
 def test_a_header_read_as_data_is_pointed_out(refusal):
     assert '"header" to true' in refusal(CLEAN, target=2, header=False)
 

@@ -36,7 +36,7 @@ models:
     model: svm
     grid:
       C: {start: 0.1, stop: 1000, num: 5, log: true}
-      gamma: {start: 1e-4, stop: 1, num: 5, log: true}
+      gamma: {start: 0.0001, stop: 1, num: 5, log: true}
   Boosting:
     model: boosting
     grid:

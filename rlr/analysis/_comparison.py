@@ -117,7 +117,7 @@ def _pairs(
     gains = {(a, b): metric.sign * (scores[a] - scores[b]).dropna().to_numpy() for a, b in wanted}
     gains = {names: gain for names, gain in gains.items() if len(gain) > 1}
     tests = [wilcoxon(gain) for gain in gains.values()]
-    adjusted = holm([p for _, p in tests]) if tests else []
+    adjusted = holm([p for _, p in tests])
     return tuple(
         Pair(
             *names,

@@ -58,7 +58,8 @@ def _study(arguments: Namespace) -> Study:
     if arguments.config:
         if options:
             raise InputError(
-                f"--{next(iter(options))} goes with --data. With a config, set it on the dataset there."
+                f"--{next(iter(options))} goes with --data. With a config, set it on the dataset "
+                "there."
             )
         return load_study(arguments.config)
     values = {"datasets": [{"path": str(arguments.data), **options}]}
@@ -68,7 +69,8 @@ def _study(arguments: Namespace) -> Study:
 def _describe(record: DatasetRecord) -> Iterator[str]:
     yield (
         f"{counted(record.rows, 'row')}; {record.numeric_features:,} numeric and "
-        f"{record.categorical_features:,} categorical features; {counted(record.missing_cells, 'missing cell')}"
+        f"{record.categorical_features:,} categorical features; "
+        f"{counted(record.missing_cells, 'missing cell')}"
     )
     counts = (
         f"{label} ({count:,}{', positive' * (label == record.positive)})"

@@ -2,16 +2,22 @@
 
 from typing import Annotated, Any
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, WithJsonSchema
 
 
-def one_or_many(value: Any) -> Any:
-    return value if isinstance(value, list | tuple) else [value]
+def one_or_many(item: Any) -> BeforeValidator:
+    """Let a single value stand for a list of one."""
+    return BeforeValidator(
+        lambda value: value if isinstance(value, list | tuple) else [value],
+        json_schema_input_type=item | list[item],
+    )
 
 
 # A column's name, or its position from 0.
 Column = Annotated[str, Field(strict=True)] | Annotated[int, Field(strict=True, ge=0)]
-Columns = Annotated[tuple[Column, ...], BeforeValidator(one_or_many)]
+Columns = Annotated[tuple[Column, ...], one_or_many(Column)]
+# The config reader keeps a label as it was typed, so an editor may accept a number too.
+Label = Annotated[str, WithJsonSchema({"type": ["string", "number", "boolean"]})]
 OpenMLId = Annotated[int, Field(strict=True, ge=1)]
 
 
@@ -32,8 +38,8 @@ class DatasetSpec(BaseModel):
     drop: Columns = Field((), description="Columns to leave out, such as ids.")
     categorical: Columns = Field((), description="Columns to read as categories.")
     groups: Column | None = Field(None, description="Rows that share a value here stay together.")
-    positive: str | None = Field(None, description="The positive label, for two classes.")
-    missing: Annotated[tuple[str, ...], BeforeValidator(one_or_many)] = Field(
+    positive: Label | None = Field(None, description="The positive label, for two classes.")
+    missing: Annotated[tuple[Label, ...], one_or_many(Label)] = Field(
         (), description="Further spellings of a missing value."
     )
 

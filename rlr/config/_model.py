@@ -45,7 +45,8 @@ def check_model(
     entry = {"model": entry} if isinstance(entry, str) else entry
     if not isinstance(entry, dict) or not isinstance(entry.get("model"), str):
         return None
-    params, grid = (entry[k] if isinstance(entry.get(k), dict) else {} for k in ("params", "grid"))
+    params = entry["params"] if isinstance(entry.get("params"), dict) else {}
+    grid = entry["grid"] if isinstance(entry.get("grid"), dict) else {}
     sample = entry["sample"] if isinstance(entry.get("sample"), int) else None
     place, faults_before = ("models", name), len(problems)
 

@@ -71,7 +71,7 @@ class Settings(_Section):
         "nested", description="nested tunes in inner folds; paper picks on the test folds."
     )
     cv: Annotated[CrossValidation, _MayBeBlank] = CrossValidation()
-    metrics: Annotated[tuple[_Metric, ...], BeforeValidator(one_or_many)] = Field(
+    metrics: Annotated[tuple[_Metric, ...], one_or_many(MetricName)] = Field(
         ("accuracy", "auc"), min_length=1, description="What to report; the first leads."
     )
     select_by: _Metric | None = Field(None, description="Tune for this metric alone.")
@@ -83,7 +83,7 @@ class Settings(_Section):
     rope: float = Field(
         0.01, strict=True, ge=0, allow_inf_nan=False, description="A negligible difference."
     )
-    contenders: Annotated[tuple[str, ...], BeforeValidator(one_or_many)] = Field(
+    contenders: Annotated[tuple[str, ...], one_or_many(str)] = Field(
         (), description="The models in the distance and grade tables; else all."
     )
     optimism: bool = Field(False, description="Also measure what picking on test folds would add.")
@@ -120,8 +120,6 @@ def _message(detail: Any, place: Place) -> str:
     shown = "nothing" if given is None else repr(given)[:60]
     if kind == "extra_forbidden":
         keys = _keys_beside(place)
-        if given is None and str(place[-1]).isdigit():
-            return "unknown key. If this is part of a number, write decimals with a point."
         return "unknown key." + (did_you_mean(place[-1], keys) or f" Use: {', '.join(keys)}.")
     if kind == "value_error":
         return str(detail["ctx"]["error"])

@@ -99,7 +99,7 @@ def _imports(name: str, module: Module) -> Iterator[str]:
             yield from (".".join([*parts, alias.name]) for alias in node.names)
 
 
-class _Importer(importlib.abc.MetaPathFinder, importlib.abc.SourceLoader):
+class _Importer(importlib.abc.MetaPathFinder, importlib.abc.SourceLoader):  # type: ignore[misc]
     def __init__(self, modules: Mapping[str, Module]) -> None:
         self._modules = modules
 

@@ -134,6 +134,11 @@ class _Walker:
             # Only a parameter's own mapping, such as class weights, has keys that are numbers.
             if len(place) > 3 and key_node.tag == _PLAIN and _INTEGER.fullmatch(key):
                 key = int(key)
+            if node.flow_style and key_node.value.isdigit() and value_node.value == "":
+                raise _Refusal(
+                    f"{key} has no value. If it is part of a number, write decimals with a point.",
+                    key_node.start_mark,
+                )
             here, line = (*place, key), key_node.start_mark.line + 1
             if key in own:
                 first = self.parsed.lines[here]

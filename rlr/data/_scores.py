@@ -22,6 +22,7 @@ MAX_DATASETS = 1000
 MAX_MODELS = 50
 _GAPS = ("-", "–", "—")
 _SUMMARY = re.compile(r"(mean|average|avg\.?|median|sum|total)( ranks?)?|ranks?", re.IGNORECASE)
+_FRACTION = re.compile(r"-?\d*[.,]\d+%?")
 _PERCENT_MARK = re.compile(r"\s*\(?%\)?$")
 
 
@@ -35,8 +36,10 @@ def read_scores(path: Path, decimal: str | None) -> tuple[pd.DataFrame, tuple[st
             "Give one row per dataset and one column per model."
         )
     datasets, models = _texts(first), [column.name for column in columns]
-    if all("." in name and name.replace(".", "").isdigit() for name in datasets):
+    if all(map(_FRACTION.fullmatch, datasets)):
         raise InputError(f"{path}: the first column holds scores. Put the datasets' names first.")
+    if all(map(_FRACTION.fullmatch, models)):
+        raise InputError(f"{path}: the first row holds scores. Put the models' names above it.")
     _require_names(datasets, [table.place(row) for row in range(len(datasets))], "dataset")
     _require_names(models, [str(path)] * len(models), "model")
     values = _numbers(table, columns, decimal)

@@ -48,7 +48,8 @@ def without_slow_defaults(study: Study, datasets: list[PlannedDataset]) -> Study
         name for name in QUADRATIC_DEFAULTS if name not in (settings.control, *settings.contenders)
     ]
     print(
-        f"Above {QUADRATIC_DEFAULTS_ROWS:,} rows the default models leave out {' and '.join(slow)}, "
+        f"Above {QUADRATIC_DEFAULTS_ROWS:,} rows the default models leave out "
+        f"{' and '.join(slow)}, "
         'whose cost grows with the square of the rows. A config\'s "models" can name them.',
         file=sys.stderr,
     )

@@ -40,7 +40,7 @@ def tabulate(plan: Plan, execution: Execution) -> Results:
             tasks, outcomes, _choices(outcomes, plan.procedure), strict=True
         ):
             split = task.job.split
-            place = {"dataset": task.dataset.name, "model": task.model}
+            place: Block = {"dataset": task.dataset.name, "model": task.model}
             place |= {"repeat": split.repeat, "fold": split.fold}
             blocks["tasks"].append(
                 place | _status(outcome) | {"reused": task.key in execution.reused}
@@ -67,6 +67,7 @@ def _choices(outcomes: Sequence[Outcome | Failure], procedure: Procedure) -> lis
 
 
 def _status(outcome: Outcome | Failure) -> Block:
+    status: str
     if isinstance(outcome, Failure):
         status, error = outcome.status, outcome.error
     else:

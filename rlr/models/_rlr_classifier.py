@@ -163,7 +163,7 @@ def _fit_by_kernel(
 
     The weights are settings × targets × rows.
     """
-    groups = defaultdict(list)
+    groups: dict[tuple[Any, ...], list[int]] = defaultdict(list)
     for position, setting in enumerate(settings):
         groups[tuple(setting[key] for key in ("c", "max_iter", "damping", "solver"))] += [position]
     r2 = squared_distances(X, X)

@@ -62,19 +62,20 @@ def tests_section(comparison: Comparison) -> Iterator[Block]:
     if test:
         n, k = comparison.ranked.shape
         yield Paragraph(
-            f"Over {n} datasets and {k} models, Friedman's χ² is {test.chi2:.2f} ({p_clause(test.p_chi2)}, "
-            f"with no correction for ties) and Iman and Davenport's F is {number(test.iman_davenport, 2)} "
-            f"({p_clause(test.p)}). Nemenyi's critical difference at α = {rules.alpha:g} is "
-            f"{comparison.critical_difference:.2f}."
+            f"Over {n} datasets and {k} models, Friedman's χ² is {test.chi2:.2f} "
+            f"({p_clause(test.p_chi2)}, with no correction for ties) and Iman and Davenport's F "
+            f"is {number(test.iman_davenport, 2)} ({p_clause(test.p)}). Nemenyi's critical "
+            f"difference at α = {rules.alpha:g} is {comparison.critical_difference:.2f}."
         )
     if not comparison.pairs:
         return
     yield Table(
         f"pairs_{metric.name}",
-        f"Pairs on {metric.label}, from the first model's side: wins, ties and losses over the datasets, "
-        f"the mean difference{' in points' * metric.in_percent}, Wilcoxon's T and p before and after "
-        "Holm's correction, and the Bayesian signed-rank probabilities that it is better, equivalent "
-        f"(within {rules.rope * (100 if metric.in_percent else 1):g}) or worse.",
+        f"Pairs on {metric.label}, from the first model's side: wins, ties and losses over the "
+        f"datasets, the mean difference{' in points' * metric.in_percent}, Wilcoxon's T and p "
+        "before and after Holm's correction, and the Bayesian signed-rank probabilities that it "
+        f"is better, equivalent (within {rules.rope * (100 if metric.in_percent else 1):g}) or "
+        "worse.",
         [
             "First",
             "Second",

@@ -31,14 +31,19 @@ _COMMANDS = {
 _GREEK = {"α": "alpha", "β": "beta", "γ": "gamma", "η": "eta", "λ": "lambda", "χ": "chi"}
 # The accents that LaTeX's default font encoding can place.
 _ACCENTS = "\u0300\u0301\u0302\u0303\u0304\u0306\u0307\u0308\u030a\u030b\u030c\u0327"
-_ROWS_PER_PAGE = 45
+_ROWS_PER_PAGE = 50
 
 _PREAMBLE = r"""% Compile in this folder: pdflatex results.tex
 \documentclass{article}
 \usepackage[margin=2cm]{geometry}
 \usepackage{booktabs,graphicx}
-\extrafloats{2000}
-\newcommand{\fit}[1]{\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{#1}}
+% Not floats: LaTeX can hold back only a few dozen of those.
+\makeatletter
+\newcommand{\captioned}[3]{\bigskip\noindent\begin{minipage}{\linewidth}
+  \def\@captype{#1}\centering\small\caption{#2}\medskip
+  \resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{#3}
+\end{minipage}\par\bigskip}
+\makeatother
 \begin{document}"""
 
 
@@ -52,10 +57,10 @@ def to_latex(document: Document) -> dict[str, str]:
             files[f"{block.name}.tex"] = (
                 f"% {caption}\n{_tabular(block, block.rows, block.footer)}%\n"
             )
-            body += [_float("table", caption, part) for part in _pages(block)]
+            body += [_captioned("table", caption, part) for part in _pages(block)]
         elif isinstance(block, Figure):
             image = rf"\includegraphics{{../figures/{block.name}.pdf}}"
-            body.append(_float("figure", escape(block.caption), image))
+            body.append(_captioned("figure", escape(block.caption), image))
         elif isinstance(block, Paragraph) and block.name:
             files[f"{block.name}.tex"] = escape(block.text) + "\n"
             body.append(rf"\input{{{block.name}}}")
@@ -73,7 +78,7 @@ def _character(character: str) -> str:
         return _COMMANDS[character]
     if character in _GREEK:
         return rf"$\{_GREEK[character]}$"
-    letter, *marks = unicodedata.normalize("NFD", character)
+    letter, *marks = list(unicodedata.normalize("NFD", character))
     is_latin = character <= "ž" and letter.isascii() and all(mark in _ACCENTS for mark in marks)
     if character.isprintable() and (is_latin or character in "ßæÆœŒøØłŁ°µ£€"):
         return character
@@ -94,12 +99,8 @@ def _pages(table: Table) -> list[str]:
     ]
 
 
-def _float(kind: str, caption: str, content: str) -> str:
-    return (
-        rf"\begin{{{kind}}}[!htbp]\centering\small"
-        f"\n\\caption{{{caption}}}\\medskip\n\\fit{{{content}}}\n"
-        rf"\end{{{kind}}}"
-    )
+def _captioned(kind: str, caption: str, content: str) -> str:
+    return rf"\captioned{{{kind}}}{{{caption}}}{{{content}}}"
 
 
 def _tabular(table: Table, rows: Sequence[Sequence[str]], footer: Sequence[Sequence[str]]) -> str:

@@ -19,12 +19,14 @@ def run_methods(findings: Findings) -> str:
     comparison = max(findings.comparisons.values(), key=lambda c: len(c.pairs))
     versions = manifest.versions
     sentences = [
-        f"We evaluated {listed(models, most=len(models))} on {counted(len(manifest.datasets), 'dataset')}.",
+        f"We evaluated {listed(models, most=len(models))} on "
+        f"{counted(len(manifest.datasets), 'dataset')}.",
         *_splitting(manifest),
         *_preprocessing(manifest),
         *_tuning(findings),
         *_metrics(manifest),
-        "Intervals and tests within a dataset use the corrected resampled t-test (Nadeau and Bengio, 2003).",
+        "Intervals and tests within a dataset use the corrected resampled t-test (Nadeau and "
+        "Bengio, 2003).",
         *comparison_methods(comparison),
         f"The study ran on rlr {versions['rlr']} with scikit-learn {versions['scikit-learn']}.",
     ]
@@ -71,13 +73,16 @@ def _splitting(manifest: Manifest) -> Iterator[str]:
     if len(official) < len(datasets):
         repeats = f", repeated {cv['repeats']} times" if cv["repeats"] > 1 else ""
         yield (
-            f"Scores are means over {'stratified' if manifest.nested else 'shuffled, unstratified'} "
-            f"{cv['folds']}-fold cross-validation{repeats} (seed {cv['seed']}), with the same splits for every model."
+            "Scores are means over "
+            f"{'stratified' if manifest.nested else 'shuffled, unstratified'} {cv['folds']}-fold "
+            f"cross-validation{repeats} (seed {cv['seed']}), with the same splits for every model."
         )
     if official:
         yield f"On {listed(official)}, scores are means over the OpenML task's official splits."
     if grouped := [name for name, record in datasets.items() if record.grouped]:
-        yield f"On {listed(grouped)}, the rows of a group were never split between training and test."
+        yield (
+            f"On {listed(grouped)}, the rows of a group were never split between training and test."
+        )
 
 
 def _preprocessing(manifest: Manifest) -> Iterator[str]:
@@ -110,7 +115,10 @@ def _tuning(findings: Findings) -> Iterator[str]:
             "on all of which the model was then refitted."
         )
     else:
-        yield f"Parameters were chosen {goal} by their mean over the test folds, so the scores are optimistic."
+        yield (
+            f"Parameters were chosen {goal} by their mean over the test folds, so the scores are "
+            "optimistic."
+        )
 
 
 def _metrics(manifest: Manifest) -> Iterator[str]:
@@ -120,4 +128,7 @@ def _metrics(manifest: Manifest) -> Iterator[str]:
         yield "The hard-label AUC is computed from predicted labels, and equals balanced accuracy."
     averaged = [metric.label for metric in manifest.metrics if metric.formula in ("auc", "f1")]
     if averaged and any(len(record.classes) > 2 for record in manifest.datasets.values()):
-        yield f"With more than two classes, we macro-average {listed(averaged)} over one class against the rest."
+        yield (
+            f"With more than two classes, we macro-average {listed(averaged)} over one class "
+            "against the rest."
+        )

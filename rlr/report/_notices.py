@@ -18,7 +18,8 @@ PAPER_PROTOCOL = (
     "for a larger grid, and its tests are only descriptive."
 )
 HARD_LABEL_AUC = (
-    'The paper\'s "AUC", here the hard-label AUC, is computed from predicted labels, which makes it '
+    'The paper\'s "AUC", here the hard-label AUC, is computed from predicted labels, which makes '
+    "it "
     "balanced accuracy. The true one is the AUC from scores."
 )
 
@@ -33,7 +34,8 @@ def failures(results: Results) -> Iterator[str]:
         first = rows.iloc[0]
         yield (
             f"{model} was tuned without {counted(rows['params'].nunique(), 'grid point')} that "
-            f"failed, on {listed(rows['dataset'].unique())}. The first, {first['params']}: {first['error']}"
+            f"failed, on {listed(rows['dataset'].unique())}. The first, {first['params']}: "
+            f"{first['error']}"
         )
 
 
@@ -45,7 +47,8 @@ def gaps(findings: Findings) -> Iterator[str]:
     missing = missing[missing["metric"].isin(findings.comparisons)]
     for (model, reason), rows in missing.groupby(["model", "reason"], sort=False):
         labels = [findings.comparisons[name].metric.label for name in rows["metric"].unique()]
-        yield f"{model} has no {listed(labels).replace(' and ', ' or ')} on {listed(rows['dataset'].unique())}: {reason}."
+        where = listed(rows["dataset"].unique())
+        yield f"{model} has no {' or '.join(labels)} on {where}: {reason}."
 
 
 def grid_edges(findings: Findings) -> Iterator[str]:

@@ -73,7 +73,13 @@ def interval_figures(
             rows = by_dataset[dataset]
             levels = [models.index(model) for model in rows["model"]]
             inks = [colour(level) for level in levels]
-            panel.hlines(levels, scale * rows["low"], scale * rows["high"], colors=inks)
+            # A t interval can pass a perfect score; the line stops there.
+            low, high = (
+                (rows["low"].clip(lower=0), rows["high"])
+                if metric.is_loss
+                else (rows["low"], rows["high"].clip(upper=1))
+            )
+            panel.hlines(levels, scale * low, scale * high, colors=inks)
             panel.scatter(scale * rows["mean"], levels, color=inks, s=16, zorder=3)
             panel.set_ylim(len(models) - 0.4, -0.6)
             panel.locator_params(axis="x", nbins=4)

@@ -52,8 +52,8 @@ def roc_figures(results: Results) -> Iterator[Figure]:
         yield export(
             canvas,
             name,
-            f"ROC curves, averaged over the test folds, at the parameters chosen for {metric.label}. "
-            "With more than two classes, each counts against the rest.",
+            "ROC curves, averaged over the test folds, at the parameters chosen for "
+            f"{metric.label}. With more than two classes, each counts against the rest.",
         )
 
 
@@ -122,8 +122,9 @@ def grid_figures(results: Results, metric: Metric) -> Iterator[Figure]:
             yield export(
                 canvas,
                 name,
-                f"{model}: {title(metric)} over its grid of {listed(grid)}, averaged over the {folds} "
-                "folds. Yellow is better, a star marks the best, and white was not scored.",
+                f"{model}: {title(metric)} over its grid of {listed(grid)}, averaged over the "
+                f"{folds} folds. Yellow is better, a star marks the best, and white was not "
+                "scored.",
             )
 
 

@@ -26,8 +26,9 @@ def within_section(findings: Findings, name: str) -> Iterator[Block]:
         return
     signed = partial(score, metric=metric, signed=True)
     caption = (
-        f"Corrected resampled t-tests on {metric.label}: {rules.control or 'the best model on each dataset'} "
-        f"minus each model{', in points' * metric.in_percent}"
+        f"Corrected resampled t-tests on {metric.label}: "
+        f"{rules.control or 'the best model on each dataset'} minus each "
+        f"model{', in points' * metric.in_percent}"
     )
     if len(comparison.scores) == 1:
         yield Table(
@@ -54,7 +55,10 @@ def within_section(findings: Findings, name: str) -> Iterator[Block]:
             text = f"{signed(row.mean)} ± {score(row.high - row.mean, metric)}"
             cells[row.second] = Bold(text) if row.p_holm <= rules.alpha else text
         rows.append([dataset, *(cells.get(model, MISSING) for model in others)])
-    caption += f", ± half its {level} interval. Bold is significant after Holm's correction within the row."
+    caption += (
+        f", ± half its {level} interval. Bold is significant after Holm's correction within the "
+        "row."
+    )
     yield Table(f"differences_{name}", caption, ["Dataset", *others], rows)
 
 
@@ -158,12 +162,15 @@ def cost_section(findings: Findings) -> Iterator[Block]:
     seconds = results.folds.groupby("model")[["fit_seconds", "predict_seconds"]].mean()
     seconds["task"] = done.groupby("model")["seconds"].mean()
     shared = seconds.index[seconds["fit_seconds"].notna() & seconds["predict_seconds"].isna()]
-    note = f" For {listed(shared)}, fit is one point's share of solving the grid at once, prediction included."
+    note = (
+        f" For {listed(shared)}, fit is one point's share of solving the grid at once, prediction "
+        "included."
+    )
     yield Heading("Time and warnings")
     yield Table(
         "time",
-        f"Mean seconds on one thread ({manifest.hardware}): one fit and one prediction at the chosen "
-        f"parameters, and a whole outer fold with its tuning.{note * bool(len(shared))}",
+        f"Mean seconds on one thread ({manifest.hardware}): one fit and one prediction at the "
+        f"chosen parameters, and a whole outer fold with its tuning.{note * bool(len(shared))}",
         ["Model", "Fit", "Predict", "Outer fold"],
         score_rows(seconds.reindex(list(manifest.models)), partial(number, decimals=4)),
     )

@@ -32,7 +32,10 @@ def _lead_on_one(comparison: Comparison) -> str:
     first, second = comparison.ranks.index[:2]
     difference = scores[first] - scores[second]
     if abs(difference) <= TIE:
-        return f"{first} and {second} share the lead on {scores.name} with {amount(scores[first], metric)}."
+        return (
+            f"{first} and {second} share the lead on {scores.name} with "
+            f"{amount(scores[first], metric)}."
+        )
     return (
         f"{first} leads on {scores.name} with {amount(scores[first], metric)}, "
         f"{gap(difference, metric)} ahead of {second}."
@@ -49,7 +52,8 @@ def _lead_on_many(comparison: Comparison) -> str:
     return (
         f"{lead} over {len(comparison.ranked)} datasets, with a mean rank of {ranks[first]:.2f} "
         f"among {len(ranks)} models. {first} averages {amount(means[first], metric)}, "
-        f"{'the same as' if abs(difference) <= TIE else relation} {second} (rank {ranks[second]:.2f})."
+        f"{'the same as' if abs(difference) <= TIE else relation} {second} (rank "
+        f"{ranks[second]:.2f})."
     )
 
 

@@ -42,7 +42,6 @@ def from_csv(content: bytes, kinds: dict[str, type]) -> pd.DataFrame:
         dtype=kinds,
         keep_default_na=False,
         na_values={name: [""] for name, kind in kinds.items() if kind is float},
-        float_precision="round_trip",
     )
     return _map_text(table, unguard)
 

@@ -64,7 +64,7 @@ def assemble(tables: dict[str, pd.DataFrame], manifest: Manifest) -> Results:
 
 
 def to_files(results: Results) -> dict[str, bytes]:
-    """Return the folder's data files by name. The manifest, which holds their checksums, is last."""
+    """Return the folder's data files by name, and last the manifest with their checksums."""
     tables = {name.lstrip("_"): table for name, table in vars(results).items()}
     files = {f"{name}.csv": to_csv(tables[name]) for name in TABLES}
     manifest = results._manifest.model_dump() | {

@@ -32,7 +32,7 @@ def frame(table: str, blocks: Sequence[Mapping[str, Any]]) -> pd.DataFrame:
     sizes = [max(len(v) if _is_many(v) else 1 for v in block.values()) for block in blocks]
     columns = {}
     for name, kind in (TABLES[table] | extra).items():
-        column = np.empty(sum(sizes), dtype=object if kind is str else kind)
+        column: np.ndarray = np.empty(sum(sizes), dtype=object if kind is str else kind)
         start = 0
         for block, size in zip(blocks, sizes, strict=True):
             column[start : start + size] = block.get(name, "" if kind is str else np.nan)

@@ -1,0 +1,63 @@
+"""`rlr run` against a plain GridSearchCV inside cross_validate, on one grid and all cores."""
+
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+import pandas as pd
+import yaml
+from _measuring import begin, rlr_command, seconds
+
+from rlr._bundled import bundled
+
+PLAIN_SCRIPT = """
+import pandas as pd
+from sklearn.model_selection import GridSearchCV, RepeatedStratifiedKFold, StratifiedKFold
+from sklearn.model_selection import cross_validate
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+from sklearn.svm import SVC
+
+grid = {{f"svc__{{name}}": values for name, values in {grid}.items()}}
+inner = StratifiedKFold(3, shuffle=True, random_state=0)
+outer = RepeatedStratifiedKFold(n_splits=5, n_repeats={repeats}, random_state=0)
+for path in {paths}:
+    table = pd.read_csv(path)
+    search = GridSearchCV(make_pipeline(StandardScaler(), SVC()), grid, cv=inner)
+    X, y = table.drop(columns="class").to_numpy(), pd.factorize(table["class"])[0]
+    print(cross_validate(search, X, y, cv=outer, n_jobs=-1)["test_score"].mean())
+"""
+
+
+def main() -> None:
+    quick = begin(__doc__)
+    names = ["heart"] if quick else ["australian", "breast_cancer", "german", "heart", "sonar"]
+    grid = {"C": [0.1, 0.3, 1, 3, 10, 30], "gamma": [0.001, 0.003, 0.01, 0.03, 0.1, 0.3]}
+    repeats = 1 if quick else 3
+    paths = [str(bundled("datasets") / f"{name}.csv") for name in names]
+    script = PLAIN_SCRIPT.format(grid=grid, repeats=repeats, paths=paths)
+    printed: list[str] = []
+    plain = seconds(
+        lambda: printed.extend(
+            subprocess.check_output([sys.executable, "-c", script], text=True).split()
+        )
+    )
+    with tempfile.TemporaryDirectory() as folder:
+        config, out = Path(folder, "study.yaml"), Path(folder, "out")
+        study = {
+            "cv": {"repeats": repeats},
+            "metrics": ["accuracy"],
+            "datasets": names,
+            "models": {"SVM": {"model": "svm", "grid": grid}},
+        }
+        config.write_text(yaml.safe_dump(study))
+        harness, _ = rlr_command("run", config, "--out", out)
+        ours = pd.read_csv(out / "tables" / "accuracy.csv")["SVM"]
+    print(f"Plain script: {plain:.1f} s. rlr run, with its report: {harness:.1f} s.")
+    print(f"Ratio: {harness / plain:.2f} (target: at most 1)")
+    print(f"Largest difference in accuracy: {(ours - list(map(float, printed))).abs().max():.1e}")
+
+
+if __name__ == "__main__":
+    main()

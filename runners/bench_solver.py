@@ -1,0 +1,67 @@
+"""The paper's RLR grid by the fast and the direct solver, and the whole command beside them."""
+
+import tempfile
+from collections import defaultdict
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from _measuring import begin, rlr_command, seconds
+from threadpoolctl import threadpool_limits
+
+from rlr import RLRClassifier
+from rlr.config._study import load_study
+from rlr.evaluation._preprocessing import Preprocessing
+from rlr.evaluation._task import Task
+from rlr.study import _plan
+
+
+def solve(task: Task, solver: str) -> tuple[float, np.ndarray]:
+    """Return the seconds that one fold's grid takes, kernels included, and its decision values."""
+    dataset, split = task.dataset, task.job.split
+    train = split.training_rows(len(dataset.y))
+    steps = Preprocessing(dataset, train, scale_on_all_rows=True)
+    arguments = steps.train, dataset.y[train], steps.transform(dataset.X[split.test])
+    model = RLRClassifier(solver=solver, **task.job.description["params"])
+    outputs: list[Any] = []
+    taken = seconds(lambda: outputs.extend(model._predict_grid(*arguments, task.job.candidates)))
+    return taken, np.array([u for _, u, _ in outputs])
+
+
+def main() -> None:
+    quick = begin(__doc__)
+    tasks = [
+        task for task in _plan(load_study(Path("paper"))).workload.tasks if task.model == "RLR"
+    ]
+    if quick:
+        tasks = [task for task in tasks if task.dataset.name == "heart"][:2]
+
+    fast: defaultdict[str, float] = defaultdict(float)
+    direct: defaultdict[str, float] = defaultdict(float)
+    worst, changed, total = 0.0, 0, 0
+    with threadpool_limits(1):
+        # Fold by fold in turn, so that both meet the same load on the machine.
+        for task in tasks:
+            (fast_seconds, u), (direct_seconds, exact) = solve(task, "auto"), solve(task, "direct")
+            fast[task.dataset.name] += fast_seconds
+            direct[task.dataset.name] += direct_seconds
+            worst = max(worst, (np.abs(u - exact).max(axis=1) / np.abs(exact).max(axis=1)).max())
+            changed, total = changed + ((u > 0) != (exact > 0)).sum(), total + u.size
+
+    print(f"{'dataset':20}{'direct s':>10}{'fast s':>10}{'ratio':>8}")
+    for name in fast:
+        print(f"{name:20}{direct[name]:10.1f}{fast[name]:10.2f}{direct[name] / fast[name]:8.1f}")
+    all_direct, all_fast = sum(direct.values()), sum(fast.values())
+    print(f"{'all':20}{all_direct:10.1f}{all_fast:10.2f}{all_direct / all_fast:8.1f}  (target: 25)")
+    print(f"Largest error in u: {worst:.3%} of the largest value (target: 0.5%)")
+    print(f"Changed predictions: {changed} of {total:,}")
+    if not quick:
+        with tempfile.TemporaryDirectory() as out:
+            whole, megabytes = rlr_command("run", "paper", "--jobs", "1", "--out", out)
+        share = whole / all_direct
+        print(f"rlr run paper --jobs 1: {whole:.1f} s, {share:.3f} of direct (target: 0.1)")
+        print(f"Its worker's peak memory: {megabytes:.0f} MB (target: 500)")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,247 @@
+import itertools
+import json
+import math
+
+import jsonschema
+import pytest
+import yaml
+from hypothesis import given
+from hypothesis import strategies as st
+
+from rlr import InputError
+from rlr.config._estimators import make_estimator
+from rlr.config._grid import candidates
+from rlr.config._schema import Settings
+from rlr.config._study import load_study
+from tests.studies import ROOT
+
+CLEAN = """\
+name: Étude
+protocol: nested
+metrics: [accuracy, auc]
+datasets:
+  - sonar
+models:
+  A:
+    model: svm
+    grid: {C: [0.001, 1]}
+"""
+
+
+@pytest.fixture
+def load(tmp_path):
+    def from_text(text):
+        path = tmp_path / "study.yaml"
+        path.write_bytes(text if isinstance(text, bytes) else text.encode())
+        return load_study(path)
+
+    return from_text
+
+
+def refusal(load, text):
+    with pytest.raises(InputError) as error:
+        load(text)
+    return str(error.value)
+
+
+def one_model(entry):
+    return f"datasets: [sonar]\nmodels:\n  A: {entry}\n"
+
+
+def test_every_fault_is_reported_at_once_with_line_and_suggestion(load):
+    lines = refusal(
+        load,
+        """\
+protcol: paper
+cv: {folds: 1, seed: 0, seed: 1}
+metrics: [acuracy]
+control: rlr
+datasets:
+  - {name: a, path: a.csv, traget: y}
+models:
+  RLR:
+    model: rlr
+    parms: {}
+    params: {max_itr: 3, eta: -1}
+    grid: {lamda: [1], c: [1, 0]}
+  Tree: {model: sklearn.tree.DecisionTreeClasifier}
+  Other: smv
+""",
+    ).splitlines()
+    expected = [
+        (1, "protcol", '"protocol"'),
+        (2, "cv.seed", "already set on line 2"),
+        (2, "cv.folds", "greater than or equal to 2"),
+        (3, "metrics[0]", '"accuracy"?'),
+        (4, "control", '"RLR"'),
+        (6, "datasets[0].traget", '"target"'),
+        (10, "models.RLR.parms", '"params"'),
+        (11, "models.RLR.params.max_itr", '"max_iter"'),
+        (11, "models.RLR.params.eta", "Got -1"),
+        (12, "models.RLR.grid.lamda", '"lam"'),
+        (12, "models.RLR.grid.c[1]", "Got 0"),
+        (13, "models.Tree.model", '"DecisionTreeClassifier"'),
+        (14, "models.Other.model", '"svm"'),
+    ]
+    for message, (line, place, hint) in zip(lines, expected, strict=True):
+        assert f"study.yaml:{line}: {place}: " in message
+        assert hint in message
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        CLEAN.replace("\n", "\r\n"),
+        CLEAN.encode("utf-8-sig"),
+        CLEAN.encode("utf-16"),
+        "---\n# a title\n\n" + CLEAN.replace("\n", "  \n\n"),
+        CLEAN.replace("0.001", "1e-3"),
+        CLEAN.replace("0.001", ".001"),
+        CLEAN.replace("nested", "Nested").replace("auc", "AUC"),
+        CLEAN.replace("    model: svm", "    <<: {model: svm}"),
+    ],
+)
+def test_a_config_saved_or_typed_another_way_reads_the_same(load, text):
+    clean, other = load(CLEAN), load(text)
+    assert (other.settings, other.models) == (clean.settings, clean.models)
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("", "mapping"),
+        ("- sonar", "mapping"),
+        ("name: x", "datasets: this key is required"),
+        ("datasets: []", "must not be empty"),
+        ("datasets: sonar", "must be a list"),
+        ("datasets: [{name: x}]", "exactly one of"),
+        ("datasets: [{path: x, target: 1.5}]", r"datasets[0].target: must be"),
+        ("datasets:\n\t- sonar", ":2: YAML does not allow a tab"),
+        ("datasets: [sonar", "not valid YAML"),
+        (CLEAN.encode("latin-1"), "Save the config as UTF-8"),
+        ("datasets: [sonar]\ncv: {folds: 2.5}", "whole number"),
+        ("datasets: [sonar]\ncv: {folds: true}", "whole number"),
+        ("datasets: [sonar]\ntimeout: 0,5", "written like 0.5"),
+        ("datasets: [sonar]\nprotocol: paper\noptimism: true", "already picks"),
+        ("datasets: !!python/object/apply:os.getcwd []", "tag"),
+        (one_model("{model: svm, grid: {C: [0,5, 1,5]}}"), "decimal comma"),
+        (one_model("{model: svm, params: {C: 1,5}}"), "decimals with a point"),
+        (one_model("{model: svm, grid: {C: [1, 1]}}"), "listed twice"),
+        (one_model("{model: svm, grid: {C: []}}"), "no values"),
+        (one_model("{model: svm, params: {C: 1}, grid: {C: [2]}}"), "also fixed"),
+        (one_model("{model: svm, params: {kernel: rfb}}"), 'Did you mean "rbf"'),
+        (one_model("{model: svm, params: {shrinking: no}}"), "shrinking"),
+        (one_model("{model: svm, params: {class_weight: None}}"), "Write null"),
+        (one_model("{model: svm, grid: {C: {start: 5, stop: 1, step: 1}}}"), "empty"),
+        (one_model("{model: svm, grid: {C: {start: 1, stop: 5}}}"), "step or num"),
+        (one_model("{model: svm, grid: {C: {start: 1, stop: 5, steps: 1}}}"), '"step"'),
+        (one_model("{model: svm, grid: {C: {start: -3, stop: 3, num: 4, log: true}}}"), "above 0"),
+        (one_model("sklearn.linear_model.Ridge"), "regressor"),
+        (one_model("sklearn.preprocessing.StandardScaler"), "not a classifier"),
+        (one_model("nowhere.Model"), "beside the config"),
+    ],
+)
+def test_a_refusal_names_its_cause(load, text, cause):
+    message = refusal(load, text)
+    assert cause in message
+    assert "study.yaml" in message
+
+
+BOMB = "a0: &a0 [x, x, x, x, x, x, x, x, x]\n" + "".join(
+    f"a{i}: &a{i} [{', '.join([f'*a{i - 1}'] * 9)}]\n" for i in range(1, 12)
+)
+THOUSAND = "{start: 1, stop: 2, num: 1000}"
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        (BOMB, "aliases expanded"),
+        ("a: &a [*a]", "contains itself"),
+        ("a: &a {<<: *a}", "contains itself"),
+        ("a: " + "[" * 50_000, "nested"),
+        ("#" * 600_000, "at most 500,000 bytes"),
+        (
+            one_model(f"{{model: rlr, grid: {{c: {THOUSAND}, lam: {THOUSAND}, eta: {THOUSAND}}}}}"),
+            "1,000,000,000 points",
+        ),
+        (one_model("{model: rlr, grid: {c: {start: 1, stop: 1e9, step: 1}}}"), "at most 10,000"),
+    ],
+    ids=range(7),
+)
+def test_input_past_a_limit_gets_one_message(load, text, cause):
+    [message] = refusal(load, text).splitlines()
+    assert cause in message
+
+
+@pytest.mark.parametrize(
+    ("name", "axis", "values"),
+    [
+        ("c", "{start: 0.1, stop: 5, step: ln2}", [0.1 + i * math.log(2) for i in range(8)]),
+        ("c", "{start: 0.1, stop: 0.4, step: 0.1}", [0.1, 0.2, 0.3]),
+        ("c", "{start: 1e-2, stop: 10, num: 4, log: true}", [0.01, 0.1, 1.0, 10.0]),
+        ("c", "{start: 1, stop: 2, num: 3}", [1.0, 1.5, 2.0]),
+        ("max_iter", "{start: 10, stop: 40, step: 10}", [10, 20, 30]),
+        ("max_iter", "{start: 1, stop: 100, num: 5, log: true}", [1, 3, 10, 32, 100]),
+        ("max_iter", "[010, 1_000]", [10, 1000]),
+    ],
+)
+def test_ranges_expand_and_integers_stay_integers(load, name, axis, values):
+    found = load(one_model(f"{{model: rlr, grid: {{{name}: {axis}}}}}")).models[0].axes[name]
+    assert found == pytest.approx(values, rel=1e-11)
+    assert list(map(type, found)) == list(map(type, values))
+
+
+def test_names_stay_as_typed(load):
+    study = load(
+        "datasets: [{name: 007, path: 1e3, positive: +1, target: 01}]\nmodels: "
+        "{010: svm, null: svm}\ncontrol: 010"
+    )
+    [spec] = study.settings.datasets
+    assert (spec.name, spec.path, spec.positive, spec.target) == ("007", "1e3", "+1", "01")
+    assert [model.name for model in study.models] == ["010", "null"]
+
+
+@given(st.lists(st.integers(1, 4), min_size=1, max_size=4), st.integers(1, 30), st.integers(0, 9))
+def test_a_sample_is_a_seeded_subset_of_the_grid_in_its_order(sizes, sample, seed):
+    axes = {f"p{i}": list(range(size)) for i, size in enumerate(sizes)}
+    whole = [tuple(point.values()) for point in candidates(axes, None, seed)]
+    drawn = [tuple(point.values()) for point in candidates(axes, sample, seed)]
+    assert whole == list(itertools.product(*axes.values()))
+    assert drawn == sorted(set(drawn) & set(whole))
+    assert len(drawn) == min(sample, len(whole))
+    assert candidates(axes, sample, seed) == candidates(axes, sample, seed)
+
+
+def test_a_huge_grid_can_be_sampled(load):
+    entry = f"{{model: rlr, sample: 5, grid: {{c: {THOUSAND}, lam: {THOUSAND}, eta: {THOUSAND}}}}}"
+    assert len(load(one_model(entry)).models[0].candidates) == 5
+
+
+def test_nested_estimators_are_built_tuned_and_seeded(load):
+    tree = "{model: sklearn.tree.DecisionTreeClassifier}"
+    params = f"{{steps: [[tree, {tree}]]}}"
+    grid = "{tree__max_depth: [2]}"
+    entry = f"{{model: sklearn.pipeline.Pipeline, params: {params}, grid: {grid}}}"
+    [model] = load(one_model(entry)).models
+    built = make_estimator(model.description, model.candidates[0], seed=7)["tree"]
+    assert (built.max_depth, built.random_state) == (2, 7)
+    assert '"tree__max_depth"?' in refusal(load, one_model(entry.replace("depth", "dept")))
+    assert "Got -2" in refusal(load, one_model(entry.replace("[2]", "[-2]")))
+
+
+def test_a_fault_in_the_users_module_is_named(load, tmp_path):
+    (tmp_path / "mine.py").write_text("class Model(:\n")
+    assert "SyntaxError" in refusal(load, one_model("mine.Model"))
+
+
+def test_the_json_schema_is_current_and_accepts_the_bundled_configs():
+    schema = json.loads((ROOT / "configs" / "rlr.schema.json").read_text())
+    assert schema == Settings.model_json_schema(), "run runners/write_schema.py"
+    for path in (ROOT / "configs").glob("*.yaml"):
+        jsonschema.validate(yaml.safe_load(path.read_text(encoding="utf-8")), schema)
+    jsonschema.validate(
+        {"datasets": [{"path": "a", "target": 0, "drop": "id", "positive": 1}]}, schema
+    )
+    with pytest.raises(jsonschema.ValidationError):
+        jsonschema.validate({"datasets": ["sonar"], "models": {"A": {"modle": "svm"}}}, schema)

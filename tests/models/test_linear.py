@@ -1,0 +1,62 @@
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+from sklearn.datasets import make_circles, make_classification
+from sklearn.linear_model import LogisticRegression
+
+from rlr.config._aliases import ALIASES
+from rlr.config._estimators import make_estimator, resolve
+
+POINTS = np.array([[1, 1], [1, 3], [2, 1], [3, 0], [3, 1], [3, 2], [4, 1], [2, 3]])
+CLASSES = np.array([0, 0, 0, 0, 1, 1, 1, 1])
+
+
+def model(alias, **params):
+    return make_estimator(resolve({"model": alias, "params": params}), {}, seed=0)
+
+
+def test_the_worked_discriminant_separates_the_eight_points():
+    discriminant = model("softmax").fit(POINTS, CLASSES)
+    discriminant.intercept_, discriminant.coef_ = np.array([-5.0]), np.array([[1.43, 1.0]])
+    assert discriminant.predict(POINTS).tolist() == CLASSES.tolist()
+    assert discriminant.decision_function([[2, 2.5]]) == pytest.approx([0.36])
+    assert discriminant.predict_proba([[2, 2.5]])[0, 1] == pytest.approx(0.59, abs=0.005)
+
+
+@pytest.mark.parametrize(
+    ("alias", "tolerance"), [("logistic_gd", 0.02), ("logistic_cd", 0.02), ("logistic_sgd", 0.12)]
+)
+def test_each_descent_finds_the_optimum_of_the_cross_entropy(alias, tolerance):
+    X, y = make_classification(100, 4, flip_y=0.2, random_state=0)
+    optimum = LogisticRegression(tol=1e-10).fit(X, y).predict_proba(X)
+    assert_allclose(model(alias).fit(X, y).predict_proba(X), optimum, atol=tolerance)
+
+
+def test_the_l1_penalty_sets_weights_to_zero():
+    X, y = make_classification(200, 20, random_state=0)
+    assert (model("logistic_l1", C=0.05).fit(X, y).model_.coef_ == 0).sum() > 10
+    assert (model("logistic_cd", C=0.05).fit(X, y).model_.coef_ == 0).sum() == 0
+
+
+@pytest.mark.parametrize("alias", ["logistic_polynomial", "logistic_gaussian"])
+def test_basis_functions_bend_the_boundary(alias):
+    X, y = make_circles(100, noise=0.05, factor=0.4, random_state=0)
+    assert model("softmax").fit(X, y).score(X, y) < 0.7
+    assert model(alias).fit(X, y).score(X, y) > 0.95
+
+
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+@pytest.mark.filterwarnings("error::FutureWarning", "error::DeprecationWarning")
+@pytest.mark.parametrize("alias", ALIASES)
+def test_every_alias_learns_three_classes(alias):
+    X, y = make_classification(
+        120,
+        4,
+        n_informative=3,
+        n_redundant=0,
+        n_classes=3,
+        n_clusters_per_class=1,
+        class_sep=2,
+        random_state=0,
+    )
+    assert model(alias).fit(X, y).score(X, y) > 0.8

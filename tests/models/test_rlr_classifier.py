@@ -1,0 +1,61 @@
+import tracemalloc
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.datasets import load_iris
+from sklearn.preprocessing import scale
+from sklearn.utils.estimator_checks import parametrize_with_checks
+
+from rlr import RLRClassifier
+
+X, Y = scale(load_iris().data), load_iris().target
+
+
+@parametrize_with_checks([RLRClassifier(), RLRClassifier(damping="adaptive", max_iter=5)])
+def test_passes_scikit_learns_checks(estimator, check):
+    check(estimator)
+
+
+def test_more_classes_are_fitted_one_against_the_rest():
+    u = RLRClassifier(solver="direct").fit(X, Y).decision_function(X)
+    for k in range(3):
+        assert_allclose(u[:, k], RLRClassifier(solver="direct").fit(X, k == Y).decision_function(X))
+
+
+def test_labels_come_back_as_they_were_given():
+    names = np.array(["z", "None", "007"])
+    assert (RLRClassifier(c=1).fit(X, names[Y]).predict(X) == names[Y]).mean() > 0.9
+
+
+def test_a_distant_row_is_classified_by_u_where_the_sigmoid_has_lost_it():
+    model = RLRClassifier(c=2).fit([[-1.0], [1.0]], [0, 1])
+    assert_array_equal(model.predict_proba([[-15], [15]]), 0.5)
+    assert_array_equal(model.predict([[-15], [15]]), [0, 1])
+
+
+def test_too_many_rows_are_refused_before_any_kernel_is_allocated():
+    rows = np.zeros((10_001, 2))
+    tracemalloc.start()
+    with pytest.raises(ValueError, match=r"at most 10,000 .* EnergyRLRClassifier"):
+        RLRClassifier().fit(rows, np.arange(len(rows)) % 2)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 10_000_000
+
+
+def test_a_broken_iteration_is_an_error_that_names_the_remedy():
+    with pytest.raises(ValueError, match="Raise lam or eta"):
+        RLRClassifier(lam=0, eta=1e-30).fit(X, Y)
+
+
+def test_a_whole_grid_at_once_equals_point_by_point():
+    grid = [
+        {"c": c, "lam": lam, "max_iter": n} for lam in (0.1, 3) for c in (0.2, 2) for n in (1, 40)
+    ]
+    outputs = RLRClassifier(eta=2)._predict_grid(X[::2], Y[::2], X[1::2], grid)
+    for point, (labels, u, probabilities) in zip(grid, outputs, strict=True):
+        model = RLRClassifier(eta=2, **point).fit(X[::2], Y[::2])
+        assert_array_equal(labels, model.predict(X[1::2]))
+        assert_allclose(u, model.decision_function(X[1::2]), atol=1e-3 * np.abs(u).max())
+        assert_allclose(probabilities, model.predict_proba(X[1::2]), atol=1e-3)

@@ -1,0 +1,78 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+from rlr.analysis._comparison import Rules, compare
+from rlr.analysis._findings import analyse
+from rlr.config._metrics import resolve_metrics
+from rlr.report._methods import run_methods
+from rlr.report._render import render_run
+from rlr.report._summary import summarise
+from tests.studies import BAYES, fit_here
+
+[ACCURACY] = resolve_metrics(["accuracy"], "nested")
+STEPS = np.arange(10) / 1000
+
+
+@pytest.mark.parametrize(
+    ("scores", "control", "expected"),
+    [
+        ({"A": [0.9]}, None, "A scores 90.00% on 0. No other model"),
+        ({"A": [0.9, 0.8], "B": [0.9, 0.8]}, None, "all 2 models score the same"),
+        (
+            {"A": [0.8], "B": [0.9]},
+            None,
+            "B leads on 0 with 90.00%, 10.00 points ahead of A. One score",
+        ),
+        ({"A": [0.9, 0.7], "B": [0.7, 0.8]}, None, "A and B share the lead"),
+        ({"A": [np.nan], "B": [np.nan]}, None, "no model has enough results"),
+        ({"A": 0.7 + STEPS, "B": 0.8 + 2 * STEPS}, None, "B is significantly better than A"),
+        ({"A": 0.7 + STEPS, "B": 0.8 + 2 * STEPS}, "A", "A is significantly worse than B"),
+        ({"A": 0.8 + STEPS, "B": 0.8 + STEPS[::-1]}, None, "The data cannot tell A from any other"),
+    ],
+)
+def test_the_opening_says_who_leads_and_whether_the_data_can_tell(scores, control, expected):
+    assert expected in summarise(
+        compare(pd.DataFrame(scores), ACCURACY, Rules(0.05, 0.01, control, 0))
+    )
+
+
+def test_on_one_dataset_the_folds_decide(tmp_path):
+    models = {"Guess": "sklearn.dummy.DummyClassifier", "Bayes": BAYES}
+    report = render_run(
+        analyse(fit_here(tmp_path, datasets=["moons"], metrics=["auc"], models=models))
+    )
+    assert "Bayes is significantly better than Guess (corrected t-test" in report.summary[0]
+    assert "figures/boundaries_1_moons.pdf" in report.files
+
+
+def test_a_study_in_which_everything_failed_still_has_a_report(tmp_path):
+    models = {"Bad": {"model": "odd_models.Odd", "params": {"does": "raise"}}}
+    report = render_run(analyse(fit_here(tmp_path, optimism=True, models=models)))
+    assert (
+        "Bad failed in 5 tasks, on table: RuntimeError: no luck"
+        in report.files["report.md"].decode()
+    )
+    assert report.files["tables/accuracy.csv"] == b"dataset,Bad\ntable,\n"
+
+
+def test_the_methods_paragraph_tells_what_was_done(tmp_path):
+    models = {"A": {"model": "svm", "grid": {"C": [1, 2, 3]}, "sample": 2}}
+    text = run_methods(
+        analyse(
+            fit_here(
+                tmp_path,
+                cv={"folds": 3, "repeats": 2, "inner_folds": 2},
+                select_by="f1",
+                models=models,
+            )
+        )
+    )
+    for fact in (
+        "C in {1, 2, 3}; 2 grid points drawn",
+        "stratified 3-fold",
+        "repeated 2 times",
+        "for F1 by an inner stratified 2-fold",
+    ):
+        assert fact in text
+    assert "Wilcoxon" not in text

@@ -1,0 +1,96 @@
+import json
+import shutil
+import sys
+from pathlib import Path
+
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from rlr import InputError
+from rlr.config._study import load_study
+from rlr.results._csv import from_csv, to_csv
+from rlr.results._folder import claim
+from rlr.results._results import read_results
+
+STORED = Path(__file__).parent / "format-1"
+
+
+@pytest.fixture
+def stored(tmp_path):
+    return shutil.copytree(STORED / "run", tmp_path / "run")
+
+
+def test_a_run_stored_in_format_1_opens_whole_without_the_users_code(stored, rlr_command):
+    assert rlr_command("report", stored)[0] == 0
+    assert "stored_model" not in sys.modules
+    for expected in (STORED / "run" / "tables").iterdir():
+        old, new = pd.read_csv(expected), pd.read_csv(stored / "tables" / expected.name)
+        # The Bayesian test's samples depend on NumPy's generator.
+        sampled = ["p_better", "p_equivalent", "p_worse"]
+        old = old.drop(columns=sampled, errors="ignore")
+        pd.testing.assert_frame_equal(new[old.columns], old)
+    assert (stored / "figures" / "boundaries_1_moons.png").exists()
+
+
+def test_the_config_stored_with_format_1_still_loads():
+    assert [model.name for model in load_study(STORED / "study.yaml").models] == [
+        "SVM",
+        "Bayes",
+        "Broken",
+    ]
+
+
+@pytest.mark.parametrize(
+    ("file", "change", "cause"),
+    [
+        (
+            "manifest.json",
+            lambda text: text.replace('"format_version": 1', '"format_version": 99'),
+            "Upgrade",
+        ),
+        ("manifest.json", lambda text: text[:100], "damaged"),
+        ("manifest.json", lambda text: json.dumps([1]), "damaged"),
+        ("folds.csv", lambda text: text[: len(text) // 2], "folds.csv: edited"),
+    ],
+)
+def test_a_damaged_or_newer_run_is_refused(stored, file, change, cause):
+    (stored / file).write_text(
+        change((stored / file).read_text(encoding="utf-8")), encoding="utf-8"
+    )
+    with pytest.raises(InputError, match=cause):
+        read_results(stored)
+
+
+@pytest.mark.parametrize("name", ["thesis.tex", "manifest.json"])
+def test_an_unrelated_folder_is_refused_and_left_alone(tmp_path, name):
+    (tmp_path / name).write_text("{}")
+    with pytest.raises(InputError, match="did not write"), claim(tmp_path, "run"):
+        pass
+    assert [path.name for path in tmp_path.iterdir()] == [name]
+
+
+def test_a_comparison_may_not_overwrite_a_run(stored):
+    with pytest.raises(InputError, match="did not write"), claim(stored, "compare"):
+        pass
+
+
+def test_a_new_report_removes_only_rlrs_own_stale_files(tmp_path):
+    with claim(tmp_path, "run") as folder:
+        folder.replace_report({"figures/old.png": b"1", "report.md": b"1"})
+    (tmp_path / "figures" / "mine.png").write_bytes(b"mine")
+    with claim(tmp_path, "run") as folder:
+        folder.replace_report({"report.md": b"2"})
+    assert [path.name for path in (tmp_path / "figures").iterdir()] == ["mine.png"]
+
+
+@given(
+    st.lists(
+        st.tuples(st.text("'=+-@\t\r\n,\" 0.7NA"), st.floats(allow_infinity=False)), min_size=1
+    )
+)
+def test_text_and_floats_survive_a_csv_file(rows):
+    table = pd.DataFrame(rows, columns=["name", "value"])
+    back = from_csv(to_csv(table), {"name": str})
+    pd.testing.assert_frame_equal(back, table, check_exact=True)

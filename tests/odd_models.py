@@ -16,6 +16,8 @@ from sklearn.naive_bayes import GaussianNB
 class Odd(GaussianNB):
     def __init__(self, does="nothing", pause=0.0, log=None, tag=0):
         super().__init__()
+        if does == "refuse to exist":
+            raise ValueError("no such model")
         self.does, self.pause, self.log, self.tag = does, pause, log, tag
 
     def fit(self, X, y):

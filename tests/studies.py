@@ -55,8 +55,12 @@ def plan_study(folder, **values):
 
 
 def fit_here(folder, **values):
+    return fit_config(write_config(folder, **values))
+
+
+def fit_config(path):
     """Return a study's results without workers, cache or report."""
-    plan = plan_study(folder, **values)
+    plan = _plan(load_study(path))
     with plan.workload.code.importable():
         outcomes = {task.key: evaluate(task.dataset, task.job) for task in plan.workload.tasks}
     return tabulate(plan, Execution(outcomes, frozenset()))

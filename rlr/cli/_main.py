@@ -1,6 +1,7 @@
 """Run one command, and turn whatever stops it into a message and an exit status."""
 
 import importlib
+import io
 import signal
 import sys
 from collections.abc import Sequence
@@ -22,6 +23,8 @@ _MODULES = {
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Return 0 on success, 1 if a task failed, 2 for bad input, and 128 + a stopping signal."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
     parser = make_parser()
     previous = signal.signal(signal.SIGTERM, _interrupt)
     try:

@@ -20,6 +20,13 @@ def construct(description: dict[str, Any], place: Place, problems: list[Problem]
     Returns None if nothing can be built.
     """
     path = description["model"]
+    if path.startswith("__main__"):
+        message = (
+            "workers cannot import from a script or notebook. Move the class to a module beside "
+            "the config."
+        )
+        problems.append(Problem((*place, "model"), message))
+        return None
     try:
         factory = pkgutil.resolve_name(path)
         signature = inspect.signature(factory)

@@ -54,6 +54,10 @@ def _explain(path: Path, error: yaml.MarkedYAMLError) -> str:
         return f"{path}:{line}: {error.problem}"
     if "'\\t'" in str(error.problem):
         return f"{path}:{line}: YAML does not allow a tab here. Use spaces."
+    text = error.problem_mark.buffer if error.problem_mark else None
+    if text and "\xa0" in text:
+        line = text.count("\n", 0, text.index("\xa0")) + 1
+        return f"{path}:{line}: not valid YAML, and this line has a no-break space. Retype it."
     context = error.context or ""
     if context and error.context_mark:
         context += f" from line {error.context_mark.line + 1}"

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import get_args
 
@@ -18,7 +18,7 @@ from rlr.data._numbers import NumberColumn, cell_error
 from rlr.data._spellings import MISSING_NUMBER, is_number
 from rlr.data._table import Column, Table, find, tidy
 
-MAX_DATASETS = 1000
+MAX_DATASETS = 500
 MAX_MODELS = 50
 _GAPS = ("-", "–", "—")
 _SUMMARY = re.compile(r"(mean|average|avg\.?|median|sum|total)( ranks?)?|ranks?", re.IGNORECASE)
@@ -30,6 +30,8 @@ def read_scores(path: Path, decimal: str | None) -> tuple[pd.DataFrame, tuple[st
     """Return the scores by dataset and model, and notes on what the reader set aside."""
     table = _read(path)
     first, *columns = table.columns
+    if not columns:
+        raise InputError(f"{path}: there are no scores. Give one column per model.")
     if len(table.lines) > MAX_DATASETS or len(columns) > MAX_MODELS:
         raise InputError(
             f"{path}: at most {MAX_DATASETS:,} datasets and {MAX_MODELS} models can be compared. "
@@ -118,7 +120,8 @@ def read_published(
 
 
 def _read(path: Path) -> Table:
-    return read_file(path, str(path), DatasetSpec(path=str(path), header=True))
+    table = read_file(path, str(path), DatasetSpec(path=str(path), header=True))
+    return replace(table, columns=tuple(c for c in table.columns if c.name or any(_texts(c))))
 
 
 def _texts(column: Column) -> list[str]:

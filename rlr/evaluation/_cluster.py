@@ -1,5 +1,6 @@
 """Tasks run on a dask.distributed cluster: the client's side."""
 
+import importlib.util
 import pickle
 import sys
 import uuid
@@ -59,10 +60,8 @@ def _check_workers(client: Any, workload: Workload) -> None:
     if not client.nthreads():
         print("Waiting for the cluster's first worker.", file=sys.stderr)
         client.wait_for_workers(1)
-    # As text, so that a worker without rlr can still answer.
-    probe = "__import__('importlib.util').util.find_spec('rlr') is not None"
-    for address, has_rlr in client.run(eval, probe).items():
-        if not has_rlr:
+    for address, found in client.run(importlib.util.find_spec, "rlr").items():
+        if found is None:
             raise InputError(f"the worker at {address} has no rlr. Install the same version there.")
     faults = client.run(mismatch, workload.versions, workload.code.libraries, on_error="return")
     for address, fault in faults.items():

@@ -1,5 +1,6 @@
 """Candidates fitted on one split's training rows, and their predictions for its test rows."""
 
+import pkgutil
 import time
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -47,11 +48,11 @@ def fit_each(job: Job, fold: Fold, positions: Sequence[int]) -> Attempts:
 
 def fit_grid(job: Job, fold: Fold) -> Attempts:
     """Fit every candidate, in one call if the model's class offers `_predict_grid`."""
-    estimator = make_estimator(job.description, job.candidates[0], job.procedure.seed)
     # A subclass may have changed `fit`, so an inherited shortcut is not taken.
-    if "_predict_grid" not in vars(type(estimator)):
+    if "_predict_grid" not in vars(pkgutil.resolve_name(job.description["model"])):
         yield from fit_each(job, fold, range(len(job.candidates)))
         return
+    estimator = make_estimator(job.description, {}, job.procedure.seed)
     rows = fold.test if fold.mesh is None else np.vstack([fold.test, fold.mesh])
     started = time.perf_counter()
     outputs = estimator._predict_grid(fold.train, fold.y, rows, job.candidates)

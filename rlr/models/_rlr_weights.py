@@ -15,8 +15,8 @@ from rlr.models._kernel_products import KernelProducts
 _LEAST_FAST_ETA = 1e-2
 # Larger batches are no faster per system.
 _BATCH = 64
-# Products of smaller entries are subnormal, which slows BLAS down.
-_FLUSH_BELOW = 1e-100
+# Smaller entries change no float64 sum, and their products turn subnormal, which slows BLAS down.
+_FLUSH_BELOW = 1e-30
 
 
 def training_kernels(r2: Array, c: float, d: int) -> tuple[Array, Array]:

@@ -93,8 +93,9 @@ def test_a_bad_data_file_leaves_an_earlier_report_whole(rlr_command, tmp_path, c
         DEMSAR,
         "Table 6\n\n"
         + re.sub(r"(?<=\d)\.(?=\d{3})", ",", DEMSAR.replace(",", ";")).replace("\n", "\r\n"),
+        re.sub(r"(?m)^(?=.)", ",", DEMSAR),
     ],
-    ids=["plain", "spreadsheet"],
+    ids=["plain", "spreadsheet", "empty column"],
 )
 def test_compare_gives_demsars_ranks(rlr_command, tmp_path, text):
     (tmp_path / "scores.csv").write_bytes(text.encode())

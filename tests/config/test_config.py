@@ -117,6 +117,8 @@ def test_a_config_saved_or_typed_another_way_reads_the_same(load, text):
         ("datasets: [{name: x}]", "exactly one of"),
         ("datasets: [{path: x, target: 1.5}]", r"datasets[0].target: must be"),
         ("datasets:\n\t- sonar", ":2: YAML does not allow a tab"),
+        ("name:\xa0x\ndatasets: [sonar]", ":1: not valid YAML, and this line has a no-break space"),
+        (one_model("__main__.Model"), "Move the class"),
         ("datasets: [sonar", "not valid YAML"),
         (CLEAN.encode("latin-1"), "Save the config as UTF-8"),
         ("datasets: [sonar]\ncv: {folds: 2.5}", "whole number"),

@@ -246,7 +246,7 @@ def test_select_by_gives_every_metric_the_same_parameters(tmp_path):
 def test_one_failing_grid_point_does_not_lose_or_disturb_the_others(tmp_path, protocol):
     odd = {
         "model": "odd_models.Odd",
-        "grid": {"does": ["raise", "give nan", "exit", "scribble", "warn"]},
+        "grid": {"does": ["refuse to exist", "raise", "give nan", "exit", "scribble", "warn"]},
     }
     results = fit_here(tmp_path, protocol=protocol, cv=CV, models={"Odd": odd, "Plain": BAYES})
     scores = results.scores("auc")
@@ -258,6 +258,7 @@ def test_one_failing_grid_point_does_not_lose_or_disturb_the_others(tmp_path, pr
     }
     assert set(results.candidates["error"]) == {
         "",
+        "ValueError: no such model",
         "RuntimeError: no luck",
         "SystemExit: 3",
         "ValueError: predict_proba returned NaN or infinity",

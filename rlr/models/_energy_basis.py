@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
@@ -37,9 +38,13 @@ class Gaussians:
     scales: Array
     c: float
 
+    @cached_property
+    def origin(self) -> Array:
+        return np.median(self.centres, axis=0)
+
     def coordinates(self, rows: Array) -> Array:
-        """Return √c s ⊙ (x − x₁): units in which c = 1, from an origin among the data."""
-        x = (rows - self.centres[0]) * (self.scales * np.sqrt(self.c))
+        """Return √c s ⊙ (x − origin): units in which c = 1, and small numbers for most rows."""
+        x = (rows - self.origin) * (self.scales * np.sqrt(self.c))
         return np.clip(x, -MAX_COORDINATE, MAX_COORDINATE, out=x)
 
     def blocks(self, rows: Array, dtype: DTypeLike = np.float64) -> Iterator[tuple[slice, NDArray]]:
@@ -57,10 +62,10 @@ class Gaussians:
             np.clip(exponent, MIN_EXPONENT, 0, out=exponent)
             yield batch, np.exp(exponent, out=exponent)
 
-    def matrix(self, rows: Array) -> Array:
+    def matrix(self, rows: Array, dtype: DTypeLike = np.float64) -> NDArray:
         """Return the whole of Φ, n × m."""
-        phi = np.empty((len(rows), len(self.centres)))
-        for batch, block in self.blocks(rows):
+        phi = np.empty((len(rows), len(self.centres)), dtype)
+        for batch, block in self.blocks(rows, dtype):
             phi[batch] = block
         return phi
 
@@ -103,11 +108,12 @@ class WhitenedBasis:
     mean: Array
     t: float
 
-    def whiten(self, phi: Array) -> Array:
-        """Return Z, n × (1 + m), from Φ, n × m."""
-        Z = np.ones((len(phi), 1 + len(self.root)))
-        centred = (phi - self.mean).T
-        white = solve_triangular(self.root, centred, "T", overwrite_b=True, check_finite=False)
+    def whiten(self, phi: NDArray) -> NDArray:
+        """Return Z, n × (1 + m), from Φ, n × m, in Φ's precision."""
+        Z = np.ones((len(phi), 1 + len(self.root)), phi.dtype)
+        root = self.root.astype(phi.dtype, copy=False)
+        centred = np.subtract(phi, self.mean, dtype=phi.dtype).T
+        white = solve_triangular(root, centred, "T", overwrite_b=True, check_finite=False)
         np.multiply(white.T, self.t, out=Z[:, 1:])
         return Z
 
@@ -139,7 +145,7 @@ def whitened_basis(
     phi = kept.matrix(rows)
     basis = WhitenedBasis(kept, np.triu(factor[:rank, :rank]), weights @ phi, 1.0)
     Z = basis.whiten(phi)
-    variance = weights @ squared_norms(Z[:, 1:])
+    variance = float(weights @ squared_norms(Z[:, 1:]))
     # Features that vary by rounding error alone must not be blown up to unit variance.
     t = variance**-0.5 if variance > 1e-24 else 0.0
     Z[:, 1:] *= t

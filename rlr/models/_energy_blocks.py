@@ -27,10 +27,11 @@ from rlr.models._energy_newton import (
 from rlr.models._energy_sample import Table
 from rlr.models._gaussians import Array
 
-HESSIAN_ROWS_PER_CENTRE = 10
+HESSIAN_ROWS_PER_CENTRE = 20
 # After this many steps the Hessian is taken again, from four times as many rows.
-STEPS_PER_HESSIAN = 6
+STEPS_PER_HESSIAN = 10
 HESSIAN_BLOCK_ROWS = 1024
+MAX_SINGLE_PRECISION_STEPS = 20
 
 
 @dataclass(frozen=True)
@@ -50,7 +51,8 @@ class _BlockedEnergy:
         self.rows, self.weights = table.rows, table.weights()
         self.targets = table.labels[:, None] == table.modelled_classes
         self.basis, self.lam = basis, lam
-        self.dtype = np.float32 if self._single_precision_error() < tol else np.float64
+        # The estimate is pessimistic, and the solver can still finish in double precision.
+        self.dtype = np.float32 if self._single_precision_error() < 100 * tol else np.float64
 
     def at(self, v: Array) -> _Point:
         """Make one pass over the table."""
@@ -71,7 +73,10 @@ class _BlockedEnergy:
 
     def hessian_factors(self, u: Array, n_rows: int, rng: np.random.RandomState) -> list[NDArray]:
         """Factorise each class's Hessian, from about n_rows rows drawn by their curvature."""
-        curvature = self.weights[:, None] * np.maximum(expit(u) * expit(-u), TINY)
+        p = expit(u)
+        # A row that is confidently wrong has no curvature now, but will once a step moves it.
+        expected = np.maximum(p * (1 - p), (p - self.targets) ** 2 / 4)
+        curvature = self.weights[:, None] * (expected + TINY)
         importance = np.sqrt(curvature / curvature.sum(axis=0)).sum(axis=1)
         chance = np.minimum(n_rows * importance / importance.sum(), 1)
         drawn = np.flatnonzero(rng.random_sample(len(u)) < chance)
@@ -80,7 +85,8 @@ class _BlockedEnergy:
         grams = np.zeros((u.shape[1], size, size), dtype)
         for batch in gen_batches(len(drawn), HESSIAN_BLOCK_ROWS):
             rows = drawn[batch]
-            Z = self.basis.whiten(self.basis.gaussians.matrix(self.rows[rows])).astype(dtype)
+            phi = self.basis.gaussians.matrix(self.rows[rows], self.dtype)
+            Z = self.basis.whiten(phi).astype(dtype, copy=False)
             for gram, by_row in zip(grams, curvature[rows].T / chance[rows], strict=True):
                 gram += weighted_gram(Z, by_row)
         return [factorise(gram, self.lam) for gram in grams]
@@ -119,11 +125,16 @@ def minimise_in_blocks(
         slope = float(np.vdot(point.gradient, step))
         if stopping.is_met(slope, point.energy):
             return point.v, n_iter, True
-        reached = _line_search(energy, point, step, slope)
-        if reached is None:
+        reached = _line_search(energy, point, step, slope, stopping.tol)
+        if reached is not None:
+            history.append((reached.v - point.v, reached.gradient - point.gradient))
+            point = reached
+        stalled = reached is None or n_iter >= MAX_SINGLE_PRECISION_STEPS
+        if stalled and energy.dtype == np.float32:
+            energy.dtype = np.float64
+            point, history = energy.at(point.v), []
+        elif reached is None:
             break
-        history.append((reached.v - point.v, reached.gradient - point.gradient))
-        point = reached
     return point.v, n_iter, False
 
 
@@ -142,10 +153,16 @@ def _newton_step(
     return step - (alpha + rho * np.sum(bent * step, axis=0)) * moved
 
 
-def _line_search(energy: _BlockedEnergy, point: _Point, step: Array, slope: float) -> _Point | None:
-    """Return the first point along the step that meets Armijo's rule, if rounding leaves one."""
-    for size in STEP_SIZES[::2]:
+def _line_search(
+    energy: _BlockedEnergy, point: _Point, step: Array, slope: float, tol: float
+) -> _Point | None:
+    """Return the first point along the step that lowers the energy, if rounding leaves one."""
+    for size in STEP_SIZES[:20:2]:
         trial = energy.at(point.v + size * step)
         if trial.energy <= point.energy + SUFFICIENT_DECREASE * size * slope:
+            return trial
+        # Rounding in the energy can hide a small decrease that the slopes at both ends still show.
+        is_level = trial.energy <= (1 + 10 * tol) * point.energy
+        if is_level and np.vdot(trial.gradient, step) <= -0.8 * slope:
             return trial
     return None

@@ -55,8 +55,8 @@ class EnergyRLRClassifier(ClassifierMixin, BaseEstimator):
     classes_ : ndarray of shape (n_classes,)
         The class labels.
     c_ : float
-        ``c`` of the leading model, the one with the largest share in the average. It applies to
-        ``X * feature_scales_``.
+        ``c`` of the leading model, the one in the average with the least leave-one-out loss. It
+        applies to ``X * feature_scales_``.
     lam_ : float
         ``lam`` of the leading model.
     n_centers_ : int
@@ -65,7 +65,7 @@ class EnergyRLRClassifier(ClassifierMixin, BaseEstimator):
         What the leading model multiplies each feature by: 0 for a constant feature, and 1 for
         every other if ``c`` is a number.
     search_results_ : dict of ndarray
-        One entry for each model tried, ready for ``pandas.DataFrame``: ``c``, ``lam``,
+        One entry for each model compared, ready for ``pandas.DataFrame``: ``c``, ``lam``,
         ``n_centers``, ``loo_loss`` and its ``share`` in the average.
     n_iter_ : int
         The most Newton steps that any model in the average took in its final fit.

@@ -34,9 +34,9 @@ class Blend:
     sharpness: float
 
     def members(self) -> list[tuple[Candidate, float]]:
-        """Return the candidates in use with their shares, the largest share first."""
-        order = np.argsort(-self.shares, kind="stable")
-        return [(self.candidates[j], self.shares[j]) for j in order if self.shares[j] > 0]
+        """Return the candidates in use with their shares, the least loss first."""
+        pairs = zip(self.candidates, self.shares, strict=True)
+        return sorted((pair for pair in pairs if pair[1] > 0), key=lambda pair: pair[0].loss)
 
     def terms(self) -> list[Expansion]:
         """Return the expansions whose sum is u."""
@@ -64,31 +64,33 @@ def fit_energy(
 
     if sample.coverage == 1:
         candidates = search(sample, c, lam, counts, stopping)
-        if c is None:
-            held_out = np.array([candidate.held_out for candidate in candidates])
-            shares = blend_shares(held_out, sample.targets, sample.weights)
-        else:
-            shares = np.eye(len(candidates))[np.argmin([each.loss for each in candidates])]
+        if c is not None:
+            return _alone(best_of(candidates), candidates, sample)
+        held_out = np.array([candidate.held_out for candidate in candidates])
+        shares = blend_shares(held_out, sample.targets, sample.weights)
         return _calibrated(candidates, shares, sample)
 
     # The penalty is a prior, worth a fixed number of rows: beside fewer rows it weighs more.
-    sample_lam = None if lam is None else lam / sample.coverage
-    candidates = search(sample, c, sample_lam, counts, ROUGH)
-    count = min(4 * isqrt(len(table.rows)), most)
+    candidates = search(sample, c, None if lam is None else lam / sample.coverage, counts, ROUGH)
     leader = best_of(candidates)
+    # The whole table supports more centres than its sample can show a need for.
+    count = min(4 * isqrt(len(table.rows)), most)
     if n_centres is None and count > leader.n_offered:
         grown = replace(leader.basis.gaussians, centres=sample.rows[:count])
         leader = fit_candidate(sample, grown, [leader.lam], ROUGH)
-        candidates.append(leader)
 
-    shares = np.array([float(candidate is leader) for candidate in candidates])
-    candidates = [replace(each, lam=lam or each.lam * sample.coverage) for each in candidates]
-    chosen = int(shares.argmax())
-    leader = candidates[chosen]
-    v, n_iter, converged = minimise_in_blocks(
-        table, leader.basis, leader.lam, leader.v, stopping, rng
-    )
-    candidates[chosen] = replace(leader, v=v, n_iter=n_iter, converged=converged)
+    def for_table(candidate: Candidate) -> Candidate:
+        return replace(candidate, lam=lam or candidate.lam * sample.coverage)
+
+    start = for_table(leader)
+    v, n_iter, converged = minimise_in_blocks(table, start.basis, start.lam, start.v, stopping, rng)
+    final = replace(start, v=v, n_iter=n_iter, converged=converged)
+    others = [for_table(candidate) for candidate in candidates if candidate is not leader]
+    return _alone(final, [*others, final], sample)
+
+
+def _alone(chosen: Candidate, candidates: list[Candidate], sample: Sample) -> Blend:
+    shares = np.array([float(candidate is chosen) for candidate in candidates])
     return _calibrated(candidates, shares, sample)
 
 

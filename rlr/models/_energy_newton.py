@@ -11,7 +11,7 @@ from rlr.models._gaussians import Array
 
 # Armijo's rule: a step must give this share of the decrease that its slope promises.
 SUFFICIENT_DECREASE = 1e-4
-STEP_SIZES = 0.5 ** np.arange(30)
+STEP_SIZES = 0.5 ** np.arange(60)
 # Below this, a probability or a curvature is lost in rounding.
 TINY = 1e-12
 

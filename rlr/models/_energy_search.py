@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
+from numpy.typing import NDArray
 
 from rlr.models._energy_basis import Expansion, Gaussians, WhitenedBasis, whitened_basis
 from rlr.models._energy_newton import (
-    Minimum,
     Stopping,
     constant_start,
     cross_entropy,
@@ -23,6 +23,8 @@ NARROW_CS = (16.0, 64.0, 256.0)
 LAMS = (1e-1, *(10 ** -np.arange(2, 8.1, 0.5)).tolist())
 FIRST_CENTRES = 200
 MAX_RESCALINGS = 3
+# A value is a gross outlier when it lies this many times the bulk's range beyond the bulk.
+FENCE = 5
 # A change in the loss by less than this share is no reason to go on, or to turn back.
 MARGIN = 0.02
 # Comparing values of λ needs no more accuracy than this.
@@ -59,7 +61,7 @@ def search(
     centre_counts: Sequence[int],
     stopping: Stopping,
 ) -> list[Candidate]:
-    """Return every candidate tried. A c or λ of None is searched for.
+    """Return the candidates worth comparing. A c or λ of None is searched for.
 
     The first of centre_counts serves the search; later ones are tried while they lower the loss.
     """
@@ -100,7 +102,7 @@ def fit_candidate(
     targets, weights = sample.targets.T, sample.weights
 
     def fit(lam: float, starts: Array, stopping: Stopping) -> Candidate:
-        minima: list[Minimum] = [
+        minima = [
             minimise(Z, y, weights, lam, start, stopping)
             for y, start in zip(targets, starts.T, strict=True)
         ]
@@ -140,6 +142,8 @@ def _search_scales(
     scales = _standard_scales(sample)
     latest = _search_c(sample, centres, scales, lams, stopping)
     candidates = list(latest)
+    # The scales are fitted to the rows left out too, which flatters the loss by about d/(2n).
+    optimism = float(np.count_nonzero(scales) * (sample.weights @ sample.weights) / 2)
     for _ in range(MAX_RESCALINGS):
         leader = best_of(latest)
         relevance = leader.expansion.mean_squared_gradient(sample.rows, sample.weights)
@@ -147,8 +151,10 @@ def _search_scales(
             break
         scales = _normalised(scales * np.sqrt(relevance / relevance.max()), sample)
         latest = _search_c(sample, centres, scales, lams, stopping)
-        candidates += latest
-        if best_of(latest).loss >= (1 - 2 * MARGIN) * leader.loss:
+        gain = leader.loss - best_of(latest).loss
+        if gain > optimism:
+            candidates += latest
+        if gain <= max(optimism, 2 * MARGIN * leader.loss):
             break
     return candidates
 
@@ -165,7 +171,7 @@ def _search_c(
     return candidates
 
 
-def _varies(rows: Array) -> Array:
+def _varies(rows: Array) -> NDArray[np.bool_]:
     """Return which features vary by more than rounding error."""
     return np.ptp(rows, axis=0) > 4 * np.spacing(np.abs(rows).max(axis=0))
 
@@ -191,7 +197,12 @@ def _normalised(scales: Array, sample: Sample) -> Array:
 
 
 def _deviations(sample: Sample) -> Array:
-    centred = sample.rows - sample.weights @ sample.rows
+    """Return each feature's standard deviation, with gross outliers pulled in to a fence."""
+    low = np.quantile(sample.rows, 0.02, axis=0, method="higher")
+    high = np.quantile(sample.rows, 0.98, axis=0, method="lower")
+    reach = np.where(high > low, FENCE * (high - low), np.inf)
+    fenced = np.clip(sample.rows, low - reach, high + reach)
+    centred = fenced - sample.weights @ fenced
     # Dividing by the range first keeps the squares of huge or tiny features representable.
     unit = np.maximum(np.abs(centred).max(axis=0), np.finfo(float).tiny)
     return unit * np.sqrt(sample.weights @ (centred / unit) ** 2)

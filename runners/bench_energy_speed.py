@@ -1,0 +1,131 @@
+"""EnergyRLRClassifier at fixed c and λ against SVC, and against Nystroem + LogisticRegression."""
+
+from dataclasses import dataclass
+
+from _energy_report import run_benchmark, timed, verdict
+from _energy_tables import Table, magic, synthetic
+from scipy.special import expit
+from sklearn.base import BaseEstimator
+from sklearn.kernel_approximation import Nystroem
+from sklearn.linear_model import LogisticRegression
+from sklearn.metrics import accuracy_score, log_loss, roc_auc_score
+from sklearn.model_selection import train_test_split
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+from sklearn.svm import SVC
+
+from rlr import EnergyRLRClassifier
+
+
+@dataclass(frozen=True)
+class Outcome:
+    fit_seconds: float
+    predict_seconds: float
+    auc: float
+    accuracy: float
+    log_loss: float
+
+
+@dataclass(frozen=True)
+class Contest:
+    """One split, and the number of centres that every approximation gets."""
+
+    train: Table
+    test: Table
+    n_centres: int
+    quick: bool
+
+    def run(self, name: str, model: BaseEstimator, repeats: int = 1) -> Outcome:
+        """Fit, score and print one model, keeping the least of the repeated timings."""
+        X, y = self.test
+        _, fit_seconds = timed(lambda: model.fit(*self.train), repeats)
+        u, predict_seconds = timed(lambda: model.decision_function(X), repeats)
+        # SVC's decision values are not log odds.
+        loss = float("nan") if isinstance(model, SVC) else log_loss(y, expit(u))
+        auc, accuracy = roc_auc_score(y, u), accuracy_score(y, u > 0)
+        print(
+            f"  {name:<36}fit {fit_seconds:7.2f} s  predict {predict_seconds:6.3f} s  "
+            f"AUC {auc:.4f}  accuracy {accuracy:.4f}  log loss {loss:.4f}",
+            flush=True,
+        )
+        return Outcome(fit_seconds, predict_seconds, auc, accuracy, loss)
+
+    def energy(self, c: float, lam: float, repeats: int = 1) -> Outcome:
+        model = EnergyRLRClassifier(c, lam, self.n_centres)
+        return self.run(f"energy, c={c:.3g}, lam={lam:.2g}", model, repeats)
+
+    def settings(self) -> tuple[float, float]:
+        """Choose c and λ from the training rows alone, by leave-one-out. This is not timed."""
+        d = self.train[0].shape[1]
+        fits = [
+            EnergyRLRClassifier(c / d, n_centers=self.n_centres).fit(*self.train)
+            for c in ((1,) if self.quick else (0.5, 1, 2, 4))
+        ]
+        best = min(fits, key=lambda fit: fit.search_results_["loo_loss"].min())
+        return best.c_, best.lam_
+
+    def against_nystroem(self, c: float) -> None:
+        """Sweep each side's penalty, and time both to the best log loss that both reach."""
+        penalties = (100,) if self.quick else (1, 10, 100, 1000)
+        ours = [self.energy(c, 1e-4 / C) for C in penalties]
+        theirs = [
+            self.run(
+                f"Nystroem, {solver}, C={C}",
+                make_pipeline(
+                    Nystroem(gamma=c / 2, n_components=self.n_centres, random_state=0),
+                    LogisticRegression(C=C, solver=solver, max_iter=1000),
+                ),
+            )
+            for solver in ("lbfgs", "newton-cholesky")
+            for C in penalties
+        ]
+        goal = 0.001 + max(min(each.log_loss for each in side) for side in (ours, theirs))
+        our_seconds, their_seconds = (
+            min(each.fit_seconds for each in side if each.log_loss <= goal)
+            for side in (ours, theirs)
+        )
+        verdict(
+            f"seconds to log loss {goal:.4f}, against Nystroem", our_seconds, at_most=their_seconds
+        )
+
+
+def on_magic(quick: bool) -> None:
+    X, y = magic()
+    X, X_test, y, y_test = train_test_split(
+        X, y, train_size=6000 if quick else 0.8, test_size=0.2, random_state=0, stratify=y
+    )
+    scaler = StandardScaler().fit(X)
+    train, test = (scaler.transform(X), y), (scaler.transform(X_test), y_test)
+    contest = Contest(train, test, 200 if quick else 500, quick)
+    print(f"\nMAGIC: {len(X):,} training rows, {contest.n_centres} centres")
+    c, lam = contest.settings()
+    repeats = 1 if quick else 3
+    svc = contest.run("SVC, C=10", SVC(C=10, gamma=1 / X.shape[1]), repeats)
+    ours = contest.energy(c, lam, repeats)
+    verdict("AUC, against SVC's less 0.003", ours.auc, at_least=svc.auc - 0.003)
+    verdict("times as fast to fit", svc.fit_seconds / ours.fit_seconds, at_least=4)
+    verdict("times as fast to predict", svc.predict_seconds / ours.predict_seconds, at_least=30)
+    contest.against_nystroem(c)
+
+
+def on_synthetic(quick: bool) -> None:
+    n_rows = 6000 if quick else 50_000
+    train = synthetic(n_rows, flipped=0.1, seed=0)
+    test = synthetic(2000 if quick else 20_000, flipped=0, seed=1)
+    contest = Contest(train, test, 200 if quick else 500, quick)
+    print(f"\nx₀x₁ + x₂² > 1: {n_rows:,} noisy training rows, {contest.n_centres} centres")
+    c, lam = contest.settings()
+    svc = contest.run("SVC, C=1", SVC(C=1))
+    ours = contest.energy(c, lam)
+    verdict("accuracy on clean labels, against SVC", ours.accuracy, at_least=svc.accuracy)
+    verdict("times as fast to fit", svc.fit_seconds / ours.fit_seconds, at_least=30)
+    contest.against_nystroem(c)
+
+
+def benchmark(quick: bool) -> None:
+    on_magic(quick)
+    on_synthetic(quick)
+
+
+if __name__ == "__main__":
+    run_benchmark(__doc__, benchmark)

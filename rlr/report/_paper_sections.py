@@ -65,7 +65,7 @@ def published_summary(findings: Findings) -> Iterator[str]:
     clauses = []
     for name, rows in printed.groupby("metric", sort=False):
         counts = [
-            f"{model} {(own['verdict'] == 'matches').sum()} of {len(own)}"
+            f"{(own['verdict'] == 'matches').sum()} of {len(own)} for {model}"
             for model, own in rows.groupby("model", sort=False)
         ]
         clauses.append(f"on {findings.comparisons[name].metric.label}, {listed(counts)}")

@@ -1,6 +1,9 @@
 PYTHON ?= python3
 BIN := .venv/bin
 PIP := $(BIN)/python -m pip --quiet --disable-pip-version-check
+# The locks are complete. pip would compile on one core, the libraries' own tests included.
+LOCKED := $(PIP) install --no-deps --no-compile --require-hashes -r
+BYTE_COMPILE := $(BIN)/python -W ignore -m compileall -qq -j 0 -x /tests/ .venv/lib rlr || true
 BENCHMARKS := $(patsubst runners/bench_%.py,%,$(wildcard runners/bench_*.py))
 
 # Some systems export NAME; only one typed after `make` names a benchmark.
@@ -45,12 +48,14 @@ lock:
 .venv/installed: pyproject.toml requirements.lock
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "rlr needs Python 3.11 or newer: run make with PYTHON=/path/to/python3.11")'
 	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
-	$(PIP) install --require-hashes -r requirements.lock
+	$(LOCKED) requirements.lock
 	$(PIP) install --no-deps --no-build-isolation -e .
+	@$(BYTE_COMPILE)
 	@touch $@
 
 .venv/installed-dev: .venv/installed requirements-dev.lock
-	$(PIP) install --require-hashes -r requirements-dev.lock
+	$(LOCKED) requirements-dev.lock
+	@$(BYTE_COMPILE)
 	@touch $@
 
 # The benchmarks read only these packages' data files, so their dependencies are left out.

@@ -1,32 +1,60 @@
-"""What the benchmarks of the solver and the harness share."""
+"""What the benchmarks share: the command line, the clocks, and the verdict on a target."""
 
 import argparse
 import contextlib
 import re
+import resource
 import subprocess
 import sys
 import time
 from collections.abc import Callable
+from functools import cache
+from math import inf
 from pathlib import Path
+from typing import TypeVar
 
 import psutil
 
 from rlr.evaluation._manifest import hardware
 
+Result = TypeVar("Result")
 
-def begin(description: str | None) -> bool:
-    """Print the hardware, and return whether --quick was given."""
-    parser = argparse.ArgumentParser(description=description)
+
+@cache
+def is_quick() -> bool:
+    parser = argparse.ArgumentParser(description=sys.modules["__main__"].__doc__)
     parser.add_argument("--quick", action="store_true", help="a small pass; targets do not apply")
-    quick = parser.parse_args().quick
-    print(hardware() + ("; quick pass, to which the targets do not apply" if quick else ""))
-    return quick
+    return parser.parse_args().quick
 
 
-def seconds(action: Callable[..., object], *arguments: object) -> float:
-    started = time.perf_counter()
-    action(*arguments)
-    return time.perf_counter() - started
+def begin() -> bool:
+    """Print the hardware, and return whether --quick was given."""
+    print(hardware() + "; quick pass on less data" * is_quick())
+    return is_quick()
+
+
+def verdict(what: str, measured: float, *, at_least: float = -inf, at_most: float = inf) -> None:
+    """Print a measured figure, and in a full run whether it meets its target."""
+    target = f">= {at_least:.4g}" if at_most == inf else f"<= {at_most:.4g}"
+    outcome = "met" if at_least <= measured <= at_most else "MISSED"
+    judged = "" if is_quick() else f"   target {target:<11}{outcome}"
+    print(f"  {what:<56}{measured:>9.4g}{judged}", flush=True)
+
+
+def timed(action: Callable[[], Result], repeats: int = 1) -> tuple[Result, float]:
+    """Return the action's result, and the least seconds that it took."""
+    least = inf
+    for _ in range(repeats):
+        started = time.perf_counter()
+        result = action()
+        least = min(least, time.perf_counter() - started)
+    return result, least
+
+
+def own_peak_bytes() -> int:
+    """Return the most memory that this process has held."""
+    unit = 1 if sys.platform == "darwin" else 1024
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * unit
 
 
 def rlr_command(*arguments: str | Path) -> tuple[float, float]:

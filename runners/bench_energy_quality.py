@@ -4,8 +4,8 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 import pandas as pd
-from _energy_report import run_benchmark, timed, verdict
 from _energy_tables import TUNING_TABLES, tuning_table
+from _measuring import begin, timed, verdict
 from numpy.typing import NDArray
 from sklearn.base import BaseEstimator
 from sklearn.calibration import CalibratedClassifierCV
@@ -15,10 +15,11 @@ from sklearn.model_selection import GridSearchCV, StratifiedKFold
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
+from threadpoolctl import threadpool_limits
 
 from rlr import EnergyRLRClassifier
 
-# A trainer returns a fitted model and the CPU seconds that its tuning took.
+# A trainer returns a fitted model and the seconds that its tuning took.
 Trainer = Callable[[NDArray, NDArray], tuple[BaseEstimator, float]]
 FOLDS = 3
 QUICK_TABLES = ("appendicitis", "hepatitis")
@@ -118,4 +119,5 @@ def benchmark(quick: bool) -> None:
 
 
 if __name__ == "__main__":
-    run_benchmark(__doc__, benchmark)
+    with threadpool_limits(1):
+        benchmark(begin())

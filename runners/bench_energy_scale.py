@@ -1,21 +1,14 @@
 """EnergyRLRClassifier on a million rows of x₀x₁ + x₂² > 1, with a tenth of the labels flipped."""
 
-import resource
-import sys
 from functools import partial
 
 import numpy as np
-from _energy_report import run_benchmark, timed, verdict
 from _energy_tables import synthetic
+from _measuring import begin, own_peak_bytes, timed, verdict
 from sklearn.svm import SVC
+from threadpoolctl import threadpool_limits
 
 from rlr import EnergyRLRClassifier
-
-
-def peak_gigabytes() -> float:
-    """Return the most memory that this process has held, the data included."""
-    unit = 1 if sys.platform == "darwin" else 1024
-    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * unit / 1e9
 
 
 def fit_with_defaults(n_rows: int, quick: bool) -> None:
@@ -27,7 +20,7 @@ def fit_with_defaults(n_rows: int, quick: bool) -> None:
         f"{model.n_centers_} centres; {model.n_iter_} steps"
     )
     accuracy = model.score(*synthetic(100_000, flipped=0, seed=1))
-    verdict("peak memory, GB", peak_gigabytes(), at_most=2)
+    verdict("peak memory with the data, GB", own_peak_bytes() / 1e9, at_most=2)
     verdict("accuracy on clean labels", accuracy, at_least=0.95)
     svc_rows = n_rows // 20
     _, svc_seconds = timed(lambda: SVC(C=1).fit(*synthetic(svc_rows, flipped=0.1, seed=0)))
@@ -52,4 +45,5 @@ def benchmark(quick: bool) -> None:
 
 
 if __name__ == "__main__":
-    run_benchmark(__doc__, benchmark)
+    with threadpool_limits(1):
+        benchmark(begin())

@@ -2,19 +2,20 @@
 
 from dataclasses import dataclass
 
-from _energy_report import run_benchmark, timed, verdict
 from _energy_tables import Table, magic, synthetic
+from _measuring import begin, timed, verdict
 from scipy.special import expit
 from sklearn.base import BaseEstimator
 from sklearn.kernel_approximation import Nystroem
-from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import accuracy_score, log_loss, roc_auc_score
 from sklearn.model_selection import train_test_split
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
+from threadpoolctl import threadpool_limits
 
 from rlr import EnergyRLRClassifier
+from rlr.models._linear import logistic_regression
 
 
 @dataclass(frozen=True)
@@ -73,7 +74,7 @@ class Contest:
                 f"Nystroem, {solver}, C={C}",
                 make_pipeline(
                     Nystroem(gamma=c / 2, n_components=self.n_centres, random_state=0),
-                    LogisticRegression(C=C, solver=solver, max_iter=1000),
+                    logistic_regression(C, solver=solver, max_iter=1000),
                 ),
             )
             for solver in ("lbfgs", "newton-cholesky")
@@ -128,4 +129,5 @@ def benchmark(quick: bool) -> None:
 
 
 if __name__ == "__main__":
-    run_benchmark(__doc__, benchmark)
+    with threadpool_limits(1):
+        benchmark(begin())

@@ -6,7 +6,7 @@ from typing import Any
 from unittest.mock import patch
 
 import numpy as np
-from _measuring import begin, seconds
+from _measuring import begin, timed
 from threadpoolctl import threadpool_limits
 
 from rlr import RLRClassifier
@@ -18,7 +18,7 @@ LAMBDAS = [{"lam": 0.1 + i} for i in range(10)]
 def multiply_rate() -> float:
     """Return the best float32 flop/s on square matrices."""
     square = np.random.default_rng(0).random((2000, 2000), dtype=np.float32)
-    return 2 * 2000**3 / min(seconds(np.matmul, square, square) for _ in range(5))
+    return 2 * 2000**3 / timed(lambda: square @ square, repeats=5)[1]
 
 
 def measure(rows: int) -> tuple[float, float, float, float]:
@@ -38,7 +38,7 @@ def measure(rows: int) -> tuple[float, float, float, float]:
 
     arguments = X, y, X[:1], LAMBDAS
     with patch.object(KernelProducts, "_times", counted):
-        taken = seconds(RLRClassifier()._predict_grid, *arguments)
+        _, taken = timed(lambda: RLRClassifier()._predict_grid(*arguments))
     tracemalloc.start()
     RLRClassifier(max_iter=1)._predict_grid(*arguments)
     peak = tracemalloc.get_traced_memory()[1]
@@ -47,7 +47,7 @@ def measure(rows: int) -> tuple[float, float, float, float]:
 
 
 def main() -> None:
-    quick = begin(__doc__)
+    quick = begin()
     with threadpool_limits(1):
         rate = multiply_rate()
         print(f"Square float32 products: {rate / 1e9:.0f} Gflop/s. Ten values of λ at c = 0.1:")

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pandas as pd
 import yaml
-from _measuring import begin, rlr_command, seconds
+from _measuring import begin, rlr_command, timed, verdict
 
 from rlr._bundled import bundled
 
@@ -31,18 +31,13 @@ for path in {paths}:
 
 
 def main() -> None:
-    quick = begin(__doc__)
+    quick = begin()
     names = ["heart"] if quick else ["australian", "breast_cancer", "german", "heart", "sonar"]
     grid = {"C": [0.1, 0.3, 1, 3, 10, 30], "gamma": [0.001, 0.003, 0.01, 0.03, 0.1, 0.3]}
     repeats = 1 if quick else 3
     paths = [str(bundled("datasets") / f"{name}.csv") for name in names]
     script = PLAIN_SCRIPT.format(grid=grid, repeats=repeats, paths=paths)
-    printed: list[str] = []
-    plain = seconds(
-        lambda: printed.extend(
-            subprocess.check_output([sys.executable, "-c", script], text=True).split()
-        )
-    )
+    printed, plain = timed(lambda: subprocess.check_output([sys.executable, "-c", script]))
     with tempfile.TemporaryDirectory() as folder:
         config, out = Path(folder, "study.yaml"), Path(folder, "out")
         study = {
@@ -54,9 +49,10 @@ def main() -> None:
         config.write_text(yaml.safe_dump(study))
         harness, _ = rlr_command("run", config, "--out", out)
         ours = pd.read_csv(out / "tables" / "accuracy.csv")["SVM"]
+    difference = (ours - list(map(float, printed.split()))).abs().max()
+    print(f"Largest difference in accuracy: {difference:.1e}")
     print(f"Plain script: {plain:.1f} s. rlr run, with its report: {harness:.1f} s.")
-    print(f"Ratio: {harness / plain:.2f} (target: at most 1)")
-    print(f"Largest difference in accuracy: {(ours - list(map(float, printed))).abs().max():.1e}")
+    verdict("time over the plain script's", harness / plain, at_most=1)
 
 
 if __name__ == "__main__":

@@ -2,11 +2,11 @@
 
 import tempfile
 from collections import defaultdict
+from functools import partial
 from pathlib import Path
-from typing import Any
 
 import numpy as np
-from _measuring import begin, rlr_command, seconds
+from _measuring import begin, rlr_command, timed, verdict
 from threadpoolctl import threadpool_limits
 
 from rlr import RLRClassifier
@@ -23,13 +23,12 @@ def solve(task: Task, solver: str) -> tuple[float, np.ndarray]:
     steps = Preprocessing(dataset, train, scale_on_all_rows=True)
     arguments = steps.train, dataset.y[train], steps.transform(dataset.X[split.test])
     model = RLRClassifier(solver=solver, **task.job.description["params"])
-    outputs: list[Any] = []
-    taken = seconds(lambda: outputs.extend(model._predict_grid(*arguments, task.job.candidates)))
+    outputs, taken = timed(partial(model._predict_grid, *arguments, task.job.candidates))
     return taken, np.array([u for _, u, _ in outputs])
 
 
 def main() -> None:
-    quick = begin(__doc__)
+    quick = begin()
     tasks = [
         task for task in _plan(load_study(Path("paper"))).workload.tasks if task.model == "RLR"
     ]
@@ -52,15 +51,15 @@ def main() -> None:
     for name in fast:
         print(f"{name:20}{direct[name]:10.1f}{fast[name]:10.2f}{direct[name] / fast[name]:8.1f}")
     all_direct, all_fast = sum(direct.values()), sum(fast.values())
-    print(f"{'all':20}{all_direct:10.1f}{all_fast:10.2f}{all_direct / all_fast:8.1f}  (target: 25)")
-    print(f"Largest error in u: {worst:.3%} of the largest value (target: 0.5%)")
+    print(f"{'all':20}{all_direct:10.1f}{all_fast:10.2f}{all_direct / all_fast:8.1f}")
     print(f"Changed predictions: {changed} of {total:,}")
+    verdict("times as fast as the direct solver", all_direct / all_fast, at_least=25)
+    verdict("largest error in u, % of the largest value", 100 * worst, at_most=0.5)
     if not quick:
         with tempfile.TemporaryDirectory() as out:
             whole, megabytes = rlr_command("run", "paper", "--jobs", "1", "--out", out)
-        share = whole / all_direct
-        print(f"rlr run paper --jobs 1: {whole:.1f} s, {share:.3f} of direct (target: 0.1)")
-        print(f"Its worker's peak memory: {megabytes:.0f} MB (target: 500)")
+        verdict("seconds for rlr run paper --jobs 1", whole, at_most=all_direct / 10)
+        verdict("its worker's peak memory, MB", megabytes, at_most=500)
 
 
 if __name__ == "__main__":

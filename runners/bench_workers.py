@@ -6,7 +6,7 @@ import tempfile
 from pathlib import Path
 from typing import Any
 
-from _measuring import begin, rlr_command, seconds
+from _measuring import begin, rlr_command, timed, verdict
 from distributed import LocalCluster
 
 from rlr.config._problems import Origin
@@ -28,9 +28,9 @@ def fit(plan: Plan, cache: Path, workers: int, on_cluster: bool) -> float:
             options: dict[str, Any] = {"host": "127.0.0.1", "dashboard_address": None}
             cluster = LocalCluster(n_workers=workers, threads_per_worker=1, **options)
             address = stack.enter_context(cluster).scheduler_address
-        return seconds(
+        return timed(
             lambda: tabulate(plan, execute(plan.workload, Cache(cache), True, workers, address))
-        )
+        )[1]
 
 
 def trivial_plan(tasks: int) -> Plan:
@@ -44,7 +44,7 @@ def trivial_plan(tasks: int) -> Plan:
 
 
 def main() -> None:
-    quick = begin(__doc__)
+    quick = begin()
     name = "starter" if quick else "paper"
     study = load_study(Path(name))
     with tempfile.TemporaryDirectory() as folder:
@@ -52,20 +52,19 @@ def main() -> None:
         for on_cluster in (False,) if quick else (False, True):
             where = "Dask" if on_cluster else "Local"
             one, two = (fit(_plan(study), Path(folder, "fits"), n, on_cluster) for n in (1, 2))
-            print(
-                f"{where}: one worker {one:.1f} s, two {two:.1f} s: {one / two:.2f} (target: 1.6)"
-            )
+            print(f"{where}: one worker {one:.1f} s, two {two:.1f} s")
+            verdict("times as fast with two", one / two, at_least=1.6)
             for tasks in (50, 200) if quick else (500, 5000):
                 taken = fit(trivial_plan(tasks), Path(folder, "trivial"), 2, on_cluster)
-                print(f"{where}: {tasks:,} trivial tasks, {1000 * taken / tasks:.1f} ms each")
+                print(f"  {tasks:,} trivial tasks, {1000 * taken / tasks:.1f} ms each")
 
         whole, _ = rlr_command("run", name, "--out", out)
         rerun, _ = rlr_command("run", name, "--out", out)
         report, _ = rlr_command("report", out)
-        loading = seconds(load_datasets, study)
+        _, loading = timed(lambda: load_datasets(study))
     print(f"rlr run {name}: {whole:.1f} s; again, all cached: {rerun:.1f} s")
     print(f"rlr report: {report:.1f} s; loading the data: {loading:.2f} s")
-    print(f"Rerun over report and loading: {rerun / (report + loading):.2f} (target: at most 1.5)")
+    verdict("cached rerun over report and loading", rerun / (report + loading), at_most=1.5)
 
 
 if __name__ == "__main__":

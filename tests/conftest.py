@@ -1,4 +1,5 @@
 import os
+import signal
 
 # Before NumPy loads: the tests already run one process per core.
 os.environ.setdefault("OMP_NUM_THREADS", "1")
@@ -6,6 +7,9 @@ os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
 import pytest
 from hypothesis import settings
+
+# A shell's background job ignores SIGINT, and the processes that the tests interrupt would too.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")

@@ -21,8 +21,15 @@ from rlr.models._gaussians import Array
 
 # scikit-learn 1.10 brings newton-cd and deprecates liblinear.
 _HAS_NEWTON_CD = "newton-cd" in LogisticRegression._parameter_constraints["solver"][0].options
+# It also deprecates C for alpha = 1/C. The aliases keep C, so a config means the same in both.
+_HAS_ALPHA = "alpha" in LogisticRegression._parameter_constraints
+_CLASS_WEIGHT = [dict, StrOptions({"balanced"}), None]
 _POSITIVE = [Interval(Real, 0, None, closed="neither")]
 _COUNT = [Interval(Integral, 1, None, closed="left")]
+
+
+def logistic_regression(C: float, **params: Any) -> LogisticRegression:
+    return LogisticRegression(**{"alpha": 1 / C} if _HAS_ALPHA else {"C": C}, **params)
 
 
 class _Assembled(ClassifierMixin, BaseEstimator, ABC):
@@ -58,6 +65,24 @@ class _Discriminant(_Assembled):
         return self.model_.decision_function(rows)
 
 
+class SoftmaxRegression(_Discriminant):
+    """Cross-entropy with an L2 penalty, by L-BFGS. With two classes it is logistic regression."""
+
+    _parameter_constraints: ClassVar = {
+        "C": _POSITIVE,
+        "class_weight": _CLASS_WEIGHT,
+        "max_iter": _COUNT,
+    }
+
+    def __init__(self, C: float = 1.0, class_weight: Any = None, max_iter: int = 1000) -> None:
+        self.C = C
+        self.class_weight = class_weight
+        self.max_iter = max_iter
+
+    def _assemble(self, X: Array, y: np.ndarray) -> Any:
+        return logistic_regression(self.C, class_weight=self.class_weight, max_iter=self.max_iter)
+
+
 class CoordinateDescentLogistic(_Discriminant):
     """Penalised cross-entropy by coordinate descent; more classes go one against the rest."""
 
@@ -77,8 +102,8 @@ class CoordinateDescentLogistic(_Discriminant):
         self.random_state = random_state
 
     def _assemble(self, X: Array, y: np.ndarray) -> Any:
-        model = LogisticRegression(
-            C=self.C,
+        model = logistic_regression(
+            self.C,
             l1_ratio=float(self.penalty == "l1"),
             max_iter=self.max_iter,
             random_state=self.random_state,
@@ -140,7 +165,7 @@ class PolynomialLogistic(_Discriminant):
     def _assemble(self, X: Array, y: np.ndarray) -> Any:
         return make_pipeline(
             PolynomialFeatures(self.degree, include_bias=False),
-            LogisticRegression(C=self.C, max_iter=1000),
+            logistic_regression(self.C, max_iter=1000),
         )
 
 
@@ -168,5 +193,5 @@ class GaussianLogistic(_Discriminant):
         )
         return make_pipeline(
             FunctionTransformer(rbf_kernel, kw_args={"Y": centres, "gamma": self.c / 2}),
-            LogisticRegression(C=self.C, max_iter=1000),
+            logistic_regression(self.C, max_iter=1000),
         )

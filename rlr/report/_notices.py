@@ -19,8 +19,7 @@ PAPER_PROTOCOL = (
 )
 HARD_LABEL_AUC = (
     'The paper\'s "AUC", here the hard-label AUC, is computed from predicted labels, which makes '
-    "it "
-    "balanced accuracy. The true one is the AUC from scores."
+    "it balanced accuracy. The true one is the AUC from scores."
 )
 
 

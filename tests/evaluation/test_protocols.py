@@ -61,6 +61,8 @@ def plain_script(table, steps, estimator, grid, scoring, repeats=1):
     return run["test_score"], chosen
 
 
+# The oracle is given C, which scikit-learn 1.10 deprecates.
+@pytest.mark.filterwarnings("ignore:.*C.* was deprecated:FutureWarning")
 @pytest.mark.parametrize(
     ("alias", "estimator", "grid", "metrics", "classes"),
     [

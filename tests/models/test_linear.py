@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
+from scipy.optimize import minimize
 from sklearn.datasets import make_circles, make_classification
 from sklearn.linear_model import LogisticRegression
 
@@ -17,7 +18,8 @@ def model(alias, **params):
 
 def test_the_worked_discriminant_separates_the_eight_points():
     discriminant = model("softmax").fit(POINTS, CLASSES)
-    discriminant.intercept_, discriminant.coef_ = np.array([-5.0]), np.array([[1.43, 1.0]])
+    fitted = discriminant.model_
+    fitted.intercept_, fitted.coef_ = np.array([-5.0]), np.array([[1.43, 1.0]])
     assert discriminant.predict(POINTS).tolist() == CLASSES.tolist()
     assert discriminant.decision_function([[2, 2.5]]) == pytest.approx([0.36])
     assert discriminant.predict_proba([[2, 2.5]])[0, 1] == pytest.approx(0.59, abs=0.005)
@@ -30,6 +32,19 @@ def test_each_descent_finds_the_optimum_of_the_cross_entropy(alias, tolerance):
     X, y = make_classification(100, 4, flip_y=0.2, random_state=0)
     optimum = LogisticRegression(tol=1e-10).fit(X, y).predict_proba(X)
     assert_allclose(model(alias).fit(X, y).predict_proba(X), optimum, atol=tolerance)
+
+
+@pytest.mark.filterwarnings("error::FutureWarning")
+@pytest.mark.parametrize("C", [0.01, 10])
+def test_c_is_the_inverse_of_the_penalty_in_every_scikit_learn(C):
+    X, y = make_classification(100, 4, flip_y=0.2, random_state=0)
+
+    def objective(w):
+        return C * np.logaddexp(0, (1 - 2 * y) * (X @ w[1:] + w[0])).sum() + w[1:] @ w[1:] / 2
+
+    w = minimize(objective, np.zeros(5)).x
+    fitted = model("logistic_l2", C=C).fit(X, y)
+    assert_allclose(fitted.decision_function(X), X @ w[1:] + w[0], atol=0.01)
 
 
 def test_the_l1_penalty_sets_weights_to_zero():

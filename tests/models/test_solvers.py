@@ -9,6 +9,7 @@ from scipy.optimize import approx_fprime
 from scipy.special import expit
 from sklearn.exceptions import ConvergenceWarning
 
+from rlr.models import _kernel_products
 from rlr.models._direct_solver import jacobian, residual, solve_direct
 from rlr.models._fast_solver import solve_fast
 from rlr.models._gaussians import gaussian, laplacian, squared_distances
@@ -43,6 +44,22 @@ def test_laplacian_agrees_with_finite_differences(d):
     numeric = sum(phi(rows + step) - 2 * phi(rows) + phi(rows - step) for step in h * np.eye(d))
     exact = laplacian(squared_distances(rows, centres), phi(rows), c, d)
     assert_allclose(exact, numeric / h**2, atol=1e-6)
+
+
+@pytest.mark.parametrize("batch", [1, 3, 10])
+@pytest.mark.parametrize(("c", "in_panels"), [(0.5, False), (0.5, True), (500, False)])
+def test_dense_panelled_and_sparse_products_agree_with_the_jacobian(
+    monkeypatch, c, in_panels, batch
+):
+    monkeypatch.setattr(_kernel_products, "_has_small_matrix_kernels", lambda: in_panels)
+    phi, lap = kernels(problem(n=150)[0], c)
+    slope, v = np.random.default_rng(0).random((2, batch, 150))
+    lam = np.linspace(0.1, 2, batch)[:, None]
+    J = slope[:, :, None] * phi - lam[:, :, None] * lap
+    products = KernelProducts(phi, lap)
+    expected = np.einsum("bij,bi->bj", J, v)
+    assert_allclose(products.transposed(slope, lam, v), expected, atol=1e-5 * abs(expected).max())
+    assert_allclose(products.diagonal(slope, lam), (J**2).sum(axis=1), rtol=1e-5)
 
 
 def test_jacobian_agrees_with_finite_differences():

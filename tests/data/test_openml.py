@@ -12,6 +12,7 @@ import pytest
 from rlr._errors import InputError
 from rlr.config._dataset_spec import DatasetSpec
 from rlr.data._load import load
+from tests.studies import fit_here
 
 API = "/api/v1/xml"
 ARFF = """@relation toy
@@ -146,6 +147,27 @@ def server(tmp_path, monkeypatch):
 
 def fetch(**options):
     return load(DatasetSpec(**options), Path())
+
+
+def test_a_study_on_a_task_trains_and_tests_on_its_official_splits(server, tmp_path):
+    rows = "".join(
+        f"{row},{row % 2 + row / 50},x,u,{('good', 'bad')[row % 2]}\n" for row in range(24)
+    )
+    server.add_dataset(1, ARFF.partition("@data")[0] + "@data\n" + rows)
+    # Rows 20 to 23 are in neither part of either fold.
+    parts = "".join(
+        f"{'TEST' if (row >= 8) == fold else 'TRAIN'},{row},0,{fold}\n"
+        for fold in (0, 1)
+        for row in range(20)
+    )
+    server.add_task(7, 1, splits=SPLITS.partition("@data")[0] + "@data\n" + parts)
+    models = {"A": {"model": "svm", "grid": {"C": [1, 10]}}}
+    results = fit_here(tmp_path, datasets=[{"openml_task": 7}], metrics=["f1"], models=models)
+    assert results.splits.groupby("fold")["row"].agg(list).tolist() == [
+        [*range(8)],
+        [*range(8, 20)],
+    ]
+    assert results.folds[["n_train", "value"]].to_numpy().tolist() == [[12, 1], [8, 1]]
 
 
 def test_dataset_has_its_default_target_and_no_ignored_columns(server):

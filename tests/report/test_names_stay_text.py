@@ -35,8 +35,10 @@ def folder(tmp_path_factory):
     )
     models = dict.fromkeys(NAMES, BAYES)
     models["../x"] = {"model": "svm", "grid": {"C": [1, 2], "gamma": [0.1, 1]}}
+    # Only the first keeps two features, and so gets a figure of boundaries named after it.
     datasets = [
-        {"name": name, "path": "table.csv", "target": "y"} for name in ("../x", "007", "=1+1")
+        {"name": name, "path": "table.csv", "target": "y", "drop": [1] * (name != "../x")}
+        for name in ("../x", "007", "=1+1")
     ]
     config = write_config(
         home, name="<b>50%_x", cv={"folds": 2}, metrics=["auc"], datasets=datasets, models=models

@@ -18,7 +18,8 @@ def make_manifest(plan: Plan) -> Manifest:
     models = {
         model.name: ModelRecord(
             model=model.description["model"],
-            params=model.description["params"],
+            # A grid overrides an alias's default.
+            params={k: v for k, v in model.description["params"].items() if k not in model.axes},
             grid=model.axes,
             candidates=len(model.candidates),
         )

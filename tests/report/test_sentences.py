@@ -57,7 +57,10 @@ def test_a_study_in_which_everything_failed_still_has_a_report(tmp_path):
 
 
 def test_the_methods_paragraph_tells_what_was_done(tmp_path):
-    models = {"A": {"model": "svm", "grid": {"C": [1, 2, 3]}, "sample": 2}}
+    models = {
+        "A": {"model": "svm", "grid": {"C": [1, 2, 3]}, "sample": 2},
+        "B": {"model": "svm", "grid": {"gamma": [1, 2]}},
+    }
     text = run_methods(
         analyse(
             fit_here(
@@ -69,7 +72,8 @@ def test_the_methods_paragraph_tells_what_was_done(tmp_path):
         )
     )
     for fact in (
-        "C in {1, 2, 3}; 2 grid points drawn",
+        "A (SVC; gamma=auto; C in {1, 2, 3}; 2 grid points drawn",
+        "B (SVC; gamma in {1, 2})",
         "stratified 3-fold",
         "repeated 2 times",
         "for F1 by an inner stratified 2-fold",

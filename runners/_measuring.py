@@ -61,11 +61,13 @@ def rlr_command(*arguments: str | Path) -> tuple[float, float]:
     """Run the command line; return its seconds, and the peak megabytes of its largest worker."""
     started, peak = time.perf_counter(), 0
     command = [sys.executable, "-m", "rlr", *map(str, arguments)]
-    process = psutil.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+    process = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
     while process.poll() is None:
         with contextlib.suppress(psutil.Error, OSError):
-            peak = max([peak, *map(_peak_bytes, process.children())])
-        time.sleep(0.1)
+            peak = max([peak, *map(_peak_bytes, psutil.Process(process.pid).children())])
+        # Seldom, since listing the children takes time from the workers.
+        with contextlib.suppress(subprocess.TimeoutExpired):
+            process.wait(1)
     if process.returncode:
         raise SystemExit(f"{' '.join(command)} ended with status {process.returncode}")
     return time.perf_counter() - started, peak / 1e6

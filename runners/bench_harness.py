@@ -4,6 +4,7 @@ import subprocess
 import sys
 import tempfile
 from pathlib import Path
+from statistics import median
 
 import pandas as pd
 import yaml
@@ -34,25 +35,29 @@ def main() -> None:
     quick = begin()
     names = ["heart"] if quick else ["australian", "breast_cancer", "german", "heart", "sonar"]
     grid = {"C": [0.1, 0.3, 1, 3, 10, 30], "gamma": [0.001, 0.003, 0.01, 0.03, 0.1, 0.3]}
-    repeats = 1 if quick else 3
+    repeats = 1 if quick else 5
     paths = [str(bundled("datasets") / f"{name}.csv") for name in names]
     script = PLAIN_SCRIPT.format(grid=grid, repeats=repeats, paths=paths)
-    printed, plain = timed(lambda: subprocess.check_output([sys.executable, "-c", script]))
+    study = {
+        "cv": {"repeats": repeats},
+        "metrics": ["accuracy"],
+        "datasets": names,
+        "models": {"SVM": {"model": "svm", "grid": grid}},
+    }
+    ratios = []
     with tempfile.TemporaryDirectory() as folder:
         config, out = Path(folder, "study.yaml"), Path(folder, "out")
-        study = {
-            "cv": {"repeats": repeats},
-            "metrics": ["accuracy"],
-            "datasets": names,
-            "models": {"SVM": {"model": "svm", "grid": grid}},
-        }
         config.write_text(yaml.safe_dump(study))
-        harness, _ = rlr_command("run", config, "--out", out)
+        # In turn, so that both meet the same load on the machine.
+        for _ in range(1 if quick else 3):
+            printed, plain = timed(lambda: subprocess.check_output([sys.executable, "-c", script]))
+            harness = rlr_command("run", config, "--out", out, "--fresh")[0]
+            print(f"Plain script: {plain:.1f} s. rlr run, with its report: {harness:.1f} s.")
+            ratios.append(harness / plain)
         ours = pd.read_csv(out / "tables" / "accuracy.csv")["SVM"]
     difference = (ours - list(map(float, printed.split()))).abs().max()
     print(f"Largest difference in accuracy: {difference:.1e}")
-    print(f"Plain script: {plain:.1f} s. rlr run, with its report: {harness:.1f} s.")
-    verdict("time over the plain script's", harness / plain, at_most=1)
+    verdict("median time over the plain script's", median(ratios), at_most=1)
 
 
 if __name__ == "__main__":

@@ -24,7 +24,12 @@ def solve(task: Task, solver: str) -> tuple[float, np.ndarray]:
     arguments = steps.train, dataset.y[train], steps.transform(dataset.X[split.test])
     model = RLRClassifier(solver=solver, **task.job.description["params"])
     outputs, taken = timed(partial(model._predict_grid, *arguments, task.job.candidates))
-    return taken, np.array([u for _, u, _ in outputs])
+    values = []
+    for output in outputs:
+        if isinstance(output, Exception):
+            raise output
+        values.append(output[1])
+    return taken, np.array(values)
 
 
 def main() -> None:

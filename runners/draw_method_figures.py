@@ -16,7 +16,8 @@ FOLDER = Path(__file__).resolve().parents[1] / "docs" / "figures"
 
 def scatter(panel: Axes, X: np.ndarray, y: np.ndarray, size: float) -> None:
     for k, marker in enumerate("o^"):
-        panel.scatter(*X[y == k].T, color=colour(k), marker=marker, s=size, label=f"class {k}")
+        across, up = X[y == k].T
+        panel.scatter(across, up, color=colour(k), marker=marker, s=size, label=f"class {k}")
 
 
 def discriminant() -> Canvas:
@@ -36,7 +37,7 @@ def penalty() -> Canvas:
     X, c = scale(moons.X), 8
     across, up = np.meshgrid(*[np.linspace(-2.6, 2.6, 200)] * 2)
     mesh = np.column_stack([across.ravel(), up.ravel()])
-    models = [
+    models: list[list[RLRClassifier | EnergyRLRClassifier]] = [
         [RLRClassifier(c=c, lam=lam) for lam in (0.001, 0.03, 1)],
         [EnergyRLRClassifier(c=c, lam=lam) for lam in (1e-6, 1e-4, 1e-2)],
     ]

@@ -11,7 +11,8 @@ GRADES = {"A": 0.9, "B": 0.8, "C": 0.7, "D": 0.6, "F": -np.inf}
 
 def distances(scores: pd.DataFrame) -> pd.DataFrame:
     """Return how far each score lies below the best of its row."""
-    return scores.rsub(scores.max(axis=1), axis=0)
+    below = scores.rsub(scores.max(axis=1), axis=0)
+    return below.mask(below <= TIE, 0.0)
 
 
 def grade(auc: float) -> str | None:

@@ -38,6 +38,11 @@ def test_the_papers_printed_figures_give_its_distances_and_grades():
     ]
 
 
+def test_tied_scores_are_at_no_distance_and_a_gap_has_none():
+    row = distances(pd.DataFrame([[0.1 + 0.2, 0.3, np.nan]])).iloc[0]
+    np.testing.assert_array_equal(row, [0, 0, np.nan])
+
+
 def test_a_gap_has_no_grade_and_leaves_no_total():
     counts = grade_counts(pd.DataFrame({"A": [0.3 * 3, np.nan]}))["A"]
     assert list(counts[:5]) == [1, 0, 0, 0, 0]

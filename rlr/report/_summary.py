@@ -3,7 +3,7 @@
 import pandas as pd
 
 from rlr.analysis._comparison import Comparison
-from rlr.analysis._ranks import TIE
+from rlr.analysis._ranks import TIE, Friedman
 from rlr.data._wording import counted
 from rlr.report._wording import amount, gap, listed, p_clause
 
@@ -72,10 +72,7 @@ def _verdict_on_one(comparison: Comparison, differences: pd.DataFrame | None) ->
 def _verdict_on_many(comparison: Comparison) -> str:
     assert comparison.friedman is not None
     rules, n = comparison.rules, len(comparison.ranked)
-    differ = "differ" if comparison.friedman.p <= rules.alpha else "do not differ significantly"
-    overall = (
-        f"Taken together, the ranks {differ} (Iman-Davenport {p_clause(comparison.friedman.p)})."
-    )
+    overall = _overall(comparison.friedman, rules.alpha)
     if not comparison.pairs:
         return f"{overall} The control, {rules.control}, has too few results to be tested."
     if len(comparison.scores) < comparison.datasets_needed:
@@ -90,6 +87,18 @@ def _verdict_on_many(comparison: Comparison) -> str:
     worse = [pair.second for pair in found if pair.second not in better]
     test = f"Wilcoxon's test with Holm's correction, α = {rules.alpha:g}"
     return f"{overall} {_outcome(first, better, worse, test)}"
+
+
+def _overall(test: Friedman, alpha: float) -> str:
+    evidence = f"Iman-Davenport {p_clause(test.p)}"
+    # Alone, F errs on small tables: for 3 × 3 it rejects a true null 19% of the time at α = 0.05.
+    if test.p <= alpha < test.p_chi2:
+        return (
+            f"The tests disagree on whether the ranks differ at all ({evidence}, Friedman "
+            f"{p_clause(test.p_chi2)})."
+        )
+    differ = "differ" if test.p <= alpha else "do not differ significantly"
+    return f"Taken together, the ranks {differ} ({evidence})."
 
 
 def _outcome(model: str, better: list[str], worse: list[str], test: str) -> str:

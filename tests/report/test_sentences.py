@@ -1,3 +1,5 @@
+from itertools import permutations, product
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -35,6 +37,17 @@ def test_the_opening_says_who_leads_and_whether_the_data_can_tell(scores, contro
     assert expected in summarise(
         compare(pd.DataFrame(scores), ACCURACY, Rules(0.05, 0.01, control, 0))
     )
+
+
+def test_on_chance_orders_of_a_small_table_the_opening_seldom_says_that_ranks_differ():
+    # Naming the models by the first dataset's order leaves 36 equally likely tables.
+    orders = list(permutations([0.7, 0.8, 0.9]))
+    tables = [
+        pd.DataFrame([orders[0], *rest], columns=[*"ABC"]) for rest in product(orders, orders)
+    ]
+    openings = [summarise(compare(table, ACCURACY, Rules(0.05, 0.01, "A", 0))) for table in tables]
+    assert sum("together, the ranks differ" in text for text in openings) == 1
+    assert sum("The tests disagree" in text for text in openings) == 6
 
 
 def test_on_one_dataset_the_folds_decide(tmp_path):

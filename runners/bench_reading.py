@@ -18,6 +18,7 @@ from rlr.config._dataset_spec import DatasetSpec
 from rlr.data._load import load
 
 COLUMNS = 20
+REPEATS = 3
 MOST_GROWTH = 12  # For ten times the rows: linear, with a fifth to spare for noise.
 
 
@@ -45,25 +46,25 @@ def read_once(reader: Callable[[Path], object], path: Path) -> tuple[float, floa
     return seconds, (own_peak_bytes() - before) / 1e6
 
 
-def measure(reader: Callable[[Path], object], path: Path, repeats: int) -> tuple[float, float]:
+def measure(reader: Callable[[Path], object], path: Path) -> tuple[float, float]:
     """Print and return the least seconds and megabytes of several runs."""
     with multiprocessing.get_context("spawn").Pool(1, maxtasksperchild=1) as pool:
-        runs = pool.starmap(read_once, [(reader, path)] * repeats, chunksize=1)
+        runs = pool.starmap(read_once, [(reader, path)] * REPEATS, chunksize=1)
     seconds, megabytes = np.min(runs, axis=0)
     print(f"{reader.__name__:<16}{path.stem:>10} × {COLUMNS}{seconds:>8.2f} s{megabytes:>8.0f} MB")
     return seconds, megabytes
 
 
 def main() -> None:
-    rows, repeats = (100_000, 1) if begin() else (1_000_000, 3)
+    rows = 100_000 if begin() else 1_000_000
     os.environ["OMP_NUM_THREADS"] = "1"
     with tempfile.TemporaryDirectory() as folder:
         small_file, large_file = Path(folder, f"{rows // 10}.csv"), Path(folder, f"{rows}.csv")
         write_table(small_file, rows // 10)
         write_table(large_file, rows)
-        small = measure(read_with_rlr, small_file, repeats)
-        large = measure(read_with_rlr, large_file, repeats)
-        baseline = measure(pd.read_csv, large_file, repeats)
+        small = measure(read_with_rlr, small_file)
+        large = measure(read_with_rlr, large_file)
+        baseline = measure(pd.read_csv, large_file)
     verdict("time over pandas.read_csv's", large[0] / baseline[0], at_most=3)
     verdict("time for ten times the rows", large[0] / small[0], at_most=MOST_GROWTH)
     verdict("memory for ten times the rows", large[1] / small[1], at_most=MOST_GROWTH)

@@ -38,7 +38,8 @@ def main() -> None:
         task for task in _plan(load_study(Path("paper"))).workload.tasks if task.model == "RLR"
     ]
     if quick:
-        tasks = [task for task in tasks if task.dataset.name == "heart"][:2]
+        # One fold of a small and of a large dataset, since the gain grows with the rows.
+        tasks = [task for task in tasks if task.dataset.name in ("heart", "australian")][::5]
 
     fast: defaultdict[str, float] = defaultdict(float)
     direct: defaultdict[str, float] = defaultdict(float)

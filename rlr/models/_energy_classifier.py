@@ -15,6 +15,7 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import _check_sample_weight, check_is_fitted, validate_data
 from threadpoolctl import threadpool_limits
 
+from rlr.models._decisions import class_positions, squeeze
 from rlr.models._energy_fit import Blend, fit_energy
 from rlr.models._energy_newton import Stopping
 from rlr.models._energy_sample import Table
@@ -177,7 +178,7 @@ class EnergyRLRClassifier(ClassifierMixin, BaseEstimator):
         u = self._terms[0](rows)
         for term in self._terms[1:]:
             u += term(rows)
-        return u[:, 0] if u.shape[1] == 1 else u
+        return squeeze(u)
 
     def predict_proba(self, X: ArrayLike) -> Array:
         """Return each class's probability.
@@ -209,7 +210,7 @@ class EnergyRLRClassifier(ClassifierMixin, BaseEstimator):
             Labels from ``classes_``.
         """
         u = self.decision_function(X)
-        return self.classes_[(u > 0).astype(int) if u.ndim == 1 else u.argmax(axis=1)]
+        return self.classes_[class_positions(u)]
 
     def _validated_table(
         self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None

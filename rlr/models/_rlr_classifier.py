@@ -14,6 +14,7 @@ from sklearn.utils._param_validation import Interval, StrOptions
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from rlr.models._decisions import class_positions, squeeze
 from rlr.models._gaussians import Array, gaussian, squared_distances
 from rlr.models._rlr_weights import fit_weights, training_kernels
 
@@ -110,11 +111,11 @@ class RLRClassifier(ClassifierMixin, BaseEstimator):
         """Return u: one value per row for two classes, else one per row and class."""
         check_is_fitted(self)
         rows = validate_data(self, X, dtype=np.float64, reset=False)
-        return _squeeze(_evaluate(rows, self.centers_, self.c, self.weights_))
+        return squeeze(_evaluate(rows, self.centers_, self.c, self.weights_))
 
     def predict(self, X: ArrayLike) -> np.ndarray:
         """Return the second class where u > 0, or the class with the largest u."""
-        positions = _class_positions(self.decision_function(X))
+        positions = class_positions(self.decision_function(X))
         return self.classes_[positions]
 
     def predict_proba(self, X: ArrayLike) -> Array:
@@ -132,9 +133,9 @@ class RLRClassifier(ClassifierMixin, BaseEstimator):
         for c, members, weights in _fit_by_kernel(X, targets, settings):
             values = _evaluate(X_test, X, c, weights.reshape(-1, len(X)))
             for member, u in zip(members, np.hsplit(values, len(members)), strict=True):
-                u = _squeeze(u)
+                u = squeeze(u)
                 outputs[member] = (
-                    (classes[_class_positions(u)], u, _probabilities(u))
+                    (classes[class_positions(u)], u, _probabilities(u))
                     if np.isfinite(u).all()
                     else _breakdown(settings[member])
                 )
@@ -190,14 +191,6 @@ def _evaluate(rows: Array, centres: Array, c: float, weights: Array) -> Array:
     return np.vstack(
         [gaussian(squared_distances(rows[block], centres), c) @ weights.T for block in blocks]
     )
-
-
-def _squeeze(u: Array) -> Array:
-    return u[:, 0] if u.shape[1] == 1 else u
-
-
-def _class_positions(u: Array) -> np.ndarray:
-    return (u > 0).astype(np.intp) if u.ndim == 1 else u.argmax(axis=1)
 
 
 def _probabilities(u: Array) -> Array:

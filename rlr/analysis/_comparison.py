@@ -8,6 +8,7 @@ import pandas as pd
 from rlr.analysis._paired import bayesian_signed_rank, datasets_needed, holm, wilcoxon
 from rlr.analysis._ranks import (
     TIE,
+    TIE_DIGITS,
     Friedman,
     complete_part,
     critical_difference,
@@ -91,7 +92,7 @@ class Comparison:
 def compare(scores: pd.DataFrame, metric: Metric, rules: Rules) -> Comparison:
     ranked = complete_part(scores)
     merit = metric.sign * ranked
-    by_mean = merit.mean().round(9).sort_values(ascending=False, kind="stable").index
+    by_mean = merit.mean().round(TIE_DIGITS).sort_values(ascending=False, kind="stable").index
     ranks = mean_ranks(merit[by_mean]).sort_values(kind="stable")
     n, k = ranked.shape
     testable = n > 1 and k > 1

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from rlr.analysis._ranks import TIE
+from rlr.analysis._ranks import TIE, zero_ties
 
 # The least AUC for each grade. Their weights are 1 to 5, so a lower total is better.
 GRADES = {"A": 0.9, "B": 0.8, "C": 0.7, "D": 0.6, "F": -np.inf}
@@ -11,8 +11,7 @@ GRADES = {"A": 0.9, "B": 0.8, "C": 0.7, "D": 0.6, "F": -np.inf}
 
 def distances(scores: pd.DataFrame) -> pd.DataFrame:
     """Return how far each score lies below the best of its row."""
-    below = scores.rsub(scores.max(axis=1), axis=0)
-    return below.mask(below <= TIE, 0.0)
+    return zero_ties(scores.rsub(scores.max(axis=1), axis=0))
 
 
 def grade(auc: float) -> str | None:

@@ -8,7 +8,8 @@ from numpy.typing import NDArray
 from scipy import stats
 
 # Scores closer than this differ only by the order in which floats were summed.
-TIE = 1e-9
+TIE_DIGITS = 9
+TIE = 10.0**-TIE_DIGITS
 
 
 @dataclass(frozen=True)
@@ -19,6 +20,10 @@ class Friedman:
     p_chi2: float
     iman_davenport: float
     p: float
+
+
+def zero_ties(differences: pd.DataFrame) -> pd.DataFrame:
+    return differences.mask(differences.abs() <= TIE, 0.0)
 
 
 def rank_with_ties(values: NDArray[np.float64]) -> NDArray[np.float64]:

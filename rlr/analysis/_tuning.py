@@ -7,7 +7,7 @@ from typing import Any
 
 import pandas as pd
 
-from rlr.analysis._ranks import TIE
+from rlr.analysis._ranks import TIE, zero_ties
 from rlr.config._metrics import Metric
 from rlr.results._results import Results
 
@@ -71,8 +71,7 @@ def optimism(results: Results, metric: Metric) -> pd.DataFrame:
     nested = results.scores(metric.name)
     merit = metric.sign * grid_scores(results, metric, "test_score")
     picked = merit.groupby(["dataset", "model"]).max().unstack().reindex_like(nested)
-    gain = picked - metric.sign * nested
-    return gain.mask(gain.abs() <= TIE, 0.0)
+    return zero_ties(picked - metric.sign * nested)
 
 
 def chosen_parameters(results: Results) -> pd.DataFrame:

@@ -7,6 +7,7 @@ import pandas as pd
 
 from rlr.analysis._comparison import Rules
 from rlr.analysis._paired import corrected_t, holm
+from rlr.analysis._ranks import TIE_DIGITS
 from rlr.config._metrics import Metric
 
 _INTERVALS = ["dataset", "model", "mean", "low", "high"]
@@ -33,7 +34,9 @@ def within_datasets(
             {"dataset": dataset, "model": model, **asdict(corrected_t(own, ratio, rules.alpha))}
             for model, own in values.items()
         ]
-        order = sorted(values, key=lambda model: -metric.sign * round(values[model].mean(), 9))
+        order = sorted(
+            values, key=lambda model: -metric.sign * round(values[model].mean(), TIE_DIGITS)
+        )
         first = rules.control or next(iter(order), None)
         if first not in values or len(values) < 2 or len(values[first]) < 2:
             continue

@@ -82,6 +82,8 @@ def check_model(
         sample is not None and not 0 < sample <= grids.MAX_CANDIDATES
     ):
         return None
+    # A grid overrides an alias's default.
+    description["params"] = {k: v for k, v in description["params"].items() if k not in axes}
     return Model(
         name, entry["model"], description, axes, grids.candidates(axes, sample, seed), code
     )

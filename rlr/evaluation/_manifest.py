@@ -18,8 +18,7 @@ def make_manifest(plan: Plan) -> Manifest:
     models = {
         model.name: ModelRecord(
             model=model.description["model"],
-            # A grid overrides an alias's default.
-            params={k: v for k, v in model.description["params"].items() if k not in model.axes},
+            params=model.description["params"],
             grid=model.axes,
             candidates=len(model.candidates),
         )

@@ -43,7 +43,7 @@ endif
 COMPILE := uv pip compile pyproject.toml --quiet --universal --generate-hashes --no-header --no-annotate --python-version 3.11
 lock:
 	$(COMPILE) --group build -o requirements.lock
-	$(COMPILE) --group dev --extra cluster -c requirements.lock -o requirements-dev.lock
+	$(COMPILE) --group dev $(addprefix --extra ,catboost cluster ebm lightgbm tpe) -c requirements.lock -o requirements-dev.lock
 
 .venv/installed: pyproject.toml requirements.lock
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "rlr needs Python 3.11 or newer: run make with PYTHON=/path/to/python3.11")'

@@ -8,19 +8,19 @@ import importlib as _importlib
 import typing as _typing
 
 if _typing.TYPE_CHECKING:
-    from rlr._errors import InputError
-    from rlr.models._energy_classifier import EnergyRLRClassifier
-    from rlr.models._rlr_classifier import RLRClassifier
-    from rlr.results._results import Results
+    from rlr.errors import InputError
+    from rlr.models.energy.classifier import EnergyRLRClassifier
+    from rlr.models.paper.classifier import RLRClassifier
+    from rlr.results.results import Results
     from rlr.study import run
 
 __all__ = ["EnergyRLRClassifier", "InputError", "RLRClassifier", "Results", "run"]
 
 _HOMES = {
-    "EnergyRLRClassifier": "rlr.models._energy_classifier",
-    "InputError": "rlr._errors",
-    "RLRClassifier": "rlr.models._rlr_classifier",
-    "Results": "rlr.results._results",
+    "EnergyRLRClassifier": "rlr.models.energy.classifier",
+    "InputError": "rlr.errors",
+    "RLRClassifier": "rlr.models.paper.classifier",
+    "Results": "rlr.results.results",
     "run": "rlr.study",
 }
 

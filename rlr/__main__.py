@@ -1,5 +1,5 @@
 import sys
 
-from rlr.cli._main import main
+from rlr.cli.main import main
 
 sys.exit(main())

@@ -4,17 +4,17 @@ from collections.abc import Sequence
 from os import PathLike
 from pathlib import Path
 
-from rlr._errors import InputError
-from rlr.analysis._findings import analyse
-from rlr.config._study import Study, load_study
-from rlr.evaluation._cache import Cache
-from rlr.evaluation._execute import execute
-from rlr.evaluation._inputs import load_datasets, load_published, without_slow_defaults
-from rlr.evaluation._plan import Plan, make_plan
-from rlr.evaluation._tabulate import tabulate
-from rlr.report._render import render_run
-from rlr.results._folder import claim, default_folder
-from rlr.results._results import Results, read_results, to_files
+from rlr.analysis.findings import analyse
+from rlr.config.study import Study, load_study
+from rlr.errors import InputError
+from rlr.evaluation.cache import Cache
+from rlr.evaluation.execute import execute
+from rlr.evaluation.inputs import load_datasets, load_published, without_slow_defaults
+from rlr.evaluation.plan import Plan, make_plan
+from rlr.evaluation.tabulate import tabulate
+from rlr.report.render import render_run
+from rlr.results.folder import claim, default_folder
+from rlr.results.results import Results, read_results, to_files
 
 __all__ = ["run"]
 

@@ -4,8 +4,8 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 import pandas as pd
-from _energy_tables import TUNING_TABLES, tuning_table
-from _measuring import begin, timed, verdict
+from energy_tables import TUNING_TABLES, tuning_table
+from measuring import begin, timed, verdict
 from numpy.typing import NDArray
 from sklearn.base import BaseEstimator
 from sklearn.calibration import CalibratedClassifierCV

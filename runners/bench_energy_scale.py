@@ -3,8 +3,8 @@
 from functools import partial
 
 import numpy as np
-from _energy_tables import synthetic
-from _measuring import begin, own_peak_bytes, timed, verdict
+from energy_tables import synthetic
+from measuring import begin, own_peak_bytes, timed, verdict
 from sklearn.svm import SVC
 from threadpoolctl import threadpool_limits
 

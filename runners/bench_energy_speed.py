@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
-from _energy_tables import Table, magic, synthetic
-from _measuring import begin, timed, verdict
+from energy_tables import Table, magic, synthetic
+from measuring import begin, timed, verdict
 from scipy.special import expit
 from sklearn.base import BaseEstimator
 from sklearn.kernel_approximation import Nystroem
@@ -15,7 +15,7 @@ from sklearn.svm import SVC
 from threadpoolctl import threadpool_limits
 
 from rlr import EnergyRLRClassifier
-from rlr.models._linear import logistic_regression
+from rlr.models.linear import logistic_regression
 
 
 @dataclass(frozen=True)

@@ -6,11 +6,11 @@ from typing import Any
 from unittest.mock import patch
 
 import numpy as np
-from _measuring import begin, timed
+from measuring import begin, timed
 from threadpoolctl import threadpool_limits
 
 from rlr import RLRClassifier
-from rlr.models._kernel_products import KernelProducts
+from rlr.models.paper.kernel_products import KernelProducts
 
 LAMBDAS = [{"lam": 0.1 + i} for i in range(10)]
 

@@ -8,9 +8,9 @@ from statistics import median
 
 import pandas as pd
 import yaml
-from _measuring import begin, rlr_command, timed, verdict
+from measuring import begin, rlr_command, timed, verdict
 
-from rlr._bundled import bundled
+from rlr.bundled import bundled
 
 PLAIN_SCRIPT = """
 import pandas as pd

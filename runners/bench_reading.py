@@ -12,10 +12,10 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import psutil
-from _measuring import begin, own_peak_bytes, timed, verdict
+from measuring import begin, own_peak_bytes, timed, verdict
 
-from rlr.config._dataset_spec import DatasetSpec
-from rlr.data._load import load
+from rlr.data.sources.load import load
+from rlr.data.spec import DatasetSpec
 
 COLUMNS = 20
 REPEATS = 3

@@ -6,13 +6,13 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
-from _measuring import begin, rlr_command, timed, verdict
+from measuring import begin, rlr_command, timed, verdict
 from threadpoolctl import threadpool_limits
 
 from rlr import RLRClassifier
-from rlr.config._study import load_study
-from rlr.evaluation._preprocessing import Preprocessing
-from rlr.evaluation._task import Task
+from rlr.config.study import load_study
+from rlr.evaluation.preprocessing import Preprocessing
+from rlr.evaluation.task import Task
 from rlr.study import _plan
 
 

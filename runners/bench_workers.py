@@ -6,16 +6,16 @@ import tempfile
 from pathlib import Path
 from typing import Any
 
-from _measuring import begin, rlr_command, timed, verdict
 from distributed import LocalCluster
+from measuring import begin, rlr_command, timed, verdict
 
-from rlr.config._problems import Origin
-from rlr.config._study import load_study, make_study
-from rlr.evaluation._cache import Cache
-from rlr.evaluation._execute import execute
-from rlr.evaluation._inputs import load_datasets
-from rlr.evaluation._plan import Plan
-from rlr.evaluation._tabulate import tabulate
+from rlr.config.problems import Origin
+from rlr.config.study import load_study, make_study
+from rlr.evaluation.cache import Cache
+from rlr.evaluation.execute import execute
+from rlr.evaluation.inputs import load_datasets
+from rlr.evaluation.plan import Plan
+from rlr.evaluation.tabulate import tabulate
 from rlr.study import _plan
 
 

@@ -7,9 +7,9 @@ from matplotlib.axes import Axes
 from sklearn.preprocessing import scale
 
 from rlr import EnergyRLRClassifier, RLRClassifier
-from rlr.config._dataset_spec import DatasetSpec
-from rlr.data._load import load
-from rlr.report._canvas import Canvas, colour, export, style
+from rlr.data.sources.load import load
+from rlr.data.spec import DatasetSpec
+from rlr.report.canvas import Canvas, colour, export, style
 
 FOLDER = Path(__file__).resolve().parents[1] / "docs" / "figures"
 

@@ -2,8 +2,8 @@
 
 import json
 
-from rlr._bundled import bundled
-from rlr.config._schema import Settings
+from rlr.bundled import bundled
+from rlr.config.schema import Settings
 
 if __name__ == "__main__":
     schema = json.dumps(Settings.model_json_schema(), indent=1)

@@ -18,7 +18,7 @@ settings.load_profile("seeded")
 @pytest.fixture
 def rlr_command(capsys):
     """Run the command line in this process; return its status, output and messages."""
-    from rlr.cli._main import main
+    from rlr.cli.main import main
 
     def call(*arguments):
         status = main([str(argument) for argument in arguments])

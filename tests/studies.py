@@ -11,10 +11,10 @@ import psutil
 import yaml
 from sklearn.datasets import make_classification
 
-from rlr.config._study import load_study
-from rlr.evaluation._evaluate import evaluate
-from rlr.evaluation._execute import Execution
-from rlr.evaluation._tabulate import tabulate
+from rlr.config.study import load_study
+from rlr.evaluation.evaluate import evaluate
+from rlr.evaluation.execute import Execution
+from rlr.evaluation.tabulate import tabulate
 from rlr.study import _plan
 
 ROOT = Path(__file__).resolve().parents[1]

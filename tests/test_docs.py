@@ -13,9 +13,9 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from rlr.config._aliases import ALIASES
-from rlr.config._dataset_spec import DatasetSpec
-from rlr.config._schema import CrossValidation, ModelSpec, Settings
+from rlr.config.aliases import ALIASES
+from rlr.config.schema import CrossValidation, ModelSpec, Settings
+from rlr.data.spec import DatasetSpec
 from tests.studies import ROOT, fit_config, write_table
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]

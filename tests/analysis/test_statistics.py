@@ -11,12 +11,12 @@ from hypothesis.extra.numpy import arrays
 from scipy import stats
 from statsmodels.stats.multitest import multipletests
 
-from rlr.analysis._comparison import Rules, compare
-from rlr.analysis._grades import distances, grade_counts
-from rlr.analysis._paired import bayesian_signed_rank, corrected_t, datasets_needed, holm, wilcoxon
-from rlr.analysis._ranks import critical_difference, mean_ranks
-from rlr.config._metrics import resolve_metrics
-from rlr.report._summary import summarise
+from rlr.analysis.comparison import Rules, compare
+from rlr.analysis.paired import bayesian_signed_rank, corrected_t, datasets_needed, holm, wilcoxon
+from rlr.analysis.ranks import critical_difference, mean_ranks
+from rlr.core.metrics import resolve_metrics
+from rlr.paper.grades import distances, grade_counts
+from rlr.report.summary import summarise
 from tests.studies import ROOT
 
 AUC, BRIER = resolve_metrics(["auc", "brier"], "nested")

@@ -1,7 +1,7 @@
 import pytest
 
 from rlr import InputError
-from rlr.analysis._findings import analyse
+from rlr.analysis.findings import analyse
 from tests.studies import fit_here, plan_study
 
 CONSTANT = {"A": {"model": "sklearn.dummy.DummyClassifier"}}

@@ -9,10 +9,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from rlr import InputError
-from rlr.config._estimators import make_estimator
-from rlr.config._grid import candidates
-from rlr.config._schema import Settings
-from rlr.config._study import load_study
+from rlr.config.estimators import make_estimator
+from rlr.config.grid import candidates
+from rlr.config.schema import Settings
+from rlr.config.study import load_study
 from tests.studies import ROOT
 
 CLEAN = """\

@@ -1,8 +1,8 @@
 import pytest
 
-from rlr._errors import InputError
-from rlr.config._dataset_spec import DatasetSpec
-from rlr.data._load import load
+from rlr.data.sources.load import load
+from rlr.data.spec import DatasetSpec
+from rlr.errors import InputError
 
 
 @pytest.fixture

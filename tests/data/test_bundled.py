@@ -5,11 +5,11 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from rlr._errors import InputError
-from rlr.config._dataset_spec import DatasetSpec
-from rlr.data._catalogue import catalogue
-from rlr.data._load import load
-from rlr.data._profile import profile
+from rlr.data.profile import profile
+from rlr.data.sources.catalogue import catalogue
+from rlr.data.sources.load import load
+from rlr.data.spec import DatasetSpec
+from rlr.errors import InputError
 
 REFERENCE = Path(__file__).parents[3] / "shared/reference/uci"
 PUBLIC = [name for name, entry in catalogue().items() if not entry.generated]
@@ -67,6 +67,6 @@ def test_a_misspelt_name_gets_a_suggestion():
 
 def test_a_changed_table_fails_its_checksum(tmp_path, monkeypatch):
     (tmp_path / "xor.csv").write_text("x1,x2,class\n1,2,0\n3,4,1\n")
-    monkeypatch.setattr("rlr.data._load.bundled", lambda folder: tmp_path)
+    monkeypatch.setattr("rlr.data.sources.load.bundled", lambda folder: tmp_path)
     with pytest.raises(InputError, match="checksum"):
         bundled("xor")

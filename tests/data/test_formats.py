@@ -14,7 +14,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 from sklearn.datasets import dump_svmlight_file
 
-from rlr._errors import InputError
+from rlr.errors import InputError
 
 PROPERTY = settings(
     derandomize=True,

@@ -9,9 +9,9 @@ from pathlib import Path
 
 import pytest
 
-from rlr._errors import InputError
-from rlr.config._dataset_spec import DatasetSpec
-from rlr.data._load import load
+from rlr.data.sources.load import load
+from rlr.data.spec import DatasetSpec
+from rlr.errors import InputError
 from tests.studies import fit_here
 
 API = "/api/v1/xml"

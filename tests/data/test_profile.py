@@ -2,7 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from rlr.data._profile import profile
+from rlr.data.profile import profile
 
 ROWS = 200
 rng = np.random.default_rng(0)

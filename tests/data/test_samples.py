@@ -3,9 +3,9 @@ from pathlib import Path
 
 import pytest
 
-from rlr.config._dataset_spec import DatasetSpec
-from rlr.data._load import load
-from rlr.data._profile import profile
+from rlr.data.profile import profile
+from rlr.data.sources.load import load
+from rlr.data.spec import DatasetSpec
 
 SAMPLES = Path(__file__).parents[3] / "shared/samples"
 EXPECTED = json.loads((SAMPLES / "expected.json").read_text()) if SAMPLES.is_dir() else {}

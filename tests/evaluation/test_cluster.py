@@ -8,7 +8,8 @@ import pytest
 from distributed import Client, LocalCluster
 
 import rlr
-from rlr.evaluation import _cluster, _fingerprints
+from rlr.evaluation import cluster as client_side
+from rlr.evaluation import fingerprints
 from tests.studies import is_gone, start_rlr, tables, wait_until, write_config
 
 
@@ -75,7 +76,7 @@ def test_a_killed_client_leaves_no_task_running(tmp_path, cluster):
 
 
 def test_mismatched_library_versions_are_refused(tmp_path, cluster, monkeypatch):
-    monkeypatch.setattr(_fingerprints, "_version", lambda library: "0.0")
+    monkeypatch.setattr(fingerprints, "_version", lambda library: "0.0")
     with pytest.raises(rlr.InputError, match=r"numpy is \S+ there and 0.0 here"):
         rlr.run(
             write_config(tmp_path, models={"A": "svm"}),
@@ -85,7 +86,7 @@ def test_mismatched_library_versions_are_refused(tmp_path, cluster, monkeypatch)
 
 
 def test_an_unreachable_scheduler_gets_a_clear_message(tmp_path, monkeypatch):
-    monkeypatch.setattr(_cluster, "_CONNECT_SECONDS", 1)
+    monkeypatch.setattr(client_side, "_CONNECT_SECONDS", 1)
     with socket.socket() as reserved:
         reserved.bind(("127.0.0.1", 0))
         address = f"tcp://127.0.0.1:{reserved.getsockname()[1]}"

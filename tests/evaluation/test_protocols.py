@@ -22,7 +22,7 @@ from sklearn.preprocessing import OneHotEncoder, StandardScaler, scale
 from sklearn.svm import SVC
 
 from rlr import InputError, RLRClassifier
-from rlr.analysis._findings import analyse
+from rlr.analysis.findings import analyse
 from tests.studies import BAYES, fit_here, plan_study, write_table
 
 SCORERS = {
@@ -221,7 +221,7 @@ def test_label_spelling_never_inverts_an_auc(tmp_path, positive):
     entry = TABLE | {"positive": positive}
     results = fit_here(tmp_path, cv=CV, datasets=[entry], models={"A": BAYES})
     assert_allclose(values(results, "auc"), expected)
-    assert results._manifest.datasets["table"].positive == positive
+    assert results.manifest.datasets["table"].positive == positive
 
 
 def test_a_metric_that_a_model_cannot_give_is_missing_with_a_reason(tmp_path):

@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 
 import rlr
-from rlr.evaluation import _fingerprints
-from rlr.evaluation._cache import Cache
-from rlr.evaluation._evaluate import evaluate
+from rlr.evaluation import fingerprints
+from rlr.evaluation.cache import Cache
+from rlr.evaluation.evaluate import evaluate
 from tests.studies import (
     BAYES,
     is_gone,
@@ -95,7 +95,7 @@ def test_a_changed_procedure_refits_everything(refitted, change):
 
 
 def test_a_changed_library_version_refits_everything(refitted, monkeypatch):
-    monkeypatch.setattr(_fingerprints, "_version", lambda library: "99")
+    monkeypatch.setattr(fingerprints, "_version", lambda library: "99")
     assert refitted() == EVERY_CELL
 
 

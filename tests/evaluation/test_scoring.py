@@ -4,9 +4,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from sklearn import metrics as reference
 
-from rlr.config._metrics import resolve_metrics
-from rlr.evaluation._scoring import Prediction, score
-from rlr.evaluation._selection import mean_over_folds, select
+from rlr.core.metrics import resolve_metrics
+from rlr.evaluation.scoring import Prediction, score
+from rlr.evaluation.selection import mean_over_folds, select
 
 NAMES = ["accuracy", "balanced_accuracy", "auc", "f1", "mcc", "log_loss", "brier"]
 METRICS = resolve_metrics(NAMES, "nested")

@@ -5,8 +5,8 @@ from scipy.optimize import minimize
 from sklearn.datasets import make_circles, make_classification
 from sklearn.linear_model import LogisticRegression
 
-from rlr.config._aliases import ALIASES
-from rlr.config._estimators import make_estimator, resolve
+from rlr.config.aliases import ALIASES
+from rlr.config.estimators import make_estimator, resolve
 
 POINTS = np.array([[1, 1], [1, 3], [2, 1], [3, 0], [3, 1], [3, 2], [4, 1], [2, 3]])
 CLASSES = np.array([0, 0, 0, 0, 1, 1, 1, 1])

@@ -9,12 +9,12 @@ from scipy.optimize import approx_fprime
 from scipy.special import expit
 from sklearn.exceptions import ConvergenceWarning
 
-from rlr.models import _kernel_products
-from rlr.models._direct_solver import jacobian, residual, solve_direct
-from rlr.models._fast_solver import solve_fast
-from rlr.models._gaussians import gaussian, laplacian, squared_distances
-from rlr.models._kernel_products import KernelProducts
-from rlr.models._rlr_weights import fit_weights, training_kernels
+from rlr.models.gaussians import gaussian, laplacian, squared_distances
+from rlr.models.paper import kernel_products
+from rlr.models.paper.direct_solver import jacobian, residual, solve_direct
+from rlr.models.paper.fast_solver import solve_fast
+from rlr.models.paper.kernel_products import KernelProducts
+from rlr.models.paper.weights import fit_weights, training_kernels
 
 
 def problem(n=70, d=3, seed=0, duplicates=False, unscaled=False):
@@ -51,7 +51,7 @@ def test_laplacian_agrees_with_finite_differences(d):
 def test_dense_panelled_and_sparse_products_agree_with_the_jacobian(
     monkeypatch, c, in_panels, batch
 ):
-    monkeypatch.setattr(_kernel_products, "_has_small_matrix_kernels", lambda: in_panels)
+    monkeypatch.setattr(kernel_products, "_has_small_matrix_kernels", lambda: in_panels)
     phi, lap = kernels(problem(n=150)[0], c)
     slope, v = np.random.default_rng(0).random((2, batch, 150))
     lam = np.linspace(0.1, 2, batch)[:, None]

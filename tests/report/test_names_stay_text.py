@@ -10,9 +10,9 @@ from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
 import rlr
-from rlr.report._document import Bold, Bullets, Document, Heading, Table
-from rlr.report._markdown import to_markdown
-from rlr.results._results import read_results
+from rlr.report.document import Bold, Bullets, Document, Heading, Table
+from rlr.report.markdown import to_markdown
+from rlr.results.results import read_results
 from tests.studies import BAYES, write_config, write_table
 
 NAMES = ["a|b", "<b>", "50%_x", "=1+1", "../x", "None", "007", "$x^$ [λ] 中\\", "dataset"]

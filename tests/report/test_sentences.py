@@ -4,12 +4,12 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from rlr.analysis._comparison import Rules, compare
-from rlr.analysis._findings import analyse
-from rlr.config._metrics import resolve_metrics
-from rlr.report._methods import run_methods
-from rlr.report._render import render_run
-from rlr.report._summary import summarise
+from rlr.analysis.comparison import Rules, compare
+from rlr.analysis.findings import analyse
+from rlr.core.metrics import resolve_metrics
+from rlr.report.methods import run_methods
+from rlr.report.render import render_run
+from rlr.report.summary import summarise
 from tests.studies import BAYES, fit_here
 
 [ACCURACY] = resolve_metrics(["accuracy"], "nested")

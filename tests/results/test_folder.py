@@ -9,10 +9,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from rlr import InputError
-from rlr.config._study import load_study
-from rlr.results._csv import from_csv, to_csv
-from rlr.results._folder import claim
-from rlr.results._results import read_results
+from rlr.config.study import load_study
+from rlr.results.csv import from_csv, to_csv
+from rlr.results.folder import claim
+from rlr.results.results import read_results
 
 STORED = Path(__file__).parent / "format-1"
 

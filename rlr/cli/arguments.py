@@ -1,0 +1,149 @@
+"""The commands and their flags."""
+
+import argparse
+import math
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from rlr.errors import InputError
+
+
+def _column(text: str) -> str | int:
+    is_position = text.isascii() and text.isdigit() and str(int(text)) == text
+    return int(text) if is_position else text
+
+
+def _within(kind: type, low: float, high: float, expected: str) -> Callable[[str], Any]:
+    def convert(text: str) -> Any:
+        try:
+            if low <= (value := kind(text)) <= high:
+                return value
+        except ValueError:
+            pass
+        raise argparse.ArgumentTypeError(f"must be {expected}, not {text!r}")
+
+    return convert
+
+
+_MANY: dict[str, Any] = {"nargs": "+", "action": "extend"}
+# The same options as a dataset's keys in a config.
+DATA_OPTIONS: dict[str, dict[str, Any]] = {
+    "target": {"type": _column, "metavar": "COLUMN", "help": "the class column"},
+    "drop": {"type": _column, "metavar": "COLUMN", "help": "columns to leave out", **_MANY},
+    "categorical": {
+        "type": _column,
+        "metavar": "COLUMN",
+        "help": "columns to read as categories",
+        **_MANY,
+    },
+    "groups": {
+        "type": _column,
+        "metavar": "COLUMN",
+        "help": "rows that share a value here stay together",
+    },
+    "positive": {"metavar": "LABEL", "help": "the positive class"},
+    "missing": {"metavar": "TEXT", "help": "further spellings of a missing value", **_MANY},
+    "header": {
+        "type": str.lower,
+        "choices": ["true", "false"],
+        "nargs": "?",
+        "const": "true",
+        "help": "whether the first row names the columns",
+    },
+    "sep": {"help": "the separator between fields"},
+    "decimal": {"metavar": "MARK", "help": "the decimal mark"},
+    "encoding": {"help": "the text encoding (default: UTF-8)"},
+    "sheet": {"type": _column, "help": "a workbook's sheet"},
+}
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> Any:
+        raise InputError(f"{self.prog}: {message}. See `{self.prog} --help`.")
+
+
+def make_parser() -> argparse.ArgumentParser:
+    parser = _Parser(
+        prog="rlr", description="Compare classifiers on tables, reproducibly.", allow_abbrev=False
+    )
+    parser.add_argument("--version", action="store_true", help="print the version")
+    commands = parser.add_subparsers(dest="command", title="commands", metavar="COMMAND")
+
+    def command(name: str, purpose: str) -> argparse.ArgumentParser:
+        return commands.add_parser(
+            name, help=purpose, description=f"{purpose.capitalize()}.", allow_abbrev=False
+        )
+
+    run = command("run", "run a study and write its report")
+    _add_study(run)
+    _add_out(run)
+    where = run.add_mutually_exclusive_group()
+    where.add_argument(
+        "--jobs",
+        type=_within(int, 1, math.inf, "1 or more"),
+        metavar="N",
+        help="worker processes (default: one per core)",
+    )
+    where.add_argument("--scheduler", metavar="ADDRESS", help="run on this Dask cluster")
+    run.add_argument("--fresh", action="store_true", help="refit what the folder already holds")
+
+    _add_study(command("check", "validate a study, describe its data and count its fits"))
+
+    report = command("report", "render a run folder's report again")
+    report.add_argument("folder", type=Path, metavar="DIR")
+
+    compare = command("compare", "run the statistics on any table of scores")
+    compare.add_argument(
+        "scores", type=Path, metavar="SCORES.csv", help="a row per dataset, a column per model"
+    )
+    _add_out(compare)
+    compare.add_argument("--lower-is-better", action="store_true", help="the scores are losses")
+    compare.add_argument("--control", metavar="MODEL", help="test the others against this one only")
+    compare.add_argument(
+        "--alpha",
+        type=_within(float, 1e-6, 0.5, "above 0 and at most 0.5"),
+        default=0.05,
+        help="significance level (default: 0.05)",
+    )
+    compare.add_argument(
+        "--rope",
+        type=_within(float, 0, 1e300, "0 or more"),
+        help="a negligible difference (default: 0.01, or 1 if the scores look like percentages)",
+    )
+    compare.add_argument("--decimal", choices=[".", ","], metavar="MARK", help="the decimal mark")
+
+    init = command("init", "write a short config to start from")
+    init.add_argument(
+        "file",
+        type=Path,
+        nargs="?",
+        default=Path("study.yaml"),
+        metavar="FILE",
+        help="default: study.yaml",
+    )
+
+    command("datasets", "list the bundled datasets")
+    return parser
+
+
+def _add_out(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--out", type=Path, metavar="DIR", help="default: reports/ and the file's name"
+    )
+
+
+def _add_study(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "config",
+        type=Path,
+        nargs="?",
+        metavar="CONFIG",
+        help="a YAML file, or a bundled study's name",
+    )
+    table = parser.add_argument_group(
+        "one table with the default models", "A column is a name, or a position from 0."
+    )
+    table.add_argument("--data", type=Path, metavar="FILE", help="the table, in place of a config")
+    for name, options in DATA_OPTIONS.items():
+        table.add_argument(f"--{name}", **options)

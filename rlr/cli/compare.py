@@ -1,0 +1,31 @@
+"""The command compare."""
+
+from argparse import Namespace
+
+from rlr.analysis import comparison
+from rlr.cli.studies import announce
+from rlr.core.metrics import Metric
+from rlr.data.scores import read_scores
+from rlr.errors import InputError, did_you_mean
+from rlr.report.render import render_comparison
+from rlr.results.csv import unguard
+from rlr.results.folder import claim, default_folder
+
+
+def compare(arguments: Namespace) -> None:
+    path, control, rope = arguments.scores, arguments.control, arguments.rope
+    scores, notes = read_scores(path, arguments.decimal)
+    scores = scores.rename(index=unguard, columns=unguard)
+    if control is not None and control not in scores.columns:
+        hint = did_you_mean(control, scores.columns) or f" It has: {', '.join(scores.columns)}."
+        raise InputError(f'{path}: --control: no column is named "{control}".{hint}')
+    if rope is None:
+        in_percent = 1 < scores.max(axis=None) <= 100 and not arguments.lower_is_better
+        rope = 1 if in_percent else 0.01
+    metric = Metric("score", "score", "score", lower_is_better=arguments.lower_is_better)
+    rules = comparison.Rules(arguments.alpha, rope, control, seed=0)
+    out = arguments.out or default_folder(path)
+    with claim(out, "compare") as folder:
+        report = render_comparison(path.stem, comparison.compare(scores, metric, rules), notes)
+        folder.replace_report(report.files)
+    announce(report.summary, out)

@@ -1,0 +1,63 @@
+"""Run one command, and turn whatever stops it into a message and an exit status."""
+
+import importlib
+import io
+import signal
+import sys
+from collections.abc import Sequence
+from typing import NoReturn
+
+from rlr.cli.arguments import make_parser
+from rlr.errors import InputError
+
+# Only the module of the command that was asked for is imported, so that --help is instant.
+_MODULES = {
+    "run": "studies",
+    "check": "studies",
+    "report": "studies",
+    "compare": "compare",
+    "init": "starters",
+    "datasets": "starters",
+}
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Return 0 on success, 1 if a task failed, 2 for bad input, and 128 + a stopping signal."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+    parser = make_parser()
+    previous = signal.signal(signal.SIGTERM, _interrupt)
+    try:
+        arguments = parser.parse_args(argv)
+        if arguments.version:
+            print("rlr", importlib.import_module("importlib.metadata").version("rlr"))
+            return 0
+        if arguments.command is None:
+            parser.print_help()
+            return 2
+        module = importlib.import_module(f"rlr.cli.{_MODULES[arguments.command]}")
+        return getattr(module, arguments.command)(arguments) or 0
+    except InputError as error:
+        print(error, file=sys.stderr)
+        return 2
+    except BrokenPipeError:
+        return 128 + 13
+    except OSError as error:
+        place = f"{error.filename}: " if error.filename else ""
+        cause = error.strerror or error
+        print(
+            f"{place}{cause}. Check the path, its permissions and the free space.", file=sys.stderr
+        )
+        return 2
+    except KeyboardInterrupt as stop:
+        print(
+            "\nStopped. Finished tasks are kept: the same command goes on from there.",
+            file=sys.stderr,
+        )
+        return 128 + (stop.args[0] if stop.args else signal.SIGINT)
+    finally:
+        signal.signal(signal.SIGTERM, previous)
+
+
+def _interrupt(number: int, _: object) -> NoReturn:
+    raise KeyboardInterrupt(number)

@@ -1,0 +1,28 @@
+"""The commands init and datasets."""
+
+import textwrap
+from argparse import Namespace
+
+from rlr.bundled import bundled
+from rlr.data.sources.catalogue import catalogue
+from rlr.errors import InputError
+
+_SCHEMA = "rlr.schema.json"
+
+
+def init(arguments: Namespace) -> None:
+    path = arguments.file
+    if path.exists():
+        raise InputError(f"{path}: this file exists. Name another: rlr init NAME.yaml")
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_bytes((bundled("configs") / "starter.yaml").read_bytes())
+    (path.parent / _SCHEMA).write_bytes((bundled("configs") / _SCHEMA).read_bytes())
+    print(f"Wrote {path}, and {_SCHEMA} for your editor. Edit it, then: rlr run {path}")
+
+
+def datasets(_: Namespace) -> None:
+    for entry in catalogue().values():
+        print(f"{entry.name}: {entry.title}")
+        facts = f"{entry.rows} rows, {entry.features} features, {entry.classes} classes."
+        for line in (f"{facts} Licence: {entry.licence}.", entry.credit, *entry.traps):
+            print(textwrap.fill(line, 100, initial_indent="  ", subsequent_indent="    "))

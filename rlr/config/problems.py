@@ -1,0 +1,47 @@
+"""What is wrong in a config, and where."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+
+from rlr.errors import InputError
+
+# The keys and list positions that lead to a value.
+Place = tuple[str | int, ...]
+
+_MOST_SHOWN = 40
+
+
+@dataclass(frozen=True)
+class Problem:
+    place: Place
+    message: str
+    line: int | None = None
+
+
+@dataclass(frozen=True)
+class Origin:
+    """The file that a study came from; `file` is empty for one given on the command line."""
+
+    file: str = ""
+    lines: Mapping[Place, int] = field(default_factory=dict)
+
+    def error(self, problems: Iterable[Problem]) -> InputError:
+        """Return one error that lists the problems in the order of the file."""
+        messages = list(dict.fromkeys(map(self._describe, sorted(problems, key=self._line))))
+        if len(messages) > _MOST_SHOWN:
+            messages[_MOST_SHOWN:] = [f"… and {len(messages) - _MOST_SHOWN} more."]
+        return InputError("\n".join(messages))
+
+    def _line(self, problem: Problem) -> int:
+        place = problem.place
+        while place and place not in self.lines:
+            place = place[:-1]
+        return problem.line or self.lines.get(place, 1)
+
+    def _describe(self, problem: Problem) -> str:
+        if not self.file:
+            flag = f"--{problem.place[2]}: " if len(problem.place) > 2 else ""
+            return flag + problem.message
+        path = "".join(f"[{p}]" if isinstance(p, int) else f".{p}" for p in problem.place)
+        parts = [f"{self.file}:{self._line(problem)}", path.removeprefix("."), problem.message]
+        return ": ".join(filter(None, parts))

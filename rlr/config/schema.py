@@ -1,0 +1,155 @@
+"""The keys of a config file, with their types, defaults and descriptions."""
+
+from collections.abc import Iterator
+from typing import Annotated, Any, Literal, get_args
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
+
+from rlr.config.grid import MAX_CANDIDATES, Range
+from rlr.config.problems import Place, Problem
+from rlr.core.metrics import MetricName
+from rlr.data.spec import DatasetSpec, one_or_many
+from rlr.errors import did_you_mean
+
+
+def _lower(value: Any) -> Any:
+    return value.strip().lower() if isinstance(value, str) else value
+
+
+def _shorthand(key: str, model: type[BaseModel]) -> BeforeValidator:
+    """Let a bare word stand for {key: word}."""
+    return BeforeValidator(
+        lambda value: {key: value} if isinstance(value, str) else value,
+        json_schema_input_type=str | model,
+    )
+
+
+def _keys_with_nothing_after_them(value: Any) -> Any:
+    return {} if value is None else value
+
+
+_Metric = Annotated[MetricName, BeforeValidator(_lower)]
+_Name = Annotated[str, Field(pattern=r"\S", max_length=200)]
+_MayBeBlank = BeforeValidator(_keys_with_nothing_after_them)
+# The grid's values are checked with the model, which gives better messages than a union does.
+_Axis = Annotated[Any, BeforeValidator(lambda axis: axis, json_schema_input_type=list | Range)]
+
+
+class _Section(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+
+class CrossValidation(_Section):
+    """How rows are split."""
+
+    folds: int = Field(5, strict=True, ge=2, le=1000, description="Outer folds.")
+    inner_folds: int = Field(3, strict=True, ge=2, le=100, description="Folds for tuning.")
+    repeats: int = Field(1, strict=True, ge=1, le=1000, description="Reshuffles of the folds.")
+    seed: int = Field(0, strict=True, ge=0, lt=2**32, description="Seeds splits and models.")
+
+
+class ModelSpec(_Section):
+    """A classifier, with the parameters to fix and to tune."""
+
+    model: str = Field(description="An alias such as rlr or svm, or a class's import path.")
+    params: Annotated[dict[str, Any], _MayBeBlank] = Field({}, description="Fixed parameters.")
+    grid: Annotated[dict[str, _Axis], _MayBeBlank] = Field(
+        {}, description="Parameters to tune, each a list or a range."
+    )
+    sample: int | None = Field(
+        None, strict=True, ge=1, le=MAX_CANDIDATES, description="Try this many random grid points."
+    )
+
+
+class Settings(_Section):
+    """A study of classifiers on tables, for `rlr run`."""
+
+    model_config = ConfigDict(title="rlr study")
+
+    name: _Name | None = Field(None, description="The report's title; else the file's name.")
+    protocol: Annotated[Literal["nested", "paper"], BeforeValidator(_lower)] = Field(
+        "nested", description="nested tunes in inner folds; paper picks on the test folds."
+    )
+    cv: Annotated[CrossValidation, _MayBeBlank] = CrossValidation()
+    metrics: Annotated[tuple[_Metric, ...], one_or_many(MetricName)] = Field(
+        ("accuracy", "auc"), min_length=1, description="What to report; the first leads."
+    )
+    select_by: _Metric | None = Field(None, description="Tune for this metric alone.")
+    timeout: float | None = Field(
+        None, strict=True, gt=0, le=1e7, description="Seconds allowed for one task."
+    )
+    control: str | None = Field(None, description="Test the others against this model only.")
+    alpha: float = Field(0.05, strict=True, ge=1e-6, le=0.5, description="Significance level.")
+    rope: float = Field(
+        0.01, strict=True, ge=0, allow_inf_nan=False, description="A negligible difference."
+    )
+    contenders: Annotated[tuple[str, ...], one_or_many(str)] = Field(
+        (), description="The models in the distance and grade tables; else all."
+    )
+    optimism: bool = Field(False, description="Also measure what picking on test folds would add.")
+    published: str | None = Field(None, description="A CSV of printed figures to compare with.")
+    datasets: tuple[Annotated[DatasetSpec, _shorthand("bundled", DatasetSpec)], ...] = Field(
+        min_length=1, description="Bundled names, files or OpenML ids."
+    )
+    models: dict[_Name, Annotated[ModelSpec, _shorthand("model", ModelSpec)]] | None = Field(
+        None, min_length=1, description="Classifiers by display name; else the default set."
+    )
+
+
+def explain(error: ValidationError, root: Place = ()) -> Iterator[Problem]:
+    """Reword pydantic's errors, one for each place."""
+    seen = set()
+    details = error.errors()
+    for detail in details:
+        place = (*root, *_without_union_members(detail["loc"], detail["type"]))
+        # pydantic drops a list's bad items and then finds it too short.
+        knock_on = detail["type"] == "too_short" and bool(detail["input"])
+        if place not in seen and not knock_on:
+            seen.add(place)
+            yield Problem(place, _message(detail, place))
+
+
+def _without_union_members(location: Place, kind: str) -> Place:
+    last = str(location[-1]) if location else ""
+    is_member = last.startswith(("constrained-", "literal[", "[key]")) or last in ("str", "float")
+    return location[:-1] if is_member and kind != "extra_forbidden" else location
+
+
+def _message(detail: Any, place: Place) -> str:
+    kind, given = detail["type"], detail["input"]
+    shown = "nothing" if given is None else repr(given)[:60]
+    if kind == "extra_forbidden":
+        keys = _keys_beside(place)
+        return "unknown key." + (did_you_mean(place[-1], keys) or f" Use: {', '.join(keys)}.")
+    if kind == "value_error":
+        return str(detail["ctx"]["error"])
+    if kind == "literal_error":
+        words = (*get_args(MetricName), "nested", "paper")
+        return f"must be {detail['ctx']['expected']}, not {shown}.{did_you_mean(given, words)}"
+    if kind in _EXPECTED:
+        return f"must be {_EXPECTED[kind]}, not {shown}."
+    if kind == "missing":
+        return "this key is required. Add it."
+    if kind in ("too_short", "string_pattern_mismatch"):
+        return "must not be empty."
+    return f"{detail['msg'].replace('Input should', 'must')}, not {shown}."
+
+
+_EXPECTED = {
+    "int_type": "a whole number",
+    "float_type": "a number, written like 0.5 or 1e-3",
+    "string_type": "a word",
+    "bool_parsing": "true or false",
+    "bool_type": "true or false",
+    "tuple_type": 'a list, with "- " before each item',
+    "dict_type": 'a mapping of "key: value" pairs',
+    "model_type": 'a mapping of "key: value" pairs',
+}
+
+
+def _keys_beside(place: Place) -> list[str]:
+    section: type[BaseModel] = Settings
+    if len(place) > 1:
+        by_key: dict[Any, type[BaseModel]] = {"cv": CrossValidation, "datasets": DatasetSpec}
+        section = by_key.get(place[0], ModelSpec if len(place) == 3 else Range)
+    return list(section.model_fields)

@@ -1,0 +1,182 @@
+"""YAML text to plain values that remember their lines, without YAML 1.1's surprises."""
+
+import re
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from itertools import pairwise
+from pathlib import Path
+from typing import Any, ClassVar
+
+import yaml
+
+from rlr.config.problems import Place, Problem
+from rlr.errors import InputError
+
+MAX_BYTES = 500_000
+MAX_VALUES = 200_000
+MAX_DEPTH = 30
+
+_PLAIN = "plain"
+_WORDS = {"": None, "~": None, "null": None, "true": True, "false": False, ".inf": float("inf")}
+_INTEGER = re.compile(r"[-+]?[0-9]{1,100}(_[0-9]{3})*")
+_FLOAT = re.compile(r"[-+]?([0-9]{1,100}\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]+)?")
+
+
+@dataclass
+class Parsed:
+    value: Any = None
+    lines: dict[Place, int] = field(default_factory=dict)
+    problems: list[Problem] = field(default_factory=list)
+
+
+def parse(path: Path, is_text: Callable[[Place, str], bool]) -> Parsed:
+    """Read a YAML file. Where `is_text` says so, a scalar stays exactly as it was typed."""
+    with path.open("rb") as file:
+        content = file.read(MAX_BYTES + 1)
+    if len(content) > MAX_BYTES:
+        raise InputError(f"{path}: a config may hold at most {MAX_BYTES:,} bytes. Split the study.")
+    walker = _Walker(is_text)
+    try:
+        root = yaml.compose(content, _Loader)
+        walker.parsed.value = None if root is None else walker.value(root, ())
+    except yaml.MarkedYAMLError as error:
+        raise InputError(_explain(path, error)) from None
+    except yaml.reader.ReaderError as error:
+        raise InputError(
+            f"{path}: position {error.position} is not UTF-8 text. Save the config as UTF-8."
+        ) from None
+    return walker.parsed
+
+
+def _explain(path: Path, error: yaml.MarkedYAMLError) -> str:
+    line = error.problem_mark.line + 1 if error.problem_mark else 1
+    if isinstance(error, _Refusal):
+        return f"{path}:{line}: {error.problem}"
+    if "'\\t'" in str(error.problem):
+        return f"{path}:{line}: YAML does not allow a tab here. Use spaces."
+    text = error.problem_mark.buffer if error.problem_mark else None
+    if text and "\xa0" in text:
+        line = text.count("\n", 0, text.index("\xa0")) + 1
+        return f"{path}:{line}: not valid YAML, and this line has a no-break space. Retype it."
+    context = error.context or ""
+    if context and error.context_mark:
+        context += f" from line {error.context_mark.line + 1}"
+    cause = ", ".join(filter(None, [context, error.problem]))
+    return f"{path}:{line}: not valid YAML: {cause}. Check the indentation, brackets and quotes."
+
+
+class _Refusal(yaml.MarkedYAMLError):
+    def __init__(self, problem: str, mark: Any) -> None:
+        super().__init__(problem=problem, problem_mark=mark)
+
+
+_TOO_DEEP = f"values are nested more than {MAX_DEPTH} deep, or an alias contains itself."
+
+
+class _Loader(yaml.SafeLoader):
+    """Leaves unquoted scalars for `_Walker` to interpret, and bounds the nesting."""
+
+    yaml_implicit_resolvers: ClassVar = {None: [(_PLAIN, re.compile(""))]}  # type: ignore[misc]
+    _depth = 0
+
+    def compose_node(self, parent: Any, index: Any) -> Any:
+        self._depth += 1
+        if self._depth > MAX_DEPTH:
+            raise _Refusal(_TOO_DEEP, self.get_mark())
+        node = super().compose_node(parent, index)
+        self._depth -= 1
+        return node
+
+
+class _Walker:
+    def __init__(self, is_text: Callable[[Place, str], bool]) -> None:
+        self.parsed = Parsed()
+        self._is_text = is_text
+        self._count = 0
+
+    def value(self, node: yaml.Node, place: Place, depth: int = 0) -> Any:
+        self._count += 1
+        if self._count > MAX_VALUES:
+            raise _Refusal(
+                f"with its aliases expanded, the config holds more than {MAX_VALUES:,} values. "
+                "Use fewer aliases, and ranges for long grids.",
+                node.start_mark,
+            )
+        if depth > MAX_DEPTH:
+            raise _Refusal(_TOO_DEEP, node.start_mark)
+        if node.tag.removeprefix("tag:yaml.org,2002:") not in (_PLAIN, "str", "seq", "map"):
+            raise _Refusal(f"the tag {node.tag} is not supported. Remove it.", node.start_mark)
+        self.parsed.lines.setdefault(place, node.start_mark.line + 1)
+        if isinstance(node, yaml.MappingNode):
+            return self._mapping(node, place, depth + 1)
+        if isinstance(node, yaml.SequenceNode):
+            if _may_hold_decimal_commas(node):
+                self._complain(
+                    place,
+                    "a comma between digits may be a decimal comma. "
+                    "Write decimals with a point, and put a space after every comma.",
+                )
+            return [self.value(item, (*place, i), depth + 1) for i, item in enumerate(node.value)]
+        if node.tag != _PLAIN or (node.value and self._is_text(place, node.value)):
+            return node.value
+        return _scalar(node.value)
+
+    def _mapping(self, node: yaml.MappingNode, place: Place, depth: int) -> dict[Any, Any]:
+        own: dict[Any, Any] = {}
+        merged: dict[Any, Any] = {}
+        for key_node, value_node in node.value:
+            if not isinstance(key_node, yaml.ScalarNode):
+                raise _Refusal("a key must be a single word or number.", key_node.start_mark)
+            key = key_node.value
+            if key == "<<":
+                many = isinstance(value_node, yaml.SequenceNode)
+                for source in value_node.value if many else [value_node]:
+                    if not isinstance(source, yaml.MappingNode):
+                        raise _Refusal("<< must be followed by a mapping.", source.start_mark)
+                    merged = self.value(source, place, depth) | merged
+                continue
+            # Only a parameter's own mapping, such as class weights, has keys that are numbers.
+            if len(place) > 3 and key_node.tag == _PLAIN and _INTEGER.fullmatch(key):
+                key = int(key)
+            if node.flow_style and key_node.value.isdigit() and value_node.value == "":
+                raise _Refusal(
+                    f"{key} has no value. If it is part of a number, write decimals with a point.",
+                    key_node.start_mark,
+                )
+            here, line = (*place, key), key_node.start_mark.line + 1
+            if key in own:
+                first = self.parsed.lines[here]
+                message = f"this key is already set on line {first}. Remove or rename one."
+                self.parsed.problems.append(Problem(here, message, line))
+                continue
+            self.parsed.lines[here] = line
+            own[key] = self.value(value_node, here, depth)
+        return merged | own
+
+    def _complain(self, place: Place, message: str) -> None:
+        self.parsed.problems.append(Problem(place, message))
+
+
+def _scalar(text: str) -> Any:
+    if text.lower() in _WORDS:
+        return _WORDS[text.lower()]
+    if _INTEGER.fullmatch(text):
+        return int(text)
+    return float(text) if _FLOAT.fullmatch(text) else text
+
+
+def _may_hold_decimal_commas(node: yaml.SequenceNode) -> bool:
+    """Tell [0,5, 1,5] from [0, 5, 1, 5] and [0,5,1,5]: only some of its commas are spaced."""
+    items = node.value
+    if not node.flow_style or not all(isinstance(item, yaml.ScalarNode) for item in items):
+        return False
+    tight = [
+        after.start_mark.index - before.end_mark.index == 1
+        and bool(_INTEGER.fullmatch(before.value))
+        and after.value.isdigit()
+        for before, after in pairwise(items)
+    ]
+    spaced = [
+        after.start_mark.index - before.end_mark.index > 1 for before, after in pairwise(items)
+    ]
+    return any(tight) and any(spaced)

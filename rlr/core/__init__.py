@@ -1,0 +1,1 @@
+"""Internal: what a study is, and one task to its predictions."""

@@ -1,0 +1,1 @@
+"""Internal: cells to numbers, categories and labels."""

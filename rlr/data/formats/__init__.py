@@ -1,0 +1,1 @@
+"""Internal: files to tables of cells."""

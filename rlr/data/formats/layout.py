@@ -1,0 +1,269 @@
+"""Where the table lies in a text file or a sheet: under which titles, above which footers."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from statistics import median_high
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from rlr.data.columns.spellings import MISSING_NUMBER, is_number, marked
+from rlr.data.spec import DatasetSpec
+from rlr.data.table import Column, Table, tidy, tidy_name
+from rlr.errors import InputError
+from rlr.wording import counted, quote, quoted
+
+MOST_FOOTER_ROWS = 20
+_COLUMNS_EXAMINED = 200
+_SUMMARY = re.compile(
+    r"((grand|sub) ?)?(totals?|totaux|totale|sum|summe|gesamt|average|avg|mean)( ?[:(].*)?",
+    re.IGNORECASE,
+)
+
+
+class Row(NamedTuple):
+    line: int
+    cells: list[str]
+    height: int = 1  # In lines.
+
+    @property
+    def filled(self) -> list[str]:
+        return [text for cell in self.cells if (text := cell.strip())]
+
+    @property
+    def span(self) -> int:
+        """The number of cells up to the last that holds anything."""
+        return next((at for at in range(len(self.cells), 0, -1) if self.cells[at - 1].strip()), 0)
+
+    @property
+    def is_comment(self) -> bool:
+        return self.cells[0].lstrip().startswith(("#", "%", "//"))
+
+    def names(self, column: str | int | None) -> bool:
+        return bool(self.positions_of(column))
+
+    def positions_of(self, column: str | int | None) -> set[int]:
+        name = tidy_name(column).casefold() if isinstance(column, str) else None
+        return {at for at, cell in enumerate(self.cells) if tidy_name(cell).casefold() == name}
+
+
+@dataclass(frozen=True)
+class Heading:
+    """What the top of a table says about the rest."""
+
+    first_line: int  # Of the data.
+    # As the header has them, or None without one.
+    names: tuple[str, ...] | None
+    width: int
+    # The usual count of fields in a row, which trailing separators put above `width`.
+    fields: int
+    # Where the target seems to be. It is checked later, with the other options.
+    target: set[int]
+    notes: tuple[str, ...]
+
+
+def read_heading(top: list[Row], spec: DatasetSpec, origin: str, line_prefix: str) -> Heading:
+    """Skip titles and decide about the header. `top` is the first rows that hold anything."""
+    if not top:
+        raise InputError(f"{origin}: there are no rows: the file is empty. Check the path.")
+    start = _skip_titles(top, spec)
+    first, rest = top[start], top[start + 1 :]
+    notes = []
+    if start:
+        notes.append(
+            f"Skipped {counted(start, 'line')} above the table, from {quote(top[0].filled[0])}."
+        )
+    if not rest:
+        raise InputError(
+            f"{origin}: there is only one row, so no data under a header. Check the file."
+        )
+    has_header = spec.header
+    if has_header is None:
+        has_header = _is_header(first, rest, spec, f"{origin}{line_prefix}{first.line}")
+        if not has_header:
+            notes.append("The first row looks like the others, so it was read as data.")
+    body = rest if has_header else [first, *rest]
+    fields = _commonest([len(row.cells) for row in body])
+    target = {spec.target} if isinstance(spec.target, int) else first.positions_of(spec.target)
+    if not has_header:
+        width = max(row.span for row in body if len(row.cells) == fields)
+        return Heading(first.line, None, width, fields, target, tuple(notes))
+    # A last column may lack a name, but one stray cell there is a shifted row, not a column.
+    width = max(first.span, min(len(first.cells), median_high(row.span for row in body)))
+    names = [tidy_name(cell) for cell in first.cells[:width]]
+    names[0] = names[0].removeprefix("# ")  # As numpy.savetxt writes a header.
+    return Heading(first.line + first.height, tuple(names), width, fields, target, tuple(notes))
+
+
+def _commonest(counts: list[int]) -> int:
+    return Counter(counts).most_common(1)[0][0]
+
+
+def _skip_titles(top: list[Row], spec: DatasetSpec) -> int:
+    uncommented = [row for row in top if not row.is_comment] or top
+    usual = median_high(len(row.filled) for row in uncommented[len(uncommented) // 2 :])
+    fields = _commonest([len(row.cells) for row in uncommented])
+    for at, row in enumerate(top[:-1]):
+        filled, below = row.filled, top[at + 1]
+        if len(filled) == 1 and usual > 1:
+            # A lone number may be a row of data whose other cells are missing.
+            is_title = not is_number(filled[0]) and not (usual == 2 and row.names(spec.target))
+        elif row.is_comment and (len(row.cells) != fields or below.is_comment):
+            is_title = not row.names(spec.target) or len(filled) < usual
+        elif spec.header is False:
+            is_title = False
+        else:
+            is_title = _is_above_header(row, top[at + 1 :], spec, usual)
+        if not is_title:
+            return at
+    return 0
+
+
+def _is_above_header(row: Row, below: list[Row], spec: DatasetSpec, usual: int) -> bool:
+    """Whether `row` is a remark, such as "Exported, 2024-01-31", with a better header below it."""
+    if sum(map(is_number, row.filled)) > len(row.filled) / 2:
+        return False
+    if row.names(spec.target) and len(row.filled) >= max(len(other.filled) for other in below):
+        return False
+    for at, other in enumerate(below[:10]):
+        if len(other.filled) < max(usual, 2):
+            continue
+        if other.names(spec.target) and not row.names(spec.target):
+            return not _Evidence.of(other, below[at + 1 :]).as_data
+        if len(other.filled) != len(row.filled) or other.span != row.span:
+            evidence = _Evidence.of(other, below[at + 1 :])
+            if evidence.as_header and not evidence.as_data:
+                return True
+        if any(map(is_number, other.filled)):
+            break
+    return False
+
+
+@dataclass(frozen=True)
+class _Evidence:
+    """The columns in which a row differs from those below it, and those in which it fits in."""
+
+    as_header: set[int]  # A word above numbers.
+    as_data: set[int]  # A number above numbers, or a word that recurs.
+    recurring: set[int]
+
+    @classmethod
+    def of(cls, row: Row, below: list[Row]) -> "_Evidence":
+        evidence = cls(set(), set(), set())
+        below = [other for other in below if other.cells != row.cells] or below
+        positions = range(len(row.cells))
+        for at in {*positions[:_COLUMNS_EXAMINED], *positions[-_COLUMNS_EXAMINED:]}:
+            cell = row.cells[at].strip()
+            column = [other.cells[at].strip() for other in below if at < len(other.cells)]
+            values = [text for text in column if text.lower() not in MISSING_NUMBER]
+            if cell and cell in column:
+                evidence.recurring.add(at)
+            if cell.lower() in MISSING_NUMBER or not values:
+                continue
+            if sum(map(is_number, values[:20])) > len(values[:20]) / 2:
+                (evidence.as_data if is_number(cell) else evidence.as_header).add(at)
+            elif at in evidence.recurring:
+                evidence.as_data.add(at)
+        return evidence
+
+
+def _is_header(first: Row, rest: list[Row], spec: DatasetSpec, place: str) -> bool:
+    evidence = _Evidence.of(first, rest)
+    cells = [tidy_name(cell) for cell in first.cells]
+    if isinstance(spec.target, str):
+        if first.names(spec.target):
+            # A column may be named after one of its classes, as "spam" often is.
+            is_label = first.positions_of(spec.target) <= evidence.recurring
+            if evidence.as_header or not is_label or len(evidence.as_data) <= len(cells) / 2:
+                return True
+        elif evidence.as_header or len(evidence.as_data) <= len(cells) / 2:
+            return True  # The target is misspelt, which is reported with the names at hand.
+        raise InputError(
+            f"{place}: the first row ({quoted(cells, most=4)}) looks like data, so no column is "
+            f'named {quote(spec.target)}. Give the option "target" as a position from 0, with '
+            '"header" set to false; or set "header" to true if this row names the columns.'
+        )
+    if evidence.as_header and not evidence.as_data:
+        return True
+    if spec.target is None or spec.target >= len(cells):
+        # Either an error follows whatever the answer, or the number is a column's name.
+        return str(spec.target) in cells or not evidence.as_data
+    counts_up = cells[:3] in (["0", "1", "2"], ["1", "2", "3"], ["0", "1"])
+    if (
+        not evidence.as_header
+        and not counts_up
+        and spec.target in evidence.recurring
+        and len(evidence.as_data) > len(cells) / 2
+    ):
+        return False
+    raise InputError(
+        f"{place}: the first row ({quoted(cells, most=4)}) may be column names or data. "
+        'Set the option "header" to true or false.'
+    )
+
+
+def too_wide(row: Row, heading: Heading, place: str) -> InputError:
+    expected = "the header names" if heading.names else "the other rows have"
+    return InputError(
+        f"{place}: the row has {counted(row.span, 'field')}, but {expected} {heading.width}. "
+        "Name every column, and remove the extra field or put quotes around a value that holds "
+        'the separator. If the separator is wrong, set the option "sep".'
+    )
+
+
+def make_table(
+    origin: str,
+    line_prefix: str,
+    heading: Heading,
+    cells: Sequence[pa.ChunkedArray],
+    lines: NDArray[np.int64],
+) -> Table:
+    """Name the columns, and set aside empty rows, repeated headers and footers."""
+    names = heading.names or [f"column {at}" for at in range(heading.width)]
+    table = Table(origin, tuple(map(Column, names, cells)), lines, line_prefix)
+    notes = list(heading.notes)
+    keep = np.ones(len(lines), dtype=bool)
+    keep[_rows_equal_to([""] * heading.width, cells)] = False
+    if heading.names and len(repeats := _rows_equal_to(heading.names, cells)):
+        keep[repeats] = False
+        notes.append(
+            f"Skipped the header where it is repeated, first on line {lines[repeats[0]]:,}."
+        )
+    for row in np.flatnonzero(keep)[:0:-1][:MOST_FOOTER_ROWS]:
+        footer = _footer_text(cells, row, heading.target)
+        if footer is None:
+            break
+        keep[row] = False
+        notes.append(f"Skipped line {lines[row]:,}, {quote(footer)}, as a footer.")
+    return replace(table.only(keep), notes=tuple(notes))
+
+
+def _rows_equal_to(texts: Sequence[str], cells: Sequence[pa.ChunkedArray]) -> NDArray[np.intp]:
+    rows = np.arange(len(cells[0]))
+    for text, column in zip(texts, cells, strict=True):
+        candidates = column if len(rows) == len(column) else column.take(rows)
+        rows = rows[marked(pc.equal(pc.utf8_trim(candidates, " \t\xa0\ufeff\x1a"), text))]
+        if not len(rows):
+            break
+    return rows
+
+
+def _footer_text(cells: Sequence[pa.ChunkedArray], row: int, target: set[int]) -> str | None:
+    """Return the words that mark the row as a remark or a summary, if it is one."""
+    filled = [(at, text) for at, column in enumerate(cells) if (text := tidy(column[row].as_py()))]
+    if not filled:
+        return None
+    at, text = filled[0]
+    column = cells[at]
+    # A lone word may be a label, or the one feature of an unlabelled row.
+    is_value = " " not in text and (at in target or len(cells) == 2)
+    is_remark = len(filled) == 1 and not is_number(text) and not is_value
+    is_summary = _SUMMARY.fullmatch(text) and all(is_number(other) for _, other in filled[1:])
+    if (is_remark or is_summary) and pc.sum(pc.equal(column, column[row])).as_py() == 1:
+        return text
+    return None

@@ -1,0 +1,66 @@
+"""Parquet. Its columns keep their types."""
+
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
+
+from rlr.data.limits import check_bytes, check_shape
+from rlr.data.spec import DatasetSpec
+from rlr.data.table import Column, Table, refuse_options, tidy_name
+
+
+def read_parquet(path: Path, origin: str, spec: DatasetSpec) -> Table:
+    refuse_options(spec, origin, "a Parquet file", "sep", "encoding", "sheet")
+    try:
+        metadata = pq.read_metadata(path)
+        check_shape(origin, metadata.num_rows, metadata.num_columns)
+        groups = map(metadata.row_group, range(metadata.num_row_groups))
+        parts = (group.column(at) for group in groups for at in range(group.num_columns))
+        texts = (part for part in parts if part.physical_type == "BYTE_ARRAY")
+        check_bytes(origin, sum(part.total_uncompressed_size for part in texts))
+        schema = metadata.schema.to_arrow_schema()
+        names = [field.name for field in schema if _is_text(field.type)]
+        # A text that recurs is stored once, so it is measured before it is written out in full.
+        with pq.ParquetFile(path, read_dictionary=names) as file:
+            stored = file.read()
+        check_bytes(origin, sum(map(_decoded_bytes, stored.columns)))
+    except pa.ArrowException as error:
+        raise OSError(error) from None
+    columns = tuple(
+        _column(tidy_name(field.name), cells, field.type)
+        for field, cells in zip(schema, stored.columns, strict=True)
+        # pandas stores an unnamed index as a column, which its user never saw as one.
+        if not field.name.startswith("__index_level_")
+    )
+    return Table(origin, columns, np.arange(1, len(stored) + 1), line_prefix=", row ")
+
+
+def _is_text(stored: pa.DataType) -> bool:
+    return stored in (pa.string(), pa.large_string(), pa.binary(), pa.large_binary())
+
+
+def _decoded_bytes(cells: pa.ChunkedArray) -> int:
+    if not (pa.types.is_dictionary(cells.type) and _is_text(cells.type.value_type)):
+        return 0
+    lengths = (pc.binary_length(chunk.dictionary).take(chunk.indices) for chunk in cells.chunks)
+    return sum(pc.sum(part, min_count=0).as_py() for part in lengths)
+
+
+def _column(name: str, cells: pa.ChunkedArray, stored: pa.DataType) -> Column:
+    if pa.types.is_dictionary(stored):
+        values = stored.value_type
+        return replace(_column(name, cells.cast(values), values), kind="category")
+    if pa.types.is_boolean(stored):
+        return Column(name, pc.if_else(cells, "True", "False"), "category")
+    if pa.types.is_integer(stored):
+        return Column(name, cells, "number")
+    if pa.types.is_floating(stored) or pa.types.is_decimal(stored):
+        return Column(name, cells.cast(pa.float64()), "number")
+    try:
+        return Column(name, cells.cast(pa.string()))
+    except pa.ArrowException:  # Lists and the like are refused only if they are not dropped.
+        return Column(name, cells, "other")

@@ -1,0 +1,1 @@
+"""Internal: where tables come from."""

@@ -1,0 +1,60 @@
+"""Any source to datasets."""
+
+import hashlib
+import os.path
+from dataclasses import replace
+from pathlib import Path
+
+from rlr.bundled import bundled
+from rlr.data.assemble import assemble
+from rlr.data.dataset import Dataset
+from rlr.data.formats.files import read_file
+from rlr.data.sources.catalogue import catalogue
+from rlr.data.sources.openml import load_dataset, load_suite, load_task
+from rlr.data.spec import DatasetSpec
+from rlr.data.table import refuse_options
+from rlr.errors import InputError, did_you_mean
+from rlr.wording import quote
+
+_COMPRESSED = (".gz", ".bz2", ".xz", ".zip")
+
+
+def load(spec: DatasetSpec, base: Path) -> list[Dataset]:
+    """Read what `spec` names: one dataset, or a suite's several. Relative paths start at `base`."""
+    if spec.bundled is not None:
+        return [_load_bundled(spec.bundled, spec)]
+    if spec.path is not None:
+        # Unlike Path.expanduser, this leaves a name such as "~$book.xlsx" alone.
+        return [_load_file(base / os.path.expanduser(spec.path), spec)]  # noqa: PTH111
+    if spec.openml is not None:
+        return [load_dataset(spec.openml, spec)]
+    if spec.openml_task is not None:
+        return [load_task(spec.openml_task, spec)]
+    if spec.openml_suite is not None:
+        return load_suite(spec.openml_suite, spec)
+    raise InputError("A dataset needs one of bundled, path, openml, openml_task and openml_suite.")
+
+
+def _load_file(path: Path, spec: DatasetSpec) -> Dataset:
+    table = read_file(path, path.name, spec)
+    unpacked = Path(path.stem) if path.suffix.lower() in _COMPRESSED else path
+    return assemble(table, spec, unpacked.stem, path.name)
+
+
+def _load_bundled(name: str, spec: DatasetSpec) -> Dataset:
+    entries = catalogue()
+    if name not in entries:
+        hint = did_you_mean(name, entries) or ' "rlr datasets" lists them; a file needs "path".'
+        raise InputError(f"There is no bundled dataset {quote(name)}.{hint}")
+    entry = entries[name]
+    refuse_options(spec, name, "a bundled dataset", "target", "sep", "decimal", "encoding", "sheet")
+    path = bundled("datasets") / f"{name}.csv"
+    if not path.is_file() or hashlib.sha256(path.read_bytes()).hexdigest() != entry.sha256:
+        raise InputError(
+            f"{path}: the file is missing or differs from its checksum in the catalogue. "
+            'Restore it or install rlr again; read a changed copy with "path".'
+        )
+    positive = entry.positive if spec.positive is None else spec.positive
+    spec = spec.model_copy(update={"target": "class", "header": True, "positive": positive})
+    dataset = assemble(read_file(path, name, spec), spec, name, entry.credit)
+    return replace(dataset, notes=(*entry.traps, *dataset.notes))

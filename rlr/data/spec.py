@@ -1,0 +1,60 @@
+"""One entry of a config's ``datasets`` list."""
+
+from typing import Annotated, Any, Literal
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, WithJsonSchema
+
+
+def lower(value: Any) -> Any:
+    return value.strip().lower() if isinstance(value, str) else value
+
+
+def one_or_many(item: Any) -> BeforeValidator:
+    """Let a single value stand for a list of one."""
+    return BeforeValidator(
+        lambda value: value if isinstance(value, list | tuple) else [value],
+        json_schema_input_type=item | list[item],
+    )
+
+
+# A column's name, or its position from 0.
+Column = Annotated[str, Field(strict=True)] | Annotated[int, Field(strict=True, ge=0)]
+Columns = Annotated[tuple[Column, ...], one_or_many(Column)]
+# The config reader keeps a label as it was typed, so an editor may accept a number too.
+Label = Annotated[str, WithJsonSchema({"type": ["string", "number", "boolean"]})]
+OpenMLId = Annotated[int, Field(strict=True, ge=1)]
+
+
+class DatasetSpec(BaseModel):
+    """Where a table comes from and how to read it. Exactly one source is set."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    name: str | None = Field(None, description="The name shown in reports.")
+
+    bundled: str | None = Field(None, description="A bundled dataset, as `rlr datasets` lists.")
+    path: str | None = Field(None, description="A data file, relative to the config.")
+    openml: OpenMLId | None = Field(None, description="An OpenML dataset id.")
+    openml_task: OpenMLId | None = Field(None, description="An OpenML task, with its splits.")
+    openml_suite: OpenMLId | None = Field(None, description="Every task of an OpenML suite.")
+    skip: Annotated[tuple[OpenMLId, ...], one_or_many(OpenMLId)] = Field(
+        (), description="Ids of the suite's tasks to leave out."
+    )
+
+    target: Column | None = Field(None, description="The class column: name, or position from 0.")
+    drop: Columns = Field((), description="Columns to leave out, such as ids.")
+    categorical: Columns = Field((), description="Columns to read as categories.")
+    groups: Column | None = Field(None, description="Rows that share a value here stay together.")
+    task: Annotated[Literal["classification", "regression"], BeforeValidator(lower)] | None = Field(
+        None, description="Whether the target holds classes or numbers."
+    )
+    positive: Label | None = Field(None, description="The positive label, for two classes.")
+    missing: Annotated[tuple[Label, ...], one_or_many(Label)] = Field(
+        (), description="Further spellings of a missing value."
+    )
+
+    header: bool | None = Field(None, description="Whether the first row names the columns.")
+    sep: str | None = Field(None, description="The separator between fields.")
+    decimal: str | None = Field(None, description="The decimal mark: a point or a comma.")
+    encoding: str | None = Field(None, description="The text encoding; UTF-8 unless set.")
+    sheet: Column | None = Field(None, description="A workbook's sheet: name, or position from 0.")

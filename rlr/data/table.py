@@ -1,0 +1,127 @@
+"""What every reader returns: cells as the file has them, and where each row came from."""
+
+import unicodedata
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Literal
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from rlr.data.spec import DatasetSpec
+from rlr.errors import InputError, did_you_mean
+from rlr.wording import counted, quote, quoted
+
+
+@dataclass(frozen=True, eq=False)
+class Column:
+    name: str
+    # Text, or numbers where the format stores them.
+    cells: pa.ChunkedArray
+    # What the file says that the column holds, if it says. Dates are then ISO 8601 text.
+    kind: Literal["number", "category", "date", "other"] | None = None
+    # In a workbook, the cells whose text renders a stored number: their decimal mark is certain.
+    stored: NDArray[np.bool_] | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Table:
+    origin: str
+    columns: tuple[Column, ...]
+    # Each row's line in the file, from 1.
+    lines: NDArray[np.int64]
+    # What goes between the origin and a line number.
+    line_prefix: str = ":"
+    # Whether the format makes 1.234 a fraction unless the cells say otherwise.
+    point_is_usual: bool = True
+    notes: tuple[str, ...] = ()
+    # The rows' weights, where the format has them apart from the columns.
+    weights: NDArray[np.float64] | None = None
+
+    def place(self, row: int) -> str:
+        return f"{self.origin}{self.line_prefix}{self.lines[row]}"
+
+    def only(self, keep: NDArray[np.bool_]) -> "Table":
+        """Return the table with only the rows that `keep` marks."""
+        if keep.all():
+            return self
+        mask = pa.array(keep)
+        columns = tuple(
+            replace(
+                column,
+                cells=column.cells.filter(mask),
+                stored=None if column.stored is None else column.stored[keep],
+            )
+            for column in self.columns
+        )
+        weights = None if self.weights is None else self.weights[keep]
+        return replace(self, columns=columns, lines=self.lines[keep], weights=weights)
+
+    def position(self, option: str, wanted: str | int) -> int:
+        """Find the column that an option refers to."""
+        names = [column.name for column in self.columns]
+        return find(names, wanted, f'{self.origin}: option "{option}"', "column")
+
+
+def tidy(text: str) -> str:
+    """Drop what cannot be seen: surrounding spaces, and how accents and spaces are encoded."""
+    text = text.replace("\ufeff", "").replace("\u200b", "").replace("\xa0", " ")
+    return unicodedata.normalize("NFC", text).strip()
+
+
+def tidy_name(text: str) -> str:
+    return " ".join(tidy(text).split())
+
+
+def find(names: Sequence[str], wanted: str | int, place: str, noun: str) -> int:
+    """Return the position of a column or sheet, given that or its name in any letter case."""
+    name = tidy_name(str(wanted))
+    named = [position for position, known in enumerate(names) if known == name]
+    named = named or [at for at, known in enumerate(names) if known.casefold() == name.casefold()]
+    if isinstance(wanted, int) and wanted < len(names):
+        if named and wanted not in named:
+            raise InputError(
+                f"{place}: {wanted} is ambiguous: it is the position of {noun} "
+                f"{quote(names[wanted])} and the name of the {noun} at position {named[0]}. "
+                f"In a config, give the name in quotes; otherwise rename the {noun}."
+            )
+        return wanted
+    if len(named) == 1:
+        return named[0]
+    if named:
+        raise InputError(
+            f"{place}: {counted(len(named), noun)} are named {quote(name)}. "
+            f"Rename them, or give a position, such as {named[0]} or {named[1]}."
+        )
+    if isinstance(wanted, int):
+        raise InputError(
+            f"{place}: there is no {noun} {wanted}. Positions run from 0 to {len(names) - 1}."
+        )
+    hint = did_you_mean(name, names) or f" The {noun}s are {quoted(names, most=20)}."
+    raise InputError(f"{place}: there is no {noun} {quote(name)}.{hint}")
+
+
+def refuse_options(spec: DatasetSpec, origin: str, form: str, *options: str) -> None:
+    """Refuse those of `options` that are set, since they would have no effect."""
+    for option in options:
+        if getattr(spec, option) not in (None, ()):
+            raise InputError(
+                f'{origin}: the option "{option}" does not apply to {form}. Remove it.'
+            )
+
+
+def transposed(rows: Sequence[Sequence[str | None]], width: int) -> list[pa.Array]:
+    """Turn rows of `width` cells into columns of text."""
+    columns = zip(*rows, strict=True) if rows else [()] * width
+    return [pa.array(cells, pa.string()) for cells in columns]
+
+
+def joined(blocks: Sequence[Sequence[pa.Array]], width: int) -> list[pa.ChunkedArray]:
+    """Stack blocks of columns, without copying."""
+    return [pa.chunked_array([block[at] for block in blocks], pa.string()) for at in range(width)]
+
+
+def rows_per_block(width: int) -> int:
+    """Enough rows to hide the cost of an array per column, few enough to hold as Python objects."""
+    return max(200, 200_000 // width)

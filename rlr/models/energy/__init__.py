@@ -1,0 +1,1 @@
+"""Internal: the estimators that minimise the energy directly."""

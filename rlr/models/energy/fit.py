@@ -1,0 +1,99 @@
+"""The whole fit in order: sample, search, then blend the candidates or refit the best."""
+
+from dataclasses import dataclass, replace
+from math import isqrt
+
+import numpy as np
+
+from rlr.models.energy.basis import Expansion
+from rlr.models.energy.blend import blend_shares, sharpness
+from rlr.models.energy.blocks import minimise_in_blocks
+from rlr.models.energy.newton import Stopping
+from rlr.models.energy.sample import Sample, Table, draw_sample
+from rlr.models.energy.search import (
+    ROUGH,
+    Candidate,
+    best_of,
+    centre_ladder,
+    fit_candidate,
+    search,
+)
+from rlr.models.gaussians import Array
+
+# The Hessians hold K·m² numbers, and factorising them takes K·m³/3 operations.
+MAX_HESSIAN_ENTRIES = 5000**2
+MAX_AUTO_CENTRES = 1000
+
+
+@dataclass(frozen=True)
+class Blend:
+    """The model u = T Σⱼ sⱼ uⱼ: candidates uⱼ, their shares s, and the sharpness T."""
+
+    candidates: list[Candidate]
+    shares: Array
+    sharpness: float
+
+    def members(self) -> list[tuple[Candidate, float]]:
+        """Return the candidates in use with their shares, the least loss first."""
+        pairs = zip(self.candidates, self.shares, strict=True)
+        return sorted((pair for pair in pairs if pair[1] > 0), key=lambda pair: pair[0].loss)
+
+    def terms(self) -> list[Expansion]:
+        """Return the expansions whose sum is u."""
+        return [member.expansion.times(self.sharpness * share) for member, share in self.members()]
+
+
+def fit_energy(
+    table: Table,
+    c: float | None,
+    lam: float | None,
+    n_centres: int | None,
+    stopping: Stopping,
+    rng: np.random.RandomState,
+) -> Blend:
+    """Fit the table, choosing whichever of c, λ and the number of centres is None."""
+    allowed = isqrt(MAX_HESSIAN_ENTRIES // len(table.modelled_classes))
+    if n_centres is not None and min(n_centres, len(table.rows)) > allowed:
+        raise ValueError(
+            f"n_centers={n_centres} is over the limit of {allowed} for "
+            f'{len(table.class_weights)} classes. Pass a smaller number, or "auto".'
+        )
+    sample = draw_sample(table, rng)
+    most = min(MAX_AUTO_CENTRES, allowed, len(sample.rows))
+    counts = centre_ladder(most) if n_centres is None else [n_centres]
+
+    if sample.coverage == 1:
+        candidates = search(sample, c, lam, counts, stopping)
+        if c is not None:
+            return _alone(best_of(candidates), candidates, sample)
+        held_out = np.array([candidate.held_out for candidate in candidates])
+        shares = blend_shares(held_out, sample.targets, sample.weights)
+        return _calibrated(candidates, shares, sample)
+
+    # The penalty is a prior, worth a fixed number of rows: beside fewer rows it weighs more.
+    candidates = search(sample, c, None if lam is None else lam / sample.coverage, counts, ROUGH)
+    leader = best_of(candidates)
+    # The whole table supports more centres than its sample can show a need for.
+    count = min(4 * isqrt(len(table.rows)), most)
+    if n_centres is None and count > leader.n_offered:
+        grown = replace(leader.basis.gaussians, centres=sample.rows[:count])
+        leader = fit_candidate(sample, grown, [leader.lam], ROUGH)
+
+    def for_table(candidate: Candidate) -> Candidate:
+        return replace(candidate, lam=lam or candidate.lam * sample.coverage)
+
+    start = for_table(leader)
+    v, n_iter, converged = minimise_in_blocks(table, start.basis, start.lam, start.v, stopping, rng)
+    final = replace(start, v=v, n_iter=n_iter, converged=converged)
+    others = [for_table(candidate) for candidate in candidates if candidate is not leader]
+    return _alone(final, [*others, final], sample)
+
+
+def _alone(chosen: Candidate, candidates: list[Candidate], sample: Sample) -> Blend:
+    shares = np.array([float(candidate is chosen) for candidate in candidates])
+    return _calibrated(candidates, shares, sample)
+
+
+def _calibrated(candidates: list[Candidate], shares: Array, sample: Sample) -> Blend:
+    held_out = np.tensordot(shares, [candidate.held_out for candidate in candidates], 1)
+    return Blend(candidates, shares, sharpness(held_out, sample.targets, sample.weights))

@@ -1,0 +1,1 @@
+"""Internal: the paper's estimator and its solvers."""

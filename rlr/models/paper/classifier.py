@@ -1,0 +1,204 @@
+"""The paper's model as a scikit-learn estimator."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from numbers import Integral, Real
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy.special import expit, log_expit, softmax
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.utils import gen_batches
+from sklearn.utils._param_validation import Interval, StrOptions
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from rlr.models.decisions import class_positions, squeeze
+from rlr.models.gaussians import Array, gaussian, squared_distances
+from rlr.models.paper.weights import fit_weights, training_kernels
+
+MAX_ROWS = 10_000
+_BLOCK_CELLS = 2**22
+
+
+class RLRClassifier(ClassifierMixin, BaseEstimator):
+    """Regularized Logistic Regression, as its paper fits it.
+
+    The decision function is u = Σⱼ wⱼ exp(−c r²/2), with one Gaussian per training row. A fixed
+    number of Levenberg-Marquardt steps fits the weights to σ(u) − λΔu = y. X is used as given,
+    so standardise it first. Memory grows with the square of the rows, and more than 10,000
+    are refused. More than two classes are fitted one against the rest.
+
+    Parameters
+    ----------
+    c : float, default=0.1
+        Inverse squared width of the Gaussians.
+    lam : float, default=1.1
+        Weight λ of the gradient penalty.
+    eta : float, default=1.0
+        Damping η of each step.
+    max_iter : int, default=40
+        Number of steps. They do not converge, so the count is part of the model.
+    damping : {"fixed", "adaptive"}, default="fixed"
+        "adaptive" keeps a step that lowers the residual and divides η by 10; otherwise it
+        undoes the step and multiplies η by 10.
+    solver : {"auto", "direct"}, default="auto"
+        "direct" factorises every step's system. "auto" follows the same iterates by conjugate
+        gradients, and turns to "direct" where those would be inexact.
+
+    Attributes
+    ----------
+    classes_ : ndarray of shape (n_classes,)
+        The labels, sorted.
+    centers_ : ndarray of shape (n_samples, n_features)
+        The training rows.
+    weights_ : ndarray of shape (1, n_samples) or (n_classes, n_samples)
+        The Gaussians' weights.
+    n_iter_ : int
+        Steps taken.
+    n_features_in_ : int
+        Number of features seen in `fit`.
+
+    Examples
+    --------
+    >>> from rlr import RLRClassifier
+    >>> X = [[0, 0], [1, 1], [0, 1], [1, 0]]
+    >>> model = RLRClassifier(c=2).fit(X, ["same", "same", "differ", "differ"])
+    >>> model.predict([[0.9, 0.9], [0.1, 0.9]]).tolist()
+    ['same', 'differ']
+    """
+
+    _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
+        "c": [Interval(Real, 0, None, closed="neither")],
+        "lam": [Interval(Real, 0, None, closed="left")],
+        "eta": [Interval(Real, 0, None, closed="neither")],
+        "max_iter": [Interval(Integral, 1, None, closed="left")],
+        "damping": [StrOptions({"fixed", "adaptive"})],
+        "solver": [StrOptions({"auto", "direct"})],
+    }
+
+    def __init__(
+        self,
+        c: float = 0.1,
+        lam: float = 1.1,
+        eta: float = 1.0,
+        max_iter: int = 40,
+        *,
+        damping: str = "fixed",
+        solver: str = "auto",
+    ) -> None:
+        self.c = c
+        self.lam = lam
+        self.eta = eta
+        self.max_iter = max_iter
+        self.damping = damping
+        self.solver = solver
+
+    def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
+        """Fit the weights to rows X and labels y."""
+        self._validate_params()
+        rows, labels = validate_data(self, X, y, dtype=np.float64, copy=True)
+        classes, targets = _one_against_rest(labels)
+        [(_, _, [weights])] = _fit_by_kernel(rows, targets, [self.get_params()])
+        if not np.isfinite(weights).all():
+            raise _breakdown(self.get_params())
+        self.classes_, self.centers_, self.weights_ = classes, rows, weights
+        self.n_iter_ = self.max_iter
+        return self
+
+    def decision_function(self, X: ArrayLike) -> Array:
+        """Return u: one value per row for two classes, else one per row and class."""
+        check_is_fitted(self)
+        rows = validate_data(self, X, dtype=np.float64, reset=False)
+        return squeeze(_evaluate(rows, self.centers_, self.c, self.weights_))
+
+    def predict(self, X: ArrayLike) -> np.ndarray:
+        """Return the second class where u > 0, or the class with the largest u."""
+        positions = class_positions(self.decision_function(X))
+        return self.classes_[positions]
+
+    def predict_proba(self, X: ArrayLike) -> Array:
+        """Return σ(u), normalised over the classes. It is not calibrated: rank rows by u."""
+        return _probabilities(self.decision_function(X))
+
+    def _predict_grid(
+        self, X: Array, y: np.ndarray, X_test: Array, candidates: Sequence[Mapping[str, Any]]
+    ) -> list[tuple[np.ndarray, Array, Array] | Exception]:
+        """Return each candidate's (labels, decision values, probabilities), fitted together."""
+        classes, targets = _one_against_rest(y)
+        defaults = self.get_params()
+        settings = [{**defaults, **candidate} for candidate in candidates]
+        outputs: list[Any] = [None] * len(settings)
+        for c, members, weights in _fit_by_kernel(X, targets, settings):
+            values = _evaluate(X_test, X, c, weights.reshape(-1, len(X)))
+            for member, u in zip(members, np.hsplit(values, len(members)), strict=True):
+                u = squeeze(u)
+                outputs[member] = (
+                    (classes[class_positions(u)], u, _probabilities(u))
+                    if np.isfinite(u).all()
+                    else _breakdown(settings[member])
+                )
+        return outputs
+
+
+def _one_against_rest(labels: np.ndarray) -> tuple[np.ndarray, Array]:
+    """Return the classes, and a row of zeros and ones for each problem to solve."""
+    if len(labels) > MAX_ROWS:
+        raise ValueError(
+            f"RLRClassifier takes at most {MAX_ROWS:,} training rows and got {len(labels):,}: "
+            "its memory grows with their square. Use EnergyRLRClassifier (rlr_energy in a config)."
+        )
+    check_classification_targets(labels)
+    classes = np.unique(labels)
+    if len(classes) < 2:
+        raise ValueError("RLRClassifier needs two or more classes, but y holds only 1 class.")
+    positives = classes[1:] if len(classes) == 2 else classes
+    return classes, (positives[:, None] == labels).astype(np.float64)
+
+
+def _fit_by_kernel(
+    X: Array, targets: Array, settings: Sequence[Mapping[str, Any]]
+) -> Iterator[tuple[float, list[int], Array]]:
+    """Yield c, the settings that differ only in λ and η, and their weights.
+
+    The weights are settings × targets × rows.
+    """
+    groups: dict[tuple[Any, ...], list[int]] = defaultdict(list)
+    for position, setting in enumerate(settings):
+        groups[tuple(setting[key] for key in ("c", "max_iter", "damping", "solver"))] += [position]
+    r2 = squared_distances(X, X)
+    for (c, steps, damping, solver), members in groups.items():
+        lam, eta = (
+            np.repeat([float(settings[member][key]) for member in members], len(targets))
+            for key in ("lam", "eta")
+        )
+        weights = fit_weights(
+            *training_kernels(r2, c, X.shape[1]),
+            np.tile(targets, (len(members), 1)),
+            lam,
+            eta,
+            steps,
+            adaptive=damping == "adaptive",
+            direct=solver == "direct",
+        )
+        yield c, members, weights.reshape(len(members), *targets.shape)
+
+
+def _evaluate(rows: Array, centres: Array, c: float, weights: Array) -> Array:
+    """Return u, rows × functions, in blocks of rows."""
+    blocks = gen_batches(len(rows), max(1, _BLOCK_CELLS // len(centres)))
+    return np.vstack(
+        [gaussian(squared_distances(rows[block], centres), c) @ weights.T for block in blocks]
+    )
+
+
+def _probabilities(u: Array) -> Array:
+    return np.column_stack([expit(-u), expit(u)]) if u.ndim == 1 else softmax(log_expit(u), axis=1)
+
+
+def _breakdown(setting: Mapping[str, Any]) -> ValueError:
+    return ValueError(
+        "RLR's iteration diverged at c={c:g}, lam={lam:g}, eta={eta:g}. "
+        "Raise lam or eta.".format_map(setting)
+    )

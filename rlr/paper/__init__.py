@@ -1,0 +1,1 @@
+"""Internal: all that exists only for the RLR paper."""

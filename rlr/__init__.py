@@ -11,7 +11,7 @@ if _typing.TYPE_CHECKING:
     from rlr.errors import InputError
     from rlr.models.energy.classifier import EnergyRLRClassifier
     from rlr.models.paper.classifier import RLRClassifier
-    from rlr.results.results import Results
+    from rlr.presentation import Results
     from rlr.study import run
 
 __all__ = ["EnergyRLRClassifier", "InputError", "RLRClassifier", "Results", "run"]
@@ -20,7 +20,7 @@ _HOMES = {
     "EnergyRLRClassifier": "rlr.models.energy.classifier",
     "InputError": "rlr.errors",
     "RLRClassifier": "rlr.models.paper.classifier",
-    "Results": "rlr.results.results",
+    "Results": "rlr.presentation",
     "run": "rlr.study",
 }
 

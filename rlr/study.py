@@ -14,7 +14,8 @@ from rlr.evaluation.plan import Plan, make_plan
 from rlr.evaluation.tabulate import tabulate
 from rlr.report.render import render_run
 from rlr.results.folder import claim, default_folder
-from rlr.results.results import Results, read_results, to_files
+from rlr.results.run import Run as Results
+from rlr.results.run import read_run, to_files
 
 __all__ = ["run"]
 
@@ -78,7 +79,7 @@ def _carry_out(
 
 
 def _render_again(out: Path) -> Sequence[str]:
-    results = read_results(out)
+    results = read_run(out)
     with claim(out, "run") as folder:
         report = render_run(analyse(results))
         folder.replace_report(report.files)

@@ -10,14 +10,14 @@ from rlr.analysis.within import within_datasets
 from rlr.core.metrics import Metric, resolve_metrics
 from rlr.paper.grades import distances, grade_counts
 from rlr.paper.published import against_published
-from rlr.results.results import Results
+from rlr.results.run import Run
 
 
 @dataclass(frozen=True, eq=False)
 class Findings:
     """The dictionaries go by metric name."""
 
-    results: Results
+    results: Run
     comparisons: dict[str, Comparison]
     intervals: dict[str, pd.DataFrame]
     differences: dict[str, pd.DataFrame]
@@ -32,7 +32,7 @@ class Findings:
     edges: tuple[Edge, ...]
 
 
-def analyse(results: Results) -> Findings:
+def analyse(results: Run) -> Findings:
     manifest = results.manifest
     config, metrics = manifest.config, manifest.metrics
     rules = Rules(config["alpha"], config["rope"], config.get("control"), config["cv"]["seed"])

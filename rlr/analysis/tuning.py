@@ -9,7 +9,7 @@ import pandas as pd
 
 from rlr.analysis.ranks import TIE, zero_ties
 from rlr.core.metrics import Metric
-from rlr.results.results import Results
+from rlr.results.run import Run
 
 
 @dataclass(frozen=True)
@@ -23,13 +23,13 @@ class Edge:
     datasets: tuple[str, ...]
 
 
-def grid_scores(results: Results, metric: Metric, column: str) -> pd.Series:
+def grid_scores(results: Run, metric: Metric, column: str) -> pd.Series:
     """Return each grid point's mean over the folds, indexed by model, dataset and params."""
     rows = results.candidates[results.candidates["metric"] == metric.name]
     return rows.groupby(["model", "dataset", "params"], sort=False)[column].mean(skipna=False)
 
 
-def surfaces(results: Results, metric: Metric) -> dict[str, dict[str, list[tuple[Any, float]]]]:
+def surfaces(results: Run, metric: Metric) -> dict[str, dict[str, list[tuple[Any, float]]]]:
     """Return, by model and dataset, each grid point with the mean score that it was chosen by."""
     scores = grid_scores(
         results, metric, "inner_score" if results.manifest.nested else "test_score"
@@ -40,7 +40,7 @@ def surfaces(results: Results, metric: Metric) -> dict[str, dict[str, list[tuple
     return found
 
 
-def edges(results: Results, metric: Metric) -> Iterator[Edge]:
+def edges(results: Run, metric: Metric) -> Iterator[Edge]:
     """Find where an end of a numeric axis beats every other value on it, not merely ties."""
     for model, by_dataset in surfaces(results, metric).items():
         for name, axis in results.manifest.models[model].grid.items():
@@ -63,7 +63,7 @@ def _wins_outright(points: list[tuple[Any, float]], name: str, value: float, sig
     return bool(at and others) and max(at) > max(others) + TIE
 
 
-def optimism(results: Results, metric: Metric) -> pd.DataFrame:
+def optimism(results: Run, metric: Metric) -> pd.DataFrame:
     """Return what the best grid point on the test folds gains over nested tuning.
 
     The table is datasets × models, and a gain is positive for a loss too.
@@ -74,7 +74,7 @@ def optimism(results: Results, metric: Metric) -> pd.DataFrame:
     return zero_ties(picked - metric.sign * nested)
 
 
-def chosen_parameters(results: Results) -> pd.DataFrame:
+def chosen_parameters(results: Run) -> pd.DataFrame:
     """Count the folds that chose each grid point, by metric, dataset and model."""
     tuned = results.folds[~results.folds["params"].isin(["", "{}"])]
     counts = tuned.groupby(["metric", "dataset", "model", "params"], sort=False).size()

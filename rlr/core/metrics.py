@@ -14,9 +14,10 @@ class Metric:
     name: str
     formula: str
     label: str
-    needs: Literal["labels", "scores", "probabilities"] = "labels"
+    needs: Literal["labels", "scores", "probabilities", "numbers"] = "labels"
     lower_is_better: bool = False
     in_percent: bool = False
+    in_target_units: bool = False
 
     @property
     def sign(self) -> int:

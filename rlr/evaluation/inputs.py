@@ -6,10 +6,11 @@ from dataclasses import replace
 from rlr.config.aliases import QUADRATIC_DEFAULTS, QUADRATIC_DEFAULTS_ROWS
 from rlr.config.problems import Problem
 from rlr.config.study import Study
-from rlr.data.scores import PrintedFigure, read_published
 from rlr.data.sources.load import load
 from rlr.errors import InputError
 from rlr.evaluation.plan import PlannedDataset, split_dataset
+from rlr.paper.printed import read_published
+from rlr.results.manifest import PrintedFigure
 
 
 def load_datasets(study: Study) -> list[PlannedDataset]:

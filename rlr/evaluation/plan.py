@@ -8,11 +8,11 @@ from rlr.config.model import Model
 from rlr.config.study import Study
 from rlr.config.user_code import UserCode
 from rlr.data.dataset import Dataset
-from rlr.data.scores import PrintedFigure
 from rlr.errors import InputError
 from rlr.evaluation.fingerprints import code_digest, data_digest, digest, versions
 from rlr.evaluation.splits import Split, check_splits, outer_splits
 from rlr.evaluation.task import Job, Procedure, Task, Workload
+from rlr.results.manifest import PrintedFigure
 
 MAX_TASKS = 200_000
 

@@ -15,7 +15,7 @@ from rlr.evaluation.mesh import SIDE, extent
 from rlr.evaluation.plan import Plan
 from rlr.evaluation.selection import mean_over_folds, select
 from rlr.evaluation.task import Failure, Outcome, Procedure, Task, Tested
-from rlr.results.results import Results, assemble
+from rlr.results.run import Run, assemble
 from rlr.results.schema import TABLES, frame
 
 # Each value is an array, or one value for all of a block's rows.
@@ -23,7 +23,7 @@ Block = dict[str, Any]
 _MOST_POINTS = 1000
 
 
-def tabulate(plan: Plan, execution: Execution) -> Results:
+def tabulate(plan: Plan, execution: Execution) -> Run:
     blocks: dict[str, list[Block]] = defaultdict(list)
     for planned in plan.datasets:
         name = planned.dataset.name

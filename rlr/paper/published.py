@@ -3,12 +3,12 @@
 import pandas as pd
 
 from rlr.analysis.ranks import TIE
-from rlr.results.results import Results
+from rlr.results.run import Run
 
 _COLUMNS = ["metric", "dataset", "model", "ours", "printed", "difference", "verdict"]
 
 
-def against_published(results: Results) -> pd.DataFrame:
+def against_published(results: Run) -> pd.DataFrame:
     """Return one row per dataset for each model and metric that has printed figures.
 
     Values are fractions. A score matches if it is within one unit of the last printed digit,

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from rlr.analysis.findings import Findings
 from rlr.report.wording import listed, setting
 from rlr.results.manifest import DatasetRecord
-from rlr.results.results import Results
+from rlr.results.run import Run
 from rlr.wording import counted
 
 _MOST_WARNINGS = 15
@@ -23,7 +23,7 @@ HARD_LABEL_AUC = (
 )
 
 
-def failures(results: Results) -> Iterator[str]:
+def failures(results: Run) -> Iterator[str]:
     """Describe failed tasks and grid points, the same cause once."""
     for (model, error), rows in results.failures.groupby(["model", "error"], sort=False):
         where = listed(rows["dataset"].unique())
@@ -58,7 +58,7 @@ def grid_edges(findings: Findings) -> Iterator[str]:
         )
 
 
-def fit_warnings(results: Results) -> Iterator[str]:
+def fit_warnings(results: Run) -> Iterator[str]:
     counts: Counter[tuple[str, str]] = Counter()
     for model, warned in zip(results.tasks["model"], results.tasks["warnings"], strict=True):
         counts.update({(model, message): n for message, n in json.loads(warned).items()})

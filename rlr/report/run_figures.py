@@ -18,14 +18,14 @@ from rlr.report.canvas import Canvas, colour, dashes, export, pages, panels, sho
 from rlr.report.document import Figure
 from rlr.report.wording import listed, setting, title
 from rlr.results.files import slug
-from rlr.results.results import Results
+from rlr.results.run import Run
 
 _FALSE_POSITIVE_RATES = np.linspace(0, 1, 201)
 _MARKERS = "osD^vP*X"
 _MOST_TICKS = 10
 
 
-def roc_figures(results: Results) -> Iterator[Figure]:
+def roc_figures(results: Run) -> Iterator[Figure]:
     manifest = results.manifest
     metric = next((m for m in manifest.metrics if m.needs == "scores"), manifest.metrics[0])
     rows = results.predictions[results.predictions["metric"] == metric.name]
@@ -76,7 +76,7 @@ def _mean_roc(rows: pd.DataFrame, classes: list[str]) -> np.ndarray | None:
     return np.mean(curves, axis=0) if curves else None
 
 
-def time_figure(results: Results, comparison: Comparison) -> Iterator[Figure]:
+def time_figure(results: Run, comparison: Comparison) -> Iterator[Figure]:
     ranked, metric = comparison.ranked, comparison.metric
     if ranked.empty:
         return
@@ -105,7 +105,7 @@ def time_figure(results: Results, comparison: Comparison) -> Iterator[Figure]:
     )
 
 
-def grid_figures(results: Results, metric: Metric) -> Iterator[Figure]:
+def grid_figures(results: Run, metric: Metric) -> Iterator[Figure]:
     manifest = results.manifest
     folds = "inner" if manifest.nested else "test"
     for model, by_dataset in surfaces(results, metric).items():
@@ -156,7 +156,7 @@ def _heat_map(
     bar.ax.locator_params(nbins=4)
 
 
-def boundary_figures(results: Results) -> Iterator[Figure]:
+def boundary_figures(results: Run) -> Iterator[Figure]:
     manifest = results.manifest
     for dataset, rows in results.boundaries.groupby("dataset", sort=False):
         record = manifest.datasets[dataset]

@@ -1,13 +1,25 @@
 """The layout of manifest.json, format 1."""
 
+from dataclasses import dataclass
 from typing import Any
 
 from pydantic import BaseModel, ConfigDict
 
 from rlr.core.metrics import Metric, resolve_metrics
-from rlr.data.scores import PrintedFigure
 
 FORMAT_VERSION = 1
+
+
+@dataclass(frozen=True)
+class PrintedFigure:
+    """A published score as it was printed, in percent or not, to so many decimals."""
+
+    dataset: str
+    model: str
+    metric: str
+    value: float
+    decimals: int
+    percent: bool
 
 
 class _Record(BaseModel):

@@ -12,7 +12,7 @@ from rlr import InputError
 from rlr.config.study import load_study
 from rlr.results.csv import from_csv, to_csv
 from rlr.results.folder import claim
-from rlr.results.results import read_results
+from rlr.results.run import read_run
 
 STORED = Path(__file__).parent / "format-1"
 
@@ -60,7 +60,7 @@ def test_a_damaged_or_newer_run_is_refused(stored, file, change, cause):
         change((stored / file).read_text(encoding="utf-8")), encoding="utf-8"
     )
     with pytest.raises(InputError, match=cause):
-        read_results(stored)
+        read_run(stored)
 
 
 @pytest.mark.parametrize("name", ["thesis.tex", "manifest.json"])

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -16,7 +17,7 @@ MANIFEST = "manifest.json"
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Results:
+class Run:
     """What `rlr.run` returns. Each DataFrame is the run folder's CSV file of that name.
 
     Attributes
@@ -51,17 +52,22 @@ class Results:
         means = rows.groupby(["dataset", "model"])["value"].mean(skipna=False).unstack()
         return means.reindex(index=list(self.manifest.datasets), columns=list(self.manifest.models))
 
+    def held_out(self) -> Iterator[tuple[str, str, pd.DataFrame]]:
+        """Yield each dataset and model with its rows of `predictions`."""
+        for (dataset, model), rows in self.predictions.groupby(["dataset", "model"], sort=False):
+            yield dataset, model, rows
+
     @property
     def failures(self) -> pd.DataFrame:
         """The rows of `tasks` that gave no result."""
         return self.tasks[~self.tasks["status"].isin(["ok", "partial"])]
 
 
-def assemble(tables: dict[str, pd.DataFrame], manifest: Manifest) -> Results:
-    return Results(*(tables[name] for name in TABLES), manifest)  # type: ignore[call-arg,arg-type]
+def assemble(tables: dict[str, pd.DataFrame], manifest: Manifest) -> Run:
+    return Run(*(tables[name] for name in TABLES), manifest)  # type: ignore[call-arg,arg-type]
 
 
-def to_files(results: Results) -> dict[str, bytes]:
+def to_files(results: Run) -> dict[str, bytes]:
     """Return the folder's data files by name, and last the manifest with their checksums."""
     tables = {name.lstrip("_"): table for name, table in vars(results).items()}
     files = {f"{name}.csv": to_csv(tables[name]) for name in TABLES}
@@ -71,7 +77,7 @@ def to_files(results: Results) -> dict[str, bytes]:
     return files | {MANIFEST: (json.dumps(manifest, indent=1, ensure_ascii=False) + "\n").encode()}
 
 
-def read_results(folder: Path) -> Results:
+def read_run(folder: Path) -> Run:
     path = folder / MANIFEST
     if not path.is_file():
         raise InputError(f"{folder}: no {MANIFEST} here. Name a folder that `rlr run` wrote.")

@@ -1,6 +1,6 @@
 """Names, cells and counts as they appear in messages."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 _LONGEST = 40
 
@@ -22,3 +22,10 @@ def quoted(words: Sequence[str], most: int = 8) -> str:
 def counted(count: int, noun: str) -> str:
     """Return '1 row' or '2,000 rows'."""
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def listed(names: Iterable[str], most: int = 12) -> str:
+    items = list(names)
+    if len(items) > most:
+        items[most - 1 :] = [f"{len(items) - most + 1} more"]
+    return " and ".join(filter(None, [", ".join(items[:-1]), *items[-1:]]))

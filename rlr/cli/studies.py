@@ -11,11 +11,10 @@ from rlr.config.study import Study, load_study, make_study
 from rlr.errors import InputError
 from rlr.evaluation.manifest import make_manifest
 from rlr.report.notices import about_dataset, failures
-from rlr.report.wording import listed
 from rlr.results.folder import default_folder
 from rlr.results.manifest import DatasetRecord
 from rlr.study import _carry_out, _plan, _render_again
-from rlr.wording import counted
+from rlr.wording import counted, listed
 
 
 def run(arguments: Namespace) -> int:

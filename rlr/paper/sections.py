@@ -10,7 +10,8 @@ from rlr.core.metrics import Metric
 from rlr.paper.grades import GRADES, grade
 from rlr.report.comparison_sections import score_rows
 from rlr.report.document import Block, Bold, Heading, Table
-from rlr.report.wording import MISSING, listed, number, score, title
+from rlr.report.wording import MISSING, number, score, title
+from rlr.wording import listed
 
 
 def distances_and_grades(findings: Findings) -> Iterator[Block]:

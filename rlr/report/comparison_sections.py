@@ -8,7 +8,8 @@ from rlr.analysis.comparison import Comparison
 from rlr.analysis.ranks import TIE
 from rlr.report.document import Block, Bold, Paragraph, Table
 from rlr.report.rank_figures import critical_difference_diagram
-from rlr.report.wording import MISSING, listed, number, p_clause, p_value, score, title
+from rlr.report.wording import MISSING, number, p_clause, p_value, score, title
+from rlr.wording import listed
 
 
 def score_rows(

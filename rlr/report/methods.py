@@ -6,9 +6,9 @@ from typing import Any
 
 from rlr.analysis.comparison import Comparison
 from rlr.analysis.findings import Findings
-from rlr.report.wording import listed, setting, settings
+from rlr.report.wording import setting, settings
 from rlr.results.manifest import Manifest, ModelRecord
-from rlr.wording import counted
+from rlr.wording import counted, listed
 
 _LONGEST_AXIS = 6
 

@@ -5,10 +5,10 @@ from collections import Counter
 from collections.abc import Iterator
 
 from rlr.analysis.findings import Findings
-from rlr.report.wording import listed, setting
+from rlr.report.wording import setting
 from rlr.results.manifest import DatasetRecord
 from rlr.results.run import Run
-from rlr.wording import counted
+from rlr.wording import counted, listed
 
 _MOST_WARNINGS = 15
 

@@ -21,8 +21,9 @@ from rlr.report.methods import comparison_methods, run_methods
 from rlr.report.rank_figures import interval_figures
 from rlr.report.run_figures import boundary_figures, roc_figures
 from rlr.report.summary import summarise
-from rlr.report.wording import listed, title
+from rlr.report.wording import title
 from rlr.results.csv import to_csv
+from rlr.wording import listed
 
 
 @dataclass(frozen=True)

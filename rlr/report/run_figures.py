@@ -16,9 +16,10 @@ from rlr.analysis.tuning import surfaces
 from rlr.core.metrics import Metric
 from rlr.report.canvas import Canvas, colour, dashes, export, pages, panels, short
 from rlr.report.document import Figure
-from rlr.report.wording import listed, setting, title
+from rlr.report.wording import setting, title
 from rlr.results.files import slug
 from rlr.results.run import Run
+from rlr.wording import listed
 
 _FALSE_POSITIVE_RATES = np.linspace(0, 1, 201)
 _MARKERS = "osD^vP*X"

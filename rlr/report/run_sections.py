@@ -12,8 +12,9 @@ from rlr.report.comparison_sections import adjusted_p, score_rows
 from rlr.report.document import Block, Bold, Bullets, Heading, Paragraph, Table
 from rlr.report.rank_figures import interval_figures
 from rlr.report.run_figures import grid_figures, time_figure
-from rlr.report.wording import MISSING, listed, number, score, settings, title
+from rlr.report.wording import MISSING, number, score, settings, title
 from rlr.results.manifest import Manifest
+from rlr.wording import listed
 
 
 def within_section(findings: Findings, name: str) -> Iterator[Block]:

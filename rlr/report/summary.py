@@ -4,8 +4,8 @@ import pandas as pd
 
 from rlr.analysis.comparison import Comparison
 from rlr.analysis.ranks import TIE, Friedman
-from rlr.report.wording import amount, gap, listed, p_clause
-from rlr.wording import counted
+from rlr.report.wording import amount, gap, p_clause
+from rlr.wording import counted, listed
 
 
 def summarise(comparison: Comparison, differences: pd.DataFrame | None = None) -> str:

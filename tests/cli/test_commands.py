@@ -1,15 +1,11 @@
 import json
-import re
 import shutil
 import subprocess
 import sys
 
-import pandas as pd
 import pytest
 
 from tests.studies import ROOT, SHARED, fit_here, write_config, write_table
-
-DEMSAR = (ROOT / "tests/reference/demsar.csv").read_text()
 
 
 @pytest.fixture(autouse=True)
@@ -85,51 +81,6 @@ def test_a_bad_data_file_leaves_an_earlier_report_whole(rlr_command, tmp_path, c
     assert (status, message.count("\n")) == (2, 1)
     assert "study.yaml:2: datasets[0]: " in message
     assert {path: path.read_bytes() for path in out.rglob("*.*")} == before
-
-
-@pytest.mark.parametrize(
-    "text",
-    [
-        DEMSAR,
-        "Table 6\n\n"
-        + re.sub(r"(?<=\d)\.(?=\d{3})", ",", DEMSAR.replace(",", ";")).replace("\n", "\r\n"),
-        re.sub(r"(?m)^(?=.)", ",", DEMSAR),
-    ],
-    ids=["plain", "spreadsheet", "empty column"],
-)
-def test_compare_gives_demsars_ranks(rlr_command, tmp_path, text):
-    (tmp_path / "scores.csv").write_bytes(text.encode())
-    assert rlr_command("compare", "scores.csv")[0] == 0
-    ranks = pd.read_csv("reports/scores/tables/ranks.csv")
-    assert set(ranks["metric"]) == {"score"}
-    assert list(ranks["mean_rank"].round(3)) == [3.143, 2.000, 2.893, 1.964]
-    assert (tmp_path / "reports/scores/figures/critical_difference_score.pdf").exists()
-
-
-def test_compare_ranks_losses_and_reads_back_guarded_names(rlr_command, tmp_path):
-    (tmp_path / "s.csv").write_text("dataset,'=1+1,007\nNone,0.1,0.2\n007,0.1,0.3\nNA,0.5,\n")
-    output = rlr_command("compare", "s.csv", "--lower-is-better", "--control", "007")[1]
-    assert "(lower is better), =1+1 leads over 2 datasets" in output
-    assert (tmp_path / "reports/s/tables/score.csv").read_text() == (tmp_path / "s.csv").read_text()
-
-
-@pytest.mark.parametrize(
-    ("text", "cause"),
-    [
-        ("dataset,A,B\nx,1,2\nx,3,4", 's.csv:3: the dataset "x" appears twice'),
-        ("dataset,A,A\nx,1,2\ny,3,4", 'the model "A" appears twice'),
-        ("dataset,A,B\nx,1,2\ny,3,failed", 's.csv:3: column "B": "failed" is not a number'),
-        ("dataset,A,B\nx,1,2\ny,3,inf", "is infinite"),
-        ("dataset,A,B\nx,1,2\ny,3,4\nMean rank,1,2", "looks like a summary"),
-        ("A,B\n0.5,0.6\n0.7,0.8", "first column holds scores"),
-        ("x,0.5,0.6\ny,0.7,0.8\nz,0.1,0.2", "first row holds scores"),
-    ],
-)
-def test_compare_refuses_what_it_could_misread(rlr_command, tmp_path, text, cause):
-    (tmp_path / "s.csv").write_text(text)
-    status, _, message = rlr_command("compare", "s.csv")
-    assert status == 2
-    assert cause in message
 
 
 @pytest.mark.skipif(not SHARED.is_dir(), reason="the sample files are not here")

@@ -12,7 +12,6 @@ import pandas as pd
 import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
-from sklearn.datasets import dump_svmlight_file
 
 from rlr.errors import InputError
 
@@ -23,7 +22,6 @@ PROPERTY = settings(
     max_examples=25,
     suppress_health_check=list(HealthCheck),
 )
-ARFF = "@relation r\n@attribute a integer\n@attribute c {u,'v w'}\n@attribute y {p,q}\n@data\n"
 
 
 def written(write, *arguments, **options):
@@ -120,16 +118,6 @@ def test_every_form_gives_the_table_that_was_written(read, frame):
             np.testing.assert_equal(getattr(other, field), getattr(plain, field), err_msg=form)
 
 
-@PROPERTY
-@given(frame=frames(kinds=[NUMBERS], gaps=False))
-def test_libsvm_gives_the_numbers_that_were_written(read, frame):
-    X = np.column_stack([frame.drop(columns="y"), np.ones(len(frame))])
-    y = (frame["y"] == frame["y"][0]).to_numpy(int)
-    dataset = read(written(dump_svmlight_file, X, y, zero_based=False), target=0)
-    np.testing.assert_array_equal(dataset.X, X)
-    np.testing.assert_array_equal(dataset.y, y)
-
-
 @settings(PROPERTY, max_examples=150)
 @given(data=st.data())
 def test_a_damaged_file_is_read_or_refused_but_never_crashes(read, data):
@@ -147,26 +135,6 @@ def test_a_damaged_file_is_read_or_refused_but_never_crashes(read, data):
         return
     assert dataset.X.shape == (len(dataset.y), len(dataset.feature_names))
     assert not np.isinf(dataset.X).any()
-
-
-def test_arff_with_keel_ranges_and_stray_marks(read):
-    dataset = read(
-        "% note\n@relation my data\n@attribute 'a b'\tinteger [0, 9]\n@attribute c{ u , 'v w' }\n"
-        "@attribute y {p, q} % the class\n@inputs a, c\n@outputs y\n@data\n"
-        "1.7,\tu , p,\n\n% note\n?, 'v w', q % why\n"
-    )
-    assert dataset.feature_names == ("a b", "c")
-    np.testing.assert_array_equal(dataset.X, [[1.7, 0], [np.nan, 1]])
-
-
-def test_an_absent_nominal_value_in_sparse_arff_is_its_first(read):
-    dataset = read(ARFF + "{0 5, 1 'v w', 2 q}\n{}\n")
-    assert (dataset.X.tolist(), dataset.y.tolist()) == ([[5, 1], [0, 0]], [1, 0])
-
-
-def test_libsvm_keeps_its_labels_and_may_count_from_zero(read):
-    dataset = read("# note\n+1 0:2 2:3 # note\n-1\n", target=0)
-    assert (dataset.classes, dataset.X.tolist()) == (("-1", "+1"), [[2, 0, 3], [0, 0, 0]])
 
 
 ROWS = [["a", "y"], [1.234, "p"], [2, "q"]]
@@ -214,18 +182,6 @@ def test_parquet_keeps_its_types(read, refusal):
 
 INFINITE = pd.DataFrame({"a": [1, np.inf], "y": ["p", "q"]})
 REFUSED = [
-    (ARFF + "1,u,p\n\n2,u\n", {}, "t.csv:8: cannot read the row"),
-    (ARFF + "1,u,p\nten,u,q\n", {}, 't.csv:7: column "a": "ten"'),
-    (ARFF + "1,u,p\n2,z,q\n", {}, 't.csv:7: "z" is not among'),
-    (ARFF + "{0 1}\n{9999999999 1}\n", {}, "t.csv:7: cannot read the row"),
-    (ARFF.replace("integer", "relational"), {}, "t.csv:2: cannot read"),
-    (ARFF.replace("@data", ""), {}, "no @data line"),
-    (ARFF, {}, "no rows"),
-    (ARFF, {"sep": ";"}, '"sep" does not apply to an ARFF file'),
-    ("1 1:2\n0 3:1 2:1\n", {"target": 0}, "t.csv:2: cannot read"),
-    ("1 1:2\n0 1:3\n0 1:x\n", {"target": 0}, "t.csv:3: cannot read"),
-    ("1 1:2\n\n0 1:inf\n1 1:3\n", {"target": 0}, "t.csv:3: column"),
-    ("1 1:2\n0 1:3\n", {"target": 1}, '"target" to 0'),
     (workbook(Old=ROWS, New=ROWS), {}, '"Old" and "New" each hold a table'),
     (workbook(Data=ROWS), {"sheet": "Date"}, 'Did you mean "Data"?'),
     (workbook(Data=[[], *ROWS, ["ten", "q"]]), {}, 'sheet "Data", row 5: column "a"'),

@@ -1,0 +1,46 @@
+import io
+
+import numpy as np
+import pytest
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
+from hypothesis.extra.numpy import arrays
+from sklearn.datasets import dump_svmlight_file
+
+NUMBERS = st.integers(-(10**9), 10**9).map(lambda hundredths: hundredths / 100)
+SHAPES = st.tuples(st.integers(3, 12), st.integers(1, 4))
+
+
+@settings(
+    derandomize=True,
+    database=None,
+    deadline=None,
+    max_examples=25,
+    suppress_health_check=list(HealthCheck),
+)
+@given(X=arrays(float, SHAPES, elements=NUMBERS))
+def test_libsvm_gives_the_numbers_that_were_written(read, X):
+    X, y = np.column_stack([X, np.ones(len(X))]), np.arange(len(X)) % 2
+    file = io.BytesIO()
+    dump_svmlight_file(X, y, file, zero_based=False)
+    dataset = read(file.getvalue(), target=0)
+    np.testing.assert_array_equal(dataset.X, X)
+    np.testing.assert_array_equal(dataset.y, y)
+
+
+def test_libsvm_keeps_its_labels_and_may_count_from_zero(read):
+    dataset = read("# note\n+1 0:2 2:3 # note\n-1\n", target=0)
+    assert (dataset.classes, dataset.X.tolist()) == (("-1", "+1"), [[2, 0, 3], [0, 0, 0]])
+
+
+REFUSED = [
+    ("1 1:2\n0 3:1 2:1\n", {"target": 0}, "t.csv:2: cannot read"),
+    ("1 1:2\n0 1:3\n0 1:x\n", {"target": 0}, "t.csv:3: cannot read"),
+    ("1 1:2\n\n0 1:inf\n1 1:3\n", {"target": 0}, "t.csv:3: column"),
+    ("1 1:2\n0 1:3\n", {"target": 1}, '"target" to 0'),
+]
+
+
+@pytest.mark.parametrize(("content", "options", "words"), REFUSED, ids=[one[2] for one in REFUSED])
+def test_refusal_names_its_cause(refusal, content, options, words):
+    assert words in refusal(content, **options)

@@ -1,35 +1,48 @@
 """The linear models that RLR grew from, assembled from scikit-learn's parts."""
 
 from abc import ABC, abstractmethod
-from numbers import Integral, Real
 from typing import Any, ClassVar, Self
 
 import numpy as np
+import sklearn
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.multiclass import OneVsRestClassifier
 from sklearn.neural_network import MLPClassifier
-from sklearn.pipeline import make_pipeline
+from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import FunctionTransformer, PolynomialFeatures
 from sklearn.utils import resample
-from sklearn.utils._param_validation import Interval, StrOptions
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from rlr.models.gaussians import Array
+from rlr.models.parameters import (
+    CLASS_WEIGHT,
+    COUNT,
+    NON_NEGATIVE,
+    POSITIVE,
+    RANDOM_STATE,
+    check_parameters,
+    one_of,
+)
 
-# scikit-learn 1.10 brings newton-cd and deprecates liblinear.
-_HAS_NEWTON_CD = "newton-cd" in LogisticRegression._parameter_constraints["solver"][0].options
-# It also deprecates C for alpha = 1/C. The aliases keep C, so a config means the same in both.
-_HAS_ALPHA = "alpha" in LogisticRegression._parameter_constraints
-_CLASS_WEIGHT = [dict, StrOptions({"balanced"}), None]
-_POSITIVE = [Interval(Real, 0, None, closed="neither")]
-_COUNT = [Interval(Integral, 1, None, closed="left")]
+_SKLEARN = tuple(int(part) for part in sklearn.__version__.split(".")[:2])
 
 
-def logistic_regression(C: float, **params: Any) -> LogisticRegression:
-    return LogisticRegression(**{"alpha": 1 / C} if _HAS_ALPHA else {"C": C}, **params)
+def logistic_regression(C: float, penalty: str = "l2", **params: Any) -> LogisticRegression:
+    """Return the same model in every scikit-learn: 1.8 renames `penalty`, and 1.10 inverts C."""
+    params |= {"l1_ratio": float(penalty == "l1")} if _SKLEARN >= (1, 8) else {"penalty": penalty}
+    params |= {"alpha": 1 / C} if _SKLEARN >= (1, 10) else {"C": C}
+    return LogisticRegression(**params)
+
+
+def _fit_weighted(model: Any, X: Array, y: np.ndarray, weights: ArrayLike) -> Any:
+    """Fit with the weights routed to the classifier inside a pipeline or one-against-the-rest."""
+    inner = model[-1] if isinstance(model, Pipeline) else getattr(model, "estimator", model)
+    with sklearn.config_context(enable_metadata_routing=True):
+        inner.set_fit_request(sample_weight=True)
+        return model.fit(X, y, sample_weight=weights)
 
 
 class _Assembled(ClassifierMixin, BaseEstimator, ABC):
@@ -39,10 +52,14 @@ class _Assembled(ClassifierMixin, BaseEstimator, ABC):
     def _assemble(self, X: Array, y: np.ndarray) -> Any:
         """Return the unfitted estimator for these training rows."""
 
-    def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
-        self._validate_params()
+    def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
+        check_parameters(self)
         rows, labels = validate_data(self, X, y)
-        self.model_ = self._assemble(rows, labels).fit(rows, labels)
+        model = self._assemble(rows, labels)
+        if sample_weight is None:
+            self.model_ = model.fit(rows, labels)
+        else:
+            self.model_ = _fit_weighted(model, rows, labels, np.asarray(sample_weight))
         self.classes_ = self.model_.classes_
         return self
 
@@ -68,10 +85,10 @@ class _Discriminant(_Assembled):
 class SoftmaxRegression(_Discriminant):
     """Cross-entropy with an L2 penalty, by L-BFGS. With two classes it is logistic regression."""
 
-    _parameter_constraints: ClassVar = {
-        "C": _POSITIVE,
-        "class_weight": _CLASS_WEIGHT,
-        "max_iter": _COUNT,
+    parameter_rules: ClassVar = {
+        "C": POSITIVE,
+        "class_weight": CLASS_WEIGHT,
+        "max_iter": COUNT,
     }
 
     def __init__(self, C: float = 1.0, class_weight: Any = None, max_iter: int = 1000) -> None:
@@ -86,11 +103,11 @@ class SoftmaxRegression(_Discriminant):
 class CoordinateDescentLogistic(_Discriminant):
     """Penalised cross-entropy by coordinate descent; more classes go one against the rest."""
 
-    _parameter_constraints: ClassVar = {
-        "C": _POSITIVE,
-        "penalty": [StrOptions({"l1", "l2"})],
-        "max_iter": _COUNT,
-        "random_state": ["random_state"],
+    parameter_rules: ClassVar = {
+        "C": POSITIVE,
+        "penalty": one_of("l1", "l2"),
+        "max_iter": COUNT,
+        "random_state": RANDOM_STATE,
     }
 
     def __init__(
@@ -103,12 +120,9 @@ class CoordinateDescentLogistic(_Discriminant):
 
     def _assemble(self, X: Array, y: np.ndarray) -> Any:
         model = logistic_regression(
-            self.C,
-            l1_ratio=float(self.penalty == "l1"),
-            max_iter=self.max_iter,
-            random_state=self.random_state,
+            self.C, self.penalty, max_iter=self.max_iter, random_state=self.random_state
         )
-        if _HAS_NEWTON_CD:
+        if _SKLEARN >= (1, 10):  # which deprecates liblinear
             model.set_params(solver="newton-cd")
         else:
             # With an L2 penalty, only liblinear's dual solver is coordinate descent.
@@ -119,11 +133,11 @@ class CoordinateDescentLogistic(_Discriminant):
 class GradientDescentLogistic(_Assembled):
     """Cross-entropy by plain gradient descent: a network with no hidden layer and one batch."""
 
-    _parameter_constraints: ClassVar = {
-        "learning_rate": _POSITIVE,
-        "alpha": [Interval(Real, 0, None, closed="left")],
-        "max_iter": _COUNT,
-        "random_state": ["random_state"],
+    parameter_rules: ClassVar = {
+        "learning_rate": POSITIVE,
+        "alpha": NON_NEGATIVE,
+        "max_iter": COUNT,
+        "random_state": RANDOM_STATE,
     }
 
     def __init__(
@@ -137,6 +151,11 @@ class GradientDescentLogistic(_Assembled):
         self.alpha = alpha
         self.max_iter = max_iter
         self.random_state = random_state
+
+    if _SKLEARN < (1, 7):
+        # Its network takes no weights, and callers read that from the signature.
+        def fit(self, X: ArrayLike, y: ArrayLike) -> Self:  # type: ignore[override]
+            return super().fit(X, y)
 
     def _assemble(self, X: Array, y: np.ndarray) -> Any:
         return MLPClassifier(
@@ -156,7 +175,7 @@ class GradientDescentLogistic(_Assembled):
 class PolynomialLogistic(_Discriminant):
     """Softmax regression on every product of the features up to `degree`."""
 
-    _parameter_constraints: ClassVar = {"degree": _COUNT, "C": _POSITIVE}
+    parameter_rules: ClassVar = {"degree": COUNT, "C": POSITIVE}
 
     def __init__(self, degree: int = 2, C: float = 1.0) -> None:
         self.degree = degree
@@ -172,11 +191,11 @@ class PolynomialLogistic(_Discriminant):
 class GaussianLogistic(_Discriminant):
     """Softmax regression on Gaussians exp(−c r²/2) centred on training rows."""
 
-    _parameter_constraints: ClassVar = {
-        "c": _POSITIVE,
-        "C": _POSITIVE,
-        "n_centers": _COUNT,
-        "random_state": ["random_state"],
+    parameter_rules: ClassVar = {
+        "c": POSITIVE,
+        "C": POSITIVE,
+        "n_centers": COUNT,
+        "random_state": RANDOM_STATE,
     }
 
     def __init__(

@@ -2,18 +2,27 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 from scipy.optimize import minimize
+from sklearn.base import clone
 from sklearn.datasets import make_circles, make_classification
 from sklearn.linear_model import LogisticRegression
+from sklearn.utils.validation import has_fit_parameter
 
-from rlr.config.aliases import ALIASES
-from rlr.config.estimators import make_estimator, resolve
+from rlr.models import linear
 
 POINTS = np.array([[1, 1], [1, 3], [2, 1], [3, 0], [3, 1], [3, 2], [4, 1], [2, 3]])
 CLASSES = np.array([0, 0, 0, 0, 1, 1, 1, 1])
+MODELS = {
+    "softmax": linear.SoftmaxRegression(),
+    "logistic_l1": linear.CoordinateDescentLogistic(random_state=0),
+    "logistic_cd": linear.CoordinateDescentLogistic(penalty="l2", random_state=0),
+    "logistic_gd": linear.GradientDescentLogistic(random_state=0),
+    "logistic_polynomial": linear.PolynomialLogistic(),
+    "logistic_gaussian": linear.GaussianLogistic(random_state=0),
+}
 
 
-def model(alias, **params):
-    return make_estimator(resolve({"model": alias, "params": params}), {}, seed=0)
+def model(name, **params):
+    return clone(MODELS[name]).set_params(**params)
 
 
 def test_the_worked_discriminant_separates_the_eight_points():
@@ -25,13 +34,11 @@ def test_the_worked_discriminant_separates_the_eight_points():
     assert discriminant.predict_proba([[2, 2.5]])[0, 1] == pytest.approx(0.59, abs=0.005)
 
 
-@pytest.mark.parametrize(
-    ("alias", "tolerance"), [("logistic_gd", 0.02), ("logistic_cd", 0.02), ("logistic_sgd", 0.12)]
-)
-def test_each_descent_finds_the_optimum_of_the_cross_entropy(alias, tolerance):
+@pytest.mark.parametrize("name", ["logistic_gd", "logistic_cd"])
+def test_each_descent_finds_the_optimum_of_the_cross_entropy(name):
     X, y = make_classification(100, 4, flip_y=0.2, random_state=0)
     optimum = LogisticRegression(tol=1e-10).fit(X, y).predict_proba(X)
-    assert_allclose(model(alias).fit(X, y).predict_proba(X), optimum, atol=tolerance)
+    assert_allclose(model(name).fit(X, y).predict_proba(X), optimum, atol=0.02)
 
 
 @pytest.mark.filterwarnings("error::FutureWarning")
@@ -43,7 +50,7 @@ def test_c_is_the_inverse_of_the_penalty_in_every_scikit_learn(C):
         return C * np.logaddexp(0, (1 - 2 * y) * (X @ w[1:] + w[0])).sum() + w[1:] @ w[1:] / 2
 
     w = minimize(objective, np.zeros(5)).x
-    fitted = model("logistic_l2", C=C).fit(X, y)
+    fitted = model("softmax", C=C).fit(X, y)
     assert_allclose(fitted.decision_function(X), X @ w[1:] + w[0], atol=0.01)
 
 
@@ -53,17 +60,17 @@ def test_the_l1_penalty_sets_weights_to_zero():
     assert (model("logistic_cd", C=0.05).fit(X, y).model_.coef_ == 0).sum() == 0
 
 
-@pytest.mark.parametrize("alias", ["logistic_polynomial", "logistic_gaussian"])
-def test_basis_functions_bend_the_boundary(alias):
+@pytest.mark.parametrize("name", ["logistic_polynomial", "logistic_gaussian"])
+def test_basis_functions_bend_the_boundary(name):
     X, y = make_circles(100, noise=0.05, factor=0.4, random_state=0)
     assert model("softmax").fit(X, y).score(X, y) < 0.7
-    assert model(alias).fit(X, y).score(X, y) > 0.95
+    assert model(name).fit(X, y).score(X, y) > 0.95
 
 
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 @pytest.mark.filterwarnings("error::FutureWarning", "error::DeprecationWarning")
-@pytest.mark.parametrize("alias", ALIASES)
-def test_every_alias_learns_three_classes(alias):
+@pytest.mark.parametrize("name", MODELS)
+def test_every_model_learns_three_classes(name):
     X, y = make_classification(
         120,
         4,
@@ -74,4 +81,20 @@ def test_every_alias_learns_three_classes(alias):
         class_sep=2,
         random_state=0,
     )
-    assert model(alias).fit(X, y).score(X, y) > 0.8
+    assert model(name).fit(X, y).score(X, y) > 0.8
+
+
+@pytest.mark.parametrize("classes", [2, 3])
+@pytest.mark.parametrize("name", MODELS)
+def test_a_weight_counts_a_row_that_many_times(name, classes):
+    if not has_fit_parameter(model(name), "sample_weight"):
+        pytest.skip("MLPClassifier takes weights from scikit-learn 1.7")
+    rng = np.random.default_rng(0)
+    X, y = rng.normal(size=(60, 2)), np.arange(60) % classes
+    weights = np.where(y == 0, 4, 1)
+    weighted = model(name).fit(X, y, sample_weight=weights).predict_proba(X)
+    repeated = model(name).fit(X.repeat(weights, axis=0), y.repeat(weights)).predict_proba(X)
+    # Repeated rows are also repeated centres, which weakens the penalty on their Gaussians.
+    if name != "logistic_gaussian":
+        assert_allclose(weighted, repeated, atol=0.02)
+    assert (weighted - model(name).fit(X, y).predict_proba(X))[:, 0].mean() > 0.2

@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from numbers import Integral, Real
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -10,13 +9,13 @@ from numpy.typing import ArrayLike
 from scipy.special import expit, log_expit, softmax
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils import gen_batches
-from sklearn.utils._param_validation import Interval, StrOptions
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from rlr.models.decisions import class_positions, squeeze
 from rlr.models.gaussians import Array, gaussian, squared_distances
 from rlr.models.paper.weights import fit_weights, training_kernels
+from rlr.models.parameters import COUNT, NON_NEGATIVE, POSITIVE, check_parameters, one_of
 
 MAX_ROWS = 10_000
 _BLOCK_CELLS = 2**22
@@ -69,13 +68,13 @@ class RLRClassifier(ClassifierMixin, BaseEstimator):
     ['same', 'differ']
     """
 
-    _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
-        "c": [Interval(Real, 0, None, closed="neither")],
-        "lam": [Interval(Real, 0, None, closed="left")],
-        "eta": [Interval(Real, 0, None, closed="neither")],
-        "max_iter": [Interval(Integral, 1, None, closed="left")],
-        "damping": [StrOptions({"fixed", "adaptive"})],
-        "solver": [StrOptions({"auto", "direct"})],
+    parameter_rules: ClassVar = {
+        "c": POSITIVE,
+        "lam": NON_NEGATIVE,
+        "eta": POSITIVE,
+        "max_iter": COUNT,
+        "damping": one_of("fixed", "adaptive"),
+        "solver": one_of("auto", "direct"),
     }
 
     def __init__(
@@ -97,7 +96,7 @@ class RLRClassifier(ClassifierMixin, BaseEstimator):
 
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
         """Fit the weights to rows X and labels y."""
-        self._validate_params()
+        check_parameters(self)
         rows, labels = validate_data(self, X, y, dtype=np.float64, copy=True)
         classes, targets = _one_against_rest(labels)
         [(_, _, [weights])] = _fit_by_kernel(rows, targets, [self.get_params()])

@@ -1,4 +1,4 @@
-"""Reproducible benchmarks for tabular classifiers, and Regularized Logistic Regression.
+"""Reproducible benchmarks for models on tables, and Regularized Logistic Regression.
 
 The names in ``__all__`` are the whole public API. They load on first use, so that the
 command line starts without importing a numerical library.
@@ -12,16 +12,22 @@ if _typing.TYPE_CHECKING:
     from rlr.models.energy.classifier import EnergyRLRClassifier
     from rlr.models.paper.classifier import RLRClassifier
     from rlr.presentation import Results
-    from rlr.study import run
+    from rlr.api import benchmark, load, run
+    from rlr.core.learner import Learner
+    from rlr.data.dataset import Dataset
 
-__all__ = ["EnergyRLRClassifier", "InputError", "RLRClassifier", "Results", "run"]
+__all__ = ["EnergyRLRClassifier", "InputError", "RLRClassifier", "Results", "run", "Dataset", "Learner", "benchmark", "load"]
 
 _HOMES = {
     "EnergyRLRClassifier": "rlr.models.energy.classifier",
     "InputError": "rlr.errors",
     "RLRClassifier": "rlr.models.paper.classifier",
     "Results": "rlr.presentation",
-    "run": "rlr.study",
+    "benchmark": "rlr.api",
+    "load": "rlr.api",
+    "run": "rlr.api",
+    "Dataset": "rlr.data.dataset",
+    "Learner": "rlr.core.learner",
 }
 
 

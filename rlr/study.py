@@ -1,86 +1,62 @@
-"""The steps of a study, in order: load, plan, run, analyse, render."""
+"""The steps of a study, in order: load, plan, run, store, render."""
 
+import sys
+import tempfile
 from collections.abc import Sequence
-from os import PathLike
 from pathlib import Path
 
-from rlr.analysis.findings import analyse
-from rlr.config.study import Study, load_study
-from rlr.errors import InputError
-from rlr.evaluation.cache import Cache
-from rlr.evaluation.execute import execute
-from rlr.evaluation.inputs import load_datasets, load_published, without_slow_defaults
-from rlr.evaluation.plan import Plan, make_plan
-from rlr.evaluation.tabulate import tabulate
-from rlr.report.render import render_run
-from rlr.results.folder import claim, default_folder
-from rlr.results.run import Run as Results
-from rlr.results.run import read_run, to_files
-
-__all__ = ["run"]
+from rlr.config.plan import Plan
+from rlr.core.metrics import METRICS
+from rlr.execution.fingerprints import digest, own_code
+from rlr.results.finished import note_finished, reuse_finished
+from rlr.results.folder import OutputFolder, claim
+from rlr.results.merge import merge
+from rlr.results.run import Run
+from rlr.running import Options, carry_out, say_reused
 
 
-def run(
-    config: str | PathLike[str],
-    out: str | PathLike[str] | None = None,
-    *,
-    jobs: int | None = None,
-    scheduler: str | None = None,
-    fresh: bool = False,
-) -> Results:
-    """Run a study and write its report, as `rlr run` does.
-
-    Parameters
-    ----------
-    config : path
-        A YAML file, or the name of a bundled study.
-    out : path, optional
-        The run folder. The default is ``reports/`` and the config's file name.
-    jobs : int, optional
-        Worker processes. The default is one per core.
-    scheduler : str, optional
-        The address of a Dask scheduler to run on instead.
-    fresh : bool, default=False
-        Refit the tasks that the folder already holds.
-
-    Returns
-    -------
-    Results
-        Failed tasks do not raise: they are in its `failures`.
-
-    Raises
-    ------
-    InputError
-        If the config, a data file or the folder cannot be used. Nothing has been fitted then.
-    """
-    if jobs is not None and jobs < 1:
-        raise InputError(f"jobs must be 1 or more, not {jobs}. Leave it out to use every core.")
-    folder = default_folder(Path(config)) if out is None else Path(out)
-    return _carry_out(_plan(load_study(Path(config))), folder, jobs, scheduler, fresh)[0]
-
-
-def _plan(study: Study) -> Plan:
-    datasets = load_datasets(study)
-    study = without_slow_defaults(study, datasets)
-    return make_plan(study, datasets, load_published(study, datasets))
-
-
-def _carry_out(
-    plan: Plan, out: Path, jobs: int | None, scheduler: str | None, fresh: bool
-) -> tuple[Results, Sequence[str]]:
-    """Return the results, and the sentences that open their report."""
+def conduct(plan: Plan, out: Path, options: Options, renders: bool = True) -> None:
+    """Fit what the folder lacks, store the results, and only then write their report."""
+    for problem in (problem for own in plan.warnings.values() for problem in own):
+        print(f"warning: {plan.config.origin.describe(problem)}", file=sys.stderr)
     with claim(out, "run") as folder:
-        execution = execute(plan.workload, Cache(folder.cache), fresh, jobs, scheduler)
-        results = tabulate(plan, execution)
-        report = render_run(analyse(results))
-        folder.write(to_files(results))
-        folder.replace_report(report.files)
-    return results, report.summary
+        key = None if options.debug else _key(plan)
+        if key and not options.fresh and reuse_finished(out, key, plan.config.code.is_current):
+            total = sum(1 for _ in plan.study.tasks())
+            say_reused(total, total)
+            return
+        if baselines := list(plan.config.baselines.values()):
+            with tempfile.TemporaryDirectory(prefix="rlr-") as own:
+                modules = carry_out(plan, folder, Path(own), options)
+                runs = [*baselines, Run(Path(own))]
+                merge(runs, out, lead=runs[-1].manifest)
+        else:
+            modules = carry_out(plan, folder, out, options)
+        if renders:
+            report = write_report(run := Run(out), folder)
+            if key and (run.tasks["status"] == "ok").all() and run.curves["value"].notna().all():
+                note_finished(out, key, modules, report)
 
 
-def _render_again(out: Path) -> Sequence[str]:
-    results = read_run(out)
-    with claim(out, "run") as folder:
-        report = render_run(analyse(results))
-        folder.replace_report(report.files)
-    return report.summary
+def write_report(run: Run, folder: OutputFolder) -> Sequence[str]:
+    """Return the names of the files that it wrote."""
+    from rlr.presentation import render  # An unchanged study needs no matplotlib.
+
+    folder.replace_report(files := render(run))
+    return list(files)
+
+
+def _key(plan: Plan) -> str | None:
+    """Hash all that the folder's files depend on, unless it includes a metric or splitter's code."""
+    study = plan.study
+    built_in = [metric.function for metric in METRICS.values()]
+    if study.resampling.inner is not None or any(m.function not in built_in for m in study.metrics):
+        return None
+    learners = [
+        [plan.keys.learners[learner], learner.grid, learner.sample, learner.space, learner.trials]
+        for by_kind in study.learners.values()
+        for learner in by_kind.values()
+    ]
+    trains = [split.train for splits in study.splits.values() for split in splits]
+    baselines = [run.manifest.to_json() for run in plan.config.baselines.values()]
+    return digest([plan.manifest.to_json(), plan.keys.datasets, learners, trains, baselines, own_code(".")])

@@ -27,9 +27,10 @@ def _within(kind: type, low: float, high: float, expected: str) -> Callable[[str
 
 
 _MANY: dict[str, Any] = {"nargs": "+", "action": "extend"}
+_TRUTH: dict[str, Any] = {"type": str.lower, "choices": ["true", "false"], "nargs": "?", "const": "true"}
 # The same options as a dataset's keys in a config.
 DATA_OPTIONS: dict[str, dict[str, Any]] = {
-    "target": {"type": _column, "metavar": "COLUMN", "help": "the class column"},
+    "target": {"type": _column, "metavar": "COLUMN", "help": "the column to predict"},
     "drop": {"type": _column, "metavar": "COLUMN", "help": "columns to leave out", **_MANY},
     "categorical": {
         "type": _column,
@@ -42,15 +43,17 @@ DATA_OPTIONS: dict[str, dict[str, Any]] = {
         "metavar": "COLUMN",
         "help": "rows that share a value here stay together",
     },
+    "weights": {"type": _column, "metavar": "COLUMN", "help": "weights for the rows"},
+    "time": {"type": _column, "metavar": "COLUMN", "help": "train on the past, test on what follows"},
+    "task": {
+        "type": str.lower,
+        "choices": ["classification", "regression"],
+        "help": "whether the target holds classes or numbers",
+    },
     "positive": {"metavar": "LABEL", "help": "the positive class"},
     "missing": {"metavar": "TEXT", "help": "further spellings of a missing value", **_MANY},
-    "header": {
-        "type": str.lower,
-        "choices": ["true", "false"],
-        "nargs": "?",
-        "const": "true",
-        "help": "whether the first row names the columns",
-    },
+    "header": {**_TRUTH, "help": "whether the first row names the columns"},
+    "dayfirst": {**_TRUTH, "help": "whether 01/02/2024 is in February"},
     "sep": {"help": "the separator between fields"},
     "decimal": {"metavar": "MARK", "help": "the decimal mark"},
     "encoding": {"help": "the text encoding (default: UTF-8)"},
@@ -65,7 +68,7 @@ class _Parser(argparse.ArgumentParser):
 
 def make_parser() -> argparse.ArgumentParser:
     parser = _Parser(
-        prog="rlr", description="Compare classifiers on tables, reproducibly.", allow_abbrev=False
+        prog="rlr", description="Compare models on tables, reproducibly.", allow_abbrev=False
     )
     parser.add_argument("--version", action="store_true", help="print the version")
     commands = parser.add_subparsers(dest="command", title="commands", metavar="COMMAND")
@@ -86,12 +89,17 @@ def make_parser() -> argparse.ArgumentParser:
         help="worker processes (default: one per core)",
     )
     where.add_argument("--scheduler", metavar="ADDRESS", help="run on this Dask cluster")
+    where.add_argument("--debug", action="store_true", help="fit in this process, and stop at the first failure")
     run.add_argument("--fresh", action="store_true", help="refit what the folder already holds")
 
     _add_study(command("check", "validate a study, describe its data and count its fits"))
 
     report = command("report", "render a run folder's report again")
     report.add_argument("folder", type=Path, metavar="DIR")
+
+    merge = command("merge", "join runs that were made apart")
+    merge.add_argument("folders", type=Path, nargs="+", metavar="DIR")
+    merge.add_argument("--out", type=Path, metavar="DIR", required=True, help="the folder to write")
 
     compare = command("compare", "run the statistics on any table of scores")
     compare.add_argument(

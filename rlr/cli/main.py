@@ -14,7 +14,8 @@ from rlr.errors import InputError
 _MODULES = {
     "run": "studies",
     "check": "studies",
-    "report": "studies",
+    "report": "folders",
+    "merge": "folders",
     "compare": "compare",
     "init": "starters",
     "datasets": "starters",

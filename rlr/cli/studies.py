@@ -1,56 +1,78 @@
-"""The commands run, check and report."""
+"""The commands run and check."""
 
 import sys
 from argparse import Namespace
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
+
 from pathlib import Path
 
 from rlr.cli.arguments import DATA_OPTIONS
+from rlr.cli.folders import announce
+from rlr.config.plan import make_plan
 from rlr.config.problems import Origin
-from rlr.config.study import Study, load_study, make_study
+from rlr.config.reading import Config, make_config, read_config
+from rlr.core.prediction import Failure
+from rlr.core.study import Task
 from rlr.errors import InputError
-from rlr.evaluation.manifest import make_manifest
-from rlr.report.notices import about_dataset, failures
 from rlr.results.folder import default_folder
 from rlr.results.manifest import DatasetRecord
-from rlr.study import _carry_out, _plan, _render_again
+from rlr.results.run import Run
+from rlr.results.tracebacks import tracebacks
+from rlr.running import Options, TaskFailed
+from rlr.study import conduct
 from rlr.wording import counted, listed
 
 
 def run(arguments: Namespace) -> int:
-    plan = _plan(_study(arguments))
+    plan = make_plan(_study(arguments))
     out = arguments.out or default_folder(arguments.config or arguments.data)
-    results, summary = _carry_out(plan, out, arguments.jobs, arguments.scheduler, arguments.fresh)
-    announce(summary, out)
-    for failure in failures(results):
-        print(failure, file=sys.stderr)
-    return 1 if len(results.failures) else 0
+    options = Options(arguments.jobs, arguments.scheduler, arguments.fresh, arguments.debug)
+    try:
+        conduct(plan, out, options)
+    except (Exception, SystemExit) as error:
+        if not options.debug or isinstance(error, InputError):
+            raise
+        print(error if isinstance(error, TaskFailed) else Failure.of(error).traceback, file=sys.stderr)
+        return 1
+    stored = Run(out)
+    for text in tracebacks(stored):
+        print(text, file=sys.stderr)
+    announce(out)
+    return 1 if stored.failures["model"].isin(plan.study.learners).any() else 0
 
 
 def check(arguments: Namespace) -> None:
-    plan = _plan(_study(arguments))
-    manifest = make_manifest(plan)
-    for name, record in manifest.datasets.items():
+    plan = make_plan(_study(arguments))
+    for name, record in plan.manifest.datasets.items():
         print(name, *_describe(record), sep="\n  ")
-    models = [
-        f"{name} ({counted(m.candidates, 'grid point')})" for name, m in manifest.models.items()
-    ]
-    print(f"\nModels: {', '.join(models)}.")
-    tasks = counted(len(plan.workload.tasks), "task")
-    print(
-        f"Protocol: {plan.study.settings.protocol}. {tasks}, at most {counted(plan.fits, 'fit')}."
-    )
+    models = {
+        m.learner: f"{m.learner} ({counted(m.candidates, 'trial' if m.space else 'grid point')})"
+        for m in plan.manifest.models.values()
+    }
+    print(f"\nModels: {', '.join(models.values())}.")
+    for problem in (problem for own in plan.warnings.values() for problem in own):
+        print(f"  warning: {plan.config.origin.describe(problem)}")
+    fits = [_most_fits(task) for task in plan.study.tasks()]
+    tasks = counted(len(fits), "task")
+    print(f"Protocol: {plan.config.settings.protocol}. {tasks}, at most {counted(sum(fits), 'fit')}.")
 
 
-def report(arguments: Namespace) -> None:
-    announce(_render_again(arguments.folder), arguments.folder)
+def _most_fits(task: Task) -> int:
+    """Metrics that choose alike share a refit."""
+    study, candidates = task.study, task.search.size
+    if study.resampling.tunes_on_test or (candidates == 1 and not study.bagging):
+        return candidates
+    regimes = study.columns(task.name)
+    candidates += "default" in regimes and not task.learner.space
+    inner = getattr(study.resampling.inner, "n_splits", study.resampling.inner_folds)
+    if study.bagging:
+        return candidates * inner
+    choices = len(set(map(task.deciding, task.metrics))) + ("default" in regimes)
+    refits = candidates if "ensembled" in regimes else min(candidates, choices)
+    return candidates * (inner + study.tests_every_candidate) + refits
 
 
-def announce(summary: Sequence[str], out: Path) -> None:
-    print(*summary, f"Wrote {out / 'report.md'} and {out / 'report.html'}.", sep="\n\n")
-
-
-def _study(arguments: Namespace) -> Study:
+def _study(arguments: Namespace) -> Config:
     options = {k: v for k in DATA_OPTIONS if (v := getattr(arguments, k)) is not None}
     if (arguments.config is None) == (arguments.data is None):
         raise InputError("Give either a config, or --data FILE with --target COLUMN.")
@@ -60,12 +82,14 @@ def _study(arguments: Namespace) -> Study:
                 f"--{next(iter(options))} goes with --data. With a config, set it on the dataset "
                 "there."
             )
-        return load_study(arguments.config)
+        return read_config(arguments.config)
     values = {"datasets": [{"path": str(arguments.data), **options}]}
-    return make_study(values, arguments.data.stem, Path(), Origin())
+    return make_config(values, arguments.data.stem, Path(), Origin(from_flags=True))
 
 
 def _describe(record: DatasetRecord) -> Iterator[str]:
+    from rlr.report.notices import about_dataset
+
     yield (
         f"{counted(record.rows, 'row')}; {record.numeric_features:,} numeric and "
         f"{record.categorical_features:,} categorical features; "
@@ -75,6 +99,6 @@ def _describe(record: DatasetRecord) -> Iterator[str]:
         f"{label} ({count:,}{', positive' * (label == record.positive)})"
         for label, count in record.classes.items()
     )
-    yield f"classes: {listed(counts, most=30)}"
+    yield f"classes: {listed(counts, most=30)}" if record.classes else "regression: the target is a number"
     for remark in about_dataset(record):
         yield f"{'warning' if remark in record.warnings else 'note'}: {remark}"

@@ -1,62 +1,66 @@
-"""Whether a described classifier exists and accepts its parameters, without fitting it."""
+"""Whether a model exists and accepts its parameters, without fitting it."""
 
 import inspect
-import pkgutil
-from collections.abc import Iterator
+import re
+import warnings
+from collections.abc import Iterator, Mapping
 from typing import Any
 
-from sklearn.base import is_regressor
-from sklearn.utils._param_validation import InvalidParameterError, validate_parameter_constraints
+from sklearn.base import clone
 
-from rlr.config.aliases import ALIASES
-from rlr.config.estimators import build, is_description
 from rlr.config.problems import Place, Problem
+from rlr.core.estimators import build, factory_of, instantiate, is_description, parameters, path_of
 from rlr.errors import did_you_mean
+from rlr.learners.aliases import ALIASES
+from rlr.learners.wrapper import Wrapper
+from rlr.models.parameters import parameter_fault
 
 
-def construct(description: dict[str, Any], place: Place, problems: list[Problem]) -> Any:
-    """Build a resolved description from the parameters that pass, and list those that don't.
+def construct(model: Any, params: Mapping[str, Any], place: Place, problems: list[Problem]) -> Any:
+    """Build a model from the parameters that pass, and list those that don't.
 
     Returns None if nothing can be built.
     """
-    path = description["model"]
-    if path.startswith("__main__"):
+    path = path_of(model)
+    if isinstance(model, str) and path.startswith("__main__"):
         message = (
             "workers cannot import from a script or notebook. Move the class to a module beside "
-            "the config."
+            "the config, or pass the object to rlr.benchmark."
         )
         problems.append(Problem((*place, "model"), message))
         return None
     try:
-        factory = pkgutil.resolve_name(path)
+        factory = factory_of(model)
         signature = inspect.signature(factory)
     except (Exception, SystemExit) as error:
-        problems.append(Problem((*place, "model"), _cannot_import(path, error)))
+        problems.append(Problem((*place, "model"), cannot_import(path, error)))
         return None
 
-    parameters = signature.parameters.values()
-    takes_any = any(parameter.kind is parameter.VAR_KEYWORD for parameter in parameters)
+    is_object = not isinstance(model, str) and factory is not model
+    if is_object and params and not hasattr(model, "set_params"):
+        problems.append(Problem((*place, "model"), "it has no set_params. Pass its class, not an object."))
+        return None
     own = {}
-    for name, value in description["params"].items():
+    for name, value in params.items():
         here = (*place, "params", name)
         if "__" in name:
             continue
-        if name not in signature.parameters and not takes_any:
+        if name not in signature.parameters and not _takes_any(factory) and name not in parameters(model):
             problems.append(Problem(here, _unknown(name, path, list(signature.parameters))))
         elif faults := list(nested_problems(value, here)):
             problems += faults
         else:
             own[name] = value
     try:
-        built = build({"model": path, "params": own})
+        built = instantiate(model, own)
     except Exception as error:
         problems.append(Problem(place, f"cannot construct {path}: {error}"))
         return None
 
-    for name, value in description["params"].items():
+    for name, value in params.items():
         if name in own or "__" in name:
-            fault = unknown_parameter(built, name) if "__" in name else None
-            if fault := fault or impossible_value(built, name, value):
+            unknown = (isinstance(built, factory) if inspect.isclass(factory) else "__" in name) and unknown_parameter(built, name)
+            if fault := unknown or impossible_value(built, name, value):
                 problems.append(Problem((*place, "params", name), fault))
     return built
 
@@ -65,44 +69,62 @@ def nested_problems(value: Any, place: Place) -> Iterator[Problem]:
     """Check the objects that a parameter's value describes."""
     if is_description(value):
         problems: list[Problem] = []
-        construct(value, place, problems)
+        construct(value["model"], value.get("params", {}), place, problems)
         yield from problems
     elif isinstance(value, list):
         for position, item in enumerate(value):
             yield from nested_problems(item, (*place, position))
 
 
-def not_a_classifier(estimator: Any) -> str | None:
-    name = type(estimator).__name__
-    if not (hasattr(estimator, "fit") and hasattr(estimator, "predict")):
-        return f"{name} is not a classifier: it needs the methods fit and predict."
-    if hasattr(estimator, "__sklearn_tags__") and is_regressor(estimator):
-        return f"{name} is a regressor. Name a classifier."
+def unknown_parameter(estimator: Any, name: str) -> str | None:
+    owner = _engine(estimator)
+    if "__" not in name and _takes_any(owner):
+        return None
+    known = [*_declared(owner), *(parameters(estimator) if owner is type(estimator) else ["random_state"])]
+    return None if name in known else _unknown(name, owner.__name__, known)
+
+
+def misspelt_parameter(estimator: Any, name: str) -> str | None:
+    """Catch a near miss of a real name, in a class that would swallow any."""
+    owner = _engine(estimator)
+    known = [*_declared(owner), *getattr(estimator, "unlisted", ())]
+    if _takes_any(owner) and name not in known and (hint := did_you_mean(name, known, cutoff=0.85)):
+        return f'{owner.__name__} does not list "{name}", and may ignore it.{hint}'
     return None
 
 
-def unknown_parameter(estimator: Any, name: str) -> str | None:
-    signature = inspect.signature(type(estimator)).parameters
-    if "__" not in name and any(p.kind is p.VAR_KEYWORD for p in signature.values()):
-        return None
-    known = [*signature, *_parameters(estimator)]
-    return None if name in known else _unknown(name, type(estimator).__name__, known)
+def _engine(estimator: Any) -> Any:
+    """Return the class that gets the parameters."""
+    return estimator.engine if isinstance(estimator, Wrapper) else type(estimator)
+
+
+def _takes_any(factory: Any) -> bool:
+    return any(p.kind is p.VAR_KEYWORD for p in inspect.signature(factory).parameters.values())
+
+
+def _declared(owner: Any) -> list[str]:
+    """Return a class's parameters, and those of the bases that it hands its **kwargs to."""
+    names = []
+    for base in owner.__mro__[:-1]:
+        if "__init__" in vars(base):
+            found = list(inspect.signature(base.__init__).parameters.values())[1:]
+            names += [p.name for p in found if p.kind not in (p.VAR_KEYWORD, p.VAR_POSITIONAL)]
+            if not _takes_any(base.__init__):
+                break
+    return names
 
 
 def impossible_value(estimator: Any, name: str, value: Any) -> str | None:
     """Say why the estimator, or the one nested in it, would refuse or misread this value."""
     prefix, _, leaf = name.rpartition("__")
-    owner = _parameters(estimator).get(prefix) if prefix else estimator
+    owner = parameters(estimator).get(prefix) if prefix else estimator
     if isinstance(value, str) and value == "None":
         return 'YAML reads None as a word. Write null, or "none" if the word is meant.'
-    if constraints := getattr(owner, "_parameter_constraints", {}):
-        try:
-            validate_parameter_constraints(constraints, {leaf: build(value)}, type(owner).__name__)
-        except InvalidParameterError as error:
-            rules = constraints[leaf]
-            words = [str(word) for rule in rules for word in getattr(rule, "options", ())]
-            return f"{error}{did_you_mean(value, words) if isinstance(value, str) else ''}"
-    elif isinstance(value, str):
+    if hasattr(owner, "parameter_rules"):
+        return parameter_fault(owner, leaf, build(value))
+    if getattr(getattr(owner, "fit", None), "__module__", "").startswith("sklearn."):
+        return _scikit_learns_refusal(owner, leaf, value)
+    if isinstance(value, str):
         # Without declared constraints, the default's type is all there is to go by.
         parameter = inspect.signature(type(owner)).parameters.get(leaf) if owner else None
         default = parameter and parameter.default
@@ -113,8 +135,16 @@ def impossible_value(estimator: Any, name: str, value: Any) -> str | None:
     return None
 
 
-def _parameters(estimator: Any) -> dict[str, Any]:
-    return estimator.get_params() if hasattr(estimator, "get_params") else {}
+def _scikit_learns_refusal(estimator: Any, name: str, value: Any) -> str | None:
+    """Its `fit` checks the parameters before it looks at the data, so it is given none."""
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            clone(estimator).set_params(**{name: build(value)}).fit(None, None)
+    except Exception as error:
+        if str(error).startswith(f"The '{name}' parameter"):
+            words = re.findall(r"'([^']*)'", "".join(re.findall(r"\{.*?\}", str(error))))
+            return f"{error}{did_you_mean(value, words) if isinstance(value, str) else ''}"
+    return None
 
 
 def _unknown(name: str, owner: str, known: list[str]) -> str:
@@ -123,7 +153,10 @@ def _unknown(name: str, owner: str, known: list[str]) -> str:
     return f'{owner.rpartition(".")[2]} has no parameter "{name}".{hint}'
 
 
-def _cannot_import(path: str, error: BaseException) -> str:
+def cannot_import(path: str, error: BaseException) -> str:
+    for name, alias in ALIASES.items():
+        if isinstance(error, ModuleNotFoundError) and error.name == alias.library and path.startswith("rlr."):
+            return f'{name} is an extra. In the checkout, run: pip install ".[{name}]"'
     module, _, name = path.replace(":", ".").rpartition(".")
     if not module:
         hint = did_you_mean(path, ALIASES) or f" The aliases are: {', '.join(ALIASES)}."

@@ -20,14 +20,15 @@ class Problem:
 
 @dataclass(frozen=True)
 class Origin:
-    """The file that a study came from; `file` is empty for one given on the command line."""
+    """The file that a study came from; `file` is empty for one from Python or from flags."""
 
     file: str = ""
     lines: Mapping[Place, int] = field(default_factory=dict)
+    from_flags: bool = False
 
     def error(self, problems: Iterable[Problem]) -> InputError:
         """Return one error that lists the problems in the order of the file."""
-        messages = list(dict.fromkeys(map(self._describe, sorted(problems, key=self._line))))
+        messages = list(dict.fromkeys(map(self.describe, sorted(problems, key=self._line))))
         if len(messages) > _MOST_SHOWN:
             messages[_MOST_SHOWN:] = [f"… and {len(messages) - _MOST_SHOWN} more."]
         return InputError("\n".join(messages))
@@ -38,10 +39,10 @@ class Origin:
             place = place[:-1]
         return problem.line or self.lines.get(place, 1)
 
-    def _describe(self, problem: Problem) -> str:
-        if not self.file:
+    def describe(self, problem: Problem) -> str:
+        if self.from_flags:
             flag = f"--{problem.place[2]}: " if len(problem.place) > 2 else ""
             return flag + problem.message
         path = "".join(f"[{p}]" if isinstance(p, int) else f".{p}" for p in problem.place)
-        parts = [f"{self.file}:{self._line(problem)}", path.removeprefix("."), problem.message]
-        return ": ".join(filter(None, parts))
+        line = f"{self.file}:{self._line(problem)}" if self.file else ""
+        return ": ".join(filter(None, [line, path.removeprefix("."), problem.message]))

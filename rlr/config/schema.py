@@ -1,19 +1,18 @@
 """The keys of a config file, with their types, defaults and descriptions."""
 
+import re
 from collections.abc import Iterator
-from typing import Annotated, Any, Literal, get_args
+from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, WithJsonSchema
 
-from rlr.config.grid import MAX_CANDIDATES, Range
+from rlr.config.axes import MAX_CANDIDATES, Range
 from rlr.config.problems import Place, Problem
-from rlr.core.metrics import MetricName
-from rlr.data.spec import DatasetSpec, one_or_many
+from rlr.core.estimators import is_description
+from rlr.core.metrics import Needs
+from rlr.data.dataset import Kind
+from rlr.data.spec import DatasetSpec, lower, one_or_many
 from rlr.errors import did_you_mean
-
-
-def _lower(value: Any) -> Any:
-    return value.strip().lower() if isinstance(value, str) else value
 
 
 def _shorthand(key: str, model: type[BaseModel]) -> BeforeValidator:
@@ -28,7 +27,19 @@ def _keys_with_nothing_after_them(value: Any) -> Any:
     return {} if value is None else value
 
 
-_Metric = Annotated[MetricName, BeforeValidator(_lower)]
+def _folds_or_splitter(value: Any) -> Any:
+    if value is None or isinstance(value, str) or (isinstance(value, dict) and not is_description(value)):
+        return _keys_with_nothing_after_them(value)
+    return {"folds" if isinstance(value, int | float) else "outer": value}
+
+
+_Lower = BeforeValidator(lower)
+# From Python these may be objects. They are checked where they are built.
+_Path = Annotated[Any, WithJsonSchema({"type": "string"})]
+_Object = Annotated[Any, WithJsonSchema({"type": ["string", "object", "null"]})]
+_ByKind = str | dict[Kind, str] | None
+_Regime = Annotated[Literal["default", "tuned", "ensembled"], _Lower]
+_Size = Annotated[float, Field(strict=True, gt=0, allow_inf_nan=False)]
 _Name = Annotated[str, Field(pattern=r"\S", max_length=200)]
 _MayBeBlank = BeforeValidator(_keys_with_nothing_after_them)
 # The grid's values are checked with the model, which gives better messages than a union does.
@@ -39,6 +50,11 @@ class _Section(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid")
 
 
+class _Splitter(_Section):
+    model: str
+    params: dict[str, Any] = {}
+
+
 class CrossValidation(_Section):
     """How rows are split."""
 
@@ -46,12 +62,24 @@ class CrossValidation(_Section):
     inner_folds: int = Field(3, strict=True, ge=2, le=100, description="Folds for tuning.")
     repeats: int = Field(1, strict=True, ge=1, le=1000, description="Reshuffles of the folds.")
     seed: int = Field(0, strict=True, ge=0, lt=2**32, description="Seeds splits and models.")
+    vary_seeds: bool = Field(False, description="Give models another seed in each repeat and fold.")
+    outer: _Object = Field(None, description="A scikit-learn splitter, as {model: …, params: …}.")
+    inner: _Object = Field(None, description="The splitter for tuning; else the outer one.")
+
+
+class MetricSpec(_Section):
+    """A metric of your own."""
+
+    name: _Name
+    call: _Path = Field(description="The import path of a function of (y_true, output).")
+    needs: Annotated[Needs, _Lower] | None = Field(None, description="The output that it is given.")
+    lower_is_better: bool | None = None
 
 
 class ModelSpec(_Section):
-    """A classifier, with the parameters to fix and to tune."""
+    """A model, with the parameters to fix and to tune."""
 
-    model: str = Field(description="An alias such as rlr or svm, or a class's import path.")
+    model: _Path = Field(description="An alias such as rlr or svm, or a class's import path.")
     params: Annotated[dict[str, Any], _MayBeBlank] = Field({}, description="Fixed parameters.")
     grid: Annotated[dict[str, _Axis], _MayBeBlank] = Field(
         {}, description="Parameters to tune, each a list or a range."
@@ -59,22 +87,39 @@ class ModelSpec(_Section):
     sample: int | None = Field(
         None, strict=True, ge=1, le=MAX_CANDIDATES, description="Try this many random grid points."
     )
+    space: Annotated[dict[str, Any], _MayBeBlank] = Field({}, description="Parameters to draw trials from.")
+    trials: int | None = Field(None, strict=True, ge=1, le=MAX_CANDIDATES, description="Settings to try, the default one first.")
+    search: Annotated[str, _Lower] | None = Field(None, description="How trials are drawn: random or tpe.")
+    budget: float | None = Field(None, strict=True, gt=0, description="Seconds after which a task's search ends.")
+    preprocess: _Object = Field(None, description="default, none, or {model: …, params: …}.")
 
 
 class Settings(_Section):
-    """A study of classifiers on tables, for `rlr run`."""
+    """A study of models on tables, for `rlr run`."""
 
     model_config = ConfigDict(title="rlr study")
 
     name: _Name | None = Field(None, description="The report's title; else the file's name.")
-    protocol: Annotated[Literal["nested", "paper"], BeforeValidator(_lower)] = Field(
+    protocol: Annotated[Literal["nested", "paper"], _Lower] = Field(
         "nested", description="nested tunes in inner folds; paper picks on the test folds."
     )
-    cv: Annotated[CrossValidation, _MayBeBlank] = CrossValidation()
-    metrics: Annotated[tuple[_Metric, ...], one_or_many(MetricName)] = Field(
-        ("accuracy", "auc"), min_length=1, description="What to report; the first leads."
+    cv: Annotated[
+        CrossValidation,
+        BeforeValidator(_folds_or_splitter, json_schema_input_type=CrossValidation | int | _Splitter | None),
+    ] = CrossValidation()
+    metrics: Annotated[tuple[Any, ...], one_or_many(str | MetricSpec)] | None = Field(
+        None, min_length=1, description="What to report, each where it applies; the first leads."
     )
-    select_by: _Metric | None = Field(None, description="Tune for this metric alone.")
+    select_by: _ByKind = Field(None, description="Tune for this metric alone, or for one by kind.")
+    rank_by: _ByKind = Field(None, description="The leaderboard's metric, or one by kind.")
+    bagging: bool = Field(False, description="Predict with the mean of the inner folds' models.")
+    regimes: Annotated[tuple[_Regime, ...], one_or_many(_Regime)] = Field((), description="Report each tuned model in these ways.")
+    sizes: Annotated[tuple[_Size, ...], one_or_many(_Size)] = Field(
+        (), max_length=100, description="Training rows for learning curves; below 1, a share."
+    )
+    baselines: Annotated[tuple[str, ...], one_or_many(str)] = Field(
+        (), description="Finished runs to join in: folders, or arena."
+    )
     timeout: float | None = Field(
         None, strict=True, gt=0, le=1e7, description="Seconds allowed for one task."
     )
@@ -89,10 +134,10 @@ class Settings(_Section):
     optimism: bool = Field(False, description="Also measure what picking on test folds would add.")
     published: str | None = Field(None, description="A CSV of printed figures to compare with.")
     datasets: tuple[Annotated[DatasetSpec, _shorthand("bundled", DatasetSpec)], ...] = Field(
-        min_length=1, description="Bundled names, files or OpenML ids."
+        min_length=1, description="Bundled names, files, functions or OpenML ids."
     )
     models: dict[_Name, Annotated[ModelSpec, _shorthand("model", ModelSpec)]] | None = Field(
-        None, min_length=1, description="Classifiers by display name; else the default set."
+        None, min_length=1, description="Models by display name; else the default set."
     )
 
 
@@ -111,7 +156,7 @@ def explain(error: ValidationError, root: Place = ()) -> Iterator[Problem]:
 
 def _without_union_members(location: Place, kind: str) -> Place:
     last = str(location[-1]) if location else ""
-    is_member = last.startswith(("constrained-", "literal[", "[key]")) or last in ("str", "float")
+    is_member = last.startswith(("constrained-", "literal[", "[key]", "dict[", "function-")) or last in ("str", "float")
     return location[:-1] if is_member and kind != "extra_forbidden" else location
 
 
@@ -120,11 +165,11 @@ def _message(detail: Any, place: Place) -> str:
     shown = "nothing" if given is None else repr(given)[:60]
     if kind == "extra_forbidden":
         keys = _keys_beside(place)
-        return "unknown key." + (did_you_mean(place[-1], keys) or f" Use: {', '.join(keys)}.")
+        return "unknown key." + (did_you_mean(place[-1], keys, cutoff=0.7) or f" Use: {', '.join(keys)}.")
     if kind == "value_error":
         return str(detail["ctx"]["error"])
     if kind == "literal_error":
-        words = (*get_args(MetricName), "nested", "paper")
+        words = re.findall("'(.*?)'", detail["ctx"]["expected"])
         return f"must be {detail['ctx']['expected']}, not {shown}.{did_you_mean(given, words)}"
     if kind in _EXPECTED:
         return f"must be {_EXPECTED[kind]}, not {shown}."
@@ -150,6 +195,6 @@ _EXPECTED = {
 def _keys_beside(place: Place) -> list[str]:
     section: type[BaseModel] = Settings
     if len(place) > 1:
-        by_key: dict[Any, type[BaseModel]] = {"cv": CrossValidation, "datasets": DatasetSpec}
+        by_key: dict[Any, type[BaseModel]] = {"cv": CrossValidation, "datasets": DatasetSpec, "metrics": MetricSpec}
         section = by_key.get(place[0], ModelSpec if len(place) == 3 else Range)
     return list(section.model_fields)

@@ -1,10 +1,25 @@
-"""The metrics that a study can ask for."""
+"""What a metric is, and the built-in ones.
 
-from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Literal
+scikit-learn's metric functions spend milliseconds checking their input, which over a large grid
+costs more than fitting. These repeat its arithmetic, so that even near-ties select alike.
+"""
 
-MetricName = Literal["accuracy", "balanced_accuracy", "auc", "f1", "mcc", "log_loss", "brier"]
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+from rlr.core.prediction import Array, Prediction
+
+# "predictions" are labels or numbers, whichever the dataset has.
+Needs = Literal["labels", "scores", "probabilities", "numbers", "predictions"]
+Labels = NDArray[np.intp]
+
+
+class Undefined(Exception):
+    """A metric has no value here. The message says why."""
 
 
 @dataclass(frozen=True)
@@ -14,38 +29,127 @@ class Metric:
     name: str
     formula: str
     label: str
-    needs: Literal["labels", "scores", "probabilities", "numbers"] = "labels"
+    needs: Needs = "labels"
     lower_is_better: bool = False
     in_percent: bool = False
     in_target_units: bool = False
+    # (y, prediction, weights or None, number of classes) to a value. A stored run has none.
+    function: Any = field(default=None, compare=False, repr=False)
 
     @property
     def sign(self) -> int:
         """Multiply by this to make higher better."""
         return -1 if self.lower_is_better else 1
 
+    def applies_to(self, kind: str) -> bool:
+        return self.needs == "predictions" or (self.needs == "numbers") == (kind == "regression")
 
-_METRICS = {
+    def measure(
+        self, y: NDArray[Any], prediction: Prediction, weights: Array | None, classes: int
+    ) -> tuple[float, str]:
+        """Return the value and, where that is NaN, the reason."""
+        if self.needs in ("scores", "probabilities") and getattr(prediction, self.needs) is None:
+            return np.nan, f"the model gives no {self.needs}"
+        if weights is not None and not weights.any():
+            return np.nan, "every row of the fold has a weight of 0"
+        try:
+            value = float(self.function(y, prediction, weights, classes))
+        except Undefined as reason:
+            return np.nan, str(reason)
+        return (value, "") if np.isfinite(value) else (np.nan, f"{self.label} came out as {value}")
+
+
+def _require_every_class(y: Labels, weights: Array | None, classes: int) -> None:
+    if not np.bincount(y, weights, minlength=classes).all():
+        raise Undefined("a class is absent from the fold")
+
+
+def _from_confusion(formula: Callable[[NDArray[Any]], float]) -> Callable[..., float]:
+    def function(y: Labels, prediction: Prediction, weights: Array | None, classes: int) -> float:
+        _require_every_class(y, weights, classes)
+        counts = np.bincount(y * classes + prediction.predicted, weights, minlength=classes**2)
+        return formula(counts.reshape(classes, classes))
+
+    return function
+
+
+def _mean_of(per_row: Callable[[Any, Any], NDArray[Any]], power: float = 1) -> Callable[..., float]:
+    return lambda y, prediction, weights, _: np.average(per_row(y, prediction), weights=weights) ** power
+
+
+def _f1(confusion: Labels) -> float:
+    per_class = 2 * confusion.diagonal() / (confusion.sum(axis=0) + confusion.sum(axis=1))
+    return per_class[1] if len(confusion) == 2 else per_class.mean()
+
+
+def _mcc(confusion: Labels) -> float:
+    true, predicted = confusion.sum(axis=1, dtype=float), confusion.sum(axis=0, dtype=float)
+    n = true.sum()
+    spread = (n * n - true @ true) * (n * n - predicted @ predicted)
+    return (confusion.trace() * n - true @ predicted) / np.sqrt(spread) if spread > 0 else 0.0
+
+
+def _binary_auc(positive: NDArray[np.bool_], scores: Array, weights: Array | None) -> float:
+    order = np.argsort(scores, kind="stable")[::-1]
+    last_of_ties = np.append(np.flatnonzero(np.diff(scores[order])), len(order) - 1)
+    hits, misses = (
+        np.cumsum(own[order] if weights is None else (own * weights)[order])[last_of_ties]
+        for own in (positive, ~positive)
+    )
+    if len(hits) > 2:
+        bends = (np.diff(hits, 2) != 0) | (np.diff(misses, 2) != 0)
+        hits, misses = (counts[np.concatenate([[True], bends, [True]])] for counts in (hits, misses))
+    true_rate, false_rate = (np.append(0, counts) / counts[-1] for counts in (hits, misses))
+    return float((np.diff(false_rate) * (true_rate[1:] + true_rate[:-1]) / 2).sum())
+
+
+def _auc(y: Labels, prediction: Any, weights: Array | None, classes: int) -> float:
+    _require_every_class(y, weights, classes)
+    columns = enumerate(prediction.scores.T, start=classes == 2)
+    return float(np.mean([_binary_auc(y == k, column, weights) for k, column in columns]))
+
+
+def _surprise(y: Labels, prediction: Any) -> Array:
+    eps = np.finfo(float).eps
+    return -np.log(np.clip(prediction.probabilities[np.arange(len(y)), y], eps, 1 - eps))
+
+
+def _squared_gap(y: Labels, prediction: Any) -> Array:
+    classes = prediction.probabilities.shape[1]
+    total = ((np.eye(classes)[y] - prediction.probabilities) ** 2).sum(axis=1)
+    return total / 2 if classes == 2 else total
+
+
+def _r2(y: Array, prediction: Prediction, weights: Array | None, _: int) -> float:
+    if np.ptp(y if weights is None else y[weights > 0]) == 0:
+        raise Undefined("the target does not vary in the fold")
+    variance = np.average((y - np.average(y, weights=weights)) ** 2, weights=weights)
+    return 1 - np.average((y - prediction.predicted) ** 2, weights=weights) / variance
+
+
+def _built_in(name: str, label: str, needs: Needs, function: Any, **traits: bool) -> Metric:
+    return Metric(name, name, label, needs, function=function, **traits)
+
+
+_ERROR = {"lower_is_better": True, "in_target_units": True}
+METRICS = {
     metric.name: metric
     for metric in [
-        Metric("accuracy", "accuracy", "accuracy", in_percent=True),
-        Metric("balanced_accuracy", "balanced_accuracy", "balanced accuracy", in_percent=True),
-        Metric("auc", "auc", "AUC", needs="scores"),
-        Metric("f1", "f1", "F1"),
-        Metric("mcc", "mcc", "MCC"),
-        Metric("log_loss", "log_loss", "log loss", needs="probabilities", lower_is_better=True),
-        Metric("brier", "brier", "Brier score", needs="probabilities", lower_is_better=True),
+        _built_in("accuracy", "accuracy", "labels", _mean_of(lambda y, p: y == p.predicted), in_percent=True),
+        _built_in(
+            "balanced_accuracy",
+            "balanced accuracy",
+            "labels",
+            _from_confusion(lambda counts: (counts.diagonal() / counts.sum(axis=1)).mean()),
+            in_percent=True,
+        ),
+        _built_in("auc", "AUC", "scores", _auc),
+        _built_in("f1", "F1", "labels", _from_confusion(_f1)),
+        _built_in("mcc", "MCC", "labels", _from_confusion(_mcc)),
+        _built_in("log_loss", "log loss", "probabilities", _mean_of(_surprise), lower_is_better=True),
+        _built_in("brier", "Brier score", "probabilities", _mean_of(_squared_gap), lower_is_better=True),
+        _built_in("rmse", "RMSE", "numbers", _mean_of(lambda y, p: (y - p.predicted) ** 2, 0.5), **_ERROR),
+        _built_in("mae", "MAE", "numbers", _mean_of(lambda y, p: abs(y - p.predicted)), **_ERROR),
+        _built_in("r2", "R²", "numbers", _r2),
     ]
 }
-_PAPER_AUC = (
-    Metric("auc", "balanced_accuracy", "hard-label AUC"),
-    Metric("auc_scores", "auc", "AUC from scores", needs="scores"),
-)
-
-
-def resolve_metrics(names: Sequence[str], protocol: str) -> tuple[Metric, ...]:
-    """Return the metrics behind these names. Under the paper's protocol, `auc` stands for two."""
-    metrics: list[Metric] = []
-    for name in dict.fromkeys(names):
-        metrics += _PAPER_AUC if (name, protocol) == ("auc", "paper") else [_METRICS[name]]
-    return tuple(metrics)

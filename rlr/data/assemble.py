@@ -3,98 +3,117 @@
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
+from typing import Any
 from numpy.typing import NDArray
 
-from rlr.data.columns.categories import Coded, encode
-from rlr.data.columns.features import Features, read_features
-from rlr.data.columns.labels import with_positive_last
-from rlr.data.columns.spellings import NO_VALUE
-from rlr.data.dataset import Dataset, OfficialSplit
+from rlr.data.columns.categories import encode
+from rlr.data.columns.dates import holds_dates, read_dates
+from rlr.data.columns.features import DECIMAL_MARKS, read_features, read_numbers
+from rlr.data.columns.numbers import cell_error
+from rlr.data.columns.spellings import NO_VALUE, matches
+from rlr.data.columns.target import read_target
+from rlr.data.dataset import Dataset, Split
+from rlr.data.schema import Schema
 from rlr.data.spec import DatasetSpec
 from rlr.data.table import Table
 from rlr.errors import InputError
-from rlr.wording import counted, quote, quoted
+from rlr.wording import quote, quoted
+
+# The options that name a column which is no feature.
+_ROLES = ("target", "groups", "weights", "time")
+_YEAR_AND_MONTH = r"^\d{4}[-/](0?[1-9]|1[0-2])$"
 
 
 def assemble(
-    table: Table, spec: DatasetSpec, name: str, source: str, splits: tuple[OfficialSplit, ...] = ()
+    table: Table, spec: DatasetSpec, name: str, source: str, splits: tuple[Split, ...] = ()
 ) -> Dataset:
     """Give each column its role and convert it. `splits` count the rows of `table`."""
-    target, groups, features = _roles(table, spec)
+    if spec.decimal is not None and spec.decimal.lower() not in DECIMAL_MARKS:
+        raise InputError(
+            f"{table.origin}: {quote(spec.decimal)} is not a decimal mark. "
+            'Set the option "decimal" to "." or ",".'
+        )
+    roles, features = _roles(table, spec)
     categorical = {table.position("categorical", column) for column in spec.categorical}
     notes = list(table.notes)
-    target_name = table.columns[target].name
-    if isinstance(spec.target, int) and target_name not in (f"column {target}", ""):
-        notes.append(f"The target, at position {target}, is {quote(target_name)}.")
+    column = table.columns[roles["target"]]
+    if isinstance(spec.target, int) and column.name not in (f"column {roles['target']}", ""):
+        notes.append(f"The target, at position {roles['target']}, is {quote(column.name)}.")
 
-    labels = _labels(table, target, spec)
-    if labels.merged:
-        notes.append(
-            f"Labels that differ only by surrounding spaces or spelling were merged: "
-            f"{quoted(labels.merged)}."
-        )
-    is_labelled = labels.codes >= 0
-    table = table.only(is_labelled)
-    labels = replace(labels, codes=labels.codes[is_labelled])
-    labels = with_positive_last(labels, spec.positive, table.origin)
-
+    target = read_target(table, column, spec)
+    table = table.only(target.is_known)
     read = read_features(table, features, categorical, spec)
-    _refuse_totals(table, read, labels)
-    return Dataset(
+    _refuse_totals(table, read.X, target.y)
+    return Dataset.of(
         name=spec.name or name,
         X=read.X,
-        y=labels.codes,
-        classes=labels.values,
-        feature_names=read.names,
-        categories=read.categories,
-        groups=None if groups is None else _groups(table, groups, spec),
-        official_splits=_renumbered(splits, is_labelled),
+        y=target.y,
+        schema=Schema(read.described, column.name, target.classes, spec.missing),
+        groups=_groups(table, roles["groups"], spec) if "groups" in roles else None,
+        times=_times(table, roles["time"], spec) if "time" in roles else None,
+        weights=_weights(table, roles["weights"], spec) if "weights" in roles else table.weights,
+        official_splits=_renumbered(splits, target.is_known),
+        task_is_stated=spec.task is not None or column.kind == "category",
         source=source,
-        unlabelled_rows=int((~is_labelled).sum()),
-        notes=(*notes, *read.notes),
+        unlabelled_rows=int((~target.is_known).sum()),
+        notes=(*notes, *target.notes, *read.notes),
     )
 
 
-def _roles(table: Table, spec: DatasetSpec) -> tuple[int, int | None, list[int]]:
+def _roles(table: Table, spec: DatasetSpec) -> tuple[dict[str, int], list[int]]:
+    """Return the positions of the columns that options name, and those of the features."""
     if spec.target is None:
         names = quoted([column.name for column in table.columns], most=20)
         raise InputError(
-            f'{table.origin}: the target is never guessed. Set the option "target" to the class '
+            f'{table.origin}: the target is never guessed. Set the option "target" to its '
             f"column's name, or its position from 0. The columns are {names}."
         )
-    target = table.position("target", spec.target)
-    groups = None if spec.groups is None else table.position("groups", spec.groups)
+    roles = {
+        role: table.position(role, wanted)
+        for role in _ROLES
+        if (wanted := getattr(spec, role)) is not None
+    }
     dropped = {table.position("drop", column) for column in spec.drop}
-    if target == groups or target in dropped:
-        option = "groups" if target == groups else "drop"
+    clashes = [role for role, at in roles.items() if at == roles["target"]][1:]
+    for option in clashes + ["drop"] * (roles["target"] in dropped):
         raise InputError(
-            f"{table.origin}: {quote(table.columns[target].name)} is the target. "
+            f"{table.origin}: {quote(table.columns[roles['target']].name)} is the target. "
             f'Remove it from the option "{option}".'
         )
     for at, column in enumerate(table.columns):
-        if column.kind == "other" and (at not in dropped or at == groups):
+        if column.kind == "other" and (at not in dropped or at in roles.values()):
             raise InputError(
                 f"{table.origin}: column {quote(column.name)} holds {column.cells.type}, not "
                 'numbers or text. Leave it out with the option "drop".'
             )
-    unused = dropped | {target, groups}
-    return target, groups, [at for at in range(len(table.columns)) if at not in unused]
+    unused = dropped | set(roles.values())
+    return roles, [at for at in range(len(table.columns)) if at not in unused]
 
 
-def _labels(table: Table, target: int, spec: DatasetSpec) -> Coded:
-    column = table.columns[target]
-    if not len(table.lines):
-        raise InputError(f"{table.origin}: there are no rows of data. Check the file.")
-    labels = encode(column.cells, {*NO_VALUE, *spec.missing})
-    if len(labels.values) < 2:
-        found = f"only one class, {quote(labels.values[0])}," if labels.values else "no labels"
-        options = 'options "target" and "missing"' if spec.missing else 'option "target"'
-        raise InputError(
-            f"{table.origin}: the target {quote(column.name)} has {found} in "
-            f"{counted(len(table.lines), 'row')}. A classifier needs two classes or more. "
-            f"Check the {options}."
-        )
-    return labels
+def _weights(table: Table, at: int, spec: DatasetSpec) -> NDArray[np.float64]:
+    values = read_numbers(table, table.columns[at], spec)
+    if values is None or not (values >= 0).all() or not values.any():
+        row = 0 if values is None else int((values >= 0).argmin())
+        problem = "is no weight. Give every row a number from 0 up, and some more than 0."
+        raise cell_error(table, table.columns[at], row, problem)
+    return values
+
+
+def _times(table: Table, at: int, spec: DatasetSpec) -> NDArray[np.float64]:
+    column = table.columns[at]
+    values: NDArray[np.float64] | None
+    if holds_dates(column, spec.missing):
+        values = read_dates(table, column, spec.missing, spec.dayfirst).part("days")
+    elif column.kind != "number" and matches(column.cells, _YEAR_AND_MONTH).all():
+        values = pd.PeriodIndex(column.cells.to_numpy(), freq="M").asi8.astype(np.float64)
+    else:
+        values = read_numbers(table, column, spec)
+    if values is None or np.isnan(values).any():
+        row = 0 if values is None else int(np.isnan(values).argmax())
+        problem = 'is no time. The option "time" needs a date or a number in every row.'
+        raise cell_error(table, column, row, problem)
+    return values
 
 
 def _groups(table: Table, at: int, spec: DatasetSpec) -> NDArray[np.intp]:
@@ -108,14 +127,13 @@ def _groups(table: Table, at: int, spec: DatasetSpec) -> NDArray[np.intp]:
     return codes
 
 
-def _refuse_totals(table: Table, features: Features, labels: Coded) -> None:
+def _refuse_totals(table: Table, X: pd.DataFrame, y: NDArray[Any]) -> None:
     """Catch a last row of sums that no word announces, and whose "label" is a sum too."""
-    if len(labels.codes) < 5 or (labels.codes == labels.codes[-1]).sum() > 1:
+    if len(y) < 5 or (y == y[-1]).sum() > 1:
         return
-    last = features.X[-1]
-    numeric = [at for at, values in enumerate(features.categories) if values is None]
-    filled = [at for at in numeric if not np.isnan(last[at]) and last[at] != 0]
-    is_sum = [np.isclose(np.nansum(features.X[:-1, at]), last[at], rtol=1e-4) for at in filled]
+    numbers = X.select_dtypes(float).to_numpy()
+    filled = ~np.isnan(numbers[-1]) & (numbers[-1] != 0)
+    is_sum = list(np.isclose(np.nansum(numbers[:-1], axis=0), numbers[-1], rtol=1e-4)[filled])
     if is_sum and all(is_sum):
         raise InputError(
             f"{table.place(-1)}: the last row holds the totals of the rows above it. Remove it."
@@ -123,14 +141,18 @@ def _refuse_totals(table: Table, features: Features, labels: Coded) -> None:
 
 
 def _renumbered(
-    splits: tuple[OfficialSplit, ...], is_labelled: NDArray[np.bool_]
-) -> tuple[OfficialSplit, ...]:
+    splits: tuple[Split, ...], is_labelled: NDArray[np.bool_]
+) -> tuple[Split, ...]:
     position = np.cumsum(is_labelled, dtype=np.intp) - 1
+
+    def renumbered(rows: NDArray[np.intp]) -> NDArray[np.intp]:
+        return position[rows[is_labelled[rows]]]
+
     return tuple(
         replace(
             split,
-            train=position[split.train[is_labelled[split.train]]],
-            test=position[split.test[is_labelled[split.test]]],
+            train=renumbered(split.training_rows(len(is_labelled))),
+            test=renumbered(split.test),
         )
         for split in splits
     )

@@ -1,38 +1,118 @@
 """The one form that every source is read into."""
 
 from dataclasses import dataclass
+from typing import Any, Literal
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
+
+from rlr.data.schema import Schema
+
+Rows = NDArray[np.intp]
+Kind = Literal["binary", "multiclass", "regression"]
 
 
 @dataclass(frozen=True, eq=False)
-class OfficialSplit:
-    """One outer fold that the data's publisher fixed. Rows are positions in ``Dataset.X``."""
+class Split:
+    """One fold, as positions in a dataset. With no `train`, every other row trains."""
 
     repeat: int
     fold: int
-    train: NDArray[np.intp]
-    test: NDArray[np.intp]
+    train: Rows | None
+    test: Rows
+
+    def training_rows(self, n: int) -> Rows:
+        return np.delete(np.arange(n), self.test) if self.train is None else self.train
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, init=False, repr=False)
 class Dataset:
-    """A labelled table, not yet imputed, encoded or scaled: that happens inside the folds."""
+    """A table with a target, not yet imputed, encoded or scaled: that happens inside the folds.
+
+    Parameters
+    ----------
+    frame : DataFrame or array-like of shape (n_rows, n_columns)
+        Numbers stay numbers; text, booleans and categories are categories; dates become features.
+    target : str, int or array-like of shape (n_rows,)
+        The column to predict, by name or position, or its values.
+    **options
+        The keys of a dataset in a config, such as `drop`, `groups`, `weights`, `time`, `task`
+        and `positive`. `groups`, `weights` and `time` may be values too.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> from rlr import Dataset
+    >>> frame = pd.DataFrame({"age": [31, 45, None], "left": ["yes", "no", "no"]})
+    >>> Dataset(frame, target="left")
+    <Dataset "table": 3 rows, 1 feature, binary>
+    """
 
     name: str
-    # Rows × features. A categorical cell is its position in `categories`; NaN is missing.
-    X: NDArray[np.float64]
-    # Positions in `classes`. With two classes, 1 is the positive one.
-    y: NDArray[np.intp]
-    classes: tuple[str, ...]
-    feature_names: tuple[str, ...]
-    # For each feature its categories, or None where it holds numbers.
-    categories: tuple[tuple[str, ...] | None, ...]
-    groups: NDArray[np.intp] | None = None
-    official_splits: tuple[OfficialSplit, ...] = ()
+    # Columns of float64 and of pandas' categories, with NaN for what is missing.
+    X: pd.DataFrame
+    # Positions in `classes`, or the numbers to predict.
+    y: NDArray[Any]
+    schema: Schema
+    groups: Rows | None = None
+    times: NDArray[np.float64] | None = None
+    weights: NDArray[np.float64] | None = None
+    # The outer folds that the data's publisher fixed.
+    official_splits: tuple[Split, ...] = ()
+    # Whether the user or the source said that the target holds classes or numbers.
+    task_is_stated: bool = False
     # Where it came from, for reports: a file's name, an OpenML id or a bundled table's credit.
     source: str = ""
     unlabelled_rows: int = 0
     # Whole sentences on what the reader set aside or assumed, and on a bundled table's traps.
     notes: tuple[str, ...] = ()
+
+    def __init__(self, frame: Any, target: Any, **options: Any) -> None:
+        from rlr.data.sources.python import read_objects  # It imports this class.
+
+        vars(self).update(vars(read_objects(frame, target, options)))
+
+    @classmethod
+    def of(cls, **fields: Any) -> "Dataset":
+        """Return a dataset of columns that are already typed."""
+        dataset = object.__new__(cls)
+        vars(dataset).update(fields)
+        return dataset
+
+    def changed(self, **fields: Any) -> "Dataset":
+        return self.of(**vars(self) | fields)
+
+    @property
+    def classes(self) -> tuple[str, ...]:
+        return self.schema.classes
+
+    @property
+    def kind(self) -> Kind:
+        count = len(self.classes)
+        return "regression" if not count else "binary" if count == 2 else "multiclass"
+
+    def weights_at(self, rows: Rows) -> NDArray[np.float64] | None:
+        return None if self.weights is None else self.weights[rows]
+
+    def matrix(self) -> NDArray[np.float64]:
+        return as_matrix(self.X)
+
+    def __repr__(self) -> str:
+        rows, features = self.X.shape
+        plural = "s" * (features != 1)
+        return f'<Dataset "{self.name}": {rows:,} rows, {features:,} feature{plural}, {self.kind}>'
+
+
+def as_floats(column: pd.Series) -> NDArray[np.float64]:
+    """Return a column's numbers, or its positions among its categories. NaN is missing."""
+    if not isinstance(column.dtype, pd.CategoricalDtype):
+        return column.to_numpy()
+    codes = column.array.codes
+    return np.where(codes < 0, np.nan, codes.astype(np.float64))
+
+
+def as_matrix(X: pd.DataFrame) -> NDArray[np.float64]:
+    if not any(isinstance(dtype, pd.CategoricalDtype) for dtype in X.dtypes):
+        return X.to_numpy()
+    return np.array([as_floats(column) for _, column in X.items()]).T

@@ -8,14 +8,17 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from rlr.data.dataset import Dataset
+from rlr.data.dataset import Dataset, as_floats
 from rlr.wording import quoted
 
 # Below this many rows, distinct values and clean separations happen by chance.
 _ENOUGH_ROWS = 20
 _LEAK_SAMPLE = 20_000
 _ID_NAME = r"(?i:(^|[\W_])(id|index|key|uuid|no|nr)\.?$|^id[\W_])|[a-z](Id|ID)$"
-_UNKNOWN_LABELS = frozenset({"na", "n/a", "#n/a", "nan", "null"})
+# What programs write for no value, or for a calculation that failed.
+_UNKNOWN_LABEL = re.compile(
+    r"[-+−]?(nan|inf|infinity|∞)|n/?a|<na>|<?null>?|#(n/a|div/0!|value!|num!|ref!|name\?)", re.IGNORECASE
+)
 
 
 @dataclass(frozen=True)
@@ -32,18 +35,18 @@ class Profile:
 
 def profile(dataset: Dataset) -> Profile:
     """Count what was read and look for what would make its scores mislead."""
-    numeric = dataset.categories.count(None)
-    counts = np.bincount(dataset.y, minlength=len(dataset.classes))
+    numeric = sum(feature.categories is None for feature in dataset.schema.features)
+    counts = np.bincount(dataset.y, minlength=len(dataset.classes)) if dataset.classes else []
     return Profile(
         rows=len(dataset.y),
         numeric_features=numeric,
-        categorical_features=len(dataset.categories) - numeric,
-        missing_cells=int(np.isnan(dataset.X).sum()),
-        class_counts=tuple(counts.tolist()),
+        categorical_features=dataset.X.shape[1] - numeric,
+        missing_cells=int(dataset.X.isna().to_numpy().sum()),
+        class_counts=tuple(map(int, counts)),
         warnings=(
             *_column_warnings(dataset),
             *_repeated_rows(dataset),
-            *_label_warnings(dataset.classes, counts),
+            *(_label_warnings(dataset.classes, np.asarray(counts)) if dataset.classes else ()),
         ),
     )
 
@@ -51,13 +54,13 @@ def profile(dataset: Dataset) -> Profile:
 def _column_warnings(dataset: Dataset) -> Iterator[str]:
     ids, leaks = [], []
     step = max(1, len(dataset.y) // _LEAK_SAMPLE)
-    for name, values, categories in zip(
-        dataset.feature_names, dataset.X.T, dataset.categories, strict=True
-    ):
+    gives_away = _gives_label_away if dataset.classes else _gives_number_away
+    for feature, (name, column) in zip(dataset.schema.features, dataset.X.items(), strict=True):
+        values, categories = as_floats(column), feature.categories
         is_text = categories is not None
-        if _is_id(name, values[~np.isnan(values)], is_text):
+        if not feature.date_part and _is_id(name, values[~np.isnan(values)], is_text):
             ids.append(name)
-        elif _gives_label_away(values[::step], dataset.y[::step], is_text):
+        elif gives_away(values[::step], dataset.y[::step], is_text):
             leaks.append(name)
         if alike := _spelt_alike(categories or ()):
             yield (
@@ -119,9 +122,18 @@ def _gives_label_away(values: NDArray[np.float64], y: NDArray[np.intp], is_text:
     return bool((predicted != y).sum() <= 0.02 * guessing_errors)
 
 
+def _gives_number_away(values: NDArray[np.float64], y: NDArray[np.float64], is_text: bool) -> bool:
+    """Whether the column orders the rows as the target does, as the same in another unit would."""
+    known = ~np.isnan(values)
+    if is_text or known.sum() < max(_ENOUGH_ROWS, len(y) / 2):
+        return False
+    ranks = pd.DataFrame({"column": values[known], "target": y[known]}).rank()
+    return bool(abs(ranks.corr().iloc[0, 1]) > 0.999)
+
+
 def _repeated_rows(dataset: Dataset) -> Iterator[str]:
     # Adding zero turns -0.0 into 0.0, which would hash differently.
-    columns = (pd.util.hash_array(values + 0.0) for values in dataset.X.T)
+    columns = (pd.util.hash_array(as_floats(column) + 0.0) for _, column in dataset.X.items())
     hashes = np.zeros(len(dataset.y), dtype=np.uint64)
     for column in columns:
         hashes = pd.util.hash_array(hashes) ^ column
@@ -141,14 +153,15 @@ def _label_warnings(classes: tuple[str, ...], counts: NDArray[np.intp]) -> Itera
     if len(numbers) > 0.9 * len(classes) and (has_fractions or has_thin_classes):
         yield (
             f"The target looks continuous: its {len(classes):,} different numbers "
-            "each count as a class."
+            'each count as a class. To predict it as a number, set the option "task" to '
+            "regression."
         )
     if alike := _spelt_alike(classes):
         yield (
             f"The labels {quoted(alike)} differ only by case or spaces, "
             "and count as different classes."
         )
-    if unknown := [label for label in classes if label.casefold() in _UNKNOWN_LABELS]:
+    if unknown := [label for label in classes if _UNKNOWN_LABEL.fullmatch(label)]:
         yield (
             f"The label {quoted(unknown)} counts as a class. "
             'If it means unknown, list it in the option "missing".'

@@ -17,12 +17,19 @@ def one_or_many(item: Any) -> BeforeValidator:
     )
 
 
+def _arguments(value: Any) -> Any:
+    return value if isinstance(value, list | tuple | dict) else [value]
+
+
 # A column's name, or its position from 0.
 Column = Annotated[str, Field(strict=True)] | Annotated[int, Field(strict=True, ge=0)]
 Columns = Annotated[tuple[Column, ...], one_or_many(Column)]
 # The config reader keeps a label as it was typed, so an editor may accept a number too.
 Label = Annotated[str, WithJsonSchema({"type": ["string", "number", "boolean"]})]
 OpenMLId = Annotated[int, Field(strict=True, ge=1)]
+
+SOURCES = ("bundled", "path", "call", "openml", "openml_task", "openml_suite")
+FILE_OPTIONS = ("sep", "encoding", "sheet")
 
 
 class DatasetSpec(BaseModel):
@@ -34,6 +41,12 @@ class DatasetSpec(BaseModel):
 
     bundled: str | None = Field(None, description="A bundled dataset, as `rlr datasets` lists.")
     path: str | None = Field(None, description="A data file, relative to the config.")
+    call: Annotated[Any, WithJsonSchema({"type": "string"})] = Field(
+        None, description="The import path of a function that returns the table."
+    )
+    args: Annotated[list[Any] | dict[str, Any], BeforeValidator(_arguments)] = Field(
+        [], description="The function's arguments: a list, or a mapping by name."
+    )
     openml: OpenMLId | None = Field(None, description="An OpenML dataset id.")
     openml_task: OpenMLId | None = Field(None, description="An OpenML task, with its splits.")
     openml_suite: OpenMLId | None = Field(None, description="Every task of an OpenML suite.")
@@ -41,10 +54,12 @@ class DatasetSpec(BaseModel):
         (), description="Ids of the suite's tasks to leave out."
     )
 
-    target: Column | None = Field(None, description="The class column: name, or position from 0.")
+    target: Column | None = Field(None, description="What to predict: a name, or position from 0.")
     drop: Columns = Field((), description="Columns to leave out, such as ids.")
     categorical: Columns = Field((), description="Columns to read as categories.")
     groups: Column | None = Field(None, description="Rows that share a value here stay together.")
+    weights: Column | None = Field(None, description="A column of weights for the rows.")
+    time: Column | None = Field(None, description="Train on the past by this column; test on what follows.")
     task: Annotated[Literal["classification", "regression"], BeforeValidator(lower)] | None = Field(
         None, description="Whether the target holds classes or numbers."
     )
@@ -56,5 +71,6 @@ class DatasetSpec(BaseModel):
     header: bool | None = Field(None, description="Whether the first row names the columns.")
     sep: str | None = Field(None, description="The separator between fields.")
     decimal: str | None = Field(None, description="The decimal mark: a point or a comma.")
+    dayfirst: bool | None = Field(None, description="Whether 01/02/2024 is in February.")
     encoding: str | None = Field(None, description="The text encoding; UTF-8 unless set.")
     sheet: Column | None = Field(None, description="A workbook's sheet: name, or position from 0.")

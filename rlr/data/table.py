@@ -105,7 +105,7 @@ def find(names: Sequence[str], wanted: str | int, place: str, noun: str) -> int:
 def refuse_options(spec: DatasetSpec, origin: str, form: str, *options: str) -> None:
     """Refuse those of `options` that are set, since they would have no effect."""
     for option in options:
-        if getattr(spec, option) not in (None, ()):
+        if getattr(spec, option) not in (None, (), []):
             raise InputError(
                 f'{origin}: the option "{option}" does not apply to {form}. Remove it.'
             )

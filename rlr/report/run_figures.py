@@ -17,7 +17,7 @@ from rlr.core.metrics import Metric
 from rlr.report.canvas import Canvas, colour, dashes, export, pages, panels, short
 from rlr.report.document import Figure
 from rlr.report.wording import setting, title
-from rlr.results.files import slug
+from rlr.files import slug
 from rlr.results.run import Run
 from rlr.wording import listed
 

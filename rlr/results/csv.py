@@ -1,18 +1,22 @@
 """CSV in which names stay text, in a spreadsheet and on the way back."""
 
-import io
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Mapping
+from pathlib import Path
 
 import pandas as pd
+import pyarrow as pa
+from pyarrow import csv
 
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 _NUMBER = re.compile(r"[-+][0-9]+(\.[0-9]+)?")
+_EXPONENT = re.compile(r"-[0-9](\.[0-9]+)?e[-+][0-9]+")
+_TYPES = {str: pa.string(), int: pa.int64(), float: pa.float64(), bool: pa.bool_()}
 
 
 def guard(text: str) -> str:
     """Put an apostrophe before text that a spreadsheet would run as a formula."""
-    return f"'{text}" if _is_risky(text) else text
+    return f"'{text}" if _is_risky(text) and not _EXPONENT.fullmatch(text) else text
 
 
 def unguard(text: str) -> str:
@@ -25,35 +29,43 @@ def _is_risky(text: str) -> bool:
     return bare.startswith(_FORMULA_STARTS) and not _NUMBER.fullmatch(bare)
 
 
-def to_csv(table: pd.DataFrame) -> bytes:
+def to_csv(table: pd.DataFrame, header: bool = True) -> bytes:
     """Write every column, and no index, with floats in full."""
-    guarded = _map_text(table, guard).set_axis([guard(name) for name in table.columns], axis=1)
+    seen: list[str] = list(table.columns)
+
+    def guarding(text: str) -> str:
+        seen.extend([text] * ("\r" in text))
+        return guard(text)
+
+    guarded = _map_text(table, guarding).set_axis([guard(name) for name in table.columns], axis=1)
     # With both characters as the line's end, a field that holds either one is quoted.
-    has_return = any(column.str.contains("\r").any() for column in _text_columns(table).values())
-    return guarded.to_csv(index=False, lineterminator="\r\n" if has_return else "\n").encode()
+    ending = "\r\n" if any("\r" in text for text in seen) else "\n"
+    return guarded.to_csv(index=False, header=header, lineterminator=ending).encode()
 
 
-def from_csv(content: bytes, kinds: dict[str, type]) -> pd.DataFrame:
-    """Read what `to_csv` wrote. Columns that `kinds` does not name hold floats."""
-    names = pd.read_csv(io.BytesIO(content), nrows=0).columns
-    kinds = dict.fromkeys(names, float) | kinds
-    table = pd.read_csv(
-        io.BytesIO(content),
-        dtype=kinds,
-        keep_default_na=False,
-        na_values={name: [""] for name, kind in kinds.items() if kind is float},
-    )
-    return _map_text(table, unguard)
-
-
-def _text_columns(table: pd.DataFrame) -> dict[int, pd.Series]:
-    return {i: table.iloc[:, i] for i, kind in enumerate(table.dtypes) if kind == "str"}
+def read_chunks(path: Path, kinds: Mapping[str, type]) -> Iterator[pd.DataFrame]:
+    """Read what `to_csv` wrote, a few megabytes at a time and in one chunk at least."""
+    with path.open("rb") as file, csv.open_csv(
+        file,
+        csv.ReadOptions(block_size=2**22, use_threads=False),
+        csv.ParseOptions(newlines_in_values=True),
+        csv.ConvertOptions(column_types={k: _TYPES[v] for k, v in kinds.items()}, null_values=[""]),
+    ) as reader:
+        is_empty = True
+        for batch in reader:
+            is_empty = False
+            yield _map_text(batch.to_pandas(), unguard)
+        if is_empty:
+            yield reader.schema.empty_table().to_pandas()
 
 
 def _map_text(table: pd.DataFrame, change: Callable[[str], str]) -> pd.DataFrame:
     table = table.copy(deep=False)
-    for position, column in _text_columns(table).items():
-        changed = {text: change(text) for text in column.dropna().unique() if change(text) != text}
-        if changed:
-            table.isetitem(position, column.map(changed).fillna(column))
+    for position, kind in enumerate(table.dtypes):
+        if kind.kind not in "OUT":
+            continue
+        column = table.iloc[:, position]
+        texts = (text for text in column.unique() if isinstance(text, str))
+        if changed := {text: new for text in texts if (new := change(text)) != text}:
+            table.isetitem(position, column.mask(column.isin(changed), column.map(changed)))
     return table

@@ -9,11 +9,12 @@ from typing import Literal
 from filelock import FileLock, Timeout
 
 from rlr.errors import InputError
-from rlr.results.files import slug, write_atomically
+from rlr.files import slug, write_atomically
 from rlr.results.manifest import FORMAT_VERSION
 
 # Says which command owns the folder, and lists the report's files.
 _MARKER = ".rlr-folder"
+LOG = "run.log"
 _LOCK = ".rlr-lock"
 _IGNORED = {_LOCK, f".{_MARKER}.partial", ".DS_Store", ".gitkeep"}
 
@@ -26,7 +27,11 @@ class OutputFolder:
         self.cache = path / "cache"
         self._command = command
 
-    def write(self, files: Mapping[str, bytes]) -> None:
+    def log(self, text: str) -> None:
+        with (self.path / LOG).open("a", encoding="utf-8") as file:
+            file.write(text)
+
+    def _write(self, files: Mapping[str, bytes]) -> None:
         for name, content in files.items():
             write_atomically(self.path / name, content)
 
@@ -34,7 +39,7 @@ class OutputFolder:
         """Write the report, and remove the files of an earlier one that it has no use for."""
         earlier = self._read_marker()[1:]
         self._write_marker({*earlier, *files})
-        self.write(files)
+        self._write(files)
         for name in set(earlier) - set(files):
             stale = self.path / name
             if stale.resolve().is_relative_to(self.path.resolve()) and stale.is_file():

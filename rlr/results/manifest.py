@@ -1,13 +1,14 @@
-"""The layout of manifest.json, format 1."""
+"""The layout of manifest.json."""
 
+import json
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict
 
-from rlr.core.metrics import Metric, resolve_metrics
+from rlr.core.metrics import Metric
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 
 @dataclass(frozen=True)
@@ -43,6 +44,17 @@ class DatasetRecord(_Record):
     # For two numeric features: [left, right, bottom, top] of the boundary's mesh.
     extent: list[float] | None
     axis_names: list[str] | None
+    kind: Literal["binary", "multiclass", "regression"]
+    # The metric that leads here, and the one that every model was tuned by, if there is one.
+    rank_by: str
+    tuned_by: str | None = None
+    target: str = ""
+    weighted: bool = False
+    timed: bool = False
+    # How rows were split in each loop, unless by the usual shuffled folds.
+    splitting: str | None = None
+    inner_splitting: str | None = None
+    splits_sha256: str = ""
 
     @property
     def positive(self) -> str | None:
@@ -54,6 +66,15 @@ class ModelRecord(_Record):
     params: dict[str, Any]
     grid: dict[str, list[Any]]
     candidates: int
+    # The name without its regime, which `tasks`, `candidates` and `curves` go by.
+    learner: str
+    regime: str | None = None
+    regressor: str | None = None
+    space: dict[str, Any] = {}
+    search: str = "grid"
+    budget: float | None = None
+    preprocess: Any = "default"
+    stops_early: bool = False
 
 
 class Manifest(_Record):
@@ -66,10 +87,20 @@ class Manifest(_Record):
     published: list[PrintedFigure]
     versions: dict[str, str]
     hardware: str
+    metrics: tuple[Metric, ...]
+    # Those, then the ones that are only tuned or ranked by.
+    tuning_metrics: tuple[Metric, ...]
+    # The folder that the config's paths start from.
+    home: str = ""
+    # The names of the runs that were merged into this one.
+    joined: list[str] = []
+    # The checksum of each data file.
+    files: dict[str, str] = {}
 
-    @property
-    def metrics(self) -> tuple[Metric, ...]:
-        return resolve_metrics(self.config["metrics"], self.config["protocol"])
+    def to_json(self) -> bytes:
+        no_code: Any = {"__all__": {"function"}}
+        values = self.model_dump(exclude={"metrics": no_code, "tuning_metrics": no_code})
+        return (json.dumps(values, indent=1, ensure_ascii=False) + "\n").encode()
 
     @property
     def nested(self) -> bool:

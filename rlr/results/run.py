@@ -1,83 +1,127 @@
-"""A run's results, in memory and as the files of its folder."""
+"""A run folder, read. Each table is loaded when it is first used."""
 
 import hashlib
 import json
 from collections.abc import Iterator
-from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
+from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from rlr.errors import InputError
-from rlr.results.csv import from_csv, to_csv
+from rlr.results.csv import read_chunks
 from rlr.results.manifest import FORMAT_VERSION, Manifest
-from rlr.results.schema import TABLES
+from rlr.results.migrate import migrate
+from rlr.results.schema import BLANKS, TABLES, columns_of
 
 MANIFEST = "manifest.json"
+_RUN_AGAIN = "Run the study into this folder again; tasks in its cache are reused."
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+def _table(name: str, doc: str) -> Any:
+    def read(run: "Run") -> pd.DataFrame:
+        return pd.concat(run.chunks(name), ignore_index=True)
+
+    read.__doc__ = doc
+    return cached_property(read)
+
+
 class Run:
-    """What `rlr.run` returns. Each DataFrame is the run folder's CSV file of that name.
+    folds = _table("folds", "The value and chosen parameters per dataset, model, fold and metric.")
+    candidates = _table("candidates", "Every candidate's score.")
+    tasks = _table("tasks", "Every task's status, error, warnings and seconds.")
+    splits = _table("splits", "The rows that each fold held out.")
+    predictions = _table("predictions", "Out-of-fold predictions, by the metric that selected them.")
+    curves = _table("curves", "The value at each training size of the learning curves.")
+    trivial = _table("trivial", "What answering the commonest class, or the mean, scores.")
+    boundaries = _table("boundaries", "The class predicted at each point of a mesh.")
+    points = _table("points", "The rows that are drawn over the boundaries.")
 
-    Attributes
-    ----------
-    folds : DataFrame
-        The value and chosen parameters per dataset, model, repeat, fold and metric.
-    candidates : DataFrame
-        Every grid point's score.
-    tasks : DataFrame
-        Every task's status, error, warnings and seconds.
-    splits : DataFrame
-        The rows that each fold held out.
-    predictions : DataFrame
-        Out-of-fold predictions, by the metric that selected them.
-    """
-
-    folds: pd.DataFrame
-    candidates: pd.DataFrame
-    tasks: pd.DataFrame
-    splits: pd.DataFrame
-    predictions: pd.DataFrame
-    boundaries: pd.DataFrame
-    points: pd.DataFrame
-    manifest: Manifest
+    def __init__(self, folder: Path, keeps_alive: Any = None) -> None:
+        """`keeps_alive` is held for as long as this is: a temporary folder, say."""
+        self.folder, self._keeps_alive = folder.absolute(), keeps_alive
+        self.manifest = _read_manifest(folder)
 
     def scores(self, metric: str) -> pd.DataFrame:
         """Return a metric's mean over the folds, datasets × models; NaN if any fold has none."""
-        rows = self.folds[self.folds["metric"] == metric]
+        known = {one.label: one.name for one in self.manifest.tuning_metrics}
+        name = metric if metric in known.values() else known.get(metric)
+        rows = self.folds[self.folds["metric"] == name]
         if rows.empty:
-            known = ", ".join(self.folds["metric"].unique())
-            raise KeyError(f"this study has no metric {metric!r}; it has: {known}")
-        means = rows.groupby(["dataset", "model"])["value"].mean(skipna=False).unstack()
-        return means.reindex(index=list(self.manifest.datasets), columns=list(self.manifest.models))
-
-    def held_out(self) -> Iterator[tuple[str, str, pd.DataFrame]]:
-        """Yield each dataset and model with its rows of `predictions`."""
-        for (dataset, model), rows in self.predictions.groupby(["dataset", "model"], sort=False):
-            yield dataset, model, rows
+            raise KeyError(f"this study has no metric {metric!r}; it has: {', '.join(known.values())}")
+        cells = rows.groupby(["dataset", "model"])["value"]
+        means = cells.mean().where(cells.count() == cells.size()).unstack()
+        return means.reindex(
+            index=[name for name in self.manifest.datasets if name in means.index],
+            columns=[name for name in self.manifest.models if name in means.columns],
+        )
 
     @property
     def failures(self) -> pd.DataFrame:
         """The rows of `tasks` that gave no result."""
         return self.tasks[~self.tasks["status"].isin(["ok", "partial"])]
 
+    def held_out(self) -> Iterator[tuple[str, str, pd.DataFrame]]:
+        """Yield each dataset and model with its rows of `predictions`, holding no others."""
+        learners = {name: record.learner for name, record in self.manifest.models.items()}
+        held: list[pd.DataFrame] = []
+        current = None
+        for chunk in self.chunks("predictions"):
+            # A learner's regimes take turns, fold by fold.
+            for cell, rows in chunk.groupby([chunk["dataset"], chunk["model"].map(learners)], sort=False):
+                if cell != current:
+                    yield from _by_model(held)
+                    held, current = [], cell
+                held.append(rows)
+        yield from _by_model(held)
 
-def assemble(tables: dict[str, pd.DataFrame], manifest: Manifest) -> Run:
-    return Run(*(tables[name] for name in TABLES), manifest)  # type: ignore[call-arg,arg-type]
+    def chunks(self, table: str) -> Iterator[pd.DataFrame]:
+        """Yield a table in parts, in today's columns."""
+        most = max(len(record.classes) for record in self.manifest.datasets.values())
+        kinds, name = columns_of(table, most), f"{table}.csv"
+        if name not in self.manifest.files:
+            yield pd.DataFrame({column: pd.Series(dtype=kind) for column, kind in kinds.items()})
+            return
+        for chunk in read_chunks(self.checked(name), kinds):
+            lacking = {k: BLANKS.get(kind, np.nan) for k, kind in kinds.items() if k not in chunk}
+            yield chunk.assign(**lacking)[list(kinds)] if lacking else chunk
+
+    def checked(self, name: str) -> Path:
+        """Return the path of one of the run's files, if it is as it was written."""
+        path = self.folder / name
+        if not (path.is_file() and path.resolve().is_relative_to(self.folder.resolve())):
+            raise InputError(f"{path}: missing. {_RUN_AGAIN}")
+        if file_digest(path) != (expected := self.manifest.files[name]):
+            # Git may have changed the line ends on the way.
+            if hashlib.sha256(path.read_bytes().replace(b"\r\n", b"\n")).hexdigest() != expected:
+                raise InputError(f"{path}: edited, or replaced by another run. {_RUN_AGAIN}")
+        return path
+
+    def check(self) -> None:
+        for name in self.manifest.files:
+            if name.endswith(".csv"):
+                self.checked(name)
+
+    def load_whole(self) -> None:
+        """Read every table now, so that the folder is no longer needed."""
+        for table in TABLES:
+            getattr(self, table)
 
 
-def to_files(results: Run) -> dict[str, bytes]:
-    """Return the folder's data files by name, and last the manifest with their checksums."""
-    tables = {name.lstrip("_"): table for name, table in vars(results).items()}
-    files = {f"{name}.csv": to_csv(tables[name]) for name in TABLES}
-    manifest = results.manifest.model_dump() | {
-        "files": {name: hashlib.sha256(content).hexdigest() for name, content in files.items()}
-    }
-    return files | {MANIFEST: (json.dumps(manifest, indent=1, ensure_ascii=False) + "\n").encode()}
+def file_digest(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
-def read_run(folder: Path) -> Run:
+def _by_model(parts: list[pd.DataFrame]) -> Iterator[tuple[str, str, pd.DataFrame]]:
+    if parts:
+        for (dataset, model), rows in pd.concat(parts).groupby(["dataset", "model"], sort=False):
+            yield dataset, model, rows.reset_index(drop=True)
+
+
+def _read_manifest(folder: Path) -> Manifest:
     path = folder / MANIFEST
     if not path.is_file():
         raise InputError(f"{folder}: no {MANIFEST} here. Name a folder that `rlr run` wrote.")
@@ -88,23 +132,6 @@ def read_run(folder: Path) -> Run:
                 f"{folder}: its format is {stored['format_version']}, and this rlr reads up to "
                 f"{FORMAT_VERSION}. Upgrade rlr."
             )
-        manifest = Manifest.model_validate(stored)
-        checksums = {name: stored["files"][f"{name}.csv"] for name in TABLES}
-    except (ValueError, KeyError, TypeError):
+        return Manifest.model_validate(migrate(stored) | {"files": stored["files"]})
+    except (ValueError, KeyError, TypeError, AttributeError):
         raise InputError(f"{path}: damaged, or not rlr's. {_RUN_AGAIN}") from None
-    return assemble({name: _read(folder, name, checksums[name]) for name in TABLES}, manifest)
-
-
-_RUN_AGAIN = "Run the study into this folder again; tasks in its cache are reused."
-
-
-def _read(folder: Path, table: str, checksum: str) -> pd.DataFrame:
-    path = folder / f"{table}.csv"
-    if not path.is_file():
-        raise InputError(f"{path}: missing. {_RUN_AGAIN}")
-    content = path.read_bytes()
-    # Git may have changed the line ends on the way.
-    forms = (content, content.replace(b"\r\n", b"\n"))
-    if not any(hashlib.sha256(form).hexdigest() == checksum for form in forms):
-        raise InputError(f"{path}: edited, or left by an interrupted run. {_RUN_AGAIN}")
-    return from_csv(content, TABLES[table])

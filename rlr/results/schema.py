@@ -1,4 +1,4 @@
-"""The columns of a run folder's CSV files, format 1."""
+"""The columns of a run folder's CSV files. Each format only adds to the last."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -6,40 +6,61 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+# Each value is an array, one value for all of a block's rows, or absent.
+Block = Mapping[str, Any]
+
+_FOLD: dict[str, type] = {"dataset": str, "repeat": int, "fold": int}
 _TASK: dict[str, type] = {"dataset": str, "model": str, "repeat": int, "fold": int}
 
 TABLES: dict[str, dict[str, type]] = {
     "folds": _TASK
     | {"metric": str, "value": float, "reason": str, "params": str, "n_train": int, "n_test": int}
-    | {"fit_seconds": float, "predict_seconds": float},
+    | dict.fromkeys(("fit_seconds", "predict_seconds", "fit_cpu_seconds", "predict_cpu_seconds"), float),
     "candidates": _TASK
     | {"candidate": int, "params": str, "metric": str}
     | {"inner_score": float, "test_score": float, "error": str},
     "tasks": _TASK
-    | {"status": str, "error": str, "warnings": str, "seconds": float, "reused": bool},
-    "splits": {"dataset": str, "repeat": int, "fold": int, "row": int},
-    # With more than two classes, score_0, score_1, … follow.
-    "predictions": _TASK
-    | {"metric": str, "row": int, "label": str, "predicted": str, "score": float},
+    | {"status": str, "error": str, "warnings": str, "seconds": float, "reused": bool}
+    | {"traceback": str, "out_of_budget": bool},
+    "splits": _FOLD | {"row": int},
+    # `columns_of` adds those that depend on the classes.
+    "predictions": _TASK | {"metric": str, "row": int, "label": str, "predicted": str, "score": float},
     "boundaries": {"dataset": str, "model": str, "line": int, "classes": str},
     "points": {"dataset": str, "x": float, "y": float, "class": int},
+    "trivial": _FOLD | {"metric": str, "value": float},
+    "curves": _TASK | {"size": int, "metric": str, "value": float},
 }
+BLANKS: dict[type, Any] = {str: "", bool: False, float: np.nan}
 
 
-def frame(table: str, blocks: Sequence[Mapping[str, Any]]) -> pd.DataFrame:
-    """Stack blocks of rows. A block's value is an array, one value for all its rows, or absent."""
-    extra = {name: float for block in blocks for name in block if name.startswith("score_")}
-    sizes = [max(len(v) if _is_many(v) else 1 for v in block.values()) for block in blocks]
+def columns_of(table: str, most_classes: int) -> dict[str, type]:
+    if table != "predictions":
+        return TABLES[table]
+    scores, probabilities = (
+        dict.fromkeys(per_class(stem, most_classes) if most_classes > 2 else (), float)
+        for stem in ("score", "probability")
+    )
+    return TABLES[table] | scores | {"score_kind": str, "probability": float} | probabilities | {"weight": float}
+
+
+def per_class(stem: str, classes: int) -> list[str]:
+    """Name a column for each class or, with two, one for the positive class."""
+    return [f"{stem}_{k}" for k in range(classes)] if classes > 2 else [stem]
+
+
+def block_size(block: Block) -> int:
+    return max(len(value) if isinstance(value, np.ndarray | list) else 1 for value in block.values())
+
+
+def frame(kinds: Mapping[str, type], blocks: Sequence[Block]) -> pd.DataFrame:
+    """Stack blocks of rows."""
+    sizes = list(map(block_size, blocks))
     columns = {}
-    for name, kind in (TABLES[table] | extra).items():
+    for name, kind in kinds.items():
         column: np.ndarray = np.empty(sum(sizes), dtype=object if kind is str else kind)
         start = 0
         for block, size in zip(blocks, sizes, strict=True):
-            column[start : start + size] = block.get(name, "" if kind is str else np.nan)
+            column[start : start + size] = block.get(name, BLANKS.get(kind))
             start += size
-        columns[name] = pd.Series(column, dtype=kind)
+        columns[name] = pd.Series(column, dtype=column.dtype)
     return pd.DataFrame(columns)
-
-
-def _is_many(value: Any) -> bool:
-    return isinstance(value, np.ndarray | list)

@@ -1,30 +1,34 @@
-"""Decide what each feature column holds, and fill the matrix."""
+"""Decide what each feature column holds, and convert it."""
 
+import contextlib
 import re
-from collections.abc import Sequence
+from typing import Any
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 
 import numpy as np
+import pandas as pd
+from rlr.data.columns.dates import Dates, holds_dates, read_dates
+from rlr.data.schema import Feature
 from numpy.typing import NDArray
 
 from rlr.data.columns.categories import Coded, as_number, encode
 from rlr.data.columns.numbers import NumberColumn, cell_error, plain_numbers, without
 from rlr.data.columns.spellings import DATE, MISSING_CATEGORY, NO_VALUE, matches
-from rlr.data.limits import MAX_CELLS
+from rlr.data.limits import MAX_CATEGORIES
 from rlr.data.spec import DatasetSpec
 from rlr.data.table import Column, Table
 from rlr.errors import InputError
-from rlr.wording import counted, quote, quoted
+from rlr.wording import listed, quote, quoted
 
-_MARKS = {".": ".", "point": ".", ",": ",", "comma": ","}
+DECIMAL_MARKS = {".": ".", "point": ".", ",": ",", "comma": ","}
 _AMOUNT = re.compile(r"([A-Z]{3} |[A-Z]{0,2}\$ ?)?-?\d[\d.,]*( ?[^\d\s.,][^\d\s]{0,9})?")
 
 
 @dataclass(frozen=True, eq=False)
 class Features:
-    X: NDArray[np.float64]
-    names: tuple[str, ...]
-    categories: tuple[tuple[str, ...] | None, ...]
+    X: pd.DataFrame
+    described: tuple[Feature, ...]
     notes: tuple[str, ...]
 
 
@@ -32,19 +36,17 @@ def read_features(
     table: Table, positions: list[int], categorical: set[int], spec: DatasetSpec
 ) -> Features:
     """Convert the columns at `positions`, leaving out those that hold nothing to learn from."""
-    if spec.decimal is not None and spec.decimal.lower() not in _MARKS:
-        raise InputError(
-            f"{table.origin}: {quote(spec.decimal)} is not a decimal mark. "
-            'Set the option "decimal" to "." or ",".'
-        )
-    read: dict[int, NumberColumn | Coded] = {}
-    empty, dates, notes = [], [], []
+    read: dict[int, NumberColumn | Coded | Dates] = {}
+    empty, notes = [], []
     for at in positions:
         column = table.columns[at]
         if at in categorical or column.kind == "category":
             kind: NumberColumn | Coded = _categories(table, column, spec)
-        elif _holds_dates(column, spec):
-            dates.append(column.name or f"column {at}")
+        elif holds_dates(column, spec.missing):
+            try:
+                read[at] = read_dates(table, column, spec.missing, spec.dayfirst)
+            except InputError as error:
+                notes.append(f"Left out the dates in {quote(column.name)}. {error}")
             continue
         else:
             kind = NumberColumn.of(table, column, spec.missing) or _words(table, column, spec)
@@ -56,39 +58,78 @@ def read_features(
             read[at] = kind
     if empty:
         notes.append(f"Left out {quoted(empty)}, in which every value is missing.")
-    if dates:
-        notes.append(
-            f"Left out the dates or times in {quoted(dates)}. Turn them into numbers to use them, "
-            'or list them in the option "categorical".'
-        )
-    if not read:
+
+    named = dict(zip(_distinct_names(table, list(read), notes), read.values(), strict=True))
+    columns = dict(_converted(named, spec, notes))
+    if not columns:
         raise InputError(
             f"{table.origin}: no feature is left beside the target. {' '.join(notes)}".strip()
             + ' Check the file and the option "drop".'
         )
-    names = _distinct_names(table, list(read), notes)
-    categories = tuple(kind.values if isinstance(kind, Coded) else None for kind in read.values())
-    widths = [len(values) if values and len(values) > 2 else 1 for values in categories]
-    _check_encoded_size(table, names, widths)
-    X = _matrix(table, list(read.values()), spec)
-    notes += _spelling_notes(names, list(read.values()))
-    return Features(X, names, categories, tuple(notes))
+    X = pd.DataFrame({feature.name: values for feature, values in columns.items()})
+    return Features(X, tuple(columns), (*notes, *_spelling_notes(named)))
 
 
-def _holds_dates(column: Column, spec: DatasetSpec) -> bool:
-    if column.kind is not None:
-        return False
-    sample = without(column.cells[:200], MISSING_CATEGORY).drop_null()
-    if len(sample) and (plain_numbers(sample) is not None or matches(sample, DATE).mean() <= 0.5):
-        return False
-    cells = without(column.cells, MISSING_CATEGORY | set(map(str.lower, spec.missing))).drop_null()
-    return len(cells) > 0 and bool(matches(cells, DATE).mean() > 0.5)
+def read_numbers(
+    table: Table, column: Column, spec: DatasetSpec, allow_infinite: bool = False
+) -> NDArray[np.float64] | None:
+    """Return one column's numbers, or None if it holds words."""
+    numbers = NumberColumn.of(table, column, spec.missing)
+    if numbers is None:
+        return None
+    try:
+        return _values(numbers, spec, (), allow_infinite)
+    except InputError:
+        # The other columns may settle its decimal mark.
+        marks = set()
+        for other in table.columns:
+            with contextlib.suppress(InputError):
+                if other.kind is None and (found := NumberColumn.of(table, other, spec.missing)):
+                    marks |= set(found.proof)
+        return _values(numbers, spec, marks, allow_infinite)
+
+
+def _converted(
+    named: dict[str, NumberColumn | Coded | Dates], spec: DatasetSpec, notes: list[str]
+) -> Iterator[tuple[Feature, Any]]:
+    marks = {mark for kind in named.values() if isinstance(kind, NumberColumn) for mark in kind.proof}
+    for name, kind in named.items():
+        if isinstance(kind, Coded):
+            yield Feature(name, name, kind.values), pd.Categorical.from_codes(kind.codes, kind.values)
+        elif isinstance(kind, NumberColumn):
+            yield Feature(name, name), _values(kind, spec, marks)
+        else:
+            parts = [part for part in kind.varying_parts() if f"{name} ({part})" not in named]
+            notes.append(
+                f"Turned the dates or times in {quote(name)} into features: {listed(parts)}."
+                if parts
+                else f"Left out {quote(name)}, whose dates do not vary."
+            )
+            for part in parts:
+                yield Feature(f"{name} ({part})", name, None, part, kind.dayfirst), kind.part(part)
+
+
+def _values(
+    numbers: NumberColumn, spec: DatasetSpec, marks: Collection[str], allow_infinite: bool = False
+) -> NDArray[np.float64]:
+    values = numbers.values(DECIMAL_MARKS[spec.decimal.lower()] if spec.decimal else None, marks)
+    sentinels = [as_number(text.strip()) for text in spec.missing]
+    sentinels += [float(text) for text in spec.missing if text.lower() in ("inf", "-inf")]
+    if sentinels:
+        values = np.where(np.isin(values, sentinels), np.nan, values)
+    if not allow_infinite and (is_infinite := np.isinf(values)).any():
+        problem = 'is infinite. Mend it, or list it in the option "missing".'
+        raise cell_error(numbers.table, numbers.column, int(is_infinite.argmax()), problem)
+    return values
 
 
 def _categories(table: Table, column: Column, spec: DatasetSpec) -> Coded:
-    # Coding a million ids takes seconds, only for the table to be refused.
-    if len(table.lines) > 100_000 and (distinct := len(column.cells.unique())) > 100_000:
-        _check_encoded_size(table, [column.name], [distinct])
+    # Coding a million ids takes seconds, and no model could use them.
+    if len(table.lines) > MAX_CATEGORIES and (count := len(column.cells.unique())) > MAX_CATEGORIES:
+        raise InputError(
+            f"{table.origin}: {quote(column.name)} has {count:,} values, over the limit of "
+            f'{MAX_CATEGORIES:,} categories. Leave it out with the option "drop".'
+        )
     if column.kind == "category":
         return encode(column.cells, {*NO_VALUE, *spec.missing})
     coded = encode(column.cells, {*MISSING_CATEGORY, *spec.missing})
@@ -144,49 +185,10 @@ def _distinct_names(table: Table, positions: list[int], notes: list[str]) -> tup
     return tuple(names)
 
 
-def _check_encoded_size(table: Table, names: Sequence[str], widths: list[int]) -> None:
-    rows = len(table.lines)
-    if rows * sum(widths) > MAX_CELLS:
-        widest = int(np.argmax(widths))
-        raise InputError(
-            f"{table.origin}: with its categories encoded, the table has {rows:,} rows × "
-            f"{sum(widths):,} columns or more, over the limit of {MAX_CELLS:,} cells. "
-            f"{quote(names[widest])} alone has {counted(widths[widest], 'value')}: "
-            'leave it out with the option "drop".'
-        )
-
-
-def _matrix(
-    table: Table, kinds: list[NumberColumn | Coded], spec: DatasetSpec
-) -> NDArray[np.float64]:
-    option = _MARKS[spec.decimal.lower()] if spec.decimal else None
-    marks = {mark for kind in kinds if isinstance(kind, NumberColumn) for mark in kind.proof}
-    sentinels = [as_number(text.strip()) for text in spec.missing]
-    sentinels += [float(text) for text in spec.missing if text.lower() in ("inf", "-inf")]
-    columns = []
-    for kind in kinds:
-        if isinstance(kind, Coded):
-            columns.append(np.where(kind.codes < 0, np.nan, kind.codes))
-            continue
-        values = kind.values(option, marks)
-        if sentinels:
-            values = np.where(np.isin(values, sentinels), np.nan, values)
-        if (is_infinite := np.isinf(values)).any():
-            problem = 'is infinite. Mend it, or list it in the option "missing".'
-            raise cell_error(table, kind.column, int(is_infinite.argmax()), problem)
-        columns.append(values)
-    X = np.empty((len(table.lines), len(columns)))
-    # Filling whole columns would sweep the matrix through the processor's cache once for each.
-    for start in range(0, len(X), 4096):
-        rows = slice(start, start + 4096)
-        X[rows] = np.array([values[rows] for values in columns]).T
-    return X
-
-
-def _spelling_notes(names: tuple[str, ...], kinds: list[NumberColumn | Coded]) -> list[str]:
+def _spelling_notes(named: dict[str, NumberColumn | Coded | Dates]) -> list[str]:
     absent = {
         name: words
-        for name, kind in zip(names, kinds, strict=True)
+        for name, kind in named.items()
         if isinstance(kind, Coded) and (words := set(kind.absent) - NO_VALUE)
     }
     if not absent:

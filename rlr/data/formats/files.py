@@ -3,6 +3,9 @@
 import lzma
 import zipfile
 import zlib
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 from rlr.data.formats.arff import is_arff, read_arff
@@ -19,12 +22,37 @@ from rlr.errors import InputError, did_you_mean
 _DAMAGE = (OSError, EOFError, RuntimeError, zipfile.BadZipFile, zlib.error, lzma.LZMAError)
 
 
+@dataclass(frozen=True)
+class _File:
+    path: Path
+    origin: str
+    spec: DatasetSpec
+
+    def starts_with(self, magic: bytes) -> bool:
+        with self.path.open("rb") as binary:
+            return binary.read(len(magic)) == magic
+
+    @cached_property
+    def text(self) -> TextFile:
+        return TextFile(self.path, self.origin, self.spec.encoding or "UTF-8")
+
+    @cached_property
+    def line_count(self) -> int:
+        return self.text.count_lines()
+
+    @cached_property
+    def head(self) -> list[str]:
+        _ = self.line_count  # Counting checks the limits and the encoding, so it comes first.
+        return self.text.head()
+
+
 def read_file(path: Path, origin: str, spec: DatasetSpec) -> Table:
     """Read any supported file. `origin` is what messages call it."""
     try:
         if not path.is_file():
             raise _not_a_file(path)
-        return _read(path, origin, spec)
+        file = _File(path, origin, spec)
+        return next(read(file) for recognises, read in FORMATS if recognises(file))
     except PermissionError:
         raise InputError(
             f"{path}: permission to read the file was denied. "
@@ -46,23 +74,25 @@ def _not_a_file(path: Path) -> InputError:
     return InputError(f"{path}: there is no such file.{hint}")
 
 
-def _read(path: Path, origin: str, spec: DatasetSpec) -> Table:
-    with path.open("rb") as binary:
-        magic = binary.read(8)
-    if magic.startswith(b"PAR1\x15"):
-        return read_parquet(path, origin, spec)
-    if magic.startswith(b"PK\x03\x04") and is_workbook(path):
-        return read_workbook(path, origin, spec)
-    if magic.startswith(b"\xd0\xcf\x11\xe0"):
-        raise InputError(
-            f"{origin}: this is an old .xls workbook, or one with a password. "
-            "Save it as xlsx or CSV, without a password."
-        )
-    file = TextFile(path, origin, spec.encoding or "UTF-8")
-    line_count = file.count_lines()
-    head = file.head()
-    if is_arff(head):
-        return read_arff(file, line_count, spec)
-    if spec.sep is None and is_libsvm(head):
-        return read_libsvm(file, line_count, spec)
-    return read_delimited(file, head, line_count, spec)
+def _refuse_old_workbook(file: _File) -> Table:
+    raise InputError(
+        f"{file.origin}: this is an old .xls workbook, or one with a password. "
+        "Save it as xlsx or CSV, without a password."
+    )
+
+
+# How to recognise each format and how to read it. The first that recognises a file reads it.
+FORMATS: list[tuple[Callable[[_File], bool], Callable[[_File], Table]]] = [
+    (lambda f: f.starts_with(b"PAR1\x15"), lambda f: read_parquet(f.path, f.origin, f.spec)),
+    (
+        lambda f: f.starts_with(b"PK\x03\x04") and is_workbook(f.path),
+        lambda f: read_workbook(f.path, f.origin, f.spec),
+    ),
+    (lambda f: f.starts_with(b"\xd0\xcf\x11\xe0"), _refuse_old_workbook),
+    (lambda f: is_arff(f.head), lambda f: read_arff(f.text, f.line_count, f.spec)),
+    (
+        lambda f: f.spec.sep is None and is_libsvm(f.head),
+        lambda f: read_libsvm(f.text, f.line_count, f.spec),
+    ),
+    (lambda f: True, lambda f: read_delimited(f.text, f.head, f.line_count, f.spec)),
+]

@@ -31,7 +31,7 @@ def read_parquet(path: Path, origin: str, spec: DatasetSpec) -> Table:
     except pa.ArrowException as error:
         raise OSError(error) from None
     columns = tuple(
-        _column(tidy_name(field.name), cells, field.type)
+        typed_column(tidy_name(field.name), cells, field.type)
         for field, cells in zip(schema, stored.columns, strict=True)
         # pandas stores an unnamed index as a column, which its user never saw as one.
         if not field.name.startswith("__index_level_")
@@ -50,10 +50,10 @@ def _decoded_bytes(cells: pa.ChunkedArray) -> int:
     return sum(pc.sum(part, min_count=0).as_py() for part in lengths)
 
 
-def _column(name: str, cells: pa.ChunkedArray, stored: pa.DataType) -> Column:
+def typed_column(name: str, cells: pa.ChunkedArray, stored: pa.DataType) -> Column:
     if pa.types.is_dictionary(stored):
         values = stored.value_type
-        return replace(_column(name, cells.cast(values), values), kind="category")
+        return replace(typed_column(name, cells.cast(values), values), kind="category")
     if pa.types.is_boolean(stored):
         return Column(name, pc.if_else(cells, "True", "False"), "category")
     if pa.types.is_integer(stored):

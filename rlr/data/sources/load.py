@@ -11,7 +11,8 @@ from rlr.data.dataset import Dataset
 from rlr.data.formats.files import read_file
 from rlr.data.sources.catalogue import catalogue
 from rlr.data.sources.openml import load_dataset, load_suite, load_task
-from rlr.data.spec import DatasetSpec
+from rlr.data.spec import SOURCES, DatasetSpec
+from rlr.data.sources.python import load_call
 from rlr.data.table import refuse_options
 from rlr.errors import InputError, did_you_mean
 from rlr.wording import quote
@@ -21,6 +22,8 @@ _COMPRESSED = (".gz", ".bz2", ".xz", ".zip")
 
 def load(spec: DatasetSpec, base: Path) -> list[Dataset]:
     """Read what `spec` names: one dataset, or a suite's several. Relative paths start at `base`."""
+    if spec.call is not None:
+        return [load_call(spec)]
     if spec.bundled is not None:
         return [_load_bundled(spec.bundled, spec)]
     if spec.path is not None:
@@ -32,7 +35,7 @@ def load(spec: DatasetSpec, base: Path) -> list[Dataset]:
         return [load_task(spec.openml_task, spec)]
     if spec.openml_suite is not None:
         return load_suite(spec.openml_suite, spec)
-    raise InputError("A dataset needs one of bundled, path, openml, openml_task and openml_suite.")
+    raise InputError(f"A dataset needs one of: {', '.join(SOURCES)}.")
 
 
 def _load_file(path: Path, spec: DatasetSpec) -> Dataset:
@@ -57,4 +60,4 @@ def _load_bundled(name: str, spec: DatasetSpec) -> Dataset:
     positive = entry.positive if spec.positive is None else spec.positive
     spec = spec.model_copy(update={"target": "class", "header": True, "positive": positive})
     dataset = assemble(read_file(path, name, spec), spec, name, entry.credit)
-    return replace(dataset, notes=(*entry.traps, *dataset.notes))
+    return dataset.changed(notes=(*entry.traps, *dataset.notes))

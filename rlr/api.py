@@ -1,0 +1,121 @@
+"""Studies from Python."""
+
+import sys
+import tempfile
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+from rlr.config.objects import config_values
+from rlr.config.plan import make_plan
+from rlr.config.problems import Origin
+from rlr.config.reading import make_config, read_config
+from rlr.presentation import Results
+from rlr.results.folder import default_folder
+from rlr.results.tracebacks import tracebacks
+from rlr.running import Options
+from rlr.study import conduct
+
+
+def run(
+    config: str | PathLike[str],
+    out: str | PathLike[str] | None = None,
+    *,
+    jobs: int | None = None,
+    scheduler: str | None = None,
+    fresh: bool = False,
+    debug: bool = False,
+) -> Results:
+    """Run a study and write its report, as `rlr run` does.
+
+    Parameters
+    ----------
+    config : path
+        A YAML file, or the name of a bundled study.
+    out : path, optional
+        The run folder. The default is ``reports/`` and the config's file name.
+    jobs : int, optional
+        Worker processes. The default is one per core.
+    scheduler : str, optional
+        The address of a Dask scheduler to run on instead.
+    fresh : bool, default=False
+        Refit the tasks that the folder already holds.
+    debug : bool, default=False
+        Fit in this process, and let the first failure raise.
+
+    Returns
+    -------
+    Results
+        Failed tasks do not raise: they are in its `failures`.
+
+    Raises
+    ------
+    InputError
+        If the config, a data file or the folder cannot be used. Nothing has been fitted then.
+    """
+    options = Options(jobs, scheduler, fresh, debug)
+    folder = default_folder(Path(config)) if out is None else Path(out)
+    conduct(make_plan(read_config(Path(config))), folder, options)
+    results = _with_failures_shown(Results(folder))
+    results.load_whole()
+    return results
+
+
+def benchmark(
+    datasets: Any = None,
+    models: Any = None,
+    *,
+    out: str | PathLike[str] | None = None,
+    jobs: int | None = None,
+    scheduler: str | None = None,
+    fresh: bool = False,
+    debug: bool = False,
+    **settings: Any,
+) -> Results:
+    """Compare models on datasets.
+
+    Parameters
+    ----------
+    datasets : dict
+        By name: a bundled dataset's name, a pair (X, y), a `Dataset`, or a config's entry.
+    models : dict, optional
+        By name: an estimator, a `Learner`, an alias, or a config's entry.
+    out : path, optional
+        A run folder, for the report and for reusing fits. Without one, nothing is kept.
+    jobs, scheduler, fresh, debug
+        As for `run`.
+    **settings
+        Any other key of a config. `cv` may be a number of folds or a splitter, and `metrics`
+        may hold functions and scorers.
+
+    Returns
+    -------
+    Results
+
+    Examples
+    --------
+    >>> import rlr
+    >>> from sklearn.naive_bayes import GaussianNB
+    >>> results = rlr.benchmark({"heart": "heart"}, {"Bayes": GaussianNB()}, cv=3, debug=True)
+    >>> results.scores("auc").shape
+    (1, 1)
+    """
+    options = Options(jobs, scheduler, fresh, debug)
+    plan = make_plan(make_config(config_values(datasets, models, settings), "Study", Path(), Origin()))
+    scratch = tempfile.TemporaryDirectory(prefix="rlr-") if out is None else None
+    folder = Path(scratch.name if scratch else out or "")
+    conduct(plan, folder, options, renders=out is not None)
+    return _with_failures_shown(Results(folder, keeps_alive=scratch))
+
+
+def load(folder: str | PathLike[str]) -> Results:
+    """Open a run folder of this or any earlier release. It fits nothing and runs none of its code."""
+    results = Results(Path(folder).expanduser())
+    results.check()
+    return results
+
+
+def _with_failures_shown(results: Results) -> Results:
+    for text in tracebacks(results):
+        print(text, file=sys.stderr)
+    return results

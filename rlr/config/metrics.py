@@ -1,0 +1,69 @@
+"""A config's metrics: built-in names, scikit-learn's scorers, and users' functions."""
+
+import pkgutil
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+from pydantic import ValidationError
+
+from rlr.config.parameters import cannot_import
+from rlr.config.problems import Place, Problem
+from rlr.config.schema import MetricSpec, explain
+from rlr.core.metrics import METRICS, Metric
+from rlr.core.scorers import make_metric
+from rlr.errors import did_you_mean
+from rlr.files import slug
+
+DEFAULT_METRICS = ("accuracy", "auc", "rmse", "mae", "r2")
+# A metric names files, beside these.
+_TAKEN = re.compile(
+    r"ranks|friedman|pairs|intervals|differences|parameters|datasets|published|grades|leaderboard|"
+    r"methods|results|time|optimism|overview|summary|baseline|auc_scores|auc_graded|"
+    r"(pairs|differences|published)_.*|.*_(distance|optimism)",
+    re.IGNORECASE,
+)
+
+
+def read_metric(entry: Any, place: Place, problems: list[Problem], own: Sequence[Metric] = ()) -> Metric | None:
+    """Return the metric, or None after adding its faults. A name is first sought in `own`."""
+    if isinstance(entry, str):
+        name = entry.strip().lower()
+        named = [metric for metric in own if name in (metric.name.lower(), metric.label.lower())]
+        return next(iter(named), None) or METRICS.get(name) or _scorer(name, place, problems, own)
+    if callable(entry):
+        shown = re.match(r"make_scorer\((\w+)", repr(entry))
+        entry = {"name": shown[1] if shown else getattr(entry, "__name__", "score").strip("<>"), "call": entry}
+    try:
+        spec = MetricSpec.model_validate(entry)
+    except ValidationError as error:
+        problems += explain(error, place)
+        return None
+    name = spec.name if re.fullmatch(r"[A-Za-z0-9][\w-]{0,39}", spec.name, re.ASCII) else slug(spec.name)
+    if _TAKEN.fullmatch(name):
+        problems.append(Problem((*place, "name"), f'a table of the report is named "{name}". Choose another name.'))
+        return None
+    try:
+        function = pkgutil.resolve_name(spec.call) if isinstance(spec.call, str) else spec.call
+        metric = make_metric(name, function, spec.needs, spec.lower_is_better)
+    except (Exception, SystemExit) as error:
+        problems.append(Problem((*place, "call"), cannot_import(str(spec.call), error)))
+        return None
+    return replace(metric, label=spec.name, formula="custom")
+
+
+def _scorer(name: str, place: Place, problems: list[Problem], own: Sequence[Metric]) -> Metric | None:
+    from sklearn.metrics import get_scorer, get_scorer_names
+
+    if name not in get_scorer_names():
+        hint = did_you_mean(name, [*get_scorer_names(), *METRICS, *(metric.name for metric in own)])
+        message = f'no metric is named "{name}". Use one of {", ".join(METRICS)}, a scikit-learn scorer\'s name, or {{name: …, call: …}}.{hint}'
+        problems.append(Problem(place, message))
+        return None
+    metric = make_metric(name, get_scorer(name))
+    # Of those that take both, the ones that compare clusterings are for labels.
+    is_for_numbers = name.startswith(("neg_", "d2_", "explained_"))
+    if metric.needs == "predictions":
+        metric = replace(metric, needs="numbers" if is_for_numbers and "likelihood" not in name else "labels")
+    return metric

@@ -1,0 +1,239 @@
+"""A config and the data that it names to a study, checked before anything is fitted."""
+
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from rlr.config.problems import Problem
+from rlr.config.reading import KINDS, Config
+from rlr.core.estimators import plain
+from rlr.core.learner import Learner
+from rlr.core.preprocessing import Encoder, make_preprocessor
+from rlr.core.resampling import TooFewOfAClass
+from rlr.core.search import make_search
+from rlr.core.study import Study
+from rlr.data.columns.target import with_numbers_for_classes
+from rlr.data.dataset import Dataset, Kind, Split
+from rlr.data.sources.load import load
+from rlr.errors import InputError
+from rlr.execution.fingerprints import versions
+from rlr.execution.keys import Keys
+from rlr.learners.aliases import QUADRATIC_DEFAULTS, QUADRATIC_DEFAULTS_ROWS
+from rlr.paper.printed import read_published
+from rlr.results.describe import describe_dataset, describe_models, hardware, own_version
+from rlr.results.manifest import Manifest, PrintedFigure
+from rlr.results.merge import check_joinable
+
+MAX_TASKS = 200_000
+
+
+@dataclass(frozen=True, eq=False)
+class Plan:
+    config: Config
+    study: Study
+    keys: Keys
+    manifest: Manifest
+    # By learner: doubts about its entry.
+    warnings: dict[str, list[Problem]]
+
+
+@dataclass(frozen=True, eq=False)
+class _Loaded:
+    dataset: Dataset
+    splits: list[Split]
+    warnings: list[str]
+
+
+def make_plan(config: Config) -> Plan:
+    with config.code.importable():
+        loaded = _load_datasets(config)
+        datasets = [one.dataset for one in loaded]
+        kinds = [kind for kind in KINDS if any(dataset.kind == kind for dataset in datasets)]
+        problems: list[Problem] = []
+        learners = _learners(config, datasets, kinds, problems)
+        reported = [m for m in config.metrics if any(map(m.applies_to, kinds))]
+        problems += _uncovered(config, datasets, learners)
+        if problems:
+            raise config.origin.error(problems)
+        tuned, ranked = ({k: m for k, m in config.choosers[key].items() if k in kinds} for key in ("select_by", "rank_by"))
+        ranked = {kind: ranked.get(kind) or next(m for m in reported if m.applies_to(kind)) for kind in kinds}
+        settings = config.settings
+        study = Study(
+            config.name,
+            datasets,
+            {one.dataset.name: one.splits for one in loaded},
+            learners,
+            config.resampling,
+            tuple(dict.fromkeys([*reported, *tuned.values(), *ranked.values()])),
+            {kind: metric.name for kind, metric in tuned.items()},
+            {kind: metric.name for kind, metric in ranked.items()},
+            tuple(dict.fromkeys(settings.regimes)),
+            settings.bagging,
+            settings.optimism,
+            settings.sizes,
+        )
+        keys, models = Keys(study, config.code), describe_models(study)
+        manifest = Manifest(
+            name=study.name,
+            config=_stored_settings(config, study, [metric.name for metric in reported]),
+            datasets={one.dataset.name: describe_dataset(study, one.dataset, one.warnings) for one in loaded},
+            models=models,
+            published=_published(config, study, list(models)),
+            versions={"rlr": own_version(), **versions(keys.libraries)},
+            hardware=hardware(),
+            metrics=tuple(reported),
+            tuning_metrics=study.metrics,
+            home=config.code.folder,
+        )
+    for name, run in config.baselines.items():
+        _check_baseline(config, manifest, name, run)
+    warnings = {name: list(dict.fromkeys(w for one in config.models[name] for w in one.warnings)) for name in learners}
+    return Plan(config, study, keys, manifest, warnings)
+
+
+def _check_baseline(config: Config, manifest: Manifest, name: str, run: Any) -> None:
+    try:
+        check_joinable(manifest, "this study", run, name)
+        if not set(manifest.datasets) & set(run.manifest.datasets):
+            raise InputError(f'{name} has none of these datasets. Use its names, or leave out "datasets".')
+        theirs = {record.learner for record in run.manifest.models.values()}
+        for clash in theirs & set(config.models):
+            raise InputError(f'{name} has a model named "{clash}" too. Rename yours.')
+    except InputError as error:
+        raise config.origin.error([Problem(("baselines",), str(error))]) from None
+
+
+def _load_datasets(config: Config) -> list[_Loaded]:
+    loaded: dict[str, _Loaded] = {}
+    problems, settings = [], config.settings
+    per_dataset = settings.cv.repeats * len(config.models) * (1 + len(settings.sizes))
+    for position, spec in enumerate(settings.datasets):
+        try:
+            if settings.cv.folds * per_dataset * len(settings.datasets) > MAX_TASKS:
+                raise InputError(f"a study may have at most {MAX_TASKS:,} tasks. Use fewer repeats.")
+            for dataset in load(spec, Path(config.code.folder)):
+                if dataset.name in loaded:
+                    raise InputError(f'two datasets are named "{dataset.name}". Give one a "name".')
+                loaded[dataset.name] = _split(config, dataset)
+                _check_width(config, dataset)
+        except InputError as error:
+            problems.append(Problem(("datasets", position), str(error)))
+    if problems:
+        raise config.origin.error(problems)
+    return list(loaded.values())
+
+
+def _split(config: Config, dataset: Dataset) -> _Loaded:
+    resampling = config.resampling
+    tunes = any(make_search(own[0].learner, 0).size > 1 for own in config.models.values())
+    has_inner = config.settings.bagging or (tunes and not resampling.tunes_on_test)
+    try:
+        splits = resampling.outer_splits(dataset)
+        return _Loaded(dataset, splits, resampling.check(dataset, splits, has_inner))
+    except TooFewOfAClass:
+        if (numeric := with_numbers_for_classes(dataset)) is None:
+            raise
+        return _split(config, numeric)
+
+
+def _check_width(config: Config, dataset: Dataset) -> None:
+    """Refuse what cannot be encoded. In a suite's task it costs only the models that encode."""
+    for variants in () if dataset.official_splits else config.models.values():
+        encoder = make_preprocessor(variants[0].learner.preprocess, 0)
+        if isinstance(encoder, Encoder) and (fault := encoder.too_wide(dataset.X)):
+            raise InputError(f"{dataset.source}: {fault}")
+
+
+def _learners(
+    config: Config, datasets: list[Dataset], kinds: list[Kind], problems: list[Problem]
+) -> dict[str, dict[Kind, Learner]]:
+    learners: dict[str, dict[Kind, Learner]] = {}
+    for name, variants in config.models.items():
+        for kind in kinds:
+            for variant in variants:
+                if variant.takes_numbers if kind == "regression" else variant.takes_classes:
+                    learners.setdefault(name, {})[kind] = variant.learner
+                    problems += variant.problems
+        if name not in learners and config.settings.models:
+            role, read, task = (
+                ("classifier", "numbers", "classification") if kinds == ["regression"] else ("regressor", "classes", "regression")
+            )
+            message = (
+                f"this is a {role}, and every target was read as {read}. Name another model, or "
+                f'set the dataset\'s "task" to {task}.'
+            )
+            problems.append(Problem(("models", name, "model"), message))
+    settings = config.settings
+    if not settings.models and max(len(dataset.y) for dataset in datasets) > QUADRATIC_DEFAULTS_ROWS:
+        kept = (settings.control, *settings.contenders)
+        if slow := [name for name in QUADRATIC_DEFAULTS if name not in kept and learners.pop(name, None)]:
+            print(
+                f"Above {QUADRATIC_DEFAULTS_ROWS:,} rows the default models leave out {' and '.join(slow)}, "
+                'whose cost grows with the square of the rows. A config\'s "models" can name them.',
+                file=sys.stderr,
+            )
+    return learners
+
+
+def _uncovered(config: Config, datasets: list[Dataset], learners: dict[str, Any]) -> list[Problem]:
+    """Find the datasets that no metric or no model applies to."""
+    problems = []
+    for kind, name in {dataset.kind: dataset.name for dataset in reversed(datasets)}.items():
+        read, metric = ("numbers", "rmse") if kind == "regression" else ("classes", "accuracy")
+        cause = f'applies to "{name}", whose target was read as {read}.'
+        if not any(one.applies_to(kind) for one in config.metrics):
+            problems.append(Problem(("metrics",), f'none {cause} Add one such as {metric}, or set its "task".'))
+        if learners and not any(kind in own for own in learners.values()):
+            problems.append(Problem(("models",), f'none {cause} Add one such as linear, or set its "task".'))
+    kinds = {dataset.kind for dataset in datasets}
+    return problems + [
+        Problem((key,), "this metric applies to none of the datasets. Name another.")
+        for key, by_kind in config.choosers.items()
+        if isinstance(getattr(config.settings, key), str) and not kinds & set(by_kind)
+    ]
+
+
+def _stored_settings(config: Config, study: Study, metrics: list[str]) -> dict[str, Any]:
+    """Return plain values, so that a stored run does not depend on today's config schema."""
+    settings = config.settings
+    values = {key: value for key, value in settings if key not in ("name", "models") and value is not None}
+    values["datasets"] = [
+        {key: value for key, value in spec if value is not None} for spec in settings.datasets
+    ]
+    values["cv"] = {key: value for key, value in settings.cv if value is not None}
+    if settings.cv.inner is None and study.resampling.inner is not None:
+        values["cv"]["inner"] = settings.cv.outer
+    for key in ("outer", "inner"):
+        if isinstance(values["cv"].get(key), list) or hasattr(values["cv"].get(key), "__next__"):
+            values["cv"][key] = "given folds"
+    values["metrics"] = [name for name in metrics if name != "auc_scores"]
+    for key in ("select_by", "rank_by"):
+        if isinstance(values.get(key), str):
+            values[key] = next(iter(config.choosers[key].values())).name
+
+    def column(name: str, key: str) -> str:
+        """A model's bare name stands for its tuned column, or else its last."""
+        columns = {one: study.columns(one) for one in study.learners}
+        known = [own for by_regime in columns.values() for own in by_regime.values()]
+        known += [own for run in config.baselines.values() for own in run.manifest.models]
+        if name in known:
+            return name
+        if name not in columns:
+            raise config.origin.error([Problem((key,), f'the study has no "{name}". It has: {", ".join(known)}.')])
+        return columns[name].get("tuned") or list(columns[name].values())[-1]
+
+    values["contenders"] = [column(name, "contenders") for name in settings.contenders]
+    if settings.control:
+        values["control"] = column(settings.control, "control")
+    return plain(values)
+
+
+def _published(config: Config, study: Study, models: list[str]) -> list[PrintedFigure]:
+    if config.settings.published is None:
+        return []
+    path, names = Path(config.code.folder, config.settings.published), [one.name for one in study.datasets]
+    try:
+        return read_published(path, names, models, study.metrics)
+    except InputError as error:
+        raise config.origin.error([Problem(("published",), str(error))]) from None

@@ -1,0 +1,229 @@
+"""A config file, or the same values from Python, validated before any data is read."""
+
+import os.path
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from pydantic import ValidationError
+
+from rlr.bundled import bundled
+from rlr.config.metrics import DEFAULT_METRICS, read_metric
+from rlr.config.models import Variant, check_learner, unchecked_learners
+from rlr.config.parameters import nested_problems
+from rlr.config.problems import Origin, Place, Problem
+from rlr.config.schema import Settings, explain
+from rlr.config.yaml import parse
+from rlr.core.estimators import build, import_paths, is_description
+from rlr.core.metrics import Metric
+from rlr.core.resampling import Resampling
+from rlr.core.selection import REGIMES
+from rlr.data.dataset import Kind
+from rlr.data.spec import SOURCES
+from rlr.errors import InputError, did_you_mean
+from rlr.execution.user_code import UserCode, collect
+from rlr.learners.aliases import DEFAULT_MODELS
+from rlr.paper.protocol import NEEDS_INNER_FOLDS, paper_metrics, paper_resampling
+from rlr.results.run import Run
+
+KINDS: tuple[Kind, ...] = ("binary", "multiclass", "regression")
+_TEXT_KEYS = ("name", "control", "contenders", "published", "baselines")
+_DATASET_TEXT_KEYS = ("name", "bundled", "path", "call", "positive", "missing", "sep", "encoding")
+# What a study takes from its first baseline unless it says otherwise.
+_INHERITED = ("datasets", "protocol", "cv", "metrics", "select_by", "rank_by", "bagging", "regimes")
+# Splitters that are tied to the whole table's rows, or too costly to repeat inside each fold.
+_OUTER_ONLY = ("PredefinedSplit", "LeaveOneOut", "LeavePOut")
+
+
+@dataclass(frozen=True, eq=False)
+class Config:
+    name: str
+    settings: Settings
+    models: dict[str, list[Variant]]
+    resampling: Resampling
+    metrics: list[Metric]
+    # For "select_by" and "rank_by": the metric that each kind of dataset goes by.
+    choosers: dict[str, dict[Kind, Metric]]
+    baselines: dict[str, Run]
+    # Paths in the settings are relative to its folder.
+    code: UserCode
+    origin: Origin
+
+
+def read_config(config: str | Path) -> Config:
+    """Read a config file, or a bundled study by name."""
+    path = _locate(Path(config).expanduser())
+    parsed = parse(path, _is_text)
+    if not isinstance(parsed.value, dict):
+        raise InputError(f'{path}: a config is a mapping with the key "datasets". `rlr init` writes one.')
+    return make_config(parsed.value, path.stem, path.parent, Origin(str(path), parsed.lines), parsed.problems)
+
+
+def make_config(
+    values: dict[str, Any], name: str, folder: Path, origin: Origin, known: Sequence[Problem] = ()
+) -> Config:
+    """Validate a config's values, and raise one error that lists every problem."""
+    problems = list(known)
+    baselines = _open_baselines(values.get("baselines"), folder, origin)
+    values = _inherited(next(iter(baselines.values()))) | values if baselines else values
+    settings = None
+    try:
+        settings = Settings.model_validate(values)
+    except ValidationError as error:
+        problems += explain(error)
+
+    entries = DEFAULT_MODELS if values.get("models") is None else values["models"]
+    entries = entries if isinstance(entries, dict) else {}
+    learners = {key: unchecked_learners(entry) for key, entry in entries.items()}
+    paths = [path for own in learners.values() for learner in own for path in import_paths(learner)]
+    code = collect(folder, [*paths, *_other_import_paths(values)])
+    with code.importable():
+        models = {key: _variants(key, own, entries[key], problems) for key, own in learners.items()}
+        metrics = _metrics(values, problems)
+        choosers = {key: _choosers(key, settings, metrics, problems) for key in ("select_by", "rank_by") if settings}
+        resampling = _resampling(settings, problems) if settings else None
+    problems += _source_problems(values.get("datasets"))
+    others = [column for run in baselines.values() for column in run.manifest.models]
+    problems += _reference_problems(values, [*entries, *others])
+    if settings and resampling and settings.protocol == "paper":
+        problems += _paper_problems(settings)
+        resampling, metrics = paper_resampling(resampling), paper_metrics(metrics)
+        choosers = {key: {kind: paper_metrics([m])[0] for kind, m in own.items()} for key, own in choosers.items()}
+    if problems or settings is None or resampling is None:
+        raise origin.error(problems)
+    return Config(settings.name or name, settings, models, resampling, metrics, choosers, baselines, code, origin)
+
+
+def _variants(name: str, learners: list[Any], entry: Any, problems: list[Problem]) -> list[Variant]:
+    fixed = entry.get("params") if isinstance(entry, dict) and isinstance(entry.get("params"), dict) else {}
+    variants = [check_learner(learner, ("models", name), fixed) for learner in learners]
+    if len(variants) == 2:  # An alias's classifier, then its regressor.
+        variants = [replace(one, takes_classes=not at, takes_numbers=bool(at)) for at, one in enumerate(variants)]
+    # Which of two is needed shows only once the data are read.
+    if variants and all(variant.problems for variant in variants):
+        problems += variants[0].problems
+    return variants
+
+
+def _metrics(values: dict[str, Any], problems: list[Problem]) -> list[Metric]:
+    entries = DEFAULT_METRICS if values.get("metrics") is None else values["metrics"]
+    metrics: dict[str, Metric] = {}
+    for position, entry in enumerate(entries if isinstance(entries, list | tuple) else [entries]):
+        if metric := read_metric(entry, ("metrics", position), problems):
+            if metric.name.lower() in metrics and not isinstance(entry, str):
+                problems.append(Problem(("metrics", position), f'two metrics are named "{metric.name}". Rename one.'))
+            metrics.setdefault(metric.name.lower(), metric)
+    return list(metrics.values())
+
+
+def _choosers(key: str, settings: Settings, own: list[Metric], problems: list[Problem]) -> dict[Kind, Metric]:
+    given, found = getattr(settings, key), {}
+    for kind, name in (given if isinstance(given, dict) else dict.fromkeys(KINDS if given else (), given)).items():
+        place = (key, kind) if isinstance(given, dict) else (key,)
+        if (metric := read_metric(name, place, problems, own)) and metric.applies_to(kind):
+            found[kind] = metric
+        elif metric and isinstance(given, dict):
+            problems.append(Problem(place, f"{name} does not apply to this kind of dataset. Name another."))
+    return found
+
+
+def _resampling(settings: Settings, problems: list[Problem]) -> Resampling:
+    splitters = {}
+    for key in ("outer", "inner"):
+        given = getattr(settings.cv, key)
+        given = {"model": given} if isinstance(given, str) else given
+        problems += (faults := list(nested_problems(given, ("cv", key))))
+        splitter = None if faults else build(given) if is_description(given) else given
+        if splitter is not None and not hasattr(splitter, "split"):
+            if key == "inner" or isinstance(splitter, dict) or not hasattr(splitter, "__iter__"):
+                message = "must be a splitter, as in {model: sklearn.model_selection.TimeSeriesSplit}."
+                problems.append(Problem(("cv", key), message))
+            else:
+                splitter = list(splitter)
+        splitters[key] = splitter
+    outer = splitters["outer"]
+    repeats_inside = hasattr(outer, "split") and type(outer).__name__ not in _OUTER_ONLY
+    if splitters["inner"] is None and repeats_inside and "inner_folds" not in settings.cv.model_fields_set:
+        splitters["inner"] = outer
+    return Resampling(**dict(settings.cv) | splitters)
+
+
+def _other_import_paths(values: dict[str, Any]) -> Iterator[str]:
+    cv = values.get("cv")
+    yield from import_paths([cv, *(cv.values() if isinstance(cv, dict) else ())])
+    for key in ("metrics", "datasets"):
+        for entry in values[key] if isinstance(values.get(key), list) else [values.get(key)]:
+            if isinstance(entry, dict) and isinstance(entry.get("call"), str):
+                yield entry["call"]
+
+
+def _open_baselines(given: Any, folder: Path, origin: Origin) -> dict[str, Run]:
+    runs = {}
+    for name in given if isinstance(given, list | tuple) else [given]:
+        if isinstance(name, str):
+            path = folder / os.path.expanduser(name)  # noqa: PTH111
+            is_shipped = name.strip().lower() == "arena" and not (path / "manifest.json").exists()
+            try:
+                runs[name] = Run(bundled("configs") / "arena" if is_shipped else path)
+                runs[name].check()
+            except InputError as error:
+                raise origin.error([Problem(("baselines",), str(error))]) from None
+    return runs
+
+
+def _inherited(run: Run) -> dict[str, Any]:
+    config, home = run.manifest.config, Path(run.manifest.home)
+    values = {key: config[key] for key in _INHERITED if key in config}
+    # Format 1 lists the one name that the paper's protocol makes two of.
+    values["metrics"] = [name for name in config["metrics"] if name != "auc_scores"]
+    values["datasets"] = [
+        entry | ({"path": str(home / entry["path"])} if "path" in entry else {}) for entry in config["datasets"]
+    ]
+    return values
+
+
+def _paper_problems(settings: Settings) -> Iterator[Problem]:
+    owners: list[tuple[Place, Any]] = [((), settings)]
+    owners += [(("models", name), spec) for name, spec in (settings.models or {}).items()]
+    for place, owner in owners:
+        for key in NEEDS_INNER_FOLDS:
+            if getattr(owner, key, None) not in (None, False, (), "random", "grid"):
+                yield Problem((*place, key), "this protocol already picks on the test folds. Use protocol: nested.")
+
+
+def _locate(path: Path) -> Path:
+    studies = {file.stem: file for file in sorted(bundled("configs").glob("*.yaml"))}
+    if path.is_file():
+        return path
+    if str(path) in studies:
+        return studies[str(path)]
+    nearby = [str(file) for file in path.parent.glob("*.y*ml")]
+    hint = did_you_mean(path, [*studies, *nearby])
+    raise InputError(
+        f"{path}: no such config file.{hint} The bundled studies are: {', '.join(studies)}."
+    )
+
+
+def _is_text(place: Place, typed: str) -> bool:
+    """Tell where a scalar is a name, so that 007 or 1e3 must not become a number."""
+    if place[:1] == ("datasets",):
+        has_leading_zero = len(typed) > 1 and typed.startswith("0")
+        return len(place) < 3 or place[2] in _DATASET_TEXT_KEYS or has_leading_zero
+    return bool(place) and place[0] in _TEXT_KEYS and typed != "null"
+
+
+def _source_problems(datasets: Any) -> Iterator[Problem]:
+    for position, entry in enumerate(datasets if isinstance(datasets, list) else []):
+        if isinstance(entry, dict) and sum(entry.get(key) is not None for key in SOURCES) != 1:
+            yield Problem(("datasets", position), f"give exactly one of: {', '.join(SOURCES)}.")
+
+
+def _reference_problems(values: dict[str, Any], models: list[str]) -> Iterator[Problem]:
+    for key in ("control", "contenders"):
+        names = values.get(key)
+        for name in names if isinstance(names, list) else [names]:
+            known = [*models, *(f"{model} ({regime})" for model in models for regime in REGIMES)]
+            if isinstance(name, str) and name not in known:
+                hint = did_you_mean(name, models) or f" The models are: {', '.join(models)}."
+                yield Problem((key,), f'no model is named "{name}".{hint}')

@@ -1,0 +1,175 @@
+"""Candidates fitted on one split's training rows, and their predictions for other rows."""
+
+import contextlib
+import math
+import random
+import time
+import warnings
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from rlr.core.estimators import make_estimator, takes
+from rlr.core.learner import Candidate, Learner
+from rlr.core.mesh import mesh
+from rlr.core.outputs import predicted, with_scores
+from rlr.core.prediction import Failure, Prediction, Seconds, one_line
+from rlr.core.preprocessing import Encoder, make_preprocessor
+from rlr.data.dataset import Dataset, Rows
+
+
+@dataclass(frozen=True, eq=False)
+class Batch:
+    """Candidates to fit on the same rows: what a worker is sent, and what the cache keeps."""
+
+    learner: Learner
+    candidates: tuple[Candidate, ...]
+    train: Rows
+    # The rows to predict, and those that a model which asks for them may stop early on.
+    test: Rows
+    validation: Rows | None
+    seed: int
+    reseed: bool = False
+    scale_on_all_rows: bool = False
+    draws_mesh: bool = False
+    # Whether the model's `_predict_grid` answers for every candidate in one call.
+    at_once: bool = False
+
+
+def fit_batch(
+    dataset: Dataset, batch: Batch, seconds: float = math.inf, catch: bool = True
+) -> list[Prediction | Failure]:
+    """Return each candidate's prediction or failure, in order.
+
+    It returns early, with at least one, once `seconds` have passed and preprocessing is repaid.
+    """
+    started = last = time.perf_counter()
+    caught = (Exception, SystemExit) if catch else ()
+    results: list[Prediction | Failure] = []
+    with _counting_warnings() as warned:
+
+        def keep(group: list[Prediction | Failure]) -> None:
+            nonlocal last
+            share = (time.perf_counter() - last) / len(group)
+            for result in group:
+                took: Any = share if isinstance(result, Failure) else result.seconds._replace(total=share)
+                results.append(replace(result, seconds=took, warnings=dict(warned)))
+                warned.clear()
+            last = time.perf_counter()
+
+        try:
+            fold = Fold(dataset, batch)
+            deadline = started + max(seconds, 10 * (time.perf_counter() - started))
+            if batch.at_once:
+                keep(list(fold.predict_grid()))
+                return results
+        except caught as error:
+            keep([Failure.of(error)] * len(batch.candidates))
+            return results
+        for candidate in batch.candidates:
+            try:
+                keep([fold.predict(candidate)])
+            except caught as error:
+                keep([Failure.of(error)])
+            if last > deadline:
+                break
+    return results
+
+
+class Fold:
+    """A batch's rows, preprocessed. The labels of the rows to predict are left out on purpose."""
+
+    def __init__(self, dataset: Dataset, batch: Batch) -> None:
+        self._batch, self._classes = batch, len(dataset.classes)
+        X, self._y = dataset.X.take(batch.train), dataset.y[batch.train]
+        self._weights = dataset.weights_at(batch.train)
+        if self._classes and len(np.unique(self._y)) < self._classes:
+            raise ValueError("an inner fold has no training rows of some class; use fewer folds")
+        self.preprocessor = make_preprocessor(batch.learner.preprocess, batch.seed)
+        if isinstance(self.preprocessor, Encoder):
+            X = self.preprocessor.fit(X, None, dataset.X, batch.scale_on_all_rows).transform(X)
+        elif self.preprocessor is not None:
+            # A target encoder treats its own training rows differently.
+            X = self.preprocessor.fit_transform(X, self._y.copy())
+        self._train = X
+        self._test = self._transform(dataset.X.take(batch.test))
+        points = mesh(dataset) if batch.draws_mesh else None
+        self._mesh = None if points is None else self._transform(points)
+        self._validation = None
+        if (rows := batch.validation) is not None:
+            self._validation = self._transform(dataset.X.take(rows)), dataset.y[rows]
+
+    def _transform(self, X: Any) -> Any:
+        return X if self.preprocessor is None else self.preprocessor.transform(X)
+
+    def fit(self, candidate: Candidate) -> Any:
+        # A model that draws from these gives the same result in whichever worker it lands.
+        random.seed(self._batch.seed)
+        np.random.seed(self._batch.seed)  # noqa: NPY002
+        estimator = self._estimator(candidate)
+        # Copies, since an estimator may work in place and the next one needs the same rows.
+        extras: dict[str, Any] = {}
+        if self._validation is not None:
+            extras["validation"] = tuple(part.copy() for part in self._validation)
+        if keyword := self._weights_keyword(estimator):
+            extras[keyword] = np.array(self._weights)
+        estimator.fit(self._train.copy(), self._y.copy(), **extras)
+        return estimator
+
+    def predict(self, candidate: Candidate) -> Prediction:
+        started = _clocks()
+        estimator = self.fit(candidate)
+        fitted = _clocks()
+        labels = predicted(estimator, self._test, self._classes)
+        (fit, fit_cpu), (predict, predict_cpu) = fitted - started, _clocks() - fitted
+        return replace(
+            with_scores(estimator, self._test, labels, self._classes),
+            mesh=None if self._mesh is None else predicted(estimator, self._mesh, self._classes),
+            seconds=Seconds(fit, predict, fit_cpu, predict_cpu),
+        )
+
+    def predict_grid(self) -> Iterator[Prediction | Failure]:
+        estimator, n = self._estimator({}), len(self._test)
+        self._weights_keyword(estimator)
+        rows = np.asarray(self._test) if self._mesh is None else np.vstack([self._test, self._mesh])
+        started = _clocks()
+        outputs = estimator._predict_grid(np.asarray(self._train), self._y, rows, self._batch.candidates)
+        fit, fit_cpu = (_clocks() - started) / len(outputs)
+        for output in outputs:
+            if isinstance(output, Exception):
+                yield Failure.of(output)
+                continue
+            labels, decisions, probabilities = output
+            yield Prediction(
+                labels[:n],
+                decisions[:n].reshape(n, -1),
+                probabilities[:n],
+                None if self._mesh is None else labels[n:],
+                Seconds(fit, np.nan, fit_cpu, np.nan),
+            )
+
+    def _estimator(self, candidate: Candidate) -> Any:
+        return make_estimator(self._batch.learner, candidate, self._batch.seed, self._batch.reseed)
+
+    def _weights_keyword(self, estimator: Any) -> str | None:
+        keyword = None if self._weights is None else takes(estimator, "sample_weight")
+        if self._weights is not None and keyword is None:
+            message = "fit takes no sample_weight, so the rows' weights count in the scores alone."
+            warnings.warn(message, stacklevel=1)
+        return keyword
+
+
+def _clocks() -> Any:
+    return np.array([time.perf_counter(), time.process_time()])
+
+
+@contextlib.contextmanager
+def _counting_warnings() -> Iterator[Counter[str]]:
+    counts: Counter[str] = Counter()
+    with warnings.catch_warnings():
+        warnings.simplefilter("always")
+        warnings.showwarning = lambda message, *_, **__: counts.update([one_line(message)])
+        yield counts

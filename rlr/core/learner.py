@@ -1,0 +1,53 @@
+"""An estimator, its preprocessing, and how to tune it."""
+
+from collections.abc import Mapping
+from dataclasses import KW_ONLY, dataclass, field
+from typing import Any
+
+# Values for the parameters that are tuned.
+Candidate = dict[str, Any]
+
+
+@dataclass(frozen=True, eq=False)
+class Learner:
+    """A model as it enters a study. The parameters are the keys of a model in a config.
+
+    Parameters
+    ----------
+    model : estimator, class or str
+        An object with `fit` and `predict`, its class, its import path, or an alias.
+    params : dict, optional
+        Parameters to fix.
+    grid : dict of lists, optional
+        Parameters to tune, by trying every combination.
+    sample : int, optional
+        Try only this many points of the grid.
+    space : dict, optional
+        Parameters to tune by `trials` draws, such as ``{"alpha": {"log": [1e-4, 1]}}``.
+    trials : int, optional
+        How many settings to try, the default one first. An alias brings its own space.
+    search : {"random", "tpe"}, optional
+        How the trials are drawn.
+    budget : float, optional
+        Seconds after which a task's search ends with its best so far.
+    preprocess : "default", "none" or transformer, optional
+        What is fitted on each split's training rows before the model sees them.
+
+    Examples
+    --------
+    >>> from sklearn.svm import SVC
+    >>> from rlr import Learner
+    >>> Learner(SVC(), grid={"C": [1, 10]}).grid
+    {'C': [1, 10]}
+    """
+
+    model: Any
+    _: KW_ONLY
+    params: Mapping[str, Any] = field(default_factory=dict)
+    grid: Mapping[str, Any] = field(default_factory=dict)
+    sample: int | None = None
+    space: Mapping[str, Any] = field(default_factory=dict)
+    trials: int | None = None
+    search: str | None = None
+    budget: float | None = None
+    preprocess: Any = None

@@ -1,0 +1,47 @@
+"""The predictions that a task has gathered, and their scores."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from rlr.core.learner import Candidate
+from rlr.core.prediction import Array, Failure, Prediction
+from rlr.data.dataset import Rows
+
+# Candidates by their position, with weights that sum to 1. Empty if none has a score.
+Choice = dict[int, float]
+
+
+@dataclass(eq=False)
+class Outcome:
+    """The dictionaries go by a candidate's position. Scores are one for each metric, or NaN."""
+
+    candidates: list[Candidate] = field(default_factory=list)
+    # So many came from the search. The default setting follows them if a grid lacks it.
+    searched: int = 0
+    validation_rows: list[Rows] = field(default_factory=list)
+    # One for each inner fold.
+    validation: dict[int, list[Prediction]] = field(default_factory=dict)
+    test: dict[int, Prediction] = field(default_factory=dict)
+    inner_scores: dict[int, Array] = field(default_factory=dict)
+    test_scores: dict[int, Array] = field(default_factory=dict)
+    # By regime and metric.
+    choices: dict[tuple[str, str], Choice] = field(default_factory=dict)
+    # By metric: why it had no value somewhere.
+    reasons: dict[str, str] = field(default_factory=dict)
+    errors: dict[int, Failure] = field(default_factory=dict)
+    # Why the task as a whole has no result.
+    failure: Failure | None = None
+    warnings: Counter[str] = field(default_factory=Counter)
+    seconds: float = 0.0
+    # CPU seconds of each candidate's fits in the inner folds.
+    inner_cpu: Counter[int] = field(default_factory=Counter)
+    reused: bool = True
+    out_of_budget: bool = False
+
+    def table(self, scores: dict[int, Array], metrics: int) -> Array:
+        """Return candidates × metrics."""
+        nothing = np.full(metrics, np.nan)
+        rows = [scores.get(position, nothing) for position in range(len(self.candidates))]
+        return np.array(rows).reshape(-1, metrics)

@@ -1,0 +1,86 @@
+"""A fitted estimator's outputs, checked and put in the order of the classes."""
+
+import warnings
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from rlr.core.prediction import Array, Failure, Prediction
+
+# Below this share of rows, the largest decision value does not name the predicted class.
+_LEAST_AGREEMENT = 0.6
+
+
+def predicted(estimator: Any, rows: Any, classes: int) -> NDArray[Any]:
+    """Return positions among the classes or, if there are none, numbers."""
+    values = np.ravel(estimator.predict(rows.copy()))
+    if classes:
+        if len(values) != rows.shape[0] or not np.isin(values, np.arange(classes)).all():
+            raise ValueError("predict must return, for each row, one of the labels that fit was given")
+        return values.astype(np.intp)
+    if len(values) != rows.shape[0] or not np.isfinite(values := values.astype(np.float64)).all():
+        raise ValueError("predict must return one finite number for each row")
+    return values
+
+
+def with_scores(estimator: Any, rows: Any, labels: NDArray[Any], classes: int) -> Prediction:
+    """Add the probabilities and, where they are what ranks the rows, the decision values."""
+    probabilities, decisions, faults = None, None, {}
+    has_probabilities = bool(classes) and hasattr(estimator, "predict_proba")
+    # As in scikit-learn, except that a model with a grid shortcut is ranked alike on both routes.
+    decides = hasattr(estimator, "decision_function") and bool(classes) and (
+        classes == 2 or not has_probabilities or hasattr(estimator, "_predict_grid")
+    )
+    try:
+        probabilities = _probabilities(estimator, rows, classes) if has_probabilities else None
+    except Exception as error:
+        needs = ["probabilities"] if decides else ["probabilities", "scores"]
+        faults = dict.fromkeys(needs, Failure.of(error))
+    try:
+        decisions = _decisions(estimator, rows, labels, classes) if decides else None
+    except Exception as error:
+        faults["scores"] = Failure.of(error)
+    return Prediction(labels, decisions, probabilities, faults=faults)
+
+
+def _probabilities(estimator: Any, rows: Any, classes: int) -> Array:
+    values = _columns(estimator, "predict_proba", rows, classes, classes)
+    if values.min() < -1e-6 or not np.allclose(values.sum(axis=1), 1, rtol=0, atol=1e-4):
+        warnings.warn(
+            "predict_proba returned rows that are negative or do not sum to one, so the metrics "
+            "of probabilities mean little.",
+            stacklevel=1,
+        )
+    return values
+
+
+def _decisions(estimator: Any, rows: Any, labels: NDArray[Any], classes: int) -> Array:
+    if classes == 2:
+        return _columns(estimator, "decision_function", rows, classes, 1)
+    # "ovo" changes only the shape of this output, to a column for each pair of classes.
+    last = estimator
+    while hasattr(last, "steps") or hasattr(last, "best_estimator_"):
+        last = last.steps[-1][1] if hasattr(last, "steps") else last.best_estimator_
+    if getattr(last, "decision_function_shape", None) == "ovo":
+        last.decision_function_shape = "ovr"
+    values = _columns(estimator, "decision_function", rows, classes, classes)
+    agrees = values[np.arange(len(labels)), labels] == values.max(axis=1)
+    if classes == 3 and len(labels) >= 10 and agrees.mean() < _LEAST_AGREEMENT:
+        raise ValueError(
+            "decision_function must return a column for each class, largest for the predicted "
+            'one. Three classes also make three pairs: use decision_function_shape="ovr"'
+        )
+    return values
+
+
+def _columns(estimator: Any, method: str, rows: Any, classes: int, width: int) -> Array:
+    values = np.asarray(getattr(estimator, method)(rows.copy()), dtype=np.float64)
+    if values.size != rows.shape[0] * width or len(values) != rows.shape[0]:
+        raise ValueError(f"{method} returned shape {values.shape} for {classes} classes")
+    if not np.isfinite(values).all():
+        raise ValueError(f"{method} returned NaN or infinity")
+    order = np.argsort(getattr(estimator, "classes_", np.arange(classes)))
+    if width == 1:
+        return values.reshape(-1, 1) * (1 if order[0] == 0 else -1)
+    return values[:, order]

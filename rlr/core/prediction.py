@@ -1,0 +1,125 @@
+"""What comes of fitting one candidate: its prediction, or its failure."""
+
+import traceback
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array = NDArray[np.float64]
+
+_LONGEST_MESSAGE = 400
+_PACKAGE = Path(__file__).resolve().parents[1]
+_HARNESS = tuple(str(_PACKAGE / name) for name in ("core", "execution"))
+
+
+class Seconds(NamedTuple):
+    fit: float = 0.0
+    predict: float = 0.0
+    fit_cpu: float = 0.0
+    predict_cpu: float = 0.0
+    # All that the candidate took: its share of preprocessing, and every kind of output.
+    total: float = 0.0
+
+
+@dataclass(frozen=True)
+class Failure:
+    status: Literal["error", "crashed", "timeout"]
+    error: str
+    traceback: str = ""
+    seconds: float = float("nan")
+    warnings: Mapping[str, int] = field(default_factory=dict)
+
+    @classmethod
+    def of(cls, error: BaseException) -> "Failure":
+        """Describe an error, with its traceback from where the harness called other code."""
+        frames = error.__traceback__
+        while frames and frames.tb_frame.f_code.co_filename.startswith(_HARNESS):
+            frames = frames.tb_next
+        lines = traceback.format_exception(type(error), error, frames) if frames else []
+        return cls("error", one_line(error), "".join(lines))
+
+
+@dataclass(frozen=True, eq=False)
+class Prediction:
+    """One model's outputs for some rows."""
+
+    # Positions among the classes, or numbers.
+    predicted: NDArray[Any]
+    # Kept where they rank the rows. With two classes, one column: the positive class's.
+    decisions: Array | None = None
+    probabilities: Array | None = None
+    # The class at each point of the dataset's mesh, if that was asked for.
+    mesh: NDArray[Any] | None = None
+    seconds: Seconds = Seconds()  # noqa: RUF009
+    warnings: Mapping[str, int] = field(default_factory=dict)
+    # Why "scores" or "probabilities" could not be had. It matters only to a metric that needs them.
+    faults: Mapping[str, Failure] = field(default_factory=dict)
+    reused: bool = False
+
+    @property
+    def scores(self) -> Array | None:
+        """What ranks the rows: a column per class, or with two classes one for the positive."""
+        if self.decisions is not None or self.probabilities is None:
+            return self.decisions
+        return self.probabilities[:, 1:] if self.probabilities.shape[1] == 2 else self.probabilities
+
+    def rows(self, rows: slice) -> "Prediction":
+        outputs: dict[str, Any] = {name: values[rows] for name, values in self._outputs().items()}
+        return replace(self, **outputs)
+
+    def _outputs(self) -> dict[str, NDArray[Any]]:
+        named = {name: getattr(self, name) for name in ("predicted", "decisions", "probabilities")}
+        return {name: values for name, values in named.items() if values is not None}
+
+
+def concatenated(parts: Sequence[Prediction]) -> Prediction:
+    """Join predictions for different rows. An output that one of them lacks is left out."""
+    outputs = [part._outputs() for part in parts]
+    shared = [name for name in outputs[0] if all(name in other for other in outputs)]
+    joined: dict[str, Any] = {name: np.concatenate([own[name] for own in outputs]) for name in shared}
+    return Prediction(**joined)
+
+
+def averaged(parts: Sequence[Prediction], weights: Sequence[float], classes: int) -> Prediction:
+    """Average predictions for the same rows: probabilities, else decision values, else votes."""
+    if len(parts) == 1:
+        return parts[0]
+
+    def mean(outputs: Sequence[Any]) -> Any:
+        lacking = any(output is None for output in outputs)
+        return None if lacking else np.average(outputs, axis=0, weights=weights)
+
+    def vote(labels: Sequence[Any]) -> Any:
+        lacking = any(own is None for own in labels)
+        return None if lacking else mean([np.eye(classes)[own] for own in labels]).argmax(axis=1)
+
+    seconds = Seconds(*np.sum([part.seconds for part in parts], axis=0))
+    if not classes:
+        return Prediction(mean([part.predicted for part in parts]), seconds=seconds)
+    probabilities = mean([part.probabilities for part in parts])
+    decisions = mean([part.decisions for part in parts])
+    # Probabilities share a scale, so they are what is averaged, unless rounding has tied them.
+    if probabilities is not None and (decisions is None or not _are_tied(probabilities, decisions)):
+        predicted, decisions = probabilities.argmax(axis=1), None
+    elif decisions is not None:
+        predicted = (decisions[:, 0] > 0) * 1 if classes == 2 else decisions.argmax(axis=1)
+    else:
+        predicted = vote([part.predicted for part in parts])
+    mesh = vote([part.mesh for part in parts])
+    return Prediction(predicted, decisions, probabilities, mesh, seconds)
+
+
+def _are_tied(probabilities: Array, decisions: Array) -> bool:
+    return bool(((np.ptp(probabilities, axis=1) == 0) & decisions.any(axis=1)).any())
+
+
+def one_line(error: object) -> str:
+    """Return an error or warning as one line."""
+    text = " ".join(str(error).strip().split("\n\n")[0].split())
+    if isinstance(error, MemoryError):
+        return f"out of memory{': ' if text else ''}{text}"[:_LONGEST_MESSAGE]
+    return f"{type(error).__name__}: {text}"[:_LONGEST_MESSAGE]

@@ -1,0 +1,115 @@
+"""Imputing, scaling and encoding, fitted on a split's training rows."""
+
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+from sklearn.base import BaseEstimator, TransformerMixin
+from sklearn.compose import ColumnTransformer
+from sklearn.impute import SimpleImputer
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import OneHotEncoder, StandardScaler
+
+from rlr.core.estimators import build, seeded
+from rlr.core.prediction import Array
+from rlr.data.dataset import as_matrix
+from rlr.data.limits import MAX_CELLS
+from rlr.wording import counted, quote
+
+
+class Encoder(TransformerMixin, BaseEstimator):
+    """Numbers: median for the missing, then standardised. Categories: one-hot, missing being one.
+
+    A column that is constant in the training rows is all zeros, so that the others keep their
+    places from fold to fold. `compact` drops it, for models that depend on the number of columns.
+    With `max_categories`, a feature's rarer categories are all zeros too.
+    """
+
+    def __init__(self, compact: bool = False, max_categories: int | None = None) -> None:
+        self.compact = compact
+        self.max_categories = max_categories
+
+    def fit(
+        self, X: pd.DataFrame, y: Any = None, whole: pd.DataFrame | None = None, scale_on_whole: bool = False
+    ) -> Self:
+        """`whole` is the dataset that X is part of. It decides which columns there are."""
+        whole = X if whole is None else whole
+        if fault := self.too_wide(whole):
+            raise ValueError(fault)
+        self.sizes_ = _sizes(X)
+        is_number, train = self.sizes_ == 0, self._matrix(X)
+        levels = [self._commonest(train[:, at], self.sizes_[at]) for at in np.flatnonzero(~is_number)]
+        numbers = make_pipeline(SimpleImputer(strategy="median", keep_empty_features=True), StandardScaler())
+        categories = OneHotEncoder(categories=levels, handle_unknown="ignore", sparse_output=False)
+        self.columns_ = ColumnTransformer(
+            [("numbers", numbers, is_number), ("categories", categories, ~is_number)]
+        ).fit(train)
+        self.levels_ = levels
+        self.varies_ = self._informative(train)
+        if not self.varies_.any():
+            raise ValueError("every feature is constant in the training rows")
+        self.kept_ = self.varies_ if self.compact else self.varies_ | self._informative(self._matrix(whole))
+        if scale_on_whole and is_number.any():
+            imputer, scaler = self.columns_.named_transformers_["numbers"]
+            scaler.fit(imputer.transform(self._matrix(whole)[:, is_number]))
+        names = list(X.columns[is_number]) + [
+            f"{name}={[*X[name].cat.categories, '(missing)'][int(level)]}"
+            for name, own in zip(X.columns[~is_number], levels, strict=True)
+            for level in own
+        ]
+        self.names_ = [name for name, kept in zip(names, self.kept_, strict=True) if kept]
+        return self
+
+    def transform(self, X: pd.DataFrame) -> Array:
+        encoded = self.columns_.transform(self._matrix(X))
+        encoded = np.ascontiguousarray(encoded if self.kept_.all() else encoded[:, self.kept_])
+        encoded[:, ~self.varies_[self.kept_]] = 0
+        return encoded
+
+    def get_feature_names_out(self, input_features: Any = None) -> NDArray[Any]:
+        return np.array(self.names_, dtype=object)
+
+    def too_wide(self, X: pd.DataFrame) -> str:
+        """Say why the encoded table would be too large, if it would."""
+        widths = np.minimum(_sizes(X), self.max_categories or MAX_CELLS)
+        total = int(np.where(widths > 2, widths, 1).sum())
+        if len(X) * total <= MAX_CELLS:
+            return ""
+        return (
+            f"with its categories encoded, the table has {len(X):,} rows × {total:,} columns, over "
+            f"the limit of {MAX_CELLS:,} cells. {quote(X.columns[widths.argmax()])} alone has "
+            f'{counted(int(widths.max()), "value")}: leave it out with the option "drop".'
+        )
+
+    def _matrix(self, X: pd.DataFrame) -> Array:
+        """Return the numbers and codes, with "missing" as each feature's last category."""
+        matrix = as_matrix(X)
+        if not self.sizes_.any():
+            return matrix
+        return np.where(np.isnan(matrix) & (self.sizes_ > 0), self.sizes_, matrix)
+
+    def _commonest(self, codes: Array, size: int) -> Array:
+        counts = np.bincount(codes.astype(np.intp), minlength=size + 1)
+        return np.sort(np.argsort(-counts, kind="stable")[: self.max_categories]).astype(float)
+
+    def _informative(self, matrix: Array) -> NDArray[np.bool_]:
+        """Mark the encoded columns that vary in these rows, less the first of two categories."""
+        numbers = matrix[:, self.sizes_ == 0]
+        marks = [np.fmax.reduce(numbers, axis=0) > np.fmin.reduce(numbers, axis=0)]
+        for codes, levels in zip(matrix[:, self.sizes_ > 0].T, self.levels_, strict=True):
+            present = np.unique(codes)
+            marks.append(np.isin(levels, present if len(present) > 2 else present[1:]))
+        return np.concatenate(marks)
+
+
+def _sizes(X: pd.DataFrame) -> NDArray[np.intp]:
+    """Count each feature's categories; 0 for numbers."""
+    return np.array([len(getattr(dtype, "categories", ())) for dtype in X.dtypes])
+
+
+def make_preprocessor(preprocess: Any, seed: int) -> Any:
+    """Return a new transformer, or None if the model takes the table as it is."""
+    if isinstance(preprocess, str):
+        return None if preprocess == "none" else Encoder()
+    return seeded(build(preprocess), seed)

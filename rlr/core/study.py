@@ -1,0 +1,90 @@
+"""What a study is, and the tasks that it comes to."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from rlr.core.learner import Learner
+from rlr.core.metrics import Metric
+from rlr.core.prediction import Prediction
+from rlr.core.resampling import Resampling, subsample
+from rlr.core.search import Search, make_search
+from rlr.data.dataset import Dataset, Kind, Rows, Split
+
+
+@dataclass(frozen=True, eq=False)
+class Study:
+    name: str
+    datasets: Sequence[Dataset]
+    # The outer folds, by dataset.
+    splits: Mapping[str, Sequence[Split]]
+    # By name, then by the kinds of dataset that it takes: an alias may have an estimator for each.
+    learners: Mapping[str, Mapping[Kind, Learner]]
+    resampling: Resampling
+    # Those to report, then those that are only tuned or ranked by.
+    metrics: tuple[Metric, ...]
+    # Where a kind has none, each metric tunes for itself.
+    tuned_by: Mapping[Kind, str] = field(default_factory=dict)
+    ranked_by: Mapping[Kind, str] = field(default_factory=dict)
+    regimes: tuple[str, ...] = ()
+    bagging: bool = False
+    tests_every_candidate: bool = False
+    # Training rows for learning curves: counts, or shares if below 1.
+    sizes: tuple[float, ...] = ()
+
+    def tasks(self) -> Iterator["Task"]:
+        """Yield the tasks by dataset, learner, size, repeat and fold."""
+        for dataset in self.datasets:
+            splits = self.splits[dataset.name]
+            most = min(len(split.training_rows(len(dataset.y))) for split in splits)
+            counts = {int(size if size >= 1 else round(size * most)) for size in self.sizes}
+            sizes = [None, *sorted(count for count in counts if 0 < count <= most)]
+            for name, by_kind in self.learners.items():
+                for size in sizes if dataset.kind in by_kind else ():
+                    for split in splits:
+                        yield Task(self, dataset, name, by_kind[dataset.kind], split, size)
+
+    def columns(self, name: str) -> dict[str, str]:
+        """Return the names under which a learner is reported, by regime."""
+        is_tuned = any(make_search(one, 0).size > 1 for one in self.learners[name].values())
+        if not (self.regimes and is_tuned):
+            return {"tuned": name}
+        return {regime: f"{name} ({regime})" for regime in self.regimes}
+
+
+@dataclass(frozen=True, eq=False)
+class Task:
+    """One learner on one outer fold of one dataset."""
+
+    study: Study
+    dataset: Dataset
+    name: str
+    learner: Learner
+    split: Split
+    # For a point on a learning curve, how many of the fold's training rows are used.
+    size: int | None = None
+
+    @cached_property
+    def train(self) -> Rows:
+        rows = self.split.training_rows(len(self.dataset.y))
+        if self.size is None:
+            return rows
+        return subsample(self.dataset, rows, self.size, self.study.resampling.seed)
+
+    @cached_property
+    def metrics(self) -> list[Metric]:
+        return [metric for metric in self.study.metrics if metric.applies_to(self.dataset.kind)]
+
+    @property
+    def search(self) -> Search:
+        return make_search(self.learner, self.study.resampling.seed)
+
+    def deciding(self, metric: Metric | None = None) -> int:
+        """Return the position of the metric that tunes for this one, or that steers the search."""
+        kind = self.dataset.kind
+        name = self.study.tuned_by.get(kind) or (metric.name if metric else self.study.ranked_by[kind])
+        return [own.name for own in self.metrics].index(name)
+
+    def measure(self, rows: Rows, prediction: Prediction, metric: Metric) -> tuple[float, str]:
+        data = self.dataset
+        return metric.measure(data.y[rows], prediction, data.weights_at(rows), len(data.classes))

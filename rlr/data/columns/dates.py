@@ -1,0 +1,109 @@
+"""Columns of dates or times to moments, and moments to features."""
+
+import warnings
+from collections.abc import Callable, Collection
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+from pandas.tseries.api import guess_datetime_format
+
+from rlr.data.columns.numbers import cell_error, plain_numbers, without
+from rlr.data.columns.spellings import DATE, MISSING_CATEGORY, matches
+from rlr.data.table import Column, Table
+
+_EPOCH = pd.Timestamp(0, unit="s")
+_DAY = pd.Timedelta(86_400, unit="s")
+_DAY_AND_MONTH = r"^(?:[A-Za-z]+,? )?(\d\d?)([-/.])\s?(\d\d?)[-/.]"
+_ZONE = r"(?i)(?<=[\dm.])\s?(z|utc|gmt|[-+]\d\d:?\d\d)$"
+
+# The trend, then the cycles.
+PARTS: dict[str, Callable[[pd.DatetimeIndex], pd.Index]] = {
+    "days": lambda moments: (moments - _EPOCH) / _DAY,
+    "month": lambda moments: moments.month,
+    "weekday": lambda moments: moments.dayofweek,
+    "hour": lambda moments: (moments - moments.normalize()) / _DAY * 24,
+}
+
+
+@dataclass(frozen=True, eq=False)
+class Dates:
+    # As the clock showed them, and in UTC. The two differ where cells give a time zone.
+    local: pd.DatetimeIndex
+    universal: pd.DatetimeIndex
+    dayfirst: bool | None
+
+    def part(self, name: str) -> NDArray[np.float64]:
+        moments = self.universal if name == "days" else self.local
+        return PARTS[name](moments).to_numpy(dtype=np.float64)
+
+    def varying_parts(self) -> list[str]:
+        return [name for name in PARTS if pd.Series(self.part(name)).nunique() > 1]
+
+
+def holds_dates(column: Column, missing: Collection[str]) -> bool:
+    if column.kind is not None:
+        return column.kind == "date"
+    sample = without(column.cells[:200], MISSING_CATEGORY).drop_null()
+    if len(sample) and (plain_numbers(sample) is not None or matches(sample, DATE).mean() <= 0.5):
+        return False
+    cells = without(column.cells, MISSING_CATEGORY | set(map(str.lower, missing))).drop_null()
+    return len(cells) > 0 and bool(matches(cells, DATE).mean() > 0.5)
+
+
+def read_dates(
+    table: Table, column: Column, missing: Collection[str], dayfirst: bool | None
+) -> Dates:
+    """Raises InputError for a cell that is no date, or if days cannot be told from months."""
+    cells = without(column.cells, MISSING_CATEGORY | set(map(str.lower, missing)))
+    codes, distinct = pd.factorize(cells.to_numpy())
+    texts = pd.Series(distinct, dtype=object)
+
+    def refuse(which: pd.Series, problem: str) -> Exception:
+        return cell_error(table, column, int((codes == which.to_numpy().argmax()).argmax()), problem)
+
+    starts = texts.str.extract(_DAY_AND_MONTH).dropna()
+    first, second = (starts[at].astype(int).reindex(texts.index) for at in (0, 2))
+    if dayfirst is None and len(starts):
+        if (first > 12).any() or (second > 12).any():
+            dayfirst = bool((first > 12).sum() >= (second > 12).sum())
+        elif (starts[1] == ".").all() or (first == second).sum() == len(starts):
+            dayfirst = True  # Nobody puts the month first between points.
+        else:
+            raise refuse(
+                first.notna() & (first != second),
+                'may give the day or the month first. Set the option "dayfirst" to true or false.',
+            )
+    if (wrong := (second if dayfirst else first) > 12).any():
+        order = "day" if dayfirst else "month"
+        raise refuse(wrong, f"is no date with the {order} first. Spell the dates one way.")
+
+    # A time with no date would otherwise take today's.
+    has_time_alone = texts.str.match(r"\d\d?:")
+    texts = texts.mask(has_time_alone, "1970-01-01 " + texts)
+    has_zone = texts.str.contains(":") & (texts.str.extract(_ZONE)[0].notna())
+    on_the_clock = texts.mask(has_zone, texts.str.replace(_ZONE, "", regex=True))
+    leads_with_day = first.notna() & bool(dayfirst)
+    universal = _parse(texts, leads_with_day)
+    if universal.isna().any():
+        raise refuse(universal.isna(), 'is not a date. Mend it, or list it in the option "missing".')
+    local = _parse(on_the_clock, leads_with_day) if has_zone.any() else universal
+    return Dates(
+        *(pd.DatetimeIndex(moments).take(codes, fill_value=pd.NaT) for moments in (local, universal))
+        if len(texts)
+        else [pd.DatetimeIndex([pd.NaT] * len(codes))] * 2,
+        dayfirst,
+    )
+
+
+def _parse(texts: pd.Series, leads_with_day: pd.Series) -> pd.Series:
+    moments = pd.Series(pd.NaT, index=texts.index, dtype="datetime64[us]")
+    with warnings.catch_warnings(action="ignore"):
+        for dayfirst, group in texts.groupby(leads_with_day):
+            # The first cell's form is quick to apply. "mixed" takes the rest one by one.
+            for form in (guess_datetime_format(group.iloc[0], bool(dayfirst)) or "mixed", "mixed"):
+                left = group[moments[group.index].isna()]
+                parsed = pd.to_datetime(left, format=form, dayfirst=dayfirst, utc=True, errors="coerce")
+                moments[left.index] = parsed.dt.tz_localize(None).dt.as_unit("us")
+    return moments

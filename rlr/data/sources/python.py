@@ -1,0 +1,122 @@
+"""DataFrames and arrays, given directly or returned by a function."""
+
+import pkgutil
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+from pydantic import ValidationError
+
+from rlr.data.assemble import assemble
+from rlr.data.columns.dates import holds_dates
+from rlr.data.dataset import Dataset
+from rlr.data.formats.parquet import typed_column
+from rlr.data.limits import check_shape
+from rlr.data.spec import FILE_OPTIONS, SOURCES, DatasetSpec
+from rlr.data.table import Column, Table, refuse_options, tidy_name
+from rlr.errors import InputError, did_you_mean
+
+# The options that may give a column's values in place of its name.
+_ROLES = ("target", "groups", "weights", "time")
+
+
+def load_call(spec: DatasetSpec) -> Dataset:
+    """Call a function that returns a Dataset, a DataFrame, (X, y) or one of scikit-learn's sets."""
+    if isinstance(spec.call, Dataset):
+        return spec.call.changed(name=spec.name or spec.call.name)
+    is_path = isinstance(spec.call, str)
+    origin = spec.call if is_path else getattr(spec.call, "__name__", "the function")
+    refuse_options(spec, origin, "a function's result", *FILE_OPTIONS)
+    try:
+        function = pkgutil.resolve_name(spec.call) if is_path else spec.call
+        result = function(**spec.args) if isinstance(spec.args, dict) else function(*spec.args)
+    except InputError:
+        raise
+    except (Exception, SystemExit) as error:
+        raise InputError(
+            f"calling {origin} failed: {type(error).__name__}: {error}. "
+            'Check "call" and "args", and that its module is installed or beside the config.'
+        ) from error
+    name = spec.name or origin.replace(":", ".").rpartition(".")[2]
+    if isinstance(result, Dataset):
+        refuse_options(spec, origin, "a finished Dataset", *_ROLES, "drop", "task", "positive")
+        return result.changed(name=name)
+    if isinstance(result, dict) and {"data", "target"} <= set(result):
+        data, names = result["data"], result.get("feature_names")
+        is_bare = isinstance(data, np.ndarray) and names is not None
+        result = (pd.DataFrame(data, columns=names) if is_bare else data, result["target"])
+    values = {}
+    if isinstance(result, tuple) and len(result) == 2:
+        refuse_options(spec, origin, "a pair (X, y)", "target")
+        result, values["target"] = result
+    source = origin + (f"({', '.join(map(str, spec.args))})" if isinstance(spec.args, list) else "")
+    return _assemble(result, values, spec, origin).changed(name=name, source=source)
+
+
+def read_objects(frame: Any, target: Any, options: dict[str, Any]) -> Dataset:
+    options = options | {"target": target}
+    values = {role: options.pop(role) for role in _ROLES if np.ndim(options.get(role))}
+    known = [key for key in DatasetSpec.model_fields if key not in (*SOURCES, *FILE_OPTIONS)]
+    for key in options.keys() - known:
+        raise InputError(f'Dataset: there is no option "{key}".{did_you_mean(key, known)}')
+    if options.get("positive") is not None:
+        options["positive"] = str(options["positive"])
+    options["missing"] = [str(text) for text in np.ravel(options.get("missing", [])).tolist()]
+    try:
+        spec = DatasetSpec(**options)
+    except ValidationError as error:
+        fault = error.errors()[0]
+        raise InputError(f'Dataset: option "{fault["loc"][0]}": {fault["msg"]}.') from None
+    return _assemble(frame, values, spec, spec.name or "table").changed(source="A table in memory")
+
+
+def frame_table(frame: Any, origin: str) -> Table:
+    if np.ndim(frame) != 2 and not hasattr(frame, "toarray"):
+        raise InputError(
+            f"{origin}: expected a DataFrame or an array of rows × columns, "
+            f"not {'nothing' if frame is None else f'this {type(frame).__name__}'}."
+        )
+    check_shape(origin, *np.shape(frame))
+    if not isinstance(frame, pd.DataFrame):
+        names = getattr(frame, "columns", [f"x{at}" for at in range(np.shape(frame)[1])])
+        cells = frame.toarray() if hasattr(frame, "toarray") else frame
+        frame = pd.DataFrame(cells if isinstance(cells, list) else np.asarray(cells), columns=names)
+    columns = tuple(_column(str(name), values) for name, values in frame.items())
+    return Table(origin, columns, np.arange(len(frame)), line_prefix=", row ")
+
+
+def _assemble(frame: Any, values: dict[str, Any], spec: DatasetSpec, origin: str) -> Dataset:
+    table = frame_table(frame, origin)
+    for role, given in values.items():
+        cells = given.iloc[:, 0] if isinstance(given, pd.DataFrame) else given
+        if np.shape(given) not in ((len(table.lines),), (len(table.lines), 1)):
+            raise InputError(
+                f"{origin}: {role} has shape {np.shape(given)}. Give one value for each of the "
+                f"{len(table.lines):,} rows."
+            )
+        name = str(getattr(cells, "name", None) or role)
+        cells = pd.Series(cells if np.ndim(cells) == 1 else np.ravel(cells))
+        spec = spec.model_copy(update={role: len(table.columns)})
+        table = replace(table, columns=(*table.columns, _column(name, cells)))
+    dataset = assemble(table, spec, origin, origin)
+    # That position was ours, not the user's.
+    ours = "The target, at position" if "target" in values else "\0"
+    return dataset.changed(notes=tuple(n for n in dataset.notes if not n.startswith(ours)))
+
+
+def _column(name: str, values: pd.Series) -> Column:
+    if isinstance(values.dtype, pd.SparseDtype):
+        values = values.sparse.to_dense()
+    elif values.dtype.kind == "m":
+        values = values.dt.total_seconds()
+    try:
+        cells = pa.array(values, from_pandas=True)
+    except pa.ArrowException:  # Objects of several types.
+        cells = pa.array(values.map(str, na_action="ignore"), pa.string(), from_pandas=True)
+    cells = cells if isinstance(cells, pa.ChunkedArray) else pa.chunked_array([cells])
+    column = typed_column(tidy_name(name), cells, cells.type)
+    # Whoever made the frame has already said that this is text.
+    is_text = column.kind is None and not holds_dates(column, ())
+    return replace(column, kind="category") if is_text else column

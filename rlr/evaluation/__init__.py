@@ -1,1 +1,0 @@
-"""Internal: splits, tasks, selection, cache and executors."""

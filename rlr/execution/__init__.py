@@ -1,0 +1,1 @@
+"""Internal: the cache, local workers and Dask."""

@@ -1,0 +1,176 @@
+"""SHA-256 digests of everything that can change a prediction."""
+
+import contextlib
+import functools
+import hashlib
+import importlib.metadata
+import json
+import platform
+import sys
+import types
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from rlr.data.dataset import Dataset, as_floats
+from rlr.execution.loaded import is_tracked, locate
+
+CORE_LIBRARIES = ("numpy", "pandas", "scipy", "sklearn")
+_DISTRIBUTIONS = {"sklearn": "scikit-learn"}
+_PACKAGE = Path(__file__).resolve().parents[1]
+# What Python and scikit-learn keep on a class, which says nothing of what it does.
+_BOOKKEEPING = frozenset(
+    "__dict__ __weakref__ __doc__ __module__ __firstlineno__ __static_attributes__ __slotnames__ "
+    "__annotations__ __annotate_func__ __annotations_cache__ __abstractmethods__ _abc_impl".split()
+)
+
+
+def digest(value: Any) -> str:
+    """Hash any value. A class or function that cannot be imported counts by its code."""
+    return hashlib.sha256(json.dumps(_Canonical().of(value)).encode()).hexdigest()
+
+
+def libraries_in(value: Any) -> set[str]:
+    """Return the top-level names of the modules that an object's classes come from."""
+    canonical = _Canonical()
+    canonical.of(value)
+    return {name.partition(".")[0] for name in canonical.imported} - sys.stdlib_module_names
+
+
+class _Canonical:
+    """Turns objects into JSON that is the same in every process, which a pickle is not."""
+
+    def __init__(self) -> None:
+        self.imported: set[str] = set()
+        # Holding the objects keeps their ids from being used again.
+        self._open: dict[int, Any] = {}
+
+    def of(self, value: Any) -> Any:
+        if value is None or type(value) in (str, int, float, bool):
+            return value
+        if isinstance(value, bytes):
+            return ["bytes", hashlib.sha256(value).hexdigest()]
+        if isinstance(value, np.ndarray | np.generic) and value.dtype.kind not in "OT":
+            return [value.dtype.str, value.shape, self.of(value.tobytes())]
+        if id(value) in self._open:
+            return ["again", list(self._open).index(id(value))]
+        self._open[id(value)] = value
+        try:
+            return [type(value).__name__, *map(self.of, self._parts(value))]
+        finally:
+            del self._open[id(value)]
+
+    def _parts(self, value: Any) -> Iterable[Any]:
+        if type(value) in (list, tuple):
+            return value
+        if type(value) in (dict, types.MappingProxyType):
+            return sorted(value.items(), key=lambda item: repr(item[0]))
+        if type(value) in (set, frozenset):
+            return sorted(json.dumps(self.of(item)) for item in value)
+        if isinstance(value, types.ModuleType):
+            self.imported.add(value.__name__)
+            return [value.__name__]
+        if isinstance(value, types.CodeType):
+            return value.co_code, value.co_consts, value.co_names, value.co_varnames, value.co_exceptiontable
+        if isinstance(value, staticmethod | classmethod):
+            return [value.__func__]
+        if isinstance(value, property):
+            return value.fget, value.fset
+        if isinstance(value, functools.cached_property):
+            return [value.func]
+        if _is_importable(value):
+            self.imported.add(value.__module__)
+            return value.__module__, value.__qualname__
+        if isinstance(value, type):
+            own = {name: item for name, item in vars(value).items() if name not in _BOOKKEEPING}
+            return value.__name__, value.__bases__, own
+        if isinstance(value, types.FunctionType):
+            return _function_parts(value)
+        if hasattr(value, "__wrapped__"):  # Such as a cached function.
+            return [value.__wrapped__]
+        try:
+            reduced = value.__reduce_ex__(4)
+        except TypeError:  # A descriptor, a lock: it has no state to go by.
+            return [type(value).__qualname__]
+        if isinstance(reduced, str):
+            return [reduced]
+        return [list(part) if isinstance(part, Iterator) else part for part in reduced]
+
+
+def _is_importable(value: Any) -> bool:
+    """Tell whether a worker gets this class or function by importing it, as cloudpickle decides."""
+    module, name = getattr(value, "__module__", None), getattr(value, "__qualname__", None)
+    if not (isinstance(module, str) and isinstance(name, str)) or module == "__main__":
+        return False
+    found = sys.modules.get(module)
+    for part in name.split("."):
+        found = getattr(found, part, None)
+    is_built_in = module == "builtins" and isinstance(value, type) and not value.__flags__ & 512
+    return found is value or is_built_in
+
+
+def _function_parts(function: types.FunctionType) -> list[Any]:
+    names, codes = set(), [function.__code__]
+    while codes:
+        names |= set((code := codes.pop()).co_names)
+        codes += [one for one in code.co_consts if isinstance(one, types.CodeType)]
+    cells = []
+    for cell in function.__closure__ or ():
+        with contextlib.suppress(ValueError):  # It is empty.
+            cells.append(cell.cell_contents)
+    used = {name: function.__globals__[name] for name in names if name in function.__globals__}
+    return [function.__code__, function.__defaults__, function.__kwdefaults__, cells, used, vars(function)]
+
+
+def data_digest(dataset: Dataset) -> str:
+    """A model may go by the names of columns and categories, so they count too."""
+    columns = [digest(as_floats(column)) for _, column in dataset.X.items()]
+    features = [(feature.name, feature.categories) for feature in dataset.schema.features]
+    return digest([columns, features, dataset.y, dataset.groups, dataset.times, dataset.weights])
+
+
+def versions(libraries: Iterable[str]) -> dict[str, str]:
+    """Return the versions of Python, of rlr's fitting code, and of these importable libraries."""
+    found = {
+        "python": ".".join(platform.python_version_tuple()[:2]),
+        "rlr fitting code": own_code("core", "data/dataset.py"),
+    }
+    for name in sorted({*CORE_LIBRARIES, *libraries}):
+        if name == "rlr":
+            found["rlr models"] = own_code("models", "learners")
+        else:
+            found[_DISTRIBUTIONS.get(name, name)] = _version(name)
+    return found
+
+
+def installed_files(library: str) -> list[Any]:
+    """Return what tells apart two installs of a library under one version number."""
+    file = None if library in (*CORE_LIBRARIES, "rlr") else locate(library)
+    if file is None or is_tracked(library, file) or not Path(file).is_file():
+        return []
+    root = Path(file)
+    files = sorted(root.parent.rglob("*.py")) if root.stem == "__init__" else [root]
+    return [(one.name, one.stat().st_size, one.stat().st_mtime_ns) for one in files]
+
+
+def own_code(*parts: str) -> str:
+    """Hash rlr's source in these folders and files."""
+    paths = [_PACKAGE / part for part in parts]
+    files = [one for path in paths for one in (sorted(path.rglob("*.*")) if path.is_dir() else [path])]
+    return digest([one.read_text("utf-8") for one in files if one.suffix in (".py", ".jinja")])[:12]
+
+
+@functools.cache
+def _distributions() -> Any:
+    return importlib.metadata.packages_distributions()
+
+
+def _version(library: str) -> str:
+    try:
+        return importlib.metadata.version(_DISTRIBUTIONS.get(library, library))
+    except importlib.metadata.PackageNotFoundError:
+        # The import name differs from the distribution's, or there is no distribution.
+        names = _distributions().get(library, [])
+        return ", ".join(sorted(set(map(importlib.metadata.version, names)))) or "none"

@@ -1,0 +1,48 @@
+"""What a worker's process keeps between calls: the user's code and one dataset."""
+
+import contextlib
+import os
+import pickle
+import pkgutil
+from pathlib import Path
+
+from rlr.core.estimators import import_paths
+from rlr.core.fitting import fit_batch
+from rlr.core.prediction import Failure, Prediction
+from rlr.data.dataset import Dataset
+from rlr.execution.loaded import Loaded, Modules
+from rlr.execution.orders import Order
+from rlr.execution.user_code import UserCode
+
+# Long enough to hide the cost of a message and a file, short enough to lose little in a kill.
+_SLICE_SECONDS = 0.25
+
+# A process pool offers no other place for state than a module.
+_until_exit = contextlib.ExitStack()
+_held: dict[str, Dataset] = {}
+_loaded = Loaded()
+
+
+def install(code: UserCode, printed: Path) -> None:
+    _until_exit.enter_context(code.importable(tracks=True))
+    # By descriptor, to catch what compiled code prints too.
+    with printed.open("ab") as file:
+        for descriptor in (1, 2):
+            os.dup2(file.fileno(), descriptor)
+
+
+def prepare(dataset: Dataset | None, order: Order) -> Failure | None:
+    if dataset is not None:
+        _held["dataset"] = dataset
+    _loaded.switch_to(order.learner)
+    try:
+        for path in import_paths(pickle.loads(order.batch).learner):
+            pkgutil.resolve_name(path)
+    except (Exception, SystemExit) as error:
+        return Failure.of(error)
+    return None
+
+
+def run(order: Order) -> tuple[list[Prediction | Failure], Modules]:
+    results = fit_batch(_held["dataset"], pickle.loads(order.batch), _SLICE_SECONDS)
+    return results, _loaded.modules()

@@ -1,0 +1,44 @@
+"""The cache's keys for one study. Metrics, names, paths and the number of workers stay out."""
+
+from dataclasses import fields
+
+from rlr.core.estimators import import_paths
+from rlr.core.fitting import Batch
+from rlr.core.learner import Learner
+from rlr.core.study import Study
+from rlr.execution.fingerprints import data_digest, digest, installed_files, libraries_in, versions
+from rlr.execution.user_code import UserCode, collect
+from rlr.learners.aliases import wrapped_libraries
+
+
+class Keys:
+    def __init__(self, study: Study, code: UserCode) -> None:
+        self.datasets = {dataset.name: data_digest(dataset) for dataset in study.datasets}
+        self.libraries: set[str] = set()
+        self.learners = {
+            learner: self._learner(learner, code)
+            for by_kind in study.learners.values()
+            for learner in set(by_kind.values())
+        }
+
+    def names(self, dataset: str, batch: Batch) -> tuple[str, str]:
+        return self.datasets[dataset], self.learners[batch.learner]
+
+    def of(self, dataset: str, batch: Batch) -> str:
+        """Return the key under which any candidate for this batch's rows is stored."""
+        rest = [getattr(batch, f.name) for f in fields(batch) if f.name not in ("learner", "candidates")]
+        return digest([self.names(dataset, batch), rest])
+
+    def _learner(self, learner: Learner, code: UserCode) -> str:
+        fixed = [learner.model, dict(learner.params), learner.preprocess]
+        used = libraries_of(learner, code.folder)
+        self.libraries |= used
+        # rlr's models are among the modules that a fit is seen to load.
+        others = sorted(used - {"rlr"})
+        return digest([fixed, versions(others), list(map(installed_files, others))])
+
+
+def libraries_of(learner: Learner, folder: str) -> set[str]:
+    paths = list(import_paths(learner))
+    objects = [learner.model, learner.preprocess, dict(learner.params), dict(learner.grid)]
+    return {*collect(folder, paths).libraries, *libraries_in(objects), *wrapped_libraries(paths)}

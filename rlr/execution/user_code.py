@@ -1,0 +1,120 @@
+"""The modules beside a config, read once, so that every worker runs the same code with no disk."""
+
+import ast
+import contextlib
+import importlib
+import sys
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from rlr.execution.loaded import Modules, SourceImporter, locate, source_digest
+
+
+class Module(NamedTuple):
+    file: str
+    source: bytes
+
+
+@dataclass(frozen=True)
+class UserCode:
+    """Modules by dotted name, and the top-level names of the libraries that they import."""
+
+    folder: str = ""
+    modules: Mapping[str, Module] = field(default_factory=dict)
+    libraries: frozenset[str] = frozenset()
+
+    @contextlib.contextmanager
+    def importable(self, tracks: bool = False) -> Iterator[None]:
+        """Serve these modules from memory, and restore the process's own afterwards."""
+        importer = SourceImporter(self.modules, tracks)
+        tops = {name.partition(".")[0] for name in self.modules}
+
+        def take_out() -> dict[str, Any]:
+            names = [name for name in sys.modules if name.partition(".")[0] in tops]
+            return {name: sys.modules.pop(name) for name in names}
+
+        shadowed = take_out()
+        # The folder is for what a scan cannot see, such as imports by a computed name.
+        folders = [self.folder] if self.modules else []
+        sys.meta_path.insert(0, importer)
+        sys.path.extend(folders)
+        try:
+            yield
+        finally:
+            sys.meta_path.remove(importer)
+            for folder in folders:
+                sys.path.remove(folder)
+            take_out()
+            sys.modules.update(shadowed)
+
+    def still_has(self, name: str, file: str, digest: str) -> bool:
+        """Tell whether a module that an earlier fit loaded is as it was."""
+        if name in self.modules:
+            return source_digest(self.modules[name].source) == digest
+        importlib.invalidate_caches()
+        # Where it was, and where it would be found now, since either may be the one that counts.
+        files = {Path(one) for one in (file, locate(name, self.folder)) if one and Path(one).is_file()}
+        return {source_digest(one.read_bytes()) for one in files} == {digest}
+
+    def is_current(self, modules: Modules) -> bool:
+        return all(self.still_has(name, *facts) for name, facts in modules.items())
+
+
+def collect(home: str | Path, import_paths: Iterable[str]) -> UserCode:
+    """Follow these import paths, and the imports in them, through the modules under `home`."""
+    folder = Path(home).resolve()
+    modules: dict[str, Module] = {}
+    libraries = set()
+    pending = [path.replace(":", ".") for path in import_paths]
+    while pending:
+        parts = pending.pop().split(".")
+        if parts[0] in sys.stdlib_module_names or not all(map(str.isidentifier, parts)):
+            continue
+        chain = {} if parts[0] == "rlr" else _modules_along(folder, parts)
+        if not chain:
+            libraries.add(parts[0])
+        for name, module in chain.items():
+            if name not in modules:
+                modules[name] = module
+                pending += _imports(name, module)
+    return UserCode(str(folder), modules, frozenset(libraries))
+
+
+def _modules_along(folder: Path, parts: list[str]) -> dict[str, Module]:
+    """Return the packages and the module that importing this dotted name would run."""
+    chain = {}
+    for depth in range(1, len(parts) + 1):
+        name, stem = ".".join(parts[:depth]), folder.joinpath(*parts[:depth])
+        init, single = stem / "__init__.py", stem.with_suffix(".py")
+        if init.is_file():
+            chain[name] = Module(str(init), init.read_bytes())
+        elif single.is_file():
+            return chain | {name: Module(str(single), single.read_bytes())}
+        elif stem.is_dir():
+            chain[name] = Module(str(init), b"")
+    # A folder that merely shares a library's name is not the user's code.
+    return chain if any(module.source for module in chain.values()) else {}
+
+
+def _imports(name: str, module: Module) -> Iterator[str]:
+    try:
+        tree = ast.parse(module.source)
+    except (SyntaxError, ValueError):
+        return  # Importing it reports the fault, with its line.
+    package = name.split(".") if module.file.endswith("__init__.py") else name.split(".")[:-1]
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Import):
+            yield from (alias.name for alias in node.names)
+        elif isinstance(node, ast.ImportFrom):
+            parts = package[: len(package) + 1 - node.level] if node.level else []
+            parts += [node.module] if node.module else []
+            yield ".".join(parts)
+            yield from (".".join([*parts, alias.name]) for alias in node.names)
+        elif isinstance(node, ast.Assign) and ast.unparse(node.targets[0]) == "__all__":
+            # What `from package import *` loads.
+            names = (one.value for one in ast.walk(node.value) if isinstance(one, ast.Constant))
+            yield from (f"{name}.{one!s}" for one in names)
+
+

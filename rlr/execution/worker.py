@@ -1,0 +1,141 @@
+"""One process that fits batches, so that a crash or a hang costs a single task."""
+
+import os
+import re
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable
+from concurrent.futures import CancelledError, wait
+from pathlib import Path
+from typing import Any
+
+from loky import BrokenProcessPool, ProcessPoolExecutor
+
+from rlr.core.prediction import Failure
+from rlr.data.dataset import Dataset
+from rlr.execution import in_worker
+from rlr.execution.orders import Order, Reply
+from rlr.execution.user_code import UserCode
+
+# One thread each, so that the number of workers changes no result.
+_ENVIRONMENT = dict.fromkeys(
+    ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"), "1"
+) | {
+    # What n_jobs=-1 then means.
+    "LOKY_MAX_CPU_COUNT": "1",
+    # What a model printed just before a crash is not lost.
+    "PYTHONUNBUFFERED": "1",
+    "PYTHONIOENCODING": "utf-8",
+    # loky would otherwise replace a worker that has grown, and its dataset with it.
+    "LOKY_MAX_MEMORY_LEAK_SIZE": "1e15",
+    # A crash is reported with its task, not as a dump on the terminal.
+    "PYTHONFAULTHANDLER": "",
+}
+# Kills a worker and its children once its own input closes, which even SIGKILL of the parent
+# brings about. A thread in the worker would not do: compiled code can hold the interpreter.
+_GUARD = (
+    "import os, sys; sys.stdin.read()\n"
+    "for kill in getattr(os, 'killpg', os.kill), os.kill:\n"
+    "    try: kill(int(sys.argv[1]), 9); break\n"
+    "    except OSError: pass"
+)
+_POLL_SECONDS = 0.2
+# Of what one batch printed, the log keeps the end.
+_MOST_PRINTED = 200_000
+
+
+class Worker:
+    """Starts its process on first use, and again after a crash or a timeout."""
+
+    def __init__(self, code: UserCode) -> None:
+        self._code = code
+        self._pool: ProcessPoolExecutor | None = None
+        self._guard: subprocess.Popen[bytes] | None = None
+        self._printed: Path | None = None
+        self._dataset = self._learner = ""
+
+    def run(self, dataset: Callable[[], Dataset], order: Order, abandoned: Callable[[], bool]) -> Reply:
+        """Raises CancelledError, with the process stopped, once the order is `abandoned`."""
+        started = time.perf_counter()
+        try:
+            self._start(abandoned)
+            # Receiving the data and importing the model do not count towards the timeout.
+            if (order.dataset, order.learner) != (self._dataset, self._learner):
+                new = None if order.dataset == self._dataset else dataset()
+                if failure := self._call(abandoned, None, in_worker.prepare, new, order):
+                    self._dataset = self._learner = ""
+                    return Reply(failure, self._take_printed())
+                self._dataset, self._learner = order.dataset, order.learner
+            started = time.perf_counter()
+            results, modules = self._call(abandoned, order.timeout, in_worker.run, order)
+            return Reply(results, self._take_printed(), modules, time.perf_counter() - started)
+        except TimeoutError:
+            failure = Failure("timeout", "")
+        except BrokenProcessPool as error:
+            failure = Failure("crashed", _crash(error))
+        except CancelledError:
+            self.close()
+            raise
+        except Exception as error:
+            failure = Failure.of(error)
+        reply = Reply(failure, self._take_printed(), seconds=time.perf_counter() - started)
+        self.close()
+        return reply
+
+    def close(self) -> None:
+        if self._pool:
+            self._pool.shutdown(kill_workers=True)
+        if self._guard:
+            self._guard.communicate()
+        if self._printed:
+            self._printed.unlink(missing_ok=True)
+        self._pool = self._guard = self._printed = None
+        self._dataset = self._learner = ""
+
+    def _start(self, abandoned: Callable[[], bool]) -> None:
+        if self._pool is None:
+            self._pool = ProcessPoolExecutor(max_workers=1, env=_ENVIRONMENT)
+            # In a session of its own, Ctrl-C misses it and one signal reaches all its children.
+            self._pool.submit(getattr(os, "setsid", os.getpid))
+            process = self._pool.submit(os.getpid).result()
+            self._guard = subprocess.Popen(
+                [sys.executable, "-I", "-S", "-c", _GUARD, str(process)],
+                stdin=subprocess.PIPE,
+                start_new_session=True,
+            )
+            with tempfile.NamedTemporaryFile(prefix="rlr-", suffix=".log", delete=False) as file:
+                self._printed = Path(file.name)
+            self._call(abandoned, None, in_worker.install, self._code, self._printed)
+
+    def _take_printed(self) -> str:
+        if self._printed is None or not (size := self._printed.stat().st_size):
+            return ""
+        with self._printed.open("r+b") as file:
+            file.seek(max(0, size - _MOST_PRINTED))
+            text = file.read().decode(errors="replace")
+            file.truncate(0)
+        return "…" * (size > _MOST_PRINTED) + text
+
+    def _call(
+        self, abandoned: Callable[[], bool], timeout: float | None, function: Any, *args: Any
+    ) -> Any:
+        assert self._pool is not None
+        future = self._pool.submit(function, *args)
+        started = time.perf_counter()
+        while not wait([future], _POLL_SECONDS).done:
+            if abandoned():
+                raise CancelledError
+            if timeout is not None and time.perf_counter() - started > timeout:
+                raise TimeoutError
+        return future.result()
+
+
+def _crash(error: BaseException) -> str:
+    ending = re.search(r"exit codes of the workers are \{(\w+)\((-?\d+)\)", str(error))
+    if ending is None:
+        return "its process died"
+    if ending[1] == "SIGKILL":
+        return "its process was killed (SIGKILL), as happens when memory runs out"
+    return f"its process died ({ending[1] if ending[1].startswith('SIG') else 'exit ' + ending[2]})"

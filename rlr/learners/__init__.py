@@ -1,0 +1,1 @@
+"""Internal: the aliases, each an estimator with its preprocessing and search space."""

@@ -1,0 +1,93 @@
+"""scikit-learn's forests, neighbours and regressors, made to take any table and any unit."""
+
+from typing import Any, ClassVar, Self
+
+import numpy as np
+import pandas as pd
+from sklearn.base import BaseEstimator, RegressorMixin
+from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
+from sklearn.linear_model import Ridge
+from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor
+from sklearn.neural_network import MLPRegressor
+from sklearn.svm import SVR
+
+from rlr.learners.wrapper import Classifying, Wrapper, categorical_names
+
+
+class _Forest(Wrapper):
+    """Gaps go to the trees as they are. Categories are numbered from the commonest."""
+
+    engines = RandomForestClassifier, RandomForestRegressor
+    defaults: ClassVar = {"n_estimators": 200}
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        frame = pd.DataFrame(X)
+        self.orders_ = {name: frame[name].value_counts().index.tolist() for name in categorical_names(frame)}
+        self.model_ = self._make().fit(self._columns(frame), y, sample_weight=sample_weight)
+        return self
+
+    def _columns(self, X: Any) -> Any:
+        frame = pd.DataFrame(X).copy()
+        for name, order in self.orders_.items():
+            frame[name] = frame[name].cat.set_categories(order).cat.codes
+        return frame.to_numpy(dtype=np.float64)
+
+
+class _Neighbours(Wrapper):
+    engines = KNeighborsClassifier, KNeighborsRegressor
+    defaults: ClassVar = {"n_neighbors": 20, "weights": "distance"}
+
+    def fit(self, X: Any, y: Any) -> Self:
+        params = self.defaults | self.params
+        self.model_ = self.engine(**params | {"n_neighbors": min(params["n_neighbors"], len(y))}).fit(X, y)
+        return self
+
+
+class RidgeRegression(RegressorMixin, BaseEstimator):
+    """Least squares with an L2 penalty of 1/C, so that C means what it does for classes."""
+
+    def __init__(self, C: float = 1.0) -> None:
+        self.C = C
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        self.model_ = Ridge(alpha=1 / self.C).fit(X, y, sample_weight=sample_weight)
+        return self
+
+    def predict(self, X: Any) -> np.ndarray:
+        return self.model_.predict(X)
+
+
+class _OnScaledTarget:
+    """For a regressor whose defaults expect a target of unit variance."""
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        self.centre_, self.spread_ = float(np.mean(y)), float(np.std(y)) or 1.0
+        weights = {} if sample_weight is None else {"sample_weight": sample_weight}
+        return super().fit(X, (y - self.centre_) / self.spread_, **weights)  # type: ignore[misc]
+
+    def predict(self, X: Any) -> np.ndarray:
+        return self.centre_ + self.spread_ * super().predict(X)  # type: ignore[misc]
+
+
+class ScaledSVR(_OnScaledTarget, SVR):
+    pass
+
+
+class ScaledMLP(_OnScaledTarget, MLPRegressor):
+    pass
+
+
+class ForestClassifier(Classifying, _Forest):
+    pass
+
+
+class ForestRegressor(RegressorMixin, _Forest):
+    pass
+
+
+class NeighboursClassifier(Classifying, _Neighbours):
+    pass
+
+
+class NeighboursRegressor(RegressorMixin, _Neighbours):
+    pass

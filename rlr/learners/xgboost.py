@@ -1,0 +1,39 @@
+"""XGBoost, stopped early."""
+
+from typing import Any, ClassVar
+
+import xgboost
+from sklearn.base import RegressorMixin
+
+from rlr.learners.wrapper import MAX_ROUNDS, PATIENCE, Booster, Classifying, categorical_names
+
+
+class _XGBoost(Booster):
+    engines = xgboost.XGBClassifier, xgboost.XGBRegressor
+    defaults: ClassVar = {
+        "n_estimators": MAX_ROUNDS,
+        "early_stopping_rounds": PATIENCE,
+        "learning_rate": 0.1,
+        "enable_categorical": True,
+        "n_jobs": 1,
+    }
+
+    def _boost(self, X: Any, y: Any, weights: Any, X_stop: Any, y_stop: Any) -> Any:
+        return self._make().fit(X, y, sample_weight=weights, eval_set=[(X_stop, y_stop)], verbose=False)
+
+    def _columns(self, X: Any) -> Any:
+        # It measures the text of categories wrongly where that is not ASCII.
+        frame = super()._columns(X)
+        numbered = {
+            name: frame[name].cat.rename_categories(range(len(frame[name].cat.categories)))
+            for name in categorical_names(frame)
+        }
+        return frame.assign(**numbered)
+
+
+class XGBoostClassifier(Classifying, _XGBoost):
+    pass
+
+
+class XGBoostRegressor(RegressorMixin, _XGBoost):
+    pass

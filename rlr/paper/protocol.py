@@ -1,0 +1,22 @@
+"""The paper's protocol, as choices of split and of metric."""
+
+from dataclasses import replace
+
+from rlr.core.metrics import METRICS, Metric
+from rlr.core.resampling import Resampling
+
+# The paper computes its "AUC" from predicted labels, which makes it balanced accuracy.
+_BOTH_AUCS = [
+    replace(METRICS["balanced_accuracy"], name="auc", label="hard-label AUC", in_percent=False),
+    replace(METRICS["auc"], name="auc_scores", label="AUC from scores"),
+]
+# Config keys that need inner folds, which this protocol has none of.
+NEEDS_INNER_FOLDS = ("optimism", "bagging", "regimes", "budget", "search")
+
+
+def paper_resampling(resampling: Resampling) -> Resampling:
+    return replace(resampling, stratified=False, tunes_on_test=True, scales_on_all_rows=True)
+
+
+def paper_metrics(metrics: list[Metric]) -> list[Metric]:
+    return [one for metric in metrics for one in (_BOTH_AUCS if metric == METRICS["auc"] else [metric])]

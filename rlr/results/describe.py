@@ -1,0 +1,120 @@
+"""The record of what a run was: its settings, data, models and machine."""
+
+import hashlib
+import importlib.metadata
+import json
+import platform
+import re
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import psutil
+
+from rlr.core.estimators import path_of, plain, stops_early
+from rlr.core.mesh import extent
+from rlr.core.search import make_search
+from rlr.core.study import Study
+from rlr.data.dataset import Dataset, Rows
+from rlr.data.profile import profile
+from rlr.results.manifest import DatasetRecord, ModelRecord
+
+
+def describe_models(study: Study) -> dict[str, ModelRecord]:
+    records = {}
+    for name, by_kind in study.learners.items():
+        learner = next(iter(by_kind.values()))
+        own = plain(learner.model)["params"] if hasattr(learner.model, "get_params") and not isinstance(learner.model, type) else {}
+        params = own | plain(learner.params)
+        preprocess = plain(learner.preprocess)
+        is_ours = isinstance(preprocess, dict) and preprocess["model"].startswith("rlr.core.")
+        for regime, column in study.columns(name).items():
+            records[column] = ModelRecord(
+                model=path_of(learner.model),
+                params={key: value for key, value in params.items() if key not in {*learner.grid, *learner.space}},
+                grid=plain(learner.grid),
+                candidates=make_search(learner, 0).size,
+                learner=name,
+                regime=None if column == name else regime,
+                regressor=path_of(by_kind["regression"].model) if "regression" in by_kind else None,
+                space=plain(learner.space),
+                search=learner.search or "grid",
+                budget=learner.budget,
+                preprocess="default" if is_ours else preprocess,
+                stops_early=stops_early(learner),
+            )
+    return records
+
+
+def describe_dataset(study: Study, dataset: Dataset, warnings: Sequence[str]) -> DatasetRecord:
+    facts, bounds, resampling = profile(dataset), extent(dataset), study.resampling
+    in_time = None if dataset.times is None else "folds in time, each tested on what follows its training rows"
+    return DatasetRecord(
+        source=dataset.source,
+        sha256=_checksum(dataset),
+        rows=facts.rows,
+        unlabelled_rows=dataset.unlabelled_rows,
+        numeric_features=facts.numeric_features,
+        categorical_features=facts.categorical_features,
+        missing_cells=facts.missing_cells,
+        classes=dict(zip(dataset.classes, facts.class_counts, strict=True)),
+        grouped=dataset.groups is not None,
+        official_splits=bool(dataset.official_splits),
+        notes=list(dataset.notes),
+        warnings=[*facts.warnings, *warnings],
+        extent=bounds,
+        axis_names=list(dataset.X.columns) if bounds else None,
+        kind=dataset.kind,
+        rank_by=study.ranked_by[dataset.kind],
+        tuned_by=study.tuned_by.get(dataset.kind),
+        target=dataset.schema.target,
+        weighted=dataset.weights is not None,
+        timed=dataset.times is not None,
+        splitting=None if dataset.official_splits else _named(resampling.outer) or (in_time and f"{resampling.folds} {in_time}"),
+        inner_splitting=_named(resampling.inner) or (in_time and f"{resampling.inner_folds} {in_time}"),
+        splits_sha256=splits_checksum((s.repeat, s.fold, s.test) for s in study.splits[dataset.name]),
+    )
+
+
+def splits_checksum(folds: Iterable[tuple[int, int, Rows]]) -> str:
+    total = hashlib.sha256()
+    for repeat, fold, test in folds:
+        total.update(np.append([repeat, fold, -1], np.sort(test)).astype("<i8").tobytes())
+    return total.hexdigest()
+
+
+def _checksum(dataset: Dataset) -> str:
+    """Hash the values alone. Runs are merged by this, so it must stay as format 1 had it."""
+
+    def summary(array: Any) -> Any:
+        if array is None:
+            return None
+        return [array.dtype.str, array.shape, hashlib.sha256(np.ascontiguousarray(array).data).hexdigest()]
+
+    is_number = [feature.categories is None for feature in dataset.schema.features]
+    parts = [*map(summary, (dataset.matrix(), dataset.y, dataset.groups)), is_number]
+    if dataset.times is not None or dataset.weights is not None:
+        parts += map(summary, (dataset.times, dataset.weights))
+    return hashlib.sha256(json.dumps(parts).encode()).hexdigest()
+
+
+def _named(splitter: Any) -> str | None:
+    if splitter is None:
+        return None
+    if not hasattr(splitter, "split"):
+        return f"{len(splitter)} given folds"
+    text = " ".join(plain(splitter).split())
+    return text if len(text) < 100 else type(splitter).__name__
+
+
+def own_version() -> str:
+    return importlib.metadata.version("rlr")
+
+
+def hardware() -> str:
+    cpuinfo = Path("/proc/cpuinfo")
+    named = re.search(r"model name\s*: (.*)", cpuinfo.read_text()) if cpuinfo.exists() else None
+    processor = named[1] if named else platform.processor() or platform.machine()
+    memory = psutil.virtual_memory().total / 2**30
+    return f"{processor}, {psutil.cpu_count()} cores, {memory:.0f} GiB, {platform.system()}"

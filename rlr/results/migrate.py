@@ -1,0 +1,42 @@
+"""Older formats of the run folder, brought up to date as they are read."""
+
+from dataclasses import asdict, replace
+from typing import Any
+
+from rlr.core.metrics import METRICS
+
+# What `auc` stood for under the paper's protocol.
+_FORMAT_1_AUCS = [
+    replace(METRICS["balanced_accuracy"], name="auc", label="hard-label AUC", in_percent=False),
+    replace(METRICS["auc"], name="auc_scores", label="AUC from scores"),
+]
+
+
+def migrate(stored: dict[str, Any]) -> dict[str, Any]:
+    """Return a manifest in today's shape. The columns that old tables lack are read as blank."""
+    if stored["format_version"] > 1:
+        return stored
+    config = {"bagging": False, "regimes": [], "sizes": []} | stored["config"]
+    config["cv"] = {"vary_seeds": False} | config["cv"]
+    tuned_by = config.get("select_by")
+
+    def metrics(names: list[str]) -> list[dict[str, Any]]:
+        return [
+            asdict(replace(metric, function=None))
+            for name in dict.fromkeys(filter(None, names))
+            for metric in (_FORMAT_1_AUCS if (name, config["protocol"]) == ("auc", "paper") else [METRICS[name]])
+        ]
+
+    datasets = {
+        name: record
+        | {"kind": "binary" if len(record["classes"]) == 2 else "multiclass"}
+        | {"rank_by": config["metrics"][0], "tuned_by": tuned_by}
+        for name, record in stored["datasets"].items()
+    }
+    return stored | {
+        "config": config,
+        "datasets": datasets,
+        "models": {name: record | {"learner": name} for name, record in stored["models"].items()},
+        "metrics": metrics(config["metrics"]),
+        "tuning_metrics": metrics([*config["metrics"], tuned_by]),
+    }

@@ -1,0 +1,188 @@
+"""Outcomes to the rows of a run's tables."""
+
+import json
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from rlr.core.estimators import plain
+from rlr.core.mesh import SIDE, extent
+from rlr.core.metrics import Metric
+from rlr.core.outcome import Choice, Outcome
+from rlr.core.prediction import Prediction, concatenated
+from rlr.core.selection import final_prediction
+from rlr.core.study import Study, Task
+from rlr.data.dataset import Dataset, Rows
+from rlr.results.schema import Block, per_class
+from rlr.results.writer import RunWriter
+
+_MOST_POINTS = 1000
+
+
+def write_datasets(writer: RunWriter, study: Study) -> None:
+    """Write what depends on no model."""
+    for dataset in study.datasets:
+        for split in study.splits[dataset.name]:
+            place = {"dataset": dataset.name, "repeat": split.repeat, "fold": split.fold}
+            writer.add("splits", place | {"row": split.test})
+            guess = _trivial(dataset, split.training_rows(len(dataset.y)), len(split.test))
+            y, weights = dataset.y[split.test], dataset.weights_at(split.test)
+            for metric in study.metrics:
+                if metric.applies_to(dataset.kind):
+                    value = metric.measure(y, guess, weights, len(dataset.classes))[0]
+                    writer.add("trivial", place | {"metric": metric.name, "value": value})
+        if extent(dataset) is not None:
+            rows = np.sort(np.random.default_rng(0).permutation(len(dataset.y))[:_MOST_POINTS])
+            x, y = dataset.matrix()[rows].T
+            writer.add("points", {"dataset": dataset.name, "x": x, "y": y, "class": dataset.y[rows]})
+
+
+def write_task(writer: RunWriter, task: Task, outcome: Outcome) -> None:
+    split = task.split
+    place = {"dataset": task.dataset.name, "model": task.name, "repeat": split.repeat, "fold": split.fold}
+    for table, block in (_task_blocks if task.size is None else _curve_blocks)(task, outcome):
+        writer.add(table, place | block)
+    if task.size is None and not outcome.failure:
+        writer.add_candidates(task.dataset.name, _every_prediction(task, outcome))
+
+
+def _trivial(dataset: Dataset, train: Rows, count: int) -> Prediction:
+    y, weights = dataset.y[train], dataset.weights_at(train)
+    weights = weights if weights is not None and weights.any() else None
+    if not dataset.classes:
+        return Prediction(np.full(count, np.average(y, weights=weights)))
+    totals = np.bincount(y, weights, minlength=len(dataset.classes))
+    return Prediction(np.full(count, totals.argmax()), None, np.tile(totals / totals.sum(), (count, 1)))
+
+
+def _curve_blocks(task: Task, outcome: Outcome) -> Iterator[tuple[str, Block]]:
+    columns = task.study.columns(task.name)
+    regime = "tuned" if "tuned" in columns else list(columns)[-1]
+    for metric in task.metrics:
+        block: dict[str, Any] = {"size": task.size, "metric": metric.name}
+        if not outcome.failure and (choice := outcome.choices.get((regime, metric.name))):
+            block["value"] = task.measure(task.split.test, final_prediction(task, outcome, choice), metric)[0]
+        yield "curves", block
+
+
+def _task_blocks(task: Task, outcome: Outcome) -> Iterator[tuple[str, Block]]:
+    failure = outcome.failure or next(iter(outcome.errors.values()), None)
+    yield "tasks", {
+        "status": outcome.failure.status if outcome.failure else "partial" if failure else "ok",
+        "error": failure.error if failure else "",
+        "warnings": json.dumps(dict(sorted(outcome.warnings.items())), ensure_ascii=False),
+        "seconds": outcome.seconds,
+        "reused": outcome.reused,
+        "traceback": failure.traceback if failure else "",
+        "out_of_budget": outcome.out_of_budget,
+    }
+    params = [json.dumps(plain(candidate), ensure_ascii=False) for candidate in outcome.candidates]
+    inner, test = (outcome.table(s, len(task.metrics)) for s in (outcome.inner_scores, outcome.test_scores))
+    errors = [outcome.errors[at].error if at in outcome.errors else "" for at in range(len(params))]
+    for at, metric in enumerate([] if outcome.failure else task.metrics):
+        block = {"candidate": np.arange(len(params)), "params": params, "metric": metric.name}
+        yield "candidates", block | {"inner_score": inner[:, at], "test_score": test[:, at], "error": errors}
+    for regime, column in task.study.columns(task.name).items():
+        for table, block in _reported_blocks(task, outcome, regime, params):
+            yield table, {"model": column, **block}
+
+
+def _reported_blocks(task: Task, outcome: Outcome, regime: str, params: list[str]) -> Iterator[tuple[str, Any]]:
+    drawn = False
+    for metric in task.metrics:
+        fold = {"metric": metric.name, "n_train": len(task.train), "n_test": len(task.split.test)}
+        choice = {} if outcome.failure else outcome.choices.get((regime, metric.name))
+        if not choice:
+            yield "folds", fold | {"reason": _why_nothing_was_chosen(task, outcome, regime, metric)}
+            continue
+        prediction = final_prediction(task, outcome, choice)
+        value, reason = task.measure(task.split.test, prediction, metric)
+        yield "folds", fold | {
+            "value": value,
+            "reason": reason,
+            "params": json.dumps({"ensemble": choice}) if regime == "ensembled" else params[min(choice)],
+            "fit_seconds": prediction.seconds.fit,
+            "predict_seconds": prediction.seconds.predict,
+            "fit_cpu_seconds": _fit_cpu_seconds(task, outcome, regime, choice),
+            "predict_cpu_seconds": prediction.seconds.predict_cpu,
+        }
+        yield "predictions", {"metric": metric.name} | _held_out(task.dataset, task.split.test, prediction)
+        if prediction.mesh is not None and not drawn:
+            drawn = True
+            lines = [" ".join(map(str, line)) for line in prediction.mesh.reshape(SIDE, SIDE).tolist()]
+            yield "boundaries", {"line": np.arange(SIDE), "classes": lines}
+
+
+def _fit_cpu_seconds(task: Task, outcome: Outcome, regime: str, choice: Choice) -> float:
+    """Return the time of every fit that this regime cannot do without."""
+    searched = () if regime == "default" else range(outcome.searched)
+    if task.study.bagging:
+        return sum(outcome.inner_cpu[at] for at in searched or choice)
+    refits = outcome.test if task.study.resampling.tunes_on_test else choice
+    return sum(outcome.inner_cpu[at] for at in searched) + sum(outcome.test[at].seconds.fit_cpu for at in refits)
+
+
+def _why_nothing_was_chosen(task: Task, outcome: Outcome, regime: str, metric: Metric) -> str:
+    if outcome.failure:
+        return outcome.failure.error
+    if regime == "default":
+        return outcome.errors[outcome.candidates.index({})].error
+    deciding = task.metrics[task.deciding(metric)].name
+    reason = outcome.reasons.get(deciding, "no grid point has a score in every fold")
+    return reason if deciding == metric.name else f"cannot be tuned by {deciding}: {reason}"
+
+
+def _by_class(stem: str, values: Any, classes: int) -> dict[str, Any]:
+    if values is None:
+        return {}
+    return dict(zip(per_class(stem, classes), values.T[-1:] if classes == 2 else values.T, strict=True))
+
+
+def _held_out(dataset: Dataset, rows: Rows, prediction: Prediction) -> dict[str, Any]:
+    block: dict[str, Any] = {"row": rows}
+    if dataset.weights is not None:
+        block["weight"] = dataset.weights[rows]
+    if not (count := len(dataset.classes)):
+        label, predicted = (list(map(repr, one.tolist())) for one in (dataset.y[rows], prediction.predicted))
+        return block | {"label": label, "predicted": predicted, "score": prediction.predicted, "score_kind": "number"}
+    classes = np.array(dataset.classes, dtype=object)
+    block |= {"label": classes[dataset.y[rows]], "predicted": classes[prediction.predicted]}
+    if prediction.scores is not None:
+        block["score_kind"] = "probability" if prediction.decisions is None else "decision"
+    return block | _by_class("score", prediction.scores, count) | _by_class("probability", prediction.probabilities, count)
+
+
+def _every_prediction(task: Task, outcome: Outcome) -> pa.Table:
+    """Return a row for each candidate's prediction of each validation or test row."""
+    parts = [
+        (at, fold, rows, prediction)
+        for at, own in outcome.validation.items()
+        for fold, (rows, prediction) in enumerate(zip(outcome.validation_rows, own, strict=True))
+    ] + [(at, -1, task.split.test, prediction) for at, prediction in sorted(outcome.test.items())]
+    candidates, folds, row_sets, predictions = zip(*parts, strict=True)
+    sizes, rows, dataset = list(map(len, row_sets)), np.concatenate(row_sets), task.dataset
+    inner_folds = np.repeat(np.array(folds, dtype=np.int32), sizes)
+    predicted = np.concatenate([one.predicted for one in predictions])
+    columns = {
+        "model": pa.repeat(task.name, len(rows)),
+        "repeat": np.full(len(rows), task.split.repeat, dtype=np.int32),
+        "fold": np.full(len(rows), task.split.fold, dtype=np.int32),
+        "candidate": np.repeat(np.array(candidates, dtype=np.int32), sizes),
+        "inner_fold": pa.array(inner_folds, mask=inner_folds < 0),
+        "row": rows.astype(np.int32),
+    }
+    if not (count := len(dataset.classes)):
+        return pa.table(columns | {"label": dataset.y[rows], "predicted": predicted})
+    classes = pa.array(dataset.classes)
+    columns |= {"label": classes.take(dataset.y[rows]), "predicted": classes.take(predicted)}
+    for stem, output in (("decision", "decisions"), ("probability", "probabilities")):
+        width = len(per_class(stem, count))
+        values = [
+            np.full((size, width), np.nan) if (own := getattr(one, output)) is None else own[:, -width:]
+            for one, size in zip(predictions, sizes, strict=True)
+        ]
+        by_class = _by_class(stem, np.concatenate(values), count)
+        columns |= {name: pa.array(own, from_pandas=True) for name, own in by_class.items()}
+    return pa.table(columns)

@@ -1,0 +1,27 @@
+"""A run's failures as the person who must mend them needs them."""
+
+import re
+from collections.abc import Iterator
+
+from rlr.results.run import Run
+from rlr.wording import counted, listed
+
+_MOST_SHOWN = 10
+
+
+def tracebacks(run: Run) -> Iterator[str]:
+    """Describe each cause once: a model and the line that raised, whatever numbers it quotes."""
+    rows = run.tasks[run.tasks["status"] != "ok"]
+    causes = [
+        "".join(re.findall(r"File .*", traceback)) or error
+        for traceback, error in zip(rows["traceback"], rows["error"], strict=True)
+    ]
+    groups = list(rows.assign(cause=causes).groupby(["model", "cause"], sort=False))
+    for (model, _), own in groups[:_MOST_SHOWN]:
+        first = own.iloc[0]
+        what = "lost some candidates" if (own["status"] == "partial").all() else "failed"
+        where = f"{counted(len(own), 'task')}, on {listed(own['dataset'].unique())}"
+        detail = f"\n{first['traceback'].rstrip()}" if first["traceback"] else f" {first['error']}"
+        yield f"{model} {what} in {where}:{detail}"
+    if len(groups) > _MOST_SHOWN:
+        yield f"{len(groups) - _MOST_SHOWN} more causes are in tasks.csv."

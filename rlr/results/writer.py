@@ -1,0 +1,99 @@
+"""A run's data files, written as its tasks end and put in place once all are whole."""
+
+import shutil
+from pathlib import Path
+from typing import Any, Self
+
+import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from rlr.files import slug, write_atomically
+from rlr.results.csv import to_csv
+from rlr.results.manifest import Manifest
+from rlr.results.run import MANIFEST, file_digest
+from rlr.results.schema import TABLES, Block, block_size, columns_of, frame
+
+_ROWS_HELD = 20_000
+_BLOCKS_HELD = 500
+_ROWS_PER_GROUP = 200_000
+
+
+class RunWriter:
+    """Until `commit`, an earlier run in the folder stays whole."""
+
+    def __init__(self, folder: Path, manifest: Manifest) -> None:
+        self._folder, self._staging, self._manifest = folder, folder / ".partial", manifest
+        most = max(len(record.classes) for record in manifest.datasets.values())
+        self._kinds = {table: columns_of(table, most) for table in TABLES}
+        self._blocks: dict[str, list[Block]] = {table: [] for table in TABLES}
+        self._sizes = dict.fromkeys(TABLES, 0)
+        self._parquet: Any = None
+        self._dataset: str | None = None
+        self._candidates: list[pa.Table] = []
+
+    def __enter__(self) -> Self:
+        shutil.rmtree(self._staging, ignore_errors=True)
+        (self._staging / "predictions").mkdir(parents=True)
+        for table, kinds in self._kinds.items():
+            (self._staging / f"{table}.csv").write_bytes(to_csv(frame(kinds, [])))
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        if self._parquet:
+            self._parquet.close()
+        shutil.rmtree(self._staging, ignore_errors=True)
+
+    def add(self, table: str, block: Block) -> None:
+        self._blocks[table].append(block)
+        self._sizes[table] += block_size(block)
+        if self._sizes[table] > _ROWS_HELD or len(self._blocks[table]) > _BLOCKS_HELD:
+            self._flush(table)
+
+    def add_rows(self, table: str, rows: pd.DataFrame) -> None:
+        with (self._staging / f"{table}.csv").open("ab") as file:
+            file.write(to_csv(rows.reindex(columns=list(self._kinds[table])), header=False))
+
+    def add_candidates(self, dataset: str, predictions: pa.Table) -> None:
+        """Add to a dataset's Parquet file. Datasets come one after the other."""
+        if dataset != self._dataset:
+            self._close_parquet()
+            self._dataset, path = dataset, self._staging / parquet_name(self._manifest, dataset)
+            repetitive = [field.name for field in predictions.schema if field.type != pa.float64()]
+            self._parquet = pq.ParquetWriter(path, predictions.schema, use_dictionary=repetitive)
+        self._candidates.append(predictions)
+        if sum(map(len, self._candidates)) > _ROWS_PER_GROUP or len(self._candidates) > _BLOCKS_HELD:
+            self._flush_parquet()
+
+    def commit(self) -> None:
+        for table in TABLES:
+            self._flush(table)
+        self._close_parquet()
+        names = [path.relative_to(self._staging).as_posix() for path in sorted(self._staging.rglob("*.*"))]
+        files = {name: file_digest(self._staging / name) for name in names}
+        for stale in self._folder.glob("predictions/[0-9]*_*.parquet"):
+            stale.unlink()
+        for name in names:
+            (self._folder / name).parent.mkdir(exist_ok=True)
+            (self._staging / name).replace(self._folder / name)
+        write_atomically(self._folder / MANIFEST, self._manifest.model_copy(update={"files": files}).to_json())
+
+    def _flush(self, table: str) -> None:
+        if self._blocks[table]:
+            self.add_rows(table, frame(self._kinds[table], self._blocks[table]))
+        self._blocks[table], self._sizes[table] = [], 0
+
+    def _flush_parquet(self) -> None:
+        if self._candidates:
+            self._parquet.write_table(pa.concat_tables(self._candidates))
+        self._candidates = []
+
+    def _close_parquet(self) -> None:
+        if self._parquet:
+            self._flush_parquet()
+            self._parquet.close()
+        self._parquet = None
+
+
+def parquet_name(manifest: Manifest, dataset: str) -> str:
+    return f"predictions/{list(manifest.datasets).index(dataset) + 1}_{slug(dataset)}.parquet"

@@ -1,0 +1,110 @@
+"""A plan carried out: every task fitted or reused, and its results stored as it ends."""
+
+import contextlib
+import sys
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from itertools import groupby
+from pathlib import Path
+
+from rlr.config.plan import Plan
+from rlr.core.outcome import Outcome
+from rlr.core.selection import choose_on_test_folds
+from rlr.core.study import Task
+from rlr.errors import InputError
+from rlr.execution.cache import Cache
+from rlr.execution.loaded import Modules
+from rlr.execution.orders import Pool
+from rlr.execution.schedule import Scheduler, in_order
+from rlr.results.folder import OutputFolder
+from rlr.results.tabulate import write_datasets, write_task
+from rlr.results.writer import RunWriter
+
+
+@dataclass(frozen=True)
+class Options:
+    """Where and how tasks run. None of it changes a result."""
+
+    jobs: int | None = None
+    scheduler: str | None = None
+    fresh: bool = False
+    debug: bool = False
+
+    def __post_init__(self) -> None:
+        if self.jobs is not None and self.jobs < 1:
+            raise InputError(f"jobs must be 1 or more, not {self.jobs}. Leave it out to use every core.")
+
+
+class TaskFailed(Exception):
+    """Under `debug`, a task failed although no model raised."""
+
+
+def make_pool(plan: Plan, options: Options) -> Pool:
+    from loky import cpu_count
+
+    from rlr.execution.cluster import ClusterPool
+    from rlr.execution.local import LocalPool, ThisProcess
+
+    code = replace(plan.config.code, libraries=frozenset(plan.keys.libraries))
+    if options.debug:
+        return ThisProcess(catch=False)
+    if options.scheduler:
+        return ClusterPool(code, options.scheduler)
+    return LocalPool(code, options.jobs or cpu_count())
+
+
+def carry_out(plan: Plan, folder: OutputFolder, target: Path, options: Options) -> Modules:
+    """Write the run's data files to `target`, and return the modules that its fits loaded."""
+    from tqdm import tqdm
+
+    study, code, reused = plan.study, plan.config.code, 0
+    # Fits in this process are not stored, so they must not discard what is.
+    cache = Cache(None if options.debug and options.fresh else folder.cache, code, options.fresh)
+    total = sum(1 for _ in study.tasks())
+
+    def log(task: Task, text: str) -> None:
+        place = f"{task.name} on {task.dataset.name}, repeat {task.split.repeat}, fold {task.split.fold}"
+        folder.log(f"--- {place}\n{text.rstrip()}\n")
+
+    with (
+        code.importable(),
+        contextlib.closing(make_pool(plan, options)) as pool,
+        RunWriter(target, plan.manifest) as writer,
+        # A log file gets a line now and then in place of a moving bar.
+        tqdm(
+            total=total, desc="Fitting", unit="task", smoothing=0, delay=1, disable=options.debug,
+            mininterval=0.2 if sys.stderr.isatty() else 30,
+        ) as bar,
+    ):
+        scheduler = Scheduler(plan.keys, cache, pool, plan.config.settings.timeout, log)
+        ended = (pair for pair in scheduler.outcomes(study.tasks()) if bar.update() or True)
+        logged = set()
+        for task, outcome in _with_choices(plan, in_order(ended)):
+            for failure in filter(None, [outcome.failure, *outcome.errors.values()]):
+                if options.debug:
+                    raise TaskFailed(f"{task.name} on {task.dataset.name}: {failure.traceback or failure.error}")
+                if (task.name, failure.error) not in logged:
+                    logged.add((task.name, failure.error))
+                    log(task, failure.traceback or failure.error)
+            outcome.warnings.update(problem.message for problem in plan.warnings[task.name])
+            reused += outcome.reused
+            write_task(writer, task, outcome)
+        write_datasets(writer, study)
+        writer.commit()
+    say_reused(reused, total)
+    return cache.modules
+
+
+def say_reused(reused: int, total: int) -> None:
+    print(f"Reusing {reused:,} of {total:,} tasks.", file=sys.stderr)
+
+
+def _with_choices(plan: Plan, outcomes: Iterator[Outcome]) -> Iterator[tuple[Task, Outcome]]:
+    pairs = zip(plan.study.tasks(), outcomes, strict=True)
+    if not plan.study.resampling.tunes_on_test:
+        yield from pairs
+        return
+    for _, folds in groupby(pairs, key=lambda pair: (pair[0].dataset, pair[0].name, pair[0].size)):
+        cell = list(folds)
+        choose_on_test_folds(*zip(*cell, strict=True))
+        yield from cell

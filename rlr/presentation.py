@@ -1,15 +1,78 @@
 """A run as people see it: the files of its report, and its view from Python."""
 
-from rlr.analysis.findings import analyse
-from rlr.report.render import render_run
+from collections.abc import Mapping
+from functools import cached_property
+from typing import TYPE_CHECKING, TypeVar
+
+import pandas as pd
+
+from rlr.errors import did_you_mean
 from rlr.results.run import Run
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+    from rlr.report.render import Report
+
+_Item = TypeVar("_Item")
 
 
 class Results(Run):
-    """What `run`, `benchmark` and `load` return."""
+    """What `run`, `benchmark` and `load` return. It shows as its report's answer and main table."""
+
+    def table(self, name: str) -> pd.DataFrame:
+        """Return the report's tables/NAME.csv. An unknown name raises KeyError, listing them all."""
+        return _named(self._report.tables, name, "table").reset_index(drop=True)
+
+    def leaderboard(self) -> pd.DataFrame:
+        """Return the leaderboard by model, best first, with CPU seconds for 1,000 rows."""
+        assert self._report.times is not None
+        times = self._report.times.set_index("model").filter(like="per_1000")
+        return self.table("leaderboard").set_index("model").join(times)
+
+    def figure(self, name: str) -> "Figure":
+        """Draw the report's figures/NAME anew. An unknown name raises KeyError, listing them all."""
+        from rlr.report.figures.canvas import style
+
+        with style():
+            return _named(self._report.figures, name, "figure").draw()
+
+    @cached_property
+    def _report(self) -> "Report":
+        return _compose(self)
+
+    def __repr__(self) -> str:
+        from rlr.report.formats.text import to_text
+
+        return to_text(self._report.document)
+
+    def _repr_html_(self) -> str:
+        from rlr.report.formats.html import to_fragment
+
+        return to_fragment(self._report.document)
 
 
 def render(run: Run) -> dict[str, bytes]:
     """Return the report's files by name. The terminal shows summary.txt."""
-    report = render_run(analyse(run))
-    return {**report.files, "summary.txt": "\n\n".join(report.summary).encode()}
+    from rlr.report.render import to_files
+
+    return to_files(_compose(run))
+
+
+def _compose(run: Run) -> "Report":
+    # Imported late: a caller that only reads scores need not wait for matplotlib.
+    from rlr.analysis.findings import analyse
+    from rlr.paper.supplement import supplement
+    from rlr.report.layout import study_report
+
+    findings = analyse(run)
+    return study_report(findings, supplement(findings))
+
+
+def _named(items: Mapping[str, _Item], name: str, noun: str) -> _Item:
+    if name not in items:
+        known = ", ".join(items) or "none"
+        raise KeyError(
+            f"this study has no {noun} {name!r}.{did_you_mean(name, items)} It has: {known}"
+        )
+    return items[name]

@@ -9,7 +9,7 @@ from sklearn.preprocessing import scale
 from rlr import EnergyRLRClassifier, RLRClassifier
 from rlr.data.sources.load import load
 from rlr.data.spec import DatasetSpec
-from rlr.report.canvas import Canvas, colour, export, style
+from rlr.report.figures.canvas import Canvas, colour, export, style
 
 FOLDER = Path(__file__).resolve().parents[1] / "docs" / "figures"
 
@@ -59,4 +59,4 @@ if __name__ == "__main__":
     FOLDER.mkdir(exist_ok=True)
     with style():
         for draw in (discriminant, penalty):
-            (FOLDER / f"{draw.__name__}.png").write_bytes(export(draw(), "", "").png)
+            (FOLDER / f"{draw.__name__}.png").write_bytes(export(draw()).png)

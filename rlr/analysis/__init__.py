@@ -1,1 +1,1 @@
-"""Internal: score matrices to distances, grades, ranks and tests."""
+"""Internal: results to tables of scores, ranks, tests and ratings. It never sees a model."""

@@ -1,11 +1,20 @@
 """Everything that one datasets × models table says about the models."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import combinations
 
+import numpy as np
 import pandas as pd
 
-from rlr.analysis.paired import bayesian_signed_rank, datasets_needed, holm, wilcoxon
+from rlr.analysis.paired import (
+    Array,
+    bayesian_signed_rank,
+    datasets_needed,
+    holm,
+    signed_ranks,
+    wilcoxon,
+)
 from rlr.analysis.ranks import (
     TIE,
     TIE_DIGITS,
@@ -15,6 +24,7 @@ from rlr.analysis.ranks import (
     friedman,
     mean_ranks,
 )
+from rlr.analysis.units import merits, relative_difference
 from rlr.core.metrics import Metric
 
 
@@ -35,7 +45,7 @@ class Pair:
     wins: int
     ties: int
     losses: int
-    # First minus second, in the metric's own direction.
+    # First minus second, in the metric's own direction; a share, for a metric in target units.
     mean_difference: float
     statistic: float
     p: float
@@ -43,6 +53,8 @@ class Pair:
     p_better: float
     p_equivalent: float
     p_worse: float
+    # 1 if the signed ranks favour the first, -1 if the second. Wins alone may say otherwise.
+    direction: int
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,16 +75,38 @@ class Comparison:
     def datasets_needed(self) -> int:
         return datasets_needed(max(1, len(self.pairs)), self.rules.alpha)
 
+    @cached_property
+    def _significant(self) -> dict[tuple[str, str], int]:
+        found = [pair for pair in self.pairs if pair.p_holm <= self.rules.alpha]
+        return {(p.first, p.second): p.direction for p in found} | {
+            (p.second, p.first): -p.direction for p in found
+        }
+
+    @property
+    def uses_nemenyi(self) -> bool:
+        # For two models it is a rough sign test, which takes four wins of four as significant.
+        return self.critical_difference is not None and len(self.ranks) > 2
+
+    def by_wilcoxon(self, a: str, b: str) -> int:
+        """Return 1 if `a` is significantly better than `b`, -1 if it is worse, else 0."""
+        return self._significant.get((a, b), 0)
+
+    def by_nemenyi(self, a: str, b: str) -> int:
+        """Return 1 if `a` ranks significantly better than `b`, -1 if worse, else 0."""
+        if not self.uses_nemenyi or a not in self.ranks or b not in self.ranks:
+            return 0
+        lead = self.ranks[b] - self.ranks[a]
+        return int(np.sign(lead)) if abs(lead) >= self.critical_difference else 0
+
     def differ(self, a: str, b: str) -> bool:
-        """Tell whether Nemenyi's test or Wilcoxon's separates two ranked models."""
-        if (
-            self.critical_difference
-            and abs(self.ranks[a] - self.ranks[b]) >= self.critical_difference
-        ):
-            return True
-        return any(
-            {p.first, p.second} == {a, b} and p.p_holm <= self.rules.alpha for p in self.pairs
-        )
+        return bool(self.by_wilcoxon(a, b) or self.by_nemenyi(a, b))
+
+    def level_with(self, model: str) -> list[str]:
+        """Return the ranked models that have the same mean rank as this one, itself included."""
+        return list(self.ranks.index[(self.ranks - self.ranks[model]).abs() <= TIE])
+
+    def place(self, model: str) -> int:
+        return 1 + int((self.ranks < self.ranks[model] - TIE).sum())
 
     def groups(self) -> list[tuple[str, ...]]:
         """Return the longest runs of neighbours in rank of which no two differ."""
@@ -91,7 +125,7 @@ class Comparison:
 
 def compare(scores: pd.DataFrame, metric: Metric, rules: Rules) -> Comparison:
     ranked = complete_part(scores)
-    merit = metric.sign * ranked
+    merit = merits(ranked, metric)
     by_mean = merit.mean().round(TIE_DIGITS).sort_values(ascending=False, kind="stable").index
     ranks = mean_ranks(merit[by_mean]).sort_values(kind="stable")
     n, k = ranked.shape
@@ -108,6 +142,11 @@ def compare(scores: pd.DataFrame, metric: Metric, rules: Rules) -> Comparison:
     )
 
 
+def _gains(a: Array, b: Array, metric: Metric) -> Array:
+    differences = relative_difference(a, b) if metric.in_target_units else a - b
+    return metric.sign * differences[~np.isnan(differences)]
+
+
 def _pairs(
     scores: pd.DataFrame, order: list[str], metric: Metric, rules: Rules
 ) -> tuple[Pair, ...]:
@@ -115,7 +154,8 @@ def _pairs(
         wanted = list(combinations(order, 2))
     else:
         wanted = [(rules.control, other) for other in order if other != rules.control]
-    gains = {(a, b): metric.sign * (scores[a] - scores[b]).dropna().to_numpy() for a, b in wanted}
+    columns = dict(zip(scores.columns, scores.to_numpy(float).T, strict=True))
+    gains = {(a, b): _gains(columns[a], columns[b], metric) for a, b in wanted}
     gains = {names: gain for names, gain in gains.items() if len(gain) > 1}
     tests = [wilcoxon(gain) for gain in gains.values()]
     adjusted = holm([p for _, p in tests])
@@ -129,6 +169,7 @@ def _pairs(
             *test,
             float(p_holm),
             *bayesian_signed_rank(gain, rules.rope, rules.seed),
+            int(np.sign(signed_ranks(gain).sum())),
         )
         for (names, gain), test, p_holm in zip(gains.items(), tests, adjusted, strict=True)
     )

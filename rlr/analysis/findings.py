@@ -1,15 +1,17 @@
 """A run's results to every number that its report shows."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 
 import pandas as pd
 
 from rlr.analysis.comparison import Comparison, Rules, compare
-from rlr.analysis.tuning import Edge, chosen_parameters, edges, optimism
+from rlr.analysis.held_out import HeldOut, summarise_held_out
+from rlr.analysis.leaderboard import Leaderboard, study_leaderboards
+from rlr.analysis.progress import learning_curves, trial_curves
+from rlr.analysis.tuning import Tuning, chosen_parameters, optimism, tunings
 from rlr.analysis.within import within_datasets
-from rlr.core.metrics import Metric, resolve_metrics
-from rlr.paper.grades import distances, grade_counts
-from rlr.paper.published import against_published
+from rlr.core.metrics import Metric
 from rlr.results.run import Run
 
 
@@ -17,40 +19,75 @@ from rlr.results.run import Run
 class Findings:
     """The dictionaries go by metric name."""
 
-    results: Run
+    run: Run
+    # The models that the reader came for: the control, or those set beside joined baselines.
+    focus: tuple[str, ...]
+    # For the reported metrics.
     comparisons: dict[str, Comparison]
+    # The leading one first.
+    leaderboards: list[Leaderboard]
+    # These three also cover a metric that only tunes or ranks.
     intervals: dict[str, pd.DataFrame]
     differences: dict[str, pd.DataFrame]
-    # Among the contenders, for accuracy and AUC.
-    distances: dict[str, pd.DataFrame]
-    grades: pd.DataFrame | None
+    metrics: dict[str, Metric]
+    # The trivial baseline's mean and sd over the folds, by metric and dataset.
+    trivial: pd.DataFrame
     optimism: dict[str, pd.DataFrame]
-    published: pd.DataFrame
     parameters: pd.DataFrame
-    # The metric whose tuning the report shows.
-    tuned_for: Metric
-    edges: tuple[Edge, ...]
+    tunings: tuple[Tuning, ...]
+    trials: pd.DataFrame
+    learning_curves: pd.DataFrame
+
+    @cached_property
+    def held_out(self) -> HeldOut:
+        return summarise_held_out(self.run)
+
+    def leading_metric(self, dataset: str) -> Metric:
+        return self.metrics[self.run.manifest.datasets[dataset].rank_by]
+
+    def trivial_scores(self, metric: str) -> pd.DataFrame:
+        """Return the columns mean and sd by dataset, with no rows if the run has no baseline."""
+        return self.trivial[self.trivial["metric"] == metric].set_index("dataset")
 
 
-def analyse(results: Run) -> Findings:
-    manifest = results.manifest
-    config, metrics = manifest.config, manifest.metrics
-    rules = Rules(config["alpha"], config["rope"], config.get("control"), config["cv"]["seed"])
-    scores = {metric.name: results.scores(metric.name) for metric in metrics}
-    within = {metric.name: within_datasets(results.folds, metric, rules) for metric in metrics}
-    contenders = list(dict.fromkeys(config["contenders"] or manifest.models))
-    graded = {name: scores[name][contenders] for name in ("accuracy", "auc") if name in scores}
-    tuned_for = resolve_metrics([config.get("select_by", metrics[0].name)], config["protocol"])[0]
+def analyse(run: Run) -> Findings:
+    manifest = run.manifest
+    config = manifest.config
+    control = config.get("control")
+    rules = Rules(config["alpha"], config["rope"], control, config["cv"]["seed"])
+    focus = (control,) if control else tuple(config.get("own") or ())
+    metrics = {metric.name: metric for metric in manifest.tuning_metrics}
+    reported = [metric.name for metric in manifest.metrics]
+    comparisons, within = {}, {}
+    for name in dict.fromkeys([*reported, *metrics]):
+        scores = run.scores(name)
+        # In a mixed study, the control may not apply to this metric's datasets.
+        own_rules = rules if control in scores.columns else replace(rules, control=None)
+        within[name] = within_datasets(run.folds, metrics[name], own_rules)
+        if name in reported:
+            comparisons[name] = compare(scores, metrics[name], own_rules)
     return Findings(
-        results=results,
-        comparisons={m.name: compare(scores[m.name], m, rules) for m in metrics},
+        run=run,
+        focus=focus,
+        comparisons=comparisons,
+        leaderboards=study_leaderboards(run, comparisons, rules, focus),
         intervals={name: tables[0] for name, tables in within.items()},
         differences={name: tables[1] for name, tables in within.items()},
-        distances={name: distances(table) for name, table in graded.items()},
-        grades=grade_counts(graded["auc"]) if "auc" in graded else None,
-        optimism={m.name: optimism(results, m) for m in metrics if config["optimism"]},
-        published=against_published(results),
-        parameters=chosen_parameters(results),
-        tuned_for=tuned_for,
-        edges=tuple(edges(results, tuned_for)),
+        metrics=metrics,
+        trivial=_trivial(run),
+        optimism={
+            name: optimism(run, c.metric, c.scores)
+            for name, c in comparisons.items()
+            if config["optimism"]
+        },
+        parameters=chosen_parameters(run),
+        tunings=tuple(tunings(run)),
+        trials=trial_curves(run),
+        learning_curves=learning_curves(run),
     )
+
+
+def _trivial(run: Run) -> pd.DataFrame:
+    values = run.trivial.groupby(["metric", "dataset"], sort=False)["value"]
+    found = values.agg(mean="mean", sd="std")
+    return found[values.count() == values.size()].reset_index()

@@ -3,10 +3,11 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy import stats
+from scipy import special
 
 from rlr.analysis.ranks import TIE, rank_with_ties
 
@@ -14,23 +15,32 @@ Array = NDArray[np.float64]
 
 _POSTERIOR_SAMPLES = 20_000
 _PRIOR_STRENGTH = 0.5
-# Up to here SciPy tries every pattern of signs, which takes it seconds.
-_MOST_ENUMERATED = 13
+# Beyond this many datasets the normal curve is close, and the exact count is slow.
+MOST_EXACT = 200
+
+
+def signed_ranks(differences: Array) -> Array:
+    """Rank the differences by size and give each rank its sign. A tie keeps its place, as 0."""
+    sizes = np.abs(differences)
+    return np.sign(differences) * rank_with_ties(sizes) * (sizes > TIE)
 
 
 def wilcoxon(differences: Array) -> tuple[float, float]:
     """Return the signed-rank statistic and its two-sided p. Zeros split their ranks."""
-    ranks = rank_with_ties(np.abs(differences))
-    signed = np.sign(differences) * ranks * (np.abs(differences) > TIE)
-    statistic = float(ranks.sum() - abs(signed.sum())) / 2
+    n, signed = len(differences), signed_ranks(differences)
+    statistic = float(n * (n + 1) / 2 - abs(signed.sum())) / 2
     if not signed.any():
         return statistic, 1.0
-    if len(signed) > _MOST_ENUMERATED:
-        return statistic, float(stats.wilcoxon(signed, zero_method="zsplit").pvalue)
-    sums = np.zeros(1)
-    for rank in signed:
-        sums = np.concatenate([sums + rank, sums - rank])
-    return statistic, float(np.mean(np.abs(sums) >= abs(signed.sum())))
+    if n > MOST_EXACT:
+        return statistic, float(2 * special.ndtr(-abs(signed.sum()) / np.linalg.norm(signed)))
+    # The chance of each sum of negative ranks under random signs. Doubled, tied ranks are whole.
+    doubled = np.rint(2 * signed[signed != 0]).astype(int)
+    chances = np.zeros(min(doubled[doubled > 0].sum(), -doubled[doubled < 0].sum()) + 1)
+    chances[0] = 1
+    for rank in np.abs(doubled):
+        chances[rank:] += chances[:-rank]
+        chances /= 2
+    return statistic, min(1.0, float(2 * chances.sum()))
 
 
 def holm(p: Sequence[float]) -> Array:
@@ -53,15 +63,20 @@ def bayesian_signed_rank(differences: Array, rope: float, seed: int) -> tuple[fl
     process whose prior is one pseudo-observation at zero.
     """
     z = np.append(0, np.sort(differences))
-    concentration = np.append(_PRIOR_STRENGTH, np.ones(len(differences)))
-    weights = np.random.default_rng(seed).dirichlet(concentration, _POSTERIOR_SAMPLES)
+    weights = _posterior_weights(len(differences), seed)
     sums = z[:, None] + z
     above, below = (
-        np.vecdot(weights @ (side * sums > 2 * rope + TIE), weights) for side in (1, -1)
+        np.einsum("ij,ij->i", weights @ (side * sums > 2 * rope + TIE), weights) for side in (1, -1)
     )
     likeliest = np.argmax([above, 1 - above - below, below], axis=0)
     better, same, worse = np.bincount(likeliest, minlength=3) / _POSTERIOR_SAMPLES
     return float(better), float(same), float(worse)
+
+
+@lru_cache(maxsize=1)
+def _posterior_weights(n: int, seed: int) -> Array:
+    concentration = np.append(_PRIOR_STRENGTH, np.ones(n))
+    return np.random.default_rng(seed).dirichlet(concentration, _POSTERIOR_SAMPLES)
 
 
 @dataclass(frozen=True)
@@ -73,18 +88,18 @@ class Estimate:
     p: float
 
 
-def corrected_t(values: Array, test_to_train: float, alpha: float) -> Estimate:
+def corrected_t(values: Array, test_to_train: float, alpha: float, unit: float = 1) -> Estimate:
     """Return the mean of per-fold values with Nadeau and Bengio's interval and test.
 
     Folds share training rows, so the variance of their mean is (1/k + n_test/n_train) s².
+    Values that do not vary, on the scale of `unit`, leave nothing to test by.
     """
     k, mean = len(values), float(values.mean())
     if k < 2:
         return Estimate(mean, np.nan, np.nan, np.nan)
     error = math.sqrt((1 / k + test_to_train) * values.var(ddof=1))
-    if error <= TIE:
-        return Estimate(mean, mean, mean, float(abs(mean) <= TIE))
-    margin = float(stats.t.isf(alpha / 2, k - 1)) * error
-    return Estimate(
-        mean, mean - margin, mean + margin, float(2 * stats.t.sf(abs(mean) / error, k - 1))
-    )
+    if error <= TIE * unit:
+        return Estimate(mean, mean, mean, 1.0 if abs(mean) <= TIE * unit else np.nan)
+    margin = float(-special.stdtrit(k - 1, alpha / 2)) * error
+    p = float(2 * special.stdtr(k - 1, -abs(mean) / error))
+    return Estimate(mean, mean - margin, mean + margin, p)

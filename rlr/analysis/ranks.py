@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
-from scipy import stats
+from scipy import special
 
 # Scores closer than this differ only by the order in which floats were summed.
 TIE_DIGITS = 9
@@ -29,9 +29,10 @@ def zero_ties(differences: pd.DataFrame) -> pd.DataFrame:
 def rank_with_ties(values: NDArray[np.float64]) -> NDArray[np.float64]:
     """Rank from the smallest. Values within `TIE` of each other share their mean rank."""
     order = np.argsort(values)
-    levels = np.empty(len(values))
+    levels = np.empty(len(values), dtype=int)
     levels[order] = np.cumsum(np.diff(values[order], prepend=-np.inf) > TIE)
-    return stats.rankdata(levels)
+    counts = np.bincount(levels)
+    return (np.cumsum(counts) - (counts - 1) / 2)[levels]
 
 
 def complete_part(scores: pd.DataFrame) -> pd.DataFrame:
@@ -55,14 +56,16 @@ def friedman(ranks: pd.Series, n: int) -> Friedman:
     slack = n * (k - 1) - chi2
     if slack > TIE:
         f = (n - 1) * chi2 / slack
-        p = stats.f.sf(f, k - 1, (k - 1) * (n - 1))
+        p = special.fdtrc(k - 1, (k - 1) * (n - 1), f)
     else:
         # Every dataset gives one order. F is infinite, but the chance of that is not 0.
         f, p = np.inf, np.exp((1 - n) * np.log(np.arange(1, k + 1)).sum())
-    return Friedman(chi2, float(stats.chi2.sf(chi2, k - 1)), f, float(p))
+    return Friedman(chi2, float(special.chdtrc(k - 1, chi2)), f, float(p))
 
 
 def critical_difference(k: int, n: int, alpha: float) -> float:
     """Return the least gap in mean rank that Nemenyi's test calls significant."""
-    q = stats.studentized_range.ppf(1 - alpha, k, np.inf) / np.sqrt(2)
+    from scipy.stats import studentized_range
+
+    q = studentized_range.ppf(1 - alpha, k, np.inf) / np.sqrt(2)
     return float(q * np.sqrt(k * (k + 1) / (6 * n)))

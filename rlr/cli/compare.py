@@ -3,11 +3,13 @@
 from argparse import Namespace
 
 from rlr.analysis import comparison
-from rlr.cli.studies import announce
+from rlr.analysis.leaderboard import errors_of, leaderboard
+from rlr.analysis.units import perfect_score
 from rlr.core.metrics import Metric
 from rlr.data.scores import read_scores
 from rlr.errors import InputError, did_you_mean
-from rlr.report.render import render_comparison
+from rlr.report.layout import comparison_report
+from rlr.report.render import to_files
 from rlr.results.csv import unguard
 from rlr.results.folder import claim, default_folder
 
@@ -19,13 +21,16 @@ def compare(arguments: Namespace) -> None:
     if control is not None and control not in scores.columns:
         hint = did_you_mean(control, scores.columns) or f" It has: {', '.join(scores.columns)}."
         raise InputError(f'{path}: --control: no column is named "{control}".{hint}')
+    in_percent = 1 < scores.max(axis=None) <= 100 and not arguments.lower_is_better
     if rope is None:
-        in_percent = 1 < scores.max(axis=None) <= 100 and not arguments.lower_is_better
         rope = 1 if in_percent else 0.01
     metric = Metric("score", "score", "score", lower_is_better=arguments.lower_is_better)
     rules = comparison.Rules(arguments.alpha, rope, control, seed=0)
     out = arguments.out or default_folder(path)
     with claim(out, "compare") as folder:
-        report = render_comparison(path.stem, comparison.compare(scores, metric, rules), notes)
-        folder.replace_report(report.files)
-    announce(report.summary, out)
+        errors = errors_of(scores, 100 if in_percent else perfect_score(scores, metric))
+        board = leaderboard(comparison.compare(scores, metric, rules), errors)
+        files = to_files(comparison_report(path.stem, board, notes))
+        folder.replace_report(files)
+    print(f"Wrote {out / 'report.md'} and {out / 'report.html'}.\n")
+    print(files["summary.txt"].decode())

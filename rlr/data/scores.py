@@ -1,7 +1,7 @@
 """A datasets × models table of scores."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -42,7 +42,33 @@ def read_scores(path: Path, decimal: str | None) -> tuple[pd.DataFrame, tuple[st
     _require_names(datasets, [table.place(row) for row in range(len(datasets))], "dataset")
     _require_names(models, [str(path)] * len(models), "model")
     values = numbers_of(table, columns, decimal)
-    return pd.DataFrame(dict(zip(models, values, strict=True)), index=datasets), table.notes
+    scores = pd.DataFrame(dict(zip(models, values, strict=True)), index=datasets)
+    doubts = [
+        *_summaries(scores, [table.place(row) for row in range(len(datasets))], "dataset"),
+        *_summaries(scores.T, [str(path)] * len(models), "model"),
+    ]
+    return scores, (*table.notes, *doubts)
+
+
+def _summaries(scores: pd.DataFrame, places: Sequence[str], noun: str) -> Iterator[str]:
+    """Refuse a row that sums up the others. One that only has such a name gets a note."""
+    plain = scores.loc[
+        [not _SUMMARY.fullmatch(name) for name in scores.index],
+        [not _SUMMARY.fullmatch(name) for name in scores.columns],
+    ]
+    for name, place in zip(scores.index, places, strict=True):
+        if name in plain.index:
+            continue
+        row = scores.loc[name, plain.columns].dropna()
+        decimals = next((d for d in range(9) if np.allclose(row, row.round(d), 0, 1e-12)), 9)
+        # The summary is rounded, and so were the scores that it came from.
+        is_summary = len(plain) > 1 and any(
+            np.allclose(row, plain[row.index].agg(statistic), 0, 1.01 * 10.0**-decimals)
+            for statistic in ("mean", "median", "sum")
+        )
+        if is_summary or "rank" in name.lower():
+            raise InputError(f'{place}: "{name}" looks like a summary, not a {noun}. Remove it.')
+        yield f'"{name}" is ranked as a {noun}. If it only sums up the others, remove it.'
 
 
 def _require_names(names: Sequence[str], places: Sequence[str], noun: str) -> None:
@@ -51,8 +77,6 @@ def _require_names(names: Sequence[str], places: Sequence[str], noun: str) -> No
             raise InputError(f"{place}: a {noun} has no name. Name it, or remove it.")
         if name in names[:position]:
             raise InputError(f'{place}: the {noun} "{name}" appears twice. Give its mean, once.')
-        if _SUMMARY.fullmatch(name):
-            raise InputError(f'{place}: "{name}" looks like a summary, not a {noun}. Remove it.')
 
 
 def read_score_table(path: Path) -> Table:

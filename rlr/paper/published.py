@@ -1,25 +1,29 @@
 """Our scores beside printed ones."""
 
+from itertools import product
+
 import pandas as pd
 
+from rlr.analysis.findings import Findings
 from rlr.analysis.ranks import TIE
-from rlr.results.run import Run
 
 _COLUMNS = ["metric", "dataset", "model", "ours", "printed", "difference", "verdict"]
 
 
-def against_published(results: Run) -> pd.DataFrame:
+def against_published(findings: Findings) -> pd.DataFrame:
     """Return one row per dataset for each model and metric that has printed figures.
 
     Values are fractions. A score matches if it is within one unit of the last printed digit,
     since papers cut digits as often as they round them.
     """
-    manifest = results.manifest
+    manifest = findings.run.manifest
     printed = {(f.metric, f.dataset, f.model): f for f in manifest.published}
     rows = []
     for metric in manifest.metrics:
         models = {model for name, _, model in printed if name == metric.name}
-        for (dataset, model), ours in results.scores(metric.name).stack().items():
+        scores = findings.comparisons[metric.name].scores
+        for dataset, model in product(scores.index, scores.columns):
+            ours = scores.loc[dataset, model]
             if model not in models:
                 continue
             row = {"metric": metric.name, "dataset": dataset, "model": model, "ours": ours}

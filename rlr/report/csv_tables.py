@@ -8,16 +8,25 @@ import pandas as pd
 from rlr.analysis.comparison import Comparison, Pair
 from rlr.analysis.findings import Findings
 from rlr.analysis.ranks import Friedman
+from rlr.report.sections.leaderboard import board_name
 
 
 def run_tables(findings: Findings) -> dict[str, pd.DataFrame]:
-    tables = comparison_tables(list(findings.comparisons.values()))
-    tables |= {f"{name}_distance": _by_dataset(table) for name, table in findings.distances.items()}
-    tables |= {f"{name}_optimism": _by_dataset(table) for name, table in findings.optimism.items()}
-    if findings.grades is not None:
-        tables["grades"] = _by_dataset(findings.grades, "grade")
-    if not findings.published.empty:
-        tables["published"] = findings.published
+    leading = findings.leaderboards[0]
+    comparisons = list(findings.comparisons.values())
+    tables = {c.metric.name: by_dataset(c.scores) for c in comparisons}
+    if leading.comparison not in comparisons:
+        comparisons.append(leading.comparison)
+    tables |= ranking_tables(comparisons)
+    tables |= {board_name(b, leading): b.table.reset_index() for b in findings.leaderboards}
+    tables |= {f"{name}_optimism": by_dataset(table) for name, table in findings.optimism.items()}
+    optional = {
+        "trivial": findings.trivial,
+        "trials": findings.trials,
+        "learning_curves": findings.learning_curves,
+    }
+    tables |= {name: table for name, table in optional.items() if not table.empty}
+    reported = findings.comparisons
     datasets = [
         {
             "dataset": name,
@@ -27,18 +36,19 @@ def run_tables(findings: Findings) -> dict[str, pd.DataFrame]:
             "classes": len(record.classes),
             "positive": record.positive or "",
         }
-        for name, record in findings.results.manifest.datasets.items()
+        for name, record in findings.run.manifest.datasets.items()
     ]
     return tables | {
-        "intervals": _stacked(findings.intervals),
-        "differences": _stacked(findings.differences),
+        "intervals": _stacked({name: findings.intervals[name] for name in reported}).drop(
+            columns="sd"
+        ),
+        "differences": _stacked({name: findings.differences[name] for name in reported}),
         "parameters": findings.parameters,
         "datasets": pd.DataFrame(datasets),
     }
 
 
-def comparison_tables(comparisons: Sequence[Comparison]) -> dict[str, pd.DataFrame]:
-    """Return the unrounded tables by name."""
+def ranking_tables(comparisons: Sequence[Comparison]) -> dict[str, pd.DataFrame]:
     ranks = [
         {"metric": c.metric.name, "model": model, "mean_rank": c.ranks.get(model, float("nan"))}
         for c in comparisons
@@ -50,17 +60,17 @@ def comparison_tables(comparisons: Sequence[Comparison]) -> dict[str, pd.DataFra
         if c.friedman
     ]
     pairs = [[c.metric.name, *astuple(pair)] for c in comparisons for pair in c.pairs]
-    return {c.metric.name: _by_dataset(c.scores) for c in comparisons} | {
+    return {
         "ranks": pd.DataFrame(ranks),
         "friedman": pd.DataFrame(
             tests,
             columns=["metric", "datasets", "models", *_names(Friedman), "critical_difference"],
         ),
-        "pairs": pd.DataFrame(pairs, columns=["metric", *_names(Pair)]),
+        "pairs": pd.DataFrame(pairs, columns=["metric", *_names(Pair)]).drop(columns="direction"),
     }
 
 
-def _by_dataset(table: pd.DataFrame, label: str = "dataset") -> pd.DataFrame:
+def by_dataset(table: pd.DataFrame, label: str = "dataset") -> pd.DataFrame:
     # A model may be named "dataset" too.
     return table.rename_axis(index=label, columns=None).reset_index(allow_duplicates=True)
 

@@ -1,13 +1,19 @@
 """A report before it has a format. All its text is plain: each renderer escapes every word."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from rlr.report.figures.canvas import Canvas
 
 
 @dataclass(frozen=True)
 class Heading:
+    """A heading inside a section."""
+
     text: str
-    level: int = 2
 
 
 @dataclass(frozen=True)
@@ -31,11 +37,13 @@ class Bold(str):
 
 @dataclass(frozen=True)
 class Table:
+    """It is also written as latex/NAME.tex."""
+
     name: str
     caption: str
     header: Sequence[str]
     rows: Sequence[Sequence[str]]
-    # Rows that summarise the others.
+    # Rows that summarise the others, or stand outside them.
     footer: Sequence[Sequence[str]] = ()
     # So many columns on the left hold words; the rest hold numbers.
     text_columns: int = 1
@@ -43,19 +51,71 @@ class Table:
 
 @dataclass(frozen=True)
 class Figure:
+    """It is written as figures/NAME.png and figures/NAME.pdf."""
+
     name: str
     caption: str
-    png: bytes = field(repr=False)
-    pdf: bytes = field(repr=False)
-    inches: float
+    draw: Callable[[], "Canvas"]
 
 
 Block = Heading | Paragraph | Bullets | Table | Figure
 
 
 @dataclass(frozen=True)
+class Section:
+    # In our own words, never a user's: links are made from it.
+    title: str
+    blocks: Sequence[Block]
+    # Detail is folded away in HTML, and goes to the second page in Markdown.
+    is_detail: bool = False
+
+
+def section(title: str, blocks: Iterable[Block], is_detail: bool = False) -> Section:
+    return Section(title, list(blocks), is_detail)
+
+
+@dataclass(frozen=True)
 class Document:
     title: str
-    # The answer, in a few sentences.
-    summary: Sequence[str]
-    blocks: Sequence[Block]
+    # The first screen: at most three sentences, one table and one figure.
+    answer: Sequence[str] = ()
+    lead: Sequence[Table | Figure] = ()
+    # Gravest first.
+    caveats: Sequence[str] = ()
+    sections: Sequence[Section] = ()
+    # Follows the list of contents.
+    see_also: str = ""
+
+    def blocks(self) -> Iterator[Block]:
+        yield from self.lead
+        for part in self.sections:
+            yield from part.blocks
+
+
+def arranged(document: Document) -> Document:
+    """Put detail last, drop repeats and empty sections, and number what follows the lead."""
+    seen = {(type(block), block.name) for block in document.lead}
+    counts: Counter[type] = Counter()
+    sections = []
+    for part in sorted(document.sections, key=lambda part: part.is_detail):
+        blocks: list[Block] = []
+        for block in part.blocks:
+            if isinstance(block, Table | Figure):
+                kind = type(block)
+                if (kind, block.name) in seen:
+                    continue
+                seen.add((kind, block.name))
+                counts[kind] += 1
+                block = replace(block, caption=f"{kind.__name__} {counts[kind]}. {block.caption}")
+            blocks.append(block)
+        if blocks := _without_empty_headings(blocks):
+            sections.append(replace(part, blocks=blocks))
+    return replace(document, sections=sections)
+
+
+def _without_empty_headings(blocks: list[Block]) -> list[Block]:
+    return [
+        block
+        for block, following in zip(blocks, [*blocks[1:], Heading("")], strict=False)
+        if not (isinstance(block, Heading) and isinstance(following, Heading))
+    ]

@@ -1,34 +1,22 @@
-"""What a reader must know before trusting the tables: failures, gaps and warnings."""
+"""What went wrong in a run, in full: failures, gaps and warnings."""
 
 import json
 from collections import Counter
 from collections.abc import Iterator
 
-from rlr.analysis.findings import Findings
-from rlr.report.wording import setting
 from rlr.results.manifest import DatasetRecord
 from rlr.results.run import Run
 from rlr.wording import counted, listed
 
 _MOST_WARNINGS = 15
 
-PAPER_PROTOCOL = (
-    "This study follows the RLR paper's protocol. It standardises all rows before splitting and "
-    "picks each model's parameters on the test folds, so its figures are optimistic, the more so "
-    "for a larger grid, and its tests are only descriptive."
-)
-HARD_LABEL_AUC = (
-    'The paper\'s "AUC", here the hard-label AUC, is computed from predicted labels, which makes '
-    "it balanced accuracy. The true one is the AUC from scores."
-)
 
-
-def failures(results: Run) -> Iterator[str]:
+def failures(run: Run) -> Iterator[str]:
     """Describe failed tasks and grid points, the same cause once."""
-    for (model, error), rows in results.failures.groupby(["model", "error"], sort=False):
+    for (model, error), rows in run.failures.groupby(["model", "error"], sort=False):
         where = listed(rows["dataset"].unique())
         yield f"{model} failed in {counted(len(rows), 'task')}, on {where}: {error}"
-    failed = results.candidates[results.candidates["error"] != ""]
+    failed = run.candidates[run.candidates["error"] != ""]
     for model, rows in failed.groupby("model", sort=False):
         first = rows.iloc[0]
         yield (
@@ -38,37 +26,29 @@ def failures(results: Run) -> Iterator[str]:
         )
 
 
-def gaps(findings: Findings) -> Iterator[str]:
+def gaps(run: Run) -> Iterator[str]:
     """Describe the metrics that are missing although their task ended well."""
-    results = findings.results
-    missing = results.folds[results.folds["value"].isna()]
-    missing = missing[~missing["reason"].isin(results.failures["error"])]
-    missing = missing[missing["metric"].isin(findings.comparisons)]
+    labels = {metric.name: metric.label for metric in run.manifest.metrics}
+    missing = run.folds[run.folds["value"].isna()]
+    missing = missing[~missing["reason"].isin(run.failures["error"])]
+    missing = missing[missing["metric"].isin(labels)]
     for (model, reason), rows in missing.groupby(["model", "reason"], sort=False):
-        labels = [findings.comparisons[name].metric.label for name in rows["metric"].unique()]
-        where = listed(rows["dataset"].unique())
-        yield f"{model} has no {' or '.join(labels)} on {where}: {reason}."
+        metrics = listed((labels[name] for name in rows["metric"].unique()), conjunction="or")
+        yield f"{model} has no {metrics} on {listed(rows['dataset'].unique())}: {reason}."
 
 
-def grid_edges(findings: Findings) -> Iterator[str]:
-    for edge in findings.edges:
-        yield (
-            f"{edge.model} does best at the grid's {'lowest' if edge.is_lowest else 'highest'} "
-            f"{edge.parameter}, {setting(edge.value)}, on {listed(edge.datasets)}."
-        )
-
-
-def fit_warnings(results: Run) -> Iterator[str]:
+def fit_warnings(run: Run) -> Iterator[str]:
     counts: Counter[tuple[str, str]] = Counter()
-    for model, warned in zip(results.tasks["model"], results.tasks["warnings"], strict=True):
-        counts.update({(model, message): n for message, n in json.loads(warned).items()})
-    for (model, message), n in counts.most_common(_MOST_WARNINGS):
+    for model, warned in zip(run.tasks["model"], run.tasks["warnings"], strict=True):
+        counts.update({(model, message): n for message, n in json.loads(warned or "{}").items()})
+    for (model, message), n in sorted(counts.items(), key=lambda i: (-i[1], i[0]))[:_MOST_WARNINGS]:
         yield f"{model}, {counted(n, 'time')}: {message}"
     if len(counts) > _MOST_WARNINGS:
-        yield f"{len(counts) - _MOST_WARNINGS} rarer warnings are in tasks.csv."
+        yield f"tasks.csv has {counted(len(counts) - _MOST_WARNINGS, 'rarer warning')}."
 
 
 def about_dataset(record: DatasetRecord) -> list[str]:
     unlabelled = record.unlabelled_rows
-    left_out = [f"Left out {counted(unlabelled, 'row')} with no label."] if unlabelled else []
+    missing = "target" if record.kind == "regression" else "label"
+    left_out = [f"Left out {counted(unlabelled, 'row')} with no {missing}."] if unlabelled else []
     return [*left_out, *record.notes, *record.warnings]

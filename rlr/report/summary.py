@@ -1,98 +1,113 @@
-"""The opening sentences: who leads, by how much, and whether the data can tell."""
+"""Sentences on a comparison: who leads, by how much, and whether the data can tell."""
+
+from collections.abc import Sequence
 
 import pandas as pd
 
 from rlr.analysis.comparison import Comparison
-from rlr.analysis.ranks import TIE, Friedman
-from rlr.report.wording import amount, gap, p_clause
-from rlr.wording import counted, listed
+from rlr.analysis.ranks import TIE
+from rlr.analysis.units import merits
+from rlr.report.wording import digits, ordinal, p_clause
+from rlr.wording import listed
+
+_MOST_NAMED = 5
 
 
 def summarise(comparison: Comparison, differences: pd.DataFrame | None = None) -> str:
-    """`differences` holds the tests within datasets, which decide when there is only one."""
-    metric, ranked = comparison.metric, comparison.ranked
+    """Return all that can be said. With one dataset, the tests on its folds, `differences`, decide."""
+    sentences = [standing(comparison), best_mean(comparison), omnibus(comparison)]
+    return " ".join(filter(None, [*sentences, verdict(comparison, (), differences)]))
+
+
+def standing(comparison: Comparison, focus: Sequence[str] = (), kind: str = "") -> str:
+    """Say who leads, and where the best of the models in `focus` stands."""
+    metric, ranked, ranks = comparison.metric, comparison.ranked, comparison.ranks
     n, k = ranked.shape
     opening = f"On {metric.label}{' (lower is better)' * metric.lower_is_better}"
     if ranked.empty:
         return f"{opening}, no model has enough results to be ranked."
-    where = f"on {ranked.index[0]}" if n == 1 else f"over {n} datasets"
-    leader = comparison.ranks.index[0]
-    best = amount(ranked[leader].mean(), metric)
+    where = f"on {ranked.index[0]}" if n == 1 else f"over {n} {f'{kind} datasets'.strip()}"
+    show, first = digits(metric, ranked), ranks.index[0]
+    subject = _subject(comparison, focus)
+    absent = f"; {listed(focus)} cannot be ranked" * bool(focus and subject not in focus)
+    has_mean = n == 1 or not metric.in_target_units
+    best = show.amount(ranked[first].mean())
     if k == 1:
-        return f"{opening}, {leader} scores {best} {where}. No other model can be set against it."
-    if (ranked.max(axis=1) - ranked.min(axis=1) <= TIE).all():
-        return f"{opening}, all {k} models score the same {where}: {best}."
-    lead = _lead_on_one(comparison) if n == 1 else _lead_on_many(comparison)
-    verdict = _verdict_on_one(comparison, differences) if n == 1 else _verdict_on_many(comparison)
-    return f"{opening}, {lead} {verdict}"
-
-
-def _lead_on_one(comparison: Comparison) -> str:
-    metric, scores = comparison.metric, comparison.ranked.iloc[0]
-    first, second = comparison.ranks.index[:2]
-    difference = scores[first] - scores[second]
-    if abs(difference) <= TIE:
+        scores = f"scores {best}" if has_mean else "has results"
         return (
-            f"{first} and {second} share the lead on {scores.name} with "
-            f"{amount(scores[first], metric)}."
+            f"{opening}, {first} {scores} {where}, with no other model to set against it{absent}."
         )
-    return (
-        f"{first} leads on {scores.name} with {amount(scores[first], metric)}, "
-        f"{gap(difference, metric)} ahead of {second}."
-    )
+    if _all_level(comparison):
+        models = "both models" if k == 2 else f"all {k} models"
+        return f"{opening}, {models} score the same {where}{f': {best}' * has_mean}{absent}."
 
+    def value(model: str) -> str:
+        return show.amount(ranked[model].iloc[0]) if n == 1 else f"{ranks[model]:.2f}"
 
-def _lead_on_many(comparison: Comparison) -> str:
-    metric, ranks, means = comparison.metric, comparison.ranks, comparison.ranked.mean()
-    first, second = ranks.index[:2]
-    leaders = ranks.index[ranks - ranks[first] <= TIE]
-    lead = f"{first} leads" if len(leaders) == 1 else f"{listed(leaders)} share the lead"
-    difference = metric.sign * (means[first] - means[second])
-    relation = f"{gap(difference, metric)} {'better' if difference > 0 else 'worse'} than"
-    return (
-        f"{lead} over {len(comparison.ranked)} datasets, with a mean rank of {ranks[first]:.2f} "
-        f"among {len(ranks)} models. {first} averages {amount(means[first], metric)}, "
-        f"{'the same as' if abs(difference) <= TIE else relation} {second} (rank "
-        f"{ranks[second]:.2f})."
-    )
-
-
-def _verdict_on_one(comparison: Comparison, differences: pd.DataFrame | None) -> str:
-    if differences is not None:
-        differences = differences[differences["dataset"] == comparison.ranked.index[0]]
-    if differences is None or differences.empty:
-        return "One score per model cannot tell whether that is chance."
-    first = differences["first"].iloc[0]
-    found = differences[differences["p_holm"] <= comparison.rules.alpha]
-    better = comparison.metric.sign * found["mean"] > 0
-    test = f"corrected t-test with Holm's correction, α = {comparison.rules.alpha:g}"
-    return _outcome(first, list(found["second"][better]), list(found["second"][~better]), test)
-
-
-def _verdict_on_many(comparison: Comparison) -> str:
-    assert comparison.friedman is not None
-    rules, n = comparison.rules, len(comparison.ranked)
-    overall = _overall(comparison.friedman, rules.alpha)
-    if not comparison.pairs:
-        return f"{overall} The control, {rules.control}, has too few results to be tested."
-    if len(comparison.scores) < comparison.datasets_needed:
+    measure = "" if n == 1 else "a mean rank of "
+    leaders = comparison.level_with(first)
+    lead = f"{listed(leaders, _MOST_NAMED)} {'leads' if len(leaders) == 1 else 'share the lead'}"
+    if subject not in leaders:
+        joint = "joint " * (len(comparison.level_with(subject)) > 1)
         return (
-            f"{overall} {counted(n, 'dataset')} are too few to tell any two models apart: "
-            f"Wilcoxon's test over {counted(len(comparison.pairs), 'pair')} needs at least "
-            f"{comparison.datasets_needed} to reach α = {rules.alpha:g}."
+            f"{opening}, {subject} is {joint}{ordinal(comparison.place(subject))} of {k} models "
+            f"{where}, with {measure}{value(subject)}; {lead} with {value(first)}."
         )
-    first = rules.control or comparison.ranks.index[0]
-    found = [p for p in comparison.pairs if p.first == first and p.p_holm <= rules.alpha]
-    better = [pair.second for pair in found if pair.wins > pair.losses]
-    worse = [pair.second for pair in found if pair.second not in better]
-    test = f"Wilcoxon's test with Holm's correction, α = {rules.alpha:g}"
-    return f"{overall} {_outcome(first, better, worse, test)}"
+    if subject != first:
+        lead = f"{listed([subject, *(m for m in leaders if m != subject)], _MOST_NAMED)} share the lead"
+    text = f"{opening}, {lead} {where}, with {measure}{value(first)}"
+    if n > 1:
+        text += f" among {k} models"
+    if following := list(ranks.index[len(leaders) :]):
+        next_best = listed(comparison.level_with(following[0]), _MOST_NAMED)
+        if n == 1:
+            gap = show.gap(ranked[first].iloc[0] - ranked[following[0]].iloc[0])
+            text += f", {gap} ahead of {next_best}"
+        else:
+            text += f", ahead of {next_best} with {value(following[0])}"
+    return f"{text}{absent}."
 
 
-def _overall(test: Friedman, alpha: float) -> str:
+def _subject(comparison: Comparison, focus: Sequence[str]) -> str:
+    return next((m for m in comparison.ranks.index if m in focus), comparison.ranks.index[0])
+
+
+def _all_level(comparison: Comparison) -> bool:
+    merit = merits(comparison.ranked, comparison.metric)
+    return bool((merit.max(axis=1) - merit.min(axis=1) <= TIE).all())
+
+
+def best_means(comparison: Comparison) -> list[str]:
+    """Return the models with the best mean, or none where a mean would say nothing new or true."""
+    if min(comparison.ranked.shape) < 2 or comparison.metric.in_target_units:
+        return []
+    means = comparison.metric.sign * comparison.ranked.mean()
+    return list(means.index[means >= means.max() - TIE])
+
+
+def best_mean(comparison: Comparison) -> str:
+    best = best_means(comparison)
+    if not best or _all_level(comparison):
+        return ""
+    metric, means = comparison.metric, comparison.ranked.mean()
+    show, rest = digits(metric, comparison.ranked), metric.sign * means.drop(best)
+    verb = "has" if len(best) == 1 else "share"
+    text = f"{listed(best, _MOST_NAMED)} {verb} the best mean, {show.amount(means[best[0]])}"
+    if rest.empty:
+        return f"{text}."
+    following = rest.index[rest >= rest.max() - TIE]
+    gap = show.gap(means[best[0]] - means[following[0]])
+    return f"{text}, {gap} ahead of {listed(following, _MOST_NAMED)}."
+
+
+def omnibus(comparison: Comparison) -> str:
+    test, alpha = comparison.friedman, comparison.rules.alpha
+    # For two models it is a rough sign test, and Wilcoxon's says more.
+    if test is None or len(comparison.ranks) < 3 or _all_level(comparison):
+        return ""
     evidence = f"Iman-Davenport {p_clause(test.p)}"
     # Alone, F errs on small tables: for 3 × 3 it rejects a true null 19% of the time at α = 0.05.
-    if test.p <= alpha < test.p_chi2:
+    if min(test.p, test.p_chi2) <= alpha < max(test.p, test.p_chi2):
         return (
             f"The tests disagree on whether the ranks differ at all ({evidence}, Friedman "
             f"{p_clause(test.p_chi2)})."
@@ -101,12 +116,109 @@ def _overall(test: Friedman, alpha: float) -> str:
     return f"Taken together, the ranks {differ} ({evidence})."
 
 
-def _outcome(model: str, better: list[str], worse: list[str], test: str) -> str:
+def verdict(
+    comparison: Comparison, focus: Sequence[str] = (), differences: pd.DataFrame | None = None
+) -> str:
+    """Say which models the tests tell apart from the one in focus, the control or the leader."""
+    n, k = comparison.ranked.shape
+    if not n or k < 2 or _all_level(comparison):
+        return ""
+    subject = _subject(comparison, focus or [comparison.rules.control or ""])
+    if n == 1:
+        return _verdict_on_one(comparison, subject, differences)
+    return _verdict_on_many(comparison, subject)
+
+
+def _verdict_on_one(comparison: Comparison, subject: str, differences: pd.DataFrame | None) -> str:
+    control, alpha = comparison.rules.control, comparison.rules.alpha
+    if control and control not in comparison.ranks:
+        return f"The control, {control}, has no result to test the others against."
+    if differences is not None:
+        differences = differences[differences["dataset"] == comparison.ranked.index[0]]
+    if differences is None or differences.empty:
+        return "One score per model cannot tell whether that is chance."
+    outcomes = {}
+    for row in differences.itertuples():
+        sign = (1 if comparison.metric.sign * row.mean > 0 else -1) * (row.p_holm <= alpha)
+        if subject in (row.first, row.second):
+            other, side = (row.second, 1) if row.first == subject else (row.first, -1)
+            outcomes[other] = side * sign, pd.isna(row.low)
+    test = f"corrected t-test with Holm's correction, α = {alpha:g}"
+    if constant := [other for other, (_, is_constant) in outcomes.items() if is_constant]:
+        test += (
+            f"; sign test for {listed(constant, _MOST_NAMED)}, the gap being equal in every fold"
+        )
+    return _outcome(subject, {other: sign for other, (sign, _) in outcomes.items()}, test)
+
+
+def _verdict_on_many(comparison: Comparison, subject: str) -> str:
+    alpha, (n, k) = comparison.rules.alpha, comparison.ranked.shape
+    others = list(comparison.ranks.index.drop(subject))
+    wilcoxon = {other: comparison.by_wilcoxon(subject, other) for other in others}
+    nemenyi = {other: comparison.by_nemenyi(subject, other) for other in others}
+    most_shared = max((p.wins + p.ties + p.losses for p in comparison.pairs), default=0)
+    wilcoxon_can = most_shared >= comparison.datasets_needed
+    nemenyi_can = comparison.uses_nemenyi and (comparison.critical_difference or 0) <= k - 1
+    if not wilcoxon_can and not nemenyi_can:
+        if not comparison.pairs:
+            return f"The control, {comparison.rules.control}, has too few results to be tested."
+        return (
+            f"{n} datasets are too few to tell any two models apart: Wilcoxon's test needs "
+            f"{comparison.datasets_needed} to reach α = {alpha:g}."
+        )
+    # Where the two tests point opposite ways, neither is believed.
+    outcomes = {other: max(-1, min(1, wilcoxon[other] + nemenyi[other])) for other in others}
+    used = [wilcoxon_can, nemenyi_can]
+    if any(outcomes.values()) and outcomes == wilcoxon:
+        used = [True, False]
+    names = ["Wilcoxon's test with Holm's correction", "Nemenyi's test"]
+    test = " or ".join(name for name, is_used in zip(names, used, strict=True) if is_used)
+    test += f", α = {alpha:g}"
+    ranks = comparison.ranks
+    if any(
+        sign and sign * (ranks[other] - ranks[subject]) <= TIE for other, sign in outcomes.items()
+    ):
+        test += "; unlike ranks, Wilcoxon's test weighs the size of each difference"
+    if disputed := [other for other in others if wilcoxon[other] * nemenyi[other] < 0]:
+        test += f"; the two disagree on {listed(disputed, _MOST_NAMED)}"
+    return _outcome(subject, outcomes, test)
+
+
+def _outcome(model: str, outcomes: dict[str, int], test: str) -> str:
+    """`outcomes` holds 1 for each model that this one beats, -1 for each that beats it, else 0."""
+
+    def named(sign: int, conjunction: str = "and") -> str:
+        names = [other for other, outcome in outcomes.items() if outcome == sign]
+        if len(names) > _MOST_NAMED:
+            return f"{len(names)} models" if sign else f"any of the other {len(names)}"
+        return listed(names, conjunction=conjunction)
+
     claims = [
-        f"{word} than {listed(names)}"
-        for word, names in (("better", better), ("worse", worse))
-        if names
+        f"{word} than {named(sign)}" for word, sign in (("better", 1), ("worse", -1)) if named(sign)
     ]
+    undecided = named(0, "or")
     if not claims:
-        return f"The data cannot tell {model} from any other model ({test})."
-    return f"{model} is significantly {', and '.join(claims)} ({test})."
+        return f"The data cannot tell {model} from {undecided} ({test})."
+    rest = f"; the data cannot tell it from {undecided}" * bool(undecided)
+    return f"{model} is significantly {', and '.join(claims)}{rest} ({test})."
+
+
+def other_leaders(leading: Comparison, comparisons: Sequence[Comparison]) -> str:
+    """Name the leaders on the other metrics, and the best mean if that is not the leader's."""
+    by_leaders: dict[tuple[str, ...], list[str]] = {}
+    for comparison in comparisons:
+        if comparison is not leading and len(comparison.ranks) > 1:
+            leaders = tuple(comparison.level_with(comparison.ranks.index[0]))
+            by_leaders.setdefault(leaders, []).append(comparison.metric.label)
+    clauses = [
+        f"{listed(leaders, _MOST_NAMED)} {'leads' if len(leaders) == 1 else 'share the lead'} "
+        f"on {listed(labels)}"
+        for leaders, labels in by_leaders.items()
+    ]
+    best = best_means(leading)
+    if best and not set(best) & set(leading.level_with(leading.ranks.index[0])):
+        verb = "has" if len(best) == 1 else "share"
+        clauses.insert(
+            0, f"{listed(best, _MOST_NAMED)} {verb} the best mean {leading.metric.label}"
+        )
+    return f"{'; '.join(clauses)}." if clauses else ""

@@ -11,11 +11,29 @@ _SPECIAL = re.compile(
     r"|:(?=\S)|(?<=www)\."  # Links and emoji.
 )
 _STARTS_A_BLOCK = re.compile(r"^(\d*)([-+=]|(?<=\d)[.)](?=\s))")
+DETAILS = "details.md"
 
 
-def to_markdown(document: Document) -> str:
-    blocks = [Heading(document.title, 1), *map(Paragraph, document.summary), *document.blocks]
-    return "\n\n".join(map(_block, blocks)) + "\n"
+def to_markdown(document: Document, name: str) -> dict[str, str]:
+    """Return the page of this name and, if the document has detail, a second page with that."""
+    parts = [f"# {_escape(document.title)}", _line(" ".join(document.answer))]
+    parts += map(_block, document.lead)
+    if document.caveats:
+        parts += ["## Caveats", _block(Bullets(document.caveats))]
+    contents, body, detail = [], list[str](), list[str]()
+    for number, section in enumerate(document.sections, 1):
+        heading = f"{number}. {section.title}"
+        anchor = re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-")
+        page = DETAILS * section.is_detail
+        contents.append(f"{number}. [{_escape(section.title)}]({page}#{anchor})")
+        (detail if page else body).extend([f"## {_escape(heading)}", *map(_block, section.blocks)])
+    if len(contents) > 1:
+        parts += ["## Contents", "\n".join(contents)]
+    pages = {name: [*parts, _line(document.see_also), *body]}
+    if detail:
+        back = f"The answer and the contents are on [the first page]({name})."
+        pages[DETAILS] = [f"# {_escape(document.title)}: details", back, *detail]
+    return {name: "\n\n".join(filter(None, page)) + "\n" for name, page in pages.items()}
 
 
 def _escape(text: str) -> str:
@@ -29,7 +47,7 @@ def _line(text: str) -> str:
 def _block(block: Block) -> str:
     match block:
         case Heading():
-            return f"{'#' * block.level} {_escape(block.text)}"
+            return f"### {_escape(block.text)}"
         case Paragraph():
             return "> " * block.is_caution + _line(block.text)
         case Bullets():

@@ -1,0 +1,250 @@
+"""What every figure shares: its style, each model's look, its panels and its export.
+
+Margins are set in inches, not by a layout engine, which would cost more than the drawing.
+"""
+
+import contextlib
+import io
+import math
+import warnings
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import matplotlib as mpl
+import matplotlib.figure
+from matplotlib.axes import Axes
+from matplotlib.axis import Axis
+from matplotlib.font_manager import FontProperties
+from matplotlib.lines import Line2D
+from matplotlib.textpath import text_to_path
+from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullLocator
+
+from rlr.results.files import slug
+
+WIDTH = 7.0
+PANELS_PER_FIGURE = 12
+GREY = "#777777"
+FAINT = "#dddddd"
+_DPI = 220
+# Okabe and Ito's colours, then Tol's, which colour-blind readers can tell apart.
+_COLOURS = [
+    *("#0072B2", "#E69F00", "#009E73", "#D55E00", "#CC79A7", "#56B4E9", "#000000", "#8C8C8C"),
+    *("#332288", "#999933", "#882255", "#44AA99", "#661100"),
+]
+_MARKERS = "osD^vPX<>*h"
+_DASHES: list[Any] = ["-", (0, (4, 1.5)), (0, (1, 1)), (0, (5, 1.2, 1, 1.2)), (0, (2, 2.5))]
+_DASHES += [(0, (8, 1.5)), (0, (4, 1, 1, 1, 1, 1))]
+_FILLS = {"default": "none", "tuned": "left"}
+_STYLE: Any = {
+    # It suits a paper, and embedding it takes a fraction of the time that DejaVu takes.
+    "font.family": ["STIXGeneral", "DejaVu Sans"],
+    "font.size": 9,
+    "axes.titlesize": 10,
+    "axes.titlepad": 4,
+    "axes.linewidth": 0.6,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.formatter.useoffset": False,
+    "legend.frameon": False,
+    "lines.markersize": 4.5,
+    "lines.linewidth": 1.1,
+    "xtick.major.size": 2.5,
+    "ytick.major.size": 2.5,
+    "xtick.major.pad": 2.5,
+    "ytick.major.pad": 2.5,
+    # A name such as "$x^$" is text.
+    "text.parse_math": False,
+    # Publishers refuse Type 3 fonts.
+    "pdf.fonttype": 42,
+}
+
+
+class Canvas(matplotlib.figure.Figure):
+    """A figure that a notebook displays, whether or not pyplot has been imported."""
+
+    def _repr_png_(self) -> tuple[bytes, dict[str, int]]:
+        with style():
+            return _saved(self, "png"), {"width": int(110 * self.get_figwidth())}
+
+
+@dataclass(frozen=True)
+class Image:
+    png: bytes = field(repr=False)
+    pdf: bytes = field(repr=False)
+    # In inches.
+    width: float
+    height: float
+
+
+@contextlib.contextmanager
+def style() -> Iterator[None]:
+    """Draw the same way whatever the user's own settings are."""
+    with mpl.rc_context(), warnings.catch_warnings():
+        mpl.rcdefaults()
+        mpl.rcParams.update(_STYLE)
+        warnings.filterwarnings("ignore", "Glyph .* missing from font")
+        yield
+
+
+def export(canvas: Canvas) -> Image:
+    return Image(_saved(canvas, "png"), _saved(canvas, "pdf"), *canvas.get_size_inches())
+
+
+def _saved(canvas: Canvas, kind: str) -> bytes:
+    content = io.BytesIO()
+    undated = {"Software": None} if kind == "png" else {"CreationDate": None}
+    canvas.savefig(content, format=kind, dpi=_DPI, metadata=undated)
+    return content.getvalue()
+
+
+@dataclass(frozen=True)
+class Look:
+    """A model's colour, with a marker and dashes that tell it apart in grey."""
+
+    position: int
+    regime: str | None = None
+
+    @property
+    def colour(self) -> str:
+        return colour(self.position)
+
+    @property
+    def dot(self) -> dict[str, Any]:
+        """The arguments of `Axes.plot` for markers alone."""
+        return {
+            "color": self.colour,
+            "marker": _MARKERS[self.position % len(_MARKERS)],
+            "fillstyle": _FILLS.get(self.regime or "", "full"),
+            "linestyle": "",
+        }
+
+    @property
+    def line(self) -> dict[str, Any]:
+        """The arguments of `Axes.plot` for a line alone."""
+        shift = {"default": 2, "tuned": 1}.get(self.regime or "", 0)
+        return {"color": self.colour, "linestyle": _DASHES[(self.position + shift) % len(_DASHES)]}
+
+    @property
+    def dotted_line(self) -> dict[str, Any]:
+        return self.dot | self.line
+
+
+Looks = Mapping[str, Look]
+
+
+def looks_of(models: Mapping[str, tuple[str, str | None]]) -> Looks:
+    """Give a look to each model, from its learner and regime, and to each learner."""
+    learners = list(dict.fromkeys(learner for learner, _ in models.values()))
+    return {learner: Look(at) for at, learner in enumerate(learners)} | {
+        name: Look(learners.index(learner), regime) for name, (learner, regime) in models.items()
+    }
+
+
+def colour(position: int) -> str:
+    return _COLOURS[position % len(_COLOURS)]
+
+
+def short(name: str, most: int = 30) -> str:
+    name = " ".join(name.split())
+    return name if len(name) <= most else f"{name[: most // 2]}…{name[1 - most // 2 :]}"
+
+
+def inches(texts: Sequence[str]) -> float:
+    """Return the width of the widest of these texts."""
+    measure = text_to_path.get_text_width_height_descent
+    return (
+        max((measure(text, FontProperties(), False)[0] for text in texts if text), default=0) / 72
+    )
+
+
+def file_name(name: str, names: Sequence[str]) -> str:
+    """Return a safe form of a name; its position keeps it apart from those that look alike."""
+    return f"{names.index(name) + 1}_{slug(name)}"
+
+
+def pages(
+    items: Sequence[Any], name: str, most: int = PANELS_PER_FIGURE
+) -> Iterator[tuple[str, Sequence[Any]]]:
+    """Yield a figure's name with the items that fit on it."""
+    for page, start in enumerate(range(0, len(items), most), 1):
+        yield name if page == 1 else f"{name}_{page}", items[start : start + most]
+
+
+def panels(
+    titles: Sequence[str],
+    height: float,
+    xlabel: str = "",
+    ylabel: str = "",
+    *,
+    columns: int = 3,
+    width: float | None = None,
+    left: float = 0.4,
+    between: float = 0.5,
+    below: float = 0.22,
+    foot: float = 0,
+    legend: Mapping[str, Mapping[str, Any]] | None = None,
+) -> tuple[Canvas, list[Axes]]:
+    """Return a canvas with a panel, `height` inches tall, for each title.
+
+    `left`, `between` and `below` leave room for tick labels, and `foot` more under the last row.
+    `legend` gives each label's arguments of `Axes.plot`.
+    """
+    columns = 2 if len(titles) == 4 and columns == 3 else min(columns, len(titles))
+    rows = math.ceil(len(titles) / columns)
+    width = width or (WIDTH if columns > 2 else 2.4 + 2.1 * columns)
+    labels = [short(label) for label in legend or ()]
+    key_columns = max(1, int((width - 0.2) / (inches(labels) + 0.6)))
+    key = 0.19 * math.ceil(len(labels) / key_columns) + 0.08 * bool(labels)
+    left, above = left + 0.22 * bool(ylabel), 0.25 if any(titles) else 0.08
+    bottom, right = foot + (0.24 if xlabel else 0.04), 0.18
+    total = key + rows * (above + height + below) + bottom
+    across = (width - left - right - between * (columns - 1)) / columns
+    canvas, axes = Canvas((width, total)), []
+    for at, title in enumerate(titles):
+        x = left + at % columns * (across + between)
+        y = total - key - (at // columns + 1) * (above + height + below) + below
+        panel = canvas.add_axes((x / width, y / total, across / width, height / total))
+        # Fixed places spare matplotlib from measuring every tick label to find them.
+        panel.set_title(short(title, int(15 * across) + 4), y=1)
+        for axis in (panel.xaxis, panel.yaxis):
+            axis.set_label_coords(0, 0)
+            axis.set_major_locator(MaxNLocator(3 if columns > 2 else 5, steps=[1, 2, 2.5, 5, 10]))
+            axis.set_major_formatter(FuncFormatter(_brief))
+        axes.append(panel)
+    middle = (left + width - right) / 2 / width
+    canvas.text(middle, 0.07 / total, short(xlabel, 90), ha="center", size=10)
+    centre = (bottom + below + total - key - above) / 2 / total
+    canvas.text(0.05 / width, centre, short(ylabel, 45), va="center", rotation=90, size=10)
+    if legend:
+        handles = [Line2D([], [], **look) for look in legend.values()]
+        canvas.legend(
+            handles,
+            labels,
+            loc="upper center",
+            ncols=key_columns,
+            columnspacing=1.2,
+            handlelength=2.4,
+        )
+    return canvas, axes
+
+
+def logarithmic(panel: Axes, low: float, high: float) -> None:
+    """Give the x axis a logarithmic scale over this range, with plain numbers on it."""
+    panel.set(xscale="log", xlim=(low, high))
+    subs = (1,) if high / low > 100 else (1, 3) if high / low > 30 else (1, 2, 5)
+    _ticks(panel.xaxis, LogLocator(subs=subs, numticks=7) if high / low > 5 else MaxNLocator(3))
+
+
+def _ticks(axis: Axis, locator: LogLocator | MaxNLocator) -> None:
+    axis.set_major_locator(locator)
+    axis.set_minor_locator(NullLocator())
+    axis.set_major_formatter(FuncFormatter(_brief))
+
+
+def _brief(value: float, _: int | None = None) -> str:
+    for size, suffix in ((1e12, ""), (1e9, "G"), (1e6, "M"), (1e4, "k")):
+        if abs(value) >= size:
+            scale = {"": 1, "k": 1e3}.get(suffix, size)
+            return f"{value / scale:g}{suffix}".replace("-", "−")
+    return f"{value:zg}".replace("-", "−")

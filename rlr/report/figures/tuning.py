@@ -1,0 +1,211 @@
+"""Figures of searches and of learning curves."""
+
+import json
+from collections.abc import Iterator, Sequence
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.ticker import MaxNLocator
+
+from rlr.analysis.findings import Findings
+from rlr.analysis.tuning import Surface, Tuning, learners
+from rlr.analysis.units import perfect_score, shortfalls
+from rlr.core.metrics import Metric
+from rlr.report.document import Figure
+from rlr.report.figures.canvas import (
+    Canvas,
+    Looks,
+    file_name,
+    inches,
+    logarithmic,
+    pages,
+    panels,
+    short,
+)
+from rlr.report.wording import digits, setting, title
+from rlr.wording import listed
+
+_MOST_TICKS = 5
+
+
+def grid_figures(findings: Findings) -> Iterator[Figure]:
+    """Draw each grid of two parameters, on each dataset for the first metric that tuned it there."""
+    manifest = findings.run.manifest
+    records = learners(manifest)
+    first: dict[str, Tuning] = {}
+    for tuning in findings.tunings:
+        first = dict.fromkeys(tuning.datasets, tuning) | first
+    for model, record in records.items():
+        grid = {name: axis for name, axis in record.grid.items() if len(axis) > 1}
+        maps = [
+            (dataset, first[dataset].surfaces[model][dataset], first[dataset].metric)
+            for dataset in manifest.datasets
+            if dataset in first and dataset in first[dataset].surfaces.get(model, ())
+        ]
+        if len(grid) != 2:
+            continue
+        for name, part in pages(maps, f"grid_{file_name(model, list(records))}"):
+            yield Figure(
+                name,
+                f"{model}: {listed(dict.fromkeys(metric.label for *_, metric in part))} over its "
+                f"grid of {listed(grid)}, averaged over the "
+                f"{'inner' if manifest.nested else 'test'} folds. Each panel runs from the worst "
+                "score in its title (dark) to the best (light, starred). Hatched was not scored.",
+                partial(_heat_maps, grid, part),
+            )
+
+
+def _heat_maps(grid: dict[str, list[Any]], maps: Sequence[tuple[str, Surface, Metric]]) -> Canvas:
+    (x_name, x_axis), (y_name, y_axis) = grid.items()
+    x_ticks, y_ticks = _ticks(x_axis), _ticks(y_axis)
+    x_width, columns = inches(list(x_ticks.values())), 2 if len(maps) == 4 else 3
+    is_turned = x_width * len(x_ticks) > 1.5
+    canvas, axes = panels(
+        [dataset for dataset, *_ in maps],
+        1.3 if len(maps) > 2 else 2.2,
+        x_name,
+        y_name,
+        left=inches(list(y_ticks.values())) + 0.15,
+        between=0.2,
+        below=0.08,
+        foot=x_width if is_turned else 0.14,
+    )
+    for at, (panel, (dataset, points, metric)) in enumerate(zip(axes, maps, strict=True)):
+        _heat_map(panel, grid, points, metric, dataset)
+        # The panels share their axes, so only the outer ones name them.
+        if at // columns == (len(maps) - 1) // columns:
+            panel.set_xticks(list(x_ticks), x_ticks.values(), rotation=90 * is_turned)
+        else:
+            panel.xaxis.set_visible(False)
+        if at % columns == 0:
+            panel.set_yticks(list(y_ticks), y_ticks.values())
+        else:
+            panel.yaxis.set_visible(False)
+    return canvas
+
+
+def _ticks(axis: list[Any]) -> dict[int, str]:
+    is_numeric = all(type(value) in (int, float) for value in axis)
+    step = -(-len(axis) // (_MOST_TICKS if is_numeric else 2 * _MOST_TICKS))
+    return {at: short(setting(axis[at]), 20) for at in range(0, len(axis), step)}
+
+
+def _heat_map(
+    panel: Axes, grid: dict[str, list[Any]], points: Surface, metric: Metric, dataset: str
+) -> None:
+    places = {name: {_key(v): at for at, v in enumerate(axis)} for name, axis in grid.items()}
+    merit = np.full([len(axis) for axis in grid.values()], np.nan)
+    for point, value in points:
+        cell = tuple(places[name].get(_key(point.get(name))) for name in grid)
+        if None not in cell:
+            merit[cell] = metric.sign * value
+    if np.isnan(merit).any():
+        panel.patch.set(hatch="////", edgecolor="#bbbbbb")
+    edges = [np.arange(size + 1) - 0.5 for size in merit.shape]
+    panel.pcolormesh(*edges, merit.T, cmap="viridis")
+    if np.isnan(merit).all():
+        return
+    x, y = np.unravel_index(np.nanargmax(merit), merit.shape)
+    panel.plot(x, y, marker="*", color="white", markeredgecolor="black", markersize=9)
+    show = digits(metric, merit)
+    worst, best = (show(metric.sign * end) for end in (np.nanmin(merit), np.nanmax(merit)))
+    panel.set_title(f"{short(dataset, 18)}: {worst} to {best}", y=1, size=9)
+
+
+def _key(value: Any) -> str:
+    """Tell values apart as JSON does: 1 from 1.0 and true, but not the key 0 from "0"."""
+    return json.dumps(json.loads(json.dumps(value)), sort_keys=True)
+
+
+def trials_figure(findings: Findings, looks: Looks) -> Iterator[Figure]:
+    trials = findings.trials
+    if trials.empty:
+        return
+    on_test = trials["test_score"].notna().sum() == trials["inner_score"].notna().sum()
+    column, rows = ("test_score", "test") if on_test else ("inner_score", "validation")
+    curves = trials.pivot(index="dataset", columns=["model", "trials"], values=column)
+    metrics = {row.dataset: findings.metrics[row.metric] for row in trials.itertuples()}
+    if len(curves) == 1:
+        [metric] = metrics.values()
+        label, means = title(metric), curves.iloc[0] * (100 if metric.in_percent else 1)
+        what = f"{title(metric, '')} on the {rows} rows"
+    else:
+        means, label = _improvability(curves, metrics, trials), "Improvability (%)"
+        what = (
+            f"Improvability on the {rows} rows, against the best point of any search on each "
+            "dataset (lower is better),"
+        )
+    lines = {
+        model: line.droplevel(0).sort_index().dropna()
+        for model, line in means.groupby(level=0, sort=False)
+        if line.notna().any()
+    }
+    if not lines:
+        return
+
+    def draw() -> Canvas:
+        legend = {model: looks[model].dotted_line for model in lines}
+        canvas, [panel] = panels([""], 2.6, "Trials", label, width=5.5, legend=legend)
+        for model, line in lines.items():
+            panel.plot(line.index, line, markevery=-(-len(line) // 8), **legend[model])
+        panel.xaxis.set_major_locator(MaxNLocator(integer=True))
+        return canvas
+
+    flattering = "" if on_test else " These rows made the pick, so they flatter a long search."
+    yield Figure(
+        "score_against_trials",
+        f"{what} of the candidate that each search would pick after so many trials. The first is "
+        f"the default setting.{flattering}",
+        draw,
+    )
+
+
+def _improvability(
+    curves: pd.DataFrame, metrics: dict[str, Metric], trials: pd.DataFrame
+) -> pd.Series:
+    """Return the mean over the datasets, for the searches that ran on all of them."""
+    lengths = trials.groupby(["dataset", "model"])["trials"].max()
+    for (dataset, model), length in lengths.items():
+        # A search that its budget ended sooner on this dataset keeps its last pick.
+        later = [(name, n) for name, n in curves.columns if name == model and n > length]
+        curves.loc[dataset, later] = curves.loc[dataset, (model, length)]
+    perfect = [perfect_score(curves.loc[[name]], metrics[name]) for name in curves.index]
+    errors = curves.sub(pd.Series(perfect, curves.index, dtype=float), axis=0).abs()
+    return 100 * shortfalls(errors, errors.min(axis=1)).mean(skipna=False)
+
+
+def learning_curve_figures(findings: Findings, looks: Looks) -> Iterator[Figure]:
+    curves = findings.learning_curves.dropna(subset="mean")
+    metrics = {name: findings.leading_metric(name) for name in curves["dataset"].unique()}
+    curves = curves[curves["metric"] == curves["dataset"].map(lambda name: metrics[name].name)]
+    by_dataset = dict(list(curves.groupby("dataset", sort=False)))
+
+    def draw(datasets: Sequence[str]) -> Canvas:
+        labels = [title(metrics[name]) for name in datasets]
+        is_mixed = len(set(labels)) > 1
+        titles = [f"{short(name, 16)}: {metrics[name].label}" for name in datasets]
+        legend = {model: looks[model].dotted_line for model in curves["model"].unique()}
+        canvas, axes = panels(
+            titles if is_mixed else datasets,
+            1.5 if len(datasets) > 2 else 2.5,
+            "Training rows",
+            "Score" if is_mixed else labels[0],
+            left=0.45,
+            legend=legend,
+        )
+        for panel, dataset in zip(axes, datasets, strict=True):
+            rows, scale = by_dataset[dataset], 100 if metrics[dataset].in_percent else 1
+            for model, own in rows.groupby("model", sort=False):
+                mean, sd = scale * own["mean"], scale * own["sd"]
+                panel.plot(own["size"], mean, markersize=3.5, **legend[model])
+                band = {"color": looks[model].colour, "alpha": 0.1, "linewidth": 0}
+                panel.fill_between(own["size"], mean - sd, mean + sd, **band)
+            logarithmic(panel, rows["size"].min() / 1.15, rows["size"].max() * 1.15)
+        return canvas
+
+    caption = "Test score against training rows: the mean over the folds, in a band of ± 1 SD."
+    for name, datasets in pages(list(by_dataset), "learning_curves"):
+        yield Figure(name, caption, partial(draw, datasets))

@@ -1,0 +1,1 @@
+"""The content of a report, one subject to a file. `rlr.report.layout` puts it in order."""

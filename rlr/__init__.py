@@ -8,15 +8,25 @@ import importlib as _importlib
 import typing as _typing
 
 if _typing.TYPE_CHECKING:
+    from rlr.api import benchmark, load, run
+    from rlr.core.learner import Learner
+    from rlr.data.dataset import Dataset
     from rlr.errors import InputError
     from rlr.models.energy.classifier import EnergyRLRClassifier
     from rlr.models.paper.classifier import RLRClassifier
     from rlr.presentation import Results
-    from rlr.api import benchmark, load, run
-    from rlr.core.learner import Learner
-    from rlr.data.dataset import Dataset
 
-__all__ = ["EnergyRLRClassifier", "InputError", "RLRClassifier", "Results", "run", "Dataset", "Learner", "benchmark", "load"]
+__all__ = [
+    "Dataset",
+    "EnergyRLRClassifier",
+    "InputError",
+    "Learner",
+    "RLRClassifier",
+    "Results",
+    "benchmark",
+    "load",
+    "run",
+]
 
 _HOMES = {
     "EnergyRLRClassifier": "rlr.models.energy.classifier",

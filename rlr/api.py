@@ -101,7 +101,9 @@ def benchmark(
     (1, 1)
     """
     options = Options(jobs, scheduler, fresh, debug)
-    plan = make_plan(make_config(config_values(datasets, models, settings), "Study", Path(), Origin()))
+    plan = make_plan(
+        make_config(config_values(datasets, models, settings), "Study", Path(), Origin())
+    )
     scratch = tempfile.TemporaryDirectory(prefix="rlr-") if out is None else None
     folder = Path(scratch.name if scratch else out or "")
     conduct(plan, folder, options, renders=out is not None)

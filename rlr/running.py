@@ -32,7 +32,9 @@ class Options:
 
     def __post_init__(self) -> None:
         if self.jobs is not None and self.jobs < 1:
-            raise InputError(f"jobs must be 1 or more, not {self.jobs}. Leave it out to use every core.")
+            raise InputError(
+                f"jobs must be 1 or more, not {self.jobs}. Leave it out to use every core."
+            )
 
 
 class TaskFailed(Exception):
@@ -72,7 +74,12 @@ def carry_out(plan: Plan, folder: OutputFolder, target: Path, options: Options) 
         RunWriter(target, plan.manifest) as writer,
         # A log file gets a line now and then in place of a moving bar.
         tqdm(
-            total=total, desc="Fitting", unit="task", smoothing=0, delay=1, disable=options.debug,
+            total=total,
+            desc="Fitting",
+            unit="task",
+            smoothing=0,
+            delay=1,
+            disable=options.debug,
             mininterval=0.2 if sys.stderr.isatty() else 30,
         ) as bar,
     ):
@@ -82,7 +89,9 @@ def carry_out(plan: Plan, folder: OutputFolder, target: Path, options: Options) 
         for task, outcome in _with_choices(plan, in_order(ended)):
             for failure in filter(None, [outcome.failure, *outcome.errors.values()]):
                 if options.debug:
-                    raise TaskFailed(f"{task.name} on {task.dataset.name}: {failure.traceback or failure.error}")
+                    raise TaskFailed(
+                        f"{task.name} on {task.dataset.name}: {failure.traceback or failure.error}"
+                    )
                 if (task.name, failure.error) not in logged:
                     logged.add((task.name, failure.error))
                     log(task, failure.traceback or failure.error)

@@ -59,4 +59,6 @@ def _key(plan: Plan) -> str | None:
     ]
     trains = [split.train for splits in study.splits.values() for split in splits]
     baselines = [run.manifest.to_json() for run in plan.config.baselines.values()]
-    return digest([plan.manifest.to_json(), plan.keys.datasets, learners, trains, baselines, own_code(".")])
+    return digest(
+        [plan.manifest.to_json(), plan.keys.datasets, learners, trains, baselines, own_code(".")]
+    )

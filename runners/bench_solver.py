@@ -7,12 +7,12 @@ from pathlib import Path
 
 import numpy as np
 from measuring import begin, rlr_command, timed, verdict
-from threadpoolctl import threadpool_limits
-
-from rlr import RLRClassifier
 from rlr.config.study import load_study
 from rlr.evaluation.preprocessing import Preprocessing
 from rlr.evaluation.task import Task
+from threadpoolctl import threadpool_limits
+
+from rlr import RLRClassifier
 from rlr.study import _plan
 
 

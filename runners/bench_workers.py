@@ -8,14 +8,14 @@ from typing import Any
 
 from distributed import LocalCluster
 from measuring import begin, rlr_command, timed, verdict
-
-from rlr.config.problems import Origin
 from rlr.config.study import load_study, make_study
 from rlr.evaluation.cache import Cache
 from rlr.evaluation.execute import execute
 from rlr.evaluation.inputs import load_datasets
 from rlr.evaluation.plan import Plan
 from rlr.evaluation.tabulate import tabulate
+
+from rlr.config.problems import Origin
 from rlr.study import _plan
 
 

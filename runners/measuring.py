@@ -14,7 +14,6 @@ from pathlib import Path
 from typing import TypeVar
 
 import psutil
-
 from rlr.evaluation.manifest import hardware
 
 Result = TypeVar("Result")

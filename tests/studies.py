@@ -3,19 +3,22 @@
 import shutil
 import subprocess
 import sys
+import tempfile
 import time
 from pathlib import Path
+from unittest import mock
 
 import pandas as pd
 import psutil
 import yaml
 from sklearn.datasets import make_classification
 
-from rlr.config.study import load_study
-from rlr.evaluation.evaluate import evaluate
-from rlr.evaluation.execute import Execution
-from rlr.evaluation.tabulate import tabulate
-from rlr.study import _plan
+import rlr
+from rlr.config.plan import make_plan
+from rlr.config.reading import read_config
+from rlr.execution.local import ThisProcess
+from rlr.running import Options
+from rlr.study import conduct
 
 ROOT = Path(__file__).resolve().parents[1]
 SHARED = ROOT.parent / "shared"
@@ -51,7 +54,7 @@ def write_config(folder, **values):
 
 
 def plan_study(folder, **values):
-    return _plan(load_study(write_config(folder, **values)))
+    return make_plan(read_config(write_config(folder, **values)))
 
 
 def fit_here(folder, **values):
@@ -60,10 +63,10 @@ def fit_here(folder, **values):
 
 def fit_config(path):
     """Return a study's results without workers, cache or report."""
-    plan = _plan(load_study(path))
-    with plan.workload.code.importable():
-        outcomes = {task.key: evaluate(task.dataset, task.job) for task in plan.workload.tasks}
-    return tabulate(plan, Execution(outcomes, frozenset()))
+    out = Path(tempfile.mkdtemp(dir=path.parent, prefix="run-"))
+    with mock.patch("rlr.running.make_pool", lambda *_: ThisProcess(catch=True)):
+        conduct(make_plan(read_config(path)), out, Options(), renders=False)
+    return rlr.load(out)
 
 
 def tables(folder):

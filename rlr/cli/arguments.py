@@ -27,7 +27,12 @@ def _within(kind: type, low: float, high: float, expected: str) -> Callable[[str
 
 
 _MANY: dict[str, Any] = {"nargs": "+", "action": "extend"}
-_TRUTH: dict[str, Any] = {"type": str.lower, "choices": ["true", "false"], "nargs": "?", "const": "true"}
+_TRUTH: dict[str, Any] = {
+    "type": str.lower,
+    "choices": ["true", "false"],
+    "nargs": "?",
+    "const": "true",
+}
 # The same options as a dataset's keys in a config.
 DATA_OPTIONS: dict[str, dict[str, Any]] = {
     "target": {"type": _column, "metavar": "COLUMN", "help": "the column to predict"},
@@ -44,7 +49,11 @@ DATA_OPTIONS: dict[str, dict[str, Any]] = {
         "help": "rows that share a value here stay together",
     },
     "weights": {"type": _column, "metavar": "COLUMN", "help": "weights for the rows"},
-    "time": {"type": _column, "metavar": "COLUMN", "help": "train on the past, test on what follows"},
+    "time": {
+        "type": _column,
+        "metavar": "COLUMN",
+        "help": "train on the past, test on what follows",
+    },
     "task": {
         "type": str.lower,
         "choices": ["classification", "regression"],
@@ -89,7 +98,9 @@ def make_parser() -> argparse.ArgumentParser:
         help="worker processes (default: one per core)",
     )
     where.add_argument("--scheduler", metavar="ADDRESS", help="run on this Dask cluster")
-    where.add_argument("--debug", action="store_true", help="fit in this process, and stop at the first failure")
+    where.add_argument(
+        "--debug", action="store_true", help="fit in this process, and stop at the first failure"
+    )
     run.add_argument("--fresh", action="store_true", help="refit what the folder already holds")
 
     _add_study(command("check", "validate a study, describe its data and count its fits"))

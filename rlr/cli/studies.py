@@ -3,7 +3,6 @@
 import sys
 from argparse import Namespace
 from collections.abc import Iterator
-
 from pathlib import Path
 
 from rlr.cli.arguments import DATA_OPTIONS
@@ -32,7 +31,9 @@ def run(arguments: Namespace) -> int:
     except (Exception, SystemExit) as error:
         if not options.debug or isinstance(error, InputError):
             raise
-        print(error if isinstance(error, TaskFailed) else Failure.of(error).traceback, file=sys.stderr)
+        print(
+            error if isinstance(error, TaskFailed) else Failure.of(error).traceback, file=sys.stderr
+        )
         return 1
     stored = Run(out)
     for text in tracebacks(stored):
@@ -54,7 +55,9 @@ def check(arguments: Namespace) -> None:
         print(f"  warning: {plan.config.origin.describe(problem)}")
     fits = [_most_fits(task) for task in plan.study.tasks()]
     tasks = counted(len(fits), "task")
-    print(f"Protocol: {plan.config.settings.protocol}. {tasks}, at most {counted(sum(fits), 'fit')}.")
+    print(
+        f"Protocol: {plan.config.settings.protocol}. {tasks}, at most {counted(sum(fits), 'fit')}."
+    )
 
 
 def _most_fits(task: Task) -> int:
@@ -99,6 +102,10 @@ def _describe(record: DatasetRecord) -> Iterator[str]:
         f"{label} ({count:,}{', positive' * (label == record.positive)})"
         for label, count in record.classes.items()
     )
-    yield f"classes: {listed(counts, most=30)}" if record.classes else "regression: the target is a number"
+    yield (
+        f"classes: {listed(counts, most=30)}"
+        if record.classes
+        else "regression: the target is a number"
+    )
     for remark in about_dataset(record):
         yield f"{'warning' if remark in record.warnings else 'note'}: {remark}"

@@ -69,7 +69,12 @@ def space_fault(axis: Any) -> str | None:
     [(scale, bounds)] = axis.items()
     kind, noun = (Integral, "whole numbers") if scale.endswith("int") else (Real, "numbers")
     is_pair = isinstance(bounds, list | tuple) and len(bounds) == 2
-    if not (is_pair and all(isinstance(x, kind) and not isinstance(x, bool) and math.isfinite(x) for x in bounds)):
+    if not (
+        is_pair
+        and all(
+            isinstance(x, kind) and not isinstance(x, bool) and math.isfinite(x) for x in bounds
+        )
+    ):
         return f"{scale} needs two {noun}: the lowest and the highest."
     if bounds[0] >= bounds[1]:
         return "the range is empty. Put the lower number first."

@@ -20,13 +20,16 @@ DEFAULT_METRICS = ("accuracy", "auc", "rmse", "mae", "r2")
 # A metric names files, beside these.
 _TAKEN = re.compile(
     r"ranks|friedman|pairs|intervals|differences|parameters|datasets|published|grades|leaderboard|"
-    r"methods|results|time|optimism|overview|summary|baseline|auc_scores|auc_graded|"
-    r"(pairs|differences|published)_.*|.*_(distance|optimism)",
+    r"methods|results|time|optimism|summary|regimes|trivial|trials|learning_curves|timings|time_per_1000|"
+    r"auc_scores|auc_graded|"
+    r"(leaderboard|pairs|differences|published)_.*|.*_(distance|optimism)",
     re.IGNORECASE,
 )
 
 
-def read_metric(entry: Any, place: Place, problems: list[Problem], own: Sequence[Metric] = ()) -> Metric | None:
+def read_metric(
+    entry: Any, place: Place, problems: list[Problem], own: Sequence[Metric] = ()
+) -> Metric | None:
     """Return the metric, or None after adding its faults. A name is first sought in `own`."""
     if isinstance(entry, str):
         name = entry.strip().lower()
@@ -34,15 +37,26 @@ def read_metric(entry: Any, place: Place, problems: list[Problem], own: Sequence
         return next(iter(named), None) or METRICS.get(name) or _scorer(name, place, problems, own)
     if callable(entry):
         shown = re.match(r"make_scorer\((\w+)", repr(entry))
-        entry = {"name": shown[1] if shown else getattr(entry, "__name__", "score").strip("<>"), "call": entry}
+        entry = {
+            "name": shown[1] if shown else getattr(entry, "__name__", "score").strip("<>"),
+            "call": entry,
+        }
     try:
         spec = MetricSpec.model_validate(entry)
     except ValidationError as error:
         problems += explain(error, place)
         return None
-    name = spec.name if re.fullmatch(r"[A-Za-z0-9][\w-]{0,39}", spec.name, re.ASCII) else slug(spec.name)
+    name = (
+        spec.name
+        if re.fullmatch(r"[A-Za-z0-9][\w-]{0,39}", spec.name, re.ASCII)
+        else slug(spec.name)
+    )
     if _TAKEN.fullmatch(name):
-        problems.append(Problem((*place, "name"), f'a table of the report is named "{name}". Choose another name.'))
+        problems.append(
+            Problem(
+                (*place, "name"), f'a table of the report is named "{name}". Choose another name.'
+            )
+        )
         return None
     try:
         function = pkgutil.resolve_name(spec.call) if isinstance(spec.call, str) else spec.call
@@ -53,7 +67,9 @@ def read_metric(entry: Any, place: Place, problems: list[Problem], own: Sequence
     return replace(metric, label=spec.name, formula="custom")
 
 
-def _scorer(name: str, place: Place, problems: list[Problem], own: Sequence[Metric]) -> Metric | None:
+def _scorer(
+    name: str, place: Place, problems: list[Problem], own: Sequence[Metric]
+) -> Metric | None:
     from sklearn.metrics import get_scorer, get_scorer_names
 
     if name not in get_scorer_names():
@@ -65,5 +81,7 @@ def _scorer(name: str, place: Place, problems: list[Problem], own: Sequence[Metr
     # Of those that take both, the ones that compare clusterings are for labels.
     is_for_numbers = name.startswith(("neg_", "d2_", "explained_"))
     if metric.needs == "predictions":
-        metric = replace(metric, needs="numbers" if is_for_numbers and "likelihood" not in name else "labels")
+        metric = replace(
+            metric, needs="numbers" if is_for_numbers and "likelihood" not in name else "labels"
+        )
     return metric

@@ -50,7 +50,9 @@ def unchecked_learners(entry: Any) -> list[Learner]:
     reported with them.
     """
     entry = {"model": entry} if isinstance(entry, str) else entry
-    if not isinstance(entry, dict) or isinstance(entry.get("model"), int | float | list | dict | None):
+    if not isinstance(entry, dict) or isinstance(
+        entry.get("model"), int | float | list | dict | None
+    ):
         return []
     given = {}
     for key in set(entry) & set(ModelSpec.model_fields):
@@ -68,7 +70,9 @@ def unchecked_learners(entry: Any) -> list[Learner]:
     learners = []
     for path in filter(None, (alias.classifier, alias.regressor)) if alias else [model]:
         fixed_c = [] if parameters(path).get("c", "auto") == "auto" else ["c"]
-        usual = (alias and alias.preprocess) or usual_preprocessing(path_of(path), [*params, *grid, *space, *fixed_c])
+        usual = (alias and alias.preprocess) or usual_preprocessing(
+            path_of(path), [*params, *grid, *space, *fixed_c]
+        )
         # Ours is the default, unless the model would otherwise take the table as it is.
         is_usual = preprocess is None or (preprocess == "default" and usual != "none")
         settings = given | {
@@ -79,7 +83,10 @@ def unchecked_learners(entry: Any) -> list[Learner]:
             "preprocess": _resolved(usual if is_usual else preprocess),
         }
         if space:
-            settings |= {"search": given.get("search") or "random", "trials": given.get("trials") or DEFAULT_TRIALS}
+            settings |= {
+                "search": given.get("search") or "random",
+                "trials": given.get("trials") or DEFAULT_TRIALS,
+            }
         learners.append(Learner(**settings))
     return learners
 
@@ -88,14 +95,21 @@ def check_learner(learner: Learner, place: Place, fixed: Any) -> Variant:
     """`fixed` holds the parameters that the user set, which an alias's defaults are not."""
     problems: list[Problem] = []
     # A required parameter may be given in the grid alone.
-    firsts = {k: v[0] for k, v in learner.grid.items() if isinstance(v, list) and v and is_description(v[0])}
+    firsts = {
+        k: v[0]
+        for k, v in learner.grid.items()
+        if isinstance(v, list) and v and is_description(v[0])
+    }
     estimator = construct(learner.model, firsts | dict(learner.params), place, problems)
     if estimator is not None and not (hasattr(estimator, "fit") and hasattr(estimator, "predict")):
         message = f"{type(estimator).__name__} is not a classifier or regressor: it needs the methods fit and predict."
         problems.append(Problem((*place, "model"), message))
     if estimator is not None and (learner.grid or learner.space):
         problems += _cannot_be_set(learner, place)
-    grid = {name: _axis(estimator, name, axis, (*place, "grid", name), problems) for name, axis in learner.grid.items()}
+    grid = {
+        name: _axis(estimator, name, axis, (*place, "grid", name), problems)
+        for name, axis in learner.grid.items()
+    }
     for name, axis in learner.space.items():
         problems += _space_problems(estimator, name, axis, (*place, "space", name))
     learner = Learner(**vars(learner) | {"grid": grid})
@@ -104,7 +118,11 @@ def check_learner(learner: Learner, place: Place, fixed: Any) -> Variant:
 
     warnings = [
         Problem((*place, key, name), message)
-        for key, names in (("params", parameters(estimator)), ("grid", grid), ("space", learner.space))
+        for key, names in (
+            ("params", parameters(estimator)),
+            ("grid", grid),
+            ("space", learner.space),
+        )
         for name in names
         if estimator is not None and (message := misspelt_parameter(estimator, name))
     ]
@@ -122,7 +140,13 @@ def _takes(estimator: Any) -> tuple[bool, bool]:
 
 
 def _as_list(axis: Any) -> Any:
-    return axis.tolist() if isinstance(axis, np.ndarray) else list(axis) if isinstance(axis, tuple | range) else axis
+    return (
+        axis.tolist()
+        if isinstance(axis, np.ndarray)
+        else list(axis)
+        if isinstance(axis, tuple | range)
+        else axis
+    )
 
 
 def _resolved(value: Any, each: bool = False) -> Any:
@@ -148,19 +172,34 @@ def _search_problems(learner: Learner, place: Place, fixed: Any) -> Iterator[Pro
         for name in set(getattr(learner, key)) & set(fixed):
             yield Problem((*place, key, name), "this is also fixed under params. Remove one.")
     if learner.grid and learner.space:
-        yield Problem((*place, "space"), 'give a "grid" or a "space", not both. A space takes lists too.')
+        yield Problem(
+            (*place, "space"), 'give a "grid" or a "space", not both. A space takes lists too.'
+        )
     elif learner.space and learner.sample:
         yield Problem((*place, "sample"), 'this is for a grid. With a space, set "trials".')
     elif not learner.space and (learner.trials or learner.search not in (None, "grid")):
-        remedy = 'With a grid, set "sample".' if learner.grid else 'Add one, as in {alpha: {log: [1e-4, 1]}}.'
-        yield Problem((*place, "trials" if learner.trials else "search"), f'this needs a "space". {remedy}')
+        remedy = (
+            'With a grid, set "sample".'
+            if learner.grid
+            else "Add one, as in {alpha: {log: [1e-4, 1]}}."
+        )
+        yield Problem(
+            (*place, "trials" if learner.trials else "search"), f'this needs a "space". {remedy}'
+        )
     elif learner.space and (learner.search not in SEARCHES or learner.search == "grid"):
         known = [name for name in SEARCHES if name != "grid"]
-        yield Problem((*place, "search"), f"must be one of: {', '.join(known)}.{did_you_mean(learner.search, known)}")
+        yield Problem(
+            (*place, "search"),
+            f"must be one of: {', '.join(known)}.{did_you_mean(learner.search, known)}",
+        )
     elif learner.search == "tpe" and not importlib.util.find_spec("optuna"):
-        yield Problem((*place, "search"), 'tpe is an extra. In the checkout, run: pip install ".[tpe]"')
+        yield Problem(
+            (*place, "search"), 'tpe is an extra. In the checkout, run: pip install ".[tpe]"'
+        )
     elif learner.search == "tpe" and any(hasattr(axis, "rvs") for axis in learner.space.values()):
-        yield Problem((*place, "space"), "tpe takes no distributions. Give bounds, as in {log: [0.01, 1]}.")
+        yield Problem(
+            (*place, "space"), "tpe takes no distributions. Give bounds, as in {log: [0.01, 1]}."
+        )
     if (size := grid_size(learner.grid)) > (MAX_SAMPLED_GRID if learner.sample else MAX_CANDIDATES):
         remedy = "" if learner.sample else ', or add "sample: 100" to try 100 points at random'
         message = (
@@ -176,7 +215,9 @@ def _preprocessing_problems(preprocess: Any, place: Place) -> list[Problem]:
         return problems
     if is_description(preprocess):
         preprocess = construct(preprocess["model"], preprocess["params"], place, problems)
-    if not problems and not (hasattr(preprocess, "fit_transform") and hasattr(preprocess, "transform")):
+    if not problems and not (
+        hasattr(preprocess, "fit_transform") and hasattr(preprocess, "transform")
+    ):
         message = "must be default, none, or a transformer, written {model: …, params: …}. A sampler goes in the model's pipeline."
         problems.append(Problem(place, message))
     return problems
@@ -190,7 +231,11 @@ def _space_problems(estimator: Any, name: str, axis: Any, place: Place) -> Itera
     elif estimator is not None and isinstance(axis, dict):
         [(scale, (low, high))] = axis.items()
         # Draws from a range of floats never hit its ends.
-        inside = [low, high] if scale.endswith("int") else [low + (high - low) * t for t in (1e-6, 1 - 1e-6)]
+        inside = (
+            [low, high]
+            if scale.endswith("int")
+            else [low + (high - low) * t for t in (1e-6, 1 - 1e-6)]
+        )
         yield from _value_problems(estimator, name, inside, place, by_position=False)
 
 
@@ -219,7 +264,9 @@ def _axis(estimator: Any, name: str, axis: Any, place: Place, problems: list[Pro
     return values
 
 
-def _value_problems(estimator: Any, name: str, values: list[Any], place: Place, by_position: bool) -> Iterator[Problem]:
+def _value_problems(
+    estimator: Any, name: str, values: list[Any], place: Place, by_position: bool
+) -> Iterator[Problem]:
     for position, value in enumerate(values):
         faults = list(nested_problems(value, (*place, position)))
         if not faults and (fault := impossible_value(estimator, name, value)):

@@ -14,7 +14,11 @@ def config_values(datasets: Any, models: Any, settings: dict[str, Any]) -> dict[
     values = {key: _paths_as_text(value) for key, value in settings.items() if value is not None}
     if datasets is not None:
         is_several = isinstance(datasets, list | Mapping)
-        named = datasets.items() if isinstance(datasets, Mapping) else [(None, one) for one in (datasets if is_several else [datasets])]
+        named = (
+            datasets.items()
+            if isinstance(datasets, Mapping)
+            else [(None, one) for one in (datasets if is_several else [datasets])]
+        )
         values["datasets"] = [_dataset(name, one) for name, one in named]
     if models is not None:
         values["models"] = {name: _model(one) for name, one in _by_name(models).items()}

@@ -38,14 +38,20 @@ def construct(model: Any, params: Mapping[str, Any], place: Place, problems: lis
 
     is_object = not isinstance(model, str) and factory is not model
     if is_object and params and not hasattr(model, "set_params"):
-        problems.append(Problem((*place, "model"), "it has no set_params. Pass its class, not an object."))
+        problems.append(
+            Problem((*place, "model"), "it has no set_params. Pass its class, not an object.")
+        )
         return None
     own = {}
     for name, value in params.items():
         here = (*place, "params", name)
         if "__" in name:
             continue
-        if name not in signature.parameters and not _takes_any(factory) and name not in parameters(model):
+        if (
+            name not in signature.parameters
+            and not _takes_any(factory)
+            and name not in parameters(model)
+        ):
             problems.append(Problem(here, _unknown(name, path, list(signature.parameters))))
         elif faults := list(nested_problems(value, here)):
             problems += faults
@@ -59,7 +65,9 @@ def construct(model: Any, params: Mapping[str, Any], place: Place, problems: lis
 
     for name, value in params.items():
         if name in own or "__" in name:
-            unknown = (isinstance(built, factory) if inspect.isclass(factory) else "__" in name) and unknown_parameter(built, name)
+            unknown = (
+                isinstance(built, factory) if inspect.isclass(factory) else "__" in name
+            ) and unknown_parameter(built, name)
             if fault := unknown or impossible_value(built, name, value):
                 problems.append(Problem((*place, "params", name), fault))
     return built
@@ -80,7 +88,10 @@ def unknown_parameter(estimator: Any, name: str) -> str | None:
     owner = _engine(estimator)
     if "__" not in name and _takes_any(owner):
         return None
-    known = [*_declared(owner), *(parameters(estimator) if owner is type(estimator) else ["random_state"])]
+    known = [
+        *_declared(owner),
+        *(parameters(estimator) if owner is type(estimator) else ["random_state"]),
+    ]
     return None if name in known else _unknown(name, owner.__name__, known)
 
 
@@ -155,7 +166,11 @@ def _unknown(name: str, owner: str, known: list[str]) -> str:
 
 def cannot_import(path: str, error: BaseException) -> str:
     for name, alias in ALIASES.items():
-        if isinstance(error, ModuleNotFoundError) and error.name == alias.library and path.startswith("rlr."):
+        if (
+            isinstance(error, ModuleNotFoundError)
+            and error.name == alias.library
+            and path.startswith("rlr.")
+        ):
             return f'{name} is an extra. In the checkout, run: pip install ".[{name}]"'
     module, _, name = path.replace(":", ".").rpartition(".")
     if not module:

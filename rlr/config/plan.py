@@ -56,8 +56,14 @@ def make_plan(config: Config) -> Plan:
         problems += _uncovered(config, datasets, learners)
         if problems:
             raise config.origin.error(problems)
-        tuned, ranked = ({k: m for k, m in config.choosers[key].items() if k in kinds} for key in ("select_by", "rank_by"))
-        ranked = {kind: ranked.get(kind) or next(m for m in reported if m.applies_to(kind)) for kind in kinds}
+        tuned, ranked = (
+            {k: m for k, m in config.choosers[key].items() if k in kinds}
+            for key in ("select_by", "rank_by")
+        )
+        ranked = {
+            kind: ranked.get(kind) or next(m for m in reported if m.applies_to(kind))
+            for kind in kinds
+        }
         settings = config.settings
         study = Study(
             config.name,
@@ -77,7 +83,10 @@ def make_plan(config: Config) -> Plan:
         manifest = Manifest(
             name=study.name,
             config=_stored_settings(config, study, [metric.name for metric in reported]),
-            datasets={one.dataset.name: describe_dataset(study, one.dataset, one.warnings) for one in loaded},
+            datasets={
+                one.dataset.name: describe_dataset(study, one.dataset, one.warnings)
+                for one in loaded
+            },
             models=models,
             published=_published(config, study, list(models)),
             versions={"rlr": own_version(), **versions(keys.libraries)},
@@ -88,7 +97,10 @@ def make_plan(config: Config) -> Plan:
         )
     for name, run in config.baselines.items():
         _check_baseline(config, manifest, name, run)
-    warnings = {name: list(dict.fromkeys(w for one in config.models[name] for w in one.warnings)) for name in learners}
+    warnings = {
+        name: list(dict.fromkeys(w for one in config.models[name] for w in one.warnings))
+        for name in learners
+    }
     return Plan(config, study, keys, manifest, warnings)
 
 
@@ -96,7 +108,9 @@ def _check_baseline(config: Config, manifest: Manifest, name: str, run: Any) -> 
     try:
         check_joinable(manifest, "this study", run, name)
         if not set(manifest.datasets) & set(run.manifest.datasets):
-            raise InputError(f'{name} has none of these datasets. Use its names, or leave out "datasets".')
+            raise InputError(
+                f'{name} has none of these datasets. Use its names, or leave out "datasets".'
+            )
         theirs = {record.learner for record in run.manifest.models.values()}
         for clash in theirs & set(config.models):
             raise InputError(f'{name} has a model named "{clash}" too. Rename yours.')
@@ -111,7 +125,9 @@ def _load_datasets(config: Config) -> list[_Loaded]:
     for position, spec in enumerate(settings.datasets):
         try:
             if settings.cv.folds * per_dataset * len(settings.datasets) > MAX_TASKS:
-                raise InputError(f"a study may have at most {MAX_TASKS:,} tasks. Use fewer repeats.")
+                raise InputError(
+                    f"a study may have at most {MAX_TASKS:,} tasks. Use fewer repeats."
+                )
             for dataset in load(spec, Path(config.code.folder)):
                 if dataset.name in loaded:
                     raise InputError(f'two datasets are named "{dataset.name}". Give one a "name".')
@@ -157,7 +173,9 @@ def _learners(
                     problems += variant.problems
         if name not in learners and config.settings.models:
             role, read, task = (
-                ("classifier", "numbers", "classification") if kinds == ["regression"] else ("regressor", "classes", "regression")
+                ("classifier", "numbers", "classification")
+                if kinds == ["regression"]
+                else ("regressor", "classes", "regression")
             )
             message = (
                 f"this is a {role}, and every target was read as {read}. Name another model, or "
@@ -165,9 +183,14 @@ def _learners(
             )
             problems.append(Problem(("models", name, "model"), message))
     settings = config.settings
-    if not settings.models and max(len(dataset.y) for dataset in datasets) > QUADRATIC_DEFAULTS_ROWS:
+    if (
+        not settings.models
+        and max(len(dataset.y) for dataset in datasets) > QUADRATIC_DEFAULTS_ROWS
+    ):
         kept = (settings.control, *settings.contenders)
-        if slow := [name for name in QUADRATIC_DEFAULTS if name not in kept and learners.pop(name, None)]:
+        if slow := [
+            name for name in QUADRATIC_DEFAULTS if name not in kept and learners.pop(name, None)
+        ]:
             print(
                 f"Above {QUADRATIC_DEFAULTS_ROWS:,} rows the default models leave out {' and '.join(slow)}, "
                 'whose cost grows with the square of the rows. A config\'s "models" can name them.',
@@ -183,9 +206,13 @@ def _uncovered(config: Config, datasets: list[Dataset], learners: dict[str, Any]
         read, metric = ("numbers", "rmse") if kind == "regression" else ("classes", "accuracy")
         cause = f'applies to "{name}", whose target was read as {read}.'
         if not any(one.applies_to(kind) for one in config.metrics):
-            problems.append(Problem(("metrics",), f'none {cause} Add one such as {metric}, or set its "task".'))
+            problems.append(
+                Problem(("metrics",), f'none {cause} Add one such as {metric}, or set its "task".')
+            )
         if learners and not any(kind in own for own in learners.values()):
-            problems.append(Problem(("models",), f'none {cause} Add one such as linear, or set its "task".'))
+            problems.append(
+                Problem(("models",), f'none {cause} Add one such as linear, or set its "task".')
+            )
     kinds = {dataset.kind for dataset in datasets}
     return problems + [
         Problem((key,), "this metric applies to none of the datasets. Name another.")
@@ -197,7 +224,9 @@ def _uncovered(config: Config, datasets: list[Dataset], learners: dict[str, Any]
 def _stored_settings(config: Config, study: Study, metrics: list[str]) -> dict[str, Any]:
     """Return plain values, so that a stored run does not depend on today's config schema."""
     settings = config.settings
-    values = {key: value for key, value in settings if key not in ("name", "models") and value is not None}
+    values = {
+        key: value for key, value in settings if key not in ("name", "models") and value is not None
+    }
     values["datasets"] = [
         {key: value for key, value in spec if value is not None} for spec in settings.datasets
     ]
@@ -220,7 +249,9 @@ def _stored_settings(config: Config, study: Study, metrics: list[str]) -> dict[s
         if name in known:
             return name
         if name not in columns:
-            raise config.origin.error([Problem((key,), f'the study has no "{name}". It has: {", ".join(known)}.')])
+            raise config.origin.error(
+                [Problem((key,), f'the study has no "{name}". It has: {", ".join(known)}.')]
+            )
         return columns[name].get("tuned") or list(columns[name].values())[-1]
 
     values["contenders"] = [column(name, "contenders") for name in settings.contenders]
@@ -232,7 +263,10 @@ def _stored_settings(config: Config, study: Study, metrics: list[str]) -> dict[s
 def _published(config: Config, study: Study, models: list[str]) -> list[PrintedFigure]:
     if config.settings.published is None:
         return []
-    path, names = Path(config.code.folder, config.settings.published), [one.name for one in study.datasets]
+    path, names = (
+        Path(config.code.folder, config.settings.published),
+        [one.name for one in study.datasets],
+    )
     try:
         return read_published(path, names, models, study.metrics)
     except InputError as error:

@@ -56,8 +56,12 @@ def read_config(config: str | Path) -> Config:
     path = _locate(Path(config).expanduser())
     parsed = parse(path, _is_text)
     if not isinstance(parsed.value, dict):
-        raise InputError(f'{path}: a config is a mapping with the key "datasets". `rlr init` writes one.')
-    return make_config(parsed.value, path.stem, path.parent, Origin(str(path), parsed.lines), parsed.problems)
+        raise InputError(
+            f'{path}: a config is a mapping with the key "datasets". `rlr init` writes one.'
+        )
+    return make_config(
+        parsed.value, path.stem, path.parent, Origin(str(path), parsed.lines), parsed.problems
+    )
 
 
 def make_config(
@@ -81,7 +85,11 @@ def make_config(
     with code.importable():
         models = {key: _variants(key, own, entries[key], problems) for key, own in learners.items()}
         metrics = _metrics(values, problems)
-        choosers = {key: _choosers(key, settings, metrics, problems) for key in ("select_by", "rank_by") if settings}
+        choosers = {
+            key: _choosers(key, settings, metrics, problems)
+            for key in ("select_by", "rank_by")
+            if settings
+        }
         resampling = _resampling(settings, problems) if settings else None
     problems += _source_problems(values.get("datasets"))
     others = [column for run in baselines.values() for column in run.manifest.models]
@@ -89,17 +97,37 @@ def make_config(
     if settings and resampling and settings.protocol == "paper":
         problems += _paper_problems(settings)
         resampling, metrics = paper_resampling(resampling), paper_metrics(metrics)
-        choosers = {key: {kind: paper_metrics([m])[0] for kind, m in own.items()} for key, own in choosers.items()}
+        choosers = {
+            key: {kind: paper_metrics([m])[0] for kind, m in own.items()}
+            for key, own in choosers.items()
+        }
     if problems or settings is None or resampling is None:
         raise origin.error(problems)
-    return Config(settings.name or name, settings, models, resampling, metrics, choosers, baselines, code, origin)
+    return Config(
+        settings.name or name,
+        settings,
+        models,
+        resampling,
+        metrics,
+        choosers,
+        baselines,
+        code,
+        origin,
+    )
 
 
 def _variants(name: str, learners: list[Any], entry: Any, problems: list[Problem]) -> list[Variant]:
-    fixed = entry.get("params") if isinstance(entry, dict) and isinstance(entry.get("params"), dict) else {}
+    fixed = (
+        entry.get("params")
+        if isinstance(entry, dict) and isinstance(entry.get("params"), dict)
+        else {}
+    )
     variants = [check_learner(learner, ("models", name), fixed) for learner in learners]
     if len(variants) == 2:  # An alias's classifier, then its regressor.
-        variants = [replace(one, takes_classes=not at, takes_numbers=bool(at)) for at, one in enumerate(variants)]
+        variants = [
+            replace(one, takes_classes=not at, takes_numbers=bool(at))
+            for at, one in enumerate(variants)
+        ]
     # Which of two is needed shows only once the data are read.
     if variants and all(variant.problems for variant in variants):
         problems += variants[0].problems
@@ -112,19 +140,29 @@ def _metrics(values: dict[str, Any], problems: list[Problem]) -> list[Metric]:
     for position, entry in enumerate(entries if isinstance(entries, list | tuple) else [entries]):
         if metric := read_metric(entry, ("metrics", position), problems):
             if metric.name.lower() in metrics and not isinstance(entry, str):
-                problems.append(Problem(("metrics", position), f'two metrics are named "{metric.name}". Rename one.'))
+                problems.append(
+                    Problem(
+                        ("metrics", position), f'two metrics are named "{metric.name}". Rename one.'
+                    )
+                )
             metrics.setdefault(metric.name.lower(), metric)
     return list(metrics.values())
 
 
-def _choosers(key: str, settings: Settings, own: list[Metric], problems: list[Problem]) -> dict[Kind, Metric]:
+def _choosers(
+    key: str, settings: Settings, own: list[Metric], problems: list[Problem]
+) -> dict[Kind, Metric]:
     given, found = getattr(settings, key), {}
-    for kind, name in (given if isinstance(given, dict) else dict.fromkeys(KINDS if given else (), given)).items():
+    for kind, name in (
+        given if isinstance(given, dict) else dict.fromkeys(KINDS if given else (), given)
+    ).items():
         place = (key, kind) if isinstance(given, dict) else (key,)
         if (metric := read_metric(name, place, problems, own)) and metric.applies_to(kind):
             found[kind] = metric
         elif metric and isinstance(given, dict):
-            problems.append(Problem(place, f"{name} does not apply to this kind of dataset. Name another."))
+            problems.append(
+                Problem(place, f"{name} does not apply to this kind of dataset. Name another.")
+            )
     return found
 
 
@@ -137,14 +175,20 @@ def _resampling(settings: Settings, problems: list[Problem]) -> Resampling:
         splitter = None if faults else build(given) if is_description(given) else given
         if splitter is not None and not hasattr(splitter, "split"):
             if key == "inner" or isinstance(splitter, dict) or not hasattr(splitter, "__iter__"):
-                message = "must be a splitter, as in {model: sklearn.model_selection.TimeSeriesSplit}."
+                message = (
+                    "must be a splitter, as in {model: sklearn.model_selection.TimeSeriesSplit}."
+                )
                 problems.append(Problem(("cv", key), message))
             else:
                 splitter = list(splitter)
         splitters[key] = splitter
     outer = splitters["outer"]
     repeats_inside = hasattr(outer, "split") and type(outer).__name__ not in _OUTER_ONLY
-    if splitters["inner"] is None and repeats_inside and "inner_folds" not in settings.cv.model_fields_set:
+    if (
+        splitters["inner"] is None
+        and repeats_inside
+        and "inner_folds" not in settings.cv.model_fields_set
+    ):
         splitters["inner"] = outer
     return Resampling(**dict(settings.cv) | splitters)
 
@@ -178,7 +222,8 @@ def _inherited(run: Run) -> dict[str, Any]:
     # Format 1 lists the one name that the paper's protocol makes two of.
     values["metrics"] = [name for name in config["metrics"] if name != "auc_scores"]
     values["datasets"] = [
-        entry | ({"path": str(home / entry["path"])} if "path" in entry else {}) for entry in config["datasets"]
+        entry | ({"path": str(home / entry["path"])} if "path" in entry else {})
+        for entry in config["datasets"]
     ]
     return values
 
@@ -189,7 +234,10 @@ def _paper_problems(settings: Settings) -> Iterator[Problem]:
     for place, owner in owners:
         for key in NEEDS_INNER_FOLDS:
             if getattr(owner, key, None) not in (None, False, (), "random", "grid"):
-                yield Problem((*place, key), "this protocol already picks on the test folds. Use protocol: nested.")
+                yield Problem(
+                    (*place, key),
+                    "this protocol already picks on the test folds. Use protocol: nested.",
+                )
 
 
 def _locate(path: Path) -> Path:

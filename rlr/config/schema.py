@@ -28,7 +28,11 @@ def _keys_with_nothing_after_them(value: Any) -> Any:
 
 
 def _folds_or_splitter(value: Any) -> Any:
-    if value is None or isinstance(value, str) or (isinstance(value, dict) and not is_description(value)):
+    if (
+        value is None
+        or isinstance(value, str)
+        or (isinstance(value, dict) and not is_description(value))
+    ):
         return _keys_with_nothing_after_them(value)
     return {"folds" if isinstance(value, int | float) else "outer": value}
 
@@ -87,10 +91,22 @@ class ModelSpec(_Section):
     sample: int | None = Field(
         None, strict=True, ge=1, le=MAX_CANDIDATES, description="Try this many random grid points."
     )
-    space: Annotated[dict[str, Any], _MayBeBlank] = Field({}, description="Parameters to draw trials from.")
-    trials: int | None = Field(None, strict=True, ge=1, le=MAX_CANDIDATES, description="Settings to try, the default one first.")
-    search: Annotated[str, _Lower] | None = Field(None, description="How trials are drawn: random or tpe.")
-    budget: float | None = Field(None, strict=True, gt=0, description="Seconds after which a task's search ends.")
+    space: Annotated[dict[str, Any], _MayBeBlank] = Field(
+        {}, description="Parameters to draw trials from."
+    )
+    trials: int | None = Field(
+        None,
+        strict=True,
+        ge=1,
+        le=MAX_CANDIDATES,
+        description="Settings to try, the default one first.",
+    )
+    search: Annotated[str, _Lower] | None = Field(
+        None, description="How trials are drawn: random or tpe."
+    )
+    budget: float | None = Field(
+        None, strict=True, gt=0, description="Seconds after which a task's search ends."
+    )
     preprocess: _Object = Field(None, description="default, none, or {model: …, params: …}.")
 
 
@@ -105,7 +121,9 @@ class Settings(_Section):
     )
     cv: Annotated[
         CrossValidation,
-        BeforeValidator(_folds_or_splitter, json_schema_input_type=CrossValidation | int | _Splitter | None),
+        BeforeValidator(
+            _folds_or_splitter, json_schema_input_type=CrossValidation | int | _Splitter | None
+        ),
     ] = CrossValidation()
     metrics: Annotated[tuple[Any, ...], one_or_many(str | MetricSpec)] | None = Field(
         None, min_length=1, description="What to report, each where it applies; the first leads."
@@ -113,7 +131,9 @@ class Settings(_Section):
     select_by: _ByKind = Field(None, description="Tune for this metric alone, or for one by kind.")
     rank_by: _ByKind = Field(None, description="The leaderboard's metric, or one by kind.")
     bagging: bool = Field(False, description="Predict with the mean of the inner folds' models.")
-    regimes: Annotated[tuple[_Regime, ...], one_or_many(_Regime)] = Field((), description="Report each tuned model in these ways.")
+    regimes: Annotated[tuple[_Regime, ...], one_or_many(_Regime)] = Field(
+        (), description="Report each tuned model in these ways."
+    )
     sizes: Annotated[tuple[_Size, ...], one_or_many(_Size)] = Field(
         (), max_length=100, description="Training rows for learning curves; below 1, a share."
     )
@@ -156,7 +176,9 @@ def explain(error: ValidationError, root: Place = ()) -> Iterator[Problem]:
 
 def _without_union_members(location: Place, kind: str) -> Place:
     last = str(location[-1]) if location else ""
-    is_member = last.startswith(("constrained-", "literal[", "[key]", "dict[", "function-")) or last in ("str", "float")
+    is_member = last.startswith(
+        ("constrained-", "literal[", "[key]", "dict[", "function-")
+    ) or last in ("str", "float")
     return location[:-1] if is_member and kind != "extra_forbidden" else location
 
 
@@ -165,7 +187,9 @@ def _message(detail: Any, place: Place) -> str:
     shown = "nothing" if given is None else repr(given)[:60]
     if kind == "extra_forbidden":
         keys = _keys_beside(place)
-        return "unknown key." + (did_you_mean(place[-1], keys, cutoff=0.7) or f" Use: {', '.join(keys)}.")
+        return "unknown key." + (
+            did_you_mean(place[-1], keys, cutoff=0.7) or f" Use: {', '.join(keys)}."
+        )
     if kind == "value_error":
         return str(detail["ctx"]["error"])
     if kind == "literal_error":
@@ -195,6 +219,10 @@ _EXPECTED = {
 def _keys_beside(place: Place) -> list[str]:
     section: type[BaseModel] = Settings
     if len(place) > 1:
-        by_key: dict[Any, type[BaseModel]] = {"cv": CrossValidation, "datasets": DatasetSpec, "metrics": MetricSpec}
+        by_key: dict[Any, type[BaseModel]] = {
+            "cv": CrossValidation,
+            "datasets": DatasetSpec,
+            "metrics": MetricSpec,
+        }
         section = by_key.get(place[0], ModelSpec if len(place) == 3 else Range)
     return list(section.model_fields)

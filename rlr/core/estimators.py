@@ -82,7 +82,9 @@ def make_estimator(learner: Learner, candidate: Candidate, seed: int, reseed: bo
 
 def seeded(estimator: Any, seed: int, reseed: bool = False, given: Any = ()) -> Any:
     """Seed what is left at None or, with `reseed`, at its default. Keep default threads to one."""
-    inner = {f"{name}__": part for name, part in parameters(estimator).items() if _is_estimator(part)}
+    inner = {
+        f"{name}__": part for name, part in parameters(estimator).items() if _is_estimator(part)
+    }
     for prefix, owner in ({"": estimator} | inner).items():
         if not (_is_estimator(owner) and hasattr(owner, "set_params")):
             if not prefix and getattr(owner, "random_state", 0) is None:
@@ -94,13 +96,21 @@ def seeded(estimator: Any, seed: int, reseed: bool = False, given: Any = ()) -> 
         changes = {}
         if seeds := [name for name in _SEEDS if name in values]:
             unset = all(values[name] is None for name in seeds) and values.get("seed") is None
-            at_default = prefix + seeds[0] not in given and values[seeds[0]] == defaults.get(seeds[0])
+            at_default = prefix + seeds[0] not in given and values[seeds[0]] == defaults.get(
+                seeds[0]
+            )
             changes |= {seeds[0]: seed} if unset or (reseed and at_default) else {}
         threads = [name for name in _THREADS if name in values]
         # To scikit-learn, None already means one.
         is_foreign = not type(owner).__module__.startswith(("sklearn.", "rlr."))
-        if threads and is_foreign and not _inherits_threads(owner) and all(
-            values[name] == defaults.get(name) and prefix + name not in given for name in threads
+        if (
+            threads
+            and is_foreign
+            and not _inherits_threads(owner)
+            and all(
+                values[name] == defaults.get(name) and prefix + name not in given
+                for name in threads
+            )
         ):
             changes[threads[0]] = 1
         if changes:
@@ -116,7 +126,9 @@ def takes(estimator: Any, argument: str) -> str | None:
     """Return the keyword under which `fit` takes this argument, looking into a pipeline's end."""
     if argument in inspect.signature(estimator.fit).parameters:
         return argument
-    if isinstance(steps := getattr(estimator, "steps", None), list) and hasattr(steps[-1][1], "fit"):
+    if isinstance(steps := getattr(estimator, "steps", None), list) and hasattr(
+        steps[-1][1], "fit"
+    ):
         inner = takes(steps[-1][1], argument)
         return inner and f"{steps[-1][0]}__{inner}"
     return None
@@ -145,7 +157,10 @@ def plain(value: Any) -> Any:
     if value is None or isinstance(value, str | int | float):
         return value
     if isinstance(value, Mapping):
-        return {k if isinstance(k := plain(key), str | int) else str(k): plain(value[key]) for key in value}
+        return {
+            k if isinstance(k := plain(key), str | int) else str(k): plain(value[key])
+            for key in value
+        }
     if isinstance(value, list | tuple | range):
         return [plain(item) for item in value]
     if _is_estimator(value):

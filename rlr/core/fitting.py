@@ -55,7 +55,9 @@ def fit_batch(
             nonlocal last
             share = (time.perf_counter() - last) / len(group)
             for result in group:
-                took: Any = share if isinstance(result, Failure) else result.seconds._replace(total=share)
+                took: Any = (
+                    share if isinstance(result, Failure) else result.seconds._replace(total=share)
+                )
                 results.append(replace(result, seconds=took, warnings=dict(warned)))
                 warned.clear()
             last = time.perf_counter()
@@ -136,7 +138,9 @@ class Fold:
         self._weights_keyword(estimator)
         rows = np.asarray(self._test) if self._mesh is None else np.vstack([self._test, self._mesh])
         started = _clocks()
-        outputs = estimator._predict_grid(np.asarray(self._train), self._y, rows, self._batch.candidates)
+        outputs = estimator._predict_grid(
+            np.asarray(self._train), self._y, rows, self._batch.candidates
+        )
         fit, fit_cpu = (_clocks() - started) / len(outputs)
         for output in outputs:
             if isinstance(output, Exception):

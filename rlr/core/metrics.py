@@ -74,7 +74,9 @@ def _from_confusion(formula: Callable[[NDArray[Any]], float]) -> Callable[..., f
 
 
 def _mean_of(per_row: Callable[[Any, Any], NDArray[Any]], power: float = 1) -> Callable[..., float]:
-    return lambda y, prediction, weights, _: np.average(per_row(y, prediction), weights=weights) ** power
+    return lambda y, prediction, weights, _: (
+        np.average(per_row(y, prediction), weights=weights) ** power
+    )
 
 
 def _f1(confusion: Labels) -> float:
@@ -98,7 +100,9 @@ def _binary_auc(positive: NDArray[np.bool_], scores: Array, weights: Array | Non
     )
     if len(hits) > 2:
         bends = (np.diff(hits, 2) != 0) | (np.diff(misses, 2) != 0)
-        hits, misses = (counts[np.concatenate([[True], bends, [True]])] for counts in (hits, misses))
+        hits, misses = (
+            counts[np.concatenate([[True], bends, [True]])] for counts in (hits, misses)
+        )
     true_rate, false_rate = (np.append(0, counts) / counts[-1] for counts in (hits, misses))
     return float((np.diff(false_rate) * (true_rate[1:] + true_rate[:-1]) / 2).sum())
 
@@ -135,7 +139,13 @@ _ERROR = {"lower_is_better": True, "in_target_units": True}
 METRICS = {
     metric.name: metric
     for metric in [
-        _built_in("accuracy", "accuracy", "labels", _mean_of(lambda y, p: y == p.predicted), in_percent=True),
+        _built_in(
+            "accuracy",
+            "accuracy",
+            "labels",
+            _mean_of(lambda y, p: y == p.predicted),
+            in_percent=True,
+        ),
         _built_in(
             "balanced_accuracy",
             "balanced accuracy",
@@ -146,9 +156,15 @@ METRICS = {
         _built_in("auc", "AUC", "scores", _auc),
         _built_in("f1", "F1", "labels", _from_confusion(_f1)),
         _built_in("mcc", "MCC", "labels", _from_confusion(_mcc)),
-        _built_in("log_loss", "log loss", "probabilities", _mean_of(_surprise), lower_is_better=True),
-        _built_in("brier", "Brier score", "probabilities", _mean_of(_squared_gap), lower_is_better=True),
-        _built_in("rmse", "RMSE", "numbers", _mean_of(lambda y, p: (y - p.predicted) ** 2, 0.5), **_ERROR),
+        _built_in(
+            "log_loss", "log loss", "probabilities", _mean_of(_surprise), lower_is_better=True
+        ),
+        _built_in(
+            "brier", "Brier score", "probabilities", _mean_of(_squared_gap), lower_is_better=True
+        ),
+        _built_in(
+            "rmse", "RMSE", "numbers", _mean_of(lambda y, p: (y - p.predicted) ** 2, 0.5), **_ERROR
+        ),
         _built_in("mae", "MAE", "numbers", _mean_of(lambda y, p: abs(y - p.predicted)), **_ERROR),
         _built_in("r2", "R²", "numbers", _r2),
     ]

@@ -17,7 +17,9 @@ def predicted(estimator: Any, rows: Any, classes: int) -> NDArray[Any]:
     values = np.ravel(estimator.predict(rows.copy()))
     if classes:
         if len(values) != rows.shape[0] or not np.isin(values, np.arange(classes)).all():
-            raise ValueError("predict must return, for each row, one of the labels that fit was given")
+            raise ValueError(
+                "predict must return, for each row, one of the labels that fit was given"
+            )
         return values.astype(np.intp)
     if len(values) != rows.shape[0] or not np.isfinite(values := values.astype(np.float64)).all():
         raise ValueError("predict must return one finite number for each row")
@@ -29,8 +31,10 @@ def with_scores(estimator: Any, rows: Any, labels: NDArray[Any], classes: int) -
     probabilities, decisions, faults = None, None, {}
     has_probabilities = bool(classes) and hasattr(estimator, "predict_proba")
     # As in scikit-learn, except that a model with a grid shortcut is ranked alike on both routes.
-    decides = hasattr(estimator, "decision_function") and bool(classes) and (
-        classes == 2 or not has_probabilities or hasattr(estimator, "_predict_grid")
+    decides = (
+        hasattr(estimator, "decision_function")
+        and bool(classes)
+        and (classes == 2 or not has_probabilities or hasattr(estimator, "_predict_grid"))
     )
     try:
         probabilities = _probabilities(estimator, rows, classes) if has_probabilities else None

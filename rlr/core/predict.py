@@ -39,7 +39,9 @@ class _Progress:
     def __init__(self, task: Task) -> None:
         self.task, self.study, self.outcome = task, task.study, Outcome()
         self.resampling, self.search_ = task.study.resampling, task.search
-        self.validates = self.study.bagging or (self.search_.size > 1 and not self.resampling.tunes_on_test)
+        self.validates = self.study.bagging or (
+            self.search_.size > 1 and not self.resampling.tunes_on_test
+        )
 
     def search(self) -> Steps:
         task, outcome, budget = self.task, self.outcome, self.task.learner.budget
@@ -73,7 +75,9 @@ class _Progress:
             if not self.study.bagging:
                 tests_all = self.study.tests_every_candidate and len(everyone) > 1
                 yield from self._refit(everyone if tests_all else (), chosen)
-            outcome.failure = next((outcome.errors[at] for at in chosen if at not in outcome.test), None)
+            outcome.failure = next(
+                (outcome.errors[at] for at in chosen if at not in outcome.test), None
+            )
         if len(outcome.errors) == len(everyone) and not outcome.test:
             outcome.failure = outcome.errors[0]
         outcome.failure = outcome.failure or self._without_scores()
@@ -105,7 +109,14 @@ class _Progress:
             return
         outcome.validation_rows = [rows for _, rows in self._inner_splits]
         by_fold = yield [
-            self._batch(positions, train, np.append(rows, task.split.test) if bagging else rows, rows, bagging, True)
+            self._batch(
+                positions,
+                train,
+                np.append(rows, task.split.test) if bagging else rows,
+                rows,
+                bagging,
+                True,
+            )
             for train, rows in self._inner_splits
         ]
         for at, results in zip(positions, zip(*by_fold, strict=True), strict=True):
@@ -149,7 +160,13 @@ class _Progress:
                     self._keep_test(at, fit)
 
     def _batch(
-        self, positions: Sequence[int], train: Rows, test: Rows, validation: Rows | None, is_outer: bool, is_grid: bool
+        self,
+        positions: Sequence[int],
+        train: Rows,
+        test: Rows,
+        validation: Rows | None,
+        is_outer: bool,
+        is_grid: bool,
     ) -> Batch:
         task, resampling = self.task, self.resampling
         is_first = (task.split.repeat, task.split.fold, task.size) == (0, 0, None)

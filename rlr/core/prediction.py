@@ -80,7 +80,9 @@ def concatenated(parts: Sequence[Prediction]) -> Prediction:
     """Join predictions for different rows. An output that one of them lacks is left out."""
     outputs = [part._outputs() for part in parts]
     shared = [name for name in outputs[0] if all(name in other for other in outputs)]
-    joined: dict[str, Any] = {name: np.concatenate([own[name] for own in outputs]) for name in shared}
+    joined: dict[str, Any] = {
+        name: np.concatenate([own[name] for own in outputs]) for name in shared
+    }
     return Prediction(**joined)
 
 

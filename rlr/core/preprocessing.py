@@ -31,7 +31,11 @@ class Encoder(TransformerMixin, BaseEstimator):
         self.max_categories = max_categories
 
     def fit(
-        self, X: pd.DataFrame, y: Any = None, whole: pd.DataFrame | None = None, scale_on_whole: bool = False
+        self,
+        X: pd.DataFrame,
+        y: Any = None,
+        whole: pd.DataFrame | None = None,
+        scale_on_whole: bool = False,
     ) -> Self:
         """`whole` is the dataset that X is part of. It decides which columns there are."""
         whole = X if whole is None else whole
@@ -39,8 +43,12 @@ class Encoder(TransformerMixin, BaseEstimator):
             raise ValueError(fault)
         self.sizes_ = _sizes(X)
         is_number, train = self.sizes_ == 0, self._matrix(X)
-        levels = [self._commonest(train[:, at], self.sizes_[at]) for at in np.flatnonzero(~is_number)]
-        numbers = make_pipeline(SimpleImputer(strategy="median", keep_empty_features=True), StandardScaler())
+        levels = [
+            self._commonest(train[:, at], self.sizes_[at]) for at in np.flatnonzero(~is_number)
+        ]
+        numbers = make_pipeline(
+            SimpleImputer(strategy="median", keep_empty_features=True), StandardScaler()
+        )
         categories = OneHotEncoder(categories=levels, handle_unknown="ignore", sparse_output=False)
         self.columns_ = ColumnTransformer(
             [("numbers", numbers, is_number), ("categories", categories, ~is_number)]
@@ -49,7 +57,9 @@ class Encoder(TransformerMixin, BaseEstimator):
         self.varies_ = self._informative(train)
         if not self.varies_.any():
             raise ValueError("every feature is constant in the training rows")
-        self.kept_ = self.varies_ if self.compact else self.varies_ | self._informative(self._matrix(whole))
+        self.kept_ = (
+            self.varies_ if self.compact else self.varies_ | self._informative(self._matrix(whole))
+        )
         if scale_on_whole and is_number.any():
             imputer, scaler = self.columns_.named_transformers_["numbers"]
             scaler.fit(imputer.transform(self._matrix(whole)[:, is_number]))

@@ -59,7 +59,9 @@ class Resampling:
                 again, fold = divmod(position, len(pairs) // inside)
                 # The usual case need not be held for every fold.
                 is_rest = np.array_equal(train, np.delete(rows, test))
-                splits.append(Split(repeat * inside + again, fold, None if is_rest else train, test))
+                splits.append(
+                    Split(repeat * inside + again, fold, None if is_rest else train, test)
+                )
         return splits
 
     def inner_splits(self, dataset: Dataset, rows: Rows) -> list[tuple[Rows, Rows]]:
@@ -130,20 +132,30 @@ def _pairs(
         if dataset.times is not None:
             order = np.argsort(dataset.times[rows], kind="stable")
             rows, groups = rows[order], None if groups is None else groups[order]
-        pairs = splitter.split(X.take(rows), dataset.y[rows], groups) if hasattr(splitter, "split") else splitter
+        pairs = (
+            splitter.split(X.take(rows), dataset.y[rows], groups)
+            if hasattr(splitter, "split")
+            else splitter
+        )
     elif dataset.times is not None:
         pairs = _in_time(dataset.times[rows], groups, folds)
     else:
         by_class = stratified and bool(dataset.classes)
         kinds = (KFold, StratifiedKFold) if groups is None else (GroupKFold, StratifiedGroupKFold)
-        pairs = kinds[by_class](folds, shuffle=True, random_state=stream).split(rows, dataset.y[rows], groups)
+        pairs = kinds[by_class](folds, shuffle=True, random_state=stream).split(
+            rows, dataset.y[rows], groups
+        )
     try:
         with warnings.catch_warnings(action="ignore"):
             found = [(rows[train], rows[test]) for train, test in pairs]
         if not found or not all(len(part) for pair in found for part in pair):
             raise ValueError("a fold is left with no rows to train or to test on")
     except (ValueError, IndexError, TypeError) as error:
-        unit = "" if dataset.times is None else f" at {counted(len(np.unique(dataset.times[rows])), 'time')}"
+        unit = (
+            ""
+            if dataset.times is None
+            else f" at {counted(len(np.unique(dataset.times[rows])), 'time')}"
+        )
         raise InputError(
             f"{dataset.name}: cannot split {counted(len(rows), 'row')}{unit} "
             f'({one_line(error).rstrip(".")}). Change "cv", or give more rows.'

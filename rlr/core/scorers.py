@@ -23,7 +23,8 @@ def make_metric(
 ) -> Metric:
     """Wrap function(y, output) or scorer(estimator, X, y), finding out what is not given."""
     arguments = [
-        p.name for p in inspect.signature(function).parameters.values()
+        p.name
+        for p in inspect.signature(function).parameters.values()
         if p.default is p.empty and p.kind in (p.POSITIONAL_ONLY, p.POSITIONAL_OR_KEYWORD)
     ]
     if len(arguments) == 3:

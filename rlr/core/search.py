@@ -45,7 +45,10 @@ class Grid(Search):
             positions = sorted(random.Random(self.seed).sample(positions, self.size))
         shape = [len(axis) for axis in axes.values()]
         yield [
-            {name: axes[name][at] for name, at in zip(axes, np.unravel_index(position, shape), strict=True)}
+            {
+                name: axes[name][at]
+                for name, at in zip(axes, np.unravel_index(position, shape), strict=True)
+            }
             for position in positions
         ]
 
@@ -55,7 +58,9 @@ class Random(Search):
 
     def batches(self) -> Batches:
         space = self.learner.space
-        draws = {name: axis if hasattr(axis, "rvs") else _Axis(axis) for name, axis in space.items()}
+        draws = {
+            name: axis if hasattr(axis, "rvs") else _Axis(axis) for name, axis in space.items()
+        }
         candidates: dict[str, Candidate] = {"{}": {}}
         # A space of few points runs out of new ones.
         for drawn in ParameterSampler(draws, 20 * self.size, random_state=self.seed):
@@ -84,7 +89,9 @@ class TreeParzen(Search):
             trials, candidates = [], []
             for _ in range(min(left, count)):
                 trials.append(study.ask())
-                candidates.append({name: axis.suggest(trials[-1], name) for name, axis in axes.items()})
+                candidates.append(
+                    {name: axis.suggest(trials[-1], name) for name, axis in axes.items()}
+                )
             for trial, score in zip(trials, (yield candidates), strict=True):
                 # As the worst score, a failure steers the search away.
                 study.tell(trial, -math.inf if math.isnan(score) else score)
@@ -108,12 +115,16 @@ class _Axis:
 
     def __init__(self, axis: Any) -> None:
         self._choices = axis if isinstance(axis, list) else []
-        [(scale, (self._low, self._high))] = ({"int": (0, len(axis) - 1)} if self._choices else axis).items()
+        [(scale, (self._low, self._high))] = (
+            {"int": (0, len(axis) - 1)} if self._choices else axis
+        ).items()
         self._is_log, self._is_whole = scale.startswith("log"), scale.endswith("int")
 
     def rvs(self, random_state: np.random.RandomState) -> Any:
         low, high, share = self._low, self._high + self._is_whole, random_state.uniform()
-        return self._value(low * (high / low) ** share if self._is_log else low + share * (high - low))
+        return self._value(
+            low * (high / low) ** share if self._is_log else low + share * (high - low)
+        )
 
     def suggest(self, trial: Any, name: str) -> Any:
         if self._choices:

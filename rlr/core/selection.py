@@ -68,7 +68,9 @@ def _ensemble(task: Task, outcome: Outcome, metric: Metric, merit: Array, best: 
     This is the selection with replacement of Caruana, Niculescu-Mizil, Crew and Ksikes (2004).
     """
     rows, classes = np.concatenate(outcome.validation_rows), len(task.dataset.classes)
-    pooled = {int(at): concatenated(outcome.validation[at]) for at in np.flatnonzero(~np.isnan(merit))}
+    pooled = {
+        int(at): concatenated(outcome.validation[at]) for at in np.flatnonzero(~np.isnan(merit))
+    }
 
     def merit_of(prediction: Prediction) -> float:
         return np.nan_to_num(metric.sign * task.measure(rows, prediction, metric)[0], nan=-np.inf)

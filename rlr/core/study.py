@@ -82,7 +82,9 @@ class Task:
     def deciding(self, metric: Metric | None = None) -> int:
         """Return the position of the metric that tunes for this one, or that steers the search."""
         kind = self.dataset.kind
-        name = self.study.tuned_by.get(kind) or (metric.name if metric else self.study.ranked_by[kind])
+        name = self.study.tuned_by.get(kind) or (
+            metric.name if metric else self.study.ranked_by[kind]
+        )
         return [own.name for own in self.metrics].index(name)
 
     def measure(self, rows: Rows, prediction: Prediction, metric: Metric) -> tuple[float, str]:

@@ -1,10 +1,10 @@
 """A table and its options to a dataset."""
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
-from typing import Any
 from numpy.typing import NDArray
 
 from rlr.data.columns.categories import encode
@@ -140,9 +140,7 @@ def _refuse_totals(table: Table, X: pd.DataFrame, y: NDArray[Any]) -> None:
         )
 
 
-def _renumbered(
-    splits: tuple[Split, ...], is_labelled: NDArray[np.bool_]
-) -> tuple[Split, ...]:
+def _renumbered(splits: tuple[Split, ...], is_labelled: NDArray[np.bool_]) -> tuple[Split, ...]:
     position = np.cumsum(is_labelled, dtype=np.intp) - 1
 
     def renumbered(rows: NDArray[np.intp]) -> NDArray[np.intp]:

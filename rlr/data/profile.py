@@ -17,7 +17,8 @@ _LEAK_SAMPLE = 20_000
 _ID_NAME = r"(?i:(^|[\W_])(id|index|key|uuid|no|nr)\.?$|^id[\W_])|[a-z](Id|ID)$"
 # What programs write for no value, or for a calculation that failed.
 _UNKNOWN_LABEL = re.compile(
-    r"[-+−]?(nan|inf|infinity|∞)|n/?a|<na>|<?null>?|#(n/a|div/0!|value!|num!|ref!|name\?)", re.IGNORECASE
+    r"[-+−]?(nan|inf|infinity|∞)|n/?a|<na>|<?null>?|#(n/a|div/0!|value!|num!|ref!|name\?)",
+    re.IGNORECASE,
 )
 
 

@@ -59,7 +59,9 @@ class DatasetSpec(BaseModel):
     categorical: Columns = Field((), description="Columns to read as categories.")
     groups: Column | None = Field(None, description="Rows that share a value here stay together.")
     weights: Column | None = Field(None, description="A column of weights for the rows.")
-    time: Column | None = Field(None, description="Train on the past by this column; test on what follows.")
+    time: Column | None = Field(
+        None, description="Train on the past by this column; test on what follows."
+    )
     task: Annotated[Literal["classification", "regression"], BeforeValidator(lower)] | None = Field(
         None, description="Whether the target holds classes or numbers."
     )

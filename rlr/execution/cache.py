@@ -39,7 +39,11 @@ class Cache:
         if not (self._folder and kept):
             return
         candidates = {
-            candidate: [one.seconds, one.warnings, [name for name in _ARRAYS if getattr(one, name) is not None]]
+            candidate: [
+                one.seconds,
+                one.warnings,
+                [name for name in _ARRAYS if getattr(one, name) is not None],
+            ]
             for candidate, one in kept.items()
         }
         facts = json.dumps({"key": key, "modules": modules, "candidates": candidates})
@@ -47,7 +51,11 @@ class Cache:
         for name in _ARRAYS:
             if found := [own for one in kept.values() if (own := getattr(one, name)) is not None]:
                 stack = np.array(found)
-                arrays[name] = stack.astype(np.min_scalar_type(stack.max())) if stack.dtype.kind == "i" else stack
+                arrays[name] = (
+                    stack.astype(np.min_scalar_type(stack.max()))
+                    if stack.dtype.kind == "i"
+                    else stack
+                )
         buffer = io.BytesIO()
         np.savez(buffer, **arrays)
         name = f"{key[:_NAME_LENGTH]}-{digest([list(kept), dict(modules)])[:_NAME_LENGTH]}.npz"
@@ -56,7 +64,11 @@ class Cache:
     def load(self, key: str) -> dict[str, Prediction]:
         """Return what is stored under the key, less what is damaged or came from other code."""
         found: dict[str, Prediction] = {}
-        names = self._names.pop(key[:_NAME_LENGTH], []) if self._fresh else self._names.get(key[:_NAME_LENGTH], [])
+        names = (
+            self._names.pop(key[:_NAME_LENGTH], [])
+            if self._fresh
+            else self._names.get(key[:_NAME_LENGTH], [])
+        )
         for name in names:
             assert self._folder
             if self._fresh:
@@ -73,14 +85,19 @@ class Cache:
         with np.load(io.BytesIO(path.read_bytes()), allow_pickle=False) as archive:
             facts = json.loads(archive["facts"].tobytes())
             modules = {name: (file, source) for name, (file, source) in facts["modules"].items()}
-            if facts["key"] != key or not all(self._still_has(n, *own) for n, own in modules.items()):
+            if facts["key"] != key or not all(
+                self._still_has(n, *own) for n, own in modules.items()
+            ):
                 return {}
             stacks = {name: archive[name] for name in archive.files if name in _ARRAYS}
         rows = {k: iter(v.astype(np.intp) if v.dtype.kind == "u" else v) for k, v in stacks.items()}
         self.modules |= modules
         return {
             candidate: Prediction(
-                **{name: next(rows[name]) for name in names}, seconds=Seconds(*seconds), warnings=warned, reused=True
+                **{name: next(rows[name]) for name in names},
+                seconds=Seconds(*seconds),
+                warnings=warned,
+                reused=True,
             )
             for candidate, (seconds, warned, names) in facts["candidates"].items()
         }

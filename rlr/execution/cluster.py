@@ -11,12 +11,13 @@ import warnings
 from concurrent.futures import CancelledError, Future, InvalidStateError
 from typing import Any
 
+import cloudpickle
+
 from rlr.core.fitting import Batch
 from rlr.core.prediction import Failure
 from rlr.data.dataset import Dataset
 from rlr.errors import InputError
 from rlr.execution.fingerprints import versions
-import cloudpickle
 from rlr.execution.orders import Order, Reply
 from rlr.execution.user_code import UserCode
 
@@ -92,12 +93,16 @@ class ClusterPool:
             try:
                 future.set_result(pickle.loads(remote.result()))
             except KilledWorker:
-                future.set_result(Reply(Failure("crashed", "every cluster worker that tried it died")))
+                future.set_result(
+                    Reply(Failure("crashed", "every cluster worker that tried it died"))
+                )
             except (CancelledError, OSError) as error:
-                future.set_exception(InputError(
-                    f"lost the Dask scheduler at {self._address}: {error}. "
-                    "Finished tasks are kept: run the same command again."
-                ))
+                future.set_exception(
+                    InputError(
+                        f"lost the Dask scheduler at {self._address}: {error}. "
+                        "Finished tasks are kept: run the same command again."
+                    )
+                )
             except Exception as error:
                 future.set_exception(error)
 

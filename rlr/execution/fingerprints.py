@@ -22,8 +22,7 @@ _DISTRIBUTIONS = {"sklearn": "scikit-learn"}
 _PACKAGE = Path(__file__).resolve().parents[1]
 # What Python and scikit-learn keep on a class, which says nothing of what it does.
 _BOOKKEEPING = frozenset(
-    "__dict__ __weakref__ __doc__ __module__ __firstlineno__ __static_attributes__ __slotnames__ "
-    "__annotations__ __annotate_func__ __annotations_cache__ __abstractmethods__ _abc_impl".split()
+    ["__dict__", "__weakref__", "__doc__", "__module__", "__firstlineno__", "__static_attributes__", "__slotnames__", "__annotations__", "__annotate_func__", "__annotations_cache__", "__abstractmethods__", "_abc_impl"]
 )
 
 
@@ -73,7 +72,13 @@ class _Canonical:
             self.imported.add(value.__name__)
             return [value.__name__]
         if isinstance(value, types.CodeType):
-            return value.co_code, value.co_consts, value.co_names, value.co_varnames, value.co_exceptiontable
+            return (
+                value.co_code,
+                value.co_consts,
+                value.co_names,
+                value.co_varnames,
+                value.co_exceptiontable,
+            )
         if isinstance(value, staticmethod | classmethod):
             return [value.__func__]
         if isinstance(value, property):
@@ -121,7 +126,14 @@ def _function_parts(function: types.FunctionType) -> list[Any]:
         with contextlib.suppress(ValueError):  # It is empty.
             cells.append(cell.cell_contents)
     used = {name: function.__globals__[name] for name in names if name in function.__globals__}
-    return [function.__code__, function.__defaults__, function.__kwdefaults__, cells, used, vars(function)]
+    return [
+        function.__code__,
+        function.__defaults__,
+        function.__kwdefaults__,
+        cells,
+        used,
+        vars(function),
+    ]
 
 
 def data_digest(dataset: Dataset) -> str:
@@ -158,7 +170,9 @@ def installed_files(library: str) -> list[Any]:
 def own_code(*parts: str) -> str:
     """Hash rlr's source in these folders and files."""
     paths = [_PACKAGE / part for part in parts]
-    files = [one for path in paths for one in (sorted(path.rglob("*.*")) if path.is_dir() else [path])]
+    files = [
+        one for path in paths for one in (sorted(path.rglob("*.*")) if path.is_dir() else [path])
+    ]
     return digest([one.read_text("utf-8") for one in files if one.suffix in (".py", ".jinja")])[:12]
 
 

@@ -26,7 +26,9 @@ class Keys:
 
     def of(self, dataset: str, batch: Batch) -> str:
         """Return the key under which any candidate for this batch's rows is stored."""
-        rest = [getattr(batch, f.name) for f in fields(batch) if f.name not in ("learner", "candidates")]
+        rest = [
+            getattr(batch, f.name) for f in fields(batch) if f.name not in ("learner", "candidates")
+        ]
         return digest([self.names(dataset, batch), rest])
 
     def _learner(self, learner: Learner, code: UserCode) -> str:

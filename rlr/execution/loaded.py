@@ -73,9 +73,16 @@ class SourceImporter(importlib.abc.MetaPathFinder):
     def find_spec(self, fullname: str, path: Any = None, target: Any = None) -> ModuleSpec | None:
         if fullname in self._given:
             file, source = self._given[fullname]
-            return importlib.util.spec_from_file_location(fullname, file, loader=Source(fullname, file, source))
+            return importlib.util.spec_from_file_location(
+                fullname, file, loader=Source(fullname, file, source)
+            )
         spec = _find(fullname, path) if self._tracks else None
-        if spec and spec.origin and type(spec.loader) is SourceFileLoader and is_tracked(fullname, spec.origin):
+        if (
+            spec
+            and spec.origin
+            and type(spec.loader) is SourceFileLoader
+            and is_tracked(fullname, spec.origin)
+        ):
             spec.loader = Source(fullname, spec.origin, Path(spec.origin).read_bytes())
         return spec
 

@@ -4,11 +4,11 @@ import queue
 import threading
 from concurrent.futures import Future, ThreadPoolExecutor
 
+import cloudpickle
 from threadpoolctl import threadpool_limits
 
 from rlr.core.fitting import Batch, fit_batch
 from rlr.data.dataset import Dataset
-import cloudpickle
 from rlr.execution.orders import Order, Reply
 from rlr.execution.user_code import UserCode
 from rlr.execution.worker import Worker
@@ -28,7 +28,9 @@ class LocalPool:
     def submit(
         self, dataset: Dataset, batch: Batch, names: tuple[str, str], timeout: float | None
     ) -> Future[Reply]:
-        return self._threads.submit(self._run, dataset, Order(*names, cloudpickle.dumps(batch), timeout))
+        return self._threads.submit(
+            self._run, dataset, Order(*names, cloudpickle.dumps(batch), timeout)
+        )
 
     def _run(self, dataset: Dataset, order: Order) -> Reply:
         worker = self._idle.get()

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 import cloudpickle
+
 from rlr.core.fitting import Batch
 from rlr.core.outcome import Outcome
 from rlr.core.predict import Steps, predict
@@ -48,9 +49,20 @@ class _Request:
 
 class Scheduler:
     def __init__(
-        self, keys: Keys, cache: Cache, pool: Pool, timeout: float | None, log: Callable[[Task, str], None]
+        self,
+        keys: Keys,
+        cache: Cache,
+        pool: Pool,
+        timeout: float | None,
+        log: Callable[[Task, str], None],
     ) -> None:
-        self._keys, self._cache, self._pool, self._timeout, self._log = keys, cache, pool, timeout, log
+        self._keys, self._cache, self._pool, self._timeout, self._log = (
+            keys,
+            cache,
+            pool,
+            timeout,
+            log,
+        )
         # Earlier tasks go first, so that few are open at a time.
         self._ready: list[tuple[int, int, _Request]] = []
         self._turns = itertools.count()
@@ -94,7 +106,11 @@ class Scheduler:
                 stored = self._cache.load(key)
                 own = [stored.get(digest(one)) if stored else None for one in batch.candidates]
                 results.append(own)
-                self._queue(_Request(active, batch, key, own, [i for i, one in enumerate(own) if one is None]))
+                self._queue(
+                    _Request(
+                        active, batch, key, own, [i for i, one in enumerate(own) if one is None]
+                    )
+                )
             if not all(map(all, results)):
                 return
 
@@ -105,7 +121,9 @@ class Scheduler:
     def _spread(self) -> None:
         """Halve the waiting batches until there is one for every worker."""
         while len(self._ready) + len(self._running) < self._pool.slots:
-            divisible = [e for e in self._ready if len(e[2].positions) > 1 and not e[2].batch.at_once]
+            divisible = [
+                e for e in self._ready if len(e[2].positions) > 1 and not e[2].batch.at_once
+            ]
             if not divisible:
                 return
             self._ready.remove(entry := max(divisible, key=lambda e: len(e[2].positions)))
@@ -132,7 +150,11 @@ class Scheduler:
             return
         fitted = dict(zip(request.positions, results, strict=False))
         if reply.modules is not None:
-            good = {digest(request.batch.candidates[at]): one for at, one in fitted.items() if isinstance(one, Prediction)}
+            good = {
+                digest(request.batch.candidates[at]): one
+                for at, one in fitted.items()
+                if isinstance(one, Prediction)
+            }
             self._cache.store(request.key, good, reply.modules)
         if self._timeout is not None and active.seconds > self._timeout:
             self._fail(active, Failure("timeout", ""))
@@ -151,7 +173,9 @@ class Scheduler:
         for future, request in list(self._running.items()):
             if request.active is active and future.cancel():
                 del self._running[future]
-        self._finished.append((active.position, Outcome(failure=failure, seconds=active.seconds, reused=False)))
+        self._finished.append(
+            (active.position, Outcome(failure=failure, seconds=active.seconds, reused=False))
+        )
 
 
 def in_order(outcomes: Iterable[tuple[int, Outcome]], most_held: int = 8) -> Iterator[Outcome]:

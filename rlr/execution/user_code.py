@@ -55,7 +55,9 @@ class UserCode:
             return source_digest(self.modules[name].source) == digest
         importlib.invalidate_caches()
         # Where it was, and where it would be found now, since either may be the one that counts.
-        files = {Path(one) for one in (file, locate(name, self.folder)) if one and Path(one).is_file()}
+        files = {
+            Path(one) for one in (file, locate(name, self.folder)) if one and Path(one).is_file()
+        }
         return {source_digest(one.read_bytes()) for one in files} == {digest}
 
     def is_current(self, modules: Modules) -> bool:
@@ -116,5 +118,3 @@ def _imports(name: str, module: Module) -> Iterator[str]:
             # What `from package import *` loads.
             names = (one.value for one in ast.walk(node.value) if isinstance(one, ast.Constant))
             yield from (f"{name}.{one!s}" for one in names)
-
-

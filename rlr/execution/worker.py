@@ -56,7 +56,9 @@ class Worker:
         self._printed: Path | None = None
         self._dataset = self._learner = ""
 
-    def run(self, dataset: Callable[[], Dataset], order: Order, abandoned: Callable[[], bool]) -> Reply:
+    def run(
+        self, dataset: Callable[[], Dataset], order: Order, abandoned: Callable[[], bool]
+    ) -> Reply:
         """Raises CancelledError, with the process stopped, once the order is `abandoned`."""
         started = time.perf_counter()
         try:

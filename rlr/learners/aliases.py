@@ -26,7 +26,13 @@ class Alias:
     library: str | None = None
 
 
-def _wrapper(module: str, name: str, space: spaces.Space, preprocess: Any = "none", library: str | None = None) -> Alias:
+def _wrapper(
+    module: str,
+    name: str,
+    space: spaces.Space,
+    preprocess: Any = "none",
+    library: str | None = None,
+) -> Alias:
     path = f"rlr.learners.{module}.{name}"
     return Alias(f"{path}Classifier", f"{path}Regressor", {}, preprocess, space, library)
 
@@ -41,12 +47,20 @@ ALIASES = {
     "ebm": _wrapper("ebm", "EBM", spaces.EBM, library="interpret"),
     "forest": _wrapper("classic", "Forest", spaces.FOREST),
     "knn": _wrapper("classic", "Neighbours", spaces.KNN, _BOUNDED),
-    "linear": Alias(f"{_LINEAR}.SoftmaxRegression", "rlr.learners.classic.RidgeRegression", {}, _BOUNDED, spaces.LINEAR),
+    "linear": Alias(
+        f"{_LINEAR}.SoftmaxRegression",
+        "rlr.learners.classic.RidgeRegression",
+        {},
+        _BOUNDED,
+        spaces.LINEAR,
+    ),
     "ridge": Alias(None, "rlr.learners.classic.RidgeRegression"),
     "logistic_l1": Alias(f"{_LINEAR}.CoordinateDescentLogistic", params={"penalty": "l1"}),
     "logistic_l2": Alias(f"{_LINEAR}.SoftmaxRegression"),
     "svm": Alias("sklearn.svm.SVC", "rlr.learners.classic.ScaledSVR", {"gamma": "auto"}),
-    "mlp": Alias("sklearn.neural_network.MLPClassifier", "rlr.learners.classic.ScaledMLP", {"alpha": 0.001}),
+    "mlp": Alias(
+        "sklearn.neural_network.MLPClassifier", "rlr.learners.classic.ScaledMLP", {"alpha": 0.001}
+    ),
     "boosting": Alias(
         "sklearn.ensemble.HistGradientBoostingClassifier",
         "sklearn.ensemble.HistGradientBoostingRegressor",
@@ -54,7 +68,9 @@ ALIASES = {
     ),
     "softmax": Alias(f"{_LINEAR}.SoftmaxRegression"),
     "logistic_gd": Alias(f"{_LINEAR}.GradientDescentLogistic"),
-    "logistic_sgd": Alias("sklearn.linear_model.SGDClassifier", params={"loss": "log_loss", "alpha": 0.01}),
+    "logistic_sgd": Alias(
+        "sklearn.linear_model.SGDClassifier", params={"loss": "log_loss", "alpha": 0.01}
+    ),
     "logistic_cd": Alias(f"{_LINEAR}.CoordinateDescentLogistic", params={"penalty": "l2"}),
     "logistic_polynomial": Alias(f"{_LINEAR}.PolynomialLogistic"),
     "logistic_gaussian": Alias(f"{_LINEAR}.GaussianLogistic"),
@@ -87,4 +103,8 @@ def usual_preprocessing(path: str, params: Iterable[str]) -> Any:
 
 def wrapped_libraries(paths: Iterable[str]) -> set[str]:
     named = set(paths)
-    return {one.library for one in ALIASES.values() if one.library and named & {one.classifier, one.regressor}}
+    return {
+        one.library
+        for one in ALIASES.values()
+        if one.library and named & {one.classifier, one.regressor}
+    }

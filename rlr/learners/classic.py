@@ -22,7 +22,9 @@ class _Forest(Wrapper):
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         frame = pd.DataFrame(X)
-        self.orders_ = {name: frame[name].value_counts().index.tolist() for name in categorical_names(frame)}
+        self.orders_ = {
+            name: frame[name].value_counts().index.tolist() for name in categorical_names(frame)
+        }
         self.model_ = self._make().fit(self._columns(frame), y, sample_weight=sample_weight)
         return self
 
@@ -39,7 +41,9 @@ class _Neighbours(Wrapper):
 
     def fit(self, X: Any, y: Any) -> Self:
         params = self.defaults | self.params
-        self.model_ = self.engine(**params | {"n_neighbors": min(params["n_neighbors"], len(y))}).fit(X, y)
+        self.model_ = self.engine(
+            **params | {"n_neighbors": min(params["n_neighbors"], len(y))}
+        ).fit(X, y)
         return self
 
 

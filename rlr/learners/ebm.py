@@ -21,7 +21,9 @@ class _EBM(Booster):
         # It takes all rows at once, marked 1 to train and -1 to stop on.
         marks = np.repeat(np.array([1, -1], dtype=np.int8), [len(y), len(y_stop)])
         if weights is not None:
-            weights = np.append(np.maximum(weights, 1e-12 * weights.max()), np.full(len(y_stop), weights.mean()))
+            weights = np.append(
+                np.maximum(weights, 1e-12 * weights.max()), np.full(len(y_stop), weights.mean())
+            )
         bags = np.tile(marks[:, None], model.outer_bags)
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Missing values detected|Detected multiclass")

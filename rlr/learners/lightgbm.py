@@ -11,7 +11,13 @@ from rlr.learners.wrapper import MAX_ROUNDS, PATIENCE, Booster, Classifying
 
 class _LightGBM(Booster):
     engines = lightgbm.LGBMClassifier, lightgbm.LGBMRegressor
-    defaults: ClassVar = {"n_estimators": MAX_ROUNDS, "learning_rate": 0.05, "subsample_freq": 1, "n_jobs": 1, "verbose": -1}
+    defaults: ClassVar = {
+        "n_estimators": MAX_ROUNDS,
+        "learning_rate": 0.05,
+        "subsample_freq": 1,
+        "n_jobs": 1,
+        "verbose": -1,
+    }
     unlisted = ("extra_trees", "min_data_per_group", "cat_smooth", "cat_l2", "max_bin", "verbose")
 
     def _boost(self, X: Any, y: Any, weights: Any, X_stop: Any, y_stop: Any) -> Any:

@@ -64,11 +64,17 @@ class Classifying(ClassifierMixin):
 class Booster(Wrapper):
     """Stops early, on the validation rows that the harness gives it."""
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None, validation: Validation | None = None) -> Self:
+    def fit(
+        self, X: Any, y: Any, sample_weight: Any = None, validation: Validation | None = None
+    ) -> Self:
         y = np.asarray(y)
         if validation is None:  # Inside a pipeline, say.
-            labels = y if is_classifier(self) and np.unique(y, return_counts=True)[1].min() > 4 else None
-            rows, held = train_test_split(np.arange(len(y)), test_size=0.2, stratify=labels, random_state=self.random_state)
+            labels = (
+                y if is_classifier(self) and np.unique(y, return_counts=True)[1].min() > 4 else None
+            )
+            rows, held = train_test_split(
+                np.arange(len(y)), test_size=0.2, stratify=labels, random_state=self.random_state
+            )
             X = pd.DataFrame(X)
             X, y, validation = X.take(rows), y[rows], (X.take(held), y[held])
             sample_weight = None if sample_weight is None else np.asarray(sample_weight)[rows]

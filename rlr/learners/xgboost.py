@@ -19,7 +19,9 @@ class _XGBoost(Booster):
     }
 
     def _boost(self, X: Any, y: Any, weights: Any, X_stop: Any, y_stop: Any) -> Any:
-        return self._make().fit(X, y, sample_weight=weights, eval_set=[(X_stop, y_stop)], verbose=False)
+        return self._make().fit(
+            X, y, sample_weight=weights, eval_set=[(X_stop, y_stop)], verbose=False
+        )
 
     def _columns(self, X: Any) -> Any:
         # It measures the text of categories wrongly where that is not ASCII.

@@ -3,16 +3,17 @@
 import re
 from collections.abc import Sequence
 from pathlib import Path
-from typing import get_args
 
 import numpy as np
 
-from rlr.core.metrics import Metric, MetricName
+from rlr.core.metrics import METRICS, Metric
 from rlr.data.scores import numbers_of, read_score_table, texts_of
 from rlr.data.table import Column, find
 from rlr.errors import InputError, did_you_mean
 from rlr.results.manifest import PrintedFigure
 
+# No value of these passes 1, so one that does is in percent.
+_BOUNDED = ("accuracy", "balanced_accuracy", "auc", "f1", "mcc", "brier", "r2")
 _PERCENT_MARK = re.compile(r"\s*\(?%\)?$")
 
 
@@ -35,12 +36,12 @@ def read_published(
         if dataset and model and rows.setdefault((dataset, model), row) != row:
             raise InputError(f"{table.place(row)}: {model} on {dataset} appears twice. Remove one.")
 
-    by_name = {metric.name: metric for metric in metrics}
+    by_name = {metric.name.lower(): metric for metric in metrics}
     columns = [column for at, column in enumerate(table.columns) if at not in keys]
     figures = []
     for column, values in zip(columns, numbers_of(table, columns, None), strict=True):
         name = _PERCENT_MARK.sub("", column.name).lower().replace(" ", "_")
-        if name not in (known := [*get_args(MetricName), "auc_scores"]):
+        if name not in (known := [*dict.fromkeys([*METRICS, "auc_scores", *by_name])]):
             hint = did_you_mean(name, known) or f" The metrics are: {', '.join(known)}."
             raise InputError(f'{path}: the column "{column.name}" is not a metric.{hint}')
         if name not in by_name:
@@ -48,12 +49,12 @@ def read_published(
         texts = texts_of(column)
         if has_signs := any("%" in text for text in texts):
             values = (values * 100).round(10)
-        is_bounded = name != "log_loss"
+        is_bounded = by_name[name].formula in _BOUNDED
         percent = has_signs or "%" in column.name or (is_bounded and bool((values > 1).any()))
         # A spreadsheet drops trailing zeros, so the column's longest figure tells its precision.
         decimals = max(map(len, re.findall(r"[.,](\d+)", " ".join(texts))), default=0)
         figures += [
-            PrintedFigure(dataset, model, name, float(values[row]), decimals, percent)
+            PrintedFigure(dataset, model, by_name[name].name, float(values[row]), decimals, percent)
             for (dataset, model), row in rows.items()
             if not np.isnan(values[row])
         ]

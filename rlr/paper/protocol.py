@@ -19,4 +19,6 @@ def paper_resampling(resampling: Resampling) -> Resampling:
 
 
 def paper_metrics(metrics: list[Metric]) -> list[Metric]:
-    return [one for metric in metrics for one in (_BOTH_AUCS if metric == METRICS["auc"] else [metric])]
+    return [
+        one for metric in metrics for one in (_BOTH_AUCS if metric == METRICS["auc"] else [metric])
+    ]

@@ -45,12 +45,17 @@ def to_csv(table: pd.DataFrame, header: bool = True) -> bytes:
 
 def read_chunks(path: Path, kinds: Mapping[str, type]) -> Iterator[pd.DataFrame]:
     """Read what `to_csv` wrote, a few megabytes at a time and in one chunk at least."""
-    with path.open("rb") as file, csv.open_csv(
-        file,
-        csv.ReadOptions(block_size=2**22, use_threads=False),
-        csv.ParseOptions(newlines_in_values=True),
-        csv.ConvertOptions(column_types={k: _TYPES[v] for k, v in kinds.items()}, null_values=[""]),
-    ) as reader:
+    with (
+        path.open("rb") as file,
+        csv.open_csv(
+            file,
+            csv.ReadOptions(block_size=2**22, use_threads=False),
+            csv.ParseOptions(newlines_in_values=True),
+            csv.ConvertOptions(
+                column_types={k: _TYPES[v] for k, v in kinds.items()}, null_values=[""]
+            ),
+        ) as reader,
+    ):
         is_empty = True
         for batch in reader:
             is_empty = False

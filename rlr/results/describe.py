@@ -25,14 +25,22 @@ def describe_models(study: Study) -> dict[str, ModelRecord]:
     records = {}
     for name, by_kind in study.learners.items():
         learner = next(iter(by_kind.values()))
-        own = plain(learner.model)["params"] if hasattr(learner.model, "get_params") and not isinstance(learner.model, type) else {}
+        own = (
+            plain(learner.model)["params"]
+            if hasattr(learner.model, "get_params") and not isinstance(learner.model, type)
+            else {}
+        )
         params = own | plain(learner.params)
         preprocess = plain(learner.preprocess)
         is_ours = isinstance(preprocess, dict) and preprocess["model"].startswith("rlr.core.")
         for regime, column in study.columns(name).items():
             records[column] = ModelRecord(
                 model=path_of(learner.model),
-                params={key: value for key, value in params.items() if key not in {*learner.grid, *learner.space}},
+                params={
+                    key: value
+                    for key, value in params.items()
+                    if key not in {*learner.grid, *learner.space}
+                },
                 grid=plain(learner.grid),
                 candidates=make_search(learner, 0).size,
                 learner=name,
@@ -49,7 +57,11 @@ def describe_models(study: Study) -> dict[str, ModelRecord]:
 
 def describe_dataset(study: Study, dataset: Dataset, warnings: Sequence[str]) -> DatasetRecord:
     facts, bounds, resampling = profile(dataset), extent(dataset), study.resampling
-    in_time = None if dataset.times is None else "folds in time, each tested on what follows its training rows"
+    in_time = (
+        None
+        if dataset.times is None
+        else "folds in time, each tested on what follows its training rows"
+    )
     return DatasetRecord(
         source=dataset.source,
         sha256=_checksum(dataset),
@@ -71,9 +83,14 @@ def describe_dataset(study: Study, dataset: Dataset, warnings: Sequence[str]) ->
         target=dataset.schema.target,
         weighted=dataset.weights is not None,
         timed=dataset.times is not None,
-        splitting=None if dataset.official_splits else _named(resampling.outer) or (in_time and f"{resampling.folds} {in_time}"),
-        inner_splitting=_named(resampling.inner) or (in_time and f"{resampling.inner_folds} {in_time}"),
-        splits_sha256=splits_checksum((s.repeat, s.fold, s.test) for s in study.splits[dataset.name]),
+        splitting=None
+        if dataset.official_splits
+        else _named(resampling.outer) or (in_time and f"{resampling.folds} {in_time}"),
+        inner_splitting=_named(resampling.inner)
+        or (in_time and f"{resampling.inner_folds} {in_time}"),
+        splits_sha256=splits_checksum(
+            (s.repeat, s.fold, s.test) for s in study.splits[dataset.name]
+        ),
     )
 
 
@@ -90,7 +107,11 @@ def _checksum(dataset: Dataset) -> str:
     def summary(array: Any) -> Any:
         if array is None:
             return None
-        return [array.dtype.str, array.shape, hashlib.sha256(np.ascontiguousarray(array).data).hexdigest()]
+        return [
+            array.dtype.str,
+            array.shape,
+            hashlib.sha256(np.ascontiguousarray(array).data).hexdigest(),
+        ]
 
     is_number = [feature.categories is None for feature in dataset.schema.features]
     parts = [*map(summary, (dataset.matrix(), dataset.y, dataset.groups)), is_number]

@@ -12,8 +12,13 @@ from rlr.results.run import MANIFEST, Run, file_digest
 _NOTE = "cache/finished.json"
 
 
-def note_finished(folder: Path, key: str, modules: Mapping[str, Any], report: Iterable[str]) -> None:
-    files = {name: file_digest(folder / name) for name in (MANIFEST, *Run(folder).manifest.files, *report)}
+def note_finished(
+    folder: Path, key: str, modules: Mapping[str, Any], report: Iterable[str]
+) -> None:
+    files = {
+        name: file_digest(folder / name)
+        for name in (MANIFEST, *Run(folder).manifest.files, *report)
+    }
     note = {"key": key, "modules": modules, "files": files, "cache": _cache_size(folder)}
     write_atomically(folder / _NOTE, json.dumps(note).encode())
 
@@ -33,7 +38,9 @@ def reuse_finished(folder: Path, key: str, is_current: Callable[[Any], bool]) ->
     run = Run(folder)
     if not run.tasks["reused"].all():
         write_atomically(folder / "tasks.csv", to_csv(run.tasks.assign(reused=True)))
-        note["files"]["tasks.csv"] = run.manifest.files["tasks.csv"] = file_digest(folder / "tasks.csv")
+        note["files"]["tasks.csv"] = run.manifest.files["tasks.csv"] = file_digest(
+            folder / "tasks.csv"
+        )
         write_atomically(folder / MANIFEST, run.manifest.to_json())
         note["files"][MANIFEST] = file_digest(folder / MANIFEST)
         write_atomically(folder / _NOTE, json.dumps(note).encode())

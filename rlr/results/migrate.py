@@ -24,7 +24,11 @@ def migrate(stored: dict[str, Any]) -> dict[str, Any]:
         return [
             asdict(replace(metric, function=None))
             for name in dict.fromkeys(filter(None, names))
-            for metric in (_FORMAT_1_AUCS if (name, config["protocol"]) == ("auc", "paper") else [METRICS[name]])
+            for metric in (
+                _FORMAT_1_AUCS
+                if (name, config["protocol"]) == ("auc", "paper")
+                else [METRICS[name]]
+            )
         ]
 
     datasets = {

@@ -33,7 +33,9 @@ class Run:
     candidates = _table("candidates", "Every candidate's score.")
     tasks = _table("tasks", "Every task's status, error, warnings and seconds.")
     splits = _table("splits", "The rows that each fold held out.")
-    predictions = _table("predictions", "Out-of-fold predictions, by the metric that selected them.")
+    predictions = _table(
+        "predictions", "Out-of-fold predictions, by the metric that selected them."
+    )
     curves = _table("curves", "The value at each training size of the learning curves.")
     trivial = _table("trivial", "What answering the commonest class, or the mean, scores.")
     boundaries = _table("boundaries", "The class predicted at each point of a mesh.")
@@ -50,7 +52,9 @@ class Run:
         name = metric if metric in known.values() else known.get(metric)
         rows = self.folds[self.folds["metric"] == name]
         if rows.empty:
-            raise KeyError(f"this study has no metric {metric!r}; it has: {', '.join(known.values())}")
+            raise KeyError(
+                f"this study has no metric {metric!r}; it has: {', '.join(known.values())}"
+            )
         cells = rows.groupby(["dataset", "model"])["value"]
         means = cells.mean().where(cells.count() == cells.size()).unstack()
         return means.reindex(
@@ -70,7 +74,9 @@ class Run:
         current = None
         for chunk in self.chunks("predictions"):
             # A learner's regimes take turns, fold by fold.
-            for cell, rows in chunk.groupby([chunk["dataset"], chunk["model"].map(learners)], sort=False):
+            for cell, rows in chunk.groupby(
+                [chunk["dataset"], chunk["model"].map(learners)], sort=False
+            ):
                 if cell != current:
                     yield from _by_model(held)
                     held, current = [], cell

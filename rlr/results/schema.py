@@ -15,7 +15,9 @@ _TASK: dict[str, type] = {"dataset": str, "model": str, "repeat": int, "fold": i
 TABLES: dict[str, dict[str, type]] = {
     "folds": _TASK
     | {"metric": str, "value": float, "reason": str, "params": str, "n_train": int, "n_test": int}
-    | dict.fromkeys(("fit_seconds", "predict_seconds", "fit_cpu_seconds", "predict_cpu_seconds"), float),
+    | dict.fromkeys(
+        ("fit_seconds", "predict_seconds", "fit_cpu_seconds", "predict_cpu_seconds"), float
+    ),
     "candidates": _TASK
     | {"candidate": int, "params": str, "metric": str}
     | {"inner_score": float, "test_score": float, "error": str},
@@ -24,7 +26,8 @@ TABLES: dict[str, dict[str, type]] = {
     | {"traceback": str, "out_of_budget": bool},
     "splits": _FOLD | {"row": int},
     # `columns_of` adds those that depend on the classes.
-    "predictions": _TASK | {"metric": str, "row": int, "label": str, "predicted": str, "score": float},
+    "predictions": _TASK
+    | {"metric": str, "row": int, "label": str, "predicted": str, "score": float},
     "boundaries": {"dataset": str, "model": str, "line": int, "classes": str},
     "points": {"dataset": str, "x": float, "y": float, "class": int},
     "trivial": _FOLD | {"metric": str, "value": float},
@@ -40,7 +43,13 @@ def columns_of(table: str, most_classes: int) -> dict[str, type]:
         dict.fromkeys(per_class(stem, most_classes) if most_classes > 2 else (), float)
         for stem in ("score", "probability")
     )
-    return TABLES[table] | scores | {"score_kind": str, "probability": float} | probabilities | {"weight": float}
+    return (
+        TABLES[table]
+        | scores
+        | {"score_kind": str, "probability": float}
+        | probabilities
+        | {"weight": float}
+    )
 
 
 def per_class(stem: str, classes: int) -> list[str]:
@@ -49,7 +58,9 @@ def per_class(stem: str, classes: int) -> list[str]:
 
 
 def block_size(block: Block) -> int:
-    return max(len(value) if isinstance(value, np.ndarray | list) else 1 for value in block.values())
+    return max(
+        len(value) if isinstance(value, np.ndarray | list) else 1 for value in block.values()
+    )
 
 
 def frame(kinds: Mapping[str, type], blocks: Sequence[Block]) -> pd.DataFrame:

@@ -11,7 +11,7 @@ from rlr.core.estimators import plain
 from rlr.core.mesh import SIDE, extent
 from rlr.core.metrics import Metric
 from rlr.core.outcome import Choice, Outcome
-from rlr.core.prediction import Prediction, concatenated
+from rlr.core.prediction import Prediction
 from rlr.core.selection import final_prediction
 from rlr.core.study import Study, Task
 from rlr.data.dataset import Dataset, Rows
@@ -36,12 +36,19 @@ def write_datasets(writer: RunWriter, study: Study) -> None:
         if extent(dataset) is not None:
             rows = np.sort(np.random.default_rng(0).permutation(len(dataset.y))[:_MOST_POINTS])
             x, y = dataset.matrix()[rows].T
-            writer.add("points", {"dataset": dataset.name, "x": x, "y": y, "class": dataset.y[rows]})
+            writer.add(
+                "points", {"dataset": dataset.name, "x": x, "y": y, "class": dataset.y[rows]}
+            )
 
 
 def write_task(writer: RunWriter, task: Task, outcome: Outcome) -> None:
     split = task.split
-    place = {"dataset": task.dataset.name, "model": task.name, "repeat": split.repeat, "fold": split.fold}
+    place = {
+        "dataset": task.dataset.name,
+        "model": task.name,
+        "repeat": split.repeat,
+        "fold": split.fold,
+    }
     for table, block in (_task_blocks if task.size is None else _curve_blocks)(task, outcome):
         writer.add(table, place | block)
     if task.size is None and not outcome.failure:
@@ -54,7 +61,9 @@ def _trivial(dataset: Dataset, train: Rows, count: int) -> Prediction:
     if not dataset.classes:
         return Prediction(np.full(count, np.average(y, weights=weights)))
     totals = np.bincount(y, weights, minlength=len(dataset.classes))
-    return Prediction(np.full(count, totals.argmax()), None, np.tile(totals / totals.sum(), (count, 1)))
+    return Prediction(
+        np.full(count, totals.argmax()), None, np.tile(totals / totals.sum(), (count, 1))
+    )
 
 
 def _curve_blocks(task: Task, outcome: Outcome) -> Iterator[tuple[str, Block]]:
@@ -63,33 +72,45 @@ def _curve_blocks(task: Task, outcome: Outcome) -> Iterator[tuple[str, Block]]:
     for metric in task.metrics:
         block: dict[str, Any] = {"size": task.size, "metric": metric.name}
         if not outcome.failure and (choice := outcome.choices.get((regime, metric.name))):
-            block["value"] = task.measure(task.split.test, final_prediction(task, outcome, choice), metric)[0]
+            block["value"] = task.measure(
+                task.split.test, final_prediction(task, outcome, choice), metric
+            )[0]
         yield "curves", block
 
 
 def _task_blocks(task: Task, outcome: Outcome) -> Iterator[tuple[str, Block]]:
     failure = outcome.failure or next(iter(outcome.errors.values()), None)
-    yield "tasks", {
-        "status": outcome.failure.status if outcome.failure else "partial" if failure else "ok",
-        "error": failure.error if failure else "",
-        "warnings": json.dumps(dict(sorted(outcome.warnings.items())), ensure_ascii=False),
-        "seconds": outcome.seconds,
-        "reused": outcome.reused,
-        "traceback": failure.traceback if failure else "",
-        "out_of_budget": outcome.out_of_budget,
-    }
+    yield (
+        "tasks",
+        {
+            "status": outcome.failure.status if outcome.failure else "partial" if failure else "ok",
+            "error": failure.error if failure else "",
+            "warnings": json.dumps(dict(sorted(outcome.warnings.items())), ensure_ascii=False),
+            "seconds": outcome.seconds,
+            "reused": outcome.reused,
+            "traceback": failure.traceback if failure else "",
+            "out_of_budget": outcome.out_of_budget,
+        },
+    )
     params = [json.dumps(plain(candidate), ensure_ascii=False) for candidate in outcome.candidates]
-    inner, test = (outcome.table(s, len(task.metrics)) for s in (outcome.inner_scores, outcome.test_scores))
+    inner, test = (
+        outcome.table(s, len(task.metrics)) for s in (outcome.inner_scores, outcome.test_scores)
+    )
     errors = [outcome.errors[at].error if at in outcome.errors else "" for at in range(len(params))]
     for at, metric in enumerate([] if outcome.failure else task.metrics):
         block = {"candidate": np.arange(len(params)), "params": params, "metric": metric.name}
-        yield "candidates", block | {"inner_score": inner[:, at], "test_score": test[:, at], "error": errors}
+        yield (
+            "candidates",
+            block | {"inner_score": inner[:, at], "test_score": test[:, at], "error": errors},
+        )
     for regime, column in task.study.columns(task.name).items():
         for table, block in _reported_blocks(task, outcome, regime, params):
             yield table, {"model": column, **block}
 
 
-def _reported_blocks(task: Task, outcome: Outcome, regime: str, params: list[str]) -> Iterator[tuple[str, Any]]:
+def _reported_blocks(
+    task: Task, outcome: Outcome, regime: str, params: list[str]
+) -> Iterator[tuple[str, Any]]:
     drawn = False
     for metric in task.metrics:
         fold = {"metric": metric.name, "n_train": len(task.train), "n_test": len(task.split.test)}
@@ -99,19 +120,30 @@ def _reported_blocks(task: Task, outcome: Outcome, regime: str, params: list[str
             continue
         prediction = final_prediction(task, outcome, choice)
         value, reason = task.measure(task.split.test, prediction, metric)
-        yield "folds", fold | {
-            "value": value,
-            "reason": reason,
-            "params": json.dumps({"ensemble": choice}) if regime == "ensembled" else params[min(choice)],
-            "fit_seconds": prediction.seconds.fit,
-            "predict_seconds": prediction.seconds.predict,
-            "fit_cpu_seconds": _fit_cpu_seconds(task, outcome, regime, choice),
-            "predict_cpu_seconds": prediction.seconds.predict_cpu,
-        }
-        yield "predictions", {"metric": metric.name} | _held_out(task.dataset, task.split.test, prediction)
+        yield (
+            "folds",
+            fold
+            | {
+                "value": value,
+                "reason": reason,
+                "params": json.dumps({"ensemble": choice})
+                if regime == "ensembled"
+                else params[min(choice)],
+                "fit_seconds": prediction.seconds.fit,
+                "predict_seconds": prediction.seconds.predict,
+                "fit_cpu_seconds": _fit_cpu_seconds(task, outcome, regime, choice),
+                "predict_cpu_seconds": prediction.seconds.predict_cpu,
+            },
+        )
+        yield (
+            "predictions",
+            {"metric": metric.name} | _held_out(task.dataset, task.split.test, prediction),
+        )
         if prediction.mesh is not None and not drawn:
             drawn = True
-            lines = [" ".join(map(str, line)) for line in prediction.mesh.reshape(SIDE, SIDE).tolist()]
+            lines = [
+                " ".join(map(str, line)) for line in prediction.mesh.reshape(SIDE, SIDE).tolist()
+            ]
             yield "boundaries", {"line": np.arange(SIDE), "classes": lines}
 
 
@@ -121,7 +153,9 @@ def _fit_cpu_seconds(task: Task, outcome: Outcome, regime: str, choice: Choice) 
     if task.study.bagging:
         return sum(outcome.inner_cpu[at] for at in searched or choice)
     refits = outcome.test if task.study.resampling.tunes_on_test else choice
-    return sum(outcome.inner_cpu[at] for at in searched) + sum(outcome.test[at].seconds.fit_cpu for at in refits)
+    return sum(outcome.inner_cpu[at] for at in searched) + sum(
+        outcome.test[at].seconds.fit_cpu for at in refits
+    )
 
 
 def _why_nothing_was_chosen(task: Task, outcome: Outcome, regime: str, metric: Metric) -> str:
@@ -137,7 +171,9 @@ def _why_nothing_was_chosen(task: Task, outcome: Outcome, regime: str, metric: M
 def _by_class(stem: str, values: Any, classes: int) -> dict[str, Any]:
     if values is None:
         return {}
-    return dict(zip(per_class(stem, classes), values.T[-1:] if classes == 2 else values.T, strict=True))
+    return dict(
+        zip(per_class(stem, classes), values.T[-1:] if classes == 2 else values.T, strict=True)
+    )
 
 
 def _held_out(dataset: Dataset, rows: Rows, prediction: Prediction) -> dict[str, Any]:
@@ -145,13 +181,24 @@ def _held_out(dataset: Dataset, rows: Rows, prediction: Prediction) -> dict[str,
     if dataset.weights is not None:
         block["weight"] = dataset.weights[rows]
     if not (count := len(dataset.classes)):
-        label, predicted = (list(map(repr, one.tolist())) for one in (dataset.y[rows], prediction.predicted))
-        return block | {"label": label, "predicted": predicted, "score": prediction.predicted, "score_kind": "number"}
+        label, predicted = (
+            list(map(repr, one.tolist())) for one in (dataset.y[rows], prediction.predicted)
+        )
+        return block | {
+            "label": label,
+            "predicted": predicted,
+            "score": prediction.predicted,
+            "score_kind": "number",
+        }
     classes = np.array(dataset.classes, dtype=object)
     block |= {"label": classes[dataset.y[rows]], "predicted": classes[prediction.predicted]}
     if prediction.scores is not None:
         block["score_kind"] = "probability" if prediction.decisions is None else "decision"
-    return block | _by_class("score", prediction.scores, count) | _by_class("probability", prediction.probabilities, count)
+    return (
+        block
+        | _by_class("score", prediction.scores, count)
+        | _by_class("probability", prediction.probabilities, count)
+    )
 
 
 def _every_prediction(task: Task, outcome: Outcome) -> pa.Table:
@@ -180,7 +227,9 @@ def _every_prediction(task: Task, outcome: Outcome) -> pa.Table:
     for stem, output in (("decision", "decisions"), ("probability", "probabilities")):
         width = len(per_class(stem, count))
         values = [
-            np.full((size, width), np.nan) if (own := getattr(one, output)) is None else own[:, -width:]
+            np.full((size, width), np.nan)
+            if (own := getattr(one, output)) is None
+            else own[:, -width:]
             for one, size in zip(predictions, sizes, strict=True)
         ]
         by_class = _by_class(stem, np.concatenate(values), count)

@@ -62,21 +62,29 @@ class RunWriter:
             repetitive = [field.name for field in predictions.schema if field.type != pa.float64()]
             self._parquet = pq.ParquetWriter(path, predictions.schema, use_dictionary=repetitive)
         self._candidates.append(predictions)
-        if sum(map(len, self._candidates)) > _ROWS_PER_GROUP or len(self._candidates) > _BLOCKS_HELD:
+        if (
+            sum(map(len, self._candidates)) > _ROWS_PER_GROUP
+            or len(self._candidates) > _BLOCKS_HELD
+        ):
             self._flush_parquet()
 
     def commit(self) -> None:
         for table in TABLES:
             self._flush(table)
         self._close_parquet()
-        names = [path.relative_to(self._staging).as_posix() for path in sorted(self._staging.rglob("*.*"))]
+        names = [
+            path.relative_to(self._staging).as_posix()
+            for path in sorted(self._staging.rglob("*.*"))
+        ]
         files = {name: file_digest(self._staging / name) for name in names}
         for stale in self._folder.glob("predictions/[0-9]*_*.parquet"):
             stale.unlink()
         for name in names:
             (self._folder / name).parent.mkdir(exist_ok=True)
             (self._staging / name).replace(self._folder / name)
-        write_atomically(self._folder / MANIFEST, self._manifest.model_copy(update={"files": files}).to_json())
+        write_atomically(
+            self._folder / MANIFEST, self._manifest.model_copy(update={"files": files}).to_json()
+        )
 
     def _flush(self, table: str) -> None:
         if self._blocks[table]:

@@ -7,12 +7,12 @@ import pytest
 import yaml
 from hypothesis import given
 from hypothesis import strategies as st
-
-from rlr import InputError
 from rlr.config.estimators import make_estimator
 from rlr.config.grid import candidates
-from rlr.config.schema import Settings
 from rlr.config.study import load_study
+
+from rlr import InputError
+from rlr.config.schema import Settings
 from tests.studies import ROOT
 
 CLEAN = """\

@@ -4,11 +4,11 @@ import time
 
 import numpy as np
 import pytest
-
-import rlr
 from rlr.evaluation import fingerprints
 from rlr.evaluation.cache import Cache
 from rlr.evaluation.evaluate import evaluate
+
+import rlr
 from tests.studies import (
     BAYES,
     is_gone,

@@ -2,11 +2,11 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from rlr.evaluation.scoring import Prediction, score
+from rlr.evaluation.selection import mean_over_folds, select
 from sklearn import metrics as reference
 
 from rlr.core.metrics import resolve_metrics
-from rlr.evaluation.scoring import Prediction, score
-from rlr.evaluation.selection import mean_over_folds, select
 
 NAMES = ["accuracy", "balanced_accuracy", "auc", "f1", "mcc", "log_loss", "brier"]
 METRICS = resolve_metrics(NAMES, "nested")

@@ -8,10 +8,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
+from rlr.report.markdown import to_markdown
 
 import rlr
 from rlr.report.document import Bold, Bullets, Document, Heading, Table
-from rlr.report.markdown import to_markdown
 from rlr.results.run import read_run
 from tests.studies import BAYES, write_config, write_table
 

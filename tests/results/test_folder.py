@@ -7,9 +7,9 @@ import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from rlr.config.study import load_study
 
 from rlr import InputError
-from rlr.config.study import load_study
 from rlr.results.csv import from_csv, to_csv
 from rlr.results.folder import claim
 from rlr.results.run import read_run

@@ -61,7 +61,9 @@ def read_dates(
     texts = pd.Series(distinct, dtype=object)
 
     def refuse(which: pd.Series, problem: str) -> Exception:
-        return cell_error(table, column, int((codes == which.to_numpy().argmax()).argmax()), problem)
+        return cell_error(
+            table, column, int((codes == which.to_numpy().argmax()).argmax()), problem
+        )
 
     starts = texts.str.extract(_DAY_AND_MONTH).dropna()
     first, second = (starts[at].astype(int).reindex(texts.index) for at in (0, 2))
@@ -87,10 +89,15 @@ def read_dates(
     leads_with_day = first.notna() & bool(dayfirst)
     universal = _parse(texts, leads_with_day)
     if universal.isna().any():
-        raise refuse(universal.isna(), 'is not a date. Mend it, or list it in the option "missing".')
+        raise refuse(
+            universal.isna(), 'is not a date. Mend it, or list it in the option "missing".'
+        )
     local = _parse(on_the_clock, leads_with_day) if has_zone.any() else universal
     return Dates(
-        *(pd.DatetimeIndex(moments).take(codes, fill_value=pd.NaT) for moments in (local, universal))
+        *(
+            pd.DatetimeIndex(moments).take(codes, fill_value=pd.NaT)
+            for moments in (local, universal)
+        )
         if len(texts)
         else [pd.DatetimeIndex([pd.NaT] * len(codes))] * 2,
         dayfirst,
@@ -104,6 +111,8 @@ def _parse(texts: pd.Series, leads_with_day: pd.Series) -> pd.Series:
             # The first cell's form is quick to apply. "mixed" takes the rest one by one.
             for form in (guess_datetime_format(group.iloc[0], bool(dayfirst)) or "mixed", "mixed"):
                 left = group[moments[group.index].isna()]
-                parsed = pd.to_datetime(left, format=form, dayfirst=dayfirst, utc=True, errors="coerce")
+                parsed = pd.to_datetime(
+                    left, format=form, dayfirst=dayfirst, utc=True, errors="coerce"
+                )
                 moments[left.index] = parsed.dt.tz_localize(None).dt.as_unit("us")
     return moments

@@ -2,20 +2,20 @@
 
 import contextlib
 import re
-from typing import Any
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pandas as pd
-from rlr.data.columns.dates import Dates, holds_dates, read_dates
-from rlr.data.schema import Feature
 from numpy.typing import NDArray
 
 from rlr.data.columns.categories import Coded, as_number, encode
-from rlr.data.columns.numbers import NumberColumn, cell_error, plain_numbers, without
-from rlr.data.columns.spellings import DATE, MISSING_CATEGORY, NO_VALUE, matches
+from rlr.data.columns.dates import Dates, holds_dates, read_dates
+from rlr.data.columns.numbers import NumberColumn, cell_error
+from rlr.data.columns.spellings import MISSING_CATEGORY, NO_VALUE, matches
 from rlr.data.limits import MAX_CATEGORIES
+from rlr.data.schema import Feature
 from rlr.data.spec import DatasetSpec
 from rlr.data.table import Column, Table
 from rlr.errors import InputError
@@ -92,10 +92,15 @@ def read_numbers(
 def _converted(
     named: dict[str, NumberColumn | Coded | Dates], spec: DatasetSpec, notes: list[str]
 ) -> Iterator[tuple[Feature, Any]]:
-    marks = {mark for kind in named.values() if isinstance(kind, NumberColumn) for mark in kind.proof}
+    marks = {
+        mark for kind in named.values() if isinstance(kind, NumberColumn) for mark in kind.proof
+    }
     for name, kind in named.items():
         if isinstance(kind, Coded):
-            yield Feature(name, name, kind.values), pd.Categorical.from_codes(kind.codes, kind.values)
+            yield (
+                Feature(name, name, kind.values),
+                pd.Categorical.from_codes(kind.codes, kind.values),
+            )
         elif isinstance(kind, NumberColumn):
             yield Feature(name, name), _values(kind, spec, marks)
         else:

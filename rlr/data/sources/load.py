@@ -2,7 +2,6 @@
 
 import hashlib
 import os.path
-from dataclasses import replace
 from pathlib import Path
 
 from rlr.bundled import bundled
@@ -11,8 +10,8 @@ from rlr.data.dataset import Dataset
 from rlr.data.formats.files import read_file
 from rlr.data.sources.catalogue import catalogue
 from rlr.data.sources.openml import load_dataset, load_suite, load_task
-from rlr.data.spec import SOURCES, DatasetSpec
 from rlr.data.sources.python import load_call
+from rlr.data.spec import SOURCES, DatasetSpec
 from rlr.data.table import refuse_options
 from rlr.errors import InputError, did_you_mean
 from rlr.wording import quote

@@ -4,7 +4,7 @@ from collections import Counter
 from dataclasses import replace
 
 from rlr.data.assemble import assemble
-from rlr.data.dataset import Dataset, OfficialSplit
+from rlr.data.dataset import Dataset, Split
 from rlr.data.formats.files import read_file
 from rlr.data.sources.openml_server import fetch_dataset, fetch_suite, fetch_task
 from rlr.data.spec import DatasetSpec
@@ -41,13 +41,13 @@ def load_suite(suite_id: int, spec: DatasetSpec) -> list[Dataset]:
     uses = Counter(dataset.name for dataset in datasets)
     prefix = f"{spec.name}-" if spec.name else ""
     return [
-        replace(one, name=prefix + one.name + (f"-{task_id}" if uses[one.name] > 1 else ""))
+        one.changed(name=prefix + one.name + (f"-{task_id}" if uses[one.name] > 1 else ""))
         for task_id, one in zip(task_ids, datasets, strict=True)
     ]
 
 
 def _load(
-    dataset_id: int, spec: DatasetSpec, source: str, splits: tuple[OfficialSplit, ...] = ()
+    dataset_id: int, spec: DatasetSpec, source: str, splits: tuple[Split, ...] = ()
 ) -> Dataset:
     remote = fetch_dataset(dataset_id)
     table = read_file(remote.path, str(remote.path), spec)

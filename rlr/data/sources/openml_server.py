@@ -16,7 +16,7 @@ from xml.etree import ElementTree
 import numpy as np
 
 from rlr.data.columns.categories import as_number
-from rlr.data.dataset import OfficialSplit
+from rlr.data.dataset import Split
 from rlr.errors import InputError
 
 _TIMEOUT_VARIABLE = "RLR_OPENML_TIMEOUT"
@@ -38,7 +38,7 @@ class RemoteDataset:
 class RemoteTask:
     dataset_id: int
     target: str
-    splits: tuple[OfficialSplit, ...]
+    splits: tuple[Split, ...]
 
 
 def fetch_dataset(dataset_id: int) -> RemoteDataset:
@@ -71,7 +71,7 @@ def fetch_task(task_id: int) -> RemoteTask:
             )
         split = _within_deadline(what, task.download_split, _FILE_FACTOR)
         splits = tuple(
-            OfficialSplit(repeat, fold, *(np.sort(rows).astype(np.intp) for rows in samples[0]))
+            Split(repeat, fold, *(np.sort(rows).astype(np.intp) for rows in samples[0]))
             for repeat, folds in sorted(split.split.items())
             for fold, samples in sorted(folds.items())
         )

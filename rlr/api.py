@@ -111,7 +111,7 @@ def benchmark(
 
 
 def load(folder: str | PathLike[str]) -> Results:
-    """Open a run folder of this or any earlier release. It fits nothing and runs none of its code."""
+    """Open a run folder of this or an earlier release. It runs none of the study's code."""
     results = Results(Path(folder).expanduser())
     results.check()
     return results

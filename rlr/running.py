@@ -65,8 +65,8 @@ def carry_out(plan: Plan, folder: OutputFolder, target: Path, options: Options) 
     total = sum(1 for _ in study.tasks())
 
     def log(task: Task, text: str) -> None:
-        place = f"{task.name} on {task.dataset.name}, repeat {task.split.repeat}, fold {task.split.fold}"
-        folder.log(f"--- {place}\n{text.rstrip()}\n")
+        fold = f"repeat {task.split.repeat}, fold {task.split.fold}"
+        folder.log(f"--- {task.name} on {task.dataset.name}, {fold}\n{text.rstrip()}\n")
 
     with (
         code.importable(),

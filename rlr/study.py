@@ -47,7 +47,7 @@ def write_report(run: Run, folder: OutputFolder) -> Sequence[str]:
 
 
 def _key(plan: Plan) -> str | None:
-    """Hash all that the folder's files depend on, unless it includes a metric or splitter's code."""
+    """Hash all that the folder's files depend on, unless a metric's or splitter's code is part."""
     study = plan.study
     built_in = [metric.function for metric in METRICS.values()]
     if study.resampling.inner is not None or any(m.function not in built_in for m in study.metrics):

@@ -64,7 +64,7 @@ def fit_here(folder, **values):
 def fit_config(path):
     """Return a study's results without workers, cache or report."""
     out = Path(tempfile.mkdtemp(dir=path.parent, prefix="run-"))
-    with mock.patch("rlr.running.make_pool", lambda *_: ThisProcess(catch=True)):
+    with mock.patch("rlr.running.make_pool", return_value=ThisProcess(catch=True)):
         conduct(make_plan(read_config(path)), out, Options(), renders=False)
     return rlr.load(out)
 

@@ -65,7 +65,8 @@ def space_fault(axis: Any) -> str | None:
         return None
     if not (isinstance(axis, dict) and len(axis) == 1 and set(axis) <= set(SCALES)):
         hint = did_you_mean(next(iter(axis), ""), SCALES) if isinstance(axis, dict) else ""
-        return f"give a list to choose from, or one of {', '.join(SCALES)}, as in {{log: [0.01, 1]}}.{hint}"
+        scales = ", ".join(SCALES)
+        return f"give a list to choose from, or one of {scales}, as in {{log: [0.01, 1]}}.{hint}"
     [(scale, bounds)] = axis.items()
     kind, noun = (Integral, "whole numbers") if scale.endswith("int") else (Real, "numbers")
     is_pair = isinstance(bounds, list | tuple) and len(bounds) == 2

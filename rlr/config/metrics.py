@@ -74,7 +74,10 @@ def _scorer(
 
     if name not in get_scorer_names():
         hint = did_you_mean(name, [*get_scorer_names(), *METRICS, *(metric.name for metric in own)])
-        message = f'no metric is named "{name}". Use one of {", ".join(METRICS)}, a scikit-learn scorer\'s name, or {{name: …, call: …}}.{hint}'
+        message = (
+            f'no metric is named "{name}". Use one of {", ".join(METRICS)}, '
+            f"a scikit-learn scorer's name, or {{name: …, call: …}}.{hint}"
+        )
         problems.append(Problem(place, message))
         return None
     metric = make_metric(name, get_scorer(name))

@@ -4,7 +4,7 @@ import importlib.util
 import json
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -54,7 +54,7 @@ def unchecked_learners(entry: Any) -> list[Learner]:
         entry.get("model"), int | float | list | dict | None
     ):
         return []
-    given = {}
+    given: dict[str, Any] = {}
     for key in set(entry) & set(ModelSpec.model_fields):
         try:
             given[key] = getattr(ModelSpec.model_validate({"model": "", key: entry[key]}), key)
@@ -68,14 +68,14 @@ def unchecked_learners(entry: Any) -> list[Learner]:
     preprocess = given.get("preprocess")
     preprocess = preprocess.strip().lower() if isinstance(preprocess, str) else preprocess
     learners = []
-    for path in filter(None, (alias.classifier, alias.regressor)) if alias else [model]:
+    for path in [one for one in (alias.classifier, alias.regressor) if one] if alias else [model]:
         fixed_c = [] if parameters(path).get("c", "auto") == "auto" else ["c"]
         usual = (alias and alias.preprocess) or usual_preprocessing(
             path_of(path), [*params, *grid, *space, *fixed_c]
         )
         # Ours is the default, unless the model would otherwise take the table as it is.
         is_usual = preprocess is None or (preprocess == "default" and usual != "none")
-        settings = given | {
+        settings: dict[str, Any] = given | {
             "model": path,
             "params": _resolved(alias.params | params if alias else params, each=True),
             "grid": _resolved({name: _as_list(axis) for name, axis in grid.items()}, each=True),
@@ -102,7 +102,10 @@ def check_learner(learner: Learner, place: Place, fixed: Any) -> Variant:
     }
     estimator = construct(learner.model, firsts | dict(learner.params), place, problems)
     if estimator is not None and not (hasattr(estimator, "fit") and hasattr(estimator, "predict")):
-        message = f"{type(estimator).__name__} is not a classifier or regressor: it needs the methods fit and predict."
+        message = (
+            f"{type(estimator).__name__} is not a classifier or regressor: "
+            "it needs the methods fit and predict."
+        )
         problems.append(Problem((*place, "model"), message))
     if estimator is not None and (learner.grid or learner.space):
         problems += _cannot_be_set(learner, place)
@@ -112,7 +115,7 @@ def check_learner(learner: Learner, place: Place, fixed: Any) -> Variant:
     }
     for name, axis in learner.space.items():
         problems += _space_problems(estimator, name, axis, (*place, "space", name))
-    learner = Learner(**vars(learner) | {"grid": grid})
+    learner = replace(learner, grid=grid)
     problems += _search_problems(learner, place, fixed)
     problems += _preprocessing_problems(learner.preprocess, (*place, "preprocess"))
 
@@ -156,7 +159,7 @@ def _resolved(value: Any, each: bool = False) -> Any:
     if is_description(value):
         path, params = value["model"].strip(), _resolved(value.get("params", {}), each=True)
         if alias := ALIASES.get(path.lower()):
-            path, params = alias.classifier or alias.regressor, alias.params | params
+            path, params = alias.classifier or alias.regressor or "", alias.params | params
         return {"model": path, "params": params}
     return [_resolved(item) for item in value] if isinstance(value, list) else value
 
@@ -218,7 +221,10 @@ def _preprocessing_problems(preprocess: Any, place: Place) -> list[Problem]:
     if not problems and not (
         hasattr(preprocess, "fit_transform") and hasattr(preprocess, "transform")
     ):
-        message = "must be default, none, or a transformer, written {model: …, params: …}. A sampler goes in the model's pipeline."
+        message = (
+            "must be default, none, or a transformer, written {model: …, params: …}. "
+            "A sampler goes in the model's pipeline."
+        )
         problems.append(Problem(place, message))
     return problems
 

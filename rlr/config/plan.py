@@ -188,11 +188,12 @@ def _learners(
         and max(len(dataset.y) for dataset in datasets) > QUADRATIC_DEFAULTS_ROWS
     ):
         kept = (settings.control, *settings.contenders)
-        if slow := [
-            name for name in QUADRATIC_DEFAULTS if name not in kept and learners.pop(name, None)
-        ]:
+        slow = [name for name in QUADRATIC_DEFAULTS if name in learners and name not in kept]
+        learners = {name: own for name, own in learners.items() if name not in slow}
+        if slow:
             print(
-                f"Above {QUADRATIC_DEFAULTS_ROWS:,} rows the default models leave out {' and '.join(slow)}, "
+                f"Above {QUADRATIC_DEFAULTS_ROWS:,} rows the default models leave out "
+                f"{' and '.join(slow)}, "
                 'whose cost grows with the square of the rows. A config\'s "models" can name them.',
                 file=sys.stderr,
             )

@@ -167,7 +167,7 @@ def _choosers(
 
 
 def _resampling(settings: Settings, problems: list[Problem]) -> Resampling:
-    splitters = {}
+    splitters: dict[str, Any] = {}
     for key in ("outer", "inner"):
         given = getattr(settings.cv, key)
         given = {"model": given} if isinstance(given, str) else given

@@ -93,7 +93,7 @@ def seeded(estimator: Any, seed: int, reseed: bool = False, given: Any = ()) -> 
         # Some libraries list only the parameters that were set, and some take the rest as **kwargs.
         defaults = {k: p.default for k, p in inspect.signature(type(owner)).parameters.items()}
         values = defaults | owner.get_params(deep=False)
-        changes = {}
+        changes: dict[str, Any] = {}
         if seeds := [name for name in _SEEDS if name in values]:
             unset = all(values[name] is None for name in seeds) and values.get("seed") is None
             at_default = prefix + seeds[0] not in given and values[seeds[0]] == defaults.get(

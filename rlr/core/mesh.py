@@ -11,7 +11,7 @@ _MARGIN = 0.08
 
 def extent(dataset: Dataset) -> list[float] | None:
     """Return [left, right, bottom, top], or None if the dataset cannot be drawn."""
-    is_plane = [feature.categories for feature in dataset.schema.features] == [None, None]
+    is_plane = dataset.categories == (None, None)
     if not (is_plane and dataset.classes) or dataset.X.isna().all().any():
         return None
     low, high = dataset.X.min().to_numpy(), dataset.X.max().to_numpy()

@@ -36,7 +36,7 @@ class Outcome:
     warnings: Counter[str] = field(default_factory=Counter)
     seconds: float = 0.0
     # CPU seconds of each candidate's fits in the inner folds.
-    inner_cpu: Counter[int] = field(default_factory=Counter)
+    inner_cpu: dict[int, float] = field(default_factory=dict)
     reused: bool = True
     out_of_budget: bool = False
 

@@ -121,7 +121,7 @@ class _Progress:
         ]
         for at, results in zip(positions, zip(*by_fold, strict=True), strict=True):
             fits = [fit for result in results if (fit := self._accepted(at, result))]
-            outcome.inner_cpu[at] = sum(fit.seconds.fit_cpu for fit in fits)  # type: ignore[assignment]
+            outcome.inner_cpu[at] = sum(fit.seconds.fit_cpu for fit in fits)
             if len(fits) < len(results):
                 continue
             pairs = list(zip(outcome.validation_rows, fits, strict=True))

@@ -1,5 +1,6 @@
 """Users' functions and scikit-learn's scorers as metrics."""
 
+import contextlib
 import inspect
 import warnings
 from collections.abc import Callable
@@ -115,10 +116,9 @@ def _example(needs: Needs, right: bool, unit: float = 1) -> tuple[Any, Predictio
 def _asked_by(scorer: Any) -> Needs:
     y, prediction, _, classes = _example("labels", right=True)
     replay = _Replay(prediction, classes)
-    try:
+    # An error shows again, with its reason, on the study's own rows.
+    with contextlib.suppress(Undefined):
         _guarded(scorer)(replay, np.empty((len(y), 0)), y)
-    except Undefined:
-        pass  # It shows again, with its reason, on the study's own rows.
     if "decision_function" in replay.asked:
         return "scores"
     return "probabilities" if "predict_proba" in replay.asked else "predictions"

@@ -35,7 +35,8 @@ class Grid(Search):
 
     @property
     def size(self) -> int:
-        return min(grid_size(self.learner.grid), self.learner.sample or math.inf)
+        whole = grid_size(self.learner.grid)
+        return min(whole, self.learner.sample or whole)
 
     def batches(self) -> Batches:
         axes = self.learner.grid
@@ -115,9 +116,8 @@ class _Axis:
 
     def __init__(self, axis: Any) -> None:
         self._choices = axis if isinstance(axis, list) else []
-        [(scale, (self._low, self._high))] = (
-            {"int": (0, len(axis) - 1)} if self._choices else axis
-        ).items()
+        bounds: dict[str, Any] = {"int": (0, len(axis) - 1)} if self._choices else axis
+        [(scale, (self._low, self._high))] = bounds.items()
         self._is_log, self._is_whole = scale.startswith("log"), scale.endswith("int")
 
     def rvs(self, random_state: np.random.RandomState) -> Any:
@@ -134,6 +134,6 @@ class _Axis:
 
     def _value(self, number: float) -> Any:
         # Six digits read well in a report, and are the same on every machine.
-        value = int(number // 1) if self._is_whole else float(f"{number:.6g}")
+        value: Any = int(number // 1) if self._is_whole else float(f"{number:.6g}")
         value = min(max(value, self._low), self._high)
         return self._choices[value] if self._choices else value if self._is_whole else float(value)

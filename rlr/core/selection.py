@@ -1,4 +1,4 @@
-"""Scores and validation predictions to the candidates that each metric reports. Nothing is fitted."""
+"""Scores and validation predictions to the candidates that each metric reports."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -69,7 +69,9 @@ def _ensemble(task: Task, outcome: Outcome, metric: Metric, merit: Array, best: 
     """
     rows, classes = np.concatenate(outcome.validation_rows), len(task.dataset.classes)
     pooled = {
-        int(at): concatenated(outcome.validation[at]) for at in np.flatnonzero(~np.isnan(merit))
+        at: concatenated(outcome.validation[at])
+        for at, own in enumerate(merit)
+        if not np.isnan(own)
     }
 
     def merit_of(prediction: Prediction) -> float:

@@ -88,6 +88,15 @@ class Dataset:
         return self.schema.classes
 
     @property
+    def feature_names(self) -> tuple[str, ...]:
+        return tuple(feature.name for feature in self.schema.features)
+
+    @property
+    def categories(self) -> tuple[tuple[str, ...] | None, ...]:
+        """For each feature its categories, or None where it holds numbers."""
+        return tuple(feature.categories for feature in self.schema.features)
+
+    @property
     def kind(self) -> Kind:
         count = len(self.classes)
         return "regression" if not count else "binary" if count == 2 else "multiclass"

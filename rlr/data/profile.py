@@ -36,18 +36,22 @@ class Profile:
 
 def profile(dataset: Dataset) -> Profile:
     """Count what was read and look for what would make its scores mislead."""
-    numeric = sum(feature.categories is None for feature in dataset.schema.features)
-    counts = np.bincount(dataset.y, minlength=len(dataset.classes)) if dataset.classes else []
+    numeric = dataset.categories.count(None)
+    counts = (
+        np.bincount(dataset.y, minlength=len(dataset.classes))
+        if dataset.classes
+        else np.zeros(0, int)
+    )
     return Profile(
         rows=len(dataset.y),
         numeric_features=numeric,
         categorical_features=dataset.X.shape[1] - numeric,
         missing_cells=int(dataset.X.isna().to_numpy().sum()),
-        class_counts=tuple(map(int, counts)),
+        class_counts=tuple(counts.tolist()),
         warnings=(
             *_column_warnings(dataset),
             *_repeated_rows(dataset),
-            *(_label_warnings(dataset.classes, np.asarray(counts)) if dataset.classes else ()),
+            *(_label_warnings(dataset.classes, counts) if dataset.classes else ()),
         ),
     )
 

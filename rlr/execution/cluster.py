@@ -32,7 +32,8 @@ class ClusterPool:
             import distributed
         except ImportError:
             raise InputError(
-                '--scheduler needs the cluster extra. In the checkout, run: pip install ".[cluster]"'
+                "--scheduler needs the cluster extra. "
+                'In the checkout, run: pip install ".[cluster]"'
             ) from None
         self._address, self._run, self._numbers = address, uuid.uuid4().hex, itertools.count()
         self._datasets: dict[str, Any] = {}

@@ -42,7 +42,7 @@ def run_order(run: str, setting: bytes, dataset: bytes, order: bytes) -> bytes:
         worker, timer = idle.popitem()
         timer.cancel()
     except KeyError:
-        worker = _new_worker(*pickle.loads(setting), address=host.address)
+        worker = _new_worker(host.address, *pickle.loads(setting))
 
     def abandoned() -> bool:
         task = host.state.tasks.get(key)
@@ -76,7 +76,7 @@ def _idle(host: Any, run: str) -> dict[Worker, threading.Timer]:
     return vars(host).setdefault("rlr_idle_workers", {}).setdefault(run, {})
 
 
-def _new_worker(code: UserCode, expected: dict[str, str], address: str) -> Worker:
+def _new_worker(address: str, code: UserCode, expected: dict[str, str]) -> Worker:
     # Checked again here, for a Dask worker that joined after the run began.
     if fault := mismatch(expected, code.libraries):
         raise InputError(f"the worker at {address}: {fault}")

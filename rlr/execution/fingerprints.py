@@ -6,6 +6,7 @@ import hashlib
 import importlib.metadata
 import json
 import platform
+import re
 import sys
 import types
 from collections.abc import Iterable, Iterator
@@ -21,8 +22,9 @@ CORE_LIBRARIES = ("numpy", "pandas", "scipy", "sklearn")
 _DISTRIBUTIONS = {"sklearn": "scikit-learn"}
 _PACKAGE = Path(__file__).resolve().parents[1]
 # What Python and scikit-learn keep on a class, which says nothing of what it does.
-_BOOKKEEPING = frozenset(
-    ["__dict__", "__weakref__", "__doc__", "__module__", "__firstlineno__", "__static_attributes__", "__slotnames__", "__annotations__", "__annotate_func__", "__annotations_cache__", "__abstractmethods__", "_abc_impl"]
+_BOOKKEEPING = re.compile(
+    r"__(dict|weakref|doc|module|firstlineno|static_attributes|slotnames|annotat\w+)__"
+    r"|__abstractmethods__|_abc_impl"
 )
 
 
@@ -89,7 +91,9 @@ class _Canonical:
             self.imported.add(value.__module__)
             return value.__module__, value.__qualname__
         if isinstance(value, type):
-            own = {name: item for name, item in vars(value).items() if name not in _BOOKKEEPING}
+            own = {
+                name: item for name, item in vars(value).items() if not _BOOKKEEPING.fullmatch(name)
+            }
             return value.__name__, value.__bases__, own
         if isinstance(value, types.FunctionType):
             return _function_parts(value)
@@ -139,8 +143,8 @@ def _function_parts(function: types.FunctionType) -> list[Any]:
 def data_digest(dataset: Dataset) -> str:
     """A model may go by the names of columns and categories, so they count too."""
     columns = [digest(as_floats(column)) for _, column in dataset.X.items()]
-    features = [(feature.name, feature.categories) for feature in dataset.schema.features]
-    return digest([columns, features, dataset.y, dataset.groups, dataset.times, dataset.weights])
+    names = [dataset.feature_names, dataset.categories]
+    return digest([columns, names, dataset.y, dataset.groups, dataset.times, dataset.weights])
 
 
 def versions(libraries: Iterable[str]) -> dict[str, str]:

@@ -113,7 +113,7 @@ def _checksum(dataset: Dataset) -> str:
             hashlib.sha256(np.ascontiguousarray(array).data).hexdigest(),
         ]
 
-    is_number = [feature.categories is None for feature in dataset.schema.features]
+    is_number = [known is None for known in dataset.categories]
     parts = [*map(summary, (dataset.matrix(), dataset.y, dataset.groups)), is_number]
     if dataset.times is not None or dataset.weights is not None:
         parts += map(summary, (dataset.times, dataset.weights))

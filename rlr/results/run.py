@@ -99,10 +99,10 @@ class Run:
         path = self.folder / name
         if not (path.is_file() and path.resolve().is_relative_to(self.folder.resolve())):
             raise InputError(f"{path}: missing. {_RUN_AGAIN}")
-        if file_digest(path) != (expected := self.manifest.files[name]):
-            # Git may have changed the line ends on the way.
-            if hashlib.sha256(path.read_bytes().replace(b"\r\n", b"\n")).hexdigest() != expected:
-                raise InputError(f"{path}: edited, or replaced by another run. {_RUN_AGAIN}")
+        expected = self.manifest.files[name]
+        # Git may have changed the line ends on the way.
+        if file_digest(path) != expected and expected != _digest_of_lines(path):
+            raise InputError(f"{path}: edited, or replaced by another run. {_RUN_AGAIN}")
         return path
 
     def check(self) -> None:
@@ -119,6 +119,10 @@ class Run:
 def file_digest(path: Path) -> str:
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def _digest_of_lines(path: Path) -> str:
+    return hashlib.sha256(path.read_bytes().replace(b"\r\n", b"\n")).hexdigest()
 
 
 def _by_model(parts: list[pd.DataFrame]) -> Iterator[tuple[str, str, pd.DataFrame]]:

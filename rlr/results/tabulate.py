@@ -50,7 +50,7 @@ def write_task(writer: RunWriter, task: Task, outcome: Outcome) -> None:
         "fold": split.fold,
     }
     for table, block in (_task_blocks if task.size is None else _curve_blocks)(task, outcome):
-        writer.add(table, place | block)
+        writer.add(table, {**place, **block})
     if task.size is None and not outcome.failure:
         writer.add_candidates(task.dataset.name, _every_prediction(task, outcome))
 
@@ -151,9 +151,9 @@ def _fit_cpu_seconds(task: Task, outcome: Outcome, regime: str, choice: Choice) 
     """Return the time of every fit that this regime cannot do without."""
     searched = () if regime == "default" else range(outcome.searched)
     if task.study.bagging:
-        return sum(outcome.inner_cpu[at] for at in searched or choice)
+        return sum(outcome.inner_cpu.get(at, 0.0) for at in searched or choice)
     refits = outcome.test if task.study.resampling.tunes_on_test else choice
-    return sum(outcome.inner_cpu[at] for at in searched) + sum(
+    return sum(outcome.inner_cpu.get(at, 0.0) for at in searched) + sum(
         outcome.test[at].seconds.fit_cpu for at in refits
     )
 

@@ -7,12 +7,14 @@ import pytest
 import yaml
 from hypothesis import given
 from hypothesis import strategies as st
-from rlr.config.estimators import make_estimator
-from rlr.config.grid import candidates
-from rlr.config.study import load_study
 
 from rlr import InputError
+from rlr.config.plan import make_plan
+from rlr.config.reading import read_config
 from rlr.config.schema import Settings
+from rlr.core.estimators import make_estimator
+from rlr.core.learner import Learner
+from rlr.core.search import make_search
 from tests.studies import ROOT
 
 CLEAN = """\
@@ -33,15 +35,23 @@ def load(tmp_path):
     def from_text(text):
         path = tmp_path / "study.yaml"
         path.write_bytes(text if isinstance(text, bytes) else text.encode())
-        return load_study(path)
+        return read_config(path)
 
     return from_text
 
 
 def refusal(load, text):
     with pytest.raises(InputError) as error:
-        load(text)
+        make_plan(load(text))
     return str(error.value)
+
+
+def learner_of(config):
+    return config.models["A"][0].learner
+
+
+def candidates(learner, seed=0):
+    return next(make_search(learner, seed).batches())
 
 
 def one_model(entry):
@@ -103,7 +113,8 @@ models:
 )
 def test_a_config_saved_or_typed_another_way_reads_the_same(load, text):
     clean, other = load(CLEAN), load(text)
-    assert (other.settings, other.models) == (clean.settings, clean.models)
+    assert (other.metrics, vars(learner_of(other))) == (clean.metrics, vars(learner_of(clean)))
+    assert dict(other.settings, metrics=None) == dict(clean.settings, metrics=None)
 
 
 @pytest.mark.parametrize(
@@ -189,7 +200,7 @@ def test_input_past_a_limit_gets_one_message(load, text, cause):
     ],
 )
 def test_ranges_expand_and_integers_stay_integers(load, name, axis, values):
-    found = load(one_model(f"{{model: rlr, grid: {{{name}: {axis}}}}}")).models[0].axes[name]
+    found = learner_of(load(one_model(f"{{model: rlr, grid: {{{name}: {axis}}}}}"))).grid[name]
     assert found == pytest.approx(values, rel=1e-11)
     assert list(map(type, found)) == list(map(type, values))
 
@@ -201,23 +212,27 @@ def test_names_stay_as_typed(load):
     )
     [spec] = study.settings.datasets
     assert (spec.name, spec.path, spec.positive, spec.target) == ("007", "1e3", "+1", "01")
-    assert [model.name for model in study.models] == ["010", "null"]
+    assert list(study.models) == ["010", "null"]
 
 
 @given(st.lists(st.integers(1, 4), min_size=1, max_size=4), st.integers(1, 30), st.integers(0, 9))
 def test_a_sample_is_a_seeded_subset_of_the_grid_in_its_order(sizes, sample, seed):
     axes = {f"p{i}": list(range(size)) for i, size in enumerate(sizes)}
-    whole = [tuple(point.values()) for point in candidates(axes, None, seed)]
-    drawn = [tuple(point.values()) for point in candidates(axes, sample, seed)]
+    whole = [tuple(point.values()) for point in candidates(Learner(None, grid=axes), seed)]
+    drawn = [
+        tuple(point.values()) for point in candidates(Learner(None, grid=axes, sample=sample), seed)
+    ]
     assert whole == list(itertools.product(*axes.values()))
     assert drawn == sorted(set(drawn) & set(whole))
     assert len(drawn) == min(sample, len(whole))
-    assert candidates(axes, sample, seed) == candidates(axes, sample, seed)
+    assert candidates(Learner(None, grid=axes, sample=sample), seed) == candidates(
+        Learner(None, grid=axes, sample=sample), seed
+    )
 
 
 def test_a_huge_grid_can_be_sampled(load):
     entry = f"{{model: rlr, sample: 5, grid: {{c: {THOUSAND}, lam: {THOUSAND}, eta: {THOUSAND}}}}}"
-    assert len(load(one_model(entry)).models[0].candidates) == 5
+    assert len(candidates(learner_of(load(one_model(entry))))) == 5
 
 
 def test_nested_estimators_are_built_tuned_and_seeded(load):
@@ -225,8 +240,8 @@ def test_nested_estimators_are_built_tuned_and_seeded(load):
     params = f"{{steps: [[tree, {tree}]]}}"
     grid = "{tree__max_depth: [2]}"
     entry = f"{{model: sklearn.pipeline.Pipeline, params: {params}, grid: {grid}}}"
-    [model] = load(one_model(entry)).models
-    built = make_estimator(model.description, model.candidates[0], seed=7)["tree"]
+    learner = learner_of(load(one_model(entry)))
+    built = make_estimator(learner, candidates(learner)[0], seed=7)["tree"]
     assert (built.max_depth, built.random_state) == (2, 7)
     assert '"tree__max_depth"?' in refusal(load, one_model(entry.replace("depth", "dept")))
     assert "Got -2" in refusal(load, one_model(entry.replace("[2]", "[-2]")))

@@ -11,12 +11,12 @@ def test_arff_with_keel_ranges_and_stray_marks(read):
         "1.7,\tu , p,\n\n% note\n?, 'v w', q % why\n"
     )
     assert dataset.feature_names == ("a b", "c")
-    np.testing.assert_array_equal(dataset.X, [[1.7, 0], [np.nan, 1]])
+    np.testing.assert_array_equal(dataset.matrix(), [[1.7, 0], [np.nan, 1]])
 
 
 def test_an_absent_nominal_value_in_sparse_arff_is_its_first(read):
     dataset = read(ARFF + "{0 5, 1 'v w', 2 q}\n{}\n")
-    assert (dataset.X.tolist(), dataset.y.tolist()) == ([[5, 1], [0, 0]], [1, 0])
+    assert (dataset.matrix().tolist(), dataset.y.tolist()) == ([[5, 1], [0, 0]], [1, 0])
 
 
 REFUSED = [

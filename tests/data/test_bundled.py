@@ -25,14 +25,14 @@ def bundled(name, **options):
 def test_values_classes_and_row_order_equal_the_reference(name):
     reference = np.loadtxt(REFERENCE / f"{name}.csv", delimiter=",")
     dataset = bundled(name)
-    np.testing.assert_array_equal(dataset.X, reference[:, :-1])
+    np.testing.assert_array_equal(dataset.matrix(), reference[:, :-1])
     np.testing.assert_array_equal(dataset.y, reference[:, -1])
 
 
 @pytest.mark.parametrize("entry", catalogue().values(), ids=lambda entry: entry.name)
 def test_catalogue_describes_each_table(entry):
     dataset = bundled(entry.name)
-    assert dataset.X.shape == (entry.rows, entry.features)
+    assert dataset.matrix().shape == (entry.rows, entry.features)
     assert len(dataset.classes) == entry.classes
     assert dataset.notes == entry.traps
     assert [text for text in profile(dataset).warnings if "repeat" not in text] == []

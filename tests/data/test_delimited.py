@@ -44,7 +44,7 @@ def test_form_reads_like_the_clean_file(read, content):
     dataset = read(content)
     assert dataset.feature_names == ("size", "city")
     assert dataset.categories == (None, ("Köln", "New York", "Oslo"))
-    assert dataset.X.tolist() == [[1.5, 0], [2, 1], [-3.25, 0], [40, 2]]
+    assert dataset.matrix().tolist() == [[1.5, 0], [2, 1], [-3.25, 0], [40, 2]]
     assert [dataset.classes[code] for code in dataset.y] == ["yes", "no", "no", "yes"]
     assert dataset.unlabelled_rows == 0
 
@@ -58,7 +58,7 @@ def test_what_is_set_aside_is_noted(read, form):
 @pytest.mark.parametrize("sep", [";", "\t", " "])
 def test_decimal_commas_without_a_header_are_not_separators(read, sep):
     dataset = read("1,5;a\n2,5;b\n3,5;a\n".replace(";", sep), target=1, header=False)
-    assert dataset.X.tolist() == [[1.5], [2.5], [3.5]]
+    assert dataset.matrix().tolist() == [[1.5], [2.5], [3.5]]
 
 
 def test_a_list_inside_a_field_does_not_set_the_separator(read):
@@ -67,8 +67,10 @@ def test_a_list_inside_a_field_does_not_set_the_separator(read):
 
 def test_doubled_tabs_pad_but_an_empty_field_between_tabs_is_missing(read):
     padded = read("a\tb\ty\n1\t\t2\tp\n3\t4\tq\n5\t6\tp\n")
-    assert padded.X.tolist() == [[1, 2], [3, 4], [5, 6]]
-    np.testing.assert_array_equal(read("a\tb\ty\n1\t\tp\n3\t4\tq\n").X, [[1, np.nan], [3, 4]])
+    assert padded.matrix().tolist() == [[1, 2], [3, 4], [5, 6]]
+    np.testing.assert_array_equal(
+        read("a\tb\ty\n1\t\tp\n3\t4\tq\n").matrix(), [[1, np.nan], [3, 4]]
+    )
 
 
 def test_apostrophes_and_inches_are_text(read):
@@ -112,7 +114,7 @@ def test_encoding_is_an_option(read, encoding):
 
 
 def test_sep_is_an_option(read):
-    assert read(CLEAN.replace(",", ":"), sep=":").X.shape == (4, 2)
+    assert read(CLEAN.replace(",", ":"), sep=":").matrix().shape == (4, 2)
 
 
 @pytest.mark.parametrize("quoted_break", [False, True])
@@ -155,7 +157,7 @@ def test_a_doubtful_first_row_is_never_taken_silently(refusal, content, target):
 
 def test_a_sparse_first_row_of_data_is_not_a_title(read):
     dataset = read("1,,,p\n3,4,5,q\n5,6,7,p\n", target=3, header=False)
-    assert dataset.X[:, 0].tolist() == [1, 3, 5]
+    assert dataset.matrix()[:, 0].tolist() == [1, 3, 5]
 
 
 def test_rows_with_only_a_label_are_neither_headers_nor_footers(read):

@@ -107,7 +107,7 @@ def test_every_form_gives_the_table_that_was_written(read, frame):
     plain = read(csv(frame))
     assert plain.feature_names == tuple(frame.columns[:-1])
     assert [plain.classes[code] for code in plain.y] == frame["y"].tolist()
-    for name, values, categories in zip(frame, plain.X.T, plain.categories, strict=False):
+    for name, values, categories in zip(frame, plain.matrix().T, plain.categories, strict=False):
         known = values[~np.isnan(values)]
         cells = [categories[int(code)] for code in known] if categories else known.tolist()
         assert cells == frame[name].dropna().tolist()
@@ -133,8 +133,8 @@ def test_a_damaged_file_is_read_or_refused_but_never_crashes(read, data):
         dataset = read(content)
     except InputError:
         return
-    assert dataset.X.shape == (len(dataset.y), len(dataset.feature_names))
-    assert not np.isinf(dataset.X).any()
+    assert dataset.matrix().shape == (len(dataset.y), len(dataset.feature_names))
+    assert not np.isinf(dataset.matrix()).any()
 
 
 ROWS = [["a", "y"], [1.234, "p"], [2, "q"]]
@@ -142,11 +142,11 @@ ROWS = [["a", "y"], [1.234, "p"], [2, "q"]]
 
 def test_workbook_with_a_title_an_offset_and_totals(read):
     rows = [["Survey"], [], *([None, *row] for row in ROWS), [None, "Total", 2]]
-    assert read(workbook(Data=rows)).X.tolist() == [[1.234], [2]]
+    assert read(workbook(Data=rows)).matrix().tolist() == [[1.234], [2]]
 
 
 def test_a_stored_number_is_not_reread_with_the_typed_decimal_mark(read):
-    assert read(workbook(Data=[*ROWS, ["2,5", "q"]])).X.tolist() == [[1.234], [2], [2.5]]
+    assert read(workbook(Data=[*ROWS, ["2,5", "q"]])).matrix().tolist() == [[1.234], [2], [2.5]]
 
 
 def test_the_sheet_is_the_only_one_with_the_target_or_the_one_named(read):
@@ -159,7 +159,7 @@ def test_workbook_dates_errors_and_unsaved_formulas_are_noted(read):
     day = datetime.date(2024, 1, 31)
     rows = [["a", "when", "y"], [1, day, True], ["#DIV/0!", day, False], ["=1+1", day, False]]
     dataset = read(workbook(Data=rows))
-    np.testing.assert_array_equal(dataset.X, [[1], [np.nan], [np.nan]])
+    np.testing.assert_array_equal(dataset.matrix(), [[1], [np.nan], [np.nan]])
     assert all(word in " ".join(dataset.notes) for word in ("1 error", "1 formula", '"when"'))
 
 

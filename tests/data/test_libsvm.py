@@ -24,13 +24,13 @@ def test_libsvm_gives_the_numbers_that_were_written(read, X):
     file = io.BytesIO()
     dump_svmlight_file(X, y, file, zero_based=False)
     dataset = read(file.getvalue(), target=0)
-    np.testing.assert_array_equal(dataset.X, X)
+    np.testing.assert_array_equal(dataset.matrix(), X)
     np.testing.assert_array_equal(dataset.y, y)
 
 
 def test_libsvm_keeps_its_labels_and_may_count_from_zero(read):
     dataset = read("# note\n+1 0:2 2:3 # note\n-1\n", target=0)
-    assert (dataset.classes, dataset.X.tolist()) == (("-1", "+1"), [[2, 0, 3], [0, 0, 0]])
+    assert (dataset.classes, dataset.matrix().tolist()) == (("-1", "+1"), [[2, 0, 3], [0, 0, 0]])
 
 
 REFUSED = [

@@ -51,7 +51,7 @@ def test_a_great_many_ids_are_refused_before_they_are_coded(refusal, monkeypatch
 def test_the_cell_limit_counts_encoded_columns_and_names_the_widest(read, refusal):
     content = "name,a,y\n" + "".join(f"n{at},{at},{at % 2}\n" for at in range(15_000))
     assert '"name" alone has 15,000 values' in refusal(content)
-    assert read(content, drop="name").X.shape == (15_000, 1)
+    assert read(content, drop="name").matrix().shape == (15_000, 1)
 
 
 def test_a_long_text_that_parquet_stores_once_counts_in_full(refusal, tmp_path):

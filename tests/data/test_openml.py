@@ -191,7 +191,7 @@ def test_sparse_and_deactivated_data_load_with_a_note(server):
     sparse = ARFF[: ARFF.index("0,1.5")] + "{1 2,3 v}\n{4 bad}\n"
     server.add_dataset(7, sparse, format="Sparse_ARFF", status="deactivated")
     (dataset,) = fetch(openml=7)
-    assert dataset.X.tolist() == [[2, 1], [0, 0]]
+    assert dataset.matrix().tolist() == [[2, 1], [0, 0]]
     assert any("deactivated" in note for note in dataset.notes)
 
 

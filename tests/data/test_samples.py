@@ -21,6 +21,6 @@ def test_public_sample_reads_as_expected(name, tell_header):
     )
     (dataset,) = load(spec, SAMPLES)
     found = profile(dataset)
-    assert dataset.X.shape == (expected["n_rows"], expected["n_features"])
+    assert dataset.matrix().shape == (expected["n_rows"], expected["n_features"])
     assert dict(zip(dataset.classes, found.class_counts, strict=True)) == expected["class_counts"]
     assert found.missing_cells == expected["n_missing"]

@@ -30,7 +30,7 @@ def labelled(*labels):
     ],
 )
 def test_number_spellings(read, cells, values):
-    np.testing.assert_array_equal(read(column(*cells)).X[:, 0], values)
+    np.testing.assert_array_equal(read(column(*cells)).matrix()[:, 0], values)
 
 
 @pytest.mark.parametrize(
@@ -55,29 +55,29 @@ def test_a_doubtful_number_is_refused_with_its_line(refusal, cells, words):
 
 
 def test_decimal_settles_an_ambiguous_mark(read, refusal):
-    assert read(column("1,234", "5"), decimal=",").X[0, 0] == 1.234
-    assert read(column("1,234", "5"), decimal=".").X[0, 0] == 1234
-    assert read(column("1.234", "5"), decimal=",").X[0, 0] == 1234
+    assert read(column("1,234", "5"), decimal=",").matrix()[0, 0] == 1.234
+    assert read(column("1,234", "5"), decimal=".").matrix()[0, 0] == 1234
+    assert read(column("1.234", "5"), decimal=",").matrix()[0, 0] == 1234
     assert "decimal comma" in refusal(column("1.5", "5"), decimal=",")
     assert "not a decimal mark" in refusal(column("1", "5"), decimal=";")
 
 
 def test_other_columns_settle_an_ambiguous_mark(read, refusal):
-    assert read("a;b;y\n1.234;0,5;p\n950;2;q\n").X[0].tolist() == [1234, 0.5]
-    assert read('a,b,y\n"1,234",0.5,p\n950,2,q\n').X[0].tolist() == [1234, 0.5]
-    assert read("a,y\n1.234,p\n950,q\n").X[0, 0] == 1.234
+    assert read("a;b;y\n1.234;0,5;p\n950;2;q\n").matrix()[0].tolist() == [1234, 0.5]
+    assert read('a,b,y\n"1,234",0.5,p\n950,2,q\n').matrix()[0].tolist() == [1234, 0.5]
+    assert read("a,y\n1.234,p\n950,q\n").matrix()[0, 0] == 1.234
     assert "ambiguous" in refusal('a,b,y\n1.234,"1,2",p\n9.500,3,q\n')
 
 
 def test_missing_matches_words_and_numbers(read):
     dataset = read(column("1", "-999.0", "Unknown", "inf"), missing=["-999", "unknown", "inf"])
-    np.testing.assert_array_equal(dataset.X[:, 0], [1, NAN, NAN, NAN])
+    np.testing.assert_array_equal(dataset.matrix()[:, 0], [1, NAN, NAN, NAN])
 
 
 def test_categorical_keeps_codes_as_typed_in_numeric_order(read):
     dataset = read(column("10", "007", "9", "7"), categorical="a")
     assert dataset.categories == (("007", "7", "9", "10"),)
-    assert dataset.X[:, 0].tolist() == [3, 0, 2, 1]
+    assert dataset.matrix()[:, 0].tolist() == [3, 0, 2, 1]
 
 
 def test_na_is_missing_among_words_but_a_code_among_codes(read):
@@ -121,7 +121,7 @@ def test_spellings_of_one_label_merge_with_a_note(read):
 
 def test_rows_with_no_label_are_left_out_and_counted(read):
     dataset = read(labelled("p", "", "q", "?", "tbd"), missing="tbd")
-    assert (dataset.X[:, 0].tolist(), dataset.unlabelled_rows) == ([0, 2], 3)
+    assert (dataset.matrix()[:, 0].tolist(), dataset.unlabelled_rows) == ([0, 2], 3)
 
 
 @pytest.mark.parametrize(

@@ -7,12 +7,11 @@ import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from rlr.config.study import load_study
 
-from rlr import InputError
-from rlr.results.csv import from_csv, to_csv
+from rlr import InputError, load
+from rlr.config.reading import read_config
+from rlr.results.csv import read_chunks, to_csv
 from rlr.results.folder import claim
-from rlr.results.run import read_run
 
 STORED = Path(__file__).parent / "format-1"
 
@@ -35,7 +34,7 @@ def test_a_run_stored_in_format_1_opens_whole_without_the_users_code(stored, rlr
 
 
 def test_the_config_stored_with_format_1_still_loads():
-    assert [model.name for model in load_study(STORED / "study.yaml").models] == [
+    assert list(read_config(STORED / "study.yaml").models) == [
         "SVM",
         "Bayes",
         "Broken",
@@ -60,7 +59,7 @@ def test_a_damaged_or_newer_run_is_refused(stored, file, change, cause):
         change((stored / file).read_text(encoding="utf-8")), encoding="utf-8"
     )
     with pytest.raises(InputError, match=cause):
-        read_run(stored)
+        load(stored)
 
 
 @pytest.mark.parametrize("name", ["thesis.tex", "manifest.json"])
@@ -86,11 +85,13 @@ def test_a_new_report_removes_only_rlrs_own_stale_files(tmp_path):
 
 
 @given(
-    st.lists(
+    rows=st.lists(
         st.tuples(st.text("'=+-@\t\r\n,\" 0.7NA"), st.floats(allow_infinity=False)), min_size=1
     )
 )
-def test_text_and_floats_survive_a_csv_file(rows):
+def test_text_and_floats_survive_a_csv_file(tmp_path_factory, rows):
     table = pd.DataFrame(rows, columns=["name", "value"])
-    back = from_csv(to_csv(table), {"name": str})
+    path = tmp_path_factory.getbasetemp() / "round-trip.csv"
+    path.write_bytes(to_csv(table))
+    [back] = read_chunks(path, {"name": str, "value": float})
     pd.testing.assert_frame_equal(back, table, check_exact=True)

@@ -93,15 +93,11 @@ def read_dates(
             universal.isna(), 'is not a date. Mend it, or list it in the option "missing".'
         )
     local = _parse(on_the_clock, leads_with_day) if has_zone.any() else universal
-    return Dates(
-        *(
-            pd.DatetimeIndex(moments).take(codes, fill_value=pd.NaT)
-            for moments in (local, universal)
-        )
-        if len(texts)
-        else [pd.DatetimeIndex([pd.NaT] * len(codes))] * 2,
-        dayfirst,
-    )
+
+    def by_row(moments: pd.Series) -> pd.DatetimeIndex:
+        return pd.DatetimeIndex(moments.reindex(codes))
+
+    return Dates(by_row(local), by_row(universal), dayfirst)
 
 
 def _parse(texts: pd.Series, leads_with_day: pd.Series) -> pd.Series:

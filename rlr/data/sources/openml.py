@@ -56,7 +56,11 @@ def _load(
         raise InputError(f'{source}: it declares {found}. Choose one with the option "target".')
     target = remote.targets[0] if spec.target is None else spec.target
     rows = len(table.lines)
-    if any(((part < 0) | (part >= rows)).any() for one in splits for part in (one.train, one.test)):
+    if any(
+        ((part < 0) | (part >= rows)).any()
+        for one in splits
+        for part in (one.training_rows(rows), one.test)
+    ):
         raise InputError(
             f"{source}: its splits name rows that its dataset does not have. "
             f"Use openml: {dataset_id}, which makes splits of its own."

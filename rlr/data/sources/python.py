@@ -57,7 +57,7 @@ def load_call(spec: DatasetSpec) -> Dataset:
 
 def read_objects(frame: Any, target: Any, options: dict[str, Any]) -> Dataset:
     options = options | {"target": target}
-    values = {role: options.pop(role) for role in _ROLES if np.ndim(options.get(role))}
+    values = {role: options.pop(role) for role in _ROLES if np.ndim(options.get(role, 0))}
     known = [key for key in DatasetSpec.model_fields if key not in (*SOURCES, *FILE_OPTIONS)]
     for key in options.keys() - known:
         raise InputError(f'Dataset: there is no option "{key}".{did_you_mean(key, known)}')

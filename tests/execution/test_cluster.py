@@ -6,10 +6,10 @@ import threading
 import psutil
 import pytest
 from distributed import Client, LocalCluster
-from rlr.evaluation import cluster as client_side
-from rlr.evaluation import fingerprints
 
 import rlr
+from rlr.execution import cluster as client_side
+from rlr.execution import fingerprints
 from tests.studies import is_gone, start_rlr, tables, wait_until, write_config
 
 

@@ -21,7 +21,7 @@ class Results(Run):
     """What `run`, `benchmark` and `load` return. It shows as its report's answer and main table."""
 
     def table(self, name: str) -> pd.DataFrame:
-        """Return the report's tables/NAME.csv. An unknown name raises KeyError, listing them all."""
+        """Return the report's tables/NAME.csv. An unknown name raises a KeyError that lists all."""
         return _named(self._report.tables, name, "table").reset_index(drop=True)
 
     def leaderboard(self) -> pd.DataFrame:
@@ -31,7 +31,7 @@ class Results(Run):
         return self.table("leaderboard").set_index("model").join(times)
 
     def figure(self, name: str) -> "Figure":
-        """Draw the report's figures/NAME anew. An unknown name raises KeyError, listing them all."""
+        """Draw the report's figures/NAME anew. An unknown name raises a KeyError that lists all."""
         from rlr.report.figures.canvas import style
 
         with style():

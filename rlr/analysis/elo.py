@@ -16,7 +16,7 @@ RESAMPLES = 1000
 
 
 def ratings(wins: Array, datasets: int) -> Array:
-    """Return the likeliest ratings for each row of total wins, (tables, models), by Newton's method.
+    """Fit ratings by Newton's method to each row of total wins, (tables, models).
 
     With strengths t, model i beats j with probability σ(tᵢ − tⱼ). A tie is half a win.
     """

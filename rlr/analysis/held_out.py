@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from rlr.analysis.paired import Array
 from rlr.results.run import Run
@@ -22,7 +23,7 @@ class Roc:
 
 @dataclass(frozen=True)
 class NarrowBand:
-    """Probabilities that hardly vary, where the classes' shares or the model's skill say they must."""
+    """Probabilities that hardly vary, and belie the classes' shares or the model's skill."""
 
     dataset: str
     model: str
@@ -46,16 +47,16 @@ def summarise_held_out(run: Run) -> HeldOut:
     folds = run.folds.drop_duplicates(["dataset", "repeat", "fold"])["dataset"].value_counts()
     for dataset, model, predictions in run.held_out():
         record = manifest.datasets[dataset]
-        leading = _chosen_for(predictions, [record.rank_by])
-        if leading.groupby(["repeat", "fold"]).ngroups < folds[dataset]:
+        rows = _chosen_for(predictions, [*by_scores * bool(record.classes), record.rank_by])
+        splits = _splits(rows)
+        if len(splits) < folds[dataset]:
             continue
         if record.kind == "regression":
-            found.fits.setdefault(dataset, {})[model] = _sample(leading)
+            found.fits.setdefault(dataset, {})[model] = _sample(rows)
             continue
-        classes = list(record.classes)
-        rows = _chosen_for(predictions, [*by_scores, record.rank_by])
-        if roc := _mean_roc(rows, classes):
+        if roc := _mean_roc(rows, splits, list(record.classes)):
             found.rocs.setdefault(dataset, {})[model] = roc
+        leading = _chosen_for(predictions, [record.rank_by])
         if band := _narrow_band(leading, record.classes, roc):
             found.narrow_bands.append(NarrowBand(dataset, model, *band))
     return found
@@ -66,6 +67,13 @@ def _chosen_for(predictions: pd.DataFrame, metrics: list[str]) -> pd.DataFrame:
     present = list(predictions["metric"].unique())
     name = next((name for name in [*metrics, *present] if name in present), None)
     return predictions[predictions["metric"] == name]
+
+
+def _splits(rows: pd.DataFrame) -> list[NDArray[np.intp]]:
+    """Return the positions of each split's rows."""
+    repeat, fold = rows["repeat"].to_numpy(int), rows["fold"].to_numpy(int)
+    split = repeat * (fold.max(initial=0) + 1) + fold
+    return [np.flatnonzero(split == own) for own in np.unique(split)]
 
 
 def _sample(rows: pd.DataFrame) -> Array:
@@ -84,14 +92,13 @@ def _by_class(rows: pd.DataFrame, classes: list[str], stem: str) -> dict[str, Ar
     return {label: rows[name].to_numpy(float) for label, name in names.items()}
 
 
-def _mean_roc(rows: pd.DataFrame, classes: list[str]) -> Roc | None:
+def _mean_roc(rows: pd.DataFrame, splits: list[NDArray[np.intp]], classes: list[str]) -> Roc | None:
     """Average the folds' curves, since scores from different fits share no scale."""
     weights = rows["weight"].fillna(1).to_numpy(float) if "weight" in rows else np.ones(len(rows))
-    folds = rows.groupby(["repeat", "fold"]).indices.values()
     curves, areas = [], []
     for label, scores in _by_class(rows, classes, "score").items():
         positive = (rows["label"] == label).to_numpy(bool)
-        for fold in folds:
+        for fold in splits:
             order = fold[np.argsort(-scores[fold], kind="stable")]
             ends = np.append(scores[order][1:] != scores[order][:-1], True)
             true, false = (

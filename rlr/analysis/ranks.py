@@ -11,6 +11,20 @@ from scipy import special
 TIE_DIGITS = 9
 TIE = 10.0**-TIE_DIGITS
 
+# The upper 5% points of the range of k standard normal values. Importing SciPy's function for
+# them takes longer than all of a usual study's statistics.
+RANGE_AT_5_PERCENT = {
+    2: 2.771807648699355,
+    3: 3.314493155398122,
+    4: 3.6331595749026278,
+    5: 3.857655510378623,
+    6: 4.030092053180576,
+    7: 4.169554155006547,
+    8: 4.286309409349043,
+    9: 4.38650911549537,
+    10: 4.474124221725907,
+}
+
 
 @dataclass(frozen=True)
 class Friedman:
@@ -65,7 +79,10 @@ def friedman(ranks: pd.Series, n: int) -> Friedman:
 
 def critical_difference(k: int, n: int, alpha: float) -> float:
     """Return the least gap in mean rank that Nemenyi's test calls significant."""
-    from scipy.stats import studentized_range
+    if alpha == 0.05 and k in RANGE_AT_5_PERCENT:
+        q = RANGE_AT_5_PERCENT[k]
+    else:
+        from scipy.stats import studentized_range
 
-    q = studentized_range.ppf(1 - alpha, k, np.inf) / np.sqrt(2)
-    return float(q * np.sqrt(k * (k + 1) / (6 * n)))
+        q = studentized_range.ppf(1 - alpha, k, np.inf)
+    return float(q / np.sqrt(2) * np.sqrt(k * (k + 1) / (6 * n)))

@@ -67,7 +67,9 @@ def _summaries(scores: pd.DataFrame, places: Sequence[str], noun: str) -> Iterat
             for statistic in ("mean", "median", "sum")
         )
         if is_summary or "rank" in name.lower():
-            raise InputError(f'{place}: "{name}" looks like a summary, not a {noun}. Remove it.')
+            raise InputError(
+                f'{place}: "{name}" looks like a summary, not a {noun}. Remove it, or rename it.'
+            )
         yield f'"{name}" is ranked as a {noun}. If it only sums up the others, remove it.'
 
 

@@ -73,8 +73,8 @@ def what_reproduces(published: pd.DataFrame) -> str:
         return ""
     counts = [f"{count} for {model}" for model, count in _matches(published).items()]
     return (
-        f"Of the printed figures, this run reproduces {listed(counts, _MOST_NAMED)} (to one unit of "
-        "the last digit, which a paper may cut and not round)."
+        f"Of the printed figures, this run reproduces {listed(counts, _MOST_NAMED)} (to within one "
+        "in the last digit, since papers often cut digits rather than round them)."
     )
 
 

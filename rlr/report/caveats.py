@@ -63,8 +63,8 @@ def study_caveats(findings: Findings) -> Iterator[Caveat]:
     else:
         yield from (Caveat(Gravity.PARTIAL, f"{n}: {w}") for n, own in suspect.items() for w in own)
     if edged := dict.fromkeys(e.model for tuning in findings.tunings for e in tuning.edges):
-        text = f"A wider grid may help {listed(edged, _MOST_NAMED)}: the best point is at times on"
-        yield Caveat(Gravity.MINOR, f'{text} its edge. See "Tuning".')
+        text = "A wider grid may do better: a best point lies on the edge for"
+        yield Caveat(Gravity.MINOR, f'{text} {listed(edged, _MOST_NAMED)}. See "Tuning".')
 
 
 def _missing(findings: Findings) -> Iterator[Caveat]:
@@ -179,6 +179,6 @@ def unbounded(board: Leaderboard) -> Iterator[Caveat]:
     if board.is_unbounded:
         yield Caveat(
             Gravity.WEAK,
-            "Some models lose to all those above them on every dataset. Elo has no finite value for "
-            "such a gap, so its size here means nothing.",
+            "Some models lose to all those above them on every dataset. Elo has no finite value "
+            "for such a gap, so its size here means nothing.",
         )

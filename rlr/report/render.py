@@ -1,12 +1,13 @@
 """A report, and the files that it becomes."""
 
+import gc
 from collections.abc import Mapping
 from dataclasses import dataclass
 
 import pandas as pd
 
 from rlr.report.document import Document, Figure
-from rlr.report.figures.canvas import export, style
+from rlr.report.figures.canvas import Image, export, style
 from rlr.report.formats.html import to_html
 from rlr.report.formats.latex import to_latex
 from rlr.report.formats.markdown import to_markdown
@@ -32,7 +33,7 @@ class Report:
 def to_files(report: Report) -> dict[str, bytes]:
     files = {f"tables/{name}.csv": to_csv(table) for name, table in report.tables.items()}
     with style():
-        images = {name: export(figure.draw()) for name, figure in report.figures.items()}
+        images = {name: _image(figure) for name, figure in report.figures.items()}
     for name, image in images.items():
         files |= {f"figures/{name}.png": image.png, f"figures/{name}.pdf": image.pdf}
     texts = {"summary.txt": to_text(report.document)}
@@ -45,3 +46,16 @@ def to_files(report: Report) -> dict[str, bytes]:
     if report.times is not None:
         files["timings.csv"] = to_csv(report.times)
     return files | {name: text.encode() for name, text in texts.items()}
+
+
+def _image(figure: Figure) -> Image:
+    """Hold off the garbage collector, whose passes over the whole heap cost a fifth of the time."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        return export(figure.draw())
+    finally:
+        # The figure is full of cycles, and all of it is still in the youngest generation.
+        gc.collect(0)
+        if was_enabled:
+            gc.enable()

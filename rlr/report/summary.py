@@ -14,7 +14,7 @@ _MOST_NAMED = 5
 
 
 def summarise(comparison: Comparison, differences: pd.DataFrame | None = None) -> str:
-    """Return all that can be said. With one dataset, the tests on its folds, `differences`, decide."""
+    """Return all that can be said. On one dataset, `differences` holds the tests that decide."""
     sentences = [standing(comparison), best_mean(comparison), omnibus(comparison)]
     return " ".join(filter(None, [*sentences, verdict(comparison, (), differences)]))
 
@@ -34,9 +34,7 @@ def standing(comparison: Comparison, focus: Sequence[str] = (), kind: str = "") 
     best = show.amount(ranked[first].mean())
     if k == 1:
         scores = f"scores {best}" if has_mean else "has results"
-        return (
-            f"{opening}, {first} {scores} {where}, with no other model to set against it{absent}."
-        )
+        return f"{opening}, {first} {scores} {where}, with no rival{absent}."
     if _all_level(comparison):
         models = "both models" if k == 2 else f"all {k} models"
         return f"{opening}, {models} score the same {where}{f': {best}' * has_mean}{absent}."
@@ -54,7 +52,8 @@ def standing(comparison: Comparison, focus: Sequence[str] = (), kind: str = "") 
             f"{where}, with {measure}{value(subject)}; {lead} with {value(first)}."
         )
     if subject != first:
-        lead = f"{listed([subject, *(m for m in leaders if m != subject)], _MOST_NAMED)} share the lead"
+        leaders.sort(key=lambda model: model != subject)
+        lead = f"{listed(leaders, _MOST_NAMED)} share the lead"
     text = f"{opening}, {lead} {where}, with {measure}{value(first)}"
     if n > 1:
         text += f" among {k} models"

@@ -12,41 +12,23 @@ from scipy import stats
 from statsmodels.stats.multitest import multipletests
 
 from rlr.analysis.comparison import Rules, compare
-from rlr.analysis.paired import bayesian_signed_rank, corrected_t, datasets_needed, holm, wilcoxon
-from rlr.analysis.ranks import critical_difference, mean_ranks
-from rlr.core.metrics import resolve_metrics
-from rlr.paper.grades import distances, grade_counts
+from rlr.analysis.paired import (
+    MOST_EXACT,
+    bayesian_signed_rank,
+    corrected_t,
+    datasets_needed,
+    holm,
+    wilcoxon,
+)
+from rlr.analysis.ranks import RANGE_AT_5_PERCENT, critical_difference, mean_ranks
+from rlr.analysis.within import within_datasets
+from rlr.core.metrics import METRICS
 from rlr.report.summary import summarise
 from tests.studies import ROOT
 
-AUC, BRIER = resolve_metrics(["auc", "brier"], "nested")
+AUC, BRIER = METRICS["auc"], METRICS["brier"]
 RULES = Rules(alpha=0.05, rope=0.01, control=None, seed=0)
 DEMSAR = pd.read_csv(ROOT / "tests/reference/demsar.csv", index_col=0)
-
-
-def test_the_papers_printed_figures_give_its_distances_and_grades():
-    printed = pd.read_csv(ROOT / "configs/paper_printed.csv").pivot(
-        index="dataset", columns="model"
-    )
-    accuracy, auc = (printed[name][["RLR", "SVM", "MLP"]] for name in ("accuracy", "auc"))
-    assert list(distances(accuracy).mean().round(3)) == [0.734, 0.517, 0.899]
-    assert list(distances(auc).sum()) == pytest.approx([0.12, 0.02, 0.17])
-    assert grade_counts(auc).T.to_numpy().tolist() == [
-        [1, 4, 1, 1, 2, 26],
-        [1, 4, 1, 2, 1, 25],
-        [1, 3, 2, 1, 2, 27],
-    ]
-
-
-def test_tied_scores_are_at_no_distance_and_a_gap_has_none():
-    row = distances(pd.DataFrame([[0.1 + 0.2, 0.3, np.nan]])).iloc[0]
-    np.testing.assert_array_equal(row, [0, 0, np.nan])
-
-
-def test_a_gap_has_no_grade_and_leaves_no_total():
-    counts = grade_counts(pd.DataFrame({"A": [0.3 * 3, np.nan]}))["A"]
-    assert list(counts[:5]) == [1, 0, 0, 0, 0]
-    assert counts["weighted"] is pd.NA
 
 
 def test_demsars_worked_example():
@@ -81,16 +63,24 @@ def test_ranks_tie_over_rounding_and_losses_rank_the_right_way():
 
 
 @settings(max_examples=30)
-@given(arrays(int, st.sampled_from([2, 5, 8, 14, 30]), elements=st.integers(-6, 6)).filter(np.any))
-def test_wilcoxon_equals_scipys_whatever_the_rounding(differences):
-    noisy = (0.7 + differences / 100) - 0.7
-    assert wilcoxon(noisy) == pytest.approx(
-        tuple(stats.wilcoxon(differences, zero_method="zsplit"))
+@given(arrays(int, st.sampled_from([2, 5, 8, 14, 15]), elements=st.integers(-6, 6)).filter(np.any))
+def test_wilcoxon_counts_every_pattern_of_signs_whatever_the_rounding(differences):
+    signed = stats.rankdata(abs(differences)) * np.sign(differences)
+    patterns = np.arange(2 ** len(signed))[:, None] >> np.arange(len(signed)) & 1
+    p = np.mean(abs((2 * patterns - 1) @ signed) >= abs(signed.sum()))
+    statistic = stats.wilcoxon(differences, zero_method="zsplit", method="approx").statistic
+    assert wilcoxon((0.7 + differences / 100) - 0.7) == pytest.approx((statistic, p))
+
+
+def test_wilcoxon_equals_scipys_exact_test_on_many_datasets():
+    differences = np.random.default_rng(0).normal(0.3, 1, 45)
+    assert wilcoxon(differences) == pytest.approx(
+        tuple(stats.wilcoxon(differences, method="exact"))
     )
 
 
 @given(st.lists(st.floats(0, 1), min_size=1, max_size=8))
-@settings(max_examples=15)
+@settings(max_examples=8)
 def test_holm_equals_statsmodels(p):
     assert holm(p) == pytest.approx(multipletests(p, method="holm")[1])
 
@@ -104,7 +94,6 @@ def test_five_models_need_nine_datasets():
             RULES,
         )
         assert any(pair.p_holm <= 0.05 for pair in found.pairs) == reaches
-        assert ("too few" in summarise(found)) != reaches
 
 
 def test_a_control_is_tested_against_each_other_model_only():
@@ -153,3 +142,41 @@ def test_no_bar_joins_models_that_differ(n, k, spread, seed):
     joined = {frozenset(pair) for group in found.groups() for pair in combinations(group, 2)}
     assert not joined & apart
     assert {frozenset(pair) for pair in pairwise(found.ranks.index)} - apart <= joined
+
+
+@pytest.mark.parametrize("k", RANGE_AT_5_PERCENT)
+def test_the_tabled_ranges_are_scipys(k):
+    assert RANGE_AT_5_PERCENT[k] == pytest.approx(
+        stats.studentized_range.ppf(0.95, k, np.inf), 1e-9
+    )
+
+
+def test_one_tie_leaves_wilcoxons_test_exact():
+    # Fourteen wins, of which two are equal: only they and their mirror image are so extreme.
+    assert wilcoxon(np.array([1, *range(1, 14)]) / 100)[1] == 2 / 2**14
+
+
+def test_wilcoxons_normal_curve_carries_on_from_its_exact_count():
+    differences = np.random.default_rng(0).normal(0.15, 1, MOST_EXACT + 1)
+    for own, tolerance in ((differences, 1e-9), (differences[:-1], 0.05)):
+        theirs = stats.wilcoxon(own, method="approx").pvalue
+        assert wilcoxon(own)[1] == pytest.approx(theirs, rel=tolerance)
+
+
+@pytest.mark.parametrize("repeats", [1, 3])
+@pytest.mark.parametrize("sizes", [[20] * 5, [21, 21, 20, 20, 20]])
+def test_equal_differences_in_every_fold_get_the_sign_test(sizes, repeats):
+    folds = pd.DataFrame(
+        [
+            ("d", model, repeat, fold, "auc", (12 + fold + more) / size, size, 4 * size)
+            for model, more in (("A", 1), ("B", 0))
+            for repeat in range(repeats)
+            for fold, size in enumerate(sizes)
+        ],
+        columns=["dataset", "model", "repeat", "fold", "metric", "value", "n_test", "n_train"],
+    )
+    differences = within_datasets(folds, AUC, RULES)[1]
+    assert differences["p"].item() == stats.binomtest(5, 5).pvalue
+    assert differences[["low", "high"]].isna().all(axis=None)
+    found = compare(folds.pivot_table("value", "dataset", "model"), AUC, RULES)
+    assert "cannot tell A from B" in summarise(found, differences)

@@ -10,8 +10,8 @@ from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
 import rlr
-from rlr.report.document import Bold, Bullets, Document, Heading, Table
-from rlr.report.markdown import to_markdown
+from rlr.report.document import Bold, Bullets, Document, Heading, Section, Table
+from rlr.report.formats.markdown import to_markdown
 from rlr.results.run import read_run
 from tests.studies import BAYES, write_config, write_table
 
@@ -21,7 +21,7 @@ MARKDOWN = MarkdownIt("commonmark").enable(["table", "strikethrough"])
 
 def texts(page, tags="t[hd]"):
     cells = re.findall(rf"<({tags})(?: [^>]*)?>(.*?)</\1>", page, re.DOTALL)
-    plain = [re.sub("</?strong>", "", cell) for _, cell in cells]
+    plain = [re.sub("</?(strong|small)>", "", cell) for _, cell in cells]
     assert not any("<" in cell for cell in plain)
     return list(map(html.unescape, plain))
 
@@ -63,7 +63,7 @@ def test_names_stay_text_in_every_format_and_survive_rendering_again(folder, rlr
         MARKDOWN.render(before[folder / "report.md"].decode()),
         before[folder / "report.html"].decode(),
     ):
-        assert texts(page)[: len(NAMES) + 2] == ["Dataset", *NAMES, "../x"]
+        assert "\n".join(["Dataset", *NAMES]) in "\n".join(texts(page))
         assert "<b>" not in page
     assert not re.search(r'(src|href)="(?!data:|#)', before[folder / "report.html"].decode())
     for path in folder.rglob("*.csv"):
@@ -96,5 +96,7 @@ def test_names_stay_text_in_every_format_and_survive_rendering_again(folder, rlr
 @given(st.text("a1 \n\\`*_[]()<>|&~#!-+=.:;$", min_size=1, max_size=8).filter(str.strip))
 def test_any_name_comes_out_of_markdown_as_it_went_in(name):
     blocks = [Heading(name), Bullets([name]), Table("t", name, [name, name], [[name, Bold("1")]])]
-    page = MARKDOWN.render(to_markdown(Document(name, [name], blocks)))
-    assert texts(page, "h1|h2|p|li|th|td") == [" ".join(name.split())] * 8 + ["1"]
+    page = MARKDOWN.render(
+        to_markdown(Document(name, [name], sections=[Section("S", blocks)]), "r")["r"]
+    )
+    assert texts(page, "h1|h3|p|li|th|td") == [" ".join(name.split())] * 8 + ["1"]

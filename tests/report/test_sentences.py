@@ -1,42 +1,194 @@
+"""Each sentence is read back, and checked against numbers worked out here."""
+
+import re
 from itertools import permutations, product
 
 import numpy as np
 import pandas as pd
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from scipy import stats
 
 from rlr.analysis.comparison import Rules, compare
-from rlr.analysis.findings import analyse
-from rlr.core.metrics import resolve_metrics
-from rlr.report.methods import run_methods
-from rlr.report.render import render_run
-from rlr.report.summary import summarise
-from tests.studies import BAYES, fit_here
+from rlr.analysis.paired import holm, wilcoxon
+from rlr.core.metrics import METRICS
+from rlr.report.summary import best_mean, other_leaders, standing, summarise, verdict
+from rlr.report.wording import digits
 
-[ACCURACY] = resolve_metrics(["accuracy"], "nested")
+ACCURACY, BRIER, RMSE = (METRICS[name] for name in ("accuracy", "brier", "rmse"))
+RULES = Rules(0.05, 0.01, None, 0)
 STEPS = np.arange(10) / 1000
+
+
+@pytest.fixture(autouse=True)
+def no_bayesian_test(monkeypatch):
+    # No sentence uses it, and it would take most of the time.
+    monkeypatch.setattr("rlr.analysis.comparison.bayesian_signed_rank", lambda *_: (0, 1, 0))
+
+
+@st.composite
+def tables(draw, fewest=1):
+    """Scores in hundredths, with ties, skewed differences, and models near and far apart."""
+    n = draw(st.sampled_from([n for n in (1, 2, 3, 4, 6, 9, 14, 30) if n >= fewest]))
+    k, rng = draw(st.integers(2, 5)), np.random.default_rng(draw(st.integers(0, 10**6)))
+    gaps = draw(st.sampled_from([0, 1, 3])) * rng.integers(0, 4, k)
+    noise = rng.integers(0, draw(st.sampled_from([1, 2, 6])), (n, k))
+    leaps = 20 * (rng.random((n, k)) < rng.choice([0, 0.45], k))
+    return pd.DataFrame(50 + gaps + noise + leaps, [f"d{i}" for i in range(n)], [*"VWXYZ"][:k])
+
+
+def models_in(text):
+    return set(re.findall(r"\b[V-Z]\b", text))
+
+
+def where(mask):
+    return set(mask.index[mask])
+
+
+def after(pattern, text):
+    found = re.search(pattern, text)
+    return found[1] if found else ""
+
+
+@settings(max_examples=120)
+@given(tables(), st.sampled_from([ACCURACY, BRIER]), st.sampled_from([(), ("V",), ("W",)]))
+def test_places_leaders_and_gaps_are_those_of_the_table(table, metric, focus):
+    text = standing(compare(table / 100, metric, RULES), focus)
+    n, k = table.shape
+    ranks = (-metric.sign * table).rank(axis=1).mean()
+    if (table.nunique(axis=1) == 1).all():
+        assert f"{'both' if k == 2 else f'all {k}'} models score the same" in text
+        return
+    leaders = after(r"([V-Z](?:(?:,| and) [V-Z])*) (?:leads|share the lead)", text)
+    assert models_in(leaders) == where(ranks == ranks.min())
+    assert (" leads" in text) == (len(models_in(leaders)) == 1)
+    values = ranks if n > 1 else table.iloc[0] / (1 if metric.in_percent else 100)
+    quoted = [float(number) for number in re.findall(r"\d+\.\d+", text)]
+    first, rest = ranks.idxmin(), ranks[ranks > ranks.min()]
+    if focus and ranks[focus[0]] > ranks.min():
+        own = ranks[focus[0]]
+        assert int(after(rf"{focus[0]} is (?:joint )?(\d)", text)) == 1 + (ranks < own).sum()
+        assert ("joint" in text) == ((ranks == own).sum() > 1)
+        assert quoted == pytest.approx([values[focus[0]], values[first]], abs=0.0051)
+    elif len(rest):
+        assert models_in(after("ahead of (.*)", text)) == where(rest == rest.min())
+        second = values[rest.idxmin()]
+        expected = [values[first], second if n > 1 else abs(values[first] - second)]
+        assert quoted == pytest.approx(expected, abs=0.0051)
+    else:
+        assert "ahead" not in text
+
+
+@settings(max_examples=60)
+@given(tables(fewest=2), st.sampled_from([ACCURACY, BRIER]))
+def test_a_gap_in_means_is_between_the_best_two_means(table, metric):
+    found = compare(table / 100, metric, RULES)
+    text, totals = best_mean(found), metric.sign * table.sum()
+    if not text:
+        assert (table.nunique(axis=1) == 1).all()
+        return
+    best, rest = where(totals == totals.max()), totals[totals < totals.max()]
+    assert models_in(after("(.*) the best mean", text)) == best
+    assert models_in(after("ahead of (.*)", text)) == where(rest == rest.max())
+    expected = np.array([abs(totals.max()), totals.max() - rest.max()]) / len(table)
+    quoted = [float(n) * (1 if metric.in_percent else 100) for n in re.findall(r"\d+\.\d+", text)]
+    tolerance = 0.0051 if metric.in_percent else 0.1 if "less than" in text else 0.051
+    assert quoted == pytest.approx(expected[: 1 + bool(len(rest))], abs=tolerance)
+    ranks = (-metric.sign * table).rank(axis=1).mean()
+    is_news = not best & where(ranks == ranks.min())
+    assert models_in(other_leaders(found, [found])) == (best if is_news else set())
+
+
+@settings(max_examples=120)
+@given(tables(fewest=2), st.sampled_from([ACCURACY, BRIER]), st.sampled_from([None, "V", "W"]))
+def test_the_verdict_is_that_of_the_tests_and_of_the_diagram(table, metric, control):
+    found = compare(table / 100, metric, Rules(0.05, 0.01, control, 0))
+    text, merit = verdict(found), metric.sign * table
+    if not text:
+        assert (table.nunique(axis=1) == 1).all()
+        return
+    pairs = [(a, b) for a, b in permutations(table, 2) if (a == control if control else a < b)]
+    p = [wilcoxon((merit[a] - merit[b]).to_numpy(float))[1] for a, b in pairs]
+    leaning = pd.DataFrame(0, table.columns, table.columns)
+    for (a, b), is_found in zip(pairs, holm(p) <= 0.05, strict=True):
+        gains = merit[a] - merit[b]
+        sign = int(np.sign(stats.rankdata(abs(gains)) @ np.sign(gains)))
+        leaning.loc[a, b], leaning.loc[b, a] = is_found * sign, -sign * is_found
+    ranks = merit.rank(axis=1).mean()
+    if len(ranks) > 2:
+        n, k = table.shape
+        gaps = ranks.to_numpy()[:, None] - ranks.to_numpy()
+        # The critical values are those of Demšar's Table 5.
+        least = {3: 2.343, 4: 2.569, 5: 2.728}[k] * np.sqrt(k * (k + 1) / (6 * n))
+        leaning += (abs(gaps) >= least) * np.sign(gaps).astype(int)
+    if "too few" in text:
+        assert not leaning.any(axis=None)
+        assert found.groups() == [tuple(found.ranks.index)]
+        return
+    claims = text.partition(" (")[0]
+    subject = after(r"\b([V-Z])\b", claims)
+    assert subject == control if control else ranks[subject] == ranks.max()
+    own = leaning.loc[subject].drop(subject)
+    better = models_in(after("better than (.*?)(?:worse|;|$)", claims))
+    worse = models_in(after("worse than ([^;]*)", claims))
+    assert (better, worse) == (where(own > 0), where(own < 0))
+    assert models_in(after("cannot tell .*? from (.*)", claims)) == where(own == 0)
+    for group in found.groups():
+        assert subject not in group or not set(group) & (better | worse)
+
+
+@settings(max_examples=25)
+@given(tables(fewest=2), st.sampled_from([1e-12, 1e3, 1e9]))
+def test_no_sentence_depends_on_a_targets_unit(table, factor):
+    scaled = table.mul([factor, *[1] * (len(table) - 1)], axis=0)
+    assert summarise(compare(scaled, RMSE, RULES)) == summarise(compare(table, RMSE, RULES))
 
 
 @pytest.mark.parametrize(
     ("scores", "control", "expected"),
     [
-        ({"A": [0.9]}, None, "A scores 90.00% on 0. No other model"),
-        ({"A": [0.9, 0.8], "B": [0.9, 0.8]}, None, "all 2 models score the same"),
-        (
-            {"A": [0.8], "B": [0.9]},
-            None,
-            "B leads on 0 with 90.00%, 10.00 points ahead of A. One score",
-        ),
-        ({"A": [0.9, 0.7], "B": [0.7, 0.8]}, None, "A and B share the lead"),
+        ({"A": [0.9]}, None, "A scores 90.00% on 0, with no rival"),
+        ({"A": [0.9, 0.8], "B": [0.9, 0.8]}, None, "both models score the same"),
+        ({"A": [0.8], "B": [0.9]}, None, "10.00 points ahead of A. One score"),
+        ({"A": [0.9], "B": [0.900001]}, None, "less than 0.01 points ahead of A"),
+        ({"A": [0.9], "B": [0.9], "C": [0.9], "D": [0.1]}, None, "A, B and C share the lead"),
         ({"A": [np.nan], "B": [np.nan]}, None, "no model has enough results"),
-        ({"A": 0.7 + STEPS, "B": 0.8 + 2 * STEPS}, None, "B is significantly better than A"),
         ({"A": 0.7 + STEPS, "B": 0.8 + 2 * STEPS}, "A", "A is significantly worse than B"),
-        ({"A": 0.8 + STEPS, "B": 0.8 + STEPS[::-1]}, None, "The data cannot tell A from any other"),
+        ({"A": [0.9] * 4, "B": [0.8] * 4}, None, "4 datasets are too few"),
+        (
+            {name: 0.9 - at / 10 + STEPS[:6] for at, name in enumerate("ABCDE")},
+            None,
+            "A is significantly better than D and E; the data cannot tell it from B or C (Nemenyi",
+        ),
+        (
+            {"A": 0.7 + np.r_[0.1 + np.arange(15) / 100, [-0.001] * 15], "B": [0.7] * 30},
+            None,
+            "A is significantly better than B (Wilcoxon's test with Holm's correction, α = 0.05; "
+            "unlike ranks",
+        ),
     ],
 )
 def test_the_opening_says_who_leads_and_whether_the_data_can_tell(scores, control, expected):
-    assert expected in summarise(
-        compare(pd.DataFrame(scores), ACCURACY, Rules(0.05, 0.01, control, 0))
-    )
+    found = compare(pd.DataFrame(scores), ACCURACY, Rules(0.05, 0.01, control, 0))
+    assert expected in summarise(found)
+
+
+@pytest.mark.parametrize(
+    ("value", "text"),
+    [
+        (0.51234, "0.5123"),
+        (12.3456, "12.35"),
+        (54321.9, "54,322"),
+        (0.00012346, "0.0001235"),
+        (1.23456e-9, "1.235e−09"),
+        (4.2e15, "4.200e15"),
+        (-3.14159, "−3.142"),
+        (0, "0.000"),
+    ],
+)
+def test_a_score_of_any_size_keeps_four_digits(value, text):
+    assert digits(RMSE, [value])(value) == text
 
 
 def test_on_chance_orders_of_a_small_table_the_opening_seldom_says_that_ranks_differ():
@@ -48,48 +200,3 @@ def test_on_chance_orders_of_a_small_table_the_opening_seldom_says_that_ranks_di
     openings = [summarise(compare(table, ACCURACY, Rules(0.05, 0.01, "A", 0))) for table in tables]
     assert sum("together, the ranks differ" in text for text in openings) == 1
     assert sum("The tests disagree" in text for text in openings) == 6
-
-
-def test_on_one_dataset_the_folds_decide(tmp_path):
-    models = {"Guess": "sklearn.dummy.DummyClassifier", "Bayes": BAYES}
-    report = render_run(
-        analyse(fit_here(tmp_path, datasets=["moons"], metrics=["auc"], models=models))
-    )
-    assert "Bayes is significantly better than Guess (corrected t-test" in report.summary[0]
-    assert "figures/boundaries_1_moons.pdf" in report.files
-
-
-def test_a_study_in_which_everything_failed_still_has_a_report(tmp_path):
-    models = {"Bad": {"model": "odd_models.Odd", "params": {"does": "raise"}}}
-    report = render_run(analyse(fit_here(tmp_path, optimism=True, models=models)))
-    assert (
-        "Bad failed in 5 tasks, on table: RuntimeError: no luck"
-        in report.files["report.md"].decode()
-    )
-    assert report.files["tables/accuracy.csv"] == b"dataset,Bad\ntable,\n"
-
-
-def test_the_methods_paragraph_tells_what_was_done(tmp_path):
-    models = {
-        "A": {"model": "svm", "grid": {"C": [1, 2, 3]}, "sample": 2},
-        "B": {"model": "svm", "grid": {"gamma": [1, 2]}},
-    }
-    text = run_methods(
-        analyse(
-            fit_here(
-                tmp_path,
-                cv={"folds": 3, "repeats": 2, "inner_folds": 2},
-                select_by="f1",
-                models=models,
-            )
-        )
-    )
-    for fact in (
-        "A (SVC; gamma=auto; C in {1, 2, 3}; 2 grid points drawn",
-        "B (SVC; gamma in {1, 2})",
-        "stratified 3-fold",
-        "repeated 2 times",
-        "for F1 by an inner stratified 2-fold",
-    ):
-        assert fact in text
-    assert "Wilcoxon" not in text

@@ -26,7 +26,9 @@ WIDTH = 7.0
 PANELS_PER_FIGURE = 12
 GREY = "#777777"
 FAINT = "#dddddd"
-_DPI = 220
+# The arguments of `panels` for those that go on to `share_ticks`.
+SHARED: Any = {"between": 0.22, "below": 0.06, "foot": 0.15}
+_DPI = 200
 # Okabe and Ito's colours, then Tol's, which colour-blind readers can tell apart.
 _COLOURS = [
     *("#0072B2", "#E69F00", "#009E73", "#D55E00", "#CC79A7", "#56B4E9", "#000000", "#8C8C8C"),
@@ -39,7 +41,7 @@ _FILLS = {"default": "none", "tuned": "left"}
 _STYLE: Any = {
     # It suits a paper, and embedding it takes a fraction of the time that DejaVu takes.
     "font.family": ["STIXGeneral", "DejaVu Sans"],
-    "font.size": 9,
+    "font.size": 9.5,
     "axes.titlesize": 10,
     "axes.titlepad": 4,
     "axes.linewidth": 0.6,
@@ -65,7 +67,7 @@ class Canvas(matplotlib.figure.Figure):
 
     def _repr_png_(self) -> tuple[bytes, dict[str, int]]:
         with style():
-            return _saved(self, "png"), {"width": int(110 * self.get_figwidth())}
+            return _saved(self, "png"), {"width": int(100 * self.get_figwidth())}
 
 
 @dataclass(frozen=True)
@@ -227,6 +229,22 @@ def panels(
             handlelength=2.4,
         )
     return canvas, axes
+
+
+def share_ticks(
+    axes: Sequence[Axes], x: Mapping[float, str], y: Mapping[float, str], is_turned: bool = False
+) -> None:
+    """Label the last row of panels, and the first column."""
+    corners = [panel.get_position().p0 for panel in axes]
+    for panel, (left, bottom) in zip(axes, corners, strict=True):
+        if bottom == corners[-1][1]:
+            panel.set_xticks(list(x), x.values(), rotation=90 * is_turned)
+        else:
+            panel.xaxis.set_visible(False)
+        if left == corners[0][0]:
+            panel.set_yticks(list(y), y.values())
+        else:
+            panel.yaxis.set_visible(False)
 
 
 def logarithmic(panel: Axes, low: float, high: float) -> None:

@@ -16,6 +16,7 @@ from rlr.report.figures.canvas import (
     FAINT,
     GREY,
     PANELS_PER_FIGURE,
+    SHARED,
     Canvas,
     Look,
     Looks,
@@ -23,11 +24,13 @@ from rlr.report.figures.canvas import (
     file_name,
     pages,
     panels,
+    share_ticks,
     short,
 )
 from rlr.results.manifest import DatasetRecord
 from rlr.results.run import Run
 
+_RATE_TICKS = {0: "0", 0.5: "0.5", 1: "1"}
 _MOST_CURVES = 8
 _MOST_DATASETS_IN_FULL = 3
 
@@ -49,8 +52,9 @@ def roc_figures(findings: Findings, looks: Looks) -> Iterator[Figure]:
     def draw(datasets: Sequence[str]) -> Canvas:
         height = 1.75 if len(datasets) > 2 else 2.7
         canvas, axes = panels(
-            datasets, height, "False positive rate", "True positive rate", left=0.3, between=0.35
+            datasets, height, "False positive rate", "True positive rate", left=0.3, **SHARED
         )
+        share_ticks(axes, _RATE_TICKS, _RATE_TICKS)
         for panel, dataset in zip(axes, datasets, strict=True):
             _roc_panel(panel, rocs[dataset], findings.focus, looks, height)
         return canvas
@@ -67,13 +71,13 @@ def _roc_panel(
     panel.plot([0, 1], [0, 1], color=FAINT, linewidth=0.8)
     x = np.append(0, FALSE_POSITIVE_RATES)
     for row, model in enumerate(shown):
-        # Its sample in the legend is a last stretch of the same line: a legend costs ten times that.
+        # The legend's sample is a last stretch of the same line, far cheaper than a `Legend`.
         y = (0.11 + 0.125 * row) / height
         curve = np.append(0, rocs[model].true_positive_rates)
         panel.plot([*x, np.nan, 0.86, 1], [*curve, np.nan, y, y], **looks[model].line)
         label = f"{short(model, 24)}  {rocs[model].auc:.3f}"
         panel.text(0.84, y, label, ha="right", va="center", size=8)
-    panel.set(xlim=(-0.02, 1.02), ylim=(0, 1.02), xticks=[0, 1], yticks=[0, 1])
+    panel.set(xlim=(-0.02, 1.02), ylim=(0, 1.02))
 
 
 def predicted_figures(findings: Findings, looks: Looks) -> Iterator[Figure]:

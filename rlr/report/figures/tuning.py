@@ -16,6 +16,7 @@ from rlr.analysis.units import perfect_score, shortfalls
 from rlr.core.metrics import Metric
 from rlr.report.document import Figure
 from rlr.report.figures.canvas import (
+    SHARED,
     Canvas,
     Looks,
     file_name,
@@ -23,6 +24,7 @@ from rlr.report.figures.canvas import (
     logarithmic,
     pages,
     panels,
+    share_ticks,
     short,
 )
 from rlr.report.wording import digits, setting, title
@@ -32,7 +34,7 @@ _MOST_TICKS = 5
 
 
 def grid_figures(findings: Findings) -> Iterator[Figure]:
-    """Draw each grid of two parameters, on each dataset for the first metric that tuned it there."""
+    """Draw each grid of two parameters, by the first metric that tuned each dataset."""
     manifest = findings.run.manifest
     records = learners(manifest)
     first: dict[str, Tuning] = {}
@@ -61,7 +63,7 @@ def grid_figures(findings: Findings) -> Iterator[Figure]:
 def _heat_maps(grid: dict[str, list[Any]], maps: Sequence[tuple[str, Surface, Metric]]) -> Canvas:
     (x_name, x_axis), (y_name, y_axis) = grid.items()
     x_ticks, y_ticks = _ticks(x_axis), _ticks(y_axis)
-    x_width, columns = inches(list(x_ticks.values())), 2 if len(maps) == 4 else 3
+    x_width = inches(list(x_ticks.values()))
     is_turned = x_width * len(x_ticks) > 1.5
     canvas, axes = panels(
         [dataset for dataset, *_ in maps],
@@ -69,25 +71,15 @@ def _heat_maps(grid: dict[str, list[Any]], maps: Sequence[tuple[str, Surface, Me
         x_name,
         y_name,
         left=inches(list(y_ticks.values())) + 0.15,
-        between=0.2,
-        below=0.08,
-        foot=x_width if is_turned else 0.14,
+        **SHARED | ({"foot": x_width} if is_turned else {}),
     )
-    for at, (panel, (dataset, points, metric)) in enumerate(zip(axes, maps, strict=True)):
+    for panel, (dataset, points, metric) in zip(axes, maps, strict=True):
         _heat_map(panel, grid, points, metric, dataset)
-        # The panels share their axes, so only the outer ones name them.
-        if at // columns == (len(maps) - 1) // columns:
-            panel.set_xticks(list(x_ticks), x_ticks.values(), rotation=90 * is_turned)
-        else:
-            panel.xaxis.set_visible(False)
-        if at % columns == 0:
-            panel.set_yticks(list(y_ticks), y_ticks.values())
-        else:
-            panel.yaxis.set_visible(False)
+    share_ticks(axes, x_ticks, y_ticks, is_turned)
     return canvas
 
 
-def _ticks(axis: list[Any]) -> dict[int, str]:
+def _ticks(axis: list[Any]) -> dict[float, str]:
     is_numeric = all(type(value) in (int, float) for value in axis)
     step = -(-len(axis) // (_MOST_TICKS if is_numeric else 2 * _MOST_TICKS))
     return {at: short(setting(axis[at]), 20) for at in range(0, len(axis), step)}

@@ -168,8 +168,8 @@ def _intervals_table(findings: Findings, comparison: Comparison) -> Table:
     means = _spreads(own["mean"], own["sd"], show, metric)
     return Table(
         metric.name,
-        f"{title(metric)} on {comparison.scores.index[0]}: mean ± SD over the folds, and the mean's "
-        f"{level(comparison.rules.alpha)} corrected resampled t interval.",
+        f"{title(metric)} on {comparison.scores.index[0]}: mean ± SD over the folds, and the "
+        f"mean's {level(comparison.rules.alpha)} corrected resampled t interval.",
         ["Model", title(metric), "From", "To"],
         list(zip(order, means, cells(own["low"], show), cells(own["high"], show), strict=True)),
     )

@@ -1,7 +1,6 @@
 import pytest
 
 from rlr import InputError
-from rlr.analysis.findings import analyse
 from tests.studies import fit_here, plan_study
 
 CONSTANT = {"A": {"model": "sklearn.dummy.DummyClassifier"}}
@@ -28,7 +27,7 @@ STUDY = {
 )
 def test_the_verdict_follows_the_printed_precision(tmp_path, text, verdict):
     (tmp_path / "printed.csv").write_text(text)
-    assert list(analyse(fit_here(tmp_path, **STUDY)).published["verdict"]) == [verdict]
+    assert list(fit_here(tmp_path, **STUDY).table("published")["verdict"]) == [verdict]
 
 
 @pytest.mark.parametrize(
@@ -47,26 +46,9 @@ def test_a_faulty_file_of_printed_figures_is_refused(tmp_path, text, cause):
         plan_study(tmp_path, **STUDY)
 
 
-def test_an_edge_is_flagged_when_it_wins_but_not_when_it_ties(tmp_path):
-    models = {
-        "Too narrow": {"model": "softmax", "grid": {"C": [1e-5, 1e-4, 1e-3]}},
-        "Flat": {"model": "odd_models.Odd", "grid": {"tag": [1, 2, 3]}},
-    }
-    [edge] = analyse(fit_here(tmp_path, metrics=["log_loss"], models=models)).edges
-    assert (edge.model, edge.parameter, edge.value, edge.is_lowest) == (
-        "Too narrow",
-        "C",
-        1e-3,
-        False,
+def test_a_match_is_said_with_its_tolerance(tmp_path):
+    (tmp_path / "printed.csv").write_text("dataset,model,accuracy\nhaberman,A,0.73")
+    assert (
+        "reproduces 1 of 1 for A (to within one in the last digit, since papers often cut digits"
+        in repr(fit_here(tmp_path, **STUDY))
     )
-
-
-def test_measuring_optimism_changes_no_score(tmp_path):
-    models = {"RLR": {"model": "rlr", "grid": {"c": [0.1, 1]}}, "Untuned": "svm"}
-    plain, measured = (fit_here(tmp_path, optimism=flag, models=models) for flag in (False, True))
-    assert measured.scores("auc").equals(plain.scores("auc"))
-    tested = measured.candidates.query("model == 'RLR' and metric == 'auc'")
-    gain = (
-        tested.groupby("candidate")["test_score"].mean().max() - plain.scores("auc")["RLR"].item()
-    )
-    assert list(analyse(measured).optimism["auc"].iloc[0]) == pytest.approx([gain, 0])

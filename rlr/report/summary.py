@@ -61,7 +61,7 @@ def standing(comparison: Comparison, focus: Sequence[str] = (), kind: str = "") 
         next_best = listed(comparison.level_with(following[0]), _MOST_NAMED)
         if n == 1:
             gap = show.gap(ranked[first].iloc[0] - ranked[following[0]].iloc[0])
-            text += f", {gap} ahead of {next_best}"
+            text += f", which is {gap} ahead of {next_best}"
         else:
             text += f", ahead of {next_best} with {value(following[0])}"
     return f"{text}{absent}."
@@ -96,7 +96,7 @@ def best_mean(comparison: Comparison) -> str:
         return f"{text}."
     following = rest.index[rest >= rest.max() - TIE]
     gap = show.gap(means[best[0]] - means[following[0]])
-    return f"{text}, {gap} ahead of {listed(following, _MOST_NAMED)}."
+    return f"{text}, which is {gap} ahead of {listed(following, _MOST_NAMED)}."
 
 
 def omnibus(comparison: Comparison) -> str:

@@ -46,6 +46,7 @@ _PREAMBLE = r"""\documentclass{article}
   \small #1\par\medskip\centering
   \resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{#2}
 \end{minipage}\par\bigskip}
+\renewcommand{\labelitemi}{$\bullet$}
 \sloppy
 \raggedbottom
 \begin{document}"""

@@ -35,7 +35,7 @@ def leaderboard_table(board: Leaderboard, name: str = "leaderboard") -> Table:
         "Elo": cells(table["elo"], _whole, 1),
         f"{level(comparison.rules.alpha)} interval": intervals,
         "Wins (%)": cells(table["win_rate"], _TENTHS, 1),
-        "Rank": cells(table["mean_rank"], partial(number, decimals=2), -1),
+        "Mean rank": cells(table["mean_rank"], partial(number, decimals=2), -1),
     }
     caption = (
         f"Over {counted(len(comparison.ranked), f'{board.kind} dataset'.strip())}, by "

@@ -14,7 +14,7 @@ _MOST_NAMED = 5
 
 
 def summarise(comparison: Comparison, differences: pd.DataFrame | None = None) -> str:
-    """Return all that can be said. With one dataset, the tests on its folds, `differences`, decide."""
+    """Return all that can be said. On one dataset, `differences` holds the tests that decide."""
     sentences = [standing(comparison), best_mean(comparison), omnibus(comparison)]
     return " ".join(filter(None, [*sentences, verdict(comparison, (), differences)]))
 
@@ -34,9 +34,7 @@ def standing(comparison: Comparison, focus: Sequence[str] = (), kind: str = "") 
     best = show.amount(ranked[first].mean())
     if k == 1:
         scores = f"scores {best}" if has_mean else "has results"
-        return (
-            f"{opening}, {first} {scores} {where}, with no other model to set against it{absent}."
-        )
+        return f"{opening}, {first} {scores} {where}, with no rival{absent}."
     if _all_level(comparison):
         models = "both models" if k == 2 else f"all {k} models"
         return f"{opening}, {models} score the same {where}{f': {best}' * has_mean}{absent}."
@@ -54,7 +52,8 @@ def standing(comparison: Comparison, focus: Sequence[str] = (), kind: str = "") 
             f"{where}, with {measure}{value(subject)}; {lead} with {value(first)}."
         )
     if subject != first:
-        lead = f"{listed([subject, *(m for m in leaders if m != subject)], _MOST_NAMED)} share the lead"
+        leaders.sort(key=lambda model: model != subject)
+        lead = f"{listed(leaders, _MOST_NAMED)} share the lead"
     text = f"{opening}, {lead} {where}, with {measure}{value(first)}"
     if n > 1:
         text += f" among {k} models"
@@ -62,7 +61,7 @@ def standing(comparison: Comparison, focus: Sequence[str] = (), kind: str = "") 
         next_best = listed(comparison.level_with(following[0]), _MOST_NAMED)
         if n == 1:
             gap = show.gap(ranked[first].iloc[0] - ranked[following[0]].iloc[0])
-            text += f", {gap} ahead of {next_best}"
+            text += f", which is {gap} ahead of {next_best}"
         else:
             text += f", ahead of {next_best} with {value(following[0])}"
     return f"{text}{absent}."
@@ -97,7 +96,7 @@ def best_mean(comparison: Comparison) -> str:
         return f"{text}."
     following = rest.index[rest >= rest.max() - TIE]
     gap = show.gap(means[best[0]] - means[following[0]])
-    return f"{text}, {gap} ahead of {listed(following, _MOST_NAMED)}."
+    return f"{text}, which is {gap} ahead of {listed(following, _MOST_NAMED)}."
 
 
 def omnibus(comparison: Comparison) -> str:

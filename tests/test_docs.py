@@ -12,10 +12,10 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from rlr.config.aliases import ALIASES
 
 from rlr.config.schema import CrossValidation, ModelSpec, Settings
 from rlr.data.spec import DatasetSpec
+from rlr.learners.aliases import ALIASES
 from tests.studies import ROOT, fit_config, write_table
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]

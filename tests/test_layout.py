@@ -6,7 +6,11 @@ import zipfile
 import rlr
 from tests.studies import ROOT
 
-ORDER = ["models", "config", "data", "results", "evaluation", "analysis", "report", "study", "cli"]
+ORDER = [
+    *("errors", "wording", "files", "bundled"),
+    *("models", "data", "core", "learners", "execution", "results", "analysis", "report", "paper"),
+    *("config", "presentation", "running", "study", "api", "cli"),
+]
 SOURCES = sorted((ROOT / "rlr").rglob("*.py"))
 
 
@@ -26,16 +30,16 @@ def test_a_package_imports_only_from_those_before_it():
         package = path.relative_to(ROOT / "rlr").parts[0].removesuffix(".py")
         if not package.startswith("_"):
             seen.add(package)
-            allowed = ORDER[: ORDER.index(package) + 1] + ["_errors", "_bundled"] * (
-                package != "models"
-            )
+            allowed = ORDER[: ORDER.index(package) + 1]
             assert set(imported_packages(path)) <= set(allowed), path
     assert seen == set(ORDER)
 
 
 def test_the_public_api_is_the_documented_one():
-    assert [path.name for path in SOURCES if not path.name.startswith("_")] == ["study.py"]
-    assert dir(rlr) == ["EnergyRLRClassifier", "InputError", "RLRClassifier", "Results", "run"]
+    assert set(dir(rlr)) == {
+        *("Dataset", "Learner", "Results", "InputError", "benchmark", "load", "run"),
+        *("EnergyRLRClassifier", "EnergyRLRRegressor", "RLRClassifier"),
+    }
     manual = (ROOT / "docs" / "python.md").read_text(encoding="utf-8")
     for name in dir(rlr):
         assert getattr(rlr, name).__doc__

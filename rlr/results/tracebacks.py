@@ -21,7 +21,8 @@ def tracebacks(run: Run) -> Iterator[str]:
         first = own.iloc[0]
         what = "lost some candidates" if (own["status"] == "partial").all() else "failed"
         where = f"{counted(len(own), 'task')}, on {listed(own['dataset'].unique())}"
-        detail = f"\n{first['traceback'].rstrip()}" if first["traceback"] else f" {first['error']}"
-        yield f"{model} {what} in {where}:{detail}"
+        error, traceback = first["error"], first["traceback"].rstrip()
+        is_told = error in " ".join(traceback.split())
+        yield f"{model} {what} in {where}:{'' if is_told else f' {error}'}\n{traceback}".rstrip()
     if len(groups) > _MOST_SHOWN:
         yield f"{len(groups) - _MOST_SHOWN} more causes are in tasks.csv."

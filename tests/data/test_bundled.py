@@ -44,7 +44,8 @@ def test_blood_transfusion_has_246_repeated_rows():
 
 
 @pytest.mark.parametrize(
-    ("module", "unwanted"), [("_catalogue", "numpy"), ("_dataset", "pandas"), ("_load", "openml")]
+    ("module", "unwanted"),
+    [("sources.catalogue", "numpy"), ("dataset", "sklearn"), ("sources.load", "openml")],
 )
 def test_module_stays_light(module, unwanted):
     code = f"import sys, rlr.data.{module}; sys.exit({unwanted!r} in sys.modules)"

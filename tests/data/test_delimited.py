@@ -79,7 +79,7 @@ def test_apostrophes_and_inches_are_text(read):
 
 
 def test_times_separated_by_spaces_are_not_libsvm(read):
-    assert read("a t y\n1 12:30 p\n2 13:45 q\n").feature_names == ("a",)
+    assert read("a t y\n1 12:30 p\n2 13:45 q\n").feature_names == ("a", "t (hour)")
 
 
 @pytest.mark.parametrize(

@@ -114,7 +114,8 @@ def test_every_form_gives_the_table_that_was_written(read, frame):
         assert np.isnan(values).tolist() == frame[name].isna().tolist()
     for form, (write, options) in WRITERS.items():
         other = read(write(frame), **options)
-        for field in ("X", "y", "classes", "categories", "feature_names", "unlabelled_rows"):
+        np.testing.assert_equal(other.matrix(), plain.matrix(), err_msg=form)
+        for field in ("y", "classes", "categories", "feature_names", "unlabelled_rows"):
             np.testing.assert_equal(getattr(other, field), getattr(plain, field), err_msg=form)
 
 

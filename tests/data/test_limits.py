@@ -3,6 +3,10 @@ import gzip
 import openpyxl
 import pyarrow as pa
 import pyarrow.parquet as pq
+import pytest
+
+from rlr import InputError
+from tests.studies import plan_study
 
 
 def test_a_compressed_bomb_is_refused_while_it_streams(refusal):
@@ -45,13 +49,15 @@ def test_parquet_is_refused_by_its_metadata(refusal, tmp_path):
 def test_a_great_many_ids_are_refused_before_they_are_coded(refusal, monkeypatch):
     monkeypatch.delattr("rlr.data.columns.features.encode")
     content = "name,y\n" + "".join(f"n{at},{at % 2}\n" for at in range(100_001))
-    assert '"name" alone has 100,001 values' in refusal(content)
+    assert '"name" has 100,001 values' in refusal(content)
 
 
-def test_the_cell_limit_counts_encoded_columns_and_names_the_widest(read, refusal):
-    content = "name,a,y\n" + "".join(f"n{at},{at},{at % 2}\n" for at in range(15_000))
-    assert '"name" alone has 15,000 values' in refusal(content)
-    assert read(content, drop="name").matrix().shape == (15_000, 1)
+def test_the_cell_limit_counts_encoded_columns_and_names_the_widest(tmp_path):
+    rows = "".join(f"n{i},{i % 2}\n" for i in range(15_000))
+    (tmp_path / "table.csv").write_text(f"name,y\n{rows}")
+    with pytest.raises(InputError, match='"name" alone has 15,000 values'):
+        plan_study(tmp_path, models={"A": "svm"})
+    assert plan_study(tmp_path, models={"A": "forest"}).study.datasets[0].X.shape == (15_000, 1)
 
 
 def test_a_long_text_that_parquet_stores_once_counts_in_full(refusal, tmp_path):

@@ -19,7 +19,9 @@ HONEST = {
 @pytest.fixture
 def warnings(read):
     return lambda **columns: (
-        profile(read(pd.DataFrame(HONEST | columns).to_csv(index=False))).warnings
+        profile(
+            read(pd.DataFrame(HONEST | columns).to_csv(index=False), task="classification")
+        ).warnings
     )
 
 

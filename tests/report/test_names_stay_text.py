@@ -8,7 +8,6 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
-from rlr.report.markdown import to_markdown
 
 import rlr
 from rlr.report.document import Bold, Bullets, Document, Heading, Section, Table

@@ -22,7 +22,7 @@ _ZONE = r"(?i)(?<=[\dm.])\s?(z|utc|gmt|[-+]\d\d:?\d\d)$"
 PARTS: dict[str, Callable[[pd.DatetimeIndex], pd.Index]] = {
     "days": lambda moments: (moments - _EPOCH) / _DAY,
     "month": lambda moments: moments.month,
-    "weekday": lambda moments: moments.dayofweek,
+    "weekday": lambda moments: moments.day_of_week,
     "hour": lambda moments: (moments - moments.normalize()) / _DAY * 24,
 }
 
@@ -39,7 +39,13 @@ class Dates:
         return PARTS[name](moments).to_numpy(dtype=np.float64)
 
     def varying_parts(self) -> list[str]:
-        return [name for name in PARTS if pd.Series(self.part(name)).nunique() > 1]
+        parts = [name for name in PARTS if pd.Series(self.part(name)).nunique() > 1]
+        # Within one day, the two say the same.
+        return (
+            ["hour"]
+            if parts == ["days", "hour"] and self.local.normalize().nunique() == 1
+            else parts
+        )
 
 
 def holds_dates(column: Column, missing: Collection[str]) -> bool:

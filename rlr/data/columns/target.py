@@ -1,5 +1,6 @@
 """The target's column, as classes or as numbers."""
 
+import re
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -9,7 +10,7 @@ from numpy.typing import NDArray
 from rlr.data.columns.categories import as_number, encode
 from rlr.data.columns.features import read_numbers
 from rlr.data.columns.labels import with_positive_last
-from rlr.data.columns.spellings import NO_VALUE
+from rlr.data.columns.spellings import NO_VALUE, matches
 from rlr.data.dataset import Dataset
 from rlr.data.spec import DatasetSpec
 from rlr.data.table import Column, Table, refuse_options
@@ -39,8 +40,8 @@ def with_numbers_for_classes(dataset: Dataset) -> Dataset | None:
     numbers = np.array([as_number(label) for label in dataset.classes])
     if dataset.task_is_stated or len(numbers) < 3 or np.isnan(numbers).any():
         return None
-    # Only the reader of numbers can tell what the mark in 1,234 or 1.234 means.
-    if any(len(label.replace(",", ".").partition(".")[2]) == 3 for label in dataset.classes):
+    # 007 is a code, and only the reader of numbers can tell what the mark in 1,234 means.
+    if any(re.fullmatch(r"0\d+|-?[1-9]\d?\d?[.,]\d{3}", label) for label in dataset.classes):
         return None
     return dataset.changed(
         y=numbers[dataset.y],
@@ -60,6 +61,8 @@ def _cannot_be_classes(table: Table, column: Column, spec: DatasetSpec) -> bool:
     """Whether it holds three numbers or more, one of them in a single row, which no fold allows."""
     if column.kind == "category" or spec.positive is not None:
         return False
+    if column.kind is None and matches(column.cells[:1000], r"^\s*0\d").any():
+        return False  # Codes, such as 007.
     # A stray word or an unclear mark matters only if the column is mostly rare values.
     is_mostly_distinct = len(column.cells.unique()) > max(20, len(table.lines) / 5)
     try:

@@ -10,14 +10,23 @@ import typing as _typing
 if _typing.TYPE_CHECKING:
     from rlr.errors import InputError
     from rlr.models.energy.classifier import EnergyRLRClassifier
+    from rlr.models.energy.regressor import EnergyRLRRegressor
     from rlr.models.paper.classifier import RLRClassifier
     from rlr.presentation import Results
     from rlr.study import run
 
-__all__ = ["EnergyRLRClassifier", "InputError", "RLRClassifier", "Results", "run"]
+__all__ = [
+    "EnergyRLRClassifier",
+    "EnergyRLRRegressor",
+    "InputError",
+    "RLRClassifier",
+    "Results",
+    "run",
+]
 
 _HOMES = {
     "EnergyRLRClassifier": "rlr.models.energy.classifier",
+    "EnergyRLRRegressor": "rlr.models.energy.regressor",
     "InputError": "rlr.errors",
     "RLRClassifier": "rlr.models.paper.classifier",
     "Results": "rlr.presentation",

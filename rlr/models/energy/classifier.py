@@ -1,53 +1,78 @@
 """The estimator that minimises RLR's energy directly."""
 
 import warnings
-from numbers import Integral, Real
-from typing import Any, ClassVar, Self
+from dataclasses import replace
+from functools import partial
+from typing import ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy.special import expit, softmax
-from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.base import ClassifierMixin
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.utils import check_random_state, compute_class_weight
-from sklearn.utils._param_validation import Interval, StrOptions
+from sklearn.utils import Tags, assert_all_finite, check_random_state, column_or_1d
+from sklearn.utils.class_weight import compute_class_weight
 from sklearn.utils.multiclass import check_classification_targets
-from sklearn.utils.validation import _check_sample_weight, check_is_fitted, validate_data
+from sklearn.utils.validation import check_is_fitted, validate_data
 from threadpoolctl import threadpool_limits
 
 from rlr.models.decisions import class_positions, squeeze
-from rlr.models.energy.fit import Blend, fit_energy
-from rlr.models.energy.newton import Stopping
-from rlr.models.energy.sample import Table
+from rlr.models.energy.estimator import (
+    IMPORTANCE_ROWS,
+    REST,
+    EnergyEstimator,
+    as_shares,
+    checked_weights,
+    unless_auto,
+)
+from rlr.models.energy.kernel.fit import Blend, fit_energy
+from rlr.models.energy.kernel.newton import TINY, Stopping
+from rlr.models.energy.kernel.sample import Table
+from rlr.models.energy.terms.fit import fit_classes
+from rlr.models.energy.terms.model import Fading
 from rlr.models.gaussians import Array
+from rlr.models.parameters import (
+    BOOLEAN,
+    CLASS_WEIGHT,
+    COUNT,
+    POSITIVE,
+    RANDOM_STATE,
+    check_parameters,
+    one_of,
+)
 
 
-class EnergyRLRClassifier(ClassifierMixin, BaseEstimator):
-    """Regularized Logistic Regression that tunes itself and gives calibrated probabilities.
+class EnergyRLRClassifier(ClassifierMixin, EnergyEstimator):
+    """Regularized Logistic Regression that tunes itself, and gives probabilities and reasons.
 
-    It minimises the convex energy ``Σ cross_entropy(y, σ(u)) + λ/2 ∫|∇u|²`` over
-    ``u = b + Σⱼ wⱼ exp(−c |x − xⱼ|²/2)``, where the centres ``xⱼ`` are training rows. Whatever
-    is left as ``"auto"`` is chosen by approximate leave-one-out log loss. Tables of more than
-    5,000 rows are tuned on a sample and then fitted whole, a block of rows at a time.
+    It minimises the convex energy ``Σ cross_entropy(y, σ(u)) + Σₜ λₜ/2 ∫|∇fₜ|²``, where u is a
+    sum of terms fₜ: a curve for each feature, a few pairs, and Gaussians over all features. Each
+    λₜ is found from the data. It takes a table as it is, with categories and gaps.
+
+    With ``terms=False``, or a number for ``c`` or ``lam``, it fits the kernel alone:
+    ``u = b + Σⱼ wⱼ exp(−c |x − xⱼ|²/2)``, where the centres ``xⱼ`` are training rows. That takes
+    finite numbers only, and chooses whatever is ``"auto"`` by approximate leave-one-out.
 
     Parameters
     ----------
     c : float or "auto", default="auto"
-        How narrow the Gaussians are. A number applies to ``X`` as given, with no scaling, and
-        gives one minimiser of the energy. ``"auto"`` also chooses a scale for each feature, and
-        on up to 5,000 rows averages the best few models.
+        How narrow the kernel alone is. A number applies to ``X`` as given, with no scaling, and
+        gives one minimiser of the energy. ``"auto"`` also chooses a scale for each feature.
     lam : float or "auto", default="auto"
-        The strength of the penalty, relative to the total weight of the rows and to the total
+        The penalty of the kernel alone, relative to the total weight of the rows and to the total
         variance of the whitened basis. Useful values run from 1e-8 to 1e-1.
     n_centers : int or "auto", default="auto"
-        The most centres to use; those that add nothing are dropped. ``"auto"`` starts from 200
-        and goes up to 1,000. The limit is 5,000 for two classes, and 5,000/√K for K > 2.
+        The most centres in a kernel; those that add nothing are dropped. ``"auto"`` grows with
+        the rows. The limit is 5,000, or 5,000/√K for the kernel alone on K > 2 classes.
+    terms : bool, default=True
+        Whether to fit curves and pairs too. It has no effect if ``c`` or ``lam`` is a number.
     class_weight : dict, "balanced" or None, default=None
         A weight for each class, which multiplies ``sample_weight``.
     tol : float, default=1e-5
-        Stop once a Newton step promises to lower the energy by less than this share of it.
+        The kernel alone stops once a step promises to lower the energy by less than this share.
     max_iter : int, default=100
-        The most Newton steps in a final fit. Stopping short raises a ``ConvergenceWarning``.
+        The most Newton steps in a final fit. If the kernel alone stops short, it raises a
+        ``ConvergenceWarning``. The terms need fewer than ten in each stage.
     random_state : int, RandomState or None, default=0
         Seeds the choice of centres and, on long tables, of sampled rows.
 
@@ -55,15 +80,20 @@ class EnergyRLRClassifier(ClassifierMixin, BaseEstimator):
     ----------
     classes_ : ndarray of shape (n_classes,)
         The class labels.
+    term_importances_ : dict of str to float
+        Each term's share of the mean absolute effect: the features in order, then pairs such
+        as ``"age × dose"``, then ``"all features"``.
+    feature_importances_ : ndarray of shape (n_features,)
+        Each feature's share: its own term, half of its pairs, and its part of the kernels.
     c_ : float
-        ``c`` of the leading model, the one in the average with the least leave-one-out loss. It
-        applies to ``X * feature_scales_``.
+        ``c`` of the kernel in the leading model, the one in the average with the least
+        leave-one-out loss. It applies to ``X * feature_scales_``.
     lam_ : float
-        ``lam`` of the leading model.
+        ``lam`` of that kernel.
     n_centers_ : int
-        The number of centres that the leading model kept.
+        The number of centres that it kept.
     feature_scales_ : ndarray of shape (n_features,)
-        What the leading model multiplies each feature by: 0 for a constant feature, and 1 for
+        What it multiplies each feature by: 0 for a constant feature, and 1 for
         every other if ``c`` is a number.
     search_results_ : dict of ndarray
         One entry for each model compared, ready for ``pandas.DataFrame``: ``c``, ``lam``,
@@ -77,6 +107,7 @@ class EnergyRLRClassifier(ClassifierMixin, BaseEstimator):
 
     See Also
     --------
+    EnergyRLRRegressor : The same terms for a numeric target.
     RLRClassifier : The paper's solver, which fits the residual of the energy's PDE.
 
     Examples
@@ -89,16 +120,19 @@ class EnergyRLRClassifier(ClassifierMixin, BaseEstimator):
     True
     >>> model.predict([[0.0, 1.0], [1.0, -0.5]])
     array([0, 1])
+    >>> list(model.curve("x1").columns)
+    ['value', 'effect', 'low', 'high']
     """
 
-    _parameter_constraints: ClassVar[dict] = {
-        "c": [StrOptions({"auto"}), Interval(Real, 0, None, closed="neither")],
-        "lam": [StrOptions({"auto"}), Interval(Real, 0, None, closed="neither")],
-        "n_centers": [StrOptions({"auto"}), Interval(Integral, 1, None, closed="left")],
-        "class_weight": [dict, StrOptions({"balanced"}), None],
-        "tol": [Interval(Real, 0, None, closed="neither")],
-        "max_iter": [Interval(Integral, 1, None, closed="left")],
-        "random_state": ["random_state"],
+    parameter_rules: ClassVar[dict] = {
+        "c": one_of("auto") | POSITIVE,
+        "lam": one_of("auto") | POSITIVE,
+        "n_centers": one_of("auto") | COUNT,
+        "terms": BOOLEAN,
+        "class_weight": CLASS_WEIGHT,
+        "tol": POSITIVE,
+        "max_iter": COUNT,
+        "random_state": RANDOM_STATE,
     }
 
     def __init__(
@@ -107,6 +141,7 @@ class EnergyRLRClassifier(ClassifierMixin, BaseEstimator):
         lam: float | str = "auto",
         n_centers: int | str = "auto",
         *,
+        terms: bool = True,
         class_weight: dict | str | None = None,
         tol: float = 1e-5,
         max_iter: int = 100,
@@ -115,18 +150,24 @@ class EnergyRLRClassifier(ClassifierMixin, BaseEstimator):
         self.c = c
         self.lam = lam
         self.n_centers = n_centers
+        self.terms = terms
         self.class_weight = class_weight
         self.tol = tol
         self.max_iter = max_iter
         self.random_state = random_state
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = self._fits_terms()
+        return tags
 
     def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         """Choose whatever is ``"auto"``, and minimise the energy.
 
         Parameters
         ----------
-        X : array-like of shape (n_samples, n_features)
-            Dense, finite training rows.
+        X : DataFrame or array-like of shape (n_samples, n_features)
+            Training rows of numbers, booleans, categories or text, with or without gaps.
         y : array-like of shape (n_samples,)
             Their classes.
         sample_weight : array-like of shape (n_samples,), default=None
@@ -137,26 +178,15 @@ class EnergyRLRClassifier(ClassifierMixin, BaseEstimator):
         self : EnergyRLRClassifier
             The fitted estimator.
         """
-        self._validate_params()
-        table = self._validated_table(X, y, sample_weight)
-        # NumPy and SciPy each bring a BLAS, whose threads fight when small calls alternate.
-        with threadpool_limits(1, user_api="blas"):
-            blend = fit_energy(
-                table,
-                c=_unless_auto(self.c),
-                lam=_unless_auto(self.lam),
-                n_centres=_unless_auto(self.n_centers),
-                stopping=Stopping(self.tol, self.max_iter),
-                rng=check_random_state(self.random_state),
-            )
-        self._keep(blend)
-        if not all(member.converged for member, _ in blend.members()):
-            warnings.warn(
-                f"Newton's method did not reach tol={self.tol} in {self.n_iter_} steps. "
-                "Raise max_iter, tol or lam.",
-                ConvergenceWarning,
-                stacklevel=2,
-            )
+        check_parameters(self)
+        if self._fits_terms():
+            y = column_or_1d(y, warn=True)
+            values = self._learn_columns(X, y)
+            assert_all_finite(y, input_name="y")
+            self._fit_with_terms(self._table(values, y, sample_weight))
+        else:
+            values, y = validate_data(self, X, y, dtype=np.float64)
+            self._fit_kernel_alone(self._table(values, y, sample_weight))
         return self
 
     def decision_function(self, X: ArrayLike) -> Array:
@@ -164,7 +194,7 @@ class EnergyRLRClassifier(ClassifierMixin, BaseEstimator):
 
         Parameters
         ----------
-        X : array-like of shape (n_samples, n_features)
+        X : DataFrame or array-like of shape (n_samples, n_features)
             The rows to score.
 
         Returns
@@ -173,19 +203,14 @@ class EnergyRLRClassifier(ClassifierMixin, BaseEstimator):
             With two classes, the log odds of ``classes_[1]``. With more, values whose softmax
             is ``predict_proba``.
         """
-        check_is_fitted(self, "_terms")
-        rows = validate_data(self, X, dtype=np.float64, reset=False)
-        u = self._terms[0](rows)
-        for term in self._terms[1:]:
-            u += term(rows)
-        return squeeze(u)
+        return squeeze(self._u(self._values(X)))
 
     def predict_proba(self, X: ArrayLike) -> Array:
         """Return each class's probability.
 
         Parameters
         ----------
-        X : array-like of shape (n_samples, n_features)
+        X : DataFrame or array-like of shape (n_samples, n_features)
             The rows to score.
 
         Returns
@@ -201,7 +226,7 @@ class EnergyRLRClassifier(ClassifierMixin, BaseEstimator):
 
         Parameters
         ----------
-        X : array-like of shape (n_samples, n_features)
+        X : DataFrame or array-like of shape (n_samples, n_features)
             The rows to classify.
 
         Returns
@@ -212,12 +237,29 @@ class EnergyRLRClassifier(ClassifierMixin, BaseEstimator):
         u = self.decision_function(X)
         return self.classes_[class_positions(u)]
 
-    def _validated_table(
-        self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None
-    ) -> Table:
-        rows, y = validate_data(self, X, y, dtype=np.float64)
+    def _fits_terms(self) -> bool:
+        return bool(self.terms) and isinstance(self.c, str) and isinstance(self.lam, str)
+
+    def _explained_classes(self) -> NDArray | None:
+        return self.classes_ if len(self.classes_) > 2 else None
+
+    def _values(self, X: ArrayLike) -> Array:
+        check_is_fitted(self)
+        if self._model is None:
+            return validate_data(self, X, dtype=np.float64, reset=False)
+        return super()._values(X)
+
+    def _u(self, values: Array) -> Array:
+        if self._model is not None:
+            return self._model(values)
+        u = self._expansions[0](values)
+        for expansion in self._expansions[1:]:
+            u += expansion(values)
+        return u
+
+    def _table(self, rows: Array, y: ArrayLike, sample_weight: ArrayLike | None) -> Table:
         check_classification_targets(y)
-        weights = _check_sample_weight(sample_weight, rows, ensure_non_negative=True)
+        weights = checked_weights(sample_weight, len(rows))
         self.classes_, labels = np.unique(y, return_inverse=True)
         totals = np.bincount(labels, weights)
         # "balanced" divides by each class's total, which may be zero.
@@ -235,10 +277,53 @@ class EnergyRLRClassifier(ClassifierMixin, BaseEstimator):
             )
         return Table(rows, labels, weights, class_weights)
 
+    def _fit_with_terms(self, table: Table) -> None:
+        weights = table.sample_weights * table.class_weights[table.labels]
+        fit = partial(fit_classes, n_classes=len(self.classes_))
+        self._fit_terms(fit, table.rows, table.labels, weights)
+        totals = np.bincount(table.labels, weights / weights.max())
+        logs = np.log(np.maximum(as_shares(totals), TINY))
+        base = np.diff(logs) if len(logs) == 2 else logs
+        assert self._model is not None
+        self._model = replace(self._model, fading=Fading(base, self.feature_importances_))
+
+    def _fit_kernel_alone(self, table: Table) -> None:
+        # NumPy and SciPy each bring a BLAS, whose threads fight when small calls alternate.
+        with threadpool_limits(1, user_api="blas"):
+            blend = fit_energy(
+                table,
+                c=unless_auto(self.c),
+                lam=unless_auto(self.lam),
+                n_centres=unless_auto(self.n_centers),
+                stopping=Stopping(self.tol, self.max_iter),
+                rng=check_random_state(self.random_state),
+            )
+            self._keep(blend)
+            self._keep_kernel_reasons(blend, table)
+        if not all(member.converged for member, _ in blend.members()):
+            warnings.warn(
+                f"Newton's method did not reach tol={self.tol} in {self.n_iter_} steps. "
+                "Raise max_iter, tol or lam.",
+                ConvergenceWarning,
+                stacklevel=3,
+            )
+
+    def _keep_kernel_reasons(self, blend: Blend, table: Table) -> None:
+        """Rate each feature by u's slope along it times its deviation."""
+        weights = table.weights()
+        usable = np.flatnonzero(weights)
+        some = usable[:: 1 + 4 * len(usable) // IMPORTANCE_ROWS]
+        rows, weights = table.rows[some], as_shares(weights[some])
+        leader = blend.members()[0][0].expansion
+        slopes = np.sqrt(leader.mean_squared_gradient(rows, weights))
+        self._intercept = weights @ self._u(rows)
+        self.term_importances_ = {REST: 1.0}
+        self.feature_importances_ = as_shares(slopes * leader.gaussians.coordinates(rows).std(0))
+
     def _keep(self, blend: Blend) -> None:
         members = [member for member, _ in blend.members()]
         leader = members[0].basis.gaussians
-        self._terms = blend.terms()
+        self._model, self._expansions = None, blend.terms()
         self.c_ = float(leader.c)
         self.lam_ = float(members[0].lam)
         self.n_centers_ = len(leader.centres)
@@ -251,7 +336,3 @@ class EnergyRLRClassifier(ClassifierMixin, BaseEstimator):
             "loo_loss": np.array([each.loss for each in blend.candidates]),
             "share": blend.shares,
         }
-
-
-def _unless_auto(value: float | str) -> Any:
-    return None if isinstance(value, str) else value

@@ -6,15 +6,15 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import NDArray
 
-from rlr.models.energy.basis import Expansion, Gaussians, WhitenedBasis, whitened_basis
-from rlr.models.energy.newton import (
+from rlr.models.energy.kernel.basis import Expansion, Gaussians, WhitenedBasis, whitened_basis
+from rlr.models.energy.kernel.newton import (
     Stopping,
     constant_start,
     cross_entropy,
     leave_one_out,
     minimise,
 )
-from rlr.models.energy.sample import Sample
+from rlr.models.energy.kernel.sample import Sample
 from rlr.models.gaussians import Array
 
 # Values of c, over the number of features. The narrow ones are tried while narrowing holds up.

@@ -12,8 +12,8 @@ from scipy.linalg import lapack
 from scipy.special import expit
 from sklearn.utils import gen_batches
 
-from rlr.models.energy.basis import WhitenedBasis, squared_norms
-from rlr.models.energy.newton import (
+from rlr.models.energy.kernel.basis import WhitenedBasis, squared_norms
+from rlr.models.energy.kernel.newton import (
     STEP_SIZES,
     SUFFICIENT_DECREASE,
     TINY,
@@ -24,7 +24,7 @@ from rlr.models.energy.newton import (
     solve,
     weighted_gram,
 )
-from rlr.models.energy.sample import Table
+from rlr.models.energy.kernel.sample import Table
 from rlr.models.gaussians import Array
 
 HESSIAN_ROWS_PER_CENTRE = 20

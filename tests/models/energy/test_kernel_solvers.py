@@ -9,11 +9,11 @@ from scipy.spatial.distance import cdist
 from scipy.special import expit, softmax
 from threadpoolctl import threadpool_limits
 
-from rlr.models.energy.basis import Expansion, Gaussians, penalty_matrix, whitened_basis
-from rlr.models.energy.blend import blend_shares, sharpness
-from rlr.models.energy.blocks import minimise_in_blocks
-from rlr.models.energy.newton import Stopping, cross_entropy, leave_one_out, minimise
-from rlr.models.energy.sample import SAMPLE_ROWS, Table, draw_sample
+from rlr.models.energy.kernel.basis import Expansion, Gaussians, penalty_matrix, whitened_basis
+from rlr.models.energy.kernel.blend import blend_shares, sharpness
+from rlr.models.energy.kernel.blocks import minimise_in_blocks
+from rlr.models.energy.kernel.newton import Stopping, cross_entropy, leave_one_out, minimise
+from rlr.models.energy.kernel.sample import SAMPLE_ROWS, Table, draw_sample
 
 TIGHT = Stopping(tol=1e-12, max_iter=200)
 

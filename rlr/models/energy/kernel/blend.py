@@ -4,7 +4,7 @@ import numpy as np
 from scipy.optimize import minimize, minimize_scalar
 from scipy.special import expit, log_softmax, softmax
 
-from rlr.models.energy.newton import cross_entropy
+from rlr.models.energy.kernel.newton import cross_entropy
 from rlr.models.gaussians import Array
 
 # The pull towards equal shares, in rows of evidence.

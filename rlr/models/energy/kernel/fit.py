@@ -5,12 +5,12 @@ from math import isqrt
 
 import numpy as np
 
-from rlr.models.energy.basis import Expansion
-from rlr.models.energy.blend import blend_shares, sharpness
-from rlr.models.energy.blocks import minimise_in_blocks
-from rlr.models.energy.newton import Stopping
-from rlr.models.energy.sample import Sample, Table, draw_sample
-from rlr.models.energy.search import (
+from rlr.models.energy.kernel.basis import Expansion
+from rlr.models.energy.kernel.blend import blend_shares, sharpness
+from rlr.models.energy.kernel.blocks import minimise_in_blocks
+from rlr.models.energy.kernel.newton import Stopping
+from rlr.models.energy.kernel.sample import Sample, Table, draw_sample
+from rlr.models.energy.kernel.search import (
     ROUGH,
     Candidate,
     best_of,

@@ -1,0 +1,238 @@
+"""What the classifier and the regressor share: reading tables, and giving reasons."""
+
+from collections import Counter
+from collections.abc import Callable
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike, NDArray
+from sklearn.base import BaseEstimator
+from sklearn.utils import Tags, check_array, check_consistent_length, check_random_state
+from sklearn.utils.validation import check_is_fitted, check_non_negative, validate_data
+from threadpoolctl import threadpool_limits
+
+from rlr.models.energy.columns import as_cells, find_columns
+from rlr.models.energy.kernel.fit import MAX_HESSIAN_ENTRIES
+from rlr.models.energy.solver.threads import allowed_threads
+from rlr.models.energy.terms.fit import Fitted, Options, Table
+from rlr.models.energy.terms.model import TermModel
+from rlr.models.energy.terms.summary import feature_scales
+from rlr.models.gaussians import Array
+
+INTERCEPT = "intercept"
+REST = "all features"
+# The normal quantile of a two-sided 95% band.
+BAND = 1.959964
+# Importances are averages over at most this many training rows.
+IMPORTANCE_ROWS = 2000
+
+
+class EnergyEstimator(BaseEstimator):
+    """The base of both estimators. A subclass fits by `_fit_terms`, and predicts from `_u`."""
+
+    n_centers: int | str
+    max_iter: int
+    random_state: int | np.random.RandomState | None
+    _model: TermModel | None
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
+        return tags
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "n_iter_")
+
+    def explain(self, X: ArrayLike) -> pd.DataFrame:
+        """Split each row's value into terms that sum to it.
+
+        The value is the classifier's ``decision_function``, or the regressor's prediction.
+
+        Parameters
+        ----------
+        X : DataFrame or array-like of shape (n_samples, n_features)
+            The rows to explain.
+
+        Returns
+        -------
+        terms : DataFrame
+            The column ``"intercept"``, then one for each key of ``term_importances_``. It has
+            X's index. With more than two classes there is a row for each row and class, and
+            the index gains the level ``class``.
+        """
+        values = self._values(X)
+        terms = self._terms_at(values)
+        parts = np.concatenate([np.broadcast_to(self._intercept, terms[:1].shape), terms])
+        index = X.index if isinstance(X, pd.DataFrame) else pd.RangeIndex(len(values))
+        classes = self._explained_classes()
+        if classes is not None:
+            levels = [index.get_level_values(i).repeat(len(classes)) for i in range(index.nlevels)]
+            levels.append(pd.Index(np.tile(classes, len(values)), name="class"))
+            index = pd.MultiIndex.from_arrays(levels)
+        columns = [INTERCEPT, *self.term_importances_]
+        return pd.DataFrame(parts.reshape(len(parts), -1).T, index, columns)
+
+    def curve(self, feature: str | int) -> pd.DataFrame:
+        """Return one feature's term, with its pointwise 95% band.
+
+        Parameters
+        ----------
+        feature : str or int
+            A column's name or position. Columns without names are "x0", "x1" and so on.
+
+        Returns
+        -------
+        curve : DataFrame
+            ``value``, ``effect``, ``low`` and ``high``, after ``class`` if there are more than
+            two. Numbers come in order, and the effect is linear between them. A category's
+            levels come as text. If the column had gaps, a last row with a missing ``value``
+            gives their effect.
+        """
+        check_is_fitted(self)
+        if self._model is None:
+            raise ValueError(
+                'The kernel alone has no curves. Fit with terms=True, c="auto" and lam="auto".'
+            )
+        j = self._position(feature)
+        axis, levels = self._model.axes[j], self._columns.levels[j]
+        nodes = np.arange(len(axis.nodes))[slice(1, -1) if axis.is_ordered else slice(None)]
+        values = axis.nodes if levels is None else np.array(levels, dtype=object)
+        if axis.mass[-2] > 0:
+            nodes = np.append(nodes if axis.mass[:-2].any() else nodes[:0], len(axis.nodes))
+        effects, errors = self._model.reasons.effects[j], self._model.reasons.errors[j]
+        effect, reach = effects[nodes].T.ravel(), BAND * errors[nodes].T.ravel()
+        value = np.tile(np.append(values, np.nan)[nodes], effects.shape[1])
+        curve = pd.DataFrame(
+            {"value": value, "effect": effect, "low": effect - reach, "high": effect + reach}
+        )
+        classes = self._explained_classes()
+        if classes is not None:
+            curve.insert(0, "class", classes.repeat(len(nodes)))
+        return curve
+
+    def _explained_classes(self) -> NDArray | None:
+        return None
+
+    def _position(self, feature: str | int) -> int:
+        names = self._columns.names
+        if isinstance(feature, Integral) and 0 <= int(feature) < len(names):
+            return int(feature)
+        # A term's name is its column's, unless that would have clashed.
+        for known in (list(self.term_importances_)[: len(names)], names):
+            if feature in known:
+                return known.index(str(feature))
+        shown = ", ".join(names[:10]) + ", …" * (len(names) > 10)
+        raise ValueError(f"No feature is {feature!r}. Give a position, or one of: {shown}.")
+
+    def _learn_columns(self, X: ArrayLike, y: ArrayLike) -> Array:
+        cells = as_cells(X, self)
+        validate_data(self, X if hasattr(X, "columns") else cells, skip_check_array=True)
+        check_consistent_length(cells, y)
+        self._columns = find_columns(cells)
+        return self._columns.matrix(cells)
+
+    def _values(self, X: ArrayLike) -> Array:
+        check_is_fitted(self)
+        cells = as_cells(X, self)
+        named = X if hasattr(X, "columns") else cells
+        validate_data(self, named, skip_check_array=True, reset=False)
+        return self._columns.matrix(cells)
+
+    def _u(self, values: Array) -> Array:
+        assert self._model is not None
+        return self._model(values)
+
+    def _terms_at(self, values: Array) -> Array:
+        """Return terms × n × K, the last being what the others and the intercept leave of u."""
+        rest = self._u(values) - self._intercept
+        terms = self._model.terms(values) if self._model else np.empty((0, *rest.shape))
+        return np.concatenate([terms, [rest - terms.sum(axis=0)]])
+
+    def _fit_terms(
+        self, fit: Callable[..., Fitted], values: Array, y: NDArray, weights: Array
+    ) -> None:
+        n_centres = unless_auto(self.n_centers)
+        if n_centres is not None and min(n_centres, len(y)) ** 2 > MAX_HESSIAN_ENTRIES:
+            raise ValueError(
+                f"n_centers={n_centres} is over the limit of {MAX_HESSIAN_ENTRIES**0.5:.0f}. "
+                'Pass a smaller number, or "auto".'
+            )
+        if not weights.all():
+            values, y, weights = values[weights > 0], y[weights > 0], weights[weights > 0]
+        n_levels = [None if levels is None else len(levels) for levels in self._columns.levels]
+        rng = check_random_state(self.random_state)
+        options = Options(n_centres, self.max_iter, allowed_threads(), rng)
+        # NumPy and SciPy each bring a BLAS, whose threads fight when small calls alternate.
+        with threadpool_limits(1, user_api="blas"):
+            fitted = fit(Table(values, n_levels, y, weights), options=options)
+            self._model = fitted.model
+            self._keep_importances(fitted)
+        self._keep_settings(fitted)
+
+    def _keep_importances(self, fitted: Fitted) -> None:
+        values, weights = fitted.values[:IMPORTANCE_ROWS], fitted.weights[:IMPORTANCE_ROWS]
+        weights = weights / weights.sum()
+        self._intercept = weights @ self._u(values)
+        sizes = np.abs(self._terms_at(values)).sum(axis=2) @ weights
+        shares = sizes / sizes.sum() if sizes.any() else np.eye(1, len(sizes), len(sizes) - 1)[0]
+
+        names = self._columns.names
+        pairs = [surface.features for surface, _ in fitted.model.reasons.pairs]
+        terms = _distinct([*names, *(f"{names[i]} × {names[j]}" for i, j in pairs)])
+        self.term_importances_ = dict(zip([*terms, REST], shares.tolist(), strict=True))
+        in_kernels = fitted.shares @ np.sqrt([each.variances for each in fitted.settings])
+        by_feature = shares[: len(names)] + shares[-1] * as_shares(in_kernels)
+        for pair, share in zip(pairs, shares[len(names) :], strict=False):
+            by_feature[list(pair)] += share / 2
+        self.feature_importances_ = as_shares(by_feature)
+
+    def _keep_settings(self, fitted: Fitted) -> None:
+        leader = fitted.settings[np.where(fitted.shares > 0, fitted.losses, np.inf).argmin()]
+        self.c_, self.lam_, self.n_centers_ = float(leader.c), leader.lam, leader.n_centres
+        self.feature_scales_ = feature_scales(leader, fitted.model.axes)
+        self.search_results_ = {
+            "c": np.array([each.c for each in fitted.settings]),
+            "lam": np.array([each.lam for each in fitted.settings]),
+            "n_centers": np.array([each.n_centres for each in fitted.settings]),
+            "loo_loss": fitted.losses,
+            "share": fitted.shares,
+        }
+        self.n_iter_ = fitted.n_iter
+
+
+def checked_weights(sample_weight: ArrayLike | None, n_rows: int) -> Array:
+    if sample_weight is None or np.isscalar(sample_weight):
+        sample_weight = np.full(n_rows, 1.0 if sample_weight is None else sample_weight)
+    weights = check_array(
+        sample_weight, dtype=np.float64, ensure_2d=False, input_name="sample_weight"
+    )
+    if weights.shape != (n_rows,):
+        raise ValueError(f"sample_weight has the shape {weights.shape}, but X has {n_rows} rows.")
+    check_non_negative(weights, "`sample_weight`")
+    if not weights.any():
+        raise ValueError("Every sample weight is zero. Give some row a positive weight.")
+    return weights
+
+
+def unless_auto(value: float | str) -> Any:
+    return None if isinstance(value, str) else value
+
+
+def as_shares(sizes: NDArray) -> Array:
+    return sizes / sizes.sum() if sizes.any() else sizes
+
+
+def _distinct(names: list[str]) -> list[str]:
+    """Return the names, with a number after any that is taken."""
+    taken = Counter([INTERCEPT, REST])
+    distinct = []
+    for name in names:
+        new = name
+        while taken[new]:
+            taken[name] += 1
+            new = f"{name} ({taken[name]})"
+        taken[new] += 1
+        distinct.append(new)
+    return distinct

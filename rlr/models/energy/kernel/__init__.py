@@ -1,0 +1,1 @@
+"""The kernel alone: Gaussians over all features, tuned by leave-one-out."""

@@ -1,0 +1,1 @@
+"""Ridge regression under any of three losses, with each ridge found from the evidence."""

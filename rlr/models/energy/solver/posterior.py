@@ -1,0 +1,103 @@
+"""The Gaussian with covariance Σ = (ZᵀCZ + diag(1/τ))⁻¹, for rows Z of curvatures C."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.linalg import blas, cholesky, lapack, solve_triangular
+from sklearn.utils import gen_batches
+
+from rlr.models.energy.solver.threads import each
+from rlr.models.gaussians import Array
+
+# The flattest rows, which hold this share of the curvature between them, are left out of it.
+FLAT_SHARE = 0.01
+GRAM_ROWS = 4096
+
+
+@dataclass(frozen=True)
+class Posterior:
+    """Σ = √τ B √τ, where B is VᵀV for a triangular V, or I − VᵀV if V has a row for each row."""
+
+    root: Array
+    V: Array
+    by_rows: bool
+
+    def times(self, vector: Array) -> Array:
+        """Return Σ vector."""
+        scaled = self.root * vector
+        product = (self.V @ scaled) @ self.V
+        return self.root * (scaled - product if self.by_rows else product)
+
+    def freedom(self) -> Array:
+        """Return γⱼ = 1 − Σⱼⱼ/τⱼ: the share of each coefficient that the rows determine."""
+        squares = np.einsum("ij,ij->j", self.V, self.V)
+        return np.clip(squares if self.by_rows else 1 - squares, 0, 1)
+
+    def variances(self, Z: NDArray) -> Array:
+        """Return zᵀΣz for each row of Z."""
+        if self.by_rows:
+            scaled = Z * self.root
+            seen = scaled @ self.V.T
+            return np.maximum(_squared_norms(scaled) - _squared_norms(seen), 0)
+        factor = (self.V * self.root).astype(Z.dtype)
+        return _squared_norms(blas.get_blas_funcs("trmm", [Z])(1, factor, Z.T, lower=True).T)
+
+    def covariance(self, columns: slice) -> Array:
+        """Return Σ among some of the coefficients."""
+        root, V = self.root[columns], self.V[:, columns]
+        inner = np.eye(len(root)) - V.T @ V if self.by_rows else V.T @ V
+        return root[:, None] * inner * root
+
+
+@dataclass(frozen=True)
+class Curvature:
+    """ZᵀCZ, held as the rows √C Z where they are fewer than the columns."""
+
+    matrix: NDArray
+    by_rows: bool
+
+    def posterior(self, tau: Array, factor: float = 1.0) -> Posterior:
+        """Return the posterior for prior variances τ, with every curvature times the factor."""
+        root = np.sqrt(tau * factor)
+        scaled = self.matrix * root
+        if self.by_rows:
+            inner = scaled @ scaled.T
+        else:
+            inner = scaled
+            inner *= root[:, None]
+        diagonal = np.einsum("ii->i", inner)
+        # Enough to keep it positive definite through the rounding of its products.
+        rounding = np.finfo(np.float64 if self.by_rows else self.matrix.dtype).eps
+        diagonal += 1 + 2 * np.sqrt(len(inner)) * rounding * diagonal
+        lower = cholesky(inner.T, lower=True, overwrite_a=True, check_finite=False)
+        if self.by_rows:
+            V = solve_triangular(lower, scaled, lower=True, check_finite=False)
+        else:
+            V, _ = lapack.dtrtri(lower, lower=True, overwrite_c=True)
+        return Posterior(np.sqrt(tau), V, self.by_rows)
+
+
+def curvature_of(Z: NDArray, curvatures: Array, threads: int) -> Curvature:
+    order = np.argsort(curvatures, kind="stable")
+    running = np.cumsum(curvatures[order])
+    least = curvatures[order[np.searchsorted(running, FLAT_SHARE * running[-1])]]
+    kept = np.flatnonzero(curvatures >= min(least, curvatures.mean() / 10))
+
+    def rows(batch: slice) -> NDArray:
+        block = Z[kept[batch]]
+        block *= np.sqrt(curvatures[kept[batch]]).astype(Z.dtype)[:, None]
+        return block
+
+    def gram(batch: slice) -> NDArray:
+        block = rows(batch)
+        return block.T @ block
+
+    if len(kept) < Z.shape[1] / 2:
+        return Curvature(rows(slice(None)), by_rows=True)
+    grams = each(gram, gen_batches(len(kept), GRAM_ROWS), threads)
+    return Curvature(sum(grams[1:], grams[0]), by_rows=False)
+
+
+def _squared_norms(rows: NDArray) -> Array:
+    return np.einsum("ij,ij->i", rows, rows).astype(np.float64)

@@ -1,0 +1,1 @@
+"""The model of terms: a curve for each feature, pairs, and kernels over all."""

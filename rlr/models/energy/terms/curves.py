@@ -1,0 +1,79 @@
+"""The basis of one feature's term."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from rlr.models.energy.terms.axes import Axis
+from rlr.models.energy.terms.design import Basis, Kind
+from rlr.models.energy.terms.shapes import Curve
+from rlr.models.gaussians import Array
+
+# A block is scaled to unit variance, but no rare indicator is blown up as if it had less.
+LEAST_VARIANCE = 0.1
+SMOOTH = 3
+
+
+def curve_basis(feature: int, axis: Axis, n_ramps: int, n_levels: int) -> Basis:
+    """Return a line, ramps and a gap's indicator for numbers, or indicators of common levels."""
+    if not axis.is_ordered:
+        blocks = [(Kind.LEVELS, _indicators(axis, common_levels(axis, n_levels)))]
+    else:
+        blocks = [(Kind.LINE, line(axis))]
+        if n_ramps > 1:
+            blocks.append((Kind.RAMPS, _unit(axis, axis.centred(ramps(axis, n_ramps)))))
+        if n_ramps > 1 and SMOOTH and len(axis.nodes) > 7:
+            r = axis.ranks()[:, None]
+            k = np.arange(1, SMOOTH + 1)
+            t = np.hstack([r - 0.5, np.cos(np.pi * r * (k + 1)) / (k + 1) ** 2 * 0.8])
+            blocks.append((Kind.SMOOTH, _unit(axis, axis.centred(t))))
+        if axis.mass[-2] > 0:
+            blocks.append((Kind.GAP, gap(axis)))
+    table = np.hstack([columns for _, columns in blocks])
+    widths = [(kind, columns.shape[1]) for kind, columns in blocks]
+    return Basis(Curve(feature, axis.size), table, np.zeros(table.shape[1]), widths)
+
+
+def line(axis: Axis) -> Array:
+    return _unit(axis, axis.centred(axis.fenced()[:, None]))
+
+
+def gap(axis: Axis) -> Array:
+    return _indicators(axis, np.array([axis.size - 2]))
+
+
+def knots(axis: Axis, n_ramps: int) -> NDArray[np.intp]:
+    """Return the nodes that cut the ranks into at most n_ramps even parts."""
+    inner = axis.ranks()[1:-1]
+    nearest = np.interp(np.linspace(0, 1, n_ramps + 1), inner, np.arange(len(inner)))
+    return 1 + np.unique(np.floor(nearest + 0.499).astype(np.intp))
+
+
+def ramps(axis: Axis, n_ramps: int) -> Array:
+    """Return ramps between knots, scaled so that |w|² is ∫f′² over the ranks."""
+    ranks = axis.ranks()
+    at = ranks[knots(axis, n_ramps)]
+    widths = np.diff(at)
+    return np.clip(ranks[:, None] - at[:-1], 0, widths) / np.sqrt(widths)
+
+
+def common_levels(axis: Axis, most: int) -> NDArray[np.intp]:
+    """Return the nodes of most weight, a gap's included."""
+    order = np.argsort(-axis.mass.round(12), kind="stable")
+    return order[: min(most, np.count_nonzero(axis.mass))]
+
+
+def one_hot(axis: Axis, levels: NDArray[np.intp]) -> Array:
+    """Return the levels' centred indicators; for two in all, one column at the same distances."""
+    table = (np.arange(axis.size)[:, None] == levels).astype(float)
+    if np.count_nonzero(axis.mass) == 2 == len(levels):
+        table = np.sqrt(2) * table[:, :1]
+    return axis.centred(table)
+
+
+def _indicators(axis: Axis, levels: NDArray[np.intp]) -> Array:
+    table = one_hot(axis, levels)
+    return table / np.sqrt(max(axis.variance(table), LEAST_VARIANCE))
+
+
+def _unit(axis: Axis, table: Array) -> Array:
+    return table / np.sqrt(axis.variance(table))

@@ -1,0 +1,247 @@
+"""The whole fit in order: sample, search, share out the average, and refit on a long table."""
+
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.special import logit
+
+from rlr.models.energy.kernel.newton import TINY
+from rlr.models.energy.solver.evidence import Problem
+from rlr.models.energy.solver.losses import Huber, Logistic
+from rlr.models.energy.terms.axes import find_axis, locate
+from rlr.models.energy.terms.model import Member, TermModel
+from rlr.models.energy.terms.refit import refit
+from rlr.models.energy.terms.rows import draw_rows
+from rlr.models.energy.terms.scale import FENCE, Scale, fences, find_scales
+from rlr.models.energy.terms.search import Candidate, Found, Search, make_plan, rare_levels
+from rlr.models.energy.terms.shares import class_loss, find_shares, squared_loss
+from rlr.models.energy.terms.summary import Settings, reasons_of, settings_of
+from rlr.models.gaussians import Array
+
+SAMPLE_ROWS = 16_000
+# Beyond this many rows times functions, only the leading candidate is refitted.
+BLENDED_UP_TO = 150_000
+
+
+@dataclass(frozen=True)
+class Table:
+    """n × d values, each column's number of levels or None, y, and positive weights."""
+
+    values: Array
+    n_levels: list[int | None]
+    y: NDArray
+    weights: Array
+
+
+@dataclass(frozen=True)
+class Options:
+    n_centres: int | None
+    max_iter: int
+    threads: int
+    rng: np.random.RandomState
+
+
+@dataclass(frozen=True)
+class Fitted:
+    """The model, with each candidate's kernel, leave-one-out loss and share."""
+
+    model: TermModel
+    settings: list[Settings]
+    losses: Array
+    shares: Array
+    n_iter: int
+    # The sample's values and weights, over which importances are averaged.
+    values: Array
+    weights: Array
+
+
+class _Fitter:
+    """A table with its sample, on which targets are searched and then refitted."""
+
+    def __init__(self, table: Table, strata: NDArray, n_functions: int, options: Options) -> None:
+        self.table, self.options = table, options
+        most = int(SAMPLE_ROWS / min(n_functions, 9) ** 0.5)
+        self.rows = draw_rows(table.values, table.y, table.weights, strata, most, options.rng)
+        shares = self.rows.weights / self.rows.weights.sum()
+        columns = zip(self.rows.values.T, table.n_levels, strict=True)
+        self.axes = [find_axis(column, shares, n_levels) for column, n_levels in columns]
+        self.positions = locate(self.axes, self.rows.values)
+        n = len(shares) if self.rows.whole else len(table.y)
+        self.plan = make_plan(self.axes, n, n_functions, options.n_centres, options.max_iter)
+        self.all_positions = self.positions
+        if not self.rows.whole:
+            self.all_positions = locate(self.axes, table.values, options.threads)
+
+    def search(self, y: Array, loss: Huber | Logistic) -> Search:
+        problem = self._problem(y, self.rows.weights, self.rows.left_out, loss)
+        return Search(self.axes, self.positions, problem, loss, self.plan)
+
+    def refitted(self, candidate: Candidate, y: Array) -> Candidate:
+        weights = self.table.weights / self.table.weights.max()
+        weights *= self.rows.worth / weights.mean()
+        problem = self._problem(y, weights, np.broadcast_to(1.0, len(y)), candidate.solution.loss)
+        rare = rare_levels(self.axes, self.plan)
+        return refit(candidate, self.axes, rare, self.all_positions, problem, self.options.rng)
+
+    def affordable(self, shares: Array, losses: Array, n_functions: int) -> Array:
+        """Return the shares, or on a very long table their total on the best candidate."""
+        if self.rows.whole or len(self.table.y) * n_functions <= BLENDED_UP_TO:
+            return shares
+        return shares.sum() * (np.arange(len(shares)) == losses.argmin())
+
+    def fitted(
+        self, model: TermModel, candidates: list[Candidate], losses: Array, shares: Array
+    ) -> Fitted:
+        rows = self.rows
+        n = rows.weights.sum() if rows.whole else rows.worth * len(self.table.y)
+        settings = [settings_of(candidate, self.axes, n) for candidate in candidates]
+        n_iter = max(candidate.solution.n_iter for candidate in candidates)
+        return Fitted(
+            model, settings, losses, shares / shares.sum(), n_iter, rows.values, rows.weights
+        )
+
+    def _problem(
+        self, y: Array, weights: Array, left_out: Array, loss: Huber | Logistic
+    ) -> Problem:
+        mean = weights @ y / weights.sum()
+        base = logit(np.clip(mean, TINY, 1 - TINY)) if isinstance(loss, Logistic) else mean
+        offset = np.broadcast_to(base, y.shape)
+        return Problem(y, offset, weights, left_out, self.options.threads)
+
+
+def fit_classes(table: Table, n_classes: int, options: Options) -> Fitted:
+    """Fit labels 0 … n_classes − 1: the second of two classes, or else each against the rest."""
+    modelled = np.arange(int(n_classes == 2), n_classes)
+    fitter = _Fitter(table, table.y, len(modelled), options)
+    rows = fitter.rows
+    y = (rows.y[:, None] == modelled).astype(float)
+    found = fitter.search(y, Logistic()).run()
+    readable, candidates = found.readable, found.candidates
+
+    loss = partial(class_loss, y, rows.weights)
+    held_out = np.array([candidate.solution.held_out for candidate in candidates])
+    losses = np.array([loss(u)[0] for u in held_out]) / rows.weights.sum()
+    shares = find_shares(loss, _log_shares(readable.base), held_out)
+    shares = fitter.affordable(shares, losses, len(modelled))
+    if not rows.whole:
+        all_y = table.y[:, None] == modelled
+        readable = fitter.refitted(readable, all_y)
+        pairs = zip(candidates, shares, strict=True)
+        candidates = [fitter.refitted(each, all_y) if share else each for each, share in pairs]
+        shares = _sharpened(shares, candidates, fitter, modelled)
+
+    members = [
+        Member(candidate.function(), Scale(), float(share))
+        for candidate, share in zip(candidates, shares, strict=True)
+        if share
+    ]
+    sharpness = float(shares.sum())
+    reasons = reasons_of(readable, fitter.axes, sharpness if n_classes > 2 else 1.0)
+    constant = (1 - sharpness) * _log_shares(readable.base)
+    model = TermModel(fitter.axes, members, constant, reasons)
+    return fitter.fitted(model, candidates, losses, shares)
+
+
+def fit_numbers(table: Table, options: Options) -> Fitted:
+    """Fit y on its own scale and, if it is skewed, on another too, without its gross outliers."""
+    fitter = _Fitter(table, np.zeros(len(table.y), np.intp), 1, options)
+    kept = ~_gross_outliers(fitter)
+    if not kept.all():
+        table = Table(table.values[kept], table.n_levels, table.y[kept], table.weights[kept])
+        fitter = _Fitter(table, np.zeros(len(table.y), np.intp), 1, options)
+    rows = fitter.rows
+    y = rows.y[:, None]
+    searched: list[tuple[Scale, Found]] = []
+    for scale in find_scales(rows.y):
+        scale = scale.standardised(rows.y, rows.weights)
+        searched.append((scale, fitter.search(scale.forward(y), Huber(1.0)).run()))
+    own, readable = searched[0][0], searched[0][1].readable
+    scales = [scale for scale, found in searched for _ in found.candidates]
+    candidates = [candidate for _, found in searched for candidate in found.candidates]
+
+    # Shares are found on y's own scale, standardised so that no square overflows.
+    held_out = np.array(
+        [
+            own.forward(_unbiased(scale, each.solution.held_out, rows.y, rows.weights)[0])
+            for scale, each in zip(scales, candidates, strict=True)
+        ]
+    )
+    loss = partial(squared_loss, own.forward(y), rows.weights)
+    losses = (own.forward(y) - held_out)[:, :, 0] ** 2 @ rows.weights / rows.weights.sum()
+    shares = fitter.affordable(find_shares(loss, np.zeros(1), held_out), losses, 1)
+    seen = rows if rows.whole else table
+    if not rows.whole:
+        readable = fitter.refitted(readable, own.forward(table.y[:, None]))
+        shares /= shares.sum()
+
+    mean = np.average(seen.y, weights=seen.weights / seen.weights.max())
+    members, constant = [], (1 - shares.sum()) * mean
+    for i in np.flatnonzero(shares):
+        scale, z = scales[i], candidates[i].solution.held_out
+        if not rows.whole:
+            candidates[i] = fitter.refitted(candidates[i], scale.forward(table.y[:, None]))
+            z = candidates[i].function()(fitter.all_positions, threads=options.threads)
+        _, factor, shift = _unbiased(scale, z, seen.y, seen.weights / seen.weights.max())
+        members.append(Member(candidates[i].function(), scale, float(shares[i] * factor)))
+        constant += shares[i] * shift
+    reasons = reasons_of(readable, fitter.axes, own.unit * own.deviation)
+    model = TermModel(fitter.axes, members, np.array([constant]), reasons)
+    return fitter.fitted(model, candidates, losses, shares)
+
+
+def _log_shares(base: Array) -> Array:
+    """Return the u that predicts the classes' shares, from each one's log odds."""
+    return base if len(base) == 1 else -np.logaddexp(0, -base)
+
+
+def _sharpened(
+    shares: Array, candidates: list[Candidate], fitter: _Fitter, modelled: NDArray[np.intp]
+) -> Array:
+    """Return the shares with the total that suits the refitted candidates.
+
+    One function needs no correction. Several do, and on so many rows their own fit shows it.
+    """
+    shares = shares / shares.sum()
+    if len(modelled) == 1:
+        return shares
+    table = fitter.table
+    some = fitter.options.rng.randint(len(table.y), size=4 * SAMPLE_ROWS)
+    positions = np.asfortranarray(fitter.all_positions[some])
+    used = np.flatnonzero(shares)
+    u = sum(shares[i] * candidates[i].function()(positions, np.float32) for i in used)
+    y, weights = table.y[some, None] == modelled, table.weights[some] / table.weights.max()
+    loss = partial(class_loss, y, weights / weights.mean())
+    return shares * find_shares(loss, _log_shares(candidates[used[0]].base), np.array([u]))
+
+
+def _unbiased(scale: Scale, z: Array, y: Array, weights: Array) -> tuple[Array, float, float]:
+    """Return factor × scale.back(z) + shift, which has y's mean, then the factor and the shift.
+
+    A robust loss, and a logarithm even more, aim below the mean of a long right tail.
+    """
+    values = scale.back(z)
+    wanted, found = (float(np.average(each, weights=weights)) for each in (y, values[:, 0]))
+    factor = 1.0
+    if scale.bends and found != scale.origin:
+        factor = float(np.clip((wanted - scale.origin) / (found - scale.origin), 0.2, 5))
+    shift = wanted - factor * found
+    return factor * values + shift, factor, shift
+
+
+def _gross_outliers(fitter: _Fitter) -> NDArray[np.bool_]:
+    """Mark the targets beyond the fences, unless curves fitted up to the fences follow them."""
+    table, rows = fitter.table, fitter.rows
+    scale = find_scales(rows.y)[-1]
+    low, high = fences(rows.y, scale)
+    suspect = (table.y < low) | (table.y > high)
+    if suspect.any():
+        clipped = np.clip(rows.y, low, high)
+        scale = replace(scale.standardised(clipped, rows.weights), limits=(-np.inf, np.inf))
+        pilot = fitter.search(scale.forward(clipped)[:, None], Huber(1.0)).curves().function()
+        found = pilot(locate(fitter.axes, table.values[suspect]))[:, 0]
+        fence = scale.forward(np.clip(table.y[suspect], low, high))
+        bulk = np.ptp(scale.forward(np.array([low, high]))) / (1 + 2 * FENCE)
+        suspect[suspect] = np.abs(fence - found) > (FENCE - 1) * bulk
+    return suspect

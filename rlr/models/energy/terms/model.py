@@ -1,0 +1,74 @@
+"""The fitted model of terms: what it predicts, and its reasons."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from rlr.models.energy.terms.axes import Axis, Positions, locate
+from rlr.models.energy.terms.scale import Scale
+from rlr.models.energy.terms.shapes import Curve, Function, Surface
+from rlr.models.gaussians import Array
+
+
+@dataclass(frozen=True)
+class Member:
+    """One model in the average, which adds factor × scale.back(function)."""
+
+    function: Function
+    scale: Scale
+    factor: float
+
+
+@dataclass(frozen=True)
+class Reasons:
+    """Each feature's effect and its standard error, nodes × K, and the pairs' tables."""
+
+    effects: list[Array]
+    errors: list[Array]
+    pairs: list[tuple[Surface, Array]]
+
+    def terms(self, positions: Positions) -> Array:
+        """Return the curves and then the pairs at each row, as terms × n × K."""
+        curves = [(Curve(j, len(effect)), effect) for j, effect in enumerate(self.effects)]
+        tables: list[tuple[Curve | Surface, Array]] = [*curves, *self.pairs]
+        return np.array([shape.matrix(positions) @ table for shape, table in tables])
+
+
+@dataclass(frozen=True)
+class Fading:
+    """Beyond the nodes, u falls back to `base` at a rate given by each feature's importance."""
+
+    base: Array
+    importances: Array
+
+    def applied(self, u: Array, axes: list[Axis], values: Array) -> Array:
+        distance = np.zeros(len(u))
+        for axis, importance, column in zip(axes, self.importances, values.T, strict=True):
+            if not axis.is_category and len(axis.nodes) > 1:
+                low, high = axis.nodes[[0, -1]]
+                beyond = np.nan_to_num(np.abs(column - np.clip(column, low, high)))
+                distance += (
+                    importance * (np.minimum(beyond, 1e6 * (high - low)) / (high - low)) ** 2
+                )
+        return self.base + (u - self.base) * np.exp(-4 * distance)[:, None]
+
+
+@dataclass(frozen=True)
+class TermModel:
+    """u = constant + Σ members. A classifier's u also fades far from the data."""
+
+    axes: list[Axis]
+    members: list[Member]
+    constant: Array
+    reasons: Reasons
+    fading: Fading | None = None
+
+    def __call__(self, values: Array) -> Array:
+        positions = locate(self.axes, values)
+        u = np.tile(self.constant, (len(values), 1))
+        for member in self.members:
+            u += member.factor * member.scale.back(member.function(positions))
+        return self.fading.applied(u, self.axes, values) if self.fading else u
+
+    def terms(self, values: Array) -> Array:
+        return self.reasons.terms(locate(self.axes, values))

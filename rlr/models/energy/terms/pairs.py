@@ -1,0 +1,128 @@
+"""Finding the pairs of features that the curves leave most to, and the basis of a pair's term."""
+
+from dataclasses import dataclass
+from itertools import combinations
+
+import numpy as np
+
+from rlr.models.energy.terms.axes import Axis, Positions, read
+from rlr.models.energy.terms.curves import common_levels, knots
+from rlr.models.energy.terms.design import Basis, Kind
+from rlr.models.energy.terms.shapes import Surface
+from rlr.models.gaussians import Array
+
+# The search looks along this many of each feature's broadest directions.
+DIRECTIONS = 3
+# The least log Bayes factor of a pair, over and above a share of the log of the number tried.
+LEAST_EVIDENCE = 0.0
+MULTIPLICITY = 0.5
+GRID_LEVELS = 16
+BYVALUE = 0.5
+
+
+@dataclass(frozen=True)
+class Side:
+    """One side of a grid: each node's place on it, and a basis there, broadest column first."""
+
+    feature: int
+    places: Array
+    basis: Array
+
+    @property
+    def table(self) -> Array:
+        """The basis at the feature's own nodes."""
+        return read(self.basis, self.places)
+
+
+def grid_side(feature: int, axis: Axis, n_ramps: int) -> Side:
+    """Return ramps between a few knots, or the commonest levels, as principal components."""
+    if axis.is_ordered:
+        ranks, at = axis.ranks(), knots(axis, n_ramps)
+        value = axis.fenced()
+        value = np.clip((value - value[1]) / (value[-2] - value[1]), 0, 1)
+        ranks = (1 - BYVALUE) * ranks + BYVALUE * value
+        m = len(at)
+        places = np.concatenate([np.interp(ranks, ranks[at], np.arange(m)), [m, m + 1]])
+        basis = np.zeros((m + 2, m))
+        basis[:m, :-1] = np.tri(m, m - 1, -1) * np.sqrt(np.diff(ranks[at]))
+        basis[:m] -= axis.mass[:-2] @ read(basis, places[:-2]) / axis.mass[:-2].sum()
+        basis[m, -1] = 0.5
+    else:
+        levels = np.sort(common_levels(axis, GRID_LEVELS))
+        m = len(levels)
+        places = np.where(axis.mass > 0, m, m + 1.0)
+        places[levels] = np.arange(m)
+        basis = np.eye(m + 2, m)
+    basis -= axis.mass @ read(basis, places)
+    basis[-1] = 0
+    if axis.is_ordered and axis.mass[-2] == 0:
+        basis[-2] = 0
+    table = read(basis, places)
+    variances, directions = np.linalg.eigh(table.T @ (axis.mass[:, None] * table))
+    kept = np.flatnonzero(variances > 1e-9 * variances[-1])[::-1]
+    return Side(feature, places, basis @ directions[:, kept] / np.sqrt(variances.sum()))
+
+
+def pair_evidence(
+    sides: list[Side], positions: Positions, slopes: Array, curvatures: Array
+) -> Array:
+    """Return each pair's log Bayes factor, as a matrix, from the loss's derivatives, n × K.
+
+    The products of two sides' columns are taken as orthogonal, so that three matrix products
+    score every pair. Each gets the best of a few prior variances.
+    """
+    width = DIRECTIONS
+    B = np.zeros((len(positions), len(sides) * width), np.float32)
+    for i, side in enumerate(sides):
+        table = side.table[:, :width]
+        B[:, i * width : i * width + table.shape[1]] = read(table, positions[:, side.feature])
+    squares = B**2
+    strengths = 4.0 ** np.arange(9)
+    evidence = np.zeros((len(strengths), len(sides), len(sides)))
+    for slope, curvature in zip(slopes.T, curvatures.T, strict=True):
+        g = (B.T * slope.astype(np.float32)) @ B
+        h = (squares.T * curvature.astype(np.float32)) @ squares
+        # Where the noise is uneven, the slopes' own spread is the safer measure of it.
+        h = np.maximum(h, (squares.T * (slope**2).astype(np.float32)) @ squares)
+        for total, tau in zip(evidence, strengths / curvatures.sum(axis=0).mean(), strict=True):
+            each = tau * g**2 / (1 + tau * h) - np.log1p(tau * h)
+            total += each.reshape(len(sides), width, len(sides), width).sum(axis=(1, 3)) / 2
+    return evidence.max(axis=0)
+
+
+def best_pairs(evidence: Array, most: int) -> list[tuple[int, int]]:
+    pairs = list(combinations(range(len(evidence)), 2))
+    least = LEAST_EVIDENCE + MULTIPLICITY * np.log(1 + len(pairs))
+    return sorted((pair for pair in pairs if evidence[pair] > least), key=lambda p: -evidence[p])[
+        :most
+    ]
+
+
+def pair_basis(
+    first: Side, second: Side, positions: Positions, weights: Array, width: int
+) -> Basis | None:
+    """Return products of the sides' columns, less all that one feature alone could give.
+
+    Only the `width` principal components are kept. None if the two never vary apart.
+    """
+    shape = Surface(
+        (first.feature, second.feature),
+        (first.places, second.places),
+        (len(first.basis), len(second.basis)),
+    )
+    R = shape.matrix(positions)
+    gram = (R.T @ R.multiply(weights[:, None] / weights.sum())).toarray()
+    products = np.kron(first.basis, second.basis)
+    ones = [np.ones((len(side.basis), 1)) for side in (first, second)]
+    alone = np.hstack(
+        [np.kron(*ones), np.kron(first.basis, ones[1]), np.kron(ones[0], second.basis)]
+    )
+    inner = alone.T @ gram @ alone
+    ridge = np.diag(np.arange(len(inner)) > 0) / weights.sum()
+    products -= alone @ np.linalg.solve(inner + ridge, alone.T @ gram @ products)
+    variances, directions = np.linalg.eigh(products.T @ gram @ products)
+    kept = np.flatnonzero(variances > 1e-4 * variances[-1])[::-1][:width]
+    if variances[-1] < 1e-4:
+        return None
+    transform = products @ directions[:, kept] / np.sqrt(max(variances[kept].sum(), 0.1))
+    return Basis(shape, transform, np.zeros(len(kept)), [(Kind.PAIR, len(kept))])

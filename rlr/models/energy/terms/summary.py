@@ -1,0 +1,75 @@
+"""What a fitted estimator shows of its candidates: their reasons, and their kernels' settings."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from rlr.models.energy.terms.axes import Axis
+from rlr.models.energy.terms.design import spans
+from rlr.models.energy.terms.model import Reasons
+from rlr.models.energy.terms.search import Candidate
+from rlr.models.energy.terms.shapes import Curve, Kernel, Surface
+from rlr.models.gaussians import Array
+
+
+@dataclass(frozen=True)
+class Settings:
+    """A kernel's c, relative λ and centres, and each feature's variance in its coordinates."""
+
+    c: float
+    lam: float
+    n_centres: int
+    variances: Array
+
+
+def reasons_of(readable: Candidate, axes: list[Axis], factor: float) -> Reasons:
+    """Return the curves and pairs times the factor, with the curves' posterior deviations."""
+    solution = readable.solution
+    effects = [np.zeros((axis.size, solution.w.shape[1])) for axis in axes]
+    variances = [np.zeros_like(effect) for effect in effects]
+    pairs = []
+    for basis, span in zip(readable.bases, spans(readable.bases), strict=True):
+        shape, B = basis.shape, basis.transform
+        if isinstance(shape, Surface):
+            pairs.append((shape, factor * B @ solution.w[span]))
+        elif isinstance(shape, Curve):
+            effects[shape.feature] += B @ solution.w[span]
+            for k, posterior in enumerate(solution.posteriors):
+                variances[shape.feature][:, k] = np.sum(B @ posterior.covariance(span) * B, axis=1)
+    for feature, effect in readable.levels.effects.items():
+        effects[feature] += effect
+        variances[feature] += readable.levels.variances[feature]
+    errors = [factor * np.sqrt(np.maximum(variance, 0)) for variance in variances]
+    return Reasons([factor * effect for effect in effects], errors, pairs)
+
+
+def settings_of(candidate: Candidate, axes: list[Axis], n_observations: float) -> Settings:
+    """Describe the candidate's kernel of most prior variance, if any feature varies."""
+    settings = Settings(1.0, np.inf, 0, np.zeros(len(axes)))
+    for basis, span in zip(candidate.bases, spans(candidate.bases), strict=True):
+        kernel = basis.shape
+        if isinstance(kernel, Kernel):
+            lam = 1 / (n_observations * candidate.solution.prior.variances[span].mean())
+            if lam < settings.lam:
+                variances = np.zeros(len(axes))
+                for j, table in zip(kernel.features, kernel.tables, strict=True):
+                    variances[j] = axes[j].variance(table)
+                settings = Settings(kernel.gaussians.c, float(lam), basis.width, variances)
+    return settings
+
+
+def feature_scales(settings: Settings, axes: list[Axis]) -> Array:
+    """Return the multipliers that give the features their variances in the kernel.
+
+    A category's applies to its levels' indicators.
+    """
+    scales = np.sqrt(settings.variances)
+    for j in np.flatnonzero(scales):
+        axis = axes[j]
+        if axis.is_category or len(axis.nodes) == 1:
+            scales[j] /= np.sqrt(axis.mass @ (1 - axis.mass))
+        else:
+            unit = np.ptp(axis.nodes)
+            spread = np.sqrt(axis.variance(axis.centred(axis.nodes[:, None] / unit)))
+            scales[j] /= unit * spread
+    return scales

@@ -1,0 +1,242 @@
+"""Both estimators with their defaults, on tables as people hold them."""
+
+import numpy as np
+import pandas as pd
+import pytest
+import skops.io
+from scipy.special import expit, softmax
+from sklearn.base import is_classifier
+from sklearn.datasets import make_blobs, make_moons
+from sklearn.metrics import log_loss, r2_score, recall_score, roc_auc_score
+from sklearn.utils.estimator_checks import parametrize_with_checks
+
+from rlr import EnergyRLRClassifier, EnergyRLRRegressor
+
+pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
+both = pytest.mark.parametrize("estimator", [EnergyRLRClassifier, EnergyRLRRegressor])
+
+
+def mixed(n, seed=0):
+    """Return a frame of every kind of column, and a score that depends on each."""
+    rng = np.random.default_rng(seed)
+    frame = pd.DataFrame(
+        {
+            "dose": np.where(rng.random(n) < 0.2, np.nan, rng.normal(size=n)),
+            "visits": np.floor(rng.lognormal(1, 1.5, n)),
+            "ward": pd.Categorical(rng.choice(["a", "b", "c", None], n)),
+            "smokes": rng.random(n) < 0.4,
+        }
+    )
+    ward = frame["ward"].astype(object).map({"a": -1, "b": 1, "c": 0}).fillna(2).astype(float)
+    score = frame["dose"].fillna(-2) + np.log1p(frame["visits"]) + ward + frame["smokes"] - 2
+    return frame, score.to_numpy()
+
+
+def target(estimator, score, seed=0):
+    noisy = score + np.random.default_rng(seed + 99).logistic(size=len(score))
+    return noisy > 0 if is_classifier(estimator()) else noisy
+
+
+def value(model, X):
+    return model.decision_function(X) if is_classifier(model) else model.predict(X)
+
+
+@parametrize_with_checks([EnergyRLRClassifier(n_centers=30), EnergyRLRRegressor(n_centers=30)])
+def test_passes_scikit_learns_checks(estimator, check):
+    check(estimator)
+
+
+@both
+@pytest.mark.parametrize(
+    "convert",
+    [
+        lambda frame: frame.astype(object),
+        lambda frame: frame.astype({"ward": "string"}),
+        lambda frame: frame.astype({"dose": "Float64", "visits": "Int64", "smokes": "boolean"}),
+        lambda frame: frame.assign(ward=frame["ward"].cat.set_categories(["z", "c", "b", "a"])),
+        lambda frame: frame.assign(visits=pd.to_datetime(frame["visits"], unit="D")),
+        lambda frame: frame.to_numpy(),
+        lambda frame: frame.to_numpy().tolist(),
+    ],
+    ids=["object", "string", "nullable", "other categories", "dates", "array", "lists"],
+)
+def test_the_way_a_table_is_held_does_not_change_the_fit(estimator, convert):
+    frame, score = mixed(100)
+    y = target(estimator, score)
+    expected = value(estimator(n_centers=20).fit(frame, y), frame)
+    found = value(estimator(n_centers=20).fit(convert(frame), y), convert(frame))
+    np.testing.assert_allclose(found, expected, atol=1e-3)
+
+
+def test_levels_are_matched_by_value_and_an_unseen_one_has_no_effect():
+    codes = np.arange(90) % 3
+    model = EnergyRLRRegressor().fit(pd.DataFrame({"shop": pd.Categorical(codes)}), codes % 2 * 3)
+    for shop in ([1.0, 2.0, 7.0], pd.Categorical([1, 2, 7], [7, 2, 1]), ["1", "2", None]):
+        new = pd.DataFrame({"shop": shop})
+        np.testing.assert_allclose(model.predict(new)[:2], [3, 0], atol=0.01)
+        assert model.explain(new)["shop"][2] == 0
+        assert 0 < model.predict(new)[2] < 3
+
+
+@both
+def test_thousands_of_levels_get_their_effects(estimator):
+    rng = np.random.default_rng(0)
+    effects, shop = rng.normal(0, 2, 1500), rng.integers(1500, size=9000)
+    frame = pd.DataFrame({"shop": pd.Categorical(shop), "row": [f"r{i}" for i in range(9000)]})
+    model = estimator(n_centers=20).fit(frame[:8000], target(estimator, effects[shop[:8000]]))
+    assert r2_score(effects[shop[8000:]], value(model, frame[8000:])) > 0.55
+
+
+@both
+def test_constant_and_empty_columns_do_not_change_the_fit(estimator):
+    frame, score = mixed(100)
+    y = target(estimator, score)
+    padded = frame.assign(one=1.0, none=np.nan, word="x", blank=pd.Categorical([None] * 100))
+    model = estimator().fit(padded, y)
+    found = value(model, padded.assign(one=99.0, none=5.0, word="y", blank="z"))
+    np.testing.assert_allclose(found, value(estimator().fit(frame, y), frame), atol=1e-6)
+    assert not model.feature_importances_[4:].any()
+    assert not model.feature_scales_[4:].any()
+    assert model.curve("none")["effect"].tolist() == [0]
+
+
+def test_constant_table_predicts_the_shares_or_the_mean():
+    X, y = np.ones((20, 2)), np.arange(20) < 5
+    model = EnergyRLRClassifier().fit(X, y)
+    np.testing.assert_allclose(model.predict_proba([[1, 1], [7, 0]]), [[0.75, 0.25]] * 2)
+    assert sum(model.term_importances_.values()) == 1
+    assert EnergyRLRRegressor().fit(X, y).predict(X[:1]) == pytest.approx(0.25)
+
+
+def test_constant_target_is_predicted():
+    frame, _ = mixed(40)
+    np.testing.assert_allclose(EnergyRLRRegressor().fit(frame, [3.5] * 40).predict(frame), 3.5)
+
+
+@pytest.mark.parametrize("unit", [1e-200, -1e200])
+def test_units_of_the_target_do_not_change_the_fit(unit):
+    frame, score = mixed(100)
+    y = np.exp(target(EnergyRLRRegressor, score) / 4)
+    found = EnergyRLRRegressor().fit(frame, unit * y).predict(frame) / unit
+    np.testing.assert_allclose(found, EnergyRLRRegressor().fit(frame, y).predict(frame), atol=1e-3)
+
+
+@both
+def test_one_huge_weight_gives_finite_values(estimator):
+    frame, score = mixed(100)
+    model = estimator().fit(frame, target(estimator, score), [1e15] + [1] * 99)
+    assert np.isfinite(value(model, frame)).all()
+
+
+@both
+def test_copies_and_order_of_rows_do_not_change_the_fit(estimator):
+    frame, score = mixed(100)
+    y, again = target(estimator, score), np.tile(np.arange(100), 5)[::-1]
+    expected = value(estimator().fit(frame, y), frame)
+    np.testing.assert_allclose(value(estimator().fit(frame.iloc[again], y[again]), frame), expected)
+
+
+def test_a_few_rows_repeated_with_conflicting_labels_get_their_frequencies():
+    corners = np.array([[0, 0], [0, 1], [1, 0], [1, 1]])
+    frequencies = np.array([0.1, 0.8, 0.9, 0.3])
+    y = (np.arange(100) < 100 * frequencies[:, None]).ravel()
+    model = EnergyRLRClassifier().fit(corners.repeat(100, axis=0), y)
+    np.testing.assert_allclose(model.predict_proba(corners)[:, 1], frequencies, atol=0.03)
+
+
+def test_one_to_a_thousand_imbalance_is_ranked_and_calibrated_and_can_be_balanced():
+    X, y = make_blobs([8000, 8], centers=[[0, 0], [2, 2]], random_state=0)
+    X_new, y_new = make_blobs([50_000, 50], centers=[[0, 0], [2, 2]], random_state=1)
+    plain = EnergyRLRClassifier(n_centers=30).fit(X, y)
+    p = plain.predict_proba(X_new)[:, 1]
+    assert roc_auc_score(y_new, p) > 0.93
+    assert p.mean() == pytest.approx(0.001, abs=0.0005)
+    balanced = EnergyRLRClassifier(n_centers=30, class_weight="balanced").fit(X, y)
+    recalls = [recall_score(y_new, model.predict(X_new)) for model in (plain, balanced)]
+    assert recalls[1] > recalls[0] + 0.2
+
+
+@pytest.mark.parametrize("absent", [0, 2])
+def test_class_without_weight_is_never_predicted(absent):
+    X, y = make_blobs(60, centers=3, random_state=0)
+    model = EnergyRLRClassifier().fit(X, y, sample_weight=y != absent)
+    assert model.predict_proba([*X, [99, 99]])[:, absent].max() < 0.01
+
+
+@pytest.mark.parametrize("sizes", [(200, 200), (300, 100)])
+def test_far_from_the_data_the_probabilities_are_the_class_shares(sizes):
+    X, y = make_moons(sizes, noise=0.1, random_state=0)
+    model = EnergyRLRClassifier(n_centers=50).fit(X, y)
+    far = [[30, 0], [0, -30], [-30, 30], [1e300, -1e300]]
+    np.testing.assert_allclose(model.predict_proba(far)[:, 1], y.mean(), atol=1e-3)
+    assert model.score(*make_moons(500, noise=0.1, random_state=1)) > 0.99
+
+
+def test_several_classes_are_calibrated():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(2400, 2))
+    p = softmax(2 * np.column_stack([X, -X]), axis=1)
+    y = np.array(list("abcd"))[rng.multinomial(1, p).argmax(axis=1)]
+    probabilities = EnergyRLRClassifier(n_centers=40).fit(X[:400], y[:400]).predict_proba(X[400:])
+    assert log_loss(y[400:], probabilities) < log_loss(y[400:], p[400:]) + 0.05
+
+
+def test_a_skewed_target_gets_its_mean_and_not_its_median():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(3000, 4))
+    mean = np.exp(0.5 * X[:, :3].sum(axis=1) + 0.5)
+    y = mean * rng.lognormal(-0.5, 1, 3000)
+    found = EnergyRLRRegressor(n_centers=50).fit(X[:1500], y[:1500]).predict(X[1500:])
+    assert found.mean() == pytest.approx(mean[1500:].mean(), rel=0.1)
+    assert r2_score(mean[1500:], found) > 0.85
+
+
+@pytest.mark.parametrize("size", [30, 1e6])
+def test_outliers_in_the_target_do_not_move_the_fit(size):
+    X = np.random.default_rng(0).normal(size=(600, 3))
+    truth = X[:, 0] + np.sin(2 * X[:, 1])
+    y = truth + 0.3 * X[::-1, 2] + size * (np.arange(600) % 30 == 0)
+    X[1, 0] = 1e9
+    model = EnergyRLRRegressor(n_centers=50).fit(X[:400], y[:400])
+    assert r2_score(truth[400:], model.predict(X[400:])) > 0.95
+
+
+def test_huge_targets_that_a_feature_foretells_are_kept():
+    rng = np.random.default_rng(0)
+    X = np.column_stack([np.arange(400) % 40 == 0, rng.normal(size=400)])
+    y = 1000 * X[:, 0] + X[:, 1] + rng.normal(size=400)
+    found = EnergyRLRRegressor(n_centers=30).fit(X, y).predict([[1, 0], [0, 0]])
+    np.testing.assert_allclose(found, [1000, 0], atol=2)
+
+
+def test_a_target_that_is_mostly_zero_keeps_its_mean():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(2000, 2))
+    y = (rng.random(2000) < expit(X[:, 0] - 4)) * rng.lognormal(5, 1, 2000)
+    found = EnergyRLRRegressor(n_centers=30).fit(X, y).predict(X)
+    assert found.mean() == pytest.approx(y.mean(), rel=0.1)
+
+
+@pytest.mark.parametrize(
+    "model", [EnergyRLRClassifier(), EnergyRLRRegressor(), EnergyRLRClassifier(1.0, 1e-3)]
+)
+def test_skops_saves_a_model_with_only_rlrs_own_types_trusted(model):
+    frame, score = mixed(150)
+    frame = frame[["visits", "smokes"]] if model.get_params().get("c") == 1 else frame
+    saved = skops.io.dumps(model.fit(frame, target(type(model), score)))
+    unknown = skops.io.get_untrusted_types(data=saved)
+    assert all(name.startswith("rlr.") for name in unknown)
+    loaded = skops.io.loads(saved, trusted=unknown)
+    pd.testing.assert_frame_equal(loaded.explain(frame), model.explain(frame))
+
+
+@both
+def test_bad_cells_are_refused_with_their_column(estimator):
+    frame, score = mixed(40)
+    y = target(estimator, score)
+    with pytest.raises(ValueError, match='Column "dose" of X contains infinity'):
+        estimator().fit(frame.assign(dose=np.inf), y)
+    with pytest.raises(ValueError, match=r'Column "visits" of X held numbers in fit.*many'):
+        estimator().fit(frame, y).predict(frame.assign(visits="many"))
+    with pytest.raises(ValueError, match="must be in the same order"):
+        estimator().fit(frame, y).predict(frame.iloc[:, ::-1])

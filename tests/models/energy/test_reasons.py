@@ -1,0 +1,103 @@
+"""Curves, bands, importances and the split of a prediction into terms."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy.special import expit
+from sklearn.datasets import make_blobs
+
+from rlr import EnergyRLRClassifier, EnergyRLRRegressor
+
+pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
+CURVES = {"x0": lambda x: np.sin(3 * x), "x1": lambda x: 1.5 * (x > 0.3), "x2": lambda x: x**2}
+SEEDS = range(5)
+
+
+def known(estimator, seed, n=2000):
+    """Fit three curves, one with a jump, and the product of x3 and x4, among ten features."""
+    rng = np.random.default_rng(seed)
+    X = rng.uniform(-1, 1, size=(n, 10))
+    u = sum(f(X[:, j]) for j, f in enumerate(CURVES.values())) + 2 * X[:, 3] * X[:, 4] - 1
+    y = rng.random(n) < expit(u) if estimator is EnergyRLRClassifier else rng.normal(u)
+    return X, estimator(n_centers=50).fit(X, y)
+
+
+def beside_truth(X, model, name):
+    true = CURVES[name]
+    curve = model.curve(name)
+    return curve.assign(true=true(curve["value"]) - true(X[:, int(name[1:])]).mean())
+
+
+@pytest.fixture(scope="module", params=[EnergyRLRClassifier, EnergyRLRRegressor])
+def fits(request):
+    return [known(request.param, seed) for seed in SEEDS]
+
+
+def test_the_bands_cover_about_95_percent_of_the_true_curves(fits):
+    curves = pd.concat(beside_truth(*fit, name) for fit in fits for name in CURVES)
+    assert 0.9 < curves["true"].between(curves["low"], curves["high"]).mean() < 0.99
+
+
+def test_terms_sum_to_the_value_and_follow_the_curves(fits):
+    X, model = fits[0]
+    rows = np.vstack([X[:50], np.full(10, 50.0), np.full(10, np.nan)])
+    terms = model.explain(rows)
+    assert list(terms) == ["intercept", *model.term_importances_]
+    value = getattr(model, "decision_function", model.predict)
+    np.testing.assert_allclose(terms.sum(axis=1, skipna=False), value(rows), atol=1e-12)
+    curve = model.curve(0)
+    between = np.interp(X[:50, 0], curve["value"], curve["effect"])
+    np.testing.assert_allclose(terms["x0"][:50], between, atol=1e-5)
+
+
+def test_importances_are_shares_of_the_mean_absolute_effect(fits):
+    X, model = fits[0]
+    sizes = model.explain(X).drop(columns="intercept").abs().mean()
+    np.testing.assert_allclose(list(model.term_importances_.values()), sizes / sizes.sum())
+    assert model.feature_importances_.sum() == pytest.approx(1)
+
+
+def test_several_classes_get_a_row_and_a_curve_for_each_class():
+    X, y = make_blobs(90, centers=3, random_state=0)
+    frame = pd.DataFrame(X, np.arange(90) + 100, ["a", "b"])
+    model = EnergyRLRClassifier().fit(frame, np.array(["u", "v", "w"])[y])
+    sums = model.explain(frame).sum(axis=1).unstack("class")
+    assert (list(sums.index), list(sums)) == (list(frame.index), ["u", "v", "w"])
+    np.testing.assert_allclose(sums, model.decision_function(frame))
+    curve = model.curve("b")
+    assert list(curve) == ["class", "value", "effect", "low", "high"]
+    of_v = curve[curve["class"] == "v"]
+    expected = np.interp(frame["b"], of_v["value"], of_v["effect"])
+    np.testing.assert_allclose(model.explain(frame)["b"].xs("v", level=1), expected, atol=1e-5)
+
+
+def test_a_categorys_curve_gives_each_level_and_the_gap_with_the_band_of_its_mean():
+    ward = np.repeat(np.array(["a", "b", None]), [400, 400, 25])
+    y = np.repeat([0.0, 3.0, 6.0], [400, 400, 25]) + np.random.default_rng(0).normal(size=825)
+    curve = EnergyRLRRegressor().fit(pd.DataFrame({"ward": ward}), y).curve("ward")
+    assert curve["value"].fillna("gap").tolist() == ["a", "b", "gap"]
+    means = np.array([y[:400].mean(), y[400:800].mean(), y[800:].mean()])
+    np.testing.assert_allclose(curve["effect"], means - y.mean(), atol=0.05)
+    assert (curve["high"] - curve["effect"])[2] == pytest.approx(1.96 / 25**0.5, rel=0.1)
+
+
+def test_a_column_named_like_another_term_keeps_a_term_of_its_own():
+    X = np.random.default_rng(0).normal(size=(60, 2))
+    frame = pd.DataFrame(X, columns=["intercept", "all features"])
+    model = EnergyRLRRegressor().fit(frame, X[:, 0])
+    terms = model.explain(frame)
+    assert list(terms)[:3] == ["intercept", "intercept (2)", "all features (2)"]
+    np.testing.assert_allclose(terms.sum(axis=1), model.predict(frame))
+    pd.testing.assert_frame_equal(model.curve("intercept (2)"), model.curve("intercept"))
+    with pytest.raises(ValueError, match="No feature is 'age'"):
+        model.curve("age")
+
+
+def test_the_kernel_alone_is_one_term_and_has_no_curves():
+    X = np.random.default_rng(0).normal(size=(150, 3))
+    model = EnergyRLRClassifier(0.3, 1e-3).fit(X, X[:, 1] > 0)
+    assert model.term_importances_ == {"all features": 1}
+    assert model.feature_importances_.argmax() == 1
+    np.testing.assert_allclose(model.explain(X).sum(axis=1), model.decision_function(X))
+    with pytest.raises(ValueError, match="no curves"):
+        model.curve(0)

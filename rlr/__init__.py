@@ -13,12 +13,14 @@ if _typing.TYPE_CHECKING:
     from rlr.data.dataset import Dataset
     from rlr.errors import InputError
     from rlr.models.energy.classifier import EnergyRLRClassifier
+    from rlr.models.energy.regressor import EnergyRLRRegressor
     from rlr.models.paper.classifier import RLRClassifier
     from rlr.presentation import Results
 
 __all__ = [
     "Dataset",
     "EnergyRLRClassifier",
+    "EnergyRLRRegressor",
     "InputError",
     "Learner",
     "RLRClassifier",
@@ -30,6 +32,7 @@ __all__ = [
 
 _HOMES = {
     "EnergyRLRClassifier": "rlr.models.energy.classifier",
+    "EnergyRLRRegressor": "rlr.models.energy.regressor",
     "InputError": "rlr.errors",
     "RLRClassifier": "rlr.models.paper.classifier",
     "Results": "rlr.presentation",

@@ -45,11 +45,14 @@ def assemble(
     table = table.only(target.is_known)
     read = read_features(table, features, categorical, spec)
     _refuse_totals(table, read.X, target.y)
+    names = tuple(one.name for one in table.columns)
     return Dataset.of(
         name=spec.name or name,
         X=read.X,
         y=target.y,
-        schema=Schema(read.described, column.name, target.classes, spec.missing),
+        schema=Schema(
+            read.described, column.name, target.classes, spec.missing, names, roles["target"]
+        ),
         groups=_groups(table, roles["groups"], spec) if "groups" in roles else None,
         times=_times(table, roles["time"], spec) if "time" in roles else None,
         weights=_weights(table, roles["weights"], spec) if "weights" in roles else table.weights,

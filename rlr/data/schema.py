@@ -8,11 +8,19 @@ class Feature:
     name: str
     # The table's column that it comes from. A date gives several features.
     column: str
+    # That column's place in `Schema.columns`.
+    position: int
     # None where it holds numbers.
     categories: tuple[str, ...] | None = None
     date_part: str | None = None
     # How the column's dates such as 01/02/2024 were read, if it has any.
     dayfirst: bool | None = None
+    # The decimal mark that the column's text showed, and whether the other mark grouped thousands.
+    decimal: str | None = None
+    has_thousands: bool = False
+    # The least and the greatest of its numbers.
+    low: float | None = None
+    high: float | None = None
 
 
 @dataclass(frozen=True)
@@ -22,4 +30,7 @@ class Schema:
     # Empty where the target holds numbers. Of two, the second is the positive one.
     classes: tuple[str, ...]
     # The user's own spellings of a missing value.
-    missing: tuple[str, ...] = ()
+    missing: tuple[str, ...]
+    # Every column of the table, used or not, under the name that it had there.
+    columns: tuple[str, ...]
+    target_position: int

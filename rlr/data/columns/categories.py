@@ -1,5 +1,6 @@
 """Columns of text to codes, in an order that does not depend on the order of the rows."""
 
+import contextlib
 import math
 import re
 from collections.abc import Collection
@@ -35,11 +36,19 @@ def same_value(text: str) -> str:
     return match[1] if (match := _WHOLE_NUMBER.fullmatch(text)) else text
 
 
-def encode(cells: pa.ChunkedArray, missing: Collection[str]) -> Coded:
-    """Code the cells. `missing` holds spellings, in any letter case."""
+def as_text(cells: pa.ChunkedArray) -> pa.ChunkedArray:
+    """Spell the cells, with nothing for a missing one."""
     if pa.types.is_floating(cells.type):
         cells = pc.if_else(pc.is_nan(cells), None, cells)
-    encoded = cells.cast(pa.string()).fill_null("").dictionary_encode().combine_chunks()
+        # A gap makes pandas hold long codes as floats, which would be spelt 1.2345678901e+10.
+        with contextlib.suppress(pa.ArrowInvalid):
+            cells = cells.cast(pa.int64())
+    return cells.cast(pa.string()).fill_null("")
+
+
+def encode(cells: pa.ChunkedArray, missing: Collection[str]) -> Coded:
+    """Code the cells. `missing` holds spellings, in any letter case."""
+    encoded = as_text(cells).dictionary_encode().combine_chunks()
     raw = encoded.dictionary.to_pylist()
     texts = [tidy(text) for text in raw]
     unknown = {same_value(tidy(text).lower()) for text in missing}

@@ -1,17 +1,20 @@
 """Columns of dates or times to moments, and moments to features."""
 
+import contextlib
 import warnings
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 from numpy.typing import NDArray
 from pandas.tseries.api import guess_datetime_format
 
-from rlr.data.columns.numbers import cell_error, plain_numbers, without
+from rlr.data.columns.numbers import AmbiguousError, cell_error, plain_numbers, without
 from rlr.data.columns.spellings import DATE, MISSING_CATEGORY, matches
 from rlr.data.table import Column, Table
+from rlr.errors import InputError
 
 _EPOCH = pd.Timestamp(0, unit="s")
 _DAY = pd.Timedelta(86_400, unit="s")
@@ -63,25 +66,29 @@ def read_dates(
 ) -> Dates:
     """Raises InputError for a cell that is no date, or if days cannot be told from months."""
     cells = without(column.cells, MISSING_CATEGORY | set(map(str.lower, missing)))
+    with contextlib.suppress(pa.ArrowInvalid):  # Arrow is quick, and takes ISO 8601 alone.
+        cells[:200].cast(pa.timestamp("us"))  # A long cast is slow to fail.
+        moments = pd.DatetimeIndex(cells.cast(pa.timestamp("us")).to_numpy())
+        return Dates(moments, moments, dayfirst)
     codes, distinct = pd.factorize(cells.to_numpy())
     texts = pd.Series(distinct, dtype=object)
 
-    def refuse(which: pd.Series, problem: str) -> Exception:
-        return cell_error(
-            table, column, int((codes == which.to_numpy().argmax()).argmax()), problem
-        )
+    def refuse(which: pd.Series, problem: str, kind: type[InputError] = InputError) -> Exception:
+        row = int((codes == which.to_numpy().argmax()).argmax())
+        return cell_error(table, column, row, problem, kind)
 
     starts = texts.str.extract(_DAY_AND_MONTH).dropna()
     first, second = (starts[at].astype(int).reindex(texts.index) for at in (0, 2))
     if dayfirst is None and len(starts):
         if (first > 12).any() or (second > 12).any():
             dayfirst = bool((first > 12).sum() >= (second > 12).sum())
-        elif (starts[1] == ".").all() or (first == second).sum() == len(starts):
+        elif (starts[1] == ".").all():
             dayfirst = True  # Nobody puts the month first between points.
-        else:
+        elif (first == second).sum() < len(starts):
             raise refuse(
                 first.notna() & (first != second),
                 'may give the day or the month first. Set the option "dayfirst" to true or false.',
+                AmbiguousError,
             )
     if (wrong := (second if dayfirst else first) > 12).any():
         order = "day" if dayfirst else "month"

@@ -3,7 +3,7 @@
 import contextlib
 import re
 from collections.abc import Collection, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -60,7 +60,7 @@ def read_features(
         notes.append(f"Left out {quoted(empty)}, in which every value is missing.")
 
     named = dict(zip(_distinct_names(table, list(read), notes), read.values(), strict=True))
-    columns = dict(_converted(named, spec, notes))
+    columns = dict(_converted(named, list(read), spec, notes))
     if not columns:
         raise InputError(
             f"{table.origin}: no feature is left beside the target. {' '.join(notes)}".strip()
@@ -90,19 +90,26 @@ def read_numbers(
 
 
 def _converted(
-    named: dict[str, NumberColumn | Coded | Dates], spec: DatasetSpec, notes: list[str]
+    named: dict[str, NumberColumn | Coded | Dates],
+    positions: list[int],
+    spec: DatasetSpec,
+    notes: list[str],
 ) -> Iterator[tuple[Feature, Any]]:
     marks = {
         mark for kind in named.values() if isinstance(kind, NumberColumn) for mark in kind.proof
     }
-    for name, kind in named.items():
+    for at, (name, kind) in zip(positions, named.items(), strict=True):
         if isinstance(kind, Coded):
             yield (
-                Feature(name, name, kind.values),
+                Feature(name, name, at, kind.values),
                 pd.Categorical.from_codes(kind.codes, kind.values),
             )
         elif isinstance(kind, NumberColumn):
-            yield Feature(name, name), _values(kind, spec, marks)
+            values = _values(kind, spec, marks)
+            decimal = kind.mark(decimal_option(spec), marks) if kind.marks else None
+            is_grouped = bool(kind.marks - {decimal})
+            feature = Feature(name, name, at, decimal=decimal, has_thousands=is_grouped)
+            yield _with_range(feature, values), values
         else:
             parts = [part for part in kind.varying_parts() if f"{name} ({part})" not in named]
             notes.append(
@@ -111,15 +118,37 @@ def _converted(
                 else f"Left out {quote(name)}, whose dates do not vary."
             )
             for part in parts:
-                yield Feature(f"{name} ({part})", name, None, part, kind.dayfirst), kind.part(part)
+                feature = Feature(f"{name} ({part})", name, at, None, part, kind.dayfirst)
+                values = kind.part(part)
+                yield _with_range(feature, values), values
+
+
+def _with_range(feature: Feature, values: NDArray[np.float64]) -> Feature:
+    if np.isnan(values).all():
+        return feature
+    return replace(feature, low=float(np.nanmin(values)), high=float(np.nanmax(values)))
+
+
+def decimal_option(spec: DatasetSpec) -> str | None:
+    return DECIMAL_MARKS[spec.decimal.lower()] if spec.decimal else None
 
 
 def _values(
     numbers: NumberColumn, spec: DatasetSpec, marks: Collection[str], allow_infinite: bool = False
 ) -> NDArray[np.float64]:
-    values = numbers.values(DECIMAL_MARKS[spec.decimal.lower()] if spec.decimal else None, marks)
-    sentinels = [as_number(text.strip()) for text in spec.missing]
-    sentinels += [float(text) for text in spec.missing if text.lower() in ("inf", "-inf")]
+    values = numbers.values(decimal_option(spec), marks)
+    return without_sentinels(numbers, values, spec.missing, allow_infinite)
+
+
+def without_sentinels(
+    numbers: NumberColumn,
+    values: NDArray[np.float64],
+    missing: Collection[str],
+    allow_infinite: bool = False,
+) -> NDArray[np.float64]:
+    """Blank the numbers that stand for a missing value, such as -999, and refuse infinities."""
+    sentinels = [as_number(text.strip()) for text in missing]
+    sentinels += [float(text) for text in missing if text.lower() in ("inf", "-inf")]
     if sentinels:
         values = np.where(np.isin(values, sentinels), np.nan, values)
     if not allow_infinite and (is_infinite := np.isinf(values)).any():

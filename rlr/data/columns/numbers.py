@@ -26,11 +26,18 @@ _VALID = {
 }
 _EITHER = r"^[-+]?[1-9]\d{0,2}[.,]\d\d\d$"
 _SAMPLE = 200
+_USUAL_GAPS = pa.array(["", "NA", "?"])
 
 
-def cell_error(table: Table, column: Column, row: int, problem: str) -> InputError:
+class AmbiguousError(InputError):
+    """Cells can be read in two ways, and their column does not say which."""
+
+
+def cell_error(
+    table: Table, column: Column, row: int, problem: str, kind: type[InputError] = InputError
+) -> InputError:
     cell = quote(str(column.cells[row].as_py()).strip())
-    return InputError(f"{table.place(row)}: column {quote(column.name)}: {cell} {problem}")
+    return kind(f"{table.place(row)}: column {quote(column.name)}: {cell} {problem}")
 
 
 def without(cells: pa.ChunkedArray, spellings: Collection[str]) -> pa.ChunkedArray:
@@ -49,6 +56,14 @@ def plain_numbers(cells: pa.ChunkedArray) -> NDArray[np.float64] | None:
         return None
 
 
+def _plain_with_gaps(cells: pa.ChunkedArray) -> tuple[pa.ChunkedArray, NDArray[np.float64] | None]:
+    """A shortcut for the gaps that programs write, which need no trimming or change of case."""
+    if pa.types.is_string(cells.type):
+        absent = pc.is_in(cells, _USUAL_GAPS)
+        cells = pc.if_else(absent, None, cells) if pc.any(absent).as_py() else cells
+    return cells, plain_numbers(cells)
+
+
 def _has_only_words(cells: pa.ChunkedArray) -> bool:
     """A shortcut for the usual column of categories, whose few values are quick to examine."""
     parts = (cells[:_SAMPLE], cells)
@@ -64,33 +79,38 @@ class NumberColumn:
     cells: pa.ChunkedArray  # Missing cells are null.
     # The values if every cell is a plain number with a decimal point or none.
     plain: NDArray[np.float64] | None
+    # Whether a training table has settled that it holds numbers.
+    is_settled: bool = False
 
     @classmethod
-    def of(cls, table: Table, column: Column, missing: Collection[str]) -> "NumberColumn | None":
+    def of(
+        cls, table: Table, column: Column, missing: Collection[str], is_settled: bool = False
+    ) -> "NumberColumn | None":
         """Return None if the column holds categories. Refuse numbers with a stray word."""
-        cells = column.cells
-        plain = plain_numbers(cells)
+        may_be_words = column.kind != "number" and not is_settled
+        cells, plain = _plain_with_gaps(column.cells)
         if plain is None:
-            if column.kind != "number" and _has_only_words(cells):
+            if may_be_words and _has_only_words(cells):
                 return None
             cells = without(cells, MISSING_NUMBER | {text.strip().lower() for text in missing})
             plain = plain_numbers(cells)
         if plain is not None:
-            return cls(table, column, cells, plain)
+            return cls(table, column, cells, plain, is_settled)
         is_number = matches(cells, NUMBER)
         is_word = ~is_number & marked(cells.is_valid())
         if not is_word.any():
-            return cls(table, column, cells, None)
+            return cls(table, column, cells, None, is_settled)
         numbers, words = (len(cells.filter(mask).unique()) for mask in (is_number, is_word))
         is_mostly_numbers = is_number.sum() >= is_word.sum() or numbers > 3 * words
-        if column.kind != "number" and not is_mostly_numbers:
+        if may_be_words and not is_mostly_numbers:
             return None
-        remedy = (
-            'Mend it, or list it in the option "missing", or the column in "categorical" or "drop".'
+        remedy = 'Mend it, or list it in the option "missing"' + (
+            "." if is_settled else ', or the column in "categorical" or "drop".'
         )
         if table.columns[0].name == "column 0" and is_word[0]:
             remedy = 'If this row names the columns, set the option "header" to true.'
-        problem = f"is not a number, unlike the rest of the column. {remedy}"
+        others = "the column in the training table" if is_settled else "the rest of the column"
+        problem = f"is not a number, unlike {others}. {remedy}"
         raise cell_error(table, column, int(is_word.argmax()), problem)
 
     @cached_property
@@ -122,26 +142,40 @@ class NumberColumn:
                 if text and "." in text and not re.match(_EITHER, text):
                     return {".": row}
         # One proof is enough here: a later cell that contradicts it is refused by `values`.
-        return _proof(self.digits[:_SAMPLE]) or _proof(self.digits)
+        return (_proof(self.digits[:_SAMPLE]) or _proof(self.digits)) if self.marks else {}
+
+    @cached_property
+    def marks(self) -> set[str]:
+        """The points and commas that the typed cells hold."""
+        if self._is_declared:
+            return set()
+        possible = _OTHER_MARK if self.plain is None else "."
+        return {mark for mark in possible if _holds(self.digits, mark)}
 
     @property
     def _is_declared(self) -> bool:
         return self.column.kind == "number" and self.plain is not None
 
+    def mark(self, option: str | None, table_marks: Collection[str]) -> str:
+        """Choose, given the option "decimal" and the marks that the table's columns prove."""
+        return "." if self._is_declared else option or self._infer_mark(table_marks)
+
     def values(self, option: str | None, table_marks: Collection[str]) -> NDArray[np.float64]:
-        """Convert, given the option "decimal" and the marks that the table's columns prove."""
-        mark = "." if self._is_declared else option or self._infer_mark(table_marks)
-        if mark == "." and self.plain is not None:
+        mark = self.mark(option, table_marks)
+        return self.under(mark, 'the option "decimal"' if option else "the column")
+
+    def under(self, mark: str, reason: str = "the column") -> NDArray[np.float64]:
+        """Convert with this decimal mark."""
+        if self.plain is not None and (mark == "." or not self.marks):
             return self.plain
         digits = self.digits
         is_invalid = ~matches(digits, _VALID[mark] + "|^nan$") & marked(digits.is_valid())
         if is_invalid.any():
-            reason = 'the option "decimal"' if option else "the column"
+            other = ', or list the column in the option "categorical" or "drop"'
             raise self._error(
                 is_invalid,
                 f"is not a number with a decimal {_MARK_NAMES[mark]}, which {reason} calls for. "
-                'Spell the numbers one way, or list the column in the option "categorical" or '
-                '"drop".',
+                f"Spell the numbers one way{'' if self.is_settled else other}.",
             )
         digits = pc.replace_substring(digits, _OTHER_MARK[mark], "")
         digits = pc.replace_substring(digits, ",", ".")
@@ -167,7 +201,7 @@ class NumberColumn:
 
     def _infer_mark(self, table_marks: Collection[str]) -> str:
         digits = self.digits
-        if not self.proof and not _has_marks(digits):
+        if not self.proof and not self.marks:
             return "."
         if self.proof:
             mark = min(self.proof, key=self.proof.__getitem__)
@@ -187,22 +221,23 @@ class NumberColumn:
                 return "."
             if len(table_marks) == 1 and not has_usual_points:
                 return next(iter(table_marks))
-        raise self._error(
-            is_open,
+        problem = (
             "is ambiguous: its mark may be a decimal mark or separate thousands. "
-            'Set the option "decimal" to "." or ",".',
+            'Set the option "decimal" to "." or ",".'
         )
+        raise cell_error(self.table, self.column, int(is_open.argmax()), problem, AmbiguousError)
 
     def _error(self, rows: NDArray[np.bool_], problem: str) -> InputError:
         return cell_error(self.table, self.column, int(rows.argmax()), problem)
 
 
-def _has_marks(digits: pa.ChunkedArray) -> bool:
-    return any(pc.any(pc.match_substring(digits, mark)).as_py() for mark in _OTHER_MARK)
+def _holds(digits: pa.ChunkedArray, mark: str) -> bool:
+    parts = (digits[:_SAMPLE], digits)
+    return any(pc.any(pc.match_substring(part, mark)).as_py() for part in parts)
 
 
 def _proof(digits: pa.ChunkedArray) -> dict[str, int]:
-    if not _has_marks(digits):
+    if not any(_holds(digits, mark) for mark in _OTHER_MARK):
         return {}
     valid = {mark: matches(digits, pattern) for mark, pattern in _VALID.items()}
     only = {mark: valid[mark] & ~valid[other] for mark, other in _OTHER_MARK.items()}

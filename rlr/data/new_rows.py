@@ -1,0 +1,260 @@
+"""New rows, read as a training table was: the same features, whatever the file looks like."""
+
+import re
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from rlr.data.columns.categories import as_text
+from rlr.data.columns.dates import Dates
+from rlr.data.columns.features import DECIMAL_MARKS
+from rlr.data.columns.known_categories import Matched, match
+from rlr.data.columns.known_numbers import Measurements
+from rlr.data.columns.numbers import cell_error
+from rlr.data.columns.spellings import MISSING_CATEGORY, NO_VALUE
+from rlr.data.columns.target import Target
+from rlr.data.formats.files import read_file
+from rlr.data.schema import Feature, Schema
+from rlr.data.sources.python import frame_table
+from rlr.data.spec import DatasetSpec
+from rlr.data.table import Column, Table, find
+from rlr.errors import InputError, did_you_mean
+from rlr.wording import counted, quote, quoted
+
+
+@dataclass(frozen=True, eq=False)
+class NewRows:
+    # The training table's features, with a row for each row of the new table.
+    X: pd.DataFrame
+    warnings: tuple[str, ...]
+
+
+def open_rows(source: Any, schema: Schema, spec: DatasetSpec) -> Table:
+    """Open a file, DataFrame or array. Columns that have no names get the training table's."""
+    had_no_header = all(name == f"column {at}" for at, name in enumerate(schema.columns))
+    if not isinstance(source, Path):
+        table = frame_table(source, "the new rows")
+        has_names = hasattr(source, "columns")
+    else:
+        has_names = not had_no_header if spec.header is None else spec.header
+        options = {"target": _landmark(schema), "header": has_names}
+        table = read_file(source, source.name, spec.model_copy(update=options))
+        if _is_libsvm([column.name for column in table.columns]) and table.line_prefix == ":":
+            return _with_absent_zeros(table, schema)
+        # Parquet and ARFF name their columns whatever the option says.
+        has_names = has_names or table.columns[0].name != "column 0"
+    if not len(table.lines):
+        raise InputError(f"{table.origin}: there are no rows of data.")
+    if had_no_header and not any(column.name in schema.columns for column in table.columns):
+        has_names = False
+    return table if has_names else _named_by_position(table, schema)
+
+
+def read_rows(table: Table, schema: Schema, spec: DatasetSpec) -> NewRows:
+    """Return the features. An unseen category becomes a missing value, with a warning."""
+    columns = _locate(table, schema, [feature.position for feature in schema.features])
+    measurements = _measurements(table, schema, spec, columns)
+    dates: dict[int, Dates] = {}
+    X: dict[str, Any] = {}
+    warnings: list[str] = []
+    for feature in schema.features:
+        if feature.categories is not None:
+            column = columns[feature.position]
+            matched = match(column, feature.categories, measurements.missing, MISSING_CATEGORY)
+            X[feature.name] = pd.Categorical.from_codes(matched.codes, feature.categories)
+            warnings += _unseen(feature, matched)
+            continue
+        if feature.date_part is None:
+            X[feature.name] = measurements.numbers(feature)
+        else:
+            if feature.position not in dates:
+                dates[feature.position] = measurements.dates(feature)
+            X[feature.name] = dates[feature.position].part(feature.date_part)
+        warnings += _far_outside(table, feature, X[feature.name])
+    return NewRows(pd.DataFrame(X), (*measurements.notes, *warnings))
+
+
+def read_known_target(table: Table, schema: Schema, spec: DatasetSpec) -> Target:
+    """Return the target of a test file, with classes coded as the training table's are."""
+    at = schema.target_position
+    columns = _locate(table, schema, [at, *(feature.position for feature in schema.features)])
+    measurements = _measurements(table, schema, spec, columns)
+    y: NDArray[Any]
+    if schema.classes:
+        matched = match(columns[at], schema.classes, measurements.missing, NO_VALUE)
+        if matched.unseen:
+            problem = (
+                f"is no class of the training table, which has {quoted(schema.classes)}. "
+                'Mend it, remove the row, or list it in the option "missing".'
+            )
+            raise cell_error(table, columns[at], int(matched.is_unseen.argmax()), problem)
+        y, is_known = matched.codes, matched.codes >= 0
+    else:
+        y = measurements.numbers(Feature(schema.target, schema.target, at))
+        is_known = ~np.isnan(y)
+    if not is_known.any():
+        raise InputError(
+            f"{table.origin}: no row has a value in the target {quote(schema.target)}, so there "
+            "is nothing to test against."
+        )
+    return Target(is_known, y[is_known], schema.classes, ())
+
+
+def texts_of_column(table: Table, name: str | int) -> NDArray[np.object_]:
+    """Return a column's cells as they were typed, with "" for a missing one."""
+    at = find([column.name for column in table.columns], name, table.origin, "column")
+    return np.asarray(as_text(_readable(table, table.columns[at]).cells).to_numpy(), dtype=object)
+
+
+def _landmark(schema: Schema) -> str:
+    """A name by which the readers can tell the header from a title, as they do by the target's."""
+    if _is_libsvm(schema.columns):
+        return "label"
+    names = (schema.columns[feature.position] for feature in schema.features)
+    return next(filter(None, names), schema.target)
+
+
+def _is_libsvm(names: Iterable[str]) -> bool:
+    first, *rest = names
+    return first == "label" and all(re.fullmatch(r"feature \d+", name) for name in rest)
+
+
+def _with_absent_zeros(table: Table, schema: Schema) -> Table:
+    """A LIBSVM file leaves zeros out, so a feature that is zero throughout has no column."""
+    if any(column.kind != "number" for column in table.columns[1:]):
+        return table  # Delimited text under the same names.
+    present = {column.name for column in table.columns}
+    zeros = pa.chunked_array([np.zeros(len(table.lines))])
+    absent = [name for name in schema.columns if name not in present] * _is_libsvm(schema.columns)
+    return replace(table, columns=(*table.columns, *(Column(n, zeros, "number") for n in absent)))
+
+
+def _named_by_position(table: Table, schema: Schema) -> Table:
+    every = list(range(len(schema.columns)))
+    layouts = {
+        "as in the training table": every,
+        "without the target": [at for at in every if at != schema.target_position],
+        "for the features alone": sorted({feature.position for feature in schema.features}),
+    }
+    for layout in layouts.values():
+        if len(layout) == len(table.columns):
+            pairs = zip(table.columns, layout, strict=True)
+            columns = tuple(replace(column, name=schema.columns[at]) for column, at in pairs)
+            return replace(table, columns=columns)
+    widths = {len(layout): how for how, layout in reversed(layouts.items())}
+    expected = ", or ".join(f"{width:,} {widths[width]}" for width in sorted(widths, reverse=True))
+    raise InputError(
+        f"{table.origin}: columns without names are taken by position, and there are "
+        f"{len(table.columns):,}. Give {expected}."
+    )
+
+
+def _locate(table: Table, schema: Schema, positions: list[int]) -> dict[int, Column]:
+    """Find the training table's columns by name. Those that shared a name keep their order."""
+    names = [column.name for column in table.columns]
+    indexes = [
+        (spelt, _by_name(schema.columns, spelt), _by_name(names, spelt))
+        for spelt in (str, str.casefold)
+    ]
+    found, absent = {}, []
+    for at in dict.fromkeys(positions):
+        name = schema.columns[at]
+        for spelt, trained, new in indexes:
+            before, now = trained[spelt(name)], new.get(spelt(name), [])
+            if len(now) == len(before):
+                found[at] = _readable(table, table.columns[now[before.index(at)]])
+                break
+            if len(now) > len(before):
+                raise InputError(
+                    f"{table.origin}: {len(now):,} columns are named {quote(name)}, and the "
+                    f"training table had {len(before):,}. Rename or remove the others."
+                )
+        else:
+            absent.append(name)
+    if absent:
+        raise _absence(table, schema, absent, has_some=bool(found))
+    return found
+
+
+def _by_name(names: Iterable[str], spelt: Callable[[str], str]) -> dict[str, list[int]]:
+    positions: dict[str, list[int]] = {}
+    for at, name in enumerate(names):
+        positions.setdefault(spelt(name), []).append(at)
+    return positions
+
+
+def _absence(table: Table, schema: Schema, absent: list[str], has_some: bool) -> InputError:
+    names = [column.name for column in table.columns]
+    trained = {name.casefold() for name in schema.columns}
+    spare = [name for name in names if name.casefold() not in trained]
+    if close := did_you_mean(absent[0], spare):
+        remedy = f"{close} Then rename it to {quote(absent[0])}."
+    elif has_some:
+        remedy = f" Add {'it' if len(absent) == 1 else 'them'}; cells may be left empty."
+    else:
+        remedy = f" The columns are {quoted(names)}." + (
+            ' If the first row holds data, set the option "header" to false.'
+            if table.lines[0]  # A DataFrame's rows count from 0.
+            else ""
+        )
+    which = f"column {quoted(absent)} is" if len(absent) == 1 else f"columns {quoted(absent)} are"
+    return InputError(f"{table.origin}: the training table's {which} missing.{remedy}")
+
+
+def _readable(table: Table, column: Column) -> Column:
+    if column.kind == "other":
+        raise InputError(
+            f"{table.origin}: column {quote(column.name)} holds {column.cells.type}, not numbers "
+            "or text."
+        )
+    return column
+
+
+def _measurements(
+    table: Table, schema: Schema, spec: DatasetSpec, columns: dict[int, Column]
+) -> Measurements:
+    if spec.decimal is not None and spec.decimal.lower() not in DECIMAL_MARKS:
+        raise InputError(
+            f"{table.origin}: {quote(spec.decimal)} is not a decimal mark. "
+            'Set the option "decimal" to "." or ",".'
+        )
+    return Measurements(table, schema, spec, columns)
+
+
+def _unseen(feature: Feature, matched: Matched) -> Iterator[str]:
+    if not matched.unseen:
+        return
+    count = int(matched.is_unseen.sum())
+    padded = {text.lstrip("0"): text for text in feature.categories or () if text[0] == "0"}
+    lost = next((text for text in matched.unseen if text in padded), None)
+    yield (
+        f"In {quote(feature.column)}, {counted(count, 'row')} {'has' if count == 1 else 'have'} a "
+        f"category that the training table lacks, read as missing: {quoted(matched.unseen, 5)}."
+        + (f" It has {quote(padded[lost])}: were leading zeros lost?" if lost else "")
+    )
+
+
+def _far_outside(table: Table, feature: Feature, values: NDArray[np.float64]) -> Iterator[str]:
+    """Count the values that lie further from the training range than that range is wide."""
+    low, high = feature.low, feature.high
+    if low is None or high is None or feature.date_part not in (None, "days"):
+        return
+    is_far = (values < low - (high - low)) | (values > high + (high - low))
+    if not (count := int(is_far.sum())):
+        return
+
+    def shown(value: float) -> str:
+        return str(np.datetime64(int(value // 1), "D")) if feature.date_part else f"{value:g}"
+
+    row = int(is_far.argmax())
+    yield (
+        f"In {quote(feature.column)}, {counted(count, 'row')} {'lies' if count == 1 else 'lie'} "
+        f"far outside the training range of {shown(low)} to {shown(high)}, "
+        f"{'with' if count == 1 else 'such as'} {shown(values[row])} at {table.place(row)}."
+    )

@@ -1,0 +1,235 @@
+import dataclasses
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+from pydantic import TypeAdapter
+
+from rlr import Dataset
+from rlr.data.new_rows import open_rows, read_known_target, read_rows, texts_of_column
+from rlr.data.schema import Schema
+from rlr.data.spec import DatasetSpec
+from rlr.errors import InputError
+
+TRAINING = """id,dose,Code,seen,ok,y
+001,1.5,007,2024-01-15,TRUE,no
+002,2.25,7,2024-02-20,FALSE,yes
+003,,a,2024-03-25,TRUE,no
+004,0.125,007,,FALSE,no
+"""
+
+
+@pytest.fixture
+def trained(read):
+    return read(TRAINING, drop="id", categorical="Code")
+
+
+@pytest.fixture
+def new(tmp_path):
+    """Apply `reader` to text or an object, under a dataset's schema."""
+
+    def new(source, dataset, reader=read_rows, **options):
+        if isinstance(source, str):
+            (tmp_path / "new.csv").write_text(source, encoding="utf-8")
+            source = tmp_path / "new.csv"
+        spec = DatasetSpec(**options)
+        return reader(open_rows(source, dataset.schema, spec), dataset.schema, spec)
+
+    return new
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        TRAINING,
+        "OK;seen;note;CODE;Dose\ntrue;15.01.2024;x;007;1,5\nfalse;20.02.2024;x;7;2,25\n"
+        "true;25.03.2024;x; a ;NA\nfalse;;x;007;0,125\n",
+        "New patients\n\ndose\tCode\tseen\tok\n1.5\t007\t1/15/2024\tTRUE\n"
+        "2.25\t7.0\t2/20/2024\tFALSE\n"
+        "?\ta\t3/25/2024\tTRUE\n0.125\t007\tNA\tFALSE\n",
+    ],
+)
+def test_a_file_saved_another_way_gives_the_training_features(trained, new, text):
+    rows = new(text, trained)
+    pd.testing.assert_frame_equal(rows.X, trained.X, check_exact=True)
+    assert rows.warnings == ()
+
+
+@pytest.mark.parametrize("row", range(4))
+def test_a_single_row_reads_as_it_does_among_the_others(trained, new, row):
+    header, *lines = TRAINING.splitlines()
+    expected = trained.X.iloc[[row]].reset_index(drop=True)
+    pd.testing.assert_frame_equal(new(f"{header}\n{lines[row]}", trained).X, expected)
+
+
+def test_frames_arrays_parquet_and_workbooks_match_the_training_text(trained, new, tmp_path):
+    frame = pd.DataFrame(
+        {
+            "dose": [2.25],
+            "Code": [7],
+            "seen": pd.to_datetime(["2024-02-20"]),
+            "ok": [False],
+        }
+    )
+    frame.to_parquet(tmp_path / "new.parquet")
+    frame.to_excel(tmp_path / "new.xlsx", index=False)
+    sources = [frame, frame.astype({"Code": float}), frame.astype(str), frame.to_numpy()]
+    sources += [frame.astype("category"), tmp_path / "new.parquet", tmp_path / "new.xlsx"]
+    for source in sources:
+        pd.testing.assert_frame_equal(
+            new(source, trained).X, trained.X.iloc[[1]].reset_index(drop=True)
+        )
+
+
+def test_stored_numbers_match_a_category_by_value_but_never_one_with_leading_zeros(read, new):
+    dataset = read("a,y\n007,p\n1.10,q\n12345678901,p\n", categorical="a")
+    rows = new(pd.DataFrame({"a": [7, 1.1, np.float32(1.1), 12345678901, np.nan]}), dataset)
+    assert rows.X["a"].astype(object).fillna("").tolist() == ["", "1.10", "1.10", "12345678901", ""]
+    assert rows.warnings == (
+        'In "a", 1 row has a category that the training table lacks, read as missing: "7". '
+        'It has "007": were leading zeros lost?',
+    )
+    assert new('a,b\n1.1,0\n"1,10",0\n', dataset).X["a"].isna().tolist() == [True, False]
+
+
+def test_na_is_a_category_only_where_it_was_one(read, new):
+    dataset = read("land,size,y\nNA,big,p\nEU,NA,q\nAS,small,p\n")
+    rows = new("land,size\nNA,NA\n", dataset)
+    assert rows.X["land"][0] == "NA"
+    assert rows.X["size"].isna().all()
+    assert rows.warnings == ()
+
+
+def test_unseen_categories_and_far_values_are_counted(trained, new):
+    text = "dose,Code,seen,ok\n4,b,2024-04-01,TRUE\n90,c,2031-01-01,TRUE\n-70,b,,TRUE\n1,,,TRUE\n"
+    rows = new(text, trained)
+    assert rows.X["dose"].tolist() == [4, 90, -70, 1]
+    assert rows.X["Code"].isna().all()
+    assert rows.warnings == (
+        'In "dose", 2 rows lie far outside the training range of 0.125 to 2.25, such as 90 at '
+        "new.csv:3.",
+        'In "Code", 3 rows have a category that the training table lacks, read as missing: "b" '
+        'and "c".',
+        'In "seen", 1 row lies far outside the training range of 2024-01-15 to 2024-03-25, with '
+        "2031-01-01 at new.csv:3.",
+    )
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("dose,seen,ok\n1,,TRUE\n", 'column "Code" is missing'),
+        ("doses,Code,seen,ok\n1,a,,TRUE\n", 'Did you mean "doses"'),
+        ("1,a,,TRUE\n2,a,,TRUE\n", '"header" to false'),
+        ("dose,dose,Code,seen,ok\n1,2,a,,TRUE\n", '2 columns are named "dose"'),
+        ("dose,Code,seen,ok\nhigh,a,,TRUE\n", 'new.csv:2: column "dose": "high" is not a number'),
+        ("dose,Code,seen,ok\ninf,a,,TRUE\n", "is infinite"),
+        ("dose,Code,seen,ok\n1,a,2024,TRUE\n", '"2024" is not a date'),
+        ("dose,Code,seen,ok\n1,a,03/04/2024,TRUE\n", '"dayfirst"'),
+    ],
+)
+def test_what_cannot_be_read_is_refused_by_name(trained, new, text, message):
+    with pytest.raises(InputError, match=message):
+        new(text, trained)
+
+
+@pytest.mark.parametrize(
+    ("training", "row", "expected"),
+    [
+        (("0.5", "3.5"), "1,234;1", 1.234),  # By the range.
+        (("500", "5000"), "1.234;1", 1234),
+        (("500", "5000"), "1,234;1", 1234),
+        (("0,5", "5000,5"), "1,234;1", 1.234),  # As the training file was spelt.
+        (("0,5", "5.000,5"), "1.234;1", 1234),
+        (("0.5", "5000.5"), "1.234;1", 1.234),
+        (("0.5", "5000.5"), "1.234;1,5", 1234),  # By the row's other cell.
+        (("0.5", "5000.5"), "1,234;1,5", 1.234),
+        (("0.5", "5000.5"), "1,234;1", None),
+        (("0", "5000"), "1.234;1", None),
+    ],
+)
+def test_one_rows_decimal_mark_is_settled_by_evidence_or_refused(
+    read, new, training, row, expected
+):
+    dataset = read("a;b;y\n{};1;p\n{};2;q\n".format(*training))
+    if expected is not None:
+        assert new(f"a;b\n{row}\n", dataset).X["a"][0] == expected
+        return
+    with pytest.raises(InputError, match='"decimal"'):
+        new(f"a;b\n{row}\n", dataset)
+    assert new(f"a;b\n{row}\n", dataset, decimal=row[1]).X["a"][0] == 1.234
+
+
+def test_a_plain_outlier_is_not_taken_for_thousands(read, new):
+    assert new("a,b\n1.234,1\n", read("a,b,y\n500,1,p\n5000,2,q\n")).X["a"][0] == 1.234
+
+
+def test_the_order_of_dates_is_the_files_own_or_else_the_training_files(read, new):
+    dataset = read("a,b,y\n13/01/2024,13/01/2024,p\n14/02/2024,14/02/2024,q\n")
+    assert new("a,b\n03/04/2024,\n", dataset).X["a (month)"][0] == 4
+    assert new("a,b\n03/04/2024,03/24/2024\n", dataset).X["a (month)"][0] == 3
+    assert new("a,b\n03/04/2024,\n", dataset, dayfirst=False).X["a (month)"][0] == 3
+
+
+def test_the_training_tables_missing_values_and_the_new_files_both_count(read, new):
+    dataset = read("a,b,y\n1,u,p\n-999,v,q\n2,none,q\n", missing=["-999", "none"])
+    rows = new("a,b\n-999,none\n-,-\n", dataset, missing="-")
+    assert rows.X.isna().all(axis=None)
+    assert rows.warnings == ()
+
+
+def test_columns_without_names_go_by_position_with_or_without_the_target(read, new):
+    dataset = read("p,1,u\nq,2,v\np,3,u\n", target=0, header=False)
+    for source in ("p,1,u\nq,2,v\np,3,u\n", "1,u\n2,v\n3,u\n", [[1, "u"], [2, "v"], [3, "u"]]):
+        pd.testing.assert_frame_equal(new(source, dataset).X, dataset.X)
+    with pytest.raises(InputError, match="Give 3 as in the training table, or 2 without"):
+        new("1,2,3,4\n1,2,3,4\n", dataset)
+
+
+def test_columns_that_shared_a_name_or_differed_by_case_keep_apart(read, new):
+    dataset = read("a,a,A,y\n1,2,3,p\n4,5,6,q\n")
+    pd.testing.assert_frame_equal(new("A,a,a\n3,1,2\n6,4,5\n", dataset).X, dataset.X)
+    with pytest.raises(InputError, match='column "A" is missing'):
+        new("a,a\n1,2\n4,5\n", dataset)
+
+
+def test_a_libsvm_file_may_lack_the_last_features(read, new):
+    dataset = read("+1 1:0.5 3:2\n-1 2:1\n", target=0)
+    assert new("-1 1:0.25\n", dataset).X.to_numpy().tolist() == [[0.25, 0, 0]]
+
+
+def test_an_array_serves_a_model_that_was_trained_on_one(new):
+    X = np.arange(12.0).reshape(4, 3)
+    dataset = Dataset(X, [0, 1, 0, 1])
+    pd.testing.assert_frame_equal(new(X, dataset).X, dataset.X)
+
+
+def test_a_test_files_labels_are_coded_as_in_training(read, new):
+    dataset = read("a,b,y\n1,1,cat\n2,1,dog\n3,1,dog\n")
+    target = new("Y,a,b\ndog,1,1\n,2,1\ncat,3,1\ncat,3,1\n", dataset, read_known_target)
+    assert [target.classes[code] for code in target.y] == ["dog", "cat", "cat"]
+    assert target.classes == dataset.classes == ("dog", "cat")
+    assert target.is_known.tolist() == [True, False, True, True]
+    with pytest.raises(InputError, match='csv:3: column "y": "fox" is no class'):
+        new("y,a,b\ndog,1,1\nfox,2,1\n", dataset, read_known_target)
+    with pytest.raises(InputError, match='column "y" is missing'):
+        new("a,b\n1,1\n", dataset, read_known_target)
+
+
+def test_a_test_files_numbers_to_predict_may_have_another_decimal_mark(read, new):
+    dataset = read("a,y\n1,0.5\n2,1.5\n3,2.5\n")
+    assert new("a;y\n1,5;1,234\n2;\n", dataset, read_known_target).y.tolist() == [1.234]
+
+
+def test_an_identifier_is_copied_as_typed(trained, new):
+    def ids(table, *_):
+        return texts_of_column(table, "ID").tolist()
+
+    assert new(TRAINING, trained, ids) == ["001", "002", "003", "004"]
+    assert new(pd.DataFrame({"id": [123456789012, None]}), trained, ids) == ["123456789012", ""]
+
+
+def test_the_schema_survives_json(trained):
+    text = json.dumps(dataclasses.asdict(trained.schema), allow_nan=False)
+    assert TypeAdapter(Schema).validate_json(text) == trained.schema

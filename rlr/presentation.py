@@ -41,6 +41,10 @@ class Results(Run):
     def _report(self) -> "Report":
         return _compose(self)
 
+    def __getstate__(self) -> dict[str, object]:
+        # The report holds functions, which cannot be pickled.
+        return {name: value for name, value in vars(self).items() if name != "_report"}
+
     def __repr__(self) -> str:
         from rlr.report.formats.text import to_text
 

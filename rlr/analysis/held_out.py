@@ -7,6 +7,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from rlr.analysis.paired import Array
+from rlr.analysis.tuning import split_counts
 from rlr.results.run import Run
 
 FALSE_POSITIVE_RATES = np.linspace(0, 1, 201)
@@ -44,7 +45,7 @@ class HeldOut:
 def summarise_held_out(run: Run) -> HeldOut:
     manifest, found = run.manifest, HeldOut()
     by_scores = [metric.name for metric in manifest.metrics if metric.needs == "scores"]
-    folds = run.folds.drop_duplicates(["dataset", "repeat", "fold"])["dataset"].value_counts()
+    folds = split_counts(run)
     for dataset, model, predictions in run.held_out():
         record = manifest.datasets[dataset]
         rows = _chosen_for(predictions, [*by_scores * bool(record.classes), record.rank_by])

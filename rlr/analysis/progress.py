@@ -4,11 +4,10 @@ import numpy as np
 import pandas as pd
 
 from rlr.analysis.paired import Array
-from rlr.analysis.tuning import learners
+from rlr.analysis.tuning import learners, split_counts
 from rlr.results.run import Run
 
 _TRIALS = ["dataset", "model", "metric", "trials", "inner_score", "test_score"]
-_CURVES = ["dataset", "model", "metric", "size", "mean", "sd"]
 
 
 def trial_curves(run: Run) -> pd.DataFrame:
@@ -24,7 +23,7 @@ def trial_curves(run: Run) -> pd.DataFrame:
     goals = {name: r.tuned_by or r.rank_by for name, r in manifest.datasets.items()}
     rows = run.candidates[run.candidates["model"].isin(searched)]
     rows = rows[rows["metric"] == rows["dataset"].map(goals)]
-    folds = run.folds.drop_duplicates(["dataset", "repeat", "fold"])["dataset"].value_counts()
+    folds = split_counts(run)
     found = []
     for (dataset, model), own in rows.groupby(["dataset", "model"], sort=False):
         tasks = own.groupby(["repeat", "fold"]).ngroup().to_numpy()
@@ -48,18 +47,8 @@ def _best_so_far(merit: Array) -> np.ndarray:
 
 def learning_curves(run: Run) -> pd.DataFrame:
     """Return the mean and standard deviation over the folds at each training size."""
-    if run.curves.empty:
-        return pd.DataFrame(columns=_CURVES)
-    keys = ["dataset", "model", "metric"]
-    # Folds differ by a row or so, and so may a size that is a share of them.
-    step = run.curves.groupby([*keys, "repeat", "fold"])["size"].rank(method="first")
-    found = run.curves.groupby([*keys, step.rename("step")], sort=False).agg(
-        size=("size", "mean"),
-        mean=("value", "mean"),
-        sd=("value", "std"),
-        scored=("value", "count"),
-    )
-    folds = run.folds.drop_duplicates(["dataset", "repeat", "fold"])["dataset"].value_counts()
-    found = found.reset_index()
-    found.loc[found["scored"] < found["dataset"].map(folds), ["mean", "sd"]] = np.nan
-    return found.assign(size=found["size"].round().astype(int))[_CURVES]
+    values = run.curves.groupby(["dataset", "model", "metric", "size"], sort=False)["value"]
+    found = values.agg(mean="mean", sd="std", scored="count").reset_index()
+    needed = split_counts(run).reindex(found["dataset"]).to_numpy()
+    found.loc[found["scored"] < needed, ["mean", "sd"]] = np.nan
+    return found.drop(columns="scored")

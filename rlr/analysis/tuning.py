@@ -48,6 +48,11 @@ def learners(manifest: Manifest) -> dict[str, ModelRecord]:
     return found
 
 
+def split_counts(run: Run) -> pd.Series:
+    """Return each dataset's number of outer splits."""
+    return run.folds.drop_duplicates(["dataset", "repeat", "fold"])["dataset"].value_counts()
+
+
 def tunings(run: Run) -> Iterator[Tuning]:
     manifest = run.manifest
     records = learners(manifest)
@@ -78,8 +83,7 @@ def _candidate_scores(run: Run, metric: Metric, column: str) -> pd.Series:
     """Return the mean of each candidate that every fold scored, by learner, dataset and params."""
     rows = run.candidates[run.candidates["metric"] == metric.name]
     found = rows.groupby(["model", "dataset", "params"], sort=False)[column].agg(["mean", "count"])
-    folds = run.folds.drop_duplicates(["dataset", "repeat", "fold"])["dataset"].value_counts()
-    needed = folds.reindex(found.index.get_level_values("dataset")).to_numpy()
+    needed = split_counts(run).reindex(found.index.get_level_values("dataset")).to_numpy()
     return found["mean"][found["count"].to_numpy() >= needed]
 
 

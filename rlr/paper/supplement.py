@@ -2,6 +2,8 @@
 
 from dataclasses import replace
 
+import pandas as pd
+
 from rlr.analysis.findings import Findings
 from rlr.paper import sections
 from rlr.paper.grades import distances, grade_counts
@@ -34,7 +36,7 @@ _DEPARTURES = Departures(
 def supplement(findings: Findings) -> Supplement:
     manifest, comparisons = findings.run.manifest, findings.comparisons
     contenders = list(dict.fromkeys(manifest.config["contenders"] or manifest.models))
-    graded = {
+    graded: dict[str, pd.DataFrame] = {
         name: comparisons[name].scores.filter(items=contenders)
         for name in ("accuracy", "auc")
         if name in comparisons

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import islice
 
 import pandas as pd
 
@@ -154,7 +155,8 @@ def _lead(
     if len(leading.scores) == 1:
         [dataset] = leading.scores.index
         figures = scores.intervals(findings, findings.leading_metric(dataset), looks)
-        return [scores.one_dataset_table(findings, dataset, list(board.table.index)), *figures][:2]
+        table = scores.one_dataset_table(findings, dataset, list(board.table.index))
+        return [table, *islice(figures, 1)]
     table = scores.summary_table(findings, leading, supplement.columns)
     table = replace(table, caption=f"{table.caption} {supplement.about_columns}".strip())
     return [table, *critical_difference_diagram(leading, looks)]

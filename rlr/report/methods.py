@@ -95,7 +95,7 @@ def _model(record: ModelRecord, kinds: set[bool]) -> str:
         parts.append("stopped early on validation rows")
     if record.preprocess != "default":
         own = record.preprocess
-        parts.append("no preprocessing" if own == "none" else f"preprocessing: {own}")
+        parts.append("no preprocessing" if own == "none" else f"preprocessing: {setting(own)}")
     return "; ".join(filter(None, parts))
 
 
@@ -123,7 +123,7 @@ def _splitting(manifest: Manifest, departures: Departures) -> Iterator[str]:
         if record.official_splits:
             scheme = "the OpenML task's official splits"
         elif record.splitting:
-            scheme = f"the splits of {record.splitting}"
+            scheme = record.splitting
         else:
             folds = departures.folds or ("stratified" if record.classes else "shuffled")
             repeats = f", repeated {cv['repeats']} times" * (cv["repeats"] > 1)
@@ -164,9 +164,8 @@ def _tuning(manifest: Manifest, findings: Findings, departures: Departures) -> I
     config, records = manifest.config, manifest.datasets.values()
     inner = listed(
         dict.fromkeys(
-            f"the splits of {record.inner_splitting}"
-            if record.inner_splitting
-            else f"an inner {'stratified ' * bool(record.classes)}"
+            record.inner_splitting
+            or f"an inner {'stratified ' * bool(record.classes)}"
             f"{config['cv']['inner_folds']}-fold cross-validation"
             for record in records
         ),

@@ -12,7 +12,6 @@ from markdown_it import MarkdownIt
 import rlr
 from rlr.report.document import Bold, Bullets, Document, Heading, Section, Table
 from rlr.report.formats.markdown import to_markdown
-from rlr.results.run import read_run
 from tests.studies import BAYES, write_config, write_table
 
 NAMES = ["a|b", "<b>", "50%_x", "=1+1", "../x", "None", "007", "$x^$ [λ] 中\\", "dataset"]
@@ -55,6 +54,7 @@ def test_names_stay_text_in_every_format_and_survive_rendering_again(folder, rlr
     assert {path.parent.name for path in before if folder in path.parents} == {
         "out",
         "cache",
+        "predictions",
         "figures",
         "latex",
         "tables",
@@ -73,7 +73,7 @@ def test_names_stay_text_in_every_format_and_survive_rendering_again(folder, rlr
             for cell in row
         )
 
-    results = read_run(folder)
+    results = rlr.load(folder)
     assert list(results.tasks["model"].unique()) == NAMES
     assert set(results.predictions["label"]) == {"None", "=1+1"}
     (folder / "report.md").unlink()

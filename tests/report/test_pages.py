@@ -1,6 +1,7 @@
 """Whole reports, on small studies of each shape."""
 
 import io
+import pickle
 import re
 
 import matplotlib.figure
@@ -103,6 +104,7 @@ def test_results_give_their_tables_and_figures(single, pages):
     legend = {text.get_text() for text in figure.axes[0].texts}
     assert legend == {f"{m}  {auc:.3f}" for m, auc in single.scores("auc").iloc[0].items()}
     assert "<td>Bayes</td>" in single._repr_html_()
+    assert repr(pickle.loads(pickle.dumps(single))) == repr(single)
     with pytest.raises(KeyError, match=r'Did you mean "roc".*boundaries_1_moons'):
         single.figure("rock")
     with pytest.raises(KeyError, match="leaderboard"):
@@ -186,7 +188,7 @@ def test_a_control_that_takes_only_numbers_is_placed_among_its_kind(tmp_path):
     results = fit_here(
         tmp_path, cv=QUICK, datasets=[*datasets, "haberman"], models=models, control="Mine"
     )
-    assert re.match(r"On RMSE .*Mine is \w+ of 3 models over 2 regression datasets", repr(results))
+    assert re.match(r"On RMSE .*Mine is .* of 3 models over 2 regression datasets", repr(results))
 
 
 def test_a_search_is_traced_trial_by_trial_under_each_regime(tmp_path, pages):

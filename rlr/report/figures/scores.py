@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -67,7 +68,7 @@ def _diagram(comparison: Comparison, looks: Looks) -> Canvas:
         on_left = position < half
         y = first_label + (position if on_left else k - 1 - position)
         side, end = (-1, 1) if on_left else (1, k)
-        look = looks[name].dot | {"linestyle": "-", "markevery": [2], "clip_on": False}
+        look: Any = looks[name].dot | {"linestyle": "-", "markevery": [2], "clip_on": False}
         axes.plot([rank, rank, end + side * 0.04 * (k - 1)], [0, y, y], linewidth=0.8, **look)
         x = end + side * 0.07 * (k - 1)
         axes.text(x, y, labels[position], ha="right" if on_left else "left", va="center")
@@ -166,5 +167,5 @@ def _dots(
     looks: Looks,
 ) -> None:
     for name, mean, (low, high) in zip(names, means, ends, strict=True):
-        look = looks[name].dot | {"linestyle": "-", "markevery": [1]}
+        look: Any = looks[name].dot | {"linestyle": "-", "markevery": [1]}
         panel.plot([low, mean, high], [models.index(name)] * 3, **look)

@@ -193,7 +193,7 @@ def learning_curve_figures(findings: Findings, looks: Looks) -> Iterator[Figure]
             for model, own in rows.groupby("model", sort=False):
                 mean, sd = scale * own["mean"], scale * own["sd"]
                 panel.plot(own["size"], mean, markersize=3.5, **legend[model])
-                band = {"color": looks[model].colour, "alpha": 0.1, "linewidth": 0}
+                band: Any = {"color": looks[model].colour, "alpha": 0.1, "linewidth": 0}
                 panel.fill_between(own["size"], mean - sd, mean + sd, **band)
             logarithmic(panel, rows["size"].min() / 1.15, rows["size"].max() * 1.15)
         return canvas

@@ -2,7 +2,6 @@
 
 import time
 import tracemalloc
-from typing import Any
 from unittest.mock import patch
 
 import numpy as np
@@ -28,12 +27,12 @@ def measure(rows: int) -> tuple[float, float, float, float]:
     flops = in_products = 0.0
     multiply = KernelProducts._times
 
-    def counted(self: KernelProducts, v: np.ndarray, matrix: Any) -> np.ndarray:
+    def counted(self: KernelProducts, factors: np.ndarray, squared: bool = False) -> np.ndarray:
         nonlocal flops, in_products
         started = time.perf_counter()
-        product = multiply(self, v, matrix)
+        product = multiply(self, factors, squared)
         in_products += time.perf_counter() - started
-        flops += 2 * len(v) * matrix.size
+        flops += 2 * product.size * rows
         return product
 
     arguments = X, y, X[:1], LAMBDAS
@@ -50,7 +49,7 @@ def main() -> None:
     quick = begin()
     with threadpool_limits(1):
         rate = multiply_rate()
-        print(f"Square float32 products: {rate / 1e9:.0f} Gflop/s. Ten values of λ at c = 0.1:")
+        print(f"Square float32 products: {rate / 1e9:.0f} Gflop/s. Synthetic rows, 10 λ, c = 0.1:")
         print(
             f"{'rows':>6}{'seconds':>9}{'MB':>7}{'time in products':>18}{'share of the rate':>19}"
         )

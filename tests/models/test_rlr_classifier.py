@@ -1,9 +1,11 @@
+import re
 import tracemalloc
+import warnings
 
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
-from sklearn.datasets import load_iris
+from sklearn.datasets import load_iris, load_wine
 from sklearn.preprocessing import scale
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
@@ -59,3 +61,31 @@ def test_a_whole_grid_at_once_equals_point_by_point():
         assert_array_equal(labels, model.predict(X[1::2]))
         assert_allclose(u, model.decision_function(X[1::2]), atol=1e-3 * np.abs(u).max())
         assert_allclose(probabilities, model.predict_proba(X[1::2]), atol=1e-3)
+
+
+WINE, VINEYARDS = load_wine(return_X_y=True)
+WIDE = np.random.default_rng(0).standard_normal((len(WINE), 1000))
+
+
+@pytest.mark.parametrize("rows", [WINE * 10, WIDE], ids=["unscaled", "wide"])
+@pytest.mark.parametrize("copies", [1, 2])
+def test_gaussians_that_reach_no_other_row_are_warned_of_with_a_remedy_that_works(rows, copies):
+    rows, labels = np.tile(rows, (copies, 1)), np.tile(VINEYARDS, copies)
+    with pytest.warns(UserWarning, match="do not reach") as caught:
+        RLRClassifier(max_iter=1).fit(rows, labels)
+    assert caught[0].filename == __file__
+    advised = float(re.search(r"near (\S+),", str(caught[0].message))[1])
+    with warnings.catch_warnings(action="error"):
+        RLRClassifier(c=advised, max_iter=1).fit(scale(rows), labels)
+
+
+def test_a_grid_warns_once_and_only_if_no_candidate_reaches():
+    model = RLRClassifier(max_iter=1)
+    with warnings.catch_warnings(record=True, action="always") as caught:
+        model._predict_grid(WIDE, VINEYARDS, WIDE, [{"c": 1}, {"c": 0.001}])
+        model.fit(np.ones((4, 2)), [0, 1, 0, 1])
+        assert not caught
+        model._predict_grid(WIDE, VINEYARDS, WIDE, [{"c": 1}, {"c": 0.1}])
+    assert ["reach from one row to the next at c=0.1" in str(one.message) for one in caught] == [
+        True
+    ]

@@ -10,10 +10,10 @@ from scipy.special import expit
 from sklearn.exceptions import ConvergenceWarning
 
 from rlr.models.gaussians import gaussian, laplacian, squared_distances
-from rlr.models.paper import kernel_products
+from rlr.models.paper import weights
+from rlr.models.paper.damping import Damping
 from rlr.models.paper.direct_solver import jacobian, residual, solve_direct
-from rlr.models.paper.fast_solver import solve_fast
-from rlr.models.paper.kernel_products import KernelProducts
+from rlr.models.paper.kernel_products import Kernel, KernelProducts
 from rlr.models.paper.weights import fit_weights, training_kernels
 
 
@@ -27,6 +27,18 @@ def problem(n=70, d=3, seed=0, duplicates=False, unscaled=False):
 
 def kernels(X, c):
     return training_kernels(squared_distances(X, X), c, X.shape[1])
+
+
+def fit(X, y, c, lam, eta, steps=40, solver=fit_weights):
+    c, lam, eta = np.broadcast_arrays(*np.atleast_1d(c, lam, eta))
+    arguments = np.tile(y, (len(c), 1)), c, lam, eta, steps
+    with np.errstate(all="ignore"):
+        return solver(squared_distances(X, X), X.shape[1], *arguments)
+
+
+def products_of(X, cs, owners, lam):
+    r2, counts = squared_distances(X, X), np.ones(len(X), int)
+    return KernelProducts([Kernel(r2, c, X.shape[1], counts) for c in cs], owners, lam)
 
 
 def assert_same_decisions(phi, w, exact):
@@ -46,20 +58,34 @@ def test_laplacian_agrees_with_finite_differences(d):
     assert_allclose(exact, numeric / h**2, atol=1e-6)
 
 
-@pytest.mark.parametrize("batch", [1, 3, 10])
-@pytest.mark.parametrize(("c", "in_panels"), [(0.5, False), (0.5, True), (500, False)])
-def test_dense_panelled_and_sparse_products_agree_with_the_jacobian(
-    monkeypatch, c, in_panels, batch
-):
-    monkeypatch.setattr(kernel_products, "_has_small_matrix_kernels", lambda: in_panels)
-    phi, lap = kernels(problem(n=150)[0], c)
-    slope, v = np.random.default_rng(0).random((2, batch, 150))
-    lam = np.linspace(0.1, 2, batch)[:, None]
-    J = slope[:, :, None] * phi - lam[:, :, None] * lap
-    products = KernelProducts(phi, lap)
-    expected = np.einsum("bij,bi->bj", J, v)
-    assert_allclose(products.transposed(slope, lam, v), expected, atol=1e-5 * abs(expected).max())
-    assert_allclose(products.diagonal(slope, lam), (J**2).sum(axis=1), rtol=1e-5)
+@pytest.mark.parametrize("owners", [[0], [1], [0, 0, 0, 1, 1, 2], [0] * 10 + [2] * 5])
+def test_dense_and_sparse_products_agree_with_the_jacobian(owners):
+    X, cs = problem(n=150)[0], [0.5, 500, 2.0]
+    phi, lap = np.array([kernels(X, cs[owner]) for owner in owners]).swapaxes(0, 1)
+    slope, v = np.random.default_rng(0).random((2, len(owners), 150), np.float32)
+    lam = np.linspace(0.1, 2, len(owners))
+    J = slope[:, :, None] * phi - lam[:, None, None] * lap
+    products = products_of(X, cs, np.array(owners), lam)
+    _, phi_v, lap_v = products.with_images(v)
+    for ours, expected in [
+        (products.transposed(slope, v), np.einsum("bij,bi->bj", J, v)),
+        (slope * phi_v - lap_v, np.einsum("bij,bj->bi", J, v)),
+        (products.varying_diagonal(slope) + products.fixed_diagonal(), (J**2).sum(axis=1)),
+    ]:
+        assert (abs(ours - expected).max(axis=1) < 1e-5 * abs(expected).max(axis=1)).all()
+
+
+def test_damping_follows_a_smooth_slope_and_gives_up_one_that_jumps():
+    products = products_of(problem()[0], [0.5], np.zeros(2, int), np.full(2, 0.1))
+    damping = Damping(products, np.ones(2), np.full((2, 70), 0.25, np.float32), 40)
+    computed = 0
+    for step in range(40):
+        slope = np.full((2, 70), 0.25 - 0.02 * np.log1p(step), np.float32)
+        slope[1] /= 1 + (step > 30)
+        exact = products.varying_diagonal(slope) + products.fixed_diagonal()
+        assert_allclose(damping.at(step, slope)[0], exact[0], rtol=1e-3)
+        computed += damping.is_fresh
+    assert (computed, damping.sound.tolist()) == (12, [True, False])
 
 
 def test_jacobian_agrees_with_finite_differences():
@@ -78,7 +104,7 @@ def test_direct_steps_are_damped_least_squares():
         s = expit(phi @ w)
         J = np.diag(s * (1 - s)) @ phi - 0.8 * lap
         stacked = np.vstack([J, np.diag(np.sqrt(2.0) * np.linalg.norm(J, axis=0))])
-        w += np.linalg.lstsq(stacked, np.append(y - s + 0.8 * lap @ w, np.zeros(20)))[0]
+        w += np.linalg.lstsq(stacked, np.append(y - s + 0.8 * lap @ w, np.zeros(20)), None)[0]
     assert_allclose(solve_direct(phi, lap, y, 0.8, 2.0, 3)[0], w, atol=1e-10)
 
 
@@ -111,8 +137,7 @@ def test_a_grid_of_lambda_and_eta_agrees_with_the_direct_solver(case):
     X, y = problem(**shape)
     phi, lap = kernels(X, c)
     lam, eta = (axis.ravel() for axis in np.meshgrid([0, 0.1, 1.1, 9.1], [1e-3, 0.1, 1, 30]))
-    weights = fit_weights(phi, lap, np.tile(y, (len(lam), 1)), lam, eta, 40)
-    for w, one_lam, one_eta in zip(weights, lam, eta, strict=True):
+    for w, one_lam, one_eta in zip(fit(X, y, c, lam, eta), lam, eta, strict=True):
         with np.errstate(all="ignore"):
             exact, _ = solve_direct(phi, lap, y, one_lam, one_eta, 40)
         if np.isfinite(exact).all():
@@ -125,8 +150,7 @@ def test_a_grid_of_lambda_and_eta_agrees_with_the_direct_solver(case):
 def test_the_papers_settings_need_no_fallback(case):
     shape, c = CASES[case]
     X, y = problem(**shape)
-    lam = np.array([0.1, 1.1, 9.1])
-    _, trusted = solve_fast(KernelProducts(*kernels(X, c)), np.tile(y, (3, 1)), lam, np.ones(3), 40)
+    _, trusted = fit(X, y, c, [0.1, 1.1, 9.1], 1, solver=weights._fit_fast)
     assert trusted.all()
 
 
@@ -146,22 +170,25 @@ def test_whatever_the_fast_solver_trusts_follows_the_exact_iterates(
 ):
     X, y = problem(n, d, seed, duplicates)
     phi, lap = kernels(X, 10**log_c)
-    with np.errstate(all="ignore"):
-        [w], [trusted] = solve_fast(
-            KernelProducts(phi, lap), y[None], np.array([lam]), np.array([10**log_eta]), steps
-        )
+    [w], [trusted] = fit(X, y, 10**log_c, lam, 10**log_eta, steps, weights._fit_fast)
     if trusted:
         assert_same_decisions(phi, w, solve_direct(phi, lap, y, lam, 10**log_eta, steps)[0])
 
 
-def test_a_lambda_gives_the_same_weights_alone_as_in_a_batch():
+def test_a_setting_gives_the_same_weights_alone_as_in_a_batch():
     X, y = problem()
-    phi, lap = kernels(X, 0.5)
-    lam = np.linspace(0.1, 9, 70)
-    batch = fit_weights(phi, lap, np.tile(y, (70, 1)), lam, np.ones(70), 40)
-    for i in (0, 69):
-        [alone] = fit_weights(phi, lap, y[None], lam[i : i + 1], np.ones(1), 40)
+    c, lam = np.r_[500, np.full(70, 0.5), 2, 0.1], np.linspace(0.1, 9, 73)
+    batch = fit(X, y, c, lam, 1)
+    for i in (0, 1, 70, 71, 72):
+        [alone] = fit(X, y, c[i], lam[i], 1)
         assert np.abs(batch[i] - alone).max() < 1e-3 * np.abs(alone).max()
+
+
+def test_a_system_that_breaks_down_leaves_the_rest_of_its_batch_alone():
+    X, y = problem()
+    w, trusted = fit(X, y, [0.5, 0.5, 1, 1e30], [1e30, 1, 1, 1], 1, solver=weights._fit_fast)
+    assert trusted.tolist() == [False, True, True, False]
+    assert_same_decisions(kernels(X, 1)[0], w[2], solve_direct(*kernels(X, 1), y, 1, 1, 40)[0])
 
 
 @pytest.mark.parametrize("seed", range(4))
@@ -171,6 +198,6 @@ def test_without_a_penalty_the_iteration_converges_or_says_that_it_did_not(seed,
     phi, lap = kernels(X, 1.0)
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always")
-        [w] = fit_weights(phi, lap, y[None], np.zeros(1), np.array([eta]), 40)
+        [w] = fit(X, y, 1.0, 0.0, eta)
     said_so = np.isnan(w).all() or [found.category for found in caught] == [ConvergenceWarning]
     assert said_so or np.abs(residual(phi, lap, y, 0, w)).max() < 1e-6

@@ -1,7 +1,9 @@
 """The paper's model as a scikit-learn estimator."""
 
+import warnings
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
+from math import ceil
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -14,11 +16,14 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from rlr.models.decisions import class_positions, squeeze
 from rlr.models.gaussians import Array, gaussian, squared_distances
-from rlr.models.paper.weights import fit_weights, training_kernels
+from rlr.models.paper.kernel_products import REACH
+from rlr.models.paper.weights import fit_weights
 from rlr.models.parameters import COUNT, NON_NEGATIVE, POSITIVE, check_parameters, one_of
 
 MAX_ROWS = 10_000
 _BLOCK_CELLS = 2**22
+# Enough rows to tell whether most have a neighbour.
+_REACH_ROWS = 200
 
 
 class RLRClassifier(ClassifierMixin, BaseEstimator):
@@ -26,8 +31,9 @@ class RLRClassifier(ClassifierMixin, BaseEstimator):
 
     The decision function is u = Σⱼ wⱼ exp(−c r²/2), with one Gaussian per training row. A fixed
     number of Levenberg-Marquardt steps fits the weights to σ(u) − λΔu = y. X is used as given,
-    so standardise it first. Memory grows with the square of the rows, and more than 10,000
-    are refused. More than two classes are fitted one against the rest.
+    so standardise it first: `fit` warns if the Gaussians do not reach from one row to the next.
+    Memory grows with the square of the rows, and more than 10,000 are refused. More than two
+    classes are fitted one against the rest.
 
     Parameters
     ----------
@@ -99,7 +105,7 @@ class RLRClassifier(ClassifierMixin, BaseEstimator):
         check_parameters(self)
         rows, labels = validate_data(self, X, y, dtype=np.float64, copy=True)
         classes, targets = _one_against_rest(labels)
-        [(_, _, [weights])] = _fit_by_kernel(rows, targets, [self.get_params()])
+        [weights] = _fit(rows, targets, [self.get_params()])
         if not np.isfinite(weights).all():
             raise _breakdown(self.get_params())
         self.classes_, self.centers_, self.weights_ = classes, rows, weights
@@ -110,7 +116,8 @@ class RLRClassifier(ClassifierMixin, BaseEstimator):
         """Return u: one value per row for two classes, else one per row and class."""
         check_is_fitted(self)
         rows = validate_data(self, X, dtype=np.float64, reset=False)
-        return squeeze(_evaluate(rows, self.centers_, self.c, self.weights_))
+        c = np.full(len(self.weights_), float(self.c))
+        return squeeze(_evaluate(rows, self.centers_, c, self.weights_))
 
     def predict(self, X: ArrayLike) -> np.ndarray:
         """Return the second class where u > 0, or the class with the largest u."""
@@ -128,17 +135,15 @@ class RLRClassifier(ClassifierMixin, BaseEstimator):
         classes, targets = _one_against_rest(y)
         defaults = self.get_params()
         settings = [{**defaults, **candidate} for candidate in candidates]
-        outputs: list[Any] = [None] * len(settings)
-        for c, members, weights in _fit_by_kernel(X, targets, settings):
-            values = _evaluate(X_test, X, c, weights.reshape(-1, len(X)))
-            for member, u in zip(members, np.hsplit(values, len(members)), strict=True):
-                u = squeeze(u)
-                outputs[member] = (
-                    (classes[class_positions(u)], u, _probabilities(u))
-                    if np.isfinite(u).all()
-                    else _breakdown(settings[member])
-                )
-        return outputs
+        weights = _fit(X, targets, settings).reshape(-1, len(X))
+        c = np.repeat([float(setting["c"]) for setting in settings], len(targets))
+        values = _evaluate(X_test, X, c, weights).reshape(len(X_test), len(settings), len(targets))
+        return [
+            (classes[class_positions(u)], u, _probabilities(u))
+            if np.isfinite(u).all()
+            else _breakdown(setting)
+            for setting, u in zip(settings, map(squeeze, values.swapaxes(0, 1)), strict=True)
+        ]
 
 
 def _one_against_rest(labels: np.ndarray) -> tuple[np.ndarray, Array]:
@@ -156,40 +161,54 @@ def _one_against_rest(labels: np.ndarray) -> tuple[np.ndarray, Array]:
     return classes, (positives[:, None] == labels).astype(np.float64)
 
 
-def _fit_by_kernel(
-    X: Array, targets: Array, settings: Sequence[Mapping[str, Any]]
-) -> Iterator[tuple[float, list[int], Array]]:
-    """Yield c, the settings that differ only in λ and η, and their weights.
-
-    The weights are settings × targets × rows.
-    """
+def _fit(X: Array, targets: Array, settings: Sequence[Mapping[str, Any]]) -> Array:
+    """Return the weights, settings × targets × rows."""
     groups: dict[tuple[Any, ...], list[int]] = defaultdict(list)
     for position, setting in enumerate(settings):
-        groups[tuple(setting[key] for key in ("c", "max_iter", "damping", "solver"))] += [position]
+        groups[tuple(setting[key] for key in ("max_iter", "damping", "solver"))] += [position]
     r2 = squared_distances(X, X)
-    for (c, steps, damping, solver), members in groups.items():
-        lam, eta = (
+    _check_reach(r2, min((setting["c"] for setting in settings), default=0), X.shape[1])
+    weights = np.empty((len(settings), *targets.shape))
+    for (steps, damping, solver), members in groups.items():
+        c, lam, eta = (
             np.repeat([float(settings[member][key]) for member in members], len(targets))
-            for key in ("lam", "eta")
+            for key in ("c", "lam", "eta")
         )
-        weights = fit_weights(
-            *training_kernels(r2, c, X.shape[1]),
+        weights[members] = fit_weights(
+            r2,
+            X.shape[1],
             np.tile(targets, (len(members), 1)),
+            c,
             lam,
             eta,
             steps,
             adaptive=damping == "adaptive",
             direct=solver == "direct",
+        ).reshape(len(members), *targets.shape)
+    return weights
+
+
+def _check_reach(r2: Array, c: float, d: int) -> None:
+    """Warn if most rows lie beyond the Gaussian of every row that differs from them."""
+    sample = r2[:: ceil(len(r2) / _REACH_ROWS)]
+    nearest = np.where(sample > 0, sample, np.inf).min(axis=1)
+    if sample.any() and np.mean(c * nearest > REACH) > 0.5:
+        warnings.warn(
+            f"RLR's Gaussians do not reach from one row to the next at c={c:g}, so its "
+            "probabilities say nothing and its labels may be no better than chance. Standardise "
+            f"the features, and try a c near {1 / d:.1g}, which is 1 over their number.",
+            stacklevel=4,
         )
-        yield c, members, weights.reshape(len(members), *targets.shape)
 
 
-def _evaluate(rows: Array, centres: Array, c: float, weights: Array) -> Array:
-    """Return u, rows × functions, in blocks of rows."""
-    blocks = gen_batches(len(rows), max(1, _BLOCK_CELLS // len(centres)))
-    return np.vstack(
-        [gaussian(squared_distances(rows[block], centres), c) @ weights.T for block in blocks]
-    )
+def _evaluate(rows: Array, centres: Array, c: Array, weights: Array) -> Array:
+    """Return u, rows × functions, in blocks of rows. Each function has its c and its weights."""
+    u = np.empty((len(rows), len(weights)))
+    for block in gen_batches(len(rows), max(1, _BLOCK_CELLS // len(centres))):
+        r2 = squared_distances(rows[block], centres)
+        for value in np.unique(c):
+            u[block, c == value] = gaussian(r2, value) @ weights[c == value].T
+    return u
 
 
 def _probabilities(u: Array) -> Array:

@@ -26,7 +26,7 @@ def jacobian(phi: Array, lap: Array, lam: float, w: Array) -> Array:
     return J
 
 
-def overshoots(before: Array | float, after: Array | float, n: int) -> Mask:
+def overshoots(before: np.ndarray | float, after: np.ndarray | float, n: int) -> Mask:
     """Tell from the squared residuals around a step whether it went uphill beyond rounding."""
     return ~np.less_equal(after, 1.001 * before + 1e-10 * n)
 

@@ -1,27 +1,29 @@
-"""The paper's iterates for a batch of (y, λ, η) at once, without forming J.
+"""The paper's iterates for a batch of (y, c, λ, η) at once, in float32 and without forming J.
 
 Each step solves (JᵀJ + ηD) δ = Jᵀ(y − g), with D = diag(JᵀJ), by preconditioned conjugate
 gradients. Arrays hold one row per system. A vector v travels with its images, stacked as
 [v, Φv, λLv], so that Jv = slope ⊙ Φv − λLv costs no further matrix product.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.special import expit
 
 from rlr.models.gaussians import Array, Mask
+from rlr.models.paper.damping import Damping
 from rlr.models.paper.direct_solver import overshoots
-from rlr.models.paper.kernel_products import KernelProducts
+from rlr.models.paper.kernel_products import KernelProducts, Rows, Single
 from rlr.models.paper.preconditioner import FIRST_SLOPE, Preconditioner
 
 # A step's error, relative to the solution so far.
-_TOLERANCE = 1e-4
+_TOLERANCE = 2e-5
+# Within this factor of the tolerance, one more round is taken and its residual is not computed.
+_LAST_ROUND = 30
 _MAX_ROUNDS = 60
 # Earlier steps that the warm start combines.
-_HISTORY = 4
-# Where σ saturates, D collapses and its norm no longer bounds the error in u.
-_LEAST_DIAGONAL_SHARE = 1e-2
+_HISTORY = 3
+# They are nearly parallel. A smaller ridge lets their weights amplify float32 rounding.
+_RIDGE = 1e-5
 _LARGEST_DRIFT = 2e-4
 # If g has moved less than this from ½, the labels cancelled and float32 rounding is what is left.
 _LEAST_PROGRESS = 1e-4
@@ -29,20 +31,35 @@ _LEAST_PROGRESS = 1e-4
 
 @dataclass(frozen=True)
 class _System:
-    """One step's linear system."""
+    """One step's linear systems: those at `rows` of the batch."""
 
     products: KernelProducts
     preconditioner: Preconditioner
-    tolerance: Array
-    lam: Array
-    slope: Array
-    damping: Array
+    slope: Single
+    damping: Single
+    rows: Rows
+
+    def only(self, keep: Mask) -> "_System":
+        return replace(
+            self,
+            products=self.products.only(keep),
+            slope=self.slope[keep],
+            damping=self.damping[keep],
+            rows=np.flatnonzero(keep) if isinstance(self.rows, slice) else self.rows[keep],
+        )
+
+    def image(self, v: Single) -> Single:
+        """Return Jv, given v with its images."""
+        image = self.slope * v[1]
+        image -= v[2]
+        return image
+
+    def precondition(self, r: Single) -> Single:
+        return self.preconditioner.apply(r, self.products, self.rows)
 
 
-def solve_fast(
-    products: KernelProducts, y: Array, lam: Array, eta: Array, steps: int
-) -> tuple[Array, Mask]:
-    """Take `steps` steps from w = 0. y is batch × n; λ and η have one value per system.
+def solve_fast(products: KernelProducts, y: Array, eta: Array, steps: int) -> tuple[Array, Mask]:
+    """Take `steps` steps from w = 0. y is batch × n, and η has one value per system.
 
     Returns w, batch × n, and for each system whether w can be trusted to follow the exact
     iterates. It cannot once a step fails to converge, goes uphill or saturates σ.
@@ -50,91 +67,116 @@ def solve_fast(
     batch, n = y.shape
     # Errors add up over the steps. Light damping lets them grow; heavy damping never mends them.
     tolerance = _TOLERANCE * min(1, 40 / steps) * np.sqrt(np.minimum(eta, 1 / eta))
-    lam, eta = lam[:, None], eta[:, None]
-    first_damping = eta * products.diagonal(np.full((batch, n), FIRST_SLOPE), lam)
-    preconditioner = Preconditioner(products, lam, first_damping)
-    state = np.zeros((3, batch, n))
-    history = np.zeros((3, batch, _HISTORY, n))
+    slope = np.full((batch, n), FIRST_SLOPE, np.float32)
+    damping = Damping(products, eta, slope, steps)
+    preconditioner = Preconditioner(products, damping.first)
+    state = np.zeros((3, batch, n), np.float32)
+    history = np.zeros((3, _HISTORY, batch, n), np.float32)
     trusted = np.ones(batch, dtype=bool)
-    s = np.full((batch, n), 0.5)
-    error = y - s
+    roots, halves = products.roots, 0.5 / products.roots
+    # y and s = σ(u) are held less ½, which keeps a small u accurate in float32.
+    centred = error = roots * (y - 0.5).astype(np.float32)
+    loss = _dot(error, error)
 
     for step in range(steps):
-        slope = s * (1 - s)
-        damping = eta * products.diagonal(slope, lam)
-        trusted &= (damping > _LEAST_DIAGONAL_SHARE * first_damping).all(axis=1)
+        system = _System(products, preconditioner, slope, damping.at(step, slope), slice(None))
+        trusted &= damping.sound
         if not trusted.any():
             break
-        # A system that was given up idles on harmless numbers.
-        damping[~trusted], error[~trusted] = 1.0, 0.0
+        if not trusted.all():
+            # A system that was given up idles on harmless numbers.
+            system.damping[~trusted] = 1
+            history[:, :, ~trusted] = state[:, ~trusted] = 0
+        if damping.is_fresh:
+            preconditioner.rescale(system.damping)
 
-        system = _System(products, preconditioner, tolerance, lam, slope, damping)
         delta = _warm_start(system, history, error)
-        trusted &= _refine(system, delta, error, state, trusted)
-        delta[:, ~trusted] = 0.0
-        history[:, :, step % _HISTORY] = delta
+        r = products.transposed(slope, error - system.image(delta))
+        r -= system.damping * delta[0]
+        p = system.precondition(r)
+        if damping.is_fresh:
+            goal = tolerance**2 * damping.share * _size(system, state + delta, r, p)
+        trusted &= _refine(system, delta, r, p, np.where(trusted, goal, np.inf))
+        history[:, step % _HISTORY] = delta
         state += delta
 
-        s = expit(state[1])
-        previous, error = error, y - s + state[2]
-        trusted &= ~overshoots(np.vecdot(previous, previous), np.vecdot(error, error), n)
+        s = 0.5 * np.tanh(halves * state[1])
+        slope, error = FIRST_SLOPE - s * s, centred - roots * s + state[2]
+        previous, loss = loss, _dot(error, error)
+        trusted &= ~overshoots(previous, loss, n)
 
     # The images were accumulated, never recomputed; rounding may have led them astray.
     w, u = state[:2]
-    drift = np.abs(products.phi(w) - u).max(axis=1)
+    drift = np.abs(products.with_images(w)[1] - u).max(axis=1)
     trusted &= drift <= _LARGEST_DRIFT * np.abs(u).max(axis=1)
-    return w, trusted & (np.abs(s - 0.5 - state[2]).max(axis=1) > _LEAST_PROGRESS)
+    return (w / roots).astype(np.float64), trusted & (
+        np.abs(centred - error).max(axis=1) > _LEAST_PROGRESS
+    )
 
 
-def _warm_start(system: _System, history: Array, error: Array) -> Array:
+def _warm_start(system: _System, history: Single, error: Single) -> Single:
     """Return the combination of earlier steps that solves this step best, with its images."""
-    images = system.slope[:, None] * history[1] - history[2]
-    gram = images @ images.mT + (system.damping[:, None] * history[0]) @ history[0].mT
-    # Successive steps are nearly parallel, and at first they are zero.
+    images, damped = system.image(history), system.damping * history[0]
+    gram = np.empty((len(error), _HISTORY, _HISTORY))
+    for i in range(_HISTORY):
+        row = _dot(images[i], images[i:]) + _dot(damped[i], history[0, i:])
+        gram[:, i, i:] = gram[:, i:, i] = row.T
     diagonal = np.einsum("bii->bi", gram)
-    diagonal += 1e-6 * diagonal + 1e-200
-    weights = np.linalg.solve(gram, images @ error[:, :, None])
-    return (weights.mT @ history)[:, :, 0]
+    diagonal += _RIDGE * diagonal + 1e-200  # At first the earlier steps are zero.
+    weights = np.linalg.solve(gram, _dot(images, error).T[:, :, None]).astype(np.float32)
+    return np.einsum("bh,khbn->kbn", weights[:, :, 0], history)
 
 
-def _refine(system: _System, delta: Array, error: Array, state: Array, wanted: Mask) -> Mask:
+def _size(system: _System, ahead: Single, r: Single, p: Single) -> Single:
+    """Return the squared size of the solution, beside which a step's error must be small.
+
+    It is that of w or of Jw, which is the smaller where the Gaussians cancel. At the first step
+    p and ρ stand in for them.
+    """
+    w, Jw = ahead[0] + p, system.image(ahead)
+    return np.minimum(_dot(system.damping * w, w), 2 * _dot(Jw, Jw) + _dot(r, p))
+
+
+def _refine(system: _System, delta: Single, r: Single, p: Single, goal: Array) -> Mask:
     """Improve δ in place by conjugate gradients; return which systems converged.
 
+    r is δ's residual and p the preconditioned r, so ρ = r·p estimates the squared error left.
     Each system leaves the batch as it converges, so its result does not depend on the others.
     """
-    products, lam, slope, damping = system.products, system.lam, system.slope, system.damping
-    root = np.sqrt(damping)
-    r = products.transposed(slope, lam, error - slope * delta[1] + delta[2]) - damping * delta[0]
-    p = system.preconditioner.apply(r, root, slice(None))
-    rho = np.vecdot(r, p)
-    # ρ estimates the squared error left in δ. It must be small beside w and beside Jw, which
-    # is the smaller where the Gaussians cancel. At the first step p and ρ stand in for them.
-    ahead = state + delta
-    w, Jw = ahead[0] + p, slope * ahead[1] - ahead[2]
-    size = np.minimum(np.vecdot(damping * w, w), 2 * np.vecdot(Jw, Jw) + rho)
-    goal = system.tolerance**2 * size
-
-    rows = np.arange(len(r))
-    converged = np.zeros(len(r), dtype=bool)
-    running = wanted
+    rho, converged = _dot(r, p), np.zeros(len(r), dtype=bool)
     for _ in range(_MAX_ROUNDS):
-        done = np.abs(rho) <= goal
-        converged[rows[done]] = True
-        running = running & ~done & np.isfinite(rho)
+        converged[system.rows] = np.abs(rho) <= goal
+        running = np.abs(rho) > goal
         if not running.any():
             break
         if not running.all():
-            rows, lam, slope, damping, root, r, p, rho, goal, running = (
-                array[running]
-                for array in (rows, lam, slope, damping, root, r, p, rho, goal, running)
+            system, (r, p, rho, goal) = system.only(running), _pick(running, r, p, rho, goal)
+        direction = system.products.with_images(p)
+        image, damped = system.image(direction), system.damping * p
+        alpha = (rho / (_dot(image, image) + _dot(damped, p)))[:, None]
+        direction *= alpha
+        delta[:, system.rows] += direction
+
+        running = np.abs(rho) > _LAST_ROUND**2 * goal
+        converged[system.rows] = ~running
+        if not running.any():
+            break
+        if not running.all():
+            system = system.only(running)
+            r, p, rho, goal, alpha, image, damped = _pick(
+                running, r, p, rho, goal, alpha, image, damped
             )
-        direction = np.array([p, products.phi(p), lam * products.lap(p)])
-        image = slope * direction[1] - direction[2]
-        damped = damping * p
-        alpha = (rho / (np.vecdot(image, image) + np.vecdot(damped, p)))[:, None]
-        delta[:, rows] += alpha * direction
-        r = r - alpha * (products.transposed(slope, lam, image) + damped)
-        z = system.preconditioner.apply(r, root, rows)
-        previous, rho = rho, np.vecdot(r, z)
+        r = r - alpha * (system.products.transposed(system.slope, image) + damped)
+        z = system.precondition(r)
+        previous, rho = rho, _dot(r, z)
         p = z + (rho / previous)[:, None] * p
     return converged
+
+
+def _pick(keep: Mask, *arrays: np.ndarray) -> list[np.ndarray]:
+    return [array[keep] for array in arrays]
+
+
+def _dot(a: Single, b: Single) -> Single:
+    """Return the dot products along the last axis."""
+    return (a[..., None, :] @ b[..., None])[..., 0, 0]

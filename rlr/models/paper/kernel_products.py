@@ -1,103 +1,164 @@
-"""Products with Φ and L in float32, for a batch of vectors at once."""
+"""Products with Φ and L in float32, for a batch of systems on one or several kernels."""
 
-from functools import cache
-from typing import Any
+from collections.abc import Sequence
+from itertools import pairwise
+from math import ceil, log
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
-from sklearn.utils import gen_batches
-from threadpoolctl import threadpool_info
 
-from rlr.models.gaussians import Array
+from rlr.models.gaussians import Array, Mask
 
-# Beside a diagonal of ones, smaller entries of Φ vanish in a float32 sum.
-_NEGLIGIBLE = 1e-8
+Single = NDArray[np.float32]
+Rows = slice | NDArray[np.intp]
+
+# Past this c r², φ is under 1e-8 and vanishes in a float32 sum beside Φ's diagonal of ones.
+REACH = -2 * log(1e-8)
 # Below this share of non-zeros, SciPy's sparse product beats BLAS.
 _SPARSE_BELOW = 0.06
+# BLAS works on four rows at a time: 12 rows take less time than 10.
+_ROWS = 4
+
+
+class Kernel:
+    """Φ and L at one c, both symmetric n × n, and the Φ⊙Φ and Φ⊙L that diag(JᵀJ) needs.
+
+    A row may stand for several equal ones. Its row and column are then scaled by `roots`, the
+    square root of their count, and so is its entry in every vector.
+    """
+
+    def __init__(self, r2: Array, c: float, d: int, counts: NDArray[np.intp]) -> None:
+        n, self.roots = len(r2), np.sqrt(counts, dtype=np.float32)
+        self.padded = n + -n % _panel_width(n)
+        kept = r2 < REACH / c
+        self.plain: _Panels | _Sparse
+        self.squared: _Panels | _Sparse
+        if np.count_nonzero(kept) < _SPARSE_BELOW * kept.size:
+            where = np.flatnonzero(kept)
+            pair = _phi_and_lap((c * r2.ravel()[where]).astype(np.float32), c, d)
+            pair *= self.roots[where // n] * self.roots[where % n]
+            self.lap_norms = np.bincount(where % n, pair[1] ** 2, n).astype(np.float32)
+            self.plain, self.squared = _Sparse(pair, where, n), _Sparse(pair * pair[0], where, n)
+        else:
+            pair = _phi_and_lap(_in_panels(r2, c), c, d)
+            if counts.max() > 1:
+                panels, _, width = pair.shape[1:]
+                pair *= self.roots[:, None] * np.resize(self.roots, (panels, 1, width))
+            self.lap_norms = np.einsum("pij,pij->pj", pair[1], pair[1]).ravel()[:n]
+            self.plain, self.squared = _Panels(pair), _Panels(pair * pair[0])
+        self.bytes = 2 * pair.nbytes
 
 
 class KernelProducts:
-    """Φ and L, both symmetric n × n, with the element-wise products that diag(JᵀJ) needs.
+    """Systems, each with a kernel and a λ. Arrays hold one row per system: batch × n."""
 
-    Every method takes and returns one row per system: arrays are batch × n, and λ is batch × 1.
-    """
+    def __init__(self, kernels: Sequence[Kernel], owners: NDArray[np.intp], lam: NDArray) -> None:
+        """`owners` gives each system's place in `kernels`, and must be sorted."""
+        self.kernels, self.owners, self.roots = kernels, owners, kernels[0].roots
+        self.lam = lam.astype(np.float32).reshape(-1, 1)
+        ends = np.searchsorted(owners, range(len(kernels) + 1)).tolist()
+        self.parts = [
+            (at, slice(*span)) for at, span in enumerate(pairwise(ends)) if span[0] < span[1]
+        ]
 
-    def __init__(self, phi: Array, lap: Array) -> None:
-        kept = phi > _NEGLIGIBLE
-        stored: list[Any]
-        if np.count_nonzero(kept) < _SPARSE_BELOW * kept.size:
-            self._multiply, where = _times_sparse, np.nonzero(kept)
-            stored = [
-                sparse.csr_array((matrix[where].astype(np.float32), where), shape=kept.shape)
-                for matrix in (phi, lap)
-            ]
-        else:
-            self._multiply = _times_dense
-            stored = [np.multiply(matrix, kept, dtype=np.float32) for matrix in (phi, lap)]
-            if _has_small_matrix_kernels():
-                self._multiply, stored = _times_panels, [_panels(matrix) for matrix in stored]
-        self._phi, self._lap = stored
-        self._phi_phi = self._phi * self._phi
-        self._phi_lap = self._phi * self._lap
-        self._lap_norms = np.einsum("ij,ij->j", lap, lap)
+    def only(self, keep: Mask) -> "KernelProducts":
+        return KernelProducts(self.kernels, self.owners[keep], self.lam[keep])
 
-    def phi(self, v: Array) -> Array:
-        return self._times(v, self._phi)
+    def with_images(self, v: Single) -> Single:
+        """Return [v, Φv, λLv]."""
+        factors = self._blank(v)
+        factors[:, : len(v)] = v
+        phi, lap = self._times(factors)
+        stacked = np.empty((3, *v.shape), np.float32)
+        stacked[0], stacked[1] = v, phi
+        np.multiply(lap, self.lam, out=stacked[2])
+        return stacked
 
-    def lap(self, v: Array) -> Array:
-        return self._times(v, self._lap)
-
-    def transposed(self, slope: Array, lam: Array, v: Array) -> Array:
+    def transposed(self, slope: Single, v: Single) -> Single:
         """Return Jᵀv, where J = diag(slope) Φ − λL."""
-        return self.phi(slope * v) - lam * self.lap(v)
+        factors = self._blank(v)
+        np.multiply(slope, v, out=factors[0, : len(v)])
+        np.multiply(self.lam, v, out=factors[1, : len(v)])
+        return np.subtract(*self._times(factors))
 
-    def diagonal(self, slope: Array, lam: Array) -> Array:
-        """Return diag(JᵀJ) = slope²(Φ⊙Φ) − 2λ slope(Φ⊙L) + λ² 1ᵀ(L⊙L)."""
-        return (
-            self._times(slope * slope, self._phi_phi)
-            - 2 * lam * self._times(slope, self._phi_lap)
-            + lam * lam * self._lap_norms
-        )
+    def varying_diagonal(self, slope: Single) -> Single:
+        """Return slope²(Φ⊙Φ) − 2λ slope(Φ⊙L), the part of diag(JᵀJ) that moves with w."""
+        factors = self._blank(slope)
+        np.multiply(slope, slope, out=factors[0, : len(slope)])
+        np.multiply(2 * self.lam, slope, out=factors[1, : len(slope)])
+        return np.subtract(*self._times(factors, squared=True))
 
-    def _times(self, v: Array, matrix: Any) -> Array:
-        return self._multiply(v, matrix).astype(np.float64, order="C")
+    def fixed_diagonal(self) -> Single:
+        """Return the rest, λ² 1ᵀ(L⊙L)."""
+        return self.lam**2 * np.array([kernel.lap_norms for kernel in self.kernels])[self.owners]
 
+    @staticmethod
+    def _blank(v: Single) -> Single:
+        factors = np.empty((2, len(v) + _ROWS, v.shape[1]), np.float32)
+        factors[:, len(v) :] = 0
+        return factors
 
-def _times_sparse(v: Array, matrix: Any) -> NDArray:
-    return (matrix @ v.T.astype(np.float32, order="C")).T
-
-
-def _times_dense(v: Array, matrix: Any) -> NDArray:
-    count, n = v.shape
-    if count <= 3:
-        # So few rows do not repay the copy of the matrix that a matrix product makes.
-        return np.array([matrix @ row for row in v.astype(np.float32)])
-    # BLAS kernels work on four rows at a time: 12 rows take less time than 10.
-    padded = np.zeros((-(-count // 4) * 4, n), np.float32)
-    padded[:count] = v
-    return (padded @ matrix)[:count]
-
-
-def _times_panels(v: Array, matrix: Any) -> NDArray:
-    panels, n, width = matrix.shape
-    product = np.empty((len(v), panels, width), np.float32)
-    np.matmul(v.astype(np.float32), matrix, out=product.swapaxes(0, 1))
-    return product.reshape(len(v), -1)[:, :n]
+    def _times(self, factors: Single, squared: bool = False) -> Single:
+        """Multiply the two halves of `factors` by each system's two matrices."""
+        _, rows, n = factors.shape
+        products = np.empty((2, rows, self.kernels[0].padded), np.float32)
+        # A kernel may run on into the next one's rows, which are then overwritten.
+        for at, part in self.parts:
+            kernel = self.kernels[at]
+            (kernel.squared if squared else kernel.plain).multiply(factors, part, products)
+        return products[:, : rows - _ROWS, :n]
 
 
-@cache
-def _has_small_matrix_kernels() -> bool:
-    """On AVX-512, OpenBLAS does not copy the matrix for up to a million multiplications."""
-    architectures = {library.get("architecture") for library in threadpool_info()}
-    return bool(architectures & {"SkylakeX", "Cooperlake", "SapphireRapids"})
+class _Panels:
+    """Two matrices cut into panels of columns, which OpenBLAS copies in cache or not at all."""
+
+    def __init__(self, pair: Single) -> None:
+        self._pair = pair
+
+    def multiply(self, factors: Single, rows: slice, out: Single) -> None:
+        count = rows.stop - rows.start
+        _, panels, _, width = self._pair.shape
+        if count > 1:
+            rows = slice(rows.start, rows.stop + -count % _ROWS)
+        target = out[:, rows].reshape(2, -1, panels, width).swapaxes(1, 2)
+        np.matmul(factors[:, None, rows], self._pair, out=target)
 
 
-def _panels(matrix: NDArray) -> NDArray:
-    """Cut the columns into such small products: panels × n × width, padded with zeros."""
-    n = len(matrix)
-    width = 64 if n <= 1500 else 32
-    panels = np.zeros((-(-n // width), n, width), np.float32)
-    for panel, columns in zip(panels, gen_batches(n, width), strict=True):
-        panel[:, : columns.stop - columns.start] = matrix[:, columns]
-    return panels
+class _Sparse:
+    """Two matrices with the same non-zeros, as the blocks of one diagonal."""
+
+    def __init__(self, pair: Single, where: NDArray[np.intp], n: int) -> None:
+        rows, columns = np.divmod(where, n)
+        starts = np.searchsorted(np.r_[rows, rows + n], range(2 * n + 1))
+        self._blocks = sparse.csr_array((pair.ravel(), np.r_[columns, columns + n], starts))
+
+    def multiply(self, factors: Single, rows: slice, out: Single) -> None:
+        n = factors.shape[2]
+        product = self._blocks @ factors[:, rows].swapaxes(1, 2).reshape(2 * n, -1)
+        out[:, rows, :n] = product.reshape(2, n, -1).swapaxes(1, 2)
+
+
+def _panel_width(n: int) -> int:
+    """Waste the fewest columns, within the million multiplications that OpenBLAS does in place."""
+    return 32 if n > 1000 else min((64, 80, 48), key=lambda width: -n % width)
+
+
+def _in_panels(r2: Array, c: float) -> Single:
+    """Return c r² as panels × n × width. The padding is out of reach."""
+    n, width = len(r2), _panel_width(len(r2))
+    panels = np.full((ceil(n / width), n, width), REACH, np.float32)
+    for panel, start in zip(panels, range(0, n, width), strict=True):
+        np.multiply(r2[:, start : start + width], c, out=panel[:, : n - start])
+    return np.minimum(panels, REACH, out=panels)
+
+
+def _phi_and_lap(cr2: Single, c: float, d: int) -> Single:
+    """Return [Φ, L] from c r². These are `gaussian` and `laplacian` without their temporaries."""
+    phi, lap = pair = np.empty((2, *cr2.shape), np.float32)
+    np.exp(np.multiply(cr2, -0.5, out=phi), out=phi)
+    phi *= cr2 < np.float32(REACH)
+    np.subtract(cr2, d, out=lap)
+    lap *= c
+    lap *= phi
+    return pair

@@ -3,8 +3,7 @@
 import numpy as np
 from scipy.linalg import qr
 
-from rlr.models.gaussians import Array
-from rlr.models.paper.kernel_products import KernelProducts
+from rlr.models.paper.kernel_products import Kernel, KernelProducts, Rows, Single
 
 _RANK = 32
 _POWER_ITERATIONS = 2
@@ -15,40 +14,58 @@ FIRST_SLOPE = 0.25
 class Preconditioner:
     """Approximates (JᵀJ + ηD)⁻¹, with D = diag(JᵀJ), for each system of a batch.
 
-    The few large eigenvalues of JᵀJ are what slows conjugate gradients. Their span V (rank × n)
-    hardly moves with λ or from step to step, so JᵀJ ≈ VᵀEV with one small E per system, and
-    Woodbury's identity inverts VᵀEV + ηD.
+    The few large eigenvalues of JᵀJ are what slows conjugate gradients. On one kernel their span
+    V (rank × n) hardly moves with λ or from step to step, so JᵀJ ≈ VᵀEV with one small E per
+    system, and Woodbury's identity inverts VᵀEV + ηD.
     """
 
-    def __init__(self, products: KernelProducts, lam: Array, damping: Array) -> None:
-        """λ is batch × 1, and `damping` is the first step's ηD, batch × n."""
+    def __init__(self, products: KernelProducts, damping: Single) -> None:
+        """`damping` is the first step's ηD, batch × n."""
         n = damping.shape[1]
-        # λ = 1 stands for every λ, so that V does not depend on the batch.
-        one = np.ones((1, 1))
-        norms = np.sqrt(products.diagonal(np.full((1, n), FIRST_SLOPE), one))
-
-        def times_jacobian(v: Array) -> Array:
-            return FIRST_SLOPE * products.phi(v) - products.lap(v)
-
-        basis = np.random.default_rng(0).standard_normal((min(_RANK, n), n))
-        for _ in range(_POWER_ITERATIONS):
-            sketch = times_jacobian(times_jacobian(basis / norms)) / norms
-            basis = qr(sketch.T, mode="economic", check_finite=False)[0].T
-        phi_part = FIRST_SLOPE * products.phi(basis / norms)
-        lap_part = products.lap(basis / norms)
-
-        self._span = V = basis * norms
+        start = np.random.default_rng(0).standard_normal((min(_RANK, n), n)).astype(np.float32)
+        self._spans, cores = {}, []
+        for at, rows in products.parts:
+            V, phi_part, lap_part = _sketch(products.kernels[at], start)
+            parts = np.vstack([phi_part, lap_part]).astype(np.float64)
+            [[pp, pl], [lp, ll]] = (np.hsplit(half, 2) for half in np.vsplit(parts @ parts.T, 2))
+            lam = products.lam[rows, :, None].astype(np.float64)
+            E = pp - lam * (pl + lp) + lam * lam * ll
+            inner = (V / damping[rows, None]) @ V.T
+            cores.append(np.linalg.solve(np.eye(len(V)) + E @ inner, E))
+            self._spans[at] = V, np.ascontiguousarray(V.T)
+        self._cores = np.concatenate(cores, dtype=np.float32)
         self._first_root = np.sqrt(damping)
-        cores = []
-        for lam_i, damping_i in zip(lam, damping, strict=True):
-            JV = phi_part - lam_i * lap_part
-            E = JV @ JV.T
-            cores.append(np.linalg.solve(np.eye(len(V)) + E @ ((V / damping_i) @ V.T), E))
-        self._cores = np.array(cores)
+        self.rescale(damping)
 
-    def apply(self, r: Array, root: Array, systems: slice | np.ndarray) -> Array:
-        """Precondition r for those systems; `root` is their current √(ηD)."""
-        first_root = self._first_root[systems]
-        scaled = r / root
-        coordinates = ((scaled / first_root) @ self._span.T)[:, None] @ self._cores[systems]
-        return (scaled - coordinates[:, 0] @ self._span / first_root) / root
+    def rescale(self, damping: Single) -> None:
+        """Follow ηD to a later step."""
+        self._inverse, self._scales = 1 / damping, 1 / (np.sqrt(damping) * self._first_root)
+
+    def apply(self, r: Single, products: KernelProducts, systems: Rows) -> Single:
+        """Precondition r for those systems of the batch, which are the ones that `products` has."""
+        scales = self._scales[systems]
+        low_rank = r * scales
+        coordinates = np.empty((len(r), self._cores.shape[1]), np.float32)
+        for at, rows in products.parts:
+            np.matmul(low_rank[rows], self._spans[at][1], out=coordinates[rows])
+        coordinates = (coordinates[:, None] @ self._cores[systems])[:, 0]
+        for at, rows in products.parts:
+            np.matmul(coordinates[rows], self._spans[at][0], out=low_rank[rows])
+        low_rank *= scales
+        return np.subtract(r * self._inverse[systems], low_rank, out=low_rank)
+
+
+def _sketch(kernel: Kernel, basis: Single) -> tuple[Single, Single, Single]:
+    """Return V, and the two terms of J on its dual basis. λ = 1 stands for every λ."""
+    one, many = (
+        KernelProducts([kernel], np.zeros(count, np.intp), np.ones(count))
+        for count in (1, len(basis))
+    )
+    slope = np.full_like(basis, FIRST_SLOPE)
+    norms = np.sqrt(one.varying_diagonal(slope[:1]) + one.fixed_diagonal()) / kernel.roots
+    for _ in range(_POWER_ITERATIONS):
+        # With one slope for every row, J is symmetric.
+        sketch = many.transposed(slope, many.transposed(slope, basis / norms)) / norms
+        basis = qr(sketch.T, mode="economic", check_finite=False)[0].T
+    _, phi_part, lap_part = many.with_images(basis / norms)
+    return basis * norms, FIRST_SLOPE * phi_part, lap_part

@@ -33,7 +33,20 @@ def test_libsvm_keeps_its_labels_and_may_count_from_zero(read):
     assert (dataset.classes, dataset.matrix().tolist()) == (("-1", "+1"), [[2, 0, 3], [0, 0, 0]])
 
 
+QUERIES = "1 qid:7 1:2\n0 qid:7 2:3 # note\n1\tqid:12\t1:4\n"
+
+
+def test_qid_is_left_out_with_a_note_unless_an_option_names_it(read):
+    plain, grouped = read(QUERIES, target=0), read(QUERIES, target=0, groups="qid")
+    assert plain.matrix().tolist() == grouped.matrix().tolist() == [[2, 0], [0, 3], [4, 0]]
+    assert ["qid" in str(dataset.notes) for dataset in (plain, grouped)] == [True, False]
+    assert (plain.groups, grouped.groups.tolist()) == (None, [0, 0, 1])
+    assert read(QUERIES, target=0, categorical="qid").matrix()[:, 2].tolist() == [0, 0, 1]
+
+
 REFUSED = [
+    (QUERIES + "0 1:5\n", {"target": 0, "groups": "qid"}, 't.csv:4: the row has no value in "qid"'),
+    (QUERIES + "0 1:5 qid:3\n", {"target": 0}, "t.csv:4: cannot read"),
     ("1 1:2\n0 3:1 2:1\n", {"target": 0}, "t.csv:2: cannot read"),
     ("1 1:2\n0 1:3\n0 1:x\n", {"target": 0}, "t.csv:3: cannot read"),
     ("1 1:2\n\n0 1:inf\n1 1:3\n", {"target": 0}, "t.csv:3: column"),

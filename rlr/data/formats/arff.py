@@ -1,21 +1,21 @@
-"""ARFF, dense and sparse, and KEEL's variant of it.
+"""ARFF as Weka reads it, and KEEL's variant of it.
 
-liac-arff only splits the rows. Left to convert them, it truncates 1.7 in an integer column and
-stops at the stray spaces and ranges that real files have.
+liac-arff cannot serve: it has no dates, row weights or tabs, and truncates 1.7 if told "integer".
 """
 
+import math
 import re
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
-from itertools import chain, islice
-from typing import Any
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from itertools import islice
 
-import arff
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from rlr.data.columns.spellings import NO_VALUE, marked
+from rlr.data.columns.categories import as_number
+from rlr.data.columns.spellings import NO_VALUE
+from rlr.data.formats.java_dates import date_parser
 from rlr.data.formats.text_file import TextFile
 from rlr.data.limits import check_shape
 from rlr.data.spec import DatasetSpec
@@ -31,18 +31,35 @@ from rlr.data.table import (
 from rlr.errors import InputError
 from rlr.wording import counted, quote, quoted
 
-_QUOTED = r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\""""
-_ATTRIBUTE = re.compile(rf"@attribute\s+({_QUOTED}|[^\s{{]+)\s*(.*)", re.IGNORECASE)
-_COMMENT = re.compile(rf"({_QUOTED})|\s+%.*")
-_PADDING = re.compile(rf"({_QUOTED})|(?<=,)\s+|(?<!\s)\s+(?=,)")
-_TYPE = re.compile(r"(numeric|real|integer)\b.*|string|date\b.*", re.IGNORECASE)
+_QUOTED = r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+\""""
+# A word, a quoted value, a comment, a brace, a quote left open, or nothing beside a comma.
+_TOKEN = re.compile(
+    rf"""[^\s,{{}}%'"][^\s,{{}}]*|(?:{_QUOTED})(?![^\s,{{}}%])|%.*|[{{}}'"]|(?<![^,])(?=\s*(?:,|$))""",
+    re.ASCII,
+)
+_NEEDS_TOKENS = re.compile(r"""[\s{}%'"]""")
+_ESCAPE = re.compile(r"\\(?:u([0-9a-fA-F]{4})|([0-7]{1,3})|(.))")
+_CONTROLS = {"n": "\n", "r": "\r", "t": "\t", "b": "\b", "f": "\f"}
+_OTHER_KEYWORDS = ("@relation", "@input", "@inputs", "@output", "@outputs")
+# What a sparse row means by leaving a date out. No file can hold this token.
+_EPOCH = "\0"
+
+_Lines = Iterator[tuple[int, str]]
 
 
 @dataclass(frozen=True)
 class _Attribute:
     name: str
-    is_number: bool = False
-    values: tuple[str, ...] = ()
+    line: int
+    kind: str
+    # The tokens of a nominal attribute's values, or of a date's pattern.
+    tokens: tuple[str, ...] = ()
+
+    @property
+    def zero(self) -> str:
+        if self.kind == "nominal":
+            return "'?'" if self.tokens[0] == "?" else self.tokens[0]
+        return _EPOCH if self.kind == "date" else "0"
 
 
 def is_arff(head: list[str]) -> bool:
@@ -57,137 +74,226 @@ def read_arff(file: TextFile, line_count: int, spec: DatasetSpec) -> Table:
     origin = file.origin
     refuse_options(spec, origin, "an ARFF file", "sep", "decimal", "sheet")
     with file.open() as stream:
-        content = (
-            (line, cleaned)
-            for line, text in enumerate(stream, start=1)
-            if (cleaned := _cleaned(text))
-        )
-        attributes, data_line = _read_attributes(content, origin)
+        stripped = enumerate(map(str.strip, stream), start=1)
+        content = ((line, text) for line, text in stripped if text and text[0] != "%")
+        attributes, data_line = _read_header(content, origin)
         width = len(attributes)
         check_shape(origin, line_count - data_line, width)
         lines: list[int] = []
-        rows = _read_rows(content, attributes, origin, lines)
+        weights: list[float] = []
+        rows = _read_rows(content, attributes, origin, lines, weights)
         batches = iter(lambda: list(islice(rows, rows_per_block(width))), [])
         blocks = [transposed(batch, width) for batch in batches]
 
+    if weights and not any(weights):
+        raise InputError(f"{origin}: every row has the weight 0. Give some a weight above 0.")
+    tokens = tuple(map(Column, (one.name for one in attributes), joined(blocks, width)))
+    table = Table(origin, tokens, np.array(lines, dtype=np.int64))
+    dropped = {table.position("drop", column) for column in spec.drop}
     columns = tuple(
-        Column(one.name, cells, "number" if one.is_number else "category" if one.values else None)
-        for one, cells in zip(attributes, joined(blocks, width), strict=True)
+        _typed(table, column, attribute, spec.missing, is_checked=at not in dropped)
+        for at, (column, attribute) in enumerate(zip(tokens, attributes, strict=True))
     )
-    table = Table(origin, columns, np.array(lines, dtype=np.int64))
-    for attribute, column in zip(attributes, columns, strict=True):
-        if attribute.values:
-            _check_declared(table, column, attribute.values, spec)
-    return table
+    is_weighted = any(weight != 1 for weight in weights)
+    return replace(table, columns=columns, weights=np.array(weights) if is_weighted else None)
 
 
-def _cleaned(line: str) -> str:
-    line = line.strip()
-    if line.startswith("%"):
-        return ""
-    if "%" in line:
-        line = _COMMENT.sub(r"\1", line)
-    return _PADDING.sub(r"\1", line) if " " in line or "\t" in line else line
+def _tokens(text: str) -> list[str]:
+    """Split at commas and spaces. A quoted value keeps its quotes."""
+    if not _NEEDS_TOKENS.search(text):
+        return text.split(",")
+    tokens = _TOKEN.findall(text)
+    return tokens[:-1] if tokens[-1].startswith("%") else tokens
 
 
-def _read_attributes(
-    content: Iterator[tuple[int, str]], origin: str
-) -> tuple[list[_Attribute], int]:
+def _unquoted(token: str) -> str:
+    def character(escape: re.Match) -> str:
+        if escape[3]:
+            return _CONTROLS.get(escape[3], escape[3])
+        return chr(int(escape[1], 16) if escape[1] else int(escape[2], 8))
+
+    if not token.startswith(("'", '"')):
+        return token
+    # Java writes a character beyond U+FFFF as two escapes.
+    text = _ESCAPE.sub(character, token[1:-1])
+    return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+
+
+def _read_header(content: _Lines, origin: str) -> tuple[list[_Attribute], int]:
     attributes: list[_Attribute] = []
     for line, text in content:
-        keyword = text.split()[0].lower()
-        if keyword == "@data" and attributes:
+        keyword, *tokens = list(filter(None, _tokens(text))) or [""]
+        if keyword.lower() == "@data" and attributes and not tokens:
             return attributes, line
-        if keyword in {"@relation", "@input", "@inputs", "@output", "@outputs"}:
+        if keyword.lower() in _OTHER_KEYWORDS:
             continue
-        attribute = _attribute(text)
+        attribute = _attribute(tokens, line) if keyword.lower() == "@attribute" else None
         if attribute is None:
             raise InputError(
                 f"{origin}:{line}: cannot read {quote(text)}. Above @data, ARFF has lines such as "
                 '"@attribute age numeric" or "@attribute class {yes, no}", and comments after %. '
                 "Put quotes around names and values that hold spaces."
             )
+        if attribute.kind == "relational":
+            raise InputError(
+                f"{origin}:{line}: cannot read the relational attribute {quote(attribute.name)}, "
+                "which holds a table in each row. Flatten it into columns first."
+            )
         attributes.append(attribute)
         check_shape(origin, 0, len(attributes))
     raise InputError(f"{origin}: the ARFF file has no @data line. Check that it is complete.")
 
 
-def _attribute(text: str) -> _Attribute | None:
-    if not (match := _ATTRIBUTE.fullmatch(text)):
+def _attribute(tokens: list[str], line: int) -> _Attribute | None:
+    if len(tokens) < 2 or "'" in tokens or '"' in tokens:
         return None
-    name, declared = match.groups()
-    if name[0] in "'\"":
-        name = re.sub(r"\\(.)", r"\1", name[1:-1])
-    if simple := _TYPE.fullmatch(declared):
-        return _Attribute(tidy_name(name), is_number=bool(simple[1]))
-    if not (declared.startswith("{") and declared.endswith("}")):
-        return None
-    listed = declared[1:-1].strip()
-    try:
-        (values,) = _split([listed], _count_fields(listed), arff.DENSE_GEN)
-    except (arff.ArffException, ValueError):
-        return None
-    return _Attribute(tidy_name(name), values=tuple(value or "" for value in values))
-
-
-def _count_fields(text: str) -> int:
-    return re.sub(_QUOTED, "", text).count(",") + 1
-
-
-def _split(rows: Iterable[str], width: int, form: int) -> Iterator[Any]:
-    header = ["@relation table", *(f"@attribute a{at} string" for at in range(width)), "@data"]
-    return arff.load(chain(header, rows), return_type=form)["data"]
+    # Weka may end the line with the attribute's own weight, which no learner here takes.
+    if len(tokens) > 4 and tokens[-3::2] == ["{", "}"]:
+        tokens = tokens[:-3]
+    name, kind, rest = tidy_name(_unquoted(tokens[0])), tokens[1].lower(), tokens[2:]
+    if kind == "{" and rest[1:] and rest[-1] == "}" and not {"{", "}"} & set(rest[:-1]):
+        return _Attribute(name, line, "nominal", tuple(rest[:-1]))
+    if re.match(r"(numeric|real|integer)\b", kind):  # KEEL adds a range.
+        return _Attribute(name, line, "number")
+    if kind == "date" or (kind in ("string", "relational") and not rest):
+        return _Attribute(name, line, kind, tuple(rest))
+    return None
 
 
 def _read_rows(
-    content: Iterator[tuple[int, str]], attributes: list[_Attribute], origin: str, lines: list[int]
-) -> Iterator[list[str | None]]:
-    """Yield dense rows, and append each one's line to `lines`."""
-    first = next(content, None)
-    if first is None:
-        return
-    width, is_sparse, current = len(attributes), first[1].startswith("{"), ""
-
-    def texts() -> Iterator[str]:
-        nonlocal current
-        for line, current in chain([first], content):
-            lines.append(line)
-            if current.startswith("{") != is_sparse:
-                raise arff.BadLayout
-            has_trailing_comma = current.endswith(",") and _count_fields(current) == width + 1
-            yield current[:-1] if has_trailing_comma else current
-
-    # A sparse row leaves out zeros, and a nominal attribute's zero is its first value.
-    zeros: list[str | None] = [(attribute.values or ("0",))[0] for attribute in attributes]
-    try:
-        if not is_sparse:
-            yield from _split(texts(), width, arff.DENSE_GEN)
-            return
-        for entries in _split(texts(), width, arff.LOD_GEN):
-            row = zeros.copy()
-            for at, value in entries.items():
-                row[at] = value
-            yield row
-    except (arff.ArffException, ValueError):
-        if is_sparse:
-            cause = f'a sparse row is like "{{0 1.5, 3 yes}}", with indices from 0 to {width - 1}'
-        elif (count := _count_fields(current)) != width:
-            cause = f"it has {counted(count, 'value')} for {counted(width, 'attribute')}"
+    content: _Lines,
+    attributes: list[_Attribute],
+    origin: str,
+    lines: list[int],
+    weights: list[float],
+) -> Iterator[list[str]]:
+    """Yield dense rows of tokens, and append each one's line and weight."""
+    zeros = [attribute.zero for attribute in attributes]
+    for line, text in content:
+        if not _NEEDS_TOKENS.search(text) and len(row := text.split(",")) == len(zeros):
+            weight = 1.0
+        elif not text.strip(", \t"):
+            continue
         else:
-            cause = "a value with spaces or braces needs quotes, and each quote must be closed"
+            try:
+                row, weight = _row(_tokens(text), zeros)
+            except ValueError as cause:
+                raise InputError(
+                    f"{origin}:{line}: cannot read the row {quote(text)}: {cause}. "
+                    "Mend or remove it."
+                ) from None
+        lines.append(line)
+        weights.append(weight)
+        yield row
+
+
+def _row(tokens: list[str], zeros: list[str]) -> tuple[list[str], float]:
+    """Raises ValueError with the cause."""
+    if "'" in tokens or '"' in tokens:
+        raise ValueError("each quote must be closed, and one inside a value needs a backslash")
+    weight = 1.0
+    if len(tokens) > 3 and tokens[-3::2] == ["{", "}"]:
+        tokens, weight = tokens[:-3], as_number(tokens[-2])
+        if not 0 <= weight < math.inf:
+            raise ValueError('a weight is a number from 0 up, such as "{2.5}"')
+    if tokens[0] == "{":
+        return _filled(list(filter(None, tokens)), zeros), weight
+    if "{" in tokens or "}" in tokens:
+        raise ValueError("a value with braces needs quotes")
+    # An empty field is a missing value if the row needs it. Otherwise, as in Weka, it is nothing.
+    for row in (tokens, tokens if tokens[-1] else tokens[:-1], list(filter(None, tokens))):
+        if len(row) == len(zeros):
+            return row, weight
+    hint = ", and a value with spaces needs quotes" if len(tokens) > len(zeros) else ""
+    raise ValueError(
+        f"it has {counted(len(tokens), 'value')} for {counted(len(zeros), 'attribute')}{hint}"
+    )
+
+
+def _filled(tokens: list[str], zeros: list[str]) -> list[str]:
+    """A sparse row leaves out zeros, and a nominal attribute's zero is its first value."""
+    row, indices, values = zeros.copy(), tokens[1:-1:2], tokens[2:-1:2]
+    places = [int(index) for index in indices if index.isdecimal() and len(index) < 20]
+    is_closed = tokens[-1] == "}" and "{" not in values and "}" not in values
+    if not (is_closed and len(indices) == len(values) == len(set(places))) or (
+        max(places, default=0) >= len(row)
+    ):
+        raise ValueError(
+            f'a sparse row is like "{{0 1.5, 3 yes}}", with different indices from 0 to '
+            f"{len(row) - 1}"
+        )
+    for place, value in zip(places, values, strict=True):
+        row[place] = value
+    return row
+
+
+def _typed(
+    table: Table, column: Column, attribute: _Attribute, missing: tuple[str, ...], is_checked: bool
+) -> Column:
+    """Turn a column's tokens into its values."""
+    is_absent = pc.is_in(column.cells, pa.array(sorted(NO_VALUE)))
+    tokens = pc.if_else(is_absent, None, column.cells)
+
+    def converted(convert: Callable[[str], str | None]) -> pa.ChunkedArray:
+        distinct, values = tokens.unique().drop_null(), []
+        for token in distinct.to_pylist():
+            try:
+                values.append(convert(text := _unquoted(token)))
+            except ValueError as problem:
+                if is_checked and text not in (*NO_VALUE, *missing):
+                    place = table.place(pc.index(tokens, token).as_py())
+                    raise InputError(f"{place}: {quote(text)} {problem}") from None
+                values.append(None)
+        return pa.array(values, pa.string()).take(pc.index_in(tokens, distinct))
+
+    def literal(text: str) -> str:
+        # In quotes, ? is a value like any other. It keeps them, or it would be read as missing.
+        return f"'{text}'" if text in NO_VALUE and text not in missing else text
+
+    if attribute.kind == "number":
+        has_quotes = any(pc.any(pc.starts_with(tokens, mark)).as_py() for mark in "'\"")
+        return Column(column.name, converted(str) if has_quotes else tokens, "number")
+    if attribute.kind == "date":
+        return Column(column.name, converted(_date_reader(table, attribute, is_checked)), "date")
+    if attribute.kind == "string":
+        cells = converted(lambda text: text and literal(text))
+        return Column(
+            column.name, cells, "category" if pc.index(cells, "'?'").as_py() >= 0 else None
+        )
+
+    declared = dict.fromkeys(map(_unquoted, attribute.tokens))
+
+    def nominal(text: str) -> str:
+        if text not in declared and (is_checked or text in NO_VALUE):
+            raise ValueError(
+                f"is not among the values declared for {quote(column.name)}, "
+                f"{quoted(list(declared))}. Mend it, declare it, or list it in the option "
+                '"missing".'
+            )
+        return literal(text)
+
+    return Column(column.name, converted(nominal), "category")
+
+
+def _date_reader(table: Table, attribute: _Attribute, is_checked: bool) -> Callable[[str], str]:
+    """Return a function from the attribute's dates to ISO 8601."""
+    pattern = " ".join(map(_unquoted, attribute.tokens))
+    remedy = f'Mend it, or list {quote(attribute.name)} in the option "drop".'
+    try:
+        parse = date_parser(pattern)
+    except ValueError as cause:
+        if not is_checked:
+            return str
         raise InputError(
-            f"{origin}:{lines[-1]}: cannot read the row {quote(current)}: {cause}. "
-            "Mend or remove it."
+            f"{table.origin}:{attribute.line}: cannot use the date pattern {quote(pattern)}: "
+            f"{cause}. {remedy}"
         ) from None
 
+    def read(text: str) -> str:
+        try:
+            return "1970-01-01T00:00:00" if text == _EPOCH else parse(text).isoformat()
+        except ValueError:
+            form = quote(pattern or "yyyy-MM-dd'T'HH:mm:ss")
+            raise ValueError(f"is not a date of the declared form {form}. {remedy}") from None
 
-def _check_declared(
-    table: Table, column: Column, values: tuple[str, ...], spec: DatasetSpec
-) -> None:
-    allowed = pa.array([*values, *NO_VALUE, *spec.missing, None], pa.string())
-    for row in np.flatnonzero(~marked(pc.is_in(column.cells, allowed)))[:1]:
-        raise InputError(
-            f"{table.place(row)}: {quote(column.cells[row].as_py())} is not among the values "
-            f"declared for {quote(column.name)}, {quoted(values)}. Mend it, declare it, or list "
-            'it in the option "missing".'
-        )
+    return read

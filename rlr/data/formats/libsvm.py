@@ -2,7 +2,7 @@
 
 import io
 import re
-from itertools import pairwise
+from itertools import chain, pairwise
 
 import numpy as np
 import pyarrow as pa
@@ -15,7 +15,9 @@ from rlr.errors import InputError
 from rlr.wording import quote
 
 _VALUE = r"[-+]?(?:(?:\d+(?:\.\d*)?|\.\d+)(?:e[-+]?\d+)?|nan|inf)"
-_ROW = re.compile(rf"([^\s:,;]+)((?:\s+\d{{1,18}}:{_VALUE})*+)", re.IGNORECASE | re.ASCII)
+_ROW = re.compile(
+    rf"([^\s:,;]+)(?:\s+qid:(\d+))?((?:\s+\d{{1,18}}:{_VALUE})*+)", re.IGNORECASE | re.ASCII
+)
 
 
 def is_libsvm(head: list[str]) -> bool:
@@ -41,25 +43,26 @@ def read_libsvm(file: TextFile, line_count: int, spec: DatasetSpec) -> Table:
         )
 
     # scikit-learn reports no lines and turns labels into floats, so it gets only checked pairs.
-    labels, lines, pairs, width = [], [], io.BytesIO(), 0
+    labels, queries, lines, pairs, width = [], [], [], io.BytesIO(), 0
     with file.open() as stream:
         for line, raw in enumerate(stream, start=1):
             if not (text := _uncommented(raw)):
                 continue
             row = _ROW.fullmatch(text)
-            indices = [int(index) for index in re.findall(r"\s(\d+):", row[2])] if row else []
+            indices = [int(index) for index in re.findall(r"\s(\d+):", row[3])] if row else []
             if not row or any(left >= right for left, right in pairwise(indices)):
                 raise InputError(
-                    f"{origin}:{line}: cannot read {quote(text)}. A LIBSVM row is one label, then "
-                    'index:number pairs with rising indices, such as "+1 2:0.5 7:1". '
+                    f"{origin}:{line}: cannot read {quote(text)}. A LIBSVM row is one label, a qid "
+                    'or none, then index:number pairs with rising indices, such as "+1 2:0.5 7:1". '
                     "Mend or remove the line."
                 )
             if indices and indices[-1] > width:
                 width = indices[-1]
                 check_shape(f"{origin}:{line}", line_count, width)
             labels.append(row[1])
+            queries.append(row[2])
             lines.append(line)
-            pairs.write(f"0{row[2]}\n".encode())
+            pairs.write(f"0{row[3]}\n".encode())
     pairs.seek(0)
     matrix = load_svmlight_file(pairs, zero_based=True)[0]
     first = 0 if (matrix.indices == 0).any() else 1
@@ -69,7 +72,22 @@ def read_libsvm(file: TextFile, line_count: int, spec: DatasetSpec) -> Table:
         for index in range(first, values.shape[1])
     ]
     label = Column("label", pa.chunked_array([labels], pa.string()))
-    return Table(origin, (label, *columns), np.array(lines, dtype=np.int64))
+    notes: tuple[str, ...] = ()
+    if any(queries) and _names_qid(spec):
+        columns.append(Column("qid", pa.chunked_array([queries], pa.string())))
+    elif any(queries):
+        notes = (
+            'Left out "qid", which marks the rows of one query. Set the option "groups" to qid '
+            "to keep each query in one fold.",
+        )
+    return Table(origin, (label, *columns), np.array(lines, dtype=np.int64), notes=notes)
+
+
+def _names_qid(spec: DatasetSpec) -> bool:
+    """Whether an option gives the column a role, without which it would become a feature."""
+    options = (value for key, value in spec if key not in ("name", "path", "missing"))
+    named = chain.from_iterable(one if isinstance(one, tuple) else [one] for one in options)
+    return any(isinstance(name, str) and name.lower() == "qid" for name in named)
 
 
 def _uncommented(line: str) -> str:

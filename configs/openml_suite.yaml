@@ -8,6 +8,8 @@ metrics: [accuracy, auc]
 timeout: 3600
 
 datasets:
+  # A task that cannot be read is left out, and the report says so. To leave out others, list their
+  # ids, as in {openml_suite: 99, skip: [3573]}.
   - {openml_suite: 99}
 
 models:

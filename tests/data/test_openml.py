@@ -2,16 +2,21 @@
 
 import gzip
 import hashlib
+import io
 import socket
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
+import pandas as pd
 import pytest
 
+from rlr.data import limits
+from rlr.data.sources import openml_cache
 from rlr.data.sources.load import load
 from rlr.data.spec import DatasetSpec
 from rlr.errors import InputError
+from rlr.report.notices import about_dataset
 from tests.studies import fit_here
 
 API = "/api/v1/xml"
@@ -50,21 +55,53 @@ def document(root, content):
     return f'<oml:{root} xmlns:oml="http://openml.org/openml">{content}</oml:{root}>'
 
 
+def error(code, message):
+    return 412, document("error", tags(code=code, message=message))
+
+
+def encoded(text):
+    return text.encode() if isinstance(text, str) else text
+
+
+def parquet():
+    """ARFF's table, as OpenML converts it."""
+    frame = pd.DataFrame(
+        {
+            "row": range(5),
+            "a": [1.5, 2.5, None, 4.5, 5.5],
+            "note": "x",
+            "c": pd.Categorical(list("uvvuu")),
+            "class": pd.Categorical(
+                ["good", None, "bad", "good", "bad"], ["good", "bad", "unused"]
+            ),
+        }
+    )
+    file = io.BytesIO()
+    frame.to_parquet(file)
+    return file.getvalue()
+
+
+DOWN = (503, "<html><body>Down</body></html>")
+
+
 class Handler(BaseHTTPRequestHandler):
     def do_GET(self):
         path = self.path.partition("?")[0]
         self.server.requests.append(path)
         if path in self.server.stalled:
             self.server.finished.wait()
-        unknown = (412, document("error", tags(code=111, message="Unknown id")))
+        self.server.queries[path] = self.path.partition("?")[2]
+        unknown = error(111, "Unknown id") if path.startswith(API) else (404, "Not found")
         page = self.server.pages.get(path, unknown)
+        if isinstance(page, list):  # Answers in turn, and then the last for ever.
+            page = page.pop(0) if len(page) > 1 else page[0]
         status, text = page if isinstance(page, tuple) else (200, page)
-        body = gzip.compress(text.encode())
+        body = gzip.compress(encoded(text))
         self.send_response(status)
         self.send_header("Content-Encoding", "gzip")
         self.send_header("Content-Length", str(len(body)))
         self.end_headers()
-        self.wfile.write(body)
+        self.wfile.write(body[: len(body) // 2] if path in self.server.broken else body)
 
     def log_message(self, *arguments):
         pass
@@ -75,6 +112,7 @@ class Mock(ThreadingHTTPServer):
         super().__init__(("127.0.0.1", 0), Handler)
         self.url = f"http://127.0.0.1:{self.server_port}"
         self.pages, self.requests, self.stalled = {}, [], set()
+        self.queries, self.broken = {}, set()
         self.finished = threading.Event()
 
     def add_dataset(self, number, arff=ARFF, **changes):
@@ -88,17 +126,15 @@ class Mock(ThreadingHTTPServer):
             "default_target_attribute": "class",
             "ignore_attribute": "row,note",
             "status": "active",
-            "md5_checksum": hashlib.md5(arff.encode()).hexdigest(),
+            "md5_checksum": hashlib.md5(encoded(arff)).hexdigest(),
         }
-        feature = tags(index=0, name="class", data_type="nominal", nominal_value="good")
         self.pages |= {
             f"{API}/data/{number}": document("data_set_description", tags(**fields | changes)),
-            f"{API}/data/features/{number}": document("data_features", tags(feature=feature)),
             f"/{number}.arff": arff,
         }
 
-    def add_task(self, number, dataset, kind=1, splits=SPLITS):
-        source = tags(data_set=tags(data_set_id=dataset, target_feature="class"))
+    def add_task(self, number, dataset, kind=1, splits=SPLITS, target="class"):
+        source = tags(data_set=tags(data_set_id=dataset, target_feature=target))
         procedure = tags(type="crossvalidation", data_splits_url=f"{self.url}/splits{number}") + (
             '<oml:parameter name="number_repeats">1</oml:parameter>'
             '<oml:parameter name="number_folds">2</oml:parameter>'
@@ -137,7 +173,9 @@ def server(tmp_path, monkeypatch):
     # Never restored, so that a request left behind by a deadline cannot reach the real server.
     openml.config.server = mock.url + API
     openml.config.set_root_cache_directory(tmp_path / "cache")
-    monkeypatch.setattr(openml._api_calls, "_human_delay", lambda attempt: 0)
+    monkeypatch.setattr(openml_cache, "_PAUSES", (0, 0))
+    monkeypatch.setattr(openml.config, "apikey", "")
+    monkeypatch.delenv("OPENML_SKIP_PARQUET", raising=False)
     threading.Thread(target=mock.serve_forever, args=[0.01], daemon=True).start()
     yield mock
     mock.finished.set()
@@ -170,13 +208,50 @@ def test_a_study_on_a_task_trains_and_tests_on_its_official_splits(server, tmp_p
     assert results.folds[["n_train", "value"]].to_numpy().tolist() == [[12, 1], [8, 1]]
 
 
+def test_a_suite_mixes_classes_and_numbers_and_its_report_says_what_it_lacks(server, tmp_path):
+    rows = "".join(f"{row},{row % 3},x,{'uv'[row % 2]},good\n" for row in range(24))
+    splits = (
+        SPLITS.partition("@data")[0]
+        + "@data\n"
+        + "".join(
+            f"{'TEST' if (row >= 12) == fold else 'TRAIN'},{row},0,{fold}\n"
+            for fold in (0, 1)
+            for row in range(24)
+        )
+    )
+    server.add_dataset(1, ARFF.partition("@data")[0] + "@data\n" + rows)
+    # The same three numbers, as classes and as amounts.
+    server.add_task(7, 1, kind=1, splits=splits, target="a")
+    server.add_task(8, 1, kind=2, splits=splits, target="a")
+    server.add_suite(5, [9, 7, 8])
+    assert [one.kind for one in fetch(openml_suite=5)] == ["multiclass", "regression"]
+    config = {"datasets": [{"openml_suite": 5}], "metrics": ["accuracy", "rmse"]}
+    results = fit_here(tmp_path, **config, models={"A": {"model": "linear"}})
+    assert results.folds.groupby("metric")["dataset"].agg(set).to_dict() == {
+        "accuracy": {"toy-7"},
+        "rmse": {"toy-8"},
+    }
+    assert (
+        "suite 5 is run without its task 9" in about_dataset(results.manifest.datasets["toy-7"])[0]
+    )
+
+
+def test_a_category_with_thousands_of_levels_loads(server):
+    file, rows = io.BytesIO(), pd.RangeIndex(30_000)
+    pd.DataFrame(
+        {"c": pd.Categorical((rows % 9000).astype(str)), "class": rows % 2 == 0}
+    ).to_parquet(file)
+    server.add_dataset(7)
+    server.pages["/7.pq"] = file.getvalue()
+    assert len(fetch(openml=7)[0].categories[0]) == 9000
+
+
 def test_dataset_has_its_default_target_and_no_ignored_columns(server):
     server.add_dataset(7)
     (dataset,) = fetch(openml=7)
     assert (dataset.name, dataset.source) == ("toy", "OpenML dataset 7")
     assert (dataset.feature_names, dataset.categories) == (("a", "c"), (None, ("u", "v")))
     assert (sorted(dataset.classes), dataset.unlabelled_rows) == (["bad", "good"], 1)
-    assert "/7.pq" not in server.requests
 
 
 def test_column_options_apply(server):
@@ -220,8 +295,13 @@ def test_a_suite_has_distinct_names_and_a_second_load_makes_no_request(server):
 @pytest.mark.parametrize(
     ("changes", "options", "words"),
     [
-        ({}, {"openml": 8}, 'the server answered "Unknown id"'),
-        ({}, {"openml": 9}, "reply cannot be used"),
+        ({}, {"openml": 7, "skip": 70}, '"skip" does not apply'),
+        ({}, {"openml_suite": 5, "skip": 72}, "no task 72.* Its tasks are 70 and 71"),
+        ({}, {"openml_suite": 5}, "none of its 2 tasks is left"),
+        ({}, {"openml_task": 72}, "test on training rows"),
+        ({}, {"openml_task": 73}, "some of its folds lack rows"),
+        ({}, {"openml_task": 74}, "1 fold of 2"),
+        ({}, {"openml_task": 75}, "not a table of splits"),
         ({}, {"openml": 7, "target": "klass"}, 'Did you mean "class"'),
         ({}, {"openml": 7, "sep": ";"}, "does not apply"),
         ({"default_target_attribute": None}, {"openml": 7}, "declares no target"),
@@ -235,11 +315,153 @@ def test_a_suite_has_distinct_names_and_a_second_load_makes_no_request(server):
 )
 def test_refusal_names_its_cause(server, changes, options, words):
     server.add_dataset(7, **changes)
-    server.add_task(70, 7, kind=2)
-    server.add_task(71, 7, splits=SPLITS + "TEST,5,0,0\n")
-    server.pages[f"{API}/data/9"] = (503, "<html><body>Down</body></html>")
+    server.add_task(70, 7, kind=5)
+    server.add_task(71, 7, splits=SPLITS.replace(",4,", ",5,"))
+    server.add_task(72, 7, splits=SPLITS.replace(",4,", ",0,"))
+    server.add_task(73, 7, splits=SPLITS.rpartition("TEST")[0])
+    server.add_task(74, 7, splits=SPLITS.partition("TRAIN,0,0,1")[0])
+    server.add_task(75, 7, splits=DOWN[1])
+    server.add_suite(5, [70, 71])
     with pytest.raises(InputError, match=words):
         fetch(**options)
+
+
+@pytest.mark.parametrize(
+    ("answer", "words", "attempts"),
+    [
+        (error(107, "Database connection error"), "overloaded or down. Try again later", 3),
+        (DOWN, "HTTP 503. It is overloaded or down", 3),
+        ((429, ""), "overloaded", 3),
+        ("<html>Sign in to this network</html>", "reply cannot be used", 3),
+        (error(112, "No access granted"), "It is private. Set the apikey", 1),
+        (error(103, "Authentication failed"), "Mend or remove the apikey", 1),
+        (error(111, "Unknown dataset"), '"Unknown dataset". Check the id', 1),
+        ((403, "Blocked"), "proxy", 1),
+    ],
+)
+def test_the_servers_errors_get_their_own_remedy_and_passing_ones_are_retried(
+    server, answer, words, attempts
+):
+    server.pages[f"{API}/data/7"] = answer
+    with pytest.raises(InputError, match=words):
+        fetch(openml=7)
+    assert len(server.requests) == attempts
+
+
+def test_an_outage_that_passes_is_not_noticed(server):
+    server.add_dataset(7)
+    server.add_task(70, 7)
+    for path, page in server.pages.items():
+        server.pages[path] = [DOWN, page[: len(page) // 2], page]
+    assert len(fetch(openml_task=70)[0].official_splits) == 2
+
+
+def cached(name):
+    [path] = openml_cache.cache_folder().rglob(name)
+    return path
+
+
+def contents(dataset):
+    splits = [(one.train.tolist(), one.test.tolist()) for one in dataset.official_splits]
+    return (
+        str(dataset.matrix().tolist()),
+        dataset.categories,
+        dataset.classes,
+        dataset.y.tolist(),
+        splits,
+    )
+
+
+def test_parquet_comes_first_gives_the_same_table_and_is_not_sent_the_key(server, monkeypatch):
+    monkeypatch.setattr("openml.config.apikey", "secret")
+    server.add_dataset(7)
+    server.add_dataset(8)
+    server.pages["/8.pq"] = parquet()
+    assert contents(*fetch(openml=8)) == contents(*fetch(openml=7))
+    assert "/8.arff" not in server.requests
+    sent = [server.queries[path] for path in (f"{API}/data/8", "/7.arff", "/8.pq")]
+    assert sent == ["api_key=secret", "api_key=secret", ""]
+
+
+@pytest.mark.parametrize("has_our_checksum", [True, False])
+@pytest.mark.parametrize(
+    "name", ["dataset.arff", "dataset_7.pq", "datasplits.arff", "description.xml", "task.xml"]
+)
+def test_a_cached_file_cut_short_is_fetched_again_or_refused(server, name, has_our_checksum):
+    server.add_dataset(7)
+    # Row by row, so that the cut leaves folds of one size.
+    header, _, rows = SPLITS.partition("@data\n")
+    rows = sorted(rows.splitlines(keepends=True), key=lambda row: row.split(",")[1:])
+    server.add_task(70, 7, splits=header + "@data\n" + "".join(rows))
+    if name.endswith(".pq"):
+        server.pages["/7.pq"] = parquet()
+    whole = contents(*fetch(openml_task=70))
+    if not has_our_checksum:
+        for record in openml_cache.cache_folder().rglob("*.md5"):
+            record.unlink()
+        server.requests.clear()
+        assert (contents(*fetch(openml_task=70)), server.requests) == (whole, [])
+
+    cached(name).write_bytes(cached(name).read_bytes()[: -16 if "dataset." in name else -23])
+    server.broken = {*server.pages, "/7.pq"} - ({"/7.pq"} if name == "dataset.arff" else set())
+    with pytest.raises(InputError, match="cannot be reached or broke off"):
+        fetch(openml_task=70)
+    server.broken = set()
+    assert contents(*fetch(openml_task=70)) == whole
+
+
+def test_a_changed_byte_in_cached_splits_is_caught(server):
+    server.add_dataset(7)
+    server.add_task(70, 7)
+    whole = contents(*fetch(openml_task=70))
+    cached("datasplits.arff").write_text(SPLITS.replace("TEST,0,0,0", "TRAIN,0,0,0"))
+    assert contents(*fetch(openml_task=70)) == whole
+
+
+def test_a_failure_leaves_the_cache_as_it_was(server):
+    server.add_dataset(7)
+    server.add_task(70, 7)
+    users = openml_cache.cache_folder() / "datasets/7/dataset_7.pq"
+    users.parent.mkdir(parents=True)
+    users.write_bytes(parquet())
+    server.pages["/splits70"] = server.pages["/7.arff"] = DOWN
+    with pytest.raises(InputError, match="overloaded"):
+        fetch(openml_task=70)
+    assert users.read_bytes() == parquet()
+    assert not list(openml_cache.cache_folder().rglob("*.partial"))
+    assert len(fetch(openml=7)[0].y) == 4
+
+
+def test_arff_that_is_not_utf8_loads_with_a_note(server):
+    server.add_dataset(7, ARFF.replace("bad", "böse").encode("latin-1"))
+    (dataset,) = fetch(openml=7)
+    assert (sorted(dataset.classes), "Latin-1" in dataset.notes[0]) == (["böse", "good"], True)
+
+
+def test_a_suite_goes_on_without_its_unusable_tasks_and_says_so(server, capsys, monkeypatch):
+    monkeypatch.setattr(limits, "MAX_ROWS", 20)
+    for number, arff in enumerate([ARFF + "5,6\n", ARFF, ARFF + "0,1,x,u,bad\n" * 20, ARFF], 1):
+        server.add_dataset(number, arff)
+        server.add_task(10 * number, number)
+    server.pages[f"{API}/data/4"] = error(112, "No access granted")
+    server.add_suite(5, [10, 20, 30, 40, 50, 60])
+    (dataset,) = fetch(openml_suite=5, skip=60)
+    causes = ["cannot read the row", "over the limit", "private", "Unknown id", '"skip" names: 60']
+    assert all(cause in note for cause, note in zip(causes, dataset.notes[:5], strict=True))
+    assert capsys.readouterr().err.splitlines() == list(dataset.notes[:4])
+    assert f"{API}/task/60" not in server.requests
+
+
+@pytest.mark.parametrize("path", [f"{API}/task/80", f"{API}/data/8", "/8.pq", "/splits80"])
+def test_an_outage_stops_a_suite_and_does_not_shrink_it(server, path):
+    for number in (7, 8):
+        server.add_dataset(number)
+        server.add_task(10 * number, number)
+    server.add_suite(5, [70, 80])
+    del server.pages["/8.arff"]
+    server.pages |= {"/8.pq": parquet(), path: DOWN}
+    with pytest.raises(InputError, match=r'overloaded.* list 80 in the option "skip"'):
+        fetch(openml_suite=5)
 
 
 def test_a_stalled_server_meets_the_deadline(server, monkeypatch):

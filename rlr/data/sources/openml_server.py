@@ -1,28 +1,23 @@
-"""Downloads through the openml package, with deadlines and plain messages."""
+"""What OpenML says of its datasets, tasks and suites, and their files."""
 
+import contextlib
 import json
-import math
 import os
-import threading
-import warnings
-from collections.abc import Callable, Iterator
-from concurrent.futures import Future
-from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, TypeVar
 from xml.etree import ElementTree
 
 import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
 
-from rlr.data.columns.categories import as_number
 from rlr.data.dataset import Split
+from rlr.data.sources.openml_cache import RefusedError, Resource, UnavailableError, cache_folder
 from rlr.errors import InputError
+from rlr.wording import counted, quote
 
-_TIMEOUT_VARIABLE = "RLR_OPENML_TIMEOUT"
-_DESCRIPTION_SECONDS = 30
-_FILE_FACTOR = 10  # A file gets this many times as long as a description.
-_T = TypeVar("_T")
+_TASK_TYPES = {"1": "classification", "2": "regression"}
 
 
 @dataclass(frozen=True)
@@ -36,138 +31,179 @@ class RemoteDataset:
 
 @dataclass(frozen=True)
 class RemoteTask:
+    id: int
+    kind: str
     dataset_id: int
     target: str
-    splits: tuple[Split, ...]
+    splits_url: str
+    # Over all repeats, or 0 where the task does not say.
+    folds: int
 
 
 def fetch_dataset(dataset_id: int) -> RemoteDataset:
-    what = f"OpenML dataset {dataset_id}"
-    with _client(what) as openml:
-        # Asking for the description alone first finds a stalled server sooner.
-        _within_deadline(what, lambda: openml.datasets.get_dataset(dataset_id))
-        found = _within_deadline(
-            what, lambda: openml.datasets.get_dataset(dataset_id, download_data=True), _FILE_FACTOR
-        )
-        path = Path(found.data_file)
-        # The package drops the status, but keeps the description that holds it.
-        status = ElementTree.parse(path.with_name("description.xml")).findtext("{*}status")
+    what, folder = f"OpenML dataset {dataset_id}", f"datasets/{dataset_id}"
+    found = _describe(
+        what, f"data/{dataset_id}", f"{folder}/description.xml", "data_set_description"
+    )
+    files = []
+    skips_parquet = os.environ.get("OPENML_SKIP_PARQUET", "").lower() == "true"
+    if (url := _text(found, "parquet_url")) and not skips_parquet:
+        place = f"{folder}/dataset_{dataset_id}.pq"
+        files.append(Resource(what, url, place, _check_parquet, needs_key=False))
+    if url := _text(found, "url"):
+        md5 = _text(found, "md5_checksum") or None
+        files.append(Resource(what, url, f"{folder}/dataset.arff", _check_arff, md5))
     return RemoteDataset(
-        name=found.name,
-        path=path,
-        targets=_names([found.default_target_attribute]),
-        ignored=_names([found.row_id_attribute, *(found.ignore_attribute or ())]),
-        status=status or "active",
+        name=_text(found, "name") or str(dataset_id),
+        path=_first_available(what, files).path,
+        targets=_names(found, "default_target_attribute"),
+        ignored=_names(found, "row_id_attribute") + _names(found, "ignore_attribute"),
+        status=_text(found, "status") or "active",
     )
 
 
 def fetch_task(task_id: int) -> RemoteTask:
     what = f"OpenML task {task_id}"
-    with _client(what) as openml:
-        task = _within_deadline(what, lambda: openml.tasks.get_task(task_id))
-        if task.task_type_id != openml.tasks.TaskType.SUPERVISED_CLASSIFICATION:
-            raise InputError(
-                f'{what}: its type is "{task.task_type}". Choose a supervised classification task.'
-            )
-        split = _within_deadline(what, task.download_split, _FILE_FACTOR)
-        splits = tuple(
-            Split(repeat, fold, *(np.sort(rows).astype(np.intp) for rows in samples[0]))
-            for repeat, folds in sorted(split.split.items())
-            for fold, samples in sorted(folds.items())
+    found = _describe(what, f"task/{task_id}", f"tasks/{task_id}/task.xml", "task")
+    if _text(found, "task_type_id") not in _TASK_TYPES:
+        raise InputError(
+            f"{what}: its type is {quote(_text(found, 'task_type'))}. "
+            "Choose a task of supervised classification or regression."
         )
-    return RemoteTask(task.dataset_id, task.target_name, splits)
+    dataset, target, url = (
+        _text(found, tag) for tag in ("data_set_id", "target_feature", "data_splits_url")
+    )
+    if not (dataset.isdecimal() and target and url):
+        raise InputError(f"{what}: it lacks its dataset, target or splits. Choose another task.")
+    counts = {
+        one.get("name"): int(text)
+        for one in found.iterfind(".//{*}parameter")
+        if (text := (one.text or "").strip()).isdecimal()
+    }
+    folds = counts.get("number_repeats", 1) * counts.get("number_folds", 0)
+    kind = _TASK_TYPES[_text(found, "task_type_id")]
+    return RemoteTask(task_id, kind, int(dataset), target, url, folds)
+
+
+def fetch_splits(task: RemoteTask, rows: int) -> tuple[Split, ...]:
+    """Return the splits of a task whose dataset has this many rows."""
+
+    def parse(path: Path, is_verified: bool) -> tuple[Split, ...]:
+        splits = _read_splits(path)
+        sizes = {len(split.training_rows(rows)) + len(split.test) for split in splits}
+        if not splits or len(splits) < task.folds:
+            raise ValueError(f"it has {counted(len(splits), 'fold')} of {task.folds or 'any'}")
+        if len(sizes) > 1 or not (is_verified or sizes == {rows}):
+            raise ValueError("some of its folds lack rows")
+        return splits
+
+    what = f"OpenML task {task.id}"
+    splits = Resource(what, task.splits_url, f"tasks/{task.id}/datasplits.arff", parse).get()
+    for split in splits:
+        train = split.training_rows(rows)
+        listed = np.concatenate([train, split.test])
+        if listed.min() < 0 or listed.max() >= rows:
+            fault = "name rows that its dataset does not have"
+        elif not (len(train) and len(split.test)):
+            fault = "have a fold with no training rows or no test rows"
+        elif np.isin(split.test, train).any():
+            fault = "test on training rows"
+        else:
+            continue
+        raise InputError(
+            f"{what}: its splits {fault}. "
+            f"Use openml: {task.dataset_id}, which makes splits of its own."
+        )
+    return splits
 
 
 def fetch_suite(suite_id: int) -> list[int]:
-    """Return the suite's task ids. The package caches everything but these."""
-    what = f"OpenML suite {suite_id}"
-    with _client(what) as openml:
-        cached = Path(openml.config.get_cache_directory(), "rlr_suites", f"{suite_id}.json")
-        if not cached.exists():
-            tasks = _within_deadline(what, lambda: openml.study.get_suite(suite_id)).tasks
-            if not tasks:
-                raise InputError(f"{what}: it has no tasks. Check the id.")
-            cached.parent.mkdir(parents=True, exist_ok=True)
-            partial = cached.with_suffix(f".{os.getpid()}")
-            partial.write_text(json.dumps(tasks), encoding="utf-8")
-            partial.replace(cached)
-        return json.loads(cached.read_text(encoding="utf-8"))
+    """Return the suite's task ids."""
+    what, place = f"OpenML suite {suite_id}", f"rlr_suites/{suite_id}"
+    # The first release cached the ids alone.
+    with contextlib.suppress(OSError, ValueError):
+        return json.loads((cache_folder() / f"{place}.json").read_bytes())
+    found = _describe(what, f"study/{suite_id}", f"{place}.xml", "study")
+    tasks = [int(one.text or 0) for one in found.iterfind("{*}tasks/{*}task_id")]
+    if not tasks or _text(found, "main_entity_type") == "run":
+        raise InputError(f"{what}: it is not a collection of tasks. Check the id.")
+    return list(dict.fromkeys(tasks))
 
 
-def _names(listed: list[str | None]) -> tuple[str, ...]:
-    """OpenML joins several names with commas, sometimes in quotes."""
-    names = (name.strip(" \"'") for joined in listed for name in (joined or "").split(","))
-    return tuple(filter(None, names))
-
-
-@contextmanager
-def _client(what: str) -> Iterator[Any]:
-    """Lend the openml module, set to fail early, and turn its failures into messages."""
-    try:
-        import openml  # Takes seconds, and creates folders.
-    except OSError as error:
-        raise _failure(what, error) from None
-
-    policy = openml.config.retry_policy, openml.config.connection_n_retries
-    skip_parquet = os.environ.get("OPENML_SKIP_PARQUET")
-    openml.config.set_retry_policy("human", 2)
-    os.environ["OPENML_SKIP_PARQUET"] = "true"  # Only the ARFF file comes with a checksum.
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            yield openml
-    except InputError:
-        raise
-    except openml.exceptions.OpenMLServerException as error:
-        raise InputError(f'{what}: the server answered "{error.message}". Check the id.') from None
-    except openml.exceptions.OpenMLHashException:
-        raise InputError(
-            f"{what}: the download does not match its checksum. Try again later."
-        ) from None
-    except Exception as error:  # A bad reply surfaces as anything from KeyError to ExpatError.
-        raise _failure(what, error) from None
-    finally:
-        openml.config.set_retry_policy(*policy)
-        del os.environ["OPENML_SKIP_PARQUET"]
-        if skip_parquet is not None:
-            os.environ["OPENML_SKIP_PARQUET"] = skip_parquet
-
-
-def _failure(what: str, error: Exception) -> InputError:
-    if type(error).__module__.startswith("requests"):
-        return InputError(
-            f"{what}: it is not cached, and the server cannot be reached. "
-            "Check the network, and try again."
-        )
-    cause = f"{type(error).__name__}: {' '.join(str(error).split())[:120]}"
-    if isinstance(error, OSError):
-        return InputError(
-            f"{what}: the cache cannot be used ({cause}). "
-            "Set OPENML_CACHE_DIR to a folder that you can write to."
-        )
-    return InputError(
-        f"{what}: the server's reply cannot be used ({cause}). Check the id, or try again later."
-    )
-
-
-def _within_deadline(what: str, request: Callable[[], _T], factor: int = 1) -> _T:
-    """The package sets no timeout, so it runs in a thread that can be left behind."""
-    seconds = factor * as_number(os.environ.get(_TIMEOUT_VARIABLE, str(_DESCRIPTION_SECONDS)))
-    if not 0 < seconds < math.inf:
-        raise InputError(f"{_TIMEOUT_VARIABLE} must be a number of seconds above 0.")
-    outcome: Future[_T] = Future()
-
-    def run() -> None:
+def _describe(what: str, call: str, place: str, root: str) -> ElementTree.Element:
+    def parse(path: Path, is_verified: bool) -> ElementTree.Element:
         try:
-            outcome.set_result(request())
-        except Exception as error:
-            outcome.set_exception(error)
+            found = ElementTree.parse(path).getroot()
+        except ElementTree.ParseError as error:
+            raise ValueError(error) from None
+        if found.tag.rpartition("}")[2] != root:
+            raise ValueError("it is some other page")
+        return found
 
-    thread = threading.Thread(target=run, daemon=True)
-    thread.start()
-    thread.join(min(seconds, threading.TIMEOUT_MAX))
-    if not outcome.done():
-        raise InputError(
-            f"{what}: the server did not answer in full within {seconds:g} seconds. Try again "
-            f"later, or raise the environment variable {_TIMEOUT_VARIABLE}."
+    return Resource(what, call, place, parse).get()
+
+
+def _text(found: ElementTree.Element, tag: str) -> str:
+    return found.findtext(f".//{{*}}{tag}", "").strip()
+
+
+def _names(found: ElementTree.Element, tag: str) -> tuple[str, ...]:
+    """OpenML repeats the tag, or joins several names with commas, sometimes in quotes."""
+    joined = ",".join(one.text or "" for one in found.iterfind(f"{{*}}{tag}"))
+    return tuple(filter(None, (name.strip().strip(" \"'") for name in joined.split(","))))
+
+
+def _first_available(what: str, files: list[Resource[bool]]) -> Resource[bool]:
+    """Any cached form spares a download. OpenML names a Parquet file even where there is none."""
+    for file in files:
+        if file.cached():
+            return file
+    failure: InputError = RefusedError(f"{what}: it has no data file. Choose another dataset.")
+    for file in files:
+        try:
+            file.download()
+            return file
+        except (RefusedError, UnavailableError) as error:
+            # While one form may yet arrive, the other's absence is not final.
+            if isinstance(error, UnavailableError) or isinstance(failure, RefusedError):
+                failure = error
+    raise failure
+
+
+def _check_parquet(path: Path, is_verified: bool) -> bool:
+    """The footer comes last, so a file cut short has none."""
+    try:
+        with path.open("rb") as file:
+            return pq.read_metadata(file).num_columns > 0
+    except (pa.ArrowException, OSError):
+        raise ValueError("it is not a whole Parquet file") from None
+
+
+def _check_arff(path: Path, is_verified: bool) -> bool:
+    with path.open("rb") as file:
+        if not (is_verified and any(line.strip().lower().startswith(b"@data") for line in file)):
+            raise ValueError("it is not a whole ARFF file")
+    return True
+
+
+def _read_splits(path: Path) -> tuple[Split, ...]:
+    """These files are plain and have millions of rows, so pandas reads what follows the header."""
+    names = []
+    with path.open("rb") as file:
+        while (line := file.readline().lower()) and line.strip() != b"@data":
+            names += line.decode().split()[1:2] if line.startswith(b"@attribute") else []
+        names = [name.strip("'\"") for name in names]
+        types = {"type": "category", "rowid": np.intp, "repeat": int, "fold": int}
+        if not types.keys() <= set(names):
+            raise ValueError("it is not a table of splits")
+        frame = pd.read_csv(file, names=names, dtype=types, comment="%", skipinitialspace=True)
+    if not frame["type"].isin(["TRAIN", "TEST"]).all():
+        raise ValueError("a row is neither TRAIN nor TEST")
+    return tuple(
+        Split(
+            int(repeat),
+            int(fold),
+            *(np.sort(rows["rowid"][rows["type"] == part]) for part in ("TRAIN", "TEST")),
         )
-    return outcome.result()
+        for (repeat, fold), rows in frame.groupby(["repeat", "fold"])
+    )

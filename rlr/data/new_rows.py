@@ -77,7 +77,7 @@ def read_rows(table: Table, schema: Schema, spec: DatasetSpec) -> NewRows:
                 dates[feature.position] = measurements.dates(feature)
             X[feature.name] = dates[feature.position].part(feature.date_part)
         warnings += _far_outside(table, feature, X[feature.name])
-    return NewRows(pd.DataFrame(X), (*measurements.notes, *warnings))
+    return NewRows(pd.DataFrame(X, copy=False), (*measurements.notes, *warnings))
 
 
 def read_known_target(table: Table, schema: Schema, spec: DatasetSpec) -> Target:

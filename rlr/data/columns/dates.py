@@ -32,14 +32,16 @@ PARTS: dict[str, Callable[[pd.DatetimeIndex], pd.Index]] = {
 
 @dataclass(frozen=True, eq=False)
 class Dates:
-    # As the clock showed them, and in UTC. The two differ where cells give a time zone.
+    # The distinct cells as the clock showed them, and in UTC. A time zone makes the two differ.
     local: pd.DatetimeIndex
     universal: pd.DatetimeIndex
+    # Each row's place among them.
+    codes: NDArray[np.int32]
     dayfirst: bool | None
 
     def part(self, name: str) -> NDArray[np.float64]:
         moments = self.universal if name == "days" else self.local
-        return PARTS[name](moments).to_numpy(dtype=np.float64)
+        return PARTS[name](moments).to_numpy(dtype=np.float64)[self.codes]
 
     def varying_parts(self) -> list[str]:
         parts = [name for name in PARTS if pd.Series(self.part(name)).nunique() > 1]
@@ -65,16 +67,19 @@ def read_dates(
     table: Table, column: Column, missing: Collection[str], dayfirst: bool | None
 ) -> Dates:
     """Raises InputError for a cell that is no date, or if days cannot be told from months."""
-    cells = without(column.cells, MISSING_CATEGORY | set(map(str.lower, missing)))
+    encoded = column.cells.fill_null("").dictionary_encode().combine_chunks()
+    absent = MISSING_CATEGORY | set(map(str.lower, missing))
+    spelt = without(pa.chunked_array([encoded.dictionary]), absent)
+    codes = encoded.indices.to_numpy()
     with contextlib.suppress(pa.ArrowInvalid):  # Arrow is quick, and takes ISO 8601 alone.
-        cells[:200].cast(pa.timestamp("us"))  # A long cast is slow to fail.
-        moments = pd.DatetimeIndex(cells.cast(pa.timestamp("us")).to_numpy())
-        return Dates(moments, moments, dayfirst)
-    codes, distinct = pd.factorize(cells.to_numpy())
+        spelt[:200].cast(pa.timestamp("us"))  # A long cast is slow to fail.
+        moments = pd.DatetimeIndex(spelt.cast(pa.timestamp("us")).to_numpy())
+        return Dates(moments, moments, codes, dayfirst)
+    places, distinct = pd.factorize(spelt.to_numpy())
     texts = pd.Series(distinct, dtype=object)
 
     def refuse(which: pd.Series, problem: str, kind: type[InputError] = InputError) -> Exception:
-        row = int((codes == which.to_numpy().argmax()).argmax())
+        row = int((places[codes] == which.to_numpy().argmax()).argmax())
         return cell_error(table, column, row, problem, kind)
 
     starts = texts.str.extract(_DAY_AND_MONTH).dropna()
@@ -107,10 +112,10 @@ def read_dates(
         )
     local = _parse(on_the_clock, leads_with_day) if has_zone.any() else universal
 
-    def by_row(moments: pd.Series) -> pd.DatetimeIndex:
-        return pd.DatetimeIndex(moments.reindex(codes))
+    def by_cell(moments: pd.Series) -> pd.DatetimeIndex:
+        return pd.DatetimeIndex(moments.reindex(places))
 
-    return Dates(by_row(local), by_row(universal), dayfirst)
+    return Dates(by_cell(local), by_cell(universal), codes, dayfirst)
 
 
 def _parse(texts: pd.Series, leads_with_day: pd.Series) -> pd.Series:

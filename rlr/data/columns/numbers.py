@@ -56,12 +56,10 @@ def plain_numbers(cells: pa.ChunkedArray) -> NDArray[np.float64] | None:
         return None
 
 
-def _plain_with_gaps(cells: pa.ChunkedArray) -> tuple[pa.ChunkedArray, NDArray[np.float64] | None]:
+def without_usual_gaps(cells: pa.ChunkedArray) -> pa.ChunkedArray:
     """A shortcut for the gaps that programs write, which need no trimming or change of case."""
-    if pa.types.is_string(cells.type):
-        absent = pc.is_in(cells, _USUAL_GAPS)
-        cells = pc.if_else(absent, None, cells) if pc.any(absent).as_py() else cells
-    return cells, plain_numbers(cells)
+    absent = pc.is_in(cells, _USUAL_GAPS)
+    return pc.if_else(absent, None, cells) if pc.any(absent).as_py() else cells
 
 
 def _has_only_words(cells: pa.ChunkedArray) -> bool:
@@ -88,10 +86,14 @@ class NumberColumn:
     ) -> "NumberColumn | None":
         """Return None if the column holds categories. Refuse numbers with a stray word."""
         may_be_words = column.kind != "number" and not is_settled
-        cells, plain = _plain_with_gaps(column.cells)
+        cells = column.cells
+        plain = plain_numbers(cells)
         if plain is None:
             if may_be_words and _has_only_words(cells):
                 return None
+            cells = without_usual_gaps(cells)
+            plain = plain_numbers(cells)
+        if plain is None:
             cells = without(cells, MISSING_NUMBER | {text.strip().lower() for text in missing})
             plain = plain_numbers(cells)
         if plain is not None:

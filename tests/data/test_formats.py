@@ -119,6 +119,15 @@ def test_every_form_gives_the_table_that_was_written(read, frame):
             np.testing.assert_equal(getattr(other, field), getattr(plain, field), err_msg=form)
 
 
+@pytest.mark.parametrize(
+    ("cell", "word", "target"),
+    [('"x,y"', "x,y", "y"), ('"x,y"', "x,y", 2), ("'x;y'", "x;y", 2), ("x;y", "x;y", "y")],
+)
+def test_a_mark_inside_the_fields_of_a_spaced_table_is_no_separator(read, cell, word, target):
+    dataset = read(f"c a y\n{cell} 1 p\n{cell} ? q\nu 3 p\n{cell} 4 q\n", target=target)
+    assert (dataset.feature_names, dataset.categories[0]) == (("c", "a"), ("u", word))
+
+
 @settings(PROPERTY, max_examples=150)
 @given(data=st.data())
 def test_a_damaged_file_is_read_or_refused_but_never_crashes(read, data):

@@ -70,8 +70,12 @@ def find_dialect(head: list[str], spec: DatasetSpec, origin: str) -> Dialect:
             )
         return _with_quote(sep, head)
 
-    trials = [trial for sep in _SEPARATORS if (trial := _try(sep, head, spec)).width > 1]
     spaces = _try(" ", head, spec)
+    # A mark that occurs only in quoted fields between spaces divides nothing.
+    mark = spaces.dialect.quote
+    unquoted = re.sub(rf"(?<!\S){mark}(?:[^{mark}\n]|{mark * 2})*+{mark}(?!\S)", "", "".join(head))
+    marks = [sep for sep in _SEPARATORS if sep in unquoted]
+    trials = [trial for sep in marks if (trial := _try(sep, head, spec)).width > 1]
     if not trials:
         return spaces.dialect
     if any(not trial.misfits for trial in trials):
@@ -87,6 +91,8 @@ def find_dialect(head: list[str], spec: DatasetSpec, origin: str) -> Dialect:
 
 
 def _spaces_fit_better(spaces: _Trial, other: _Trial) -> bool:
+    if spaces.width > 1 and spaces.has_target and not (other.has_target or spaces.misfits):
+        return True
     sep = other.dialect.sep
     cells = [cell for row in spaces.rows[-20:] for cell in row.cells]
     if spaces.width < 2 or any(sep in cell and not is_number(cell) for cell in cells):

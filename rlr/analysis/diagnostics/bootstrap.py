@@ -123,7 +123,9 @@ def _of_ranks(formula: Callable[[Array, Array], Array], answers: Answers, totals
         true: NDArray[np.bool_] = answers.y == position
         cuts = np.unique(scores[true])
         if len(cuts) > _MOST_CUTS:
-            cuts = np.unique(np.quantile(scores[true], np.linspace(0, 1, _MOST_CUTS), method="lower"))
+            cuts = np.unique(
+                np.quantile(scores[true], np.linspace(0, 1, _MOST_CUTS), method="lower")
+            )
         above = np.searchsorted(cuts, scores)
         level = 2 * above + (np.append(cuts, np.inf)[above] == scores)
         both = totals(1, 2 * level + true, 2 * (2 * len(cuts) + 1))
@@ -170,5 +172,7 @@ def _of_rows(metric: Metric, answers: Answers, block: Positions, counts: Array) 
     whole, entries = measured(metric, answers), np.arange(len(block))
     if np.isnan(whole):
         return np.full(len(counts), np.nan)
-    values = [measured(metric, answers.at(entries.repeat(own[block].astype(int)))) for own in counts]
+    values = [
+        measured(metric, answers.at(entries.repeat(own[block].astype(int)))) for own in counts
+    ]
     return (np.array(values) - whole) * math.sqrt(kept / blocks)

@@ -51,4 +51,6 @@ def _quantiles(values: Array, weight: Array, shares: list[float]) -> list[float]
     """Return the least values at or below which these shares of the weight lie."""
     order = np.argsort(values)
     totals = np.cumsum(weight[order])
-    return values[order[np.searchsorted(totals, np.array(shares) * totals[-1] * (1 - 1e-12))]].tolist()
+    return values[
+        order[np.searchsorted(totals, np.array(shares) * totals[-1] * (1 - 1e-12))]
+    ].tolist()

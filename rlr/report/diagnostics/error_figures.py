@@ -132,7 +132,13 @@ def confusion_figure(case: Case) -> Figure:
         is_named = k <= _MOST_NAMED_CLASSES
         side, room = min(5, 1.2 + 0.1 * k), 0.85 * inches(classes) * is_named + 0.15
         canvas, [panel] = panels(
-            [""], side, "Predicted class", "True class", width=side + room + 1, left=room, below=room
+            [""],
+            side,
+            "Predicted class",
+            "True class",
+            width=side + room + 1,
+            left=room,
+            below=room,
         )
         shares = 100 * cells / np.maximum(cells.sum(axis=1, keepdims=True), 1e-300)
         paint: Any = {"cmap": "Blues", "norm": PowerNorm(0.5, 0, 100), "interpolation": "none"}

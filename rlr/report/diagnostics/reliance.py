@@ -134,7 +134,8 @@ def _coefficients_table(case: Case, model: str) -> Table:
         case.name("coefficients"),
         f"{model}'s {f'{len(shown)} largest ' * (len(shown) < len(sizes))}coefficients"
         f"{_of_which_class(case).replace(' of ', ' for ', 1)}{_on_which_fit(case, ', ')}."
-        + " Those of numbers are for one standard deviation." * is_usual,
+        + " Those of numbers are for one standard deviation."
+        * is_usual,
         ["Feature", *(label or "Coefficient" for label in classes)],
         [[name, *(show(v, signed=True) for v in values)] for name, values in shown.iterrows()],
     )
@@ -233,7 +234,9 @@ def _by_number(panel: Axes, rows: pd.DataFrame, looks: dict[str, Look]) -> None:
         is_own = rows["class"] == label
         own, x = rows[is_own & ~is_gap], numbers[is_own & ~is_gap]
         stroke: Any = look.dotted_line if len(own) <= MOST_ROWS else look.line
-        panel.plot(x, own["value"], markersize=2.5, **stroke | ({} if label else {"linestyle": "-"}))
+        panel.plot(
+            x, own["value"], markersize=2.5, **stroke | ({} if label else {"linestyle": "-"})
+        )
         if "low" in own:
             panel.fill_between(x, own["low"], own["high"], color=look.colour, alpha=0.18, lw=0)
         _dots(panel, [beyond] * (is_own & is_gap).sum(), rows[is_own & is_gap], look)

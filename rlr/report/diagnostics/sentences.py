@@ -167,7 +167,8 @@ def reliance(case: Case, model: str) -> str:
     return (
         f"{model} relies most on {top['feature']}: shuffling that column among held-out rows "
         f"worsens its {metric.label} by {show.gap(top['importance'])}."
-        + f" Next {'come' if len(rest) > 1 else 'comes'} {listed(rest)}." * bool(rest)
+        + f" Next {'come' if len(rest) > 1 else 'comes'} {listed(rest)}."
+        * bool(rest)
         + " This shows what the model uses, not what causes the target; columns that carry the "
         "same information hide each other."
     )

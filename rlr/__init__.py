@@ -8,7 +8,7 @@ import importlib as _importlib
 import typing as _typing
 
 if _typing.TYPE_CHECKING:
-    from rlr.api import benchmark, load, run
+    from rlr.api import benchmark, fit, load, predict, run
     from rlr.core.learner import Learner
     from rlr.data.dataset import Dataset
     from rlr.errors import InputError
@@ -16,6 +16,7 @@ if _typing.TYPE_CHECKING:
     from rlr.models.energy.regressor import EnergyRLRRegressor
     from rlr.models.paper.classifier import RLRClassifier
     from rlr.presentation import Results
+    from rlr.saved import Model
 
 __all__ = [
     "Dataset",
@@ -23,10 +24,13 @@ __all__ = [
     "EnergyRLRRegressor",
     "InputError",
     "Learner",
+    "Model",
     "RLRClassifier",
     "Results",
     "benchmark",
+    "fit",
     "load",
+    "predict",
     "run",
 ]
 
@@ -37,6 +41,9 @@ _HOMES = {
     "RLRClassifier": "rlr.models.paper.classifier",
     "Results": "rlr.presentation",
     "benchmark": "rlr.api",
+    "fit": "rlr.api",
+    "predict": "rlr.api",
+    "Model": "rlr.saved",
     "load": "rlr.api",
     "run": "rlr.api",
     "Dataset": "rlr.data.dataset",

@@ -1,5 +1,3 @@
-import sys
+from rlr.cli.main import console
 
-from rlr.cli.main import main
-
-sys.exit(main())
+console()

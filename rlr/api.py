@@ -6,14 +6,18 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
+import pandas as pd
+
 from rlr.config.objects import config_values
 from rlr.config.plan import make_plan
 from rlr.config.problems import Origin
 from rlr.config.reading import make_config, read_config
 from rlr.presentation import Results
+from rlr.refit import refit
 from rlr.results.folder import default_folder
 from rlr.results.tracebacks import tracebacks
 from rlr.running import Options
+from rlr.saved import Model
 from rlr.study import conduct
 
 
@@ -107,7 +111,7 @@ def benchmark(
     scratch = tempfile.TemporaryDirectory(prefix="rlr-") if out is None else None
     folder = Path(scratch.name if scratch else out or "")
     conduct(plan, folder, options, renders=out is not None)
-    return _with_failures_shown(Results(folder, keeps_alive=scratch))
+    return _with_failures_shown(Results(folder, keeps_alive=(plan, scratch)))
 
 
 def load(folder: str | PathLike[str]) -> Results:
@@ -115,6 +119,46 @@ def load(folder: str | PathLike[str]) -> Results:
     results = Results(Path(folder).expanduser())
     results.check()
     return results
+
+
+def fit(
+    results: Results | str | PathLike[str],
+    model: str | None = None,
+    dataset: str | None = None,
+    *,
+    out: str | PathLike[str] | None = None,
+    jobs: int | None = None,
+) -> Model:
+    """Tune a study's model on all of a dataset's rows, and fit it, as `rlr fit` does.
+
+    Parameters
+    ----------
+    results : Results or path
+        The study, or its run folder.
+    model : str, optional
+        The default is the best on the study's leading metric.
+    dataset : str, optional
+        Needed if the study has several.
+    out : path, optional
+        A file to save the model in.
+    jobs : int, optional
+        Worker processes for the tuning.
+    """
+    stored = results if isinstance(results, Results) else Results(Path(results).expanduser())
+    plan = stored._keeps_alive[0] if stored._keeps_alive else None
+    fitted = refit(stored, plan, model, dataset, Options(jobs))
+    if out is not None:
+        fitted.save(out)
+    return fitted
+
+
+def predict(
+    model: Model | str | PathLike[str], rows: Any, *, trust: bool = False, **options: Any
+) -> pd.DataFrame:
+    """Apply a model, or a saved one's file, to a DataFrame or a file. See `Model.predict`."""
+    return (model if isinstance(model, Model) else Model.load(model, trust=trust)).predict(
+        rows, **options
+    )
 
 
 def _with_failures_shown(results: Results) -> Results:

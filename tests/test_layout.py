@@ -9,7 +9,7 @@ from tests.studies import ROOT
 ORDER = [
     *("errors", "wording", "files", "bundled"),
     *("models", "data", "core", "learners", "execution", "results", "analysis", "report", "paper"),
-    *("config", "presentation", "running", "study", "api", "cli"),
+    *("config", "presentation", "running", "study", "saved", "refit", "api", "cli"),
 ]
 SOURCES = sorted((ROOT / "rlr").rglob("*.py"))
 
@@ -38,6 +38,7 @@ def test_a_package_imports_only_from_those_before_it():
 def test_the_public_api_is_the_documented_one():
     assert set(dir(rlr)) == {
         *("Dataset", "Learner", "Results", "InputError", "benchmark", "load", "run"),
+        *("Model", "fit", "predict"),
         *("EnergyRLRClassifier", "EnergyRLRRegressor", "RLRClassifier"),
     }
     manual = (ROOT / "docs" / "python.md").read_text(encoding="utf-8")

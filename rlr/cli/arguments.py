@@ -33,6 +33,11 @@ _TRUTH: dict[str, Any] = {
     "nargs": "?",
     "const": "true",
 }
+_JOBS: dict[str, Any] = {
+    "type": _within(int, 1, math.inf, "1 or more"),
+    "metavar": "N",
+    "help": "worker processes (default: one per core)",
+}
 # The same options as a dataset's keys in a config.
 DATA_OPTIONS: dict[str, dict[str, Any]] = {
     "target": {"type": _column, "metavar": "COLUMN", "help": "the column to predict"},
@@ -53,6 +58,13 @@ DATA_OPTIONS: dict[str, dict[str, Any]] = {
         "type": _column,
         "metavar": "COLUMN",
         "help": "train on the past, test on what follows",
+    },
+    "test": {"metavar": "FILE", "help": "test on this file's rows, not by cross-validation"},
+    "subgroups": {
+        "type": _column,
+        "metavar": "COLUMN",
+        "help": "columns to split scores by",
+        **_MANY,
     },
     "task": {
         "type": str.lower,
@@ -91,12 +103,7 @@ def make_parser() -> argparse.ArgumentParser:
     _add_study(run)
     _add_out(run)
     where = run.add_mutually_exclusive_group()
-    where.add_argument(
-        "--jobs",
-        type=_within(int, 1, math.inf, "1 or more"),
-        metavar="N",
-        help="worker processes (default: one per core)",
-    )
+    where.add_argument("--jobs", **_JOBS)
     where.add_argument("--scheduler", metavar="ADDRESS", help="run on this Dask cluster")
     where.add_argument(
         "--debug", action="store_true", help="fit in this process, and stop at the first failure"
@@ -107,6 +114,24 @@ def make_parser() -> argparse.ArgumentParser:
 
     report = command("report", "render a run folder's report again")
     report.add_argument("folder", type=Path, metavar="DIR")
+
+    fit = command("fit", "tune a study's model on all rows, and save it")
+    fit.add_argument("folder", type=Path, metavar="DIR")
+    fit.add_argument("--model", metavar="NAME", help="default: the study's best")
+    fit.add_argument("--dataset", metavar="NAME", help="needed if the study has several")
+    fit.add_argument("--out", type=Path, metavar="MODEL", required=True, help="the file to write")
+    fit.add_argument("--jobs", **_JOBS)
+
+    predict = command("predict", "apply a saved model to a file")
+    predict.add_argument("model", type=Path, metavar="MODEL")
+    predict.add_argument("file", type=Path, metavar="FILE")
+    predict.add_argument("--out", type=Path, metavar="CSV", help="default: standard output")
+    predict.add_argument("--keep", metavar="COLUMN", help="further columns to copy", **_MANY)
+    predict.add_argument(
+        "--trust", action="store_true", help="let the model's file run its own code"
+    )
+    for name in ("sep", "encoding", "sheet", "header", "decimal", "dayfirst", "missing"):
+        predict.add_argument(f"--{name}", **DATA_OPTIONS[name])
 
     merge = command("merge", "join runs that were made apart")
     merge.add_argument("folders", type=Path, nargs="+", metavar="DIR")

@@ -1,5 +1,6 @@
 """Run one command, and turn whatever stops it into a message and an exit status."""
 
+import gc
 import importlib
 import io
 import signal
@@ -16,6 +17,8 @@ _MODULES = {
     "check": "studies",
     "report": "folders",
     "merge": "folders",
+    "fit": "models",
+    "predict": "models",
     "compare": "compare",
     "init": "starters",
     "datasets": "starters",
@@ -58,6 +61,13 @@ def main(argv: Sequence[str] | None = None) -> int:
         return 128 + (stop.args[0] if stop.args else signal.SIGINT)
     finally:
         signal.signal(signal.SIGTERM, previous)
+
+
+def console() -> NoReturn:
+    status = main()
+    # The interpreter would spend a third of a second collecting what the exit frees anyway.
+    gc.freeze()
+    sys.exit(status)
 
 
 def _interrupt(number: int, _: object) -> NoReturn:

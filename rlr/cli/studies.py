@@ -1,5 +1,6 @@
 """The commands run and check."""
 
+import shlex
 import sys
 from argparse import Namespace
 from collections.abc import Iterator
@@ -39,6 +40,12 @@ def run(arguments: Namespace) -> int:
     for text in tracebacks(stored):
         print(text, file=sys.stderr)
     announce(out)
+    if arguments.data and len(stored.failures) < len(stored.tasks):
+        model = shlex.quote(f"{out.name}.rlr")
+        print(
+            f"\nTo use the best model on new rows:\n  rlr fit {shlex.quote(str(out))} --out {model}"
+        )
+        print(f"  rlr predict {model} NEW_FILE --out predictions.csv")
     return 1 if stored.failures["model"].isin(plan.study.learners).any() else 0
 
 
@@ -86,7 +93,7 @@ def _study(arguments: Namespace) -> Config:
                 "there."
             )
         return read_config(arguments.config)
-    values = {"datasets": [{"path": str(arguments.data), **options}]}
+    values = {"datasets": [{"path": str(arguments.data), **options}], "diagnose": True}
     return make_config(values, arguments.data.stem, Path(), Origin(from_flags=True))
 
 

@@ -82,6 +82,11 @@ def unchecked_learners(entry: Any) -> list[Learner]:
             "space": _resolved({name: _as_list(axis) for name, axis in space.items()}, each=True),
             "preprocess": _resolved(usual if is_usual else preprocess),
         }
+        if (threshold := given.get("threshold")) is not None and not isinstance(threshold, dict):
+            is_name = isinstance(threshold, str)
+            settings["threshold"] = (
+                {"metric": threshold.lower()} if is_name else {"probability": threshold}
+            )
         if space:
             settings |= {
                 "search": given.get("search") or "random",
@@ -117,17 +122,19 @@ def check_learner(learner: Learner, place: Place, fixed: Any) -> Variant:
         problems += _space_problems(estimator, name, axis, (*place, "space", name))
     learner = replace(learner, grid=grid)
     problems += _search_problems(learner, place, fixed)
+    if learner.threshold is not None and (fault := _threshold_fault(learner.threshold)):
+        problems.append(Problem((*place, "threshold"), fault))
     problems += _preprocessing_problems(learner.preprocess, (*place, "preprocess"))
 
     warnings = [
-        Problem((*place, key, name), message)
+        Problem((*place, key, name), doubt)
         for key, names in (
             ("params", parameters(estimator)),
             ("grid", grid),
             ("space", learner.space),
         )
         for name in names
-        if estimator is not None and (message := misspelt_parameter(estimator, name))
+        if estimator is not None and (doubt := misspelt_parameter(estimator, name))
     ]
     return Variant(learner, *_takes(estimator), problems, warnings)
 
@@ -159,7 +166,7 @@ def _resolved(value: Any, each: bool = False) -> Any:
     if is_description(value):
         path, params = value["model"].strip(), _resolved(value.get("params", {}), each=True)
         if alias := ALIASES.get(path.lower()):
-            path, params = alias.classifier or alias.regressor or "", alias.params | params
+            path, params = alias.classifier or alias.regressor, alias.params | params
         return {"model": path, "params": params}
     return [_resolved(item) for item in value] if isinstance(value, list) else value
 
@@ -210,6 +217,27 @@ def _search_problems(learner: Learner, place: Place, fixed: Any) -> Iterator[Pro
             f"sampled from at most 10^18. Shorten its lists{remedy}."
         )
         yield Problem((*place, "grid"), message)
+
+
+def _threshold_fault(threshold: dict[str, Any]) -> str | None:
+    """A metric's name is checked once the study's metrics are known."""
+    rules = {"probability": 1, "sensitivity": 1, "cost": np.inf, "metric": None}
+    rule, goal = next(iter(threshold.items()), ("", None))
+    if len(threshold) != 1 or rule not in rules:
+        return (
+            f"give a probability, a metric's name, {{cost: 5}} or "
+            f"{{sensitivity: 0.9}}.{did_you_mean(rule, rules)}"
+        )
+    if (most := rules[rule]) is None:
+        return None if isinstance(goal, str) else "name a metric, such as f1."
+    if (
+        isinstance(goal, bool)
+        or not isinstance(goal, int | float)
+        or not 0 < goal <= most
+        or goal == np.inf
+    ):
+        return f"the {rule} must be a number above 0{' and at most 1, such as 0.9' * (most == 1)}."
+    return None
 
 
 def _preprocessing_problems(preprocess: Any, place: Place) -> list[Problem]:

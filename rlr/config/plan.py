@@ -1,6 +1,7 @@
 """A config and the data that it names to a study, checked before anything is fitted."""
 
 import sys
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -9,6 +10,7 @@ from rlr.config.problems import Problem
 from rlr.config.reading import KINDS, Config
 from rlr.core.estimators import plain
 from rlr.core.learner import Learner
+from rlr.core.metrics import METRICS
 from rlr.core.preprocessing import Encoder, make_preprocessor
 from rlr.core.resampling import TooFewOfAClass
 from rlr.core.search import make_search
@@ -54,6 +56,7 @@ def make_plan(config: Config) -> Plan:
         learners = _learners(config, datasets, kinds, problems)
         reported = [m for m in config.metrics if any(map(m.applies_to, kinds))]
         problems += _uncovered(config, datasets, learners)
+        problems += _threshold_problems(config, learners)
         if problems:
             raise config.origin.error(problems)
         tuned, ranked = (
@@ -78,6 +81,7 @@ def make_plan(config: Config) -> Plan:
             settings.bagging,
             settings.optimism,
             settings.sizes,
+            settings.diagnose,
         )
         keys, models = Keys(study, config.code), describe_models(study)
         manifest = Manifest(
@@ -94,6 +98,7 @@ def make_plan(config: Config) -> Plan:
             metrics=tuple(reported),
             tuning_metrics=study.metrics,
             home=config.code.folder,
+            recipe=config.recipe,
         )
     for name, run in config.baselines.items():
         _check_baseline(config, manifest, name, run)
@@ -143,7 +148,8 @@ def _load_datasets(config: Config) -> list[_Loaded]:
 def _split(config: Config, dataset: Dataset) -> _Loaded:
     resampling = config.resampling
     tunes = any(make_search(own[0].learner, 0).size > 1 for own in config.models.values())
-    has_inner = config.settings.bagging or (tunes and not resampling.tunes_on_test)
+    adjusts = any(own[0].learner.adjusts(dataset.kind) for own in config.models.values())
+    has_inner = adjusts or config.settings.bagging or (tunes and not resampling.tunes_on_test)
     try:
         splits = resampling.outer_splits(dataset)
         return _Loaded(dataset, splits, resampling.check(dataset, splits, has_inner))
@@ -222,6 +228,21 @@ def _uncovered(config: Config, datasets: list[Dataset], learners: dict[str, Any]
     ]
 
 
+def _threshold_problems(
+    config: Config, learners: dict[str, dict[Kind, Learner]]
+) -> Iterator[Problem]:
+    known = {**METRICS, **{metric.name: metric for metric in config.metrics}}
+    of_labels = [
+        name for name, metric in known.items() if metric.needs in ("labels", "predictions")
+    ]
+    for name, by_kind in learners.items():
+        place, threshold = ("models", name, "threshold"), next(iter(by_kind.values())).threshold
+        if threshold and "binary" not in by_kind:
+            yield Problem(place, "a threshold is for two classes, which no dataset has. Remove it.")
+        elif threshold and threshold.get("metric", of_labels[0]) not in of_labels:
+            yield Problem(place, f"name a metric of predicted labels: {', '.join(of_labels)}.")
+
+
 def _stored_settings(config: Config, study: Study, metrics: list[str]) -> dict[str, Any]:
     """Return plain values, so that a stored run does not depend on today's config schema."""
     settings = config.settings
@@ -253,7 +274,7 @@ def _stored_settings(config: Config, study: Study, metrics: list[str]) -> dict[s
             raise config.origin.error(
                 [Problem((key,), f'the study has no "{name}". It has: {", ".join(known)}.')]
             )
-        return columns[name].get("tuned") or list(columns[name].values())[-1]
+        return columns[name][study.leading_regime(name)]
 
     values["contenders"] = [column(name, "contenders") for name in settings.contenders]
     if settings.control:

@@ -15,7 +15,7 @@ from rlr.config.parameters import nested_problems
 from rlr.config.problems import Origin, Place, Problem
 from rlr.config.schema import Settings, explain
 from rlr.config.yaml import parse
-from rlr.core.estimators import build, import_paths, is_description
+from rlr.core.estimators import build, import_paths, is_description, plain
 from rlr.core.metrics import Metric
 from rlr.core.resampling import Resampling
 from rlr.core.selection import REGIMES
@@ -29,7 +29,17 @@ from rlr.results.run import Run
 
 KINDS: tuple[Kind, ...] = ("binary", "multiclass", "regression")
 _TEXT_KEYS = ("name", "control", "contenders", "published", "baselines")
-_DATASET_TEXT_KEYS = ("name", "bundled", "path", "call", "positive", "missing", "sep", "encoding")
+_DATASET_TEXT_KEYS = (
+    "name",
+    "bundled",
+    "path",
+    "test",
+    "call",
+    "positive",
+    "missing",
+    "sep",
+    "encoding",
+)
 # What a study takes from its first baseline unless it says otherwise.
 _INHERITED = ("datasets", "protocol", "cv", "metrics", "select_by", "rank_by", "bagging", "regimes")
 # Splitters that are tied to the whole table's rows, or too costly to repeat inside each fold.
@@ -49,6 +59,8 @@ class Config:
     # Paths in the settings are relative to its folder.
     code: UserCode
     origin: Origin
+    # Its `models` and `metrics` as plain values.
+    recipe: dict[str, Any]
 
 
 def read_config(config: str | Path) -> Config:
@@ -70,7 +82,7 @@ def make_config(
     """Validate a config's values, and raise one error that lists every problem."""
     problems = list(known)
     baselines = _open_baselines(values.get("baselines"), folder, origin)
-    values = _inherited(next(iter(baselines.values()))) | values if baselines else values
+    values = settings_of(next(iter(baselines.values()))) | values if baselines else values
     settings = None
     try:
         settings = Settings.model_validate(values)
@@ -113,6 +125,7 @@ def make_config(
         baselines,
         code,
         origin,
+        plain({"models": entries, "metrics": values.get("metrics")}),
     )
 
 
@@ -216,13 +229,19 @@ def _open_baselines(given: Any, folder: Path, origin: Origin) -> dict[str, Run]:
     return runs
 
 
-def _inherited(run: Run) -> dict[str, Any]:
-    config, home = run.manifest.config, Path(run.manifest.home)
+def home_of(run: Run) -> Path:
+    """Return where a run's paths start: its config's folder or, if that is gone, here."""
+    home = Path(run.manifest.home)
+    return (home if home.is_dir() else Path()).absolute()
+
+
+def settings_of(run: Run) -> dict[str, Any]:
+    """Return the values that set another study on the same data, splits and metrics."""
+    config, home = run.manifest.config, home_of(run)
     values = {key: config[key] for key in _INHERITED if key in config}
-    # Format 1 lists the one name that the paper's protocol makes two of.
-    values["metrics"] = [name for name in config["metrics"] if name != "auc_scores"]
+    values["metrics"] = run.manifest.recipe.get("metrics") or config["metrics"]
     values["datasets"] = [
-        entry | ({"path": str(home / entry["path"])} if "path" in entry else {})
+        entry | {key: str(home / entry[key]) for key in ("path", "test") if key in entry}
         for entry in config["datasets"]
     ]
     return values

@@ -108,6 +108,10 @@ class ModelSpec(_Section):
         None, strict=True, gt=0, description="Seconds after which a task's search ends."
     )
     preprocess: _Object = Field(None, description="default, none, or {model: …, params: …}.")
+    calibrate: bool = Field(False, description="Fit a sigmoid to its scores in the inner folds.")
+    threshold: Annotated[Any, WithJsonSchema({"type": ["number", "string", "object", "null"]})] = (
+        Field(None, description="A probability, a metric's name, {cost: 5} or {sensitivity: 0.9}.")
+    )
 
 
 class Settings(_Section):
@@ -137,6 +141,7 @@ class Settings(_Section):
     sizes: Annotated[tuple[_Size, ...], one_or_many(_Size)] = Field(
         (), max_length=100, description="Training rows for learning curves; below 1, a share."
     )
+    diagnose: bool = Field(False, description="Show what each model gets wrong and relies on.")
     baselines: Annotated[tuple[str, ...], one_or_many(str)] = Field(
         (), description="Finished runs to join in: folders, or arena."
     )

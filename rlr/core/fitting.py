@@ -8,15 +8,18 @@ import warnings
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 
+from rlr.core import explanation
 from rlr.core.estimators import make_estimator, takes
 from rlr.core.learner import Candidate, Learner
 from rlr.core.mesh import mesh
-from rlr.core.outputs import predicted, with_scores
-from rlr.core.prediction import Failure, Prediction, Seconds, one_line
+from rlr.core.metrics import Metric
+from rlr.core.outputs import predict_rows, predicted, with_scores
+from rlr.core.prediction import Failure, Finding, Prediction, Seconds, one_line
 from rlr.core.preprocessing import Encoder, make_preprocessor
 from rlr.data.dataset import Dataset, Rows
 
@@ -37,6 +40,9 @@ class Batch:
     draws_mesh: bool = False
     # Whether the model's `_predict_grid` answers for every candidate in one call.
     at_once: bool = False
+    # The metric by which to measure what the model relies on, and whether to add its effects.
+    explains: Metric | None = None
+    in_full: bool = False
 
 
 def fit_batch(
@@ -82,17 +88,19 @@ def fit_batch(
 
 
 class Fold:
-    """A batch's rows, preprocessed. The labels of the rows to predict are left out on purpose."""
+    """A batch's rows, preprocessed. No model is given the labels of the rows to predict."""
 
     def __init__(self, dataset: Dataset, batch: Batch) -> None:
-        self._batch, self._classes = batch, len(dataset.classes)
+        self._dataset, self._batch, self._classes = dataset, batch, len(dataset.classes)
         X, self._y = dataset.X.take(batch.train), dataset.y[batch.train]
         self._weights = dataset.weights_at(batch.train)
         if self._classes and len(np.unique(self._y)) < self._classes:
             raise ValueError("an inner fold has no training rows of some class; use fewer folds")
         self.preprocessor = make_preprocessor(batch.learner.preprocess, batch.seed)
         if isinstance(self.preprocessor, Encoder):
-            X = self.preprocessor.fit(X, None, dataset.X, batch.scale_on_all_rows).transform(X)
+            X = self.preprocessor.fit(
+                X, None, dataset.X[: len(dataset.y) - dataset.test_rows], batch.scale_on_all_rows
+            ).transform(X)
         elif self.preprocessor is not None:
             # A target encoder treats its own training rows differently.
             X = self.preprocessor.fit_transform(X, self._y.copy())
@@ -131,7 +139,22 @@ class Fold:
             with_scores(estimator, self._test, labels, self._classes),
             mesh=None if self._mesh is None else predicted(estimator, self._mesh, self._classes),
             seconds=Seconds(fit, predict, fit_cpu, predict_cpu),
+            explanation=self._explain(estimator, metric)
+            if (metric := self._batch.explains)
+            else (),
         )
+
+    def _explain(self, estimator: Any, metric: Metric) -> list[Finding]:
+        dataset, seed = self._dataset, self._batch.seed
+        predict = partial(predict_rows, self.preprocessor, estimator, classes=self._classes)
+        rows = explanation.sampled(dataset, self._batch.test, seed)
+        found = explanation.importances(dataset, rows, predict, metric, seed)
+        if self._batch.in_full:
+            for name in explanation.leading_features(dataset, found):
+                found += explanation.effects(dataset, rows, predict, name)
+            found += explanation.coefficients(dataset, estimator, self.preprocessor)
+            found += explanation.terms(dataset, estimator)
+        return found
 
     def predict_grid(self) -> Iterator[Prediction | Failure]:
         estimator, n = self._estimator({}), len(self._test)

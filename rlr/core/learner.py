@@ -32,6 +32,11 @@ class Learner:
         Seconds after which a task's search ends with its best so far.
     preprocess : "default", "none" or transformer, optional
         What is fitted on each split's training rows before the model sees them.
+    calibrate : bool, default=False
+        Turn the model's scores into probabilities by a sigmoid fitted in the inner folds.
+    threshold : float, str or dict, optional
+        From where a row is called positive: a probability, a metric's name to tune for,
+        ``{"cost": 5}`` or ``{"sensitivity": 0.9}``.
 
     Examples
     --------
@@ -51,3 +56,11 @@ class Learner:
     search: str | None = None
     budget: float | None = None
     preprocess: Any = None
+    calibrate: bool = False
+    threshold: Any = None
+
+    def adjusts(self, kind: str) -> bool:
+        """Tell whether its predictions for this kind of dataset are calibrated or cut."""
+        return (self.calibrate and kind != "regression") or (
+            self.threshold is not None and kind == "binary"
+        )

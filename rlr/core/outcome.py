@@ -1,12 +1,13 @@
 """The predictions that a task has gathered, and their scores."""
 
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
 
 from rlr.core.learner import Candidate
-from rlr.core.prediction import Array, Failure, Prediction
+from rlr.core.prediction import Array, Failure, Finding, Prediction
 from rlr.data.dataset import Rows
 
 # Candidates by their position, with weights that sum to 1. Empty if none has a score.
@@ -39,6 +40,7 @@ class Outcome:
     inner_cpu: dict[int, float] = field(default_factory=dict)
     reused: bool = True
     out_of_budget: bool = False
+    explanation: Sequence[Finding] = ()
 
     def table(self, scores: dict[int, Array], metrics: int) -> Array:
         """Return candidates × metrics."""

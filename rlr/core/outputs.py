@@ -12,6 +12,11 @@ from rlr.core.prediction import Array, Failure, Prediction
 _LEAST_AGREEMENT = 0.6
 
 
+def predict_rows(preprocessor: Any, estimator: Any, X: Any, classes: int) -> Prediction:
+    rows = X if preprocessor is None else preprocessor.transform(X)
+    return with_scores(estimator, rows, predicted(estimator, rows, classes), classes)
+
+
 def predicted(estimator: Any, rows: Any, classes: int) -> NDArray[Any]:
     """Return positions among the classes or, if there are none, numbers."""
     values = np.ravel(estimator.predict(rows.copy()))

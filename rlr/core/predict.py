@@ -10,12 +10,16 @@ import numpy as np
 from rlr.core.estimators import solves_grids, stops_early
 from rlr.core.fitting import Batch
 from rlr.core.learner import Candidate
+from rlr.core.metrics import METRICS
 from rlr.core.outcome import Outcome
 from rlr.core.prediction import Array, Failure, Prediction, averaged
-from rlr.core.selection import choose, mean_over_folds
+from rlr.core.selection import adjustment_for, choose, final_prediction, mean_over_folds
 from rlr.core.study import Task
 from rlr.data.dataset import Rows
 from rlr.errors import InputError
+
+_EXPLAINED_FOLDS = 3
+_LONG_TABLE = 20_000
 
 # Yields batches that may be fitted side by side, and is sent what each one's candidates gave.
 Steps = Generator[list[Batch], list[list[Prediction | Failure]], Any]
@@ -30,8 +34,17 @@ def predict(task: Task) -> Steps:
     try:
         yield from progress.search()
         yield from progress.test()
+        yield from progress.explain()
     except InputError as error:  # A learning curve's few rows may not split.
         progress.outcome.failure = Failure("error", str(error))
+    return progress.outcome
+
+
+def tune(task: Task) -> Steps:
+    """Like `predict`, for a task with no test rows: stop once the candidates are chosen."""
+    progress = _Progress(task)
+    yield from progress.search()
+    progress.choose()
     return progress.outcome
 
 
@@ -39,9 +52,9 @@ class _Progress:
     def __init__(self, task: Task) -> None:
         self.task, self.study, self.outcome = task, task.study, Outcome()
         self.resampling, self.search_ = task.study.resampling, task.search
-        self.validates = self.study.bagging or (
-            self.search_.size > 1 and not self.resampling.tunes_on_test
-        )
+        self.adjusts = task.learner.adjusts(task.dataset.kind)
+        compares = self.search_.size > 1 and not self.resampling.tunes_on_test
+        self.validates = compares or self.study.bagging or self.adjusts
 
     def search(self) -> Steps:
         task, outcome, budget = self.task, self.outcome, self.task.learner.budget
@@ -64,22 +77,52 @@ class _Progress:
         if "default" in self.study.columns(task.name) and {} not in outcome.candidates:
             yield from self._try([{}])
 
+    def choose(self) -> None:
+        outcome = self.outcome
+        if len(outcome.errors) < len(outcome.candidates):
+            outcome.choices = choose(self.task, outcome, self._inner_table())
+        else:
+            outcome.failure = outcome.errors[0]
+
+    def explain(self) -> Steps:
+        """Refit the leading candidate on the first folds, to see what it relies on."""
+        task, outcome, study = self.task, self.outcome, self.study
+        if not study.diagnoses or outcome.failure or task.size:
+            return
+        folds = _EXPLAINED_FOLDS if len(task.dataset.y) <= _LONG_TABLE else 1
+        # In time, the first folds have little to learn from.
+        splits = study.splits[task.dataset.name][:: 1 if task.dataset.times is None else -1][:folds]
+        metric = next(m for m in task.metrics if m.name == study.ranked_by[task.dataset.kind])
+        if metric.needs == "labels":  # It hardly moves where a model seldom changes its answer.
+            metric = (
+                METRICS["auc"] if next(iter(outcome.test.values())).scores is not None else metric
+            )
+        merit = outcome.table(outcome.inner_scores or outcome.test_scores, len(task.metrics))
+        merit = task.metrics[task.deciding()].sign * merit[: outcome.searched, task.deciding()]
+        if task.split not in splits or np.isnan(merit).all():
+            return
+        batch = self._batch([int(np.nanargmax(merit))], *self._refit_rows(), False, False)
+        [[result]] = yield [replace(batch, explains=metric, in_full=task.split is splits[0])]
+        if isinstance(result, Failure):
+            outcome.warnings.update([f"What it relies on could not be measured: {result.error}"])
+        else:
+            outcome.explanation = result.explanation
+        outcome.reused &= getattr(result, "reused", False)
+
     def test(self) -> Steps:
-        task, outcome = self.task, self.outcome
+        outcome = self.outcome
         everyone = range(len(outcome.candidates))
         if self.resampling.tunes_on_test:
             yield from self._refit(everyone, ())
-        elif len(outcome.errors) < len(everyone):
-            outcome.choices = choose(task, outcome, self._inner_table())
+            outcome.failure = None if outcome.test else outcome.errors[0]
+        else:
+            self.choose()
             chosen = sorted({at for choice in outcome.choices.values() for at in choice})
-            if not self.study.bagging:
+            if not (self.study.bagging or outcome.failure):
                 tests_all = self.study.tests_every_candidate and len(everyone) > 1
                 yield from self._refit(everyone if tests_all else (), chosen)
-            outcome.failure = next(
-                (outcome.errors[at] for at in chosen if at not in outcome.test), None
-            )
-        if len(outcome.errors) == len(everyone) and not outcome.test:
-            outcome.failure = outcome.errors[0]
+            lost = (outcome.errors[at] for at in chosen if at not in outcome.test)
+            outcome.failure = outcome.failure or next(lost, None)
         outcome.failure = outcome.failure or self._without_scores()
 
     def _without_scores(self) -> Failure | None:
@@ -90,7 +133,12 @@ class _Progress:
         merit = outcome.table(scores, len(task.metrics))[:, task.deciding()]
         if tuned_by and len(outcome.candidates) > 1 and np.isnan(merit).all():
             reason = outcome.reasons.get(tuned_by, "no candidate has a score in every fold")
-            return Failure("error", f'cannot be tuned by {tuned_by}: {reason}. Change "select_by".')
+            remedy = (
+                'Give it "calibrate: true", or change' if "probabilities" in reason else "Change"
+            )
+            return Failure(
+                "error", f'cannot be tuned by {tuned_by}: {reason}. {remedy} "select_by".'
+            )
         if np.isnan(outcome.table(outcome.test_scores, len(task.metrics))).all():
             reason = next(iter(outcome.reasons.values()), "no candidate has a score in every fold")
             return Failure("error", f'no metric has a value: {reason}. Change "metrics" or "cv".')
@@ -126,10 +174,12 @@ class _Progress:
                 continue
             pairs = list(zip(outcome.validation_rows, fits, strict=True))
             outcome.validation[at] = [fit.rows(slice(len(rows))) for rows, fit in pairs]
+            adjust = adjustment_for(task, outcome, {at: 1.0}).apply
+            adjusted = map(adjust, outcome.validation[at])
             outcome.inner_scores[at] = mean_over_folds(
-                list(map(self._scores, outcome.validation_rows, outcome.validation[at]))
+                list(map(self._scores, outcome.validation_rows, adjusted))
             )
-            if bagging:
+            if bagging and len(task.split.test):
                 self._keep_test(at, self._bagged(pairs))
 
     def _bagged(self, pairs: list[tuple[Rows, Prediction]]) -> Prediction:
@@ -143,21 +193,26 @@ class _Progress:
 
     def _refit(self, grid: Sequence[int], chosen: Sequence[int]) -> Steps:
         """Fit on all the training rows: a whole grid, and the chosen ones as a user would."""
-        task, train, validation = self.task, self.task.train, None
-        if stops_early(task.learner):
-            train, validation = self.resampling.stopping_split(task.dataset, train)
-        if grid and not solves_grids(task.learner):
+        rows = self._refit_rows()
+        if grid and not solves_grids(self.task.learner):
             chosen = ()
         groups = [(positions, positions is grid) for positions in (grid, chosen) if positions]
         by_group = yield [
-            self._batch(positions, train, task.split.test, validation, True, is_grid)
-            for positions, is_grid in groups
+            self._batch(positions, *rows, True, is_grid) for positions, is_grid in groups
         ]
         for (positions, _), results in zip(groups, by_group, strict=True):
             for at, result in zip(positions, results, strict=True):
                 self.outcome.test.pop(at, None)
                 if fit := self._accepted(at, result):
                     self._keep_test(at, fit)
+
+    def _refit_rows(self) -> tuple[Rows, Rows, Rows | None]:
+        """Return the rows to train on, to predict and to stop early on."""
+        task = self.task
+        if not stops_early(task.learner):
+            return task.train, task.split.test, None
+        train, validation = self.resampling.stopping_split(task.dataset, task.train)
+        return train, task.split.test, validation
 
     def _batch(
         self,
@@ -194,6 +249,14 @@ class _Progress:
             return None
         outcome.seconds += result.seconds.total
         outcome.reused &= result.reused
+        if self.adjusts and result.scores is None:
+            fault = Failure(
+                "error",
+                'the model gives no scores to calibrate or cut. Remove "calibrate" and '
+                '"threshold".',
+            )
+            outcome.errors.setdefault(at, result.faults.get("scores", fault))
+            return None
         for metric in self.task.metrics:
             if metric.needs in result.faults:
                 outcome.errors.setdefault(at, result.faults[metric.needs])
@@ -203,7 +266,9 @@ class _Progress:
 
     def _keep_test(self, at: int, prediction: Prediction) -> None:
         self.outcome.test[at] = prediction
-        self.outcome.test_scores[at] = self._scores(self.task.split.test, prediction)
+        if at in self.outcome.validation or not self.adjusts:
+            adjusted = final_prediction(self.task, self.outcome, {at: 1.0})
+            self.outcome.test_scores[at] = self._scores(self.task.split.test, adjusted)
 
     def _scores(self, rows: Rows, prediction: Prediction) -> Array:
         values = []

@@ -25,6 +25,19 @@ class Seconds(NamedTuple):
     total: float = 0.0
 
 
+class Finding(NamedTuple):
+    """One number about what a model relies on."""
+
+    kind: str
+    feature: str
+    at: str = ""
+    # The class that it is about, where there are more than two.
+    position: int = -1
+    value: float = np.nan
+    low: float = np.nan
+    high: float = np.nan
+
+
 @dataclass(frozen=True)
 class Failure:
     status: Literal["error", "crashed", "timeout"]
@@ -59,6 +72,9 @@ class Prediction:
     # Why "scores" or "probabilities" could not be had. It matters only to a metric that needs them.
     faults: Mapping[str, Failure] = field(default_factory=dict)
     reused: bool = False
+    # From where a row was called positive, if that was not left to the model.
+    threshold: float = np.nan
+    explanation: Sequence[Finding] = ()
 
     @property
     def scores(self) -> Array | None:
@@ -105,7 +121,7 @@ def averaged(parts: Sequence[Prediction], weights: Sequence[float], classes: int
     probabilities = mean([part.probabilities for part in parts])
     decisions = mean([part.decisions for part in parts])
     # Probabilities share a scale, so they are what is averaged, unless rounding has tied them.
-    if probabilities is not None and (decisions is None or not _are_tied(probabilities, decisions)):
+    if probabilities is not None and (decisions is None or not are_tied(probabilities, decisions)):
         predicted, decisions = probabilities.argmax(axis=1), None
     elif decisions is not None:
         predicted = (decisions[:, 0] > 0) * 1 if classes == 2 else decisions.argmax(axis=1)
@@ -115,7 +131,8 @@ def averaged(parts: Sequence[Prediction], weights: Sequence[float], classes: int
     return Prediction(predicted, decisions, probabilities, mesh, seconds)
 
 
-def _are_tied(probabilities: Array, decisions: Array) -> bool:
+def are_tied(probabilities: Array, decisions: Array) -> bool:
+    """Tell whether rounding has made even probabilities of decision values that are not."""
     return bool(((np.ptp(probabilities, axis=1) == 0) & decisions.any(axis=1)).any())
 
 

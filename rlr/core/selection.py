@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from rlr.core.adjustment import Adjustment, fit_adjustment
 from rlr.core.metrics import Metric
 from rlr.core.outcome import Choice, Outcome
 from rlr.core.prediction import Array, Prediction, averaged, concatenated
@@ -45,8 +46,18 @@ def mean_over_folds(scores: Sequence[Array]) -> Array:
 
 def final_prediction(task: Task, outcome: Outcome, choice: Choice) -> Prediction:
     """Return what the task reports for its test rows."""
-    parts = [outcome.test[position] for position in choice]
-    return averaged(parts, list(choice.values()), len(task.dataset.classes))
+    mean = averaged(
+        [outcome.test[at] for at in choice], list(choice.values()), len(task.dataset.classes)
+    )
+    return adjustment_for(task, outcome, choice).apply(mean)
+
+
+def adjustment_for(task: Task, outcome: Outcome, choice: Choice) -> Adjustment:
+    if not task.learner.adjusts(task.dataset.kind):
+        return Adjustment()
+    parts = [concatenated(outcome.validation[at]) for at in choice]
+    mean = averaged(parts, list(choice.values()), len(task.dataset.classes))
+    return fit_adjustment(task, np.concatenate(outcome.validation_rows), mean)
 
 
 def _choice(task: Task, outcome: Outcome, regime: str, metric: Metric, merit: Array) -> Choice:
@@ -73,6 +84,10 @@ def _ensemble(task: Task, outcome: Outcome, metric: Metric, merit: Array, best: 
         for at, own in enumerate(merit)
         if not np.isnan(own)
     }
+    if task.learner.calibrate:
+        pooled = {
+            at: adjustment_for(task, outcome, {at: 1.0}).apply(own) for at, own in pooled.items()
+        }
 
     def merit_of(prediction: Prediction) -> float:
         return np.nan_to_num(metric.sign * task.measure(rows, prediction, metric)[0], nan=-np.inf)

@@ -31,6 +31,7 @@ class Study:
     tests_every_candidate: bool = False
     # Training rows for learning curves: counts, or shares if below 1.
     sizes: tuple[float, ...] = ()
+    diagnoses: bool = False
 
     def tasks(self) -> Iterator["Task"]:
         """Yield the tasks by dataset, learner, size, repeat and fold."""
@@ -43,6 +44,11 @@ class Study:
                 for size in sizes if dataset.kind in by_kind else ():
                     for split in splits:
                         yield Task(self, dataset, name, by_kind[dataset.kind], split, size)
+
+    def leading_regime(self, name: str) -> str:
+        """Return the regime that a learner's bare name stands for."""
+        regimes = list(self.columns(name))
+        return "tuned" if "tuned" in regimes else regimes[-1]
 
     def columns(self, name: str) -> dict[str, str]:
         """Return the names under which a learner is reported, by regime."""

@@ -1,5 +1,6 @@
 """A table and its options to a dataset."""
 
+import contextlib
 from dataclasses import replace
 from typing import Any
 
@@ -7,13 +8,14 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from rlr.data.columns.categories import encode
+from rlr.data.columns.categories import Coded, encode
 from rlr.data.columns.dates import holds_dates, read_dates
 from rlr.data.columns.features import DECIMAL_MARKS, read_features, read_numbers
 from rlr.data.columns.numbers import cell_error
-from rlr.data.columns.spellings import NO_VALUE, matches
+from rlr.data.columns.spellings import MISSING_CATEGORY, NO_VALUE, matches
 from rlr.data.columns.target import read_target
 from rlr.data.dataset import Dataset, Split
+from rlr.data.limits import MAX_SUBGROUPS
 from rlr.data.schema import Schema
 from rlr.data.spec import DatasetSpec
 from rlr.data.table import Table
@@ -46,6 +48,12 @@ def assemble(
     read = read_features(table, features, categorical, spec)
     _refuse_totals(table, read.X, target.y)
     names = tuple(one.name for one in table.columns)
+    groups = read_groups(table, roles["groups"], spec) if "groups" in roles else None
+    subgroups = {
+        names[at]: read_subgroups(table, at, spec, at in categorical)
+        for at in (table.position("subgroups", one) for one in spec.subgroups)
+    }
+    set_aside = set(range(len(names))) - {*features, roles["target"], roles.get("weights")}
     return Dataset.of(
         name=spec.name or name,
         X=read.X,
@@ -53,9 +61,14 @@ def assemble(
         schema=Schema(
             read.described, column.name, target.classes, spec.missing, names, roles["target"]
         ),
-        groups=_groups(table, roles["groups"], spec) if "groups" in roles else None,
+        groups=groups and groups.codes,
+        group_names=groups.values if groups else (),
+        subgroups=subgroups,
+        identifiers=tuple(names[at] for at in sorted(set_aside)),
         times=_times(table, roles["time"], spec) if "time" in roles else None,
-        weights=_weights(table, roles["weights"], spec) if "weights" in roles else table.weights,
+        weights=read_weights(table, roles["weights"], spec)
+        if "weights" in roles
+        else table.weights,
         official_splits=_renumbered(splits, target.is_known),
         task_is_stated=spec.task is not None or column.kind == "category",
         source=source,
@@ -94,7 +107,7 @@ def _roles(table: Table, spec: DatasetSpec) -> tuple[dict[str, int], list[int]]:
     return roles, [at for at in range(len(table.columns)) if at not in unused]
 
 
-def _weights(table: Table, at: int, spec: DatasetSpec) -> NDArray[np.float64]:
+def read_weights(table: Table, at: int, spec: DatasetSpec) -> NDArray[np.float64]:
     values = read_numbers(table, table.columns[at], spec)
     if values is None or not (values >= 0).all() or not values.any():
         row = 0 if values is None else int((values >= 0).argmin())
@@ -119,15 +132,32 @@ def _times(table: Table, at: int, spec: DatasetSpec) -> NDArray[np.float64]:
     return values
 
 
-def _groups(table: Table, at: int, spec: DatasetSpec) -> NDArray[np.intp]:
+def read_subgroups(table: Table, at: int, spec: DatasetSpec, as_text: bool) -> NDArray[Any]:
     column = table.columns[at]
-    codes = encode(column.cells, {*NO_VALUE, *spec.missing}).codes
+    if not (as_text or column.kind in ("category", "date")):
+        with contextlib.suppress(InputError):
+            if (numbers := read_numbers(table, column, spec)) is not None:
+                return numbers
+    coded = encode(column.cells, {*MISSING_CATEGORY, *spec.missing})
+    if len(coded.values) > MAX_SUBGROUPS:
+        raise InputError(
+            f"{table.origin}: {quote(column.name)} has {len(coded.values):,} values, over "
+            f"the limit "
+            f'of {MAX_SUBGROUPS} subgroups. Give the option "subgroups" a coarser column.'
+        )
+    return np.array([*coded.values, None], dtype=object)[coded.codes]
+
+
+def read_groups(table: Table, at: int, spec: DatasetSpec) -> Coded:
+    column = table.columns[at]
+    coded = encode(column.cells, {*NO_VALUE, *spec.missing})
+    codes = coded.codes
     if (codes < 0).any():
         raise InputError(
             f"{table.place(int(codes.argmin()))}: the row has no value in {quote(column.name)}, "
             'which the option "groups" names. Give every row its group.'
         )
-    return codes
+    return coded
 
 
 def _refuse_totals(table: Table, X: pd.DataFrame, y: NDArray[Any]) -> None:

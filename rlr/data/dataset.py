@@ -1,6 +1,7 @@
 """The one form that every source is read into."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from typing import Any, Literal
 
 import numpy as np
@@ -8,6 +9,8 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from rlr.data.schema import Schema
+
+IN_MEMORY = "A table in memory"
 
 Rows = NDArray[np.intp]
 Kind = Literal["binary", "multiclass", "regression"]
@@ -56,10 +59,17 @@ class Dataset:
     y: NDArray[Any]
     schema: Schema
     groups: Rows | None = None
+    group_names: tuple[str, ...] = ()
     times: NDArray[np.float64] | None = None
     weights: NDArray[np.float64] | None = None
     # The outer folds that the data's publisher fixed.
     official_splits: tuple[Split, ...] = ()
+    # So many rows at the end come from a separate test table.
+    test_rows: int = 0
+    # By column: each row's number or text, for splitting scores.
+    subgroups: Mapping[str, NDArray[Any]] = field(default_factory=dict)
+    # The columns that were set aside, which may tell rows apart.
+    identifiers: tuple[str, ...] = ()
     # Whether the user or the source said that the target holds classes or numbers.
     task_is_stated: bool = False
     # Where it came from, for reports: a file's name, an OpenML id or a bundled table's credit.
@@ -69,9 +79,9 @@ class Dataset:
     notes: tuple[str, ...] = ()
 
     def __init__(self, frame: Any, target: Any, **options: Any) -> None:
-        from rlr.data.sources.python import read_objects  # It imports this class.
+        from rlr.data.sources.load import load_objects  # It imports this class.
 
-        vars(self).update(vars(read_objects(frame, target, options)))
+        vars(self).update(vars(load_objects(frame, target, options)))
 
     @classmethod
     def of(cls, **fields: Any) -> "Dataset":

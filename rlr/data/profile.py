@@ -86,11 +86,15 @@ def _column_warnings(dataset: Dataset) -> Iterator[str]:
         )
 
 
+def is_named_like_an_id(name: str) -> bool:
+    return re.search(_ID_NAME, name) is not None
+
+
 def _is_id(name: str, values: NDArray[np.float64], is_text: bool) -> bool:
     if len(values) < _ENOUGH_ROWS or (values != np.round(values)).any():
         return False
     distinct = len(pd.unique(values))
-    if re.search(_ID_NAME, name):
+    if is_named_like_an_id(name):
         return distinct > len(values) / 2
     if is_text:
         return distinct > 0.9 * len(values)

@@ -30,6 +30,8 @@ OpenMLId = Annotated[int, Field(strict=True, ge=1)]
 
 SOURCES = ("bundled", "path", "call", "openml", "openml_task", "openml_suite")
 FILE_OPTIONS = ("sep", "encoding", "sheet")
+# All that say how a table is written, and not what its columns mean.
+READING_OPTIONS = (*FILE_OPTIONS, "header", "decimal", "dayfirst", "missing")
 
 
 class DatasetSpec(BaseModel):
@@ -62,6 +64,10 @@ class DatasetSpec(BaseModel):
     time: Column | None = Field(
         None, description="Train on the past by this column; test on what follows."
     )
+    test: Annotated[Any, WithJsonSchema({"type": "string"})] = Field(
+        None, description="A file to test on, in place of cross-validation."
+    )
+    subgroups: Columns = Field((), description="Columns to split the scores by.")
     task: Annotated[Literal["classification", "regression"], BeforeValidator(lower)] | None = Field(
         None, description="Whether the target holds classes or numbers."
     )

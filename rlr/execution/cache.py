@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from rlr.core.prediction import Prediction, Seconds
+from rlr.core.prediction import Finding, Prediction, Seconds
 from rlr.execution.fingerprints import digest
 from rlr.execution.loaded import Modules
 from rlr.execution.user_code import UserCode
@@ -42,6 +42,7 @@ class Cache:
             candidate: [
                 one.seconds,
                 one.warnings,
+                one.explanation,
                 [name for name in _ARRAYS if getattr(one, name) is not None],
             ]
             for candidate, one in kept.items()
@@ -97,7 +98,8 @@ class Cache:
                 **{name: next(rows[name]) for name in names},
                 seconds=Seconds(*seconds),
                 warnings=warned,
+                explanation=[Finding(*one) for one in found],
                 reused=True,
             )
-            for candidate, (seconds, warned, names) in facts["candidates"].items()
+            for candidate, (seconds, warned, found, names) in facts["candidates"].items()
         }

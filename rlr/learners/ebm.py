@@ -12,9 +12,10 @@ from rlr.learners.wrapper import Booster, Classifying
 
 
 class _EBM(Booster):
+    most_categories = 32
     engines = glassbox.ExplainableBoostingClassifier, glassbox.ExplainableBoostingRegressor
-    # Its own 14 bags would repeat the harness's bagging.
-    defaults: ClassVar = {"outer_bags": 1, "n_jobs": 1}
+    # Its own 14 bags would repeat the harness's bagging, and five pairs a feature take minutes.
+    defaults: ClassVar = {"outer_bags": 1, "interactions": 10, "n_jobs": 1}
 
     def _boost(self, X: Any, y: Any, weights: Any, X_stop: Any, y_stop: Any) -> Any:
         model = self._make()
@@ -26,7 +27,7 @@ class _EBM(Booster):
             )
         bags = np.tile(marks[:, None], model.outer_bags)
         with warnings.catch_warnings():
-            warnings.filterwarnings("ignore", "Missing values detected|Detected multiclass")
+            warnings.filterwarnings("ignore", "Missing values detected|(Detected|For) multiclass")
             return model.fit(pd.concat([X, X_stop]), np.append(y, y_stop), weights, bags=bags)
 
 

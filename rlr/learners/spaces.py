@@ -1,7 +1,8 @@
 """The search space that each baseline ships.
 
-They follow the parameters and ranges that TabArena (Erickson et al., 2025) and TabRepo (Salinas
-and Erickson, 2024) search, with faster learning rates, so that a trial suits a laptop.
+Those of the boosting libraries are adapted from TabArena's and TabRepo's (github.com/autogluon):
+the same main parameters, with faster learning rates so that a trial suits a laptop. The others
+are our own.
 """
 
 from typing import Any
@@ -44,8 +45,8 @@ EBM: Space = {
     "max_leaves": {"int": [2, 3]},
     "smoothing_rounds": [0, 25, 75, 200],
     "min_hessian": {"log": [1e-6, 1e-2]},
-    "min_samples_leaf": {"int": [2, 4]},
-    "interactions": [0, 10, "1x"],
+    "min_samples_leaf": {"int": [2, 20]},
+    "interactions": [0, 10, 20],
 }
 FOREST: Space = {
     "max_features": {"linear": [0.15, 1]},

@@ -64,6 +64,9 @@ class Classifying(ClassifierMixin):
 class Booster(Wrapper):
     """Stops early, on the validation rows that the harness gives it."""
 
+    # For a library that memorises rare categories: it keeps so many, and the rest become one.
+    most_categories: ClassVar[int | None] = None
+
     def fit(
         self, X: Any, y: Any, sample_weight: Any = None, validation: Validation | None = None
     ) -> Self:
@@ -79,6 +82,11 @@ class Booster(Wrapper):
             X, y, validation = X.take(rows), y[rows], (X.take(held), y[held])
             sample_weight = None if sample_weight is None else np.asarray(sample_weight)[rows]
         X_stop, y_stop = validation
+        frame = _plainly_named(X)
+        self.categories_ = {
+            name: sorted(frame[name].value_counts().index[: self.most_categories])
+            for name in categorical_names(frame)
+        }
         self.model_ = self._boost(self._columns(X), y, sample_weight, self._columns(X_stop), y_stop)
         return self
 
@@ -86,9 +94,19 @@ class Booster(Wrapper):
         raise NotImplementedError
 
     def _columns(self, X: Any) -> Any:
-        # The libraries refuse many characters in a column's name.
-        frame = pd.DataFrame(X)
-        return frame.set_axis([f"x{at}" for at in range(frame.shape[1])], axis=1)
+        """Return the table with its categories numbered, since their text trips the libraries."""
+        frame = _plainly_named(X)
+        numbered = {}
+        for name, kept in self.categories_.items():
+            codes = frame[name].cat.set_categories(kept).cat.codes.to_numpy(dtype=np.intp)
+            codes = np.where((codes < 0) & frame[name].notna(), len(kept), codes)
+            numbered[name] = pd.Categorical.from_codes(codes, range(len(kept) + 1))
+        return frame.assign(**numbered)
+
+
+def _plainly_named(X: Any) -> pd.DataFrame:
+    frame = pd.DataFrame(X)
+    return frame.set_axis([f"x{at}" for at in range(frame.shape[1])], axis=1)
 
 
 def categorical_names(X: pd.DataFrame) -> list[str]:

@@ -5,10 +5,11 @@ from typing import Any, ClassVar
 import xgboost
 from sklearn.base import RegressorMixin
 
-from rlr.learners.wrapper import MAX_ROUNDS, PATIENCE, Booster, Classifying, categorical_names
+from rlr.learners.wrapper import MAX_ROUNDS, PATIENCE, Booster, Classifying
 
 
 class _XGBoost(Booster):
+    most_categories = 32
     engines = xgboost.XGBClassifier, xgboost.XGBRegressor
     defaults: ClassVar = {
         "n_estimators": MAX_ROUNDS,
@@ -22,15 +23,6 @@ class _XGBoost(Booster):
         return self._make().fit(
             X, y, sample_weight=weights, eval_set=[(X_stop, y_stop)], verbose=False
         )
-
-    def _columns(self, X: Any) -> Any:
-        # It measures the text of categories wrongly where that is not ASCII.
-        frame = super()._columns(X)
-        numbered = {
-            name: frame[name].cat.rename_categories(range(len(frame[name].cat.categories)))
-            for name in categorical_names(frame)
-        }
-        return frame.assign(**numbered)
 
 
 class XGBoostClassifier(Classifying, _XGBoost):

@@ -2,6 +2,8 @@
 
 from dataclasses import replace
 
+from sklearn.model_selection import KFold
+
 from rlr.core.metrics import METRICS, Metric
 from rlr.core.resampling import Resampling
 
@@ -11,7 +13,7 @@ _BOTH_AUCS = [
     replace(METRICS["auc"], name="auc_scores", label="AUC from scores"),
 ]
 # Config keys that need inner folds, which this protocol has none of.
-NEEDS_INNER_FOLDS = ("optimism", "bagging", "regimes", "budget", "search")
+NEEDS_INNER_FOLDS = ("optimism", "bagging", "regimes", "budget", "search", "calibrate", "threshold")
 
 
 def paper_resampling(resampling: Resampling) -> Resampling:
@@ -22,3 +24,9 @@ def paper_metrics(metrics: list[Metric]) -> list[Metric]:
     return [
         one for metric in metrics for one in (_BOTH_AUCS if metric == METRICS["auc"] else [metric])
     ]
+
+
+def on_all_rows(resampling: Resampling) -> Resampling:
+    """Return what picks, for a final model, the candidate that was best on the test folds."""
+    folds = resampling.outer or KFold(resampling.folds, shuffle=True, random_state=resampling.seed)
+    return replace(resampling, tunes_on_test=False, inner=folds)

@@ -51,6 +51,8 @@ def describe_models(study: Study) -> dict[str, ModelRecord]:
                 budget=learner.budget,
                 preprocess="default" if is_ours else preprocess,
                 stops_early=stops_early(learner),
+                calibrate=learner.calibrate,
+                threshold=learner.threshold,
             )
     return records
 
@@ -62,6 +64,7 @@ def describe_dataset(study: Study, dataset: Dataset, warnings: Sequence[str]) ->
         if dataset.times is None
         else "folds in time, each tested on what follows its training rows"
     )
+    own_splits = _named(resampling.outer) or (in_time and f"{resampling.folds} {in_time}")
     return DatasetRecord(
         source=dataset.source,
         sha256=_checksum(dataset),
@@ -72,7 +75,7 @@ def describe_dataset(study: Study, dataset: Dataset, warnings: Sequence[str]) ->
         missing_cells=facts.missing_cells,
         classes=dict(zip(dataset.classes, facts.class_counts, strict=True)),
         grouped=dataset.groups is not None,
-        official_splits=bool(dataset.official_splits),
+        official_splits=bool(dataset.official_splits) and not dataset.test_rows,
         notes=list(dataset.notes),
         warnings=[*facts.warnings, *warnings],
         extent=bounds,
@@ -83,9 +86,13 @@ def describe_dataset(study: Study, dataset: Dataset, warnings: Sequence[str]) ->
         target=dataset.schema.target,
         weighted=dataset.weights is not None,
         timed=dataset.times is not None,
-        splitting=None
+        test_file=bool(dataset.test_rows),
+        subgroups=list(dataset.subgroups),
+        splitting=f"a separate test table of {dataset.test_rows:,} rows"
+        if dataset.test_rows
+        else None
         if dataset.official_splits
-        else _named(resampling.outer) or (in_time and f"{resampling.folds} {in_time}"),
+        else own_splits,
         inner_splitting=_named(resampling.inner)
         or (in_time and f"{resampling.inner_folds} {in_time}"),
         splits_sha256=splits_checksum(

@@ -55,6 +55,8 @@ class DatasetRecord(_Record):
     splitting: str | None = None
     inner_splitting: str | None = None
     splits_sha256: str = ""
+    test_file: bool = False
+    subgroups: list[str] = []
 
     @property
     def positive(self) -> str | None:
@@ -75,6 +77,8 @@ class ModelRecord(_Record):
     budget: float | None = None
     preprocess: Any = "default"
     stops_early: bool = False
+    calibrate: bool = False
+    threshold: dict[str, Any] | None = None
 
 
 class Manifest(_Record):
@@ -92,6 +96,8 @@ class Manifest(_Record):
     tuning_metrics: tuple[Metric, ...]
     # The folder that the config's paths start from.
     home: str = ""
+    # The config's `models` and `metrics` as they were given, for fitting one again.
+    recipe: dict[str, Any] = {}
     # The names of the runs that were merged into this one.
     joined: list[str] = []
     # The checksum of each data file.

@@ -17,7 +17,7 @@ from rlr.results.schema import TABLES
 from rlr.results.writer import RunWriter, parquet_name
 
 # The tables with a row for each row of data, which a run of scores alone goes without.
-_BY_ROW = ("predictions", "splits", "boundaries", "points")
+_BY_ROW = ("predictions", "splits", "subgroups", "boundaries", "points")
 _SAME_FACTS = (
     "rows",
     "target",
@@ -151,7 +151,7 @@ def _joined_manifest(runs: Sequence[Run], lead: Manifest | None) -> Manifest:
         if record.rank_by not in usable:
             datasets[name] = record.model_copy(update={"rank_by": usable[0]})
     config = first.config | {
-        "metrics": [metric.name for metric in metrics],
+        "metrics": [metric.name for metric in metrics if metric.name != "auc_scores"],
         "optimism": all(one.config["optimism"] for one in manifests),
         "regimes": list(
             dict.fromkeys(regime for one in manifests for regime in one.config["regimes"])
@@ -173,6 +173,12 @@ def _joined_manifest(runs: Sequence[Run], lead: Manifest | None) -> Manifest:
             "published": list(
                 dict.fromkeys(figure for one in manifests for figure in one.published)
             ),
+            "recipe": first.recipe
+            | {
+                "models": {
+                    k: v for one in manifests for k, v in one.recipe.get("models", {}).items()
+                }
+            },
             "metrics": metrics,
             "tuning_metrics": tuning,
             "joined": [one.name for one in manifests if one.files is not first.files],

@@ -16,7 +16,7 @@ def migrate(stored: dict[str, Any]) -> dict[str, Any]:
     """Return a manifest in today's shape. The columns that old tables lack are read as blank."""
     if stored["format_version"] > 1:
         return stored
-    config = {"bagging": False, "regimes": [], "sizes": []} | stored["config"]
+    config = {"bagging": False, "regimes": [], "sizes": [], "diagnose": False} | stored["config"]
     config["cv"] = {"vary_seeds": False} | config["cv"]
     tuned_by = config.get("select_by")
 
@@ -39,6 +39,13 @@ def migrate(stored: dict[str, Any]) -> dict[str, Any]:
     }
     return stored | {
         "config": config,
+        "recipe": {
+            "models": {
+                name: {key: record[key] for key in ("model", "params", "grid")}
+                | {"sample": record["candidates"]}
+                for name, record in stored["models"].items()
+            }
+        },
         "datasets": datasets,
         "models": {name: record | {"learner": name} for name, record in stored["models"].items()},
         "metrics": metrics(config["metrics"]),

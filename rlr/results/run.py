@@ -7,7 +7,6 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from rlr.errors import InputError
@@ -38,6 +37,8 @@ class Run:
     )
     curves = _table("curves", "The value at each training size of the learning curves.")
     trivial = _table("trivial", "What answering the commonest class, or the mean, scores.")
+    subgroups = _table("subgroups", "Each row's value in the columns that scores are split by.")
+    explanations = _table("explanations", "What each model relies on.")
     boundaries = _table("boundaries", "The class predicted at each point of a mesh.")
     points = _table("points", "The rows that are drawn over the boundaries.")
 
@@ -91,7 +92,7 @@ class Run:
             yield pd.DataFrame({column: pd.Series(dtype=kind) for column, kind in kinds.items()})
             return
         for chunk in read_chunks(self.checked(name), kinds):
-            lacking = {k: BLANKS.get(kind, np.nan) for k, kind in kinds.items() if k not in chunk}
+            lacking = {k: BLANKS[kind] for k, kind in kinds.items() if k not in chunk}
             yield chunk.assign(**lacking)[list(kinds)] if lacking else chunk
 
     def checked(self, name: str) -> Path:

@@ -17,23 +17,28 @@ TABLES: dict[str, dict[str, type]] = {
     | {"metric": str, "value": float, "reason": str, "params": str, "n_train": int, "n_test": int}
     | dict.fromkeys(
         ("fit_seconds", "predict_seconds", "fit_cpu_seconds", "predict_cpu_seconds"), float
-    ),
+    )
+    | {"threshold": float},
     "candidates": _TASK
     | {"candidate": int, "params": str, "metric": str}
     | {"inner_score": float, "test_score": float, "error": str},
     "tasks": _TASK
     | {"status": str, "error": str, "warnings": str, "seconds": float, "reused": bool}
     | {"traceback": str, "out_of_budget": bool},
-    "splits": _FOLD | {"row": int},
+    "splits": _FOLD | {"row": int, "group": int},
     # `columns_of` adds those that depend on the classes.
     "predictions": _TASK
     | {"metric": str, "row": int, "label": str, "predicted": str, "score": float},
     "boundaries": {"dataset": str, "model": str, "line": int, "classes": str},
     "points": {"dataset": str, "x": float, "y": float, "class": int},
     "trivial": _FOLD | {"metric": str, "value": float},
+    "subgroups": {"dataset": str, "row": int, "column": str, "value": str},
+    "explanations": _TASK
+    | dict.fromkeys(("kind", "feature", "at", "class"), str)
+    | dict.fromkeys(("value", "low", "high"), float),
     "curves": _TASK | {"size": int, "metric": str, "value": float},
 }
-BLANKS: dict[type, Any] = {str: "", bool: False, float: np.nan}
+BLANKS: dict[type, Any] = {str: "", int: -1, bool: False, float: np.nan}
 
 
 def columns_of(table: str, most_classes: int) -> dict[str, type]:
@@ -71,7 +76,7 @@ def frame(kinds: Mapping[str, type], blocks: Sequence[Block]) -> pd.DataFrame:
         column: np.ndarray = np.empty(sum(sizes), dtype=object if kind is str else kind)
         start = 0
         for block, size in zip(blocks, sizes, strict=True):
-            column[start : start + size] = block.get(name, BLANKS.get(kind))
+            column[start : start + size] = block.get(name, BLANKS[kind])
             start += size
         columns[name] = pd.Series(column, dtype=column.dtype)
     return pd.DataFrame(columns)

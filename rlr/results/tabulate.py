@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 
 from rlr.core.estimators import plain
@@ -19,6 +20,7 @@ from rlr.results.schema import Block, per_class
 from rlr.results.writer import RunWriter
 
 _MOST_POINTS = 1000
+_MOST_NUMBERED_GROUPS = 10
 
 
 def write_datasets(writer: RunWriter, study: Study) -> None:
@@ -26,13 +28,27 @@ def write_datasets(writer: RunWriter, study: Study) -> None:
     for dataset in study.datasets:
         for split in study.splits[dataset.name]:
             place = {"dataset": dataset.name, "repeat": split.repeat, "fold": split.fold}
-            writer.add("splits", place | {"row": split.test})
+            writer.add(
+                "splits",
+                place
+                | {
+                    "row": split.test,
+                    "group": -1 if dataset.groups is None else dataset.groups[split.test],
+                },
+            )
             guess = _trivial(dataset, split.training_rows(len(dataset.y)), len(split.test))
             y, weights = dataset.y[split.test], dataset.weights_at(split.test)
             for metric in study.metrics:
                 if metric.applies_to(dataset.kind):
                     value = metric.measure(y, guess, weights, len(dataset.classes))[0]
                     writer.add("trivial", place | {"metric": metric.name, "value": value})
+        for column, values in dataset.subgroups.items():
+            block = {
+                "row": np.arange(len(values)),
+                "column": column,
+                "value": _named_groups(values),
+            }
+            writer.add("subgroups", {"dataset": dataset.name, **block})
         if extent(dataset) is not None:
             rows = np.sort(np.random.default_rng(0).permutation(len(dataset.y))[:_MOST_POINTS])
             x, y = dataset.matrix()[rows].T
@@ -55,6 +71,18 @@ def write_task(writer: RunWriter, task: Task, outcome: Outcome) -> None:
         writer.add_candidates(task.dataset.name, _every_prediction(task, outcome))
 
 
+def _named_groups(values: Any) -> Any:
+    """Name each row's subgroup. Many different numbers are cut into quartiles."""
+    column = pd.Series(values)
+    if column.dtype.kind == "f" and column.nunique() > _MOST_NUMBERED_GROUPS:
+        quartiles = column.groupby(pd.qcut(column, 4, labels=False, duplicates="drop"))
+        low, high = (quartiles.transform(end).map("{:g}".format) for end in ("min", "max"))
+        column = (low + " to " + high).where(column.notna())
+    elif column.dtype.kind == "f":
+        column = column.map("{:.12g}".format, na_action="ignore")
+    return column.astype(object).where(column.notna(), "(missing)").to_numpy()
+
+
 def _trivial(dataset: Dataset, train: Rows, count: int) -> Prediction:
     y, weights = dataset.y[train], dataset.weights_at(train)
     weights = weights if weights is not None and weights.any() else None
@@ -67,8 +95,7 @@ def _trivial(dataset: Dataset, train: Rows, count: int) -> Prediction:
 
 
 def _curve_blocks(task: Task, outcome: Outcome) -> Iterator[tuple[str, Block]]:
-    columns = task.study.columns(task.name)
-    regime = "tuned" if "tuned" in columns else list(columns)[-1]
+    regime = task.study.leading_regime(task.name)
     for metric in task.metrics:
         block: dict[str, Any] = {"size": task.size, "metric": metric.name}
         if not outcome.failure and (choice := outcome.choices.get((regime, metric.name))):
@@ -103,6 +130,10 @@ def _task_blocks(task: Task, outcome: Outcome) -> Iterator[tuple[str, Block]]:
             "candidates",
             block | {"inner_score": inner[:, at], "test_score": test[:, at], "error": errors},
         )
+    labels = [*task.dataset.classes, ""]
+    for found in outcome.explanation:
+        column = task.study.columns(task.name)[task.study.leading_regime(task.name)]
+        yield "explanations", found._asdict() | {"model": column, "class": labels[found.position]}
     for regime, column in task.study.columns(task.name).items():
         for table, block in _reported_blocks(task, outcome, regime, params):
             yield table, {"model": column, **block}
@@ -133,6 +164,7 @@ def _reported_blocks(
                 "predict_seconds": prediction.seconds.predict,
                 "fit_cpu_seconds": _fit_cpu_seconds(task, outcome, regime, choice),
                 "predict_cpu_seconds": prediction.seconds.predict_cpu,
+                "threshold": prediction.threshold,
             },
         )
         yield (

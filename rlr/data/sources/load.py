@@ -3,6 +3,7 @@
 import hashlib
 import os.path
 from pathlib import Path
+from typing import Any
 
 from rlr.bundled import bundled
 from rlr.data.assemble import assemble
@@ -10,7 +11,8 @@ from rlr.data.dataset import Dataset
 from rlr.data.formats.files import read_file
 from rlr.data.sources.catalogue import catalogue
 from rlr.data.sources.openml import load_dataset, load_suite, load_task
-from rlr.data.sources.python import load_call
+from rlr.data.sources.python import load_call, read_objects
+from rlr.data.sources.test_table import with_test_table
 from rlr.data.spec import SOURCES, DatasetSpec
 from rlr.data.table import refuse_options
 from rlr.errors import InputError, did_you_mean
@@ -21,13 +23,35 @@ _COMPRESSED = (".gz", ".bz2", ".xz", ".zip")
 
 def load(spec: DatasetSpec, base: Path) -> list[Dataset]:
     """Read what `spec` names: one dataset, or a suite's several. Relative paths start at `base`."""
+    datasets = _load(spec, base)
+    if spec.test is None:
+        return datasets
+    return [with_test_table(dataset, _test_source(spec, base), spec) for dataset in datasets]
+
+
+def load_objects(frame: Any, target: Any, options: dict[str, Any]) -> Dataset:
+    dataset, spec = read_objects(frame, target, options)
+    return (
+        dataset if spec.test is None else with_test_table(dataset, _test_source(spec, Path()), spec)
+    )
+
+
+def _test_source(spec: DatasetSpec, base: Path) -> Any:
+    return _resolved(base, spec.test) if isinstance(spec.test, str | os.PathLike) else spec.test
+
+
+def _resolved(base: Path, path: Any) -> Path:
+    # Unlike Path.expanduser, this leaves a name such as "~$book.xlsx" alone.
+    return base / os.path.expanduser(path)  # noqa: PTH111
+
+
+def _load(spec: DatasetSpec, base: Path) -> list[Dataset]:
     if spec.call is not None:
         return [load_call(spec)]
     if spec.bundled is not None:
         return [_load_bundled(spec.bundled, spec)]
     if spec.path is not None:
-        # Unlike Path.expanduser, this leaves a name such as "~$book.xlsx" alone.
-        return [_load_file(base / os.path.expanduser(spec.path), spec)]  # noqa: PTH111
+        return [_load_file(_resolved(base, spec.path), spec)]
     if spec.openml is not None:
         return [load_dataset(spec.openml, spec)]
     if spec.openml_task is not None:

@@ -11,7 +11,7 @@ from pydantic import ValidationError
 
 from rlr.data.assemble import assemble
 from rlr.data.columns.dates import holds_dates
-from rlr.data.dataset import Dataset
+from rlr.data.dataset import IN_MEMORY, Dataset
 from rlr.data.formats.parquet import typed_column
 from rlr.data.limits import check_shape
 from rlr.data.spec import FILE_OPTIONS, SOURCES, DatasetSpec
@@ -55,7 +55,7 @@ def load_call(spec: DatasetSpec) -> Dataset:
     return _assemble(result, values, spec, origin).changed(name=name, source=source)
 
 
-def read_objects(frame: Any, target: Any, options: dict[str, Any]) -> Dataset:
+def read_objects(frame: Any, target: Any, options: dict[str, Any]) -> tuple[Dataset, DatasetSpec]:
     options = options | {"target": target}
     values = {role: options.pop(role) for role in _ROLES if np.ndim(options.get(role, 0))}
     known = [key for key in DatasetSpec.model_fields if key not in (*SOURCES, *FILE_OPTIONS)]
@@ -69,7 +69,7 @@ def read_objects(frame: Any, target: Any, options: dict[str, Any]) -> Dataset:
     except ValidationError as error:
         fault = error.errors()[0]
         raise InputError(f'Dataset: option "{fault["loc"][0]}": {fault["msg"]}.') from None
-    return _assemble(frame, values, spec, spec.name or "table").changed(source="A table in memory")
+    return _assemble(frame, values, spec, spec.name or "table").changed(source=IN_MEMORY), spec
 
 
 def frame_table(frame: Any, origin: str) -> Table:

@@ -1,0 +1,61 @@
+"""The commands fit and predict."""
+
+import shlex
+import sys
+import warnings
+from argparse import Namespace
+
+from rlr.data.spec import READING_OPTIONS
+from rlr.errors import InputError
+from rlr.files import write_atomically
+from rlr.results.csv import to_csv
+from rlr.results.model_file import check_replaceable
+from rlr.saved import Model
+from rlr.wording import counted, listed
+
+
+def fit(arguments: Namespace) -> None:
+    from rlr.refit import refit
+    from rlr.results.run import Run
+    from rlr.running import Options
+
+    check_replaceable(arguments.out)
+    run = Run(arguments.folder)
+    model = refit(run, None, arguments.model, arguments.dataset, Options(arguments.jobs))
+    model.save(arguments.out)
+    labels = {metric.name: metric.label for metric in run.manifest.tuning_metrics}
+    params = [", ".join(f"{name}={value}" for name, value in own.items()) for own in model.params]
+    print(f"Fitted {model.name}{f' with {params[0]}' if params[0] and len(params) == 1 else ''}.")
+    if model.threshold is not None:
+        print(f"It calls a row positive from {model.threshold:.4g}.")
+    if scores := [f"{labels[name]} {value:.4g}" for name, value in model.scores.items()]:
+        caution = "" if run.manifest.nested else " Its protocol makes that optimistic."
+        print(f"On held-out rows, the study estimated {listed(scores)}.{caution}")
+    trust = " --trust" * model.needs_trust
+    print(f"Wrote {arguments.out}. Use it with:")
+    print(f"  rlr predict {shlex.quote(str(arguments.out))} NEW_FILE --out predictions.csv{trust}")
+
+
+def predict(arguments: Namespace) -> None:
+    out = arguments.out
+    if (
+        out
+        and out.exists()
+        and any(one.exists() and out.samefile(one) for one in (arguments.file, arguments.model))
+    ):
+        raise InputError(f"{out}: this is an input, which would be lost. Give --out another name.")
+    model = Model.load(arguments.model, trust=arguments.trust)
+    options = {k: v for k in READING_OPTIONS if (v := getattr(arguments, k)) is not None}
+    with warnings.catch_warnings(record=True) as warned:
+        warnings.simplefilter("always", UserWarning)
+        table = model.predict(arguments.file, keep=arguments.keep or (), **options)
+    for message in dict.fromkeys(str(one.message) for one in warned):
+        print(f"warning: {message}", file=sys.stderr)
+    if out is None:
+        sys.stdout.write(to_csv(table).decode())
+        return
+    if out.exists() and not out.is_file():  # Such as a pipe.
+        out.write_bytes(to_csv(table))
+    else:
+        write_atomically(out, to_csv(table))
+    print(f"Wrote {counted(len(table), 'prediction')} to {out}.")

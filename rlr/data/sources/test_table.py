@@ -1,0 +1,71 @@
+"""A separate test table, read with the training table's schema and put after its rows."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from rlr.data.assemble import read_groups, read_subgroups, read_weights
+from rlr.data.dataset import Dataset, Split
+from rlr.data.new_rows import open_rows, read_known_target, read_rows
+from rlr.data.spec import FILE_OPTIONS, READING_OPTIONS, DatasetSpec
+from rlr.data.table import find
+from rlr.errors import InputError
+from rlr.wording import counted
+
+
+def with_test_table(dataset: Dataset, source: Any, spec: DatasetSpec) -> Dataset:
+    """`source` is a file's path or a DataFrame, and `spec` the training table's."""
+    if dataset.official_splits:
+        raise InputError(f'{dataset.name}: it has official splits. Remove the option "test".')
+    is_alike = isinstance(source, Path) and source.suffix == Path(spec.path or "").suffix
+    options = [key for key in READING_OPTIONS if is_alike or key not in (*FILE_OPTIONS, "decimal")]
+    schema, reading = dataset.schema, DatasetSpec(**{key: getattr(spec, key) for key in options})
+    table = open_rows(source, schema, reading)
+    target = read_known_target(table, schema, reading)
+    table = table.only(target.is_known)
+    new, n, count = read_rows(table, schema, reading), len(dataset.y), len(target.y)
+    notes = [*table.notes, *new.warnings]
+    if unlabelled := int((~target.is_known).sum()):
+        notes.append(f"Left out {counted(unlabelled, 'row')} with no label.")
+
+    def position(option: str, column: Any) -> int:
+        return table.position(
+            option, schema.columns[find(schema.columns, column, dataset.name, "column")]
+        )
+
+    joined: dict[str, Any] = {}
+    if dataset.groups is not None:
+        groups = read_groups(table, position("groups", spec.groups), reading)
+        joined["groups"] = np.append(dataset.groups, len(dataset.group_names) + groups.codes)
+        if shared := len(set(groups.values) & set(dataset.group_names)):
+            notes.append(
+                f"The training table has rows of {counted(shared, 'group')} that are "
+                f"tested, which flatters the scores."
+            )
+    if dataset.weights is not None:
+        own = (
+            table.weights
+            if spec.weights is None
+            else read_weights(table, position("weights", spec.weights), reading)
+        )
+        joined["weights"] = np.append(dataset.weights, np.ones(count) if own is None else own)
+    if dataset.times is not None:  # They order the inner folds alone.
+        joined["times"] = np.append(dataset.times, np.full(count, np.inf))
+    subgroups = {
+        name: np.append(
+            values,
+            read_subgroups(table, position("subgroups", name), reading, values.dtype.kind != "f"),
+        )
+        for name, values in dataset.subgroups.items()
+    }
+    return dataset.changed(
+        X=pd.concat([dataset.X, new.X], ignore_index=True),
+        y=np.append(dataset.y, target.y),
+        official_splits=(Split(0, 0, None, np.arange(n, n + count)),),
+        test_rows=count,
+        subgroups=subgroups,
+        notes=(*dataset.notes, *(f"In the test table: {note}" for note in notes)),
+        **joined,
+    )

@@ -1,0 +1,203 @@
+"""A study's model, tuned by the study's own procedure and fitted on all rows."""
+
+import contextlib
+import sys
+from collections.abc import Collection
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from rlr.config.plan import Plan, make_plan
+from rlr.config.problems import Origin
+from rlr.config.reading import home_of, make_config, settings_of
+from rlr.core.estimators import import_paths, plain
+from rlr.core.final import fit_predictor
+from rlr.core.outcome import Choice, Outcome
+from rlr.core.predict import tune
+from rlr.core.prediction import Failure
+from rlr.core.study import Task
+from rlr.data.dataset import IN_MEMORY, Split
+from rlr.errors import InputError, did_you_mean
+from rlr.execution.cache import Cache
+from rlr.execution.fingerprints import versions
+from rlr.execution.keys import libraries_of
+from rlr.execution.schedule import Scheduler
+from rlr.execution.user_code import collect
+from rlr.paper.protocol import on_all_rows
+from rlr.results.describe import own_version
+from rlr.results.model_file import Card, needs_trust, to_payload
+from rlr.results.run import Run
+from rlr.running import Options, make_pool
+from rlr.saved import Model, probe
+
+_PROBE_ROWS = 8
+
+
+def refit(
+    run: Run, plan: Plan | None, model: str | None, dataset: str | None, options: Options
+) -> Model:
+    """`plan` is the study's, if it is still in memory. Otherwise it is read again."""
+    dataset = _dataset_name(run, dataset)
+    scores = _scores(run, dataset)
+    column = _model_name(run, dataset, scores, model)
+    record = run.manifest.models[column]
+    if plan is None or record.learner not in plan.study.learners:
+        plan = _plan_again(run, dataset, record.learner)
+    task = _task(plan, dataset, record.learner, record.regime)
+    with plan.config.code.importable():
+        outcome, choice = _tuned(plan, task, record.regime or "tuned", options)
+        try:
+            with contextlib.redirect_stdout(sys.stderr):
+                predictor = fit_predictor(task, outcome, choice)
+        except Exception as error:
+            failure = Failure.of(error)
+            raise InputError(
+                f"{column} failed on all rows: {failure.error}\n{failure.traceback}".rstrip()
+            ) from error
+        payload = to_payload(predictor)
+        data, folder = task.dataset, plan.config.code.folder
+        # Each column is drawn apart, so that the file holds no row of the data.
+        probes = np.array(
+            [
+                np.random.default_rng(at).choice(own, _PROBE_ROWS)
+                for at, own in enumerate(data.matrix().T)
+            ]
+        ).T
+        outputs = probe(predictor, data.schema, probes)
+    own_code = collect(folder, import_paths(task.learner)).modules if needs_trust(payload) else {}
+    libraries = versions(libraries_of(task.learner, folder))
+    card = Card(
+        name=column,
+        dataset=dataset,
+        rows=len(task.train),
+        columns=data.schema,
+        identifiers=list(data.identifiers),
+        params=[plain(outcome.candidates[at]) for at in choice],
+        threshold=predictor.adjustment.threshold,
+        scores=scores.loc[column].dropna().to_dict(),
+        versions={"rlr": own_version()}
+        | {k: v for k, v in libraries.items() if not k.startswith("rlr ")},
+        probe_rows=probes.tolist(),
+        probe_outputs=outputs.tolist(),
+        modules={
+            name: (Path(file).name, source.decode("latin-1"))
+            for name, (file, source) in own_code.items()
+        },
+    )
+    return Model(card, payload, predictor)
+
+
+def _pick(name: str | None, known: Collection[str], noun: str, run: Run) -> str:
+    found = [one for one in known if one == name] or [
+        one for one in known if one.casefold() == str(name).casefold()
+    ]
+    if len(found) != 1:
+        cause = (
+            f"the study has several {noun}s."
+            if name is None
+            else f'no {noun} is named "{name}".{did_you_mean(name, known)}'
+        )
+        raise InputError(f"{run.folder}: {cause} Give --{noun} one of: {', '.join(known)}.")
+    return found[0]
+
+
+def _dataset_name(run: Run, name: str | None) -> str:
+    names = list(run.manifest.datasets)
+    return names[0] if name is None and len(names) == 1 else _pick(name, names, "dataset", run)
+
+
+def _scores(run: Run, dataset: str) -> Any:
+    """Return models × metrics."""
+    kind = run.manifest.datasets[dataset].kind
+    tables = {m.name: run.scores(m.name) for m in run.manifest.tuning_metrics if m.applies_to(kind)}
+    ran = run.folds.loc[run.folds["dataset"] == dataset, "model"].unique()
+    return pd.DataFrame({name: table.loc[dataset, ran] for name, table in tables.items()})
+
+
+def _model_name(run: Run, dataset: str, scores: Any, name: str | None) -> str:
+    if name is not None:
+        is_bare = name not in scores.index and f"{name} (tuned)" in scores.index
+        return _pick(f"{name} (tuned)" if is_bare else name, list(scores.index), "model", run)
+    metric = next(
+        m for m in run.manifest.tuning_metrics if m.name == run.manifest.datasets[dataset].rank_by
+    )
+    # As in the report, scores that differ by rounding alone tie, and the first wins.
+    merit = (metric.sign * scores[metric.name]).dropna()
+    if merit.empty:
+        raise InputError(
+            f"{run.folder}: no model has a {metric.label} on {dataset}. Mend the study, or "
+            f"give --model."
+        )
+    return merit.index[np.isclose(merit, merit.max(), rtol=1e-12, atol=0)][0]
+
+
+def _plan_again(run: Run, dataset: str, learner: str) -> Plan:
+    values, recipe = settings_of(run), run.manifest.recipe["models"][learner]
+    if isinstance(recipe, dict) and isinstance(inner := recipe["model"], dict):  # It was an object.
+        recipe = recipe | {
+            "model": inner["model"],
+            "params": inner["params"] | recipe.get("params", {}),
+        }
+    entries = [one for one in values["datasets"] if one.get("name", one.get("bundled")) == dataset]
+    unnamed = [
+        one
+        for one in values["datasets"]
+        if not one.keys() & {"name", "bundled"} or "openml_suite" in one
+    ]
+    entries = (
+        entries
+        or [one for one in unnamed if Path(one.get("path", "")).name.startswith(f"{dataset}.")]
+        or unnamed
+    )
+    if run.manifest.datasets[dataset].source == IN_MEMORY:
+        raise InputError(
+            f'{run.folder}: "{dataset}" was given from Python. Pass what rlr.benchmark '
+            f"returned to rlr.fit."
+        )
+    task = "regression" if run.manifest.datasets[dataset].kind == "regression" else "classification"
+    values |= {
+        "datasets": [one if "path" not in one else one | {"task": task} for one in entries],
+        "models": {learner: recipe},
+    }
+    for key in ("select_by", "rank_by"):  # Its other datasets are not here.
+        if name := getattr(run.manifest.datasets[dataset], {"select_by": "tuned_by"}.get(key, key)):
+            values[key] = "auc" if name == "auc_scores" else name
+        else:
+            values.pop(key, None)
+    try:
+        plan = make_plan(make_config(values, run.manifest.name, home_of(run), Origin()))
+    except InputError as error:
+        raise InputError(f"{run.folder}: its study cannot be set up again.\n{error}") from None
+    found = plan.manifest.datasets.get(dataset)
+    if found is None or found.sha256 != run.manifest.datasets[dataset].sha256:
+        raise InputError(
+            f'{run.folder}: the data of "{dataset}" have changed since the study, so its scores no '
+            "longer describe them. Run the study again."
+        )
+    return plan
+
+
+def _task(plan: Plan, dataset: str, learner: str, regime: str | None) -> Task:
+    data = next(one for one in plan.study.datasets if one.name == dataset)
+    resampling = plan.study.resampling
+    resampling = on_all_rows(resampling) if resampling.tunes_on_test else resampling
+    study = replace(plan.study, resampling=resampling, regimes=(regime,) if regime else ())
+    split = Split(0, 0, np.arange(len(data.y) - data.test_rows), np.arange(0))
+    return Task(study, data, learner, study.learners[learner][data.kind], split)
+
+
+def _tuned(plan: Plan, task: Task, regime: str, options: Options) -> tuple[Outcome, Choice]:
+    with contextlib.closing(make_pool(plan, options)) as pool:
+        scheduler = Scheduler(plan.keys, Cache(None, plan.config.code), pool, None, lambda *_: None)
+        [(_, outcome)] = scheduler.outcomes([task], tune)
+    if choice := outcome.choices.get((regime, task.metrics[task.deciding()].name)):
+        return outcome, choice
+    cause = (
+        outcome.failure.error
+        if outcome.failure
+        else next(iter(outcome.reasons.values()), "every candidate failed")
+    )
+    raise InputError(f"{task.name} cannot be tuned on all rows: {cause}. Choose another --model.")

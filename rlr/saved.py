@@ -1,0 +1,171 @@
+"""A fitted model: saving it, loading it, and predicting new rows."""
+
+import contextlib
+import re
+import warnings
+from collections.abc import Sequence
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from pydantic import ValidationError
+
+from rlr.core.final import Predictor
+from rlr.core.prediction import Array, Failure, concatenated
+from rlr.data.new_rows import open_rows, read_rows, texts_of_column
+from rlr.data.profile import is_named_like_an_id
+from rlr.data.schema import Schema
+from rlr.data.spec import READING_OPTIONS, DatasetSpec
+from rlr.errors import InputError
+from rlr.results.model_file import Card, needs_trust, read_model, refit_remedy, write_model
+
+# Encoded, a long table may be far wider than it is in the file.
+_ROWS_AT_ONCE = 100_000
+
+
+class Model:
+    """What `rlr.fit` returns.
+
+    Attributes
+    ----------
+    name : str
+        The model's name in its study.
+    scores : dict
+        The study's estimate of each metric, from rows that the procedure had not seen.
+    params : list of dict
+        The tuned parameters: one set, or one for each member of an ensemble.
+    threshold : float or None
+        The probability, or else the decision value, from which a row is called positive.
+    needs_trust : bool
+        Whether its file holds code, and so loads only with `trust`.
+    """
+
+    def __init__(self, card: Card, payload: tuple[str, bytes], predictor: Predictor) -> None:
+        self._card, self._payload, self._predictor = card, payload, predictor
+        self.name, self.scores = card.name, card.scores
+        self.params, self.threshold = card.params, card.threshold
+        self.needs_trust = needs_trust(payload)
+
+    @classmethod
+    def load(cls, path: str | PathLike[str], *, trust: bool = False) -> "Model":
+        """Open a saved model. It runs no code from the file unless `trust` is set."""
+        card, payload, predictor = read_model(Path(path).expanduser(), trust)
+        model = cls(card, payload, predictor)
+        try:
+            with model._own_code():
+                outputs = probe(predictor, card.columns, np.array(card.probe_rows))
+            is_same = np.allclose(
+                outputs, card.probe_outputs, rtol=1e-5, atol=1e-7 * np.abs(outputs).max()
+            )
+        except Exception:
+            is_same = False
+        if not is_same:
+            raise InputError(
+                f"{path}: here it does not predict as it did when saved. {refit_remedy(card)}"
+            )
+        return model
+
+    def save(self, path: str | PathLike[str]) -> None:
+        write_model(Path(path).expanduser(), self._card, self._payload)
+
+    def predict(self, rows: Any, *, keep: Sequence[str] = (), **options: Any) -> pd.DataFrame:
+        """Return the rows' identifiers, `prediction`, and `probability_LABEL` for each class.
+
+        `rows` is a DataFrame, an array or a file's path, and `options` say how a file is written.
+        `keep` names further columns to copy.
+        """
+        schema, spec = self._card.columns, _reading(options)
+        is_file = isinstance(rows, str | PathLike)
+        table = open_rows(Path(rows).expanduser() if is_file else rows, schema, spec)
+        wanted = {
+            table.position("keep", name) for name in ([keep] if isinstance(keep, str) else keep)
+        }
+        new = read_rows(table, schema, spec)
+        for message in (*table.notes, *new.warnings):
+            warnings.warn(message, stacklevel=2)
+        known = {name.casefold() for name in self._card.identifiers}
+        copied = {
+            column.name: rows.iloc[:, at].array
+            if isinstance(rows, pd.DataFrame)
+            else texts_of_column(table, column.name)
+            for at, column in enumerate(table.columns)
+            if at in wanted
+            or column.name.casefold() in known
+            or (is_named_like_an_id(column.name) and column.name != schema.target)
+        }
+        outputs = self._outputs(new.X, table.origin)
+        copied = {f"input_{name}" if name in outputs else name: own for name, own in copied.items()}
+        return pd.DataFrame(
+            copied | outputs, index=rows.index if isinstance(rows, pd.DataFrame) else None
+        )
+
+    def _outputs(self, X: pd.DataFrame, origin: str) -> dict[str, Any]:
+        if not len(X):
+            raise InputError(f"{origin}: there are no rows of data. Check the file.")
+        try:
+            with self._own_code():
+                starts = range(0, len(X), _ROWS_AT_ONCE)
+                found = concatenated(
+                    [self._predictor.predict(X[at : at + _ROWS_AT_ONCE]) for at in starts]
+                )
+        except Exception as error:
+            failure = Failure.of(error)
+            raise InputError(
+                f"{origin}: {self.name} cannot predict these rows. Check them. {failure.error}"
+            ) from error
+        if not (classes := self._card.columns.classes):
+            return {"prediction": found.predicted}
+        outputs = {"prediction": _typed(classes)[found.predicted]}
+        if found.probabilities is not None:
+            outputs |= {
+                f"probability_{label}": own
+                for label, own in zip(classes, found.probabilities.T, strict=True)
+            }
+        return outputs
+
+    def _own_code(self) -> Any:
+        return self._card.code.importable() if self.needs_trust else contextlib.nullcontext()
+
+    def __repr__(self) -> str:
+        card = self._card
+        return (
+            f'<Model "{card.name}": predicts "{card.columns.target}", fitted on {card.rows:,} rows>'
+        )
+
+
+def probe(predictor: Predictor, schema: Schema, matrix: Array) -> Array:
+    """Return all that the predictor says of rows given as numbers and categories' positions."""
+    X = pd.DataFrame(
+        {
+            feature.name: values
+            if feature.categories is None
+            else pd.Categorical.from_codes(
+                np.nan_to_num(values, nan=-1).astype(int), feature.categories
+            )
+            for feature, values in zip(schema.features, matrix.T, strict=True)
+        }
+    )
+    with warnings.catch_warnings(action="ignore"):
+        found = predictor.predict(X)
+    return found.predicted[:, None] * 1.0 if found.scores is None else found.scores
+
+
+def _typed(classes: tuple[str, ...]) -> Any:
+    """Return the labels as whole numbers or booleans, if that is how they were written."""
+    if all(re.fullmatch(r"0|-?[1-9][0-9]{0,17}", label) for label in classes):
+        return np.array(list(map(int, classes)))
+    if set(classes) == {"False", "True"}:
+        return np.array([label == "True" for label in classes])
+    return np.array(classes, dtype=object)
+
+
+def _reading(options: dict[str, Any]) -> DatasetSpec:
+    for key in options.keys() - set(READING_OPTIONS):
+        raise InputError(f'predict: there is no option "{key}". Use: {", ".join(READING_OPTIONS)}.')
+    try:
+        return DatasetSpec(**options)
+    except ValidationError as error:
+        fault = error.errors()[0]
+        raise InputError(f'predict: option "{fault["loc"][0]}": {fault["msg"]}.') from None

@@ -3,6 +3,7 @@
 import math
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy.special import expit
 
 from rlr.analysis.paired import Array
@@ -38,16 +39,18 @@ def ratings(wins: Array, datasets: int) -> Array:
     return MEAN_RATING + _POINTS * strengths
 
 
-def bootstrap(wins: Array, alpha: float, seed: int) -> tuple[Array, Array]:
-    """Return each rating's interval, from resampling the rows of a datasets × models table."""
+def bootstrap(wins: Array, alpha: float, seed: int) -> tuple[Array, Array, bool]:
+    """Return each rating's interval, from resampling the rows of a datasets × models table.
+
+    Last comes whether so many resamples are unbounded that the ends may be the ridge's.
+    """
     n = len(wins)
-    draws = np.random.default_rng(seed).multinomial(n, np.full(n, 1 / n), RESAMPLES)
-    low, high = np.quantile(ratings(draws @ wins, n), [alpha / 2, 1 - alpha / 2], axis=0)
-    return low, high
+    totals = np.random.default_rng(seed).multinomial(n, np.full(n, 1 / n), RESAMPLES) @ wins
+    low, high = np.quantile(ratings(totals, n), [alpha / 2, 1 - alpha / 2], axis=0)
+    return low, high, bool(is_unbounded(totals, n).mean() > alpha / 2)
 
 
-def is_unbounded(wins: Array) -> bool:
-    """Tell whether some models lose to all the others on every dataset, so that no gap fits."""
-    n, k = wins.shape
-    among_themselves = n * np.cumsum(np.arange(k))
-    return bool((np.cumsum(np.sort(wins.sum(axis=0))) == among_themselves)[:-1].any())
+def is_unbounded(wins: Array, datasets: int) -> NDArray[np.bool_]:
+    """Tell for each row of total wins whether some models always lose to all the others."""
+    among_themselves = datasets * np.cumsum(np.arange(wins.shape[1]))
+    return (np.cumsum(np.sort(wins), axis=1) == among_themselves)[:, :-1].any(axis=1)

@@ -24,6 +24,8 @@ class Leaderboard:
     table: pd.DataFrame
     # Some models beat all the others on every dataset, so only the ridge limits their Elo.
     is_unbounded: bool
+    # The same holds in many resamples, and so for the ends of the intervals.
+    has_open_intervals: bool
     # "classification" or "regression", if it covers only that part of a study.
     kind: str = ""
     # Whether the datasets' leading metrics differ.
@@ -38,25 +40,30 @@ def leaderboard(
     order = [*ranks.index, *comparison.scores.columns.drop(ranks.index)]
     table = pd.DataFrame(np.nan, pd.Index(order, name="model"), COLUMNS)
     if ranks.empty:
-        return Leaderboard(comparison, table, False, kind, is_mixed)
+        return Leaderboard(comparison, table, False, False, kind, is_mixed)
     merit = merits(comparison.ranked[ranks.index], comparison.metric)
     wins = np.array([rank_with_ties(row) - 1 for row in merit.to_numpy()])
-    n, k = wins.shape
+    (n, k), totals = wins.shape, wins.sum(axis=0)[None]
     errors = errors.loc[merit.index, merit.columns]
     values = {
-        "elo": elo.ratings(wins.sum(axis=0)[None], n)[0],
+        "elo": elo.ratings(totals, n)[0],
         "mean_rank": ranks,
         "improvability": shortfalls(errors, errors.min(axis=1)).mean(skipna=False),
     }
     if k > 1:
         values["win_rate"] = wins.mean(axis=0) / (k - 1)
+    is_open = False
     if k > 1 and n > 1:
-        values["elo_low"], values["elo_high"] = elo.bootstrap(wins, rules.alpha, rules.seed)
+        values["elo_low"], values["elo_high"], is_open = elo.bootstrap(
+            wins, rules.alpha, rules.seed
+        )
     found = pd.DataFrame(values, ranks.index)
     # Digits beyond these are the solver's, and would tell level models apart.
     found = found.round({"elo": 3, "elo_low": 3, "elo_high": 3})
     table = found.reindex(index=table.index, columns=COLUMNS)
-    return Leaderboard(comparison, table, elo.is_unbounded(wins), kind, is_mixed)
+    return Leaderboard(
+        comparison, table, bool(elo.is_unbounded(totals, n)[0]), is_open, kind, is_mixed
+    )
 
 
 def errors_of(scores: pd.DataFrame, perfect: float | None) -> pd.DataFrame:

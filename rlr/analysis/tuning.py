@@ -128,6 +128,9 @@ def optimism(run: Run, metric: Metric, nested: pd.DataFrame) -> pd.DataFrame:
 
 def chosen_parameters(run: Run) -> pd.DataFrame:
     """Count the folds that chose each candidate, by metric, dataset and model."""
-    tuned = run.folds[~run.folds["params"].isin(["", "{}"])]
+    models, params = run.manifest.models, run.folds["params"]
+    # A search's first candidate sets nothing, and is a choice like any other.
+    searched = [name for name, m in models.items() if m.candidates > 1 and m.regime != "default"]
+    tuned = run.folds[(params != "") & ((params != "{}") | run.folds["model"].isin(searched))]
     counts = tuned.groupby(["metric", "dataset", "model", "params"], sort=False).size()
     return counts.reset_index(name="folds")

@@ -182,3 +182,8 @@ def unbounded(board: Leaderboard) -> Iterator[Caveat]:
             "Some models lose to all those above them on every dataset. Elo has no finite value "
             "for such a gap, so its size here means nothing.",
         )
+    elif board.has_open_intervals:
+        yield Caveat(
+            Gravity.WEAK,
+            "The datasets are too few to bound some Elo intervals: read a far end as no bound.",
+        )

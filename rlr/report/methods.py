@@ -162,15 +162,12 @@ def _preprocessing(manifest: Manifest, departures: Departures) -> Iterator[str]:
 
 def _tuning(manifest: Manifest, findings: Findings, departures: Departures) -> Iterator[str]:
     config, records = manifest.config, manifest.datasets.values()
-    inner = listed(
-        dict.fromkeys(
-            record.inner_splitting
-            or f"an inner {'stratified ' * bool(record.classes)}"
-            f"{config['cv']['inner_folds']}-fold cross-validation"
-            for record in records
-        ),
-        conjunction="or",
+    kinds = {bool(record.classes) for record in records if not record.inner_splitting}
+    usual = (
+        f"an inner {'stratified ' * all(kinds)}{config['cv']['inner_folds']}-fold cross-validation"
     )
+    usual += " (stratified for classes)" * (len(kinds) > 1)
+    inner = listed(dict.fromkeys(r.inner_splitting or usual for r in records), conjunction="or")
     is_bagged = bool(config.get("bagging"))
     if any(record.candidates > 1 for record in manifest.models.values()):
         goals = dict.fromkeys(

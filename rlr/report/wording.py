@@ -12,6 +12,8 @@ from rlr.analysis.units import magnitude
 from rlr.core.metrics import Metric
 
 MISSING = "—"
+# From so many decimals on, a number is written with an exponent.
+_SCIENTIFIC = 8
 
 
 def number(value: float, decimals: int, signed: bool = False) -> str:
@@ -20,9 +22,9 @@ def number(value: float, decimals: int, signed: bool = False) -> str:
     if math.isinf(value):
         return "∞" if value > 0 else "−∞"
     sign = "+" if signed else ""
-    if value and (abs(value) >= 1e9 or decimals > 7):
+    if value and (abs(value) >= 1e9 or decimals >= _SCIENTIFIC):
         return f"{value:{sign}.3e}".replace("e+", "e").replace("-", "−")
-    text = f"{value:{sign}z,.{decimals if decimals <= 7 else 0}f}"
+    text = f"{value:{sign}z,.{decimals if decimals < _SCIENTIFIC else 0}f}"
     return text.replace("-", "−") if text.strip("+0.") else text.lstrip("+")
 
 
@@ -61,7 +63,7 @@ def digits(metric: Metric, scores: ArrayLike) -> Digits:
     size = magnitude(scores)
     if 0.02 <= size < 10 and not metric.in_target_units:
         return Digits(3)
-    return Digits(max(0, 3 - math.floor(math.log10(size))))
+    return Digits(_SCIENTIFIC if size >= 1e8 else max(0, 3 - math.floor(math.log10(size))))
 
 
 def p_value(p: float) -> str:
@@ -85,7 +87,8 @@ def title(metric: Metric, unit: str = " (%)") -> str:
 
 
 def capitalised(text: str) -> str:
-    return text[:1].upper() + text[1:]
+    # A name from code, such as neg_log_loss, stays as it is.
+    return text if "_" in text else text[:1].upper() + text[1:]
 
 
 def setting(value: Any) -> str:

@@ -208,6 +208,7 @@ def test_a_search_is_traced_trial_by_trial_under_each_regime(tmp_path, pages):
     scores = results.scores("rmse")
     assert curve[1].to_numpy() == pytest.approx(scores["Tree (default)"].to_numpy())
     assert curve[4].to_numpy() == pytest.approx(scores["Tree (tuned)"].to_numpy())
+    assert set(results.table("parameters").groupby(["dataset", "model"])["folds"].sum()) == {3}
     means = results.curves.groupby(["dataset", "size"])["value"].mean()
     assert list(results.table("learning_curves")["mean"]) == pytest.approx(list(means))
     for name in ("score_against_trials", "learning_curves"):
@@ -236,3 +237,11 @@ def test_the_methods_paragraph_tells_what_was_done(tmp_path, pages):
     ):
         assert fact in text
     assert "Wilcoxon" not in text
+
+
+def test_the_first_sentence_places_a_model_among_joined_baselines(tmp_path):
+    study = {"cv": QUICK, "datasets": ["haberman", "heart"], "metrics": ["auc"]}
+    baselines = fit_here(tmp_path, models={"Bayes": BAYES, "L2": "logistic_l2"}, **study)
+    results = fit_here(tmp_path, models={"Mine": DUMMY}, baselines=baselines.folder.name, **study)
+    assert repr(results).startswith("On AUC, Mine is 3rd of 3 models over 2 datasets")
+    assert "Elo" in results._repr_html_()

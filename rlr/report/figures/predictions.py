@@ -45,9 +45,12 @@ def roc_figures(findings: Findings, looks: Looks) -> Iterator[Figure]:
     )
     if any(len(findings.run.manifest.datasets[dataset].classes) > 2 for dataset in rocs):
         caption += " With more than two classes, each counts against the rest."
-    if any(len(curves) > _MOST_CURVES for curves in rocs.values()):
-        first = f", {findings.focus[0]} always among them" if len(findings.focus) == 1 else ""
-        caption += f" A panel shows {_MOST_CURVES} models, those with the highest AUC{first}."
+    shown = {dataset: _shown(curves, findings.focus, looks) for dataset, curves in rocs.items()}
+    if any(len(shown[dataset]) < len(curves) for dataset, curves in rocs.items()):
+        caption += (
+            f" A panel shows at most {_MOST_CURVES} learners, each at its best: "
+            f"{'yours, then ' * bool(findings.focus)}those with the highest AUC."
+        )
 
     def draw(datasets: Sequence[str]) -> Canvas:
         height = 1.75 if len(datasets) > 2 else 2.7
@@ -56,18 +59,22 @@ def roc_figures(findings: Findings, looks: Looks) -> Iterator[Figure]:
         )
         share_ticks(axes, _RATE_TICKS, _RATE_TICKS)
         for panel, dataset in zip(axes, datasets, strict=True):
-            _roc_panel(panel, rocs[dataset], findings.focus, looks, height)
+            _roc_panel(panel, shown[dataset], looks, height)
         return canvas
 
     for name, datasets in pages(_in_order(findings, rocs), "roc"):
         yield Figure(name, caption, partial(draw, datasets))
 
 
-def _roc_panel(
-    panel: Axes, rocs: dict[str, Roc], focus: Sequence[str], looks: Looks, height: float
-) -> None:
-    shown = sorted(rocs, key=lambda model: (model not in focus, -rocs[model].auc))[:_MOST_CURVES]
-    shown.sort(key=lambda model: rocs[model].auc)
+def _shown(rocs: dict[str, Roc], focus: Sequence[str], looks: Looks) -> dict[str, Roc]:
+    by_learner: dict[int, str] = {}
+    for model in sorted(rocs, key=lambda model: (model not in focus, -rocs[model].auc)):
+        by_learner.setdefault(looks[model].position, model)
+    return {model: rocs[model] for model in list(by_learner.values())[:_MOST_CURVES]}
+
+
+def _roc_panel(panel: Axes, rocs: dict[str, Roc], looks: Looks, height: float) -> None:
+    shown = sorted(rocs, key=lambda model: rocs[model].auc)
     panel.plot([0, 1], [0, 1], color=FAINT, linewidth=0.8)
     x = np.append(0, FALSE_POSITIVE_RATES)
     for row, model in enumerate(shown):

@@ -123,6 +123,8 @@ def elo_figure(board: Leaderboard, looks: Looks, name: str) -> Iterator[Figure]:
         canvas, [panel] = _model_rows(list(table.index), [""], "Elo")
         ends = table[["elo_low", "elo_high"]].to_numpy()
         _dots(panel, list(table.index), table.index, table["elo"], ends, looks)
+        if board.has_open_intervals:
+            panel.set_xlim(table["elo"].min() - 500, table["elo"].max() + 500)
         panel.grid(axis="x", color=FAINT, linewidth=0.5)
         panel.set_axisbelow(True)
         return canvas

@@ -146,11 +146,13 @@ def trials_figure(findings: Findings, looks: Looks) -> Iterator[Figure]:
         panel.xaxis.set_major_locator(MaxNLocator(integer=True))
         return canvas
 
-    flattering = "" if on_test else " These rows made the pick, so they flatter a long search."
+    note = "" if on_test else " These rows made the pick, so they flatter a long search."
+    if absent := [model for model in trials["model"].unique() if model not in lines]:
+        note += f" It leaves out {listed(absent)}, for want of results on every dataset."
     yield Figure(
         "score_against_trials",
         f"{what} of the candidate that each search would pick after so many trials. The first is "
-        f"the default setting.{flattering}",
+        f"the default setting.{note}",
         draw,
     )
 

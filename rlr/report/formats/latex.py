@@ -91,7 +91,8 @@ def _block(block: Block) -> str:
 def escape(text: str) -> str:
     text = unicodedata.normalize("NFC", " ".join(text.split()))
     # Braces keep two hyphens from becoming a dash.
-    return re.sub("-(?=-)", "-{}", "".join(map(_character, text)))
+    text = re.sub("-(?=-)", "-{}", "".join(map(_character, text)))
+    return re.sub(r"(?<![^ (])''(?=\w)", "``", text)
 
 
 @cache

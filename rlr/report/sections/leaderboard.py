@@ -1,12 +1,14 @@
 """The leaderboard, and what tuning and ensembling add to it."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
 
 import pandas as pd
 
 from rlr.analysis.findings import Findings
 from rlr.analysis.leaderboard import Leaderboard
+from rlr.report.caveats import unbounded
 from rlr.report.document import Block, Table
 from rlr.report.figures.canvas import Looks
 from rlr.report.figures.scores import elo_figure
@@ -53,7 +55,9 @@ def leaderboard_blocks(findings: Findings, looks: Looks) -> Iterator[Block]:
     leading = findings.leaderboards[0]
     for board in findings.leaderboards:
         if min(board.comparison.ranked.shape) > 1:
-            yield leaderboard_table(board, board_name(board, leading))
+            table = leaderboard_table(board, board_name(board, leading))
+            notes = [caveat.text for caveat in unbounded(board)]
+            yield replace(table, caption=" ".join([table.caption, *notes]))
     yield from elo_figure(leading, looks, "leaderboard")
 
 

@@ -75,4 +75,4 @@ def _choice(params: str, regime: str | None) -> str:
     values = json.loads(params)
     if regime == "ensembled" and isinstance(values.get("ensemble"), dict):
         return counted(len(values["ensemble"]), "candidate")
-    return settings(values)
+    return settings(values) or "default"

@@ -57,8 +57,8 @@ def summarise_held_out(run: Run) -> HeldOut:
             continue
         if roc := _mean_roc(rows, splits, list(record.classes)):
             found.rocs.setdefault(dataset, {})[model] = roc
-        leading = _chosen_for(predictions, [record.rank_by])
-        if band := _narrow_band(leading, record.classes, roc):
+        shares = predictions.filter(regex="^(metric|probability)")
+        if band := _narrow_band(_chosen_for(shares, [record.rank_by]), record.classes, roc):
             found.narrow_bands.append(NarrowBand(dataset, model, *band))
     return found
 

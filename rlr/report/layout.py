@@ -23,8 +23,9 @@ from rlr.report.document import (
     section,
 )
 from rlr.report.figures.canvas import Looks, looks_of
+from rlr.report.figures.intervals import interval_figures
 from rlr.report.figures.predictions import boundary_figures, predicted_figures, roc_figures
-from rlr.report.figures.scores import critical_difference_diagram, elo_figure, interval_figures
+from rlr.report.figures.ranks import critical_difference_diagram, elo_figure
 from rlr.report.figures.tuning import learning_curve_figures, trials_figure
 from rlr.report.methods import Departures, comparison_methods, run_methods
 from rlr.report.render import Report

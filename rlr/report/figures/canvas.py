@@ -7,6 +7,7 @@ import contextlib
 import io
 import math
 import warnings
+import zlib
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -29,6 +30,11 @@ FAINT = "#dddddd"
 # The arguments of `panels` for those that go on to `share_ticks`.
 SHARED: Any = {"between": 0.22, "below": 0.06, "foot": 0.15}
 _DPI = 200
+# Neither is dated. Run-length coding packs flat colours about as well as the default, and sooner.
+_SAVING: Any = {
+    "png": {"metadata": {"Software": None}, "pil_kwargs": {"compress_type": zlib.Z_RLE}},
+    "pdf": {"metadata": {"CreationDate": None}},
+}
 # Okabe and Ito's colours, then Tol's, which colour-blind readers can tell apart.
 _COLOURS = [
     *("#0072B2", "#E69F00", "#009E73", "#D55E00", "#CC79A7", "#56B4E9", "#000000", "#8C8C8C"),
@@ -95,8 +101,7 @@ def export(canvas: Canvas) -> Image:
 
 def _saved(canvas: Canvas, kind: str) -> bytes:
     content = io.BytesIO()
-    undated = {"Software": None} if kind == "png" else {"CreationDate": None}
-    canvas.savefig(content, format=kind, dpi=_DPI, metadata=undated)
+    canvas.savefig(content, format=kind, dpi=_DPI, **_SAVING[kind])
     return content.getvalue()
 
 
@@ -212,7 +217,7 @@ def panels(
         for axis in (panel.xaxis, panel.yaxis):
             axis.set_label_coords(0, 0)
             axis.set_major_locator(MaxNLocator(3 if columns > 2 else 5, steps=[1, 2, 2.5, 5, 10]))
-            axis.set_major_formatter(FuncFormatter(_brief))
+            axis.set_major_formatter(FuncFormatter(brief))
         axes.append(panel)
     middle = (left + width - right) / 2 / width
     canvas.text(middle, 0.07 / total, short(xlabel, 90), ha="center", size=10)
@@ -257,10 +262,10 @@ def logarithmic(panel: Axes, low: float, high: float) -> None:
 def _ticks(axis: Axis, locator: LogLocator | MaxNLocator) -> None:
     axis.set_major_locator(locator)
     axis.set_minor_locator(NullLocator())
-    axis.set_major_formatter(FuncFormatter(_brief))
+    axis.set_major_formatter(FuncFormatter(brief))
 
 
-def _brief(value: float, _: int | None = None) -> str:
+def brief(value: float, _: int | None = None) -> str:
     for size, suffix in ((1e12, ""), (1e9, "G"), (1e6, "M"), (1e4, "k")):
         if abs(value) >= size:
             scale = {"": 1, "k": 1e3}.get(suffix, size)

@@ -11,7 +11,7 @@ from rlr.analysis.leaderboard import Leaderboard
 from rlr.report.caveats import unbounded
 from rlr.report.document import Block, Table
 from rlr.report.figures.canvas import Looks
-from rlr.report.figures.scores import elo_figure
+from rlr.report.figures.ranks import elo_figure
 from rlr.report.sections.scores import cells
 from rlr.report.wording import MISSING, Digits, capitalised, digits, level, number
 from rlr.wording import counted

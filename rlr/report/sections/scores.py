@@ -12,7 +12,8 @@ from rlr.analysis.units import best_scores, shortfalls, unit
 from rlr.core.metrics import Metric
 from rlr.report.document import Block, Bold, Figure, Heading, Paragraph, Table
 from rlr.report.figures.canvas import Looks
-from rlr.report.figures.scores import critical_difference_diagram, interval_figures
+from rlr.report.figures.intervals import interval_figures
+from rlr.report.figures.ranks import critical_difference_diagram
 from rlr.report.summary import summarise
 from rlr.report.wording import MISSING, PERCENT, Digits, digits, level, number, title
 from rlr.wording import listed

@@ -8,7 +8,7 @@ from rlr.analysis.comparison import Comparison
 from rlr.analysis.findings import Findings
 from rlr.report.document import Block, Bold, Heading, Paragraph, Table
 from rlr.report.figures.canvas import Looks
-from rlr.report.figures.scores import critical_difference_diagram
+from rlr.report.figures.ranks import critical_difference_diagram
 from rlr.report.sections.scores import intervals
 from rlr.report.wording import MISSING, PERCENT, digits, level, number, p_clause, p_value, title
 

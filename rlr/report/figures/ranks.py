@@ -1,22 +1,18 @@
-"""Figures of scores, ranks and ratings."""
+"""Figures of ranks and ratings."""
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator
 from functools import partial
 from typing import Any
 
-import numpy as np
-import pandas as pd
-from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 
 from rlr.analysis.comparison import Comparison
 from rlr.analysis.leaderboard import Leaderboard
-from rlr.analysis.units import perfect_score
-from rlr.core.metrics import Metric
 from rlr.report.document import Figure
-from rlr.report.figures.canvas import FAINT, GREY, Canvas, Looks, inches, pages, panels, short
-from rlr.report.wording import level, title
+from rlr.report.figures.canvas import FAINT, Canvas, Looks, inches, short
+from rlr.report.figures.intervals import one_panel
+from rlr.report.wording import level
 
 _LINE = 0.17
 
@@ -78,51 +74,16 @@ def _diagram(comparison: Comparison, looks: Looks) -> Canvas:
     return canvas
 
 
-def interval_figures(
-    intervals: pd.DataFrame,
-    models: Sequence[str],
-    metric: Metric,
-    looks: Looks,
-    caption: str,
-    trivial: Mapping[str, float],
-) -> Iterator[Figure]:
-    """Draw a panel per dataset, from the columns dataset, model, mean, low and high."""
-    by_dataset = dict(list(intervals.groupby("dataset", sort=False)))
-    if any(dataset in trivial for dataset in by_dataset):
-        caption += " The dashed line, where it is in range, is the trivial baseline."
-    perfect = perfect_score(intervals[["mean"]], metric)
-    rows = min(3, max(1, 44 // max(1, len(models))))
-
-    def draw(datasets: Sequence[str]) -> Canvas:
-        scale = 100 if metric.in_percent else 1
-        canvas, axes = _model_rows(models, datasets, title(metric))
-        for panel, dataset in zip(axes, datasets, strict=True):
-            own = by_dataset[dataset]
-            ends = own[["low", "high"]].to_numpy(float)
-            if perfect is not None:
-                # A t interval can pass a perfect score; the line stops there.
-                ends = (np.maximum if metric.lower_is_better else np.minimum)(ends, perfect)
-            _dots(panel, models, own["model"], scale * own["mean"], scale * ends, looks)
-            low, high = panel.get_xlim()
-            baseline = scale * trivial.get(dataset, np.nan)
-            if low - (high - low) / 2 < baseline < high + (high - low) / 2:
-                panel.plot([baseline] * 2, [-1, len(models)], "--", color=GREY, linewidth=0.8)
-        return canvas
-
-    most = 12 if len(models) <= 10 else 4 * rows
-    for name, datasets in pages(list(by_dataset), f"intervals_{metric.name}", most):
-        yield Figure(name, caption, partial(draw, datasets))
-
-
 def elo_figure(board: Leaderboard, looks: Looks, name: str) -> Iterator[Figure]:
     table = board.table.dropna(subset="elo_low")
     if table.empty:
         return
 
     def draw() -> Canvas:
-        canvas, [panel] = _model_rows(list(table.index), [""], "Elo")
-        ends = table[["elo_low", "elo_high"]].to_numpy()
-        _dots(panel, list(table.index), table.index, table["elo"], ends, looks)
+        values = dict(
+            zip(table.index, table[["elo_low", "elo", "elo_high"]].to_numpy(), strict=True)
+        )
+        canvas, panel = one_panel(values, "", "Elo", looks)
         if board.has_open_intervals:
             panel.set_xlim(table["elo"].min() - 500, table["elo"].max() + 500)
         panel.grid(axis="x", color=FAINT, linewidth=0.5)
@@ -131,43 +92,3 @@ def elo_figure(board: Leaderboard, looks: Looks, name: str) -> Iterator[Figure]:
 
     interval = level(board.comparison.rules.alpha)
     yield Figure(name, f"Elo, with its {interval} interval from resampling the datasets.", draw)
-
-
-def _model_rows(
-    models: Sequence[str], titles: Sequence[str], xlabel: str
-) -> tuple[Canvas, list[Axes]]:
-    """Return panels with a row for each model, named beside the first panel of each line."""
-    labels = [short(model) for model in models]
-    left = inches(labels) + 0.15
-    is_single = len(titles) == 1
-    canvas, axes = panels(
-        titles,
-        min(7.5, (0.21 if is_single else 0.145) * len(models) + 0.08),
-        xlabel,
-        columns=4 if len(models) > 10 else 3,
-        width=left + 2.7 if is_single else None,
-        left=left,
-        between=0.3,
-    )
-    edge = axes[0].get_position().x0
-    for panel in axes:
-        panel.set_ylim(len(models) - 0.4, -0.6)
-        if panel.get_position().x0 == edge:
-            panel.set_yticks(range(len(models)), labels)
-            panel.tick_params(axis="y", length=0)
-        else:
-            panel.yaxis.set_visible(False)
-    return canvas, axes
-
-
-def _dots(
-    panel: Axes,
-    models: Sequence[str],
-    names: Sequence[str],
-    means: Sequence[float],
-    ends: np.ndarray,
-    looks: Looks,
-) -> None:
-    for name, mean, (low, high) in zip(names, means, ends, strict=True):
-        look: Any = looks[name].dot | {"linestyle": "-", "markevery": [1]}
-        panel.plot([low, mean, high], [models.index(name)] * 3, **look)

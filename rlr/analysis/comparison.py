@@ -34,6 +34,8 @@ class Rules:
     rope: float
     control: str | None
     seed: int
+    # The datasets that have a separate test table, where the paired bootstrap decides.
+    bootstrapped: frozenset[str] = frozenset()
 
 
 @dataclass(frozen=True)

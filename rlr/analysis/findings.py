@@ -6,6 +6,8 @@ from functools import cached_property
 import pandas as pd
 
 from rlr.analysis.comparison import Comparison, Rules, compare
+from rlr.analysis.diagnostics.single_split import with_paired_bootstrap
+from rlr.analysis.diagnostics.tables import Diagnostics, diagnose
 from rlr.analysis.held_out import HeldOut, summarise_held_out
 from rlr.analysis.leaderboard import Leaderboard, study_leaderboards
 from rlr.analysis.progress import learning_curves, trial_curves
@@ -42,6 +44,10 @@ class Findings:
     def held_out(self) -> HeldOut:
         return summarise_held_out(self.run)
 
+    @cached_property
+    def diagnostics(self) -> Diagnostics:
+        return diagnose(self.run)
+
     def leading_metric(self, dataset: str) -> Metric:
         return self.metrics[self.run.manifest.datasets[dataset].rank_by]
 
@@ -54,7 +60,8 @@ def analyse(run: Run) -> Findings:
     manifest = run.manifest
     config = manifest.config
     control = config.get("control")
-    rules = Rules(config["alpha"], config["rope"], control, config["cv"]["seed"])
+    tested = frozenset(name for name, record in manifest.datasets.items() if record.test_file)
+    rules = Rules(config["alpha"], config["rope"], control, config["cv"]["seed"], tested)
     focus = (control,) if control else tuple(config.get("own") or ())
     metrics = {metric.name: metric for metric in manifest.tuning_metrics}
     reported = [metric.name for metric in manifest.metrics]
@@ -66,6 +73,7 @@ def analyse(run: Run) -> Findings:
         within[name] = within_datasets(run.folds, metrics[name], own_rules)
         if name in reported:
             comparisons[name] = compare(scores, metrics[name], own_rules)
+    within = with_paired_bootstrap(run, within, rules)
     return Findings(
         run=run,
         focus=focus,

@@ -21,7 +21,9 @@ DEFAULT_METRICS = ("accuracy", "auc", "rmse", "mae", "r2")
 _TAKEN = re.compile(
     r"ranks|friedman|pairs|intervals|differences|parameters|datasets|published|grades|leaderboard|"
     r"methods|results|time|optimism|summary|regimes|trivial|trials|learning_curves|timings|time_per_1000|"
-    r"auc_scores|auc_graded|"
+    r"auc_scores|auc_graded|confusion|errors|calibration|precision_recall|decision_curve|subgroups|"
+    r"residuals|residual_bins|residual_points|thresholds|importances|effects|coefficients|terms|"
+    r"term_importances|"
     r"(leaderboard|pairs|differences|published)_.*|.*_(distance|optimism)",
     re.IGNORECASE,
 )

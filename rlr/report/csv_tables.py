@@ -26,6 +26,7 @@ def run_tables(findings: Findings) -> dict[str, pd.DataFrame]:
         "learning_curves": findings.learning_curves,
     }
     tables |= {name: table for name, table in optional.items() if not table.empty}
+    tables |= findings.diagnostics.tables
     reported = findings.comparisons
     datasets = [
         {

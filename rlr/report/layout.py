@@ -11,6 +11,7 @@ from rlr.analysis.leaderboard import Leaderboard
 from rlr.report import notices, summary
 from rlr.report.caveats import Caveat, Gravity, board_caveats, shortlist, study_caveats, unbounded
 from rlr.report.csv_tables import by_dataset, ranking_tables, run_tables
+from rlr.report.diagnostics.sections import diagnostic_sections, headline
 from rlr.report.document import (
     Block,
     Bullets,
@@ -104,6 +105,7 @@ def _sections(findings: Findings, supplement: Supplement, looks: Looks) -> list[
         section("Leaderboard", leaderboard_blocks(findings, looks), not board_leads),
         section("What tuning adds", [*regimes_table(findings), *trials_figure(findings, looks)]),
         section("Scores", [*means, *scores.scores_blocks(findings, looks)], is_long or is_single),
+        *diagnostic_sections(findings, looks),
         section("What picking on the test folds would add", scores.optimism_blocks(findings)),
         section("Learning curves", learning_curve_figures(findings, looks), is_long),
         section("Decision boundaries", boundary_figures(run), is_long),
@@ -141,7 +143,7 @@ def _answer(findings: Findings, supplement: Supplement) -> list[str]:
         summary.verdict(leading, focus, differences),
     ]
     others = [] if board.is_mixed else list(findings.comparisons.values())
-    last = supplement.finding or summary.other_leaders(leading, others)
+    last = supplement.finding or headline(findings) or summary.other_leaders(leading, others)
     sentences.insert(0 if supplement.leads and supplement.finding else 2, last)
     return list(filter(None, sentences))
 

@@ -10,6 +10,8 @@ from rlr.analysis.elo import RESAMPLES
 from rlr.analysis.findings import Findings
 from rlr.analysis.paired import MOST_EXACT
 from rlr.analysis.tuning import learners
+from rlr.report.diagnostics.sections import adjustment_methods, diagnostic_methods
+from rlr.report.diagnostics.within import within_methods
 from rlr.report.wording import setting, settings
 from rlr.results.manifest import Manifest, ModelRecord
 from rlr.wording import counted, listed
@@ -40,10 +42,11 @@ def run_methods(findings: Findings, departures: Departures) -> str:
         *_splitting(manifest, departures),
         *_preprocessing(manifest, departures),
         *_tuning(manifest, findings, departures),
+        *adjustment_methods(findings),
         *_metrics(manifest),
         departures.metrics,
-        "Intervals and tests within a dataset use the corrected resampled t-test (Nadeau and "
-        "Bengio, 2003).",
+        *within_methods(manifest),
+        *diagnostic_methods(findings),
         *comparison_methods(max(comparisons, key=lambda c: len(c.pairs))),
         "Across datasets, scores in the target's units, and errors under different metrics, were "
         "compared by their difference as a share of the larger one."
@@ -131,7 +134,8 @@ def _splitting(manifest: Manifest, departures: Departures) -> Iterator[str]:
         schemes.setdefault(scheme, []).append(name)
     for scheme, names in schemes.items():
         opening = "Scores" if len(schemes) == 1 else f"On {listed(names)}, scores"
-        yield f"{opening} are means over {scheme}."
+        source = "from" if datasets[names[0]].test_file else "means over"
+        yield f"{opening} are {source} {scheme}."
     yield "Every model had the same splits."
     if cv.get("vary_seeds"):
         yield "The models' seeds varied with the repeat and the fold."

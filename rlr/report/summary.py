@@ -134,6 +134,9 @@ def _verdict_on_one(comparison: Comparison, subject: str, differences: pd.DataFr
         return f"The control, {control}, has no result to test the others against."
     if differences is not None:
         differences = differences[differences["dataset"] == comparison.ranked.index[0]]
+    is_bootstrapped = comparison.ranked.index[0] in comparison.rules.bootstrapped
+    if is_bootstrapped and comparison.metric.formula == "custom":
+        return "A run folder cannot compute your own metric again, so chance is not ruled out."
     if differences is None or differences.empty:
         return "One score per model cannot tell whether that is chance."
     outcomes = {}
@@ -142,7 +145,8 @@ def _verdict_on_one(comparison: Comparison, subject: str, differences: pd.DataFr
         if subject in (row.first, row.second):
             other, side = (row.second, 1) if row.first == subject else (row.first, -1)
             outcomes[other] = side * sign, pd.isna(row.low)
-    test = f"corrected t-test with Holm's correction, α = {alpha:g}"
+    test = "paired bootstrap" if is_bootstrapped else "corrected t-test"
+    test += f" with Holm's correction, α = {alpha:g}"
     if constant := [other for other, (_, is_constant) in outcomes.items() if is_constant]:
         test += (
             f"; sign test for {listed(constant, _MOST_NAMED)}, the gap being equal in every fold"

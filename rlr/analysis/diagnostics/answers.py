@@ -68,9 +68,8 @@ class Answers:
 
     def at(self, positions: Positions) -> "Answers":
         arrays = {field.name: getattr(self, field.name) for field in fields(self)}
-        return replace(
-            self, **{k: own[positions] for k, own in arrays.items() if isinstance(own, np.ndarray)}
-        )
+        taken: Any = {k: own[positions] for k, own in arrays.items() if isinstance(own, np.ndarray)}
+        return replace(self, **taken)
 
     @cached_property
     def weight(self) -> Array:

@@ -33,7 +33,7 @@ def reach(units: int, alpha: float) -> float:
 def around(value: float, influence: Array, answers: Answers, alpha: float) -> Interval:
     """`influence` is what each entry adds to the estimate's error."""
     by_unit = np.bincount(answers.unit, influence)
-    units = np.count_nonzero(np.bincount(answers.unit, answers.weight))
+    units = int(np.count_nonzero(np.bincount(answers.unit, answers.weight)))
     margin = reach(units, alpha) * math.sqrt((by_unit**2).sum())
     return Interval(value, value - margin, value + margin)
 
@@ -60,7 +60,7 @@ def share(
     n, z = total**2 / (weight * answers.row_weight).sum(), float(-special.ndtri(alpha / 2))
     if answers.group is not None:
         sizes = np.bincount(answers.unit, weight)
-        if (groups := np.count_nonzero(sizes)) < 2:
+        if (groups := int(np.count_nonzero(sizes))) < 2:
             return Interval(p)
         if 0 < p < 1:
             variance = (np.bincount(answers.unit, weight * (hits - p)) ** 2).sum() / total**2

@@ -2,7 +2,10 @@
 
 from collections.abc import Iterator
 
+from typing import Any
+
 import numpy as np
+from numpy.typing import NDArray
 
 from rlr.analysis.diagnostics.answers import Answers, quantile_bins
 from rlr.analysis.diagnostics.calibration import bin_count
@@ -39,12 +42,12 @@ def residual_bins(answers: Answers, alpha: float) -> Iterator[dict[str, float]]:
             }
 
 
-def residual_points(answers: Answers) -> dict[str, Array]:
+def residual_points(answers: Answers) -> dict[str, NDArray[Any]]:
     """Return a sample of the rows, each as it was first held out. Every model gets the same."""
     first = np.unique(answers.row, return_index=True)[1]
     kept = np.sort(np.random.default_rng(0).permutation(len(first))[:MOST_POINTS])
     own = answers.at(first[kept])
-    return {"row": own.row, "predicted": own.predicted, "residual": own.y - own.predicted}  # type: ignore[dict-item]
+    return {"row": own.row, "predicted": own.predicted, "residual": own.y - own.predicted}
 
 
 def _quantiles(values: Array, weight: Array, shares: list[float]) -> list[float]:

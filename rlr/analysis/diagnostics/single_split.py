@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from itertools import combinations
 
 import numpy as np
@@ -22,16 +23,19 @@ Within = tuple[pd.DataFrame, pd.DataFrame]
 
 
 def with_paired_bootstrap(
-    run: Run, within: Mapping[str, Within], rules: Mapping[str, Rules]
+    run: Run, within: Mapping[str, Within], rules: Rules
 ) -> dict[str, Within]:
     """Fill in the datasets that have a test table. The dictionaries go by metric name."""
     records, found = run.manifest.datasets, dict(within)
-    if not any(record.test_file for record in records.values()):
+    if not rules.bootstrapped:
         return found
     errors, resamples = _errors(run)
     for metric in run.manifest.tuning_metrics:
         intervals, differences = within[metric.name]
-        intervals, own_rules, added = intervals.copy(), rules[metric.name], []
+        intervals, added = intervals.copy(), []
+        # In a mixed study, the control may not apply to this metric's datasets.
+        has_control = rules.control in run.scores(metric.name).columns
+        own_rules = rules if has_control else replace(rules, control=None)
         for dataset, drawn in resamples.items():
             own = errors.get((dataset, metric.name), {})
             rows = intervals[(intervals["dataset"] == dataset) & intervals["model"].isin(own)]
@@ -41,7 +45,7 @@ def with_paired_bootstrap(
             scores = dict(zip(rows["model"], rows["mean"], strict=True))
             added += [(dataset, *row) for row in _tests(scores, own, drawn, metric, own_rules)]
         every = [*differences.itertuples(index=False, name=None), *added]
-        every.sort(key=lambda row: list(records).index(row[0]))
+        every.sort(key=lambda row: list(records).index(str(row[0])))
         found[metric.name] = intervals, pd.DataFrame(every, columns=differences.columns)
     return found
 

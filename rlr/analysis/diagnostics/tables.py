@@ -41,7 +41,8 @@ class Diagnostics:
 def diagnose(run: Run) -> Diagnostics:
     """Without `diagnose` in the config, give only what a dataset or a model asked for."""
     is_full = bool(run.manifest.config.get("diagnose"))
-    tables, models = {"thresholds": thresholds(run)}, {}
+    tables = {"thresholds": thresholds(run)}
+    models: dict[str, list[str]] = {}
     if is_full or any(record.subgroups for record in run.manifest.datasets.values()):
         errors, models = _error_tables(run, is_full)
         tables |= errors | reliance_tables(run)

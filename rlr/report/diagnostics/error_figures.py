@@ -1,7 +1,7 @@
 """Figures of errors: three curves for a classifier, and residuals for a regressor."""
 
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import pandas as pd
@@ -27,7 +27,8 @@ def label_axes(panel: Axes, x: str, y: str, room: float = 0.36) -> None:
         (panel.yaxis, y, (0, 0.5), (-room, 0)),
     ):
         axis.set_label_text(short(text, 34))
-        axis.set_label_coords(*place, offset_copy(panel.transAxes, panel.figure, *shift))  # type: ignore[arg-type]
+        moved = offset_copy(panel.transAxes, cast("Canvas", panel.figure), shift[0], shift[1])
+        axis.set_label_coords(place[0], place[1], moved)
 
 
 def curves_figure(case: Case) -> Iterator[Figure]:

@@ -115,7 +115,7 @@ def _term_blocks(case: Case, model: str) -> Iterator[Block]:
         rest = shares["value"][_MOST_TERMS:]
         yield Table(
             case.name("term_importances"),
-            f"{model}'s terms, with their shares of its variation.",
+            f"{model}'s terms, with their shares of the mean absolute effect.",
             ["Term", "Share (%)"],
             [[row.feature, RATE(row.value)] for row in shares[:_MOST_TERMS].itertuples()],
             [[f"{len(rest)} more", RATE(rest.sum())]] * bool(len(rest)),

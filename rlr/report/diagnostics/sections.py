@@ -56,7 +56,9 @@ def _error_blocks(case: Case) -> Iterator[Block]:
     yield tables.confusion_table(case) if is_small else confusion_figure(case)
     is_binary = case.record.kind == "binary"
     rates, *rest = tables.binary_tables(case) if is_binary else tables.multiclass_tables(case)
-    yield from (rates, *curves_figure(case), *rest)
+    yield rates
+    yield from curves_figure(case)
+    yield from rest
 
 
 def _subgroup_blocks(case: Case) -> Iterator[Block]:

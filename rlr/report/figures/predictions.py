@@ -43,6 +43,8 @@ def roc_figures(findings: Findings, looks: Looks) -> Iterator[Figure]:
         if len(findings.tunings) > 1 and any(t.metric.needs == "scores" for t in findings.tunings)
         else "ROC curves, averaged over the test folds, with each model's mean AUC."
     )
+    if all(findings.run.manifest.datasets[dataset].test_file for dataset in rocs):
+        caption = caption.replace(", averaged over the test folds", "").replace("mean AUC", "AUC")
     if any(len(findings.run.manifest.datasets[dataset].classes) > 2 for dataset in rocs):
         caption += " With more than two classes, each counts against the rest."
     shown = {dataset: _shown(curves, findings.focus, looks) for dataset, curves in rocs.items()}

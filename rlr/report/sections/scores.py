@@ -10,15 +10,18 @@ from rlr.analysis.findings import Findings
 from rlr.analysis.ranks import TIE
 from rlr.analysis.units import best_scores, shortfalls, unit
 from rlr.core.metrics import Metric
+from rlr.report.diagnostics.within import interval_kind
 from rlr.report.document import Block, Bold, Figure, Heading, Paragraph, Table
 from rlr.report.figures.canvas import Looks
 from rlr.report.figures.intervals import interval_figures
 from rlr.report.figures.ranks import critical_difference_diagram
 from rlr.report.summary import summarise
-from rlr.report.wording import MISSING, PERCENT, Digits, digits, level, number, title
+from rlr.report.wording import MISSING, PERCENT, Digits, digits, number, title
 from rlr.wording import listed
 
 TRIVIAL = "Trivial baseline"
+_OVER_FOLDS = ": mean ± SD over the folds"
+_ON_TEST_TABLE = "'s test table"
 
 
 def cells(
@@ -69,9 +72,10 @@ def one_dataset_table(findings: Findings, dataset: str, order: list[str]) -> Tab
         footer.append(show.spread(trivial["mean"], trivial["sd"]))
     has_trivial = set(footer) != {MISSING}
     losses = listed(metric.label for metric in metrics if metric.lower_is_better)
+    is_tested = findings.run.manifest.datasets[dataset].test_file
     return Table(
         "summary",
-        f"Scores on {dataset}: mean ± SD over the folds, the best in bold"
+        f"Scores on {dataset}{_ON_TEST_TABLE if is_tested else _OVER_FOLDS}, the best in bold"
         f"{f'; lower is better for {losses}' * bool(losses)}."
         f"{about_trivial(findings) * has_trivial}",
         ["Model", *map(title, metrics)],
@@ -148,7 +152,7 @@ def by_dataset_table(comparison: Comparison, findings: Findings | None = None) -
         footer.append(["Mean rank", *cells(ranks, lambda rank: number(rank, 2), -1), ""])
     if scores.isna().any(axis=None):
         note += f" {MISSING} marks a missing result."
-    spread = ": mean ± SD over the folds" * bool(sds.notna().any(axis=None))
+    spread = _OVER_FOLDS * bool(sds.notna().any(axis=None))
     kept = slice(None if has_trivial else -1)
     return Table(
         metric.name,
@@ -167,10 +171,12 @@ def _intervals_table(findings: Findings, comparison: Comparison) -> Table:
     own = findings.intervals[metric.name].set_index("model").reindex(order)
     show = digits(metric, own["mean"])
     means = _spreads(own["mean"], own["sd"], show, metric)
+    [dataset], rules = comparison.scores.index, comparison.rules
+    what = f"{_OVER_FOLDS}, and the mean's"
+    what = f"{_ON_TEST_TABLE}, with its" if dataset in rules.bootstrapped else what
     return Table(
         metric.name,
-        f"{title(metric)} on {comparison.scores.index[0]}: mean ± SD over the folds, and the "
-        f"mean's {level(comparison.rules.alpha)} corrected resampled t interval.",
+        f"{title(metric)} on {dataset}{what} {interval_kind(rules, metric, [dataset])}.",
         ["Model", title(metric), "From", "To"],
         list(zip(order, means, cells(own["low"], show), cells(own["high"], show), strict=True)),
     )
@@ -193,8 +199,8 @@ def intervals(findings: Findings, metric: Metric, looks: Looks) -> Iterator[Figu
     models = [model for model in findings.run.manifest.models if model in set(rows["model"])]
     if rows["dataset"].nunique() == 1:
         models = list(rows.sort_values("mean", ascending=metric.sign < 0, kind="stable")["model"])
-    alpha = findings.run.manifest.config["alpha"]
-    caption = f"{title(metric)}, with its {level(alpha)} corrected resampled t interval."
+    rules = findings.leaderboards[0].comparison.rules
+    caption = f"{title(metric)}, with its {interval_kind(rules, metric, rows['dataset'])}."
     trivial = findings.trivial_scores(metric.name)["mean"].to_dict()
     return interval_figures(rows, models, metric, looks, caption, trivial)
 

@@ -6,6 +6,7 @@ import pandas as pd
 
 from rlr.analysis.comparison import Comparison
 from rlr.analysis.findings import Findings
+from rlr.report.diagnostics.within import kind_of_tests
 from rlr.report.document import Block, Bold, Heading, Paragraph, Table
 from rlr.report.figures.canvas import Looks
 from rlr.report.figures.ranks import critical_difference_diagram
@@ -75,7 +76,7 @@ def _within_datasets(comparison: Comparison, differences: pd.DataFrame) -> Itera
     metric, rules, scores = comparison.metric, comparison.rules, comparison.scores
     name, interval = f"differences_{metric.name}", f"{level(rules.alpha)} interval"
     caption = (
-        f"Corrected resampled t-tests on {metric.label}: "
+        f"{kind_of_tests(rules, differences['dataset'])} on {metric.label}: "
         f"{rules.control or 'the best model on each dataset'} minus each "
         f"model{', in points' * metric.in_percent}"
     )

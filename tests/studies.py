@@ -1,13 +1,17 @@
 """Small studies for the tests."""
 
+import contextlib
 import shutil
 import subprocess
 import sys
 import tempfile
 import time
+from concurrent.futures import Future
+from dataclasses import replace
 from pathlib import Path
 from unittest import mock
 
+import numpy as np
 import pandas as pd
 import psutil
 import yaml
@@ -17,7 +21,6 @@ import rlr
 from rlr.config.plan import make_plan
 from rlr.config.reading import read_config
 from rlr.execution.local import ThisProcess
-from rlr.running import Options
 from rlr.study import conduct
 
 ROOT = Path(__file__).resolve().parents[1]
@@ -26,16 +29,8 @@ BAYES = "sklearn.naive_bayes.GaussianNB"
 
 
 def write_table(path, rows=90, classes=2, seed=0, features=5):
-    X, y = make_classification(
-        rows,
-        features,
-        n_informative=3,
-        n_redundant=0,
-        n_classes=classes,
-        flip_y=0.15,
-        random_state=seed,
-    )
-    table = pd.DataFrame(X.round(6), columns=[f"x{i}" for i in range(features)]).assign(y=y)
+    X, y = classes_table(rows, classes, seed, features)
+    table = X.assign(y=y)
     table.to_csv(path, index=False)
     return table
 
@@ -61,12 +56,67 @@ def fit_here(folder, **values):
     return fit_config(write_config(folder, **values))
 
 
+class _Here(ThisProcess):
+    """Fits without workers, yet fills the cache, and lists the candidates that it fitted."""
+
+    def __init__(self):
+        super().__init__(catch=True)
+        self.fitted = []
+
+    def submit(self, dataset, batch, names, timeout):
+        self.fitted += [(dataset.name, candidate) for candidate in batch.candidates]
+        future = Future()
+        future.set_result(
+            replace(super().submit(dataset, batch, names, timeout).result(), modules={})
+        )
+        return future
+
+
+@contextlib.contextmanager
+def in_this_process():
+    """Run studies with no workers and no report. Yields the list of what gets fitted."""
+    pool = _Here()
+    with (
+        mock.patch("rlr.running.make_pool", return_value=pool),
+        mock.patch("rlr.refit.make_pool", return_value=pool),
+        mock.patch("rlr.api.conduct", lambda *given, **_: conduct(*given, renders=False)),
+    ):
+        yield pool.fitted
+
+
 def fit_config(path):
-    """Return a study's results without workers, cache or report."""
-    out = Path(tempfile.mkdtemp(dir=path.parent, prefix="run-"))
-    with mock.patch("rlr.running.make_pool", return_value=ThisProcess(catch=True)):
-        conduct(make_plan(read_config(path)), out, Options(), renders=False)
-    return rlr.load(out)
+    with in_this_process():
+        return rlr.run(path, tempfile.mkdtemp(dir=path.parent, prefix="run-"))
+
+
+def benchmark(*arguments, **settings):
+    with in_this_process():
+        return rlr.benchmark(*arguments, **settings)
+
+
+def values(results, metric, model=None):
+    rows = results.folds[results.folds["metric"] == metric]
+    return (rows if model is None else rows[rows["model"] == model])["value"].to_numpy()
+
+
+def classes_table(rows=90, classes=2, seed=0, features=5, **options):
+    X, y = make_classification(
+        rows,
+        features,
+        n_informative=3,
+        n_redundant=0,
+        n_classes=classes,
+        flip_y=0.15,
+        random_state=seed,
+        **options,
+    )
+    return pd.DataFrame(X.round(6), columns=[f"x{i}" for i in range(features)]), y
+
+
+def numbers_table(rows=90, seed=0):
+    X, _ = classes_table(rows, seed=seed)
+    noise = np.random.default_rng(seed).normal(size=rows)
+    return X, (3 * X["x0"] + X["x1"] ** 2 + noise).round(6).to_numpy()
 
 
 def tables(folder):

@@ -23,7 +23,7 @@ from sklearn.svm import SVC
 
 from rlr import InputError, RLRClassifier
 from rlr.analysis.findings import analyse
-from tests.studies import BAYES, fit_here, plan_study, write_table
+from tests.studies import BAYES, fit_here, plan_study, values, write_table
 
 SCORERS = {
     "accuracy": "accuracy",
@@ -33,10 +33,6 @@ SCORERS = {
 }
 CV = {"folds": 3, "inner_folds": 2, "seed": 3}
 TABLE = {"path": "table.csv", "target": "y"}
-
-
-def values(results, metric):
-    return results.folds.query("metric == @metric")["value"].to_numpy()
 
 
 def plain_script(table, steps, estimator, grid, scoring, repeats=1):

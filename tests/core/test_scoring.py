@@ -1,15 +1,22 @@
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from rlr.evaluation.scoring import Prediction, score
-from rlr.evaluation.selection import mean_over_folds, select
+from rlr.evaluation.selection import mean_over_folds
 from sklearn import metrics as reference
 
-from rlr.core.metrics import resolve_metrics
+from rlr.core.metrics import METRICS
+from rlr.core.prediction import Prediction
+from rlr.core.selection import mean_over_folds
 
 NAMES = ["accuracy", "balanced_accuracy", "auc", "f1", "mcc", "log_loss", "brier"]
-METRICS = resolve_metrics(NAMES, "nested")
+
+
+def score(y, classes, prediction, weights=None, names=NAMES):
+    return zip(
+        *(METRICS[name].measure(y, prediction, weights, classes) for name in names), strict=True
+    )
 
 
 @pytest.mark.filterwarnings("ignore::UserWarning")
@@ -21,7 +28,7 @@ def test_metrics_equal_scikit_learns(classes, extra, seed):
     p = rng.integers(4, size=(len(y), classes)) + np.eye(classes)[0]
     p /= p.sum(axis=1, keepdims=True)
     labels, binary = p.argmax(axis=1), classes == 2
-    values, _ = score(y, classes, Prediction(labels, p[:, 1:] if binary else p, p), METRICS)
+    values = list(next(score(y, classes, Prediction(labels, None, p))))
     # Equal to the last bit, so that near-ties are settled as GridSearchCV settles them.
     assert values[:4] == [
         reference.accuracy_score(y, labels),
@@ -40,17 +47,33 @@ def test_metrics_equal_scikit_learns(classes, extra, seed):
 
 def test_a_fold_of_one_class_has_accuracy_but_no_auc():
     y = np.zeros(3, dtype=int)
-    values, reasons = score(y, 2, Prediction(y, np.ones((3, 1))), METRICS)
+    values, reasons = score(y, 2, Prediction(y, np.ones((3, 1))))
     assert values[0] == 1
     assert np.isnan(values[2])
     assert reasons[2] == "a class is absent from the fold"
 
 
-def test_selection_prefers_low_losses_and_the_first_of_a_tie():
-    metrics = resolve_metrics(["accuracy", "log_loss", "auc"], "nested")
-    scores = np.array([[0.7, 0.5, np.nan], [0.9, 0.6, np.nan], [0.9, 0.2, np.nan]])
-    assert select(scores, metrics, None) == [1, 2, None]
-    assert select(scores, metrics, "log_loss") == [2, 2, 2]
+@given(classes=st.integers(2, 3), seed=st.integers(0, 10**6))
+@settings(max_examples=15)
+def test_weighted_metrics_equal_scikit_learns(classes, seed):
+    rng = np.random.default_rng(seed)
+    y, p, w = np.arange(20) % classes, rng.dirichlet(np.ones(classes), 20), rng.random(20)
+    labels, binary, weighted = p.argmax(axis=1), classes == 2, {"sample_weight": w}
+    assert list(next(score(y, classes, Prediction(labels, None, p), w))) == pytest.approx(
+        [
+            reference.accuracy_score(y, labels, **weighted),
+            reference.balanced_accuracy_score(y, labels, **weighted),
+            reference.roc_auc_score(y, p[:, 1] if binary else p, multi_class="ovr", **weighted),
+            reference.f1_score(y, labels, average="binary" if binary else "macro", **weighted),
+            reference.matthews_corrcoef(y, labels, **weighted),
+            reference.log_loss(y, p, **weighted),
+            reference.brier_score_loss(y, p, **weighted),
+        ]
+    )
+    true, guess = rng.normal(size=(2, 20))
+    oracles = (reference.root_mean_squared_error, reference.mean_absolute_error, reference.r2_score)
+    found = next(score(true, 0, Prediction(guess), w, ["rmse", "mae", "r2"]))
+    assert found == pytest.approx([oracle(true, guess, **weighted) for oracle in oracles])
 
 
 def test_a_missing_fold_is_not_averaged_away():

@@ -4,15 +4,16 @@ import time
 
 import numpy as np
 import pytest
-from rlr.evaluation import fingerprints
-from rlr.evaluation.cache import Cache
-from rlr.evaluation.evaluate import evaluate
 
 import rlr
+from rlr.core.prediction import Prediction
+from rlr.execution import fingerprints
+from rlr.execution.cache import Cache
+from rlr.execution.user_code import UserCode
 from tests.studies import (
     BAYES,
+    in_this_process,
     is_gone,
-    plan_study,
     start_rlr,
     tables,
     wait_until,
@@ -20,29 +21,42 @@ from tests.studies import (
     write_table,
 )
 
-MODELS = {"A": {"model": "svm", "grid": {"C": [1, 2]}}, "B": "mine.Model"}
+MODELS = {"A": {"model": "softmax", "grid": {"C": [1e-4, 1]}}, "B": BAYES}
 DATASETS = [{"path": "one.csv", "target": "y"}, {"path": "two.csv", "target": "y"}]
 EVERY_CELL = {(dataset, model) for dataset in ("one", "two") for model in "AB"}
 
 
 @pytest.fixture
-def refitted(tmp_path):
-    """Return a function that tells which (dataset, model) cells a changed study must refit."""
+def rerun(tmp_path):
+    """Run a study; return a function that runs a changed one, and gives its results and fits."""
     write_table(tmp_path / "one.csv", seed=1)
     write_table(tmp_path / "two.csv", seed=2)
-    (tmp_path / "parts").mkdir()
-    (tmp_path / "parts" / "base.py").write_text("from sklearn.naive_bayes import GaussianNB")
-    (tmp_path / "mine.py").write_text("from parts import base\nclass Model(base.GaussianNB): pass")
 
-    def tasks(**changes):
-        return plan_study(
-            tmp_path, **{"datasets": DATASETS, "models": MODELS} | changes
-        ).workload.tasks
+    def run(**changes):
+        study = {
+            "datasets": DATASETS,
+            "models": MODELS,
+            "cv": {"folds": 2},
+            "metrics": ["accuracy"],
+        }
+        with in_this_process() as fitted:
+            return rlr.run(write_config(tmp_path, **study | changes), tmp_path / "out"), fitted
 
-    known = {task.key for task in tasks()}
-    return lambda **changes: {
-        (t.dataset.name, t.model) for t in tasks(**changes) if t.key not in known
-    }
+    run()
+    return run
+
+
+@pytest.fixture
+def refitted(rerun):
+    """Return a function that tells which (dataset, model) cells a changed study refits."""
+
+    def cells(**changes):
+        tasks = rerun(**changes)[0].tasks
+        return set(
+            tasks.loc[~tasks["reused"], ["dataset", "model"]].itertuples(index=False, name=None)
+        )
+
+    return cells
 
 
 def test_renaming_reordering_and_report_settings_refit_nothing(refitted, tmp_path):
@@ -53,15 +67,13 @@ def test_renaming_reordering_and_report_settings_refit_nothing(refitted, tmp_pat
 
 
 def test_an_addition_fits_only_itself(refitted):
-    assert refitted(models={"C": BAYES, **MODELS}) == {("one", "C"), ("two", "C")}
+    assert refitted(models={"C": "svm", **MODELS}) == {("one", "C"), ("two", "C")}
     assert refitted(datasets=["sonar", *DATASETS]) == {("sonar", "A"), ("sonar", "B")}
 
 
-def test_a_changed_grid_refits_its_model(refitted):
-    assert refitted(models=MODELS | {"A": {"model": "svm", "grid": {"C": [1, 3]}}}) == {
-        ("one", "A"),
-        ("two", "A"),
-    }
+def test_a_wider_grid_fits_only_its_new_points(rerun):
+    _, fitted = rerun(models=MODELS | {"A": {"model": "softmax", "grid": {"C": [1e-4, 1, 3]}}})
+    assert {candidate["C"] for _, candidate in fitted} == {3}
 
 
 def test_a_changed_file_refits_its_dataset(refitted, tmp_path):
@@ -69,26 +81,36 @@ def test_a_changed_file_refits_its_dataset(refitted, tmp_path):
     assert refitted() == {("two", "A"), ("two", "B")}
 
 
-@pytest.mark.parametrize("file", ["mine.py", "parts/base.py"])
-def test_changed_model_code_refits_its_model(refitted, tmp_path, file):
-    with (tmp_path / file).open("a") as source:
-        source.write("\nCHANGED = True")
-    assert refitted() == {("one", "B"), ("two", "B")}
+def test_under_select_by_new_and_reordered_metrics_fit_nothing(rerun):
+    results, fitted = rerun(
+        metrics=["log_loss", "average_precision", "auc", "accuracy"], select_by="accuracy"
+    )
+    assert not fitted
+    assert results.folds["value"].notna().all()
 
 
-def test_changed_code_on_pythons_path_refits_its_model(tmp_path, monkeypatch):
-    (tmp_path / "lib").mkdir()
-    monkeypatch.syspath_prepend(tmp_path / "lib")
-    keys = set()
-    for comment in ("one", "two"):
-        (tmp_path / "lib" / "elsewhere.py").write_text(f"from sklearn.svm import SVC  # {comment}")
-        keys.add(plan_study(tmp_path, models={"A": "elsewhere.SVC"}).workload.tasks[0].key)
-    assert len(keys) == 2
+def test_a_new_metric_refits_only_the_candidates_that_it_newly_picks(rerun, tmp_path):
+    (tmp_path / "mine.py").write_text("def timid(y, probabilities): return -probabilities.std()")
+    results, fitted = rerun(metrics=[{"name": "timid", "call": "mine.timid"}, "accuracy"])
+    chosen = results.folds.query("model == 'A'").groupby("metric")["params"].agg(set)
+    assert dict(chosen) == {"timid": {'{"C": 0.0001}'}, "accuracy": {'{"C": 1}'}}
+    assert fitted == [("one", {"C": 1e-4})] * 2 + [("two", {"C": 1e-4})] * 2
+
+
+def test_a_threshold_and_a_calibration_fit_nothing_for_a_tuned_model(rerun):
+    adjusted = MODELS["A"] | {"calibrate": True, "threshold": {"sensitivity": 0.9}}
+    _, fitted = rerun(models={"A": adjusted, "Plain": MODELS["A"]}, optimism=True)
+    _, fitted = rerun(models={"A": adjusted | {"threshold": "f1"}}, optimism=True)
+    assert not fitted
 
 
 @pytest.mark.parametrize(
     "change",
-    [{"cv": {"seed": 1}}, {"cv": {"inner_folds": 2}}, {"metrics": ["f1"]}, {"protocol": "paper"}],
+    [
+        {"cv": {"folds": 2, "seed": 1}},
+        {"protocol": "paper"},
+        {"cv": {"folds": 2, "vary_seeds": True}},
+    ],
 )
 def test_a_changed_procedure_refits_everything(refitted, change):
     assert refitted(**change) == EVERY_CELL
@@ -100,21 +122,58 @@ def test_a_changed_library_version_refits_everything(refitted, monkeypatch):
 
 
 def test_a_damaged_cache_entry_is_absent_or_intact_but_never_wrong(tmp_path):
-    task = plan_study(tmp_path, models={"A": MODELS["A"]}).workload.tasks[0]
-    outcome, cache = evaluate(task.dataset, task.job), Cache(tmp_path / "cache")
-    cache.store(task.key, outcome)
-    assert cache.load(task.key) is not None
-    [entry] = (tmp_path / "cache").iterdir()
-    content = entry.read_bytes()
-    for at in range(0, len(content), 11):
+    stored = Prediction(np.arange(5) % 2, None, np.random.default_rng(0).random((5, 2)))
+    Cache(tmp_path, UserCode()).store("key", {"candidate": stored}, {})
+    [entry] = tmp_path.iterdir()
+    cache, content = Cache(tmp_path, UserCode()), entry.read_bytes()
+    assert cache.load("key")
+    for at in range(0, len(content), 7):
         entry.write_bytes(content[:at])
-        assert cache.load(task.key) is None
+        assert not cache.load("key")
         entry.write_bytes(content[:at] + bytes([content[at] ^ 0x55]) + content[at + 1 :])
-        if loaded := cache.load(task.key):
-            np.testing.assert_array_equal(loaded.outer, outcome.outer)
-            assert loaded.seconds == outcome.seconds
-    entry.with_name("other.npz").write_bytes(content)
-    assert cache.load("other") is None
+        for loaded in cache.load("key").values():
+            np.testing.assert_array_equal(loaded.probabilities, stored.probabilities)
+    entry.with_name("other-0.npz").write_bytes(content)
+    assert not Cache(tmp_path, UserCode()).load("other")
+
+
+def test_an_unchanged_study_is_not_rendered_again_unless_a_file_of_it_has_changed(
+    tmp_path, rlr_command
+):
+    out = tmp_path / "out"
+    command = (
+        "run",
+        write_config(tmp_path, cv=2, metrics=["f1"], models={"A": BAYES}),
+        "--out",
+        out,
+        "--jobs",
+        1,
+    )
+    output, page = rlr_command(*command)[1], out / "report.md"
+    written, text = page.stat().st_mtime_ns, page.read_bytes()
+    assert rlr_command(*command) == (0, output, "Reusing 2 of 2 tasks.\n")
+    assert page.stat().st_mtime_ns == written
+    assert rlr.load(out).tasks["reused"].all()
+    page.write_text("edited")
+    rlr_command(*command)
+    assert page.read_bytes() == text
+
+
+def test_a_killed_search_does_not_repeat_its_finished_trials(tmp_path):
+    log, out = tmp_path / "fits.log", tmp_path / "out"
+    slow = {"model": "odd_models.Odd", "params": {"pause": 0.26, "log": str(log)}}
+    search = slow | {"space": {"tag": {"int": [1, 1000]}}, "trials": 3}
+    config = write_config(
+        tmp_path, cv={"folds": 2, "inner_folds": 2}, bagging=True, models={"A": search}
+    )
+    process = start_rlr("run", config, "--out", out, "--jobs", 1)
+    wait_until(lambda: len(list(out.glob("cache/*.npz"))) >= 4)
+    process.kill()
+    process.communicate()
+    kept = len(list(out.glob("cache/*.npz")))
+    with in_this_process() as fitted:
+        rlr.run(config, out)
+    assert 0 < len(fitted) <= 12 - kept
 
 
 def test_a_second_run_fits_only_what_is_new_failed_or_damaged(tmp_path, rlr_command):
@@ -126,7 +185,7 @@ def test_a_second_run_fits_only_what_is_new_failed_or_damaged(tmp_path, rlr_comm
     command = ("run", config, "--out", out, "--jobs", 1)
     assert "Reusing 0 of 6" in rlr_command(*command)[2]
     first = tables(out)
-    next((out / "cache").iterdir()).write_bytes(b"damaged")
+    next(out.glob("cache/*.npz")).write_bytes(b"damaged")
     assert "Reusing 2 of 6" in rlr_command(*command)[2]
     assert tables(out) == first
     assert "Reusing 0 of 6" in rlr_command(*command, "--fresh")[2]
@@ -144,7 +203,7 @@ def test_killed_at_random_moments_a_study_resumes_to_identical_tables(tmp_path):
         return set(out.glob("cache/*.npz"))
 
     for stop in (signal.SIGKILL, signal.SIGINT, signal.SIGTERM):
-        goal = len(finished()) + rng.randint(1, 3)
+        goal = len(finished()) + rng.randint(2, 6)
         process = start_rlr("run", config, "--out", out, "--jobs", 2)
         wait_until(lambda goal=goal: len(finished()) >= goal)
         time.sleep(rng.uniform(0, 0.2))
@@ -156,6 +215,7 @@ def test_killed_at_random_moments_a_study_resumes_to_identical_tables(tmp_path):
         wait_until(lambda family=family: all(map(is_gone, family)))
         assert kept <= finished()
 
-    kept = finished()
-    assert rlr.run(config, out, jobs=2).tasks["reused"].sum() == len(kept)
+    kept = {path: path.stat().st_mtime_ns for path in finished()}
+    rlr.run(config, out, jobs=2)
+    assert kept == {path: path.stat().st_mtime_ns for path in kept}
     assert tables(out) == tables(tmp_path / "undisturbed")

@@ -1,0 +1,75 @@
+"""What someone sees whose model is still under development."""
+
+import pytest
+
+import rlr
+from rlr.core.outcome import Outcome
+from rlr.execution.schedule import in_order
+from tests.studies import BAYES, benchmark, write_config
+
+BROKEN = """
+import os
+from sklearn.naive_bayes import GaussianNB
+
+def inner(X):
+    raise KeyError(X.sum())
+
+class Broken(GaussianNB):
+    def fit(self, X, y):
+        print("from Python")
+        os.write(2, b"from compiled code\\n")
+        inner(X)
+"""
+
+
+@pytest.fixture
+def config(tmp_path):
+    (tmp_path / "mine.py").write_text(BROKEN)
+    return write_config(tmp_path, cv=3, metrics=["f1"], models={"Mine": "mine.Broken", "B": BAYES})
+
+
+def test_a_failure_shows_the_users_own_frames_once_and_prints_go_to_the_log(
+    config, tmp_path, capfd
+):
+    from rlr.cli.main import main
+
+    assert main(["run", str(config), "--out", str(tmp_path / "out"), "--jobs", "1"]) == 1
+    output, messages = capfd.readouterr()
+    assert "Mine failed in 3 tasks" in messages
+    assert messages.count("Traceback") == messages.count("raise KeyError(X.sum())") == 1
+    assert 'mine.py", line 12, in fit' in messages
+    assert "fitting.py" not in messages
+    assert "from Python" not in output + messages.replace('print("from Python")', "")
+    log = (tmp_path / "out" / "run.log").read_text(encoding="utf-8")
+    assert log.count("from Python\nfrom compiled code") == 3
+
+
+def test_debug_stops_at_the_first_failure_in_this_process(config, tmp_path, rlr_command):
+    status, output, messages = rlr_command("run", config, "--out", tmp_path / "out", "--debug")
+    assert (status, output) == (1, "from Python\n")
+    assert "in inner" in messages
+    with pytest.raises(KeyError):
+        rlr.run(config, tmp_path / "out", debug=True)
+
+
+def test_results_are_stored_before_the_report_is_drawn(tmp_path, monkeypatch):
+    monkeypatch.setattr("rlr.presentation.render", lambda run: 1 / 0)
+    with pytest.raises(ZeroDivisionError):
+        rlr.benchmark("heart", {"A": BAYES}, cv=2, out=tmp_path, debug=True)
+    assert rlr.load(tmp_path).scores("auc").notna().all(axis=None)
+
+
+def test_probabilities_that_do_not_sum_to_one_get_a_warning():
+    from sklearn.naive_bayes import GaussianNB
+
+    class Halved(GaussianNB):
+        def predict_proba(self, X):
+            return super().predict_proba(X) / 2
+
+    tasks = benchmark("heart", {"Halved": Halved(), "Sound": BAYES}, cv=2).tasks
+    assert list(tasks["warnings"].str.contains("do not sum to one")) == [True, True, False, False]
+
+
+def test_outcomes_come_in_order_however_long_the_first_one_takes():
+    late_first = [(at, Outcome(seconds=at)) for at in [*range(1, 30), 0]]
+    assert [outcome.seconds for outcome in in_order(late_first, most_held=3)] == list(range(30))

@@ -1,0 +1,100 @@
+import shutil
+
+import pandas as pd
+import pytest
+
+import rlr
+from rlr import InputError
+from rlr.results.merge import merge
+from tests.studies import BAYES, ROOT, benchmark, classes_table, fit_here, tables
+
+TUNED = {"model": "softmax", "grid": {"C": [1e-3, 1]}}
+STUDY = {"cv": 2, "metrics": ["auc", "log_loss"], "regimes": ["default", "tuned"]}
+TABLES = (
+    "auc",
+    "log_loss",
+    "ranks",
+    "pairs",
+    "intervals",
+    "differences",
+    "parameters",
+    "datasets",
+    "leaderboard",
+    "trivial",
+)
+
+
+def assert_same_tables(first, second):
+    for name in TABLES:
+        pd.testing.assert_frame_equal(first.table(name), second.table(name), check_exact=True)
+
+
+@pytest.mark.parametrize(
+    "parts",
+    [
+        [(["heart", "blobs"], {"A": TUNED}), (["heart", "blobs"], {"B": BAYES})],
+        [(["heart"], {"A": TUNED, "B": BAYES}), (["blobs"], {"A": TUNED, "B": BAYES})],
+        [(["heart", "blobs"], {"A": TUNED}), (["blobs", "heart"], {"A": TUNED, "B": BAYES})],
+    ],
+    ids=["by model", "by dataset", "overlapping"],
+)
+def test_two_runs_merged_give_the_tables_of_the_one_that_holds_both(tmp_path, parts):
+    whole = benchmark(["heart", "blobs"], {"A": TUNED, "B": BAYES}, **STUDY)
+    merge([benchmark(*part, **STUDY) for part in parts], tmp_path)
+    joined = rlr.load(tmp_path)
+    assert_same_tables(joined, whole)
+    assert len(joined.predictions) == len(whole.predictions)
+    pd.testing.assert_frame_equal(
+        *(pd.read_parquet(run.folder / "predictions/2_blobs.parquet") for run in (joined, whole))
+    )
+
+
+@pytest.mark.parametrize(
+    ("change", "cause"),
+    [
+        ({"datasets": {"d": classes_table(80)}}, 'dataset "d": rows is 90 in a and 80 in b'),
+        (
+            {"datasets": {"d": (classes_table()[0] + 1, classes_table()[1])}},
+            "checksum of its values",
+        ),
+        ({"cv": {"folds": 2, "seed": 1}}, "cv.seed is 0 in a and 1 in b"),
+        ({"bagging": True}, "bagging is False in a and True in b"),
+        ({"metrics": "f1"}, "metrics is auc in a and f1 in b"),
+        ({"models": {"A": "svm"}}, '"A" has other settings'),
+    ],
+)
+def test_merging_refuses_what_differs_and_names_it(
+    tmp_path, monkeypatch, rlr_command, change, cause
+):
+    monkeypatch.chdir(tmp_path)
+    study = {"datasets": {"d": classes_table()}, "models": {"A": BAYES}, "cv": 2, "metrics": "auc"}
+    benchmark(**study, out="a")
+    benchmark(**study | change, out="b")
+    status, _, message = rlr_command("merge", "a", "b", "--out", "c")
+    assert status == 2
+    assert cause in message
+    assert not (tmp_path / "c").exists()
+
+
+def test_a_run_of_format_1_merges_with_a_new_one(tmp_path, rlr_command):
+    old = shutil.copytree(ROOT / "tests/results/format-1/run", tmp_path / "old")
+    benchmark(
+        ["moons", "blobs"],
+        {"New": "softmax"},
+        cv={"folds": 2, "inner_folds": 2},
+        metrics="auc",
+        out=tmp_path / "new",
+    )
+    assert rlr_command("merge", old, tmp_path / "new", "--out", tmp_path / "both")[0] == 0
+    assert tables(tmp_path / "both")["auc.csv"].startswith(b"dataset,SVM,Bayes,Broken,New\n")
+
+
+def test_baselines_bring_their_datasets_and_settings_and_only_the_new_model_is_fitted(tmp_path):
+    base = fit_here(tmp_path, models={"A": TUNED}, **STUDY)
+    whole = fit_here(tmp_path, models={"A": TUNED, "B": BAYES}, **STUDY)
+    (tmp_path / "elsewhere").mkdir()
+    joined = benchmark(models={"B": BAYES}, baselines=base.folder, out=tmp_path / "elsewhere")
+    assert_same_tables(joined, whole)
+    assert len(list((tmp_path / "elsewhere").glob("cache/*.npz"))) == 2
+    with pytest.raises(InputError, match=r"baselines: cv\.folds is 3 in this study and 2"):
+        benchmark(models={"B": BAYES}, baselines=base.folder, cv=3)

@@ -2,8 +2,6 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from rlr.evaluation.scoring import Prediction, score
-from rlr.evaluation.selection import mean_over_folds
 from sklearn import metrics as reference
 
 from rlr.core.metrics import METRICS

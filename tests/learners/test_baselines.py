@@ -137,7 +137,7 @@ def test_a_misspelt_parameter_that_the_library_swallows_gets_a_warning(model, ca
 
 
 def test_a_misspelt_parameter_that_the_library_would_refuse_is_refused_first():
-    with pytest.raises(InputError, match='no parameter "dept". Did you mean "depth"'):
+    with pytest.raises(InputError, match=r'no parameter "dept"\. Did you mean "depth"'):
         benchmark("heart", Learner("catboost", params={"dept": 2}))
 
 

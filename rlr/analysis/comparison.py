@@ -87,6 +87,11 @@ class Comparison:
         # For two models it is a rough sign test, which takes four wins of four as significant.
         return self.critical_difference is not None and len(self.ranks) > 2
 
+    @property
+    def nemenyi_can_tell(self) -> bool:
+        """Tell whether the datasets are enough for any gap in rank to be significant."""
+        return self.uses_nemenyi and (self.critical_difference or 0) <= len(self.ranks) - 1
+
     def by_wilcoxon(self, a: str, b: str) -> int:
         """Return 1 if `a` is significantly better than `b`, -1 if it is worse, else 0."""
         return self._significant.get((a, b), 0)

@@ -129,7 +129,9 @@ def _narrow_probabilities(findings: Findings) -> Iterator[Caveat]:
 def board_caveats(board: Leaderboard) -> Iterator[Caveat]:
     comparison = board.comparison
     yield from left_out(comparison, Gravity.PARTIAL)
-    if comparison.pairs and len(comparison.scores) < comparison.datasets_needed:
+    # If neither test can, the answer says so.
+    is_weak = comparison.nemenyi_can_tell and bool(comparison.pairs)
+    if is_weak and len(comparison.scores) < comparison.datasets_needed:
         yield Caveat(
             Gravity.WEAK,
             f"Wilcoxon's test over {counted(len(comparison.pairs), 'pair')} can find nothing on "
@@ -155,6 +157,8 @@ def left_out(comparison: Comparison, gravity: Gravity) -> Iterator[Caveat]:
 
 def _outside_the_board(findings: Findings) -> Iterator[Caveat]:
     board = findings.leaderboards[0]
+    if board.kind:
+        yield Caveat(Gravity.PARTIAL, f"The answer covers only the {board.kind} datasets.")
     if absent := [m for m in findings.run.manifest.models if m not in board.table.index]:
         yield Caveat(
             Gravity.PARTIAL,

@@ -28,7 +28,10 @@ def failures(run: Run) -> Iterator[str]:
 
 def gaps(run: Run) -> Iterator[str]:
     """Describe the metrics that are missing although their task ended well."""
-    labels = {metric.name: metric.label for metric in run.manifest.metrics}
+    manifest = run.manifest
+    leading = {record.rank_by for record in manifest.datasets.values()}
+    shown = [*manifest.metrics, *(m for m in manifest.tuning_metrics if m.name in leading)]
+    labels = {metric.name: metric.label for metric in shown}
     missing = run.folds[run.folds["value"].isna()]
     missing = missing[~missing["reason"].isin(run.failures["error"])]
     missing = missing[missing["metric"].isin(labels)]

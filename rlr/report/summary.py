@@ -151,13 +151,13 @@ def _verdict_on_one(comparison: Comparison, subject: str, differences: pd.DataFr
 
 
 def _verdict_on_many(comparison: Comparison, subject: str) -> str:
-    alpha, (n, k) = comparison.rules.alpha, comparison.ranked.shape
+    alpha, n = comparison.rules.alpha, len(comparison.ranked)
     others = list(comparison.ranks.index.drop(subject))
     wilcoxon = {other: comparison.by_wilcoxon(subject, other) for other in others}
     nemenyi = {other: comparison.by_nemenyi(subject, other) for other in others}
     most_shared = max((p.wins + p.ties + p.losses for p in comparison.pairs), default=0)
     wilcoxon_can = most_shared >= comparison.datasets_needed
-    nemenyi_can = comparison.uses_nemenyi and (comparison.critical_difference or 0) <= k - 1
+    nemenyi_can = comparison.nemenyi_can_tell
     if not wilcoxon_can and not nemenyi_can:
         if not comparison.pairs:
             return f"The control, {comparison.rules.control}, has too few results to be tested."

@@ -9,7 +9,11 @@ def test_an_edge_is_flagged_when_it_wins_but_not_when_it_ties(tmp_path):
         "Too narrow": {"model": "softmax", "grid": {"C": [1e-5, 1e-4, 1e-3]}},
         "Flat": {"model": "odd_models.Odd", "grid": {"tag": [1, 2, 3]}},
     }
-    [edge] = analyse(fit_here(tmp_path, metrics=["log_loss"], models=models)).tunings[0].edges
+    [edge] = (
+        analyse(fit_here(tmp_path, cv={"folds": 3}, metrics=["log_loss"], models=models))
+        .tunings[0]
+        .edges
+    )
     assert (edge.model, edge.parameter, edge.value, edge.is_lowest) == (
         "Too narrow",
         "C",

@@ -9,6 +9,7 @@ STUDY = {
     "datasets": ["haberman"],
     "models": CONSTANT,
     "metrics": ["accuracy"],
+    "cv": {"folds": 3},
     "published": "printed.csv",
 }
 

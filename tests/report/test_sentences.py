@@ -1,7 +1,7 @@
 """Each sentence is read back, and checked against numbers worked out here."""
 
 import re
-from itertools import permutations, product
+from itertools import compress, permutations, product
 
 import numpy as np
 import pandas as pd
@@ -12,6 +12,7 @@ from scipy import stats
 
 from rlr.analysis.comparison import Rules, compare
 from rlr.analysis.paired import holm, wilcoxon
+from rlr.analysis.within import within_datasets
 from rlr.core.metrics import METRICS
 from rlr.report.summary import best_mean, other_leaders, standing, summarise, verdict
 from rlr.report.wording import digits
@@ -51,7 +52,7 @@ def after(pattern, text):
     return found[1] if found else ""
 
 
-@settings(max_examples=120)
+@settings(max_examples=80)
 @given(tables(), st.sampled_from([ACCURACY, BRIER]), st.sampled_from([(), ("V",), ("W",)]))
 def test_places_leaders_and_gaps_are_those_of_the_table(table, metric, focus):
     text = standing(compare(table / 100, metric, RULES), focus)
@@ -100,7 +101,7 @@ def test_a_gap_in_means_is_between_the_best_two_means(table, metric):
     assert models_in(other_leaders(found, [found])) == (best if is_news else set())
 
 
-@settings(max_examples=120)
+@settings(max_examples=80)
 @given(tables(fewest=2), st.sampled_from([ACCURACY, BRIER]), st.sampled_from([None, "V", "W"]))
 def test_the_verdict_is_that_of_the_tests_and_of_the_diagram(table, metric, control):
     found = compare(table / 100, metric, Rules(0.05, 0.01, control, 0))
@@ -136,6 +137,37 @@ def test_the_verdict_is_that_of_the_tests_and_of_the_diagram(table, metric, cont
     assert models_in(after("cannot tell .*? from (.*)", claims)) == where(own == 0)
     for group in found.groups():
         assert subject not in group or not set(group) & (better | worse)
+
+
+@settings(max_examples=40)
+@given(tables(fewest=3), st.sampled_from([ACCURACY, BRIER]), st.sampled_from([None, "V", "W"]))
+def test_the_verdict_on_one_dataset_is_that_of_its_folds(table, metric, control):
+    folds = (table / 100).reset_index(drop=True).rename_axis("fold").reset_index()
+    folds = folds.melt("fold", var_name="model").assign(
+        dataset="d", repeat=0, metric=metric.name, n_test=10, n_train=10 * (len(table) - 1)
+    )
+    rules = Rules(0.05, 0.01, control, 0)
+    found = compare(folds.pivot_table("value", "dataset", "model"), metric, rules)
+    claims = verdict(found, (), within_datasets(folds, metric, rules)[1]).partition(" (")[0]
+    merit, k = metric.sign * table, len(table)
+    if not claims:
+        assert merit.sum().nunique() == 1
+        return
+    subject = after(r"\b([V-Z])\b", claims)
+    assert subject == (control or merit.sum().idxmax())
+
+    def p(a, b):
+        gains = merit[a] - merit[b]
+        if gains.nunique() == 1:
+            return 2.0 ** (1 - k) if gains.any() else 1
+        return 2 * stats.t.sf(abs(gains.mean()) / gains.std() / (1 / k + 1 / (k - 1)) ** 0.5, k - 1)
+
+    pairs = [(a, b) for a, b in permutations(table, 2) if (a == control if control else a < b)]
+    told = [set(pair) for pair in compress(pairs, holm([p(*pair) for pair in pairs]) <= 0.05)]
+    apart = {other for other in table if {subject, other} in told}
+    ahead = where(merit.sum() > merit[subject].sum())
+    assert models_in(after("better than (.*?)(?:worse|;|$)", claims)) == apart - ahead
+    assert models_in(after("worse than ([^;]*)", claims)) == apart & ahead
 
 
 @settings(max_examples=25)

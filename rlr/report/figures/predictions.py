@@ -31,7 +31,6 @@ from rlr.results.manifest import DatasetRecord
 from rlr.results.run import Run
 
 _RATE_TICKS = {0: "0", 0.5: "0.5", 1: "1"}
-_MOST_CURVES = 8
 _MOST_DATASETS_IN_FULL = 3
 
 
@@ -45,10 +44,13 @@ def roc_figures(findings: Findings, looks: Looks) -> Iterator[Figure]:
     )
     if any(len(findings.run.manifest.datasets[dataset].classes) > 2 for dataset in rocs):
         caption += " With more than two classes, each counts against the rest."
-    shown = {dataset: _shown(curves, findings.focus, looks) for dataset, curves in rocs.items()}
+    # A legend that is both wide and tall would run into the curves.
+    is_wide = len(rocs) > 2 and any(len(model) > 14 for own in rocs.values() for model in own)
+    most = 5 if is_wide else 8
+    shown = {name: _shown(own, findings.focus, looks, most) for name, own in rocs.items()}
     if any(len(shown[dataset]) < len(curves) for dataset, curves in rocs.items()):
         caption += (
-            f" A panel shows at most {_MOST_CURVES} learners, each at its best: "
+            f" A panel shows at most {most} learners, each at its best: "
             f"{'yours, then ' * bool(findings.focus)}those with the highest AUC."
         )
 
@@ -66,11 +68,11 @@ def roc_figures(findings: Findings, looks: Looks) -> Iterator[Figure]:
         yield Figure(name, caption, partial(draw, datasets))
 
 
-def _shown(rocs: dict[str, Roc], focus: Sequence[str], looks: Looks) -> dict[str, Roc]:
+def _shown(rocs: dict[str, Roc], focus: Sequence[str], looks: Looks, most: int) -> dict[str, Roc]:
     by_learner: dict[int, str] = {}
     for model in sorted(rocs, key=lambda model: (model not in focus, -rocs[model].auc)):
         by_learner.setdefault(looks[model].position, model)
-    return {model: rocs[model] for model in list(by_learner.values())[:_MOST_CURVES]}
+    return {model: rocs[model] for model in list(by_learner.values())[:most]}
 
 
 def _roc_panel(panel: Axes, rocs: dict[str, Roc], looks: Looks, height: float) -> None:

@@ -91,4 +91,5 @@ def elo_figure(board: Leaderboard, looks: Looks, name: str) -> Iterator[Figure]:
         return canvas
 
     interval = level(board.comparison.rules.alpha)
-    yield Figure(name, f"Elo, with its {interval} interval from resampling the datasets.", draw)
+    caption = f"Elo, with its {interval} interval from resampling the datasets."
+    yield Figure(name, caption + " Some may run off the axis." * board.has_open_intervals, draw)

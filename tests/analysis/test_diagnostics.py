@@ -213,6 +213,7 @@ ORACLES = {
     ("auc", 3): lambda y, _, p, **w: metrics.roc_auc_score(y, p, multi_class="ovr", **w),
     ("average_precision", 2): lambda y, _, p, **w: metrics.average_precision_score(y, p, **w),
     ("log_loss", 3): lambda y, _, p, **w: metrics.log_loss(y, p, **w),
+    ("neg_log_loss", 2): lambda y, _, p, **w: -metrics.log_loss(y, p, **w),
     ("brier", 2): lambda y, _, p, **w: metrics.brier_score_loss(y, p, **w),
     ("rmse", 0): lambda y, guess, _, **w: metrics.root_mean_squared_error(y, guess, **w),
     ("mae", 0): lambda y, guess, _, **w: metrics.mean_absolute_error(y, guess, **w),
@@ -257,9 +258,9 @@ def test_a_scorer_resampled_on_part_of_the_rows_gives_the_error_of_all(monkeypat
     monkeypatch.setattr(bootstrap, "_MOST_ROWS", 2000)
     answers = Answers.of(*held_out(20_000, k=0))
     errors = resampled_errors(
-        stored("neg_mean_absolute_error"), answers, Resamples.of(20_000, 0, resamples=300)
+        stored("neg_mean_squared_error"), answers, Resamples.of(20_000, 0, resamples=300)
     )
-    assert errors.std() == pytest.approx(stats.sem(abs(answers.y - answers.predicted)), rel=0.15)
+    assert errors.std() == pytest.approx(stats.sem((answers.y - answers.predicted) ** 2), rel=0.15)
 
 
 def test_the_paired_bootstrap_agrees_with_the_paired_t_test_and_wilson():

@@ -24,6 +24,12 @@ MOST_BLOCKS = 2000
 _MOST_CUTS = 250
 # A metric that cannot be reduced is resampled on about so many rows.
 _MOST_ROWS = 10_000
+# scikit-learn's scorers that are minus a built-in metric, which is a hundred times quicker.
+_NEGATED = {
+    "neg_log_loss": "log_loss",
+    "neg_root_mean_squared_error": "rmse",
+    "neg_mean_absolute_error": "mae",
+}
 
 
 @dataclass(frozen=True, eq=False)
@@ -77,6 +83,8 @@ def measured(metric: Metric, answers: Answers) -> float:
 
 def resampled_errors(metric: Metric, answers: Answers, resamples: Resamples) -> Array:
     """Return how far each resample moves the metric; NaN where it has no value."""
+    if twin := _NEGATED.get(metric.formula):
+        return -resampled_errors(METRICS[twin], answers, resamples)
     block, blocks = resamples.block[answers.unit], resamples.counts.shape[1]
     # The first is the rows as they are.
     counts = np.vstack([np.ones(blocks), resamples.counts])

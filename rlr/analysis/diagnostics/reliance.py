@@ -16,7 +16,8 @@ _COPIED = {
 
 def reliance_tables(run: Run) -> dict[str, pd.DataFrame]:
     rows = run.explanations
-    by_fold = rows[rows["kind"] == "importance"].groupby([*_CELL, "feature"], sort=False)["value"]
+    shuffled = rows[rows["kind"] == "importance"].rename(columns={"at": "metric"})
+    by_fold = shuffled.groupby([*_CELL, "metric", "feature"], sort=False)["value"]
     importances = by_fold.agg(importance="mean", least="min", most="max", folds="size")
     return {"importances": importances.reset_index()} | {
         name: rows.loc[rows["kind"].isin(kinds), [*_CELL, *columns]]

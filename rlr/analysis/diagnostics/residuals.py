@@ -1,7 +1,6 @@
 """A regressor's errors. A residual is the true value less the predicted one."""
 
 from collections.abc import Iterator
-
 from typing import Any
 
 import numpy as np

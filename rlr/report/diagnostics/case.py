@@ -9,6 +9,7 @@ import pandas as pd
 
 from rlr.analysis.findings import Findings
 from rlr.analysis.units import magnitude
+from rlr.core.metrics import METRICS, Metric
 from rlr.report.figures.canvas import Looks, file_name
 from rlr.report.wording import MISSING, Digits, level, number
 from rlr.results.manifest import DatasetRecord
@@ -54,6 +55,11 @@ class Case:
     def by_model(self, table: str) -> Iterator[tuple[str, pd.DataFrame]]:
         """Yield the models that have rows in a table, best first."""
         return ((m, rows) for m in self.models if not (rows := self.rows(table, m)).empty)
+
+    def shuffled_by(self, model: str) -> Metric:
+        """Return the metric of a model's importances, which need not be one of the study's."""
+        name = self.rows("importances", model)["metric"].iloc[0]
+        return (METRICS | self.findings.metrics)[name]
 
     def name(self, stem: str) -> str:
         """Name a table or a figure."""

@@ -26,7 +26,9 @@ def leader_blocks(case: Case) -> Iterator[Block]:
     for model in list(explained)[:1]:
         yield Paragraph(reliance(case, model))
         yield _importance_figure(case, model)
-        yield from _effects_figure(case, model)
+        # A model's own curves say as much, with bands.
+        if model != case.leader or case.rows("terms", model).empty:
+            yield from _effects_figure(case, model)
     yield from _own_reasons(case, case.leader)
     if len(explained) > 1:
         yield Table(
@@ -39,7 +41,9 @@ def leader_blocks(case: Case) -> Iterator[Block]:
 
 
 def other_blocks(case: Case) -> Iterator[Block]:
-    """Show the best model that has coefficients, and the best that has terms, if neither leads."""
+    """Show what `leader_blocks` left: effects, and the best models with terms and coefficients."""
+    if not case.rows("terms", case.leader).empty:
+        yield from _effects_figure(case, case.leader)
     best = [next(iter(dict(case.by_model(table))), None) for table in ("terms", "coefficients")]
     for model in dict.fromkeys(best):
         if model and model != case.leader:
@@ -63,7 +67,7 @@ def _leading_columns(rows: pd.DataFrame) -> list[str]:
 
 
 def _importance_figure(case: Case, model: str) -> Figure:
-    metric, every = case.findings.leading_metric(case.dataset), case.rows("importances", model)
+    metric, every = case.shuffled_by(model), case.rows("importances", model)
     rows, folds = _descending(every, "importance")[:MOST_ROWS], every["folds"].max()
 
     def draw() -> Canvas:
@@ -81,8 +85,8 @@ def _importance_figure(case: Case, model: str) -> Figure:
 
     which = f"the leading {len(rows)} of {len(every)} columns" * (len(rows) < len(every))
     spread = f" Bars are means over {folds} folds, and lines span those folds." * int(folds > 1)
-    caption = f"{model}'s permutation importance for {which or 'each column'}.{spread}"
-    return Figure(case.name("importances"), caption, draw)
+    caption = f"{model}'s permutation importance on {metric.label}, for {which or 'each column'}."
+    return Figure(case.name("importances"), caption + spread, draw)
 
 
 def _effects_figure(case: Case, model: str) -> Iterator[Figure]:
@@ -178,6 +182,7 @@ def _curves(case: Case, model: str, rows: pd.DataFrame, ylabel: str) -> Canvas:
         below=max(0.22, 0.85 * inches(turned) + 0.1),
         legend={label: look.dotted_line for label, look in looks.items() if label},
     )
+    axes[0].yaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
     columns = set(case.rows("importances").get("feature", ()))
     for at, (panel, (name, own)) in enumerate(zip(axes, features.items(), strict=True)):
         if at:

@@ -29,7 +29,7 @@ def diagnostic_sections(findings: Findings, looks: Looks) -> list[Section]:
         section("What a model gets wrong", for_each(_error_blocks), is_long),
         section("Scores by subgroup", for_each(_subgroup_blocks), is_long),
         section("What it relies on", for_each(reliance.leader_blocks), is_long),
-        section("Other models' curves and coefficients", for_each(reliance.other_blocks), True),
+        section("More on what models rely on", for_each(reliance.other_blocks), True),
         section("Thresholds", _thresholds_table(findings), True),
     ]
 

@@ -84,7 +84,7 @@ def _risks(case: Case) -> str:
         return ""
     is_calibrated = case.findings.run.manifest.models[case.leader].calibrate
     remedy = "" if is_calibrated else '; the model\'s option "calibrate" may mend that'
-    return f"Its probabilities are {listed(found)} to be read as risks{remedy}."
+    return f"Read as risks, its probabilities are {listed(found)}{remedy}."
 
 
 def _mistakes(case: Case) -> str:
@@ -157,13 +157,15 @@ def widest_gap(case: Case) -> str:
 
 
 def reliance(case: Case, model: str) -> str:
-    metric = case.findings.leading_metric(case.dataset)
+    metric = case.shuffled_by(model)
     rows = case.rows("importances", model).sort_values("importance", ascending=False, kind="stable")
     rows = rows[rows["importance"] > 0]
     if rows.empty:
         return f"No column, when shuffled, worsens {model}'s {metric.label}."
     top, rest = rows.iloc[0], list(rows["feature"][1:3])
-    show = digits(metric, case.findings.run.scores(metric.name).loc[case.dataset])
+    show = (
+        digits(metric, top["importance"]) if metric.in_percent else three_digits(top["importance"])
+    )
     return (
         f"{model} relies most on {top['feature']}: shuffling that column among held-out rows "
         f"worsens its {metric.label} by {show.gap(top['importance'])}."

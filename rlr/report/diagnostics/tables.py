@@ -140,10 +140,10 @@ def subgroups_table(case: Case) -> Table:
     columns = {title(metric): ("score", digits(metric, rows["score"]))}
     if case.record.kind == "binary":
         columns |= {f"{_RATES[name]} (%)": (name, RATE) for name in list(_RATES)[:3]}
-    elif case.record.kind == "multiclass":
-        columns["Wrong (%)"] = "error_rate", RATE
-    else:
+    elif case.record.kind == "regression":
         columns["Mean residual"] = "mean_residual", three_digits(rows["mean_residual"])
+    elif metric.formula != "accuracy":
+        columns["Wrong (%)"] = "error_rate", RATE
     notes = [
         f" Only a column's {MOST_VALUES} commonest values are shown." * (len(rows) < len(every)),
         f" {metric.label} is your own function, which a run folder cannot compute again."

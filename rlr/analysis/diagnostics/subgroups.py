@@ -61,7 +61,9 @@ def subgroup_scores(
         score = Interval(measured(metric, own)) if metric else Interval()
         if metric and seed is not None and at in commonest and not np.isnan(score.value):
             resamples = Resamples.of(own.unit.max() + 1, seed)
-            score = resamples.interval(score.value, resampled_errors(metric, own, resamples), alpha)
+            found = resamples.interval(score.value, resampled_errors(metric, own, resamples), alpha)
+            # An interval of no width comes of rows that are all alike, and is no certainty.
+            score = found if found.low < found.high else score
         row = {"column": partition.column, "value": partition.values[at]}
         yield row | {"rows": round(own.part.sum()), **score.named("score"), **_errors(own, alpha)}
 

@@ -10,7 +10,7 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
 from rlr.report.diagnostics.case import MOST_LINES, MOST_ROWS, RATE, Case, three_digits
-from rlr.report.diagnostics.sentences import reliance
+from rlr.report.diagnostics.sentences import reliance, relied_on
 from rlr.report.document import Block, Figure, Paragraph, Table
 from rlr.report.figures.canvas import FAINT, GREY, WIDTH, Canvas, Look, inches, panels, short
 from rlr.report.wording import MISSING, title
@@ -62,8 +62,7 @@ def _descending(rows: pd.DataFrame, column: str) -> pd.DataFrame:
 
 
 def _leading_columns(rows: pd.DataFrame) -> list[str]:
-    names = _descending(rows[rows["importance"] > 0], "importance")["feature"]
-    return [*names, *[MISSING] * 3][:3]
+    return [*relied_on(rows)["feature"], *[MISSING] * 3][:3]
 
 
 def _importance_figure(case: Case, model: str) -> Figure:
@@ -177,7 +176,7 @@ def _curves(case: Case, model: str, rows: pd.DataFrame, ylabel: str) -> Canvas:
         ylabel=ylabel,
         columns=4,
         width=min(WIDTH, 1 + 2 * len(features)),
-        left=0.45,
+        left=0.5,
         between=0.2,
         below=max(0.22, 0.85 * inches(turned) + 0.1),
         legend={label: look.dotted_line for label, look in looks.items() if label},

@@ -2,12 +2,16 @@
 
 import math
 
+import pandas as pd
+
 from rlr.report.diagnostics.case import Case, count, percent, three_digits
 from rlr.report.wording import digits
 from rlr.wording import listed, quote
 
 # Departures from perfect calibration that are too small to act on.
 _SLOPES, _INTERCEPT = (0.8, 1.25), 0.2
+# In a smaller subgroup, a bootstrap interval is too narrow to rest a sentence on.
+_LEAST_ROWS, _LEAST_CASES = 30, 10
 
 
 def headline(case: Case) -> str:
@@ -25,7 +29,8 @@ def opening(case: Case) -> str:
     else:
         sentences = [_commonest_mistake(case)]
     notes = [
-        "Counts are means over the repeats." * (case.is_repeated and bool(case.record.classes)),
+        "A row that was held out repeatedly counts once."
+        * (case.is_repeated and bool(case.record.classes)),
         "Shares and means go by the rows' weights." * case.record.weighted,
     ]
     return " ".join(filter(None, [headline(case), *sentences, *notes]))
@@ -134,8 +139,9 @@ def widest_gap(case: Case) -> str:
     """Name the two values of one column between which the leader's score differs most surely."""
     metric = case.findings.leading_metric(case.dataset)
     rows = case.rows("subgroups", case.leader).dropna(subset="score_low")
-    # An interval of no width comes of too few rows, and proves nothing.
-    rows = rows[rows["score_low"] < rows["score_high"]]
+    rows = rows[rows["rows"] >= _LEAST_ROWS]
+    if case.record.kind == "binary":
+        rows = rows[rows["cases"].between(_LEAST_CASES, rows["rows"] - _LEAST_CASES)]
     ends = [
         (own.loc[own["score_high"].idxmin()], own.loc[own["score_low"].idxmax()])
         for _, own in rows.groupby("column", sort=False)
@@ -156,10 +162,15 @@ def widest_gap(case: Case) -> str:
     )
 
 
+def relied_on(importances: pd.DataFrame) -> pd.DataFrame:
+    """Return the columns that matter, most first: those with a hundredth of the first's worth."""
+    rows = importances.sort_values("importance", ascending=False, kind="stable")
+    return rows[rows["importance"] > max(0, rows["importance"].max() / 100)]
+
+
 def reliance(case: Case, model: str) -> str:
     metric = case.shuffled_by(model)
-    rows = case.rows("importances", model).sort_values("importance", ascending=False, kind="stable")
-    rows = rows[rows["importance"] > 0]
+    rows = relied_on(case.rows("importances", model))
     if rows.empty:
         return f"No column, when shuffled, worsens {model}'s {metric.label}."
     top, rest = rows.iloc[0], list(rows["feature"][1:3])
@@ -168,7 +179,8 @@ def reliance(case: Case, model: str) -> str:
     )
     return (
         f"{model} relies most on {top['feature']}: shuffling that column among held-out rows "
-        f"worsens its {metric.label} by {show.gap(top['importance'])}."
+        f"worsens its {metric.label} by {show.gap(top['importance'])}"
+        f"{', though not in every fold' * bool(top['least'] <= 0)}."
         + f" Next {'come' if len(rest) > 1 else 'comes'} {listed(rest)}."
         * bool(rest)
         + " This shows what the model uses, not what causes the target; columns that carry the "

@@ -148,7 +148,7 @@ def subgroups_table(case: Case) -> Table:
         f" Only a column's {MOST_VALUES} commonest values are shown." * (len(rows) < len(every)),
         f" {metric.label} is your own function, which a run folder cannot compute again."
         if metric.formula == "custom"
-        else f" {MISSING} marks a score that those rows leave undefined."
+        else " A dash marks a score that those rows leave undefined."
         * bool(rows[[name for name, _ in columns.values()]].isna().any(axis=None)),
     ]
     return Table(

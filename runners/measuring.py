@@ -14,7 +14,8 @@ from pathlib import Path
 from typing import TypeVar
 
 import psutil
-from rlr.evaluation.manifest import hardware
+
+from rlr.results.describe import hardware
 
 Result = TypeVar("Result")
 

@@ -1,5 +1,6 @@
 """Whether a model exists and accepts its parameters, without fitting it."""
 
+import importlib
 import inspect
 import re
 import warnings
@@ -165,6 +166,12 @@ def _unknown(name: str, owner: str, known: list[str]) -> str:
 
 
 def cannot_import(path: str, error: BaseException) -> str:
+    if isinstance(error, AttributeError) and hasattr(error.obj, "__path__"):
+        # Resolving a path hides why a package's module could not be imported.
+        try:
+            importlib.import_module(inner := f"{error.obj.__name__}.{error.name}")  # type: ignore[attr-defined]
+        except ImportError as cause:
+            error = error if cause.name == inner else cause
     for name, alias in ALIASES.items():
         if (
             isinstance(error, ModuleNotFoundError)

@@ -125,7 +125,7 @@ def _check_baseline(config: Config, manifest: Manifest, name: str, run: Any) -> 
 
 def _load_datasets(config: Config) -> list[_Loaded]:
     loaded: dict[str, _Loaded] = {}
-    problems, settings = [], config.settings
+    problems, left_out, settings = [], [], config.settings
     per_dataset = settings.cv.repeats * len(config.models) * (1 + len(settings.sizes))
     for position, spec in enumerate(settings.datasets):
         try:
@@ -136,12 +136,20 @@ def _load_datasets(config: Config) -> list[_Loaded]:
             for dataset in load(spec, Path(config.code.folder)):
                 if dataset.name in loaded:
                     raise InputError(f'two datasets are named "{dataset.name}". Give one a "name".')
-                loaded[dataset.name] = _split(config, dataset)
+                try:
+                    loaded[dataset.name] = _split(config, dataset)
+                except InputError as error:
+                    if spec.openml_suite is None:
+                        raise
+                    left_out.append(f"Left a task of OpenML suite {spec.openml_suite} out. {error}")
+                    print(left_out[-1], file=sys.stderr)
+                    continue
                 _check_width(config, dataset)
         except InputError as error:
             problems.append(Problem(("datasets", position), str(error)))
-    if problems:
-        raise config.origin.error(problems)
+    if problems or not loaded:
+        raise config.origin.error(problems or [Problem(("datasets",), left_out[0])])
+    next(iter(loaded.values())).warnings.extend(left_out)
     return list(loaded.values())
 
 

@@ -18,7 +18,15 @@ class _LightGBM(Booster):
         "n_jobs": 1,
         "verbose": -1,
     }
-    unlisted = ("extra_trees", "min_data_per_group", "cat_smooth", "cat_l2", "max_bin", "verbose")
+    unlisted = (
+        "extra_trees",
+        "min_data_per_group",
+        "cat_smooth",
+        "cat_l2",
+        "max_bin",
+        "verbose",
+        "verbosity",
+    )
 
     def _boost(self, X: Any, y: Any, weights: Any, X_stop: Any, y_stop: Any) -> Any:
         model = self._make()

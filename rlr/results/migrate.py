@@ -41,7 +41,8 @@ def migrate(stored: dict[str, Any]) -> dict[str, Any]:
         "config": config,
         "recipe": {
             "models": {
-                name: {key: record[key] for key in ("model", "params", "grid")}
+                name: {key: record[key] for key in ("model", "grid")}
+                | {"params": {k: v for k, v in record["params"].items() if k not in record["grid"]}}
                 | {"sample": record["candidates"]}
                 for name, record in stored["models"].items()
             }

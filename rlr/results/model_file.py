@@ -209,6 +209,8 @@ def _load_safely(content: bytes, trust: bool = False) -> Predictor:
 
 def _is_known_class(name: str) -> bool:
     """A module's own classes only: not its functions, nor what it imports from elsewhere."""
+    if name == "sklearn.metrics.pairwise.rbf_kernel":  # The one function that an alias holds.
+        return True
     if not name.startswith((*_OUR_PACKAGES, *_OTHERS)):
         return False
     module, _, attribute = name.rpartition(".")

@@ -94,7 +94,18 @@ def test_a_bagged_ensemble_predicts_as_it_did_for_a_test_table():
     X, y = numbers_table()
     data = rlr.Dataset(X[:60].assign(y=y[:60]), "y", test=X[60:].assign(y=y[60:]))
     results = benchmark(
-        data, {"K": Learner("knn", trials=5)}, bagging=True, regimes="ensembled", metrics="rmse"
+        data,
+        {
+            "K": Learner(
+                "forest",
+                params={"n_estimators": 1},
+                space={"random_state": {"int": [0, 99]}},
+                trials=5,
+            )
+        },
+        bagging=True,
+        regimes="ensembled",
+        metrics="rmse",
     )
     model = fit(results, "K (ensembled)")
     assert len(model.params) > 1

@@ -148,7 +148,7 @@ def without_sentinels(
 ) -> NDArray[np.float64]:
     """Blank the numbers that stand for a missing value, such as -999, and refuse infinities."""
     sentinels = [as_number(text.strip()) for text in missing]
-    sentinels += [float(text) for text in missing if text.lower() in ("inf", "-inf")]
+    sentinels += [float(text) for text in missing if re.fullmatch("(?i)[-+]?inf(inity)?", text)]
     if sentinels:
         values = np.where(np.isin(values, sentinels), np.nan, values)
     if not allow_infinite and (is_infinite := np.isinf(values)).any():

@@ -27,7 +27,11 @@ def is_libsvm(head: list[str]) -> bool:
     # A header shows that "12:30" is a time, in a table separated by spaces.
     has_header = bool(rows) and len(rows[0].split()) > 1 and not re.search(r"\d", rows[0])
     has_plain_cells = any(":" not in word for text in rows[1:] for word in text.split()[1:])
-    if has_header and has_plain_cells:
+    # Dates and times in a comma-separated row look like a label and a pair.
+    has_delimited_header = bool(rows) and bool(
+        re.fullmatch(r"[^:]*[^\W\de][^:]*[,;][^:]*", rows[0])
+    )
+    if (has_header and has_plain_cells) or has_delimited_header:
         return False
     return with_pairs > 0 and with_pairs + labels_alone > len(rows) / 2
 

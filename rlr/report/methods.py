@@ -15,12 +15,6 @@ from rlr.results.manifest import Manifest, ModelRecord
 from rlr.wording import counted, listed
 
 _LONGEST_AXIS = 6
-_THRESHOLDS = {
-    "probability": "positive from a probability of {}",
-    "metric": "threshold chosen on validation rows for {}",
-    "cost": "threshold chosen on validation rows, a miss costing {} false alarms",
-    "sensitivity": "threshold chosen on validation rows for a sensitivity of at least {}",
-}
 
 
 @dataclass(frozen=True)
@@ -99,10 +93,6 @@ def _model(record: ModelRecord, kinds: set[bool]) -> str:
         parts.append(f"at most {record.budget:g} s for a search")
     if record.stops_early:
         parts.append("stopped early on validation rows")
-    if record.calibrate:
-        parts.append("calibrated on validation rows")
-    for rule, goal in (record.threshold or {}).items():
-        parts.append(_THRESHOLDS[rule].format(setting(goal)))
     if record.preprocess != "default":
         own = record.preprocess
         parts.append("no preprocessing" if own == "none" else f"preprocessing: {setting(own)}")

@@ -224,13 +224,13 @@ def test_a_search_is_traced_trial_by_trial_under_each_regime(tmp_path, pages):
 def test_the_methods_paragraph_tells_what_was_done(tmp_path, pages):
     models = {
         "A": {"model": "svm", "grid": {"C": [1, 2, 3]}, "sample": 2},
-        "B": {"model": "svm", "grid": {"gamma": [1, 2]}, "threshold": {"cost": 4}},
+        "B": {"model": "svm", "grid": {"gamma": [1, 2]}},
     }
     results = fit_here(tmp_path, cv=QUICK | {"repeats": 2}, select_by="f1", models=models)
     text = pages(results)["details.md"].rpartition("Methods")[2]
     for fact in (
         "A (SVC; gamma=auto; C in {1, 2, 3}; 2 grid points drawn",
-        "B (SVC; gamma in {1, 2}; threshold chosen on validation rows, a miss costing 4 false",
+        "B (SVC; gamma in {1, 2})",
         "stratified 3-fold",
         "repeated 2 times",
         "for F1 by an inner stratified 2-fold",

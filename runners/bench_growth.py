@@ -2,10 +2,11 @@
 
 import time
 import tracemalloc
+from collections.abc import Callable
 from unittest.mock import patch
 
 import numpy as np
-from measuring import begin, timed
+from measuring import begin
 from threadpoolctl import threadpool_limits
 
 from rlr import RLRClassifier
@@ -14,14 +15,20 @@ from rlr.models.paper.kernel_products import KernelProducts
 LAMBDAS = [{"lam": 0.1 + i} for i in range(10)]
 
 
+def cpu_seconds(action: Callable[[], object]) -> float:
+    started = time.process_time()
+    action()
+    return time.process_time() - started
+
+
 def multiply_rate() -> float:
     """Return the best float32 flop/s on square matrices."""
     square = np.random.default_rng(0).random((2000, 2000), dtype=np.float32)
-    return 2 * 2000**3 / timed(lambda: square @ square, repeats=5)[1]
+    return 2 * 2000**3 / min(cpu_seconds(lambda: square @ square) for _ in range(5))
 
 
 def measure(rows: int) -> tuple[float, float, float, float]:
-    """Return the seconds, those spent in products, the products' flops, and the peak bytes."""
+    """Return the CPU seconds, those spent in products, the products' flops, and the peak bytes."""
     X = np.random.default_rng(0).standard_normal((rows, 10))
     y = X[:, 0] * X[:, 1] + X[:, 2] ** 2 > 1
     flops = in_products = 0.0
@@ -29,15 +36,15 @@ def measure(rows: int) -> tuple[float, float, float, float]:
 
     def counted(self: KernelProducts, factors: np.ndarray, squared: bool = False) -> np.ndarray:
         nonlocal flops, in_products
-        started = time.perf_counter()
+        started = time.process_time()
         product = multiply(self, factors, squared)
-        in_products += time.perf_counter() - started
+        in_products += time.process_time() - started
         flops += 2 * product.size * rows
         return product
 
     arguments = X, y, X[:1], LAMBDAS
     with patch.object(KernelProducts, "_times", counted):
-        _, taken = timed(lambda: RLRClassifier()._predict_grid(*arguments))
+        taken = cpu_seconds(lambda: RLRClassifier()._predict_grid(*arguments))
     tracemalloc.start()
     RLRClassifier(max_iter=1)._predict_grid(*arguments)
     peak = tracemalloc.get_traced_memory()[1]

@@ -17,7 +17,9 @@ from rlr.models.paper.kernel_products import Kernel, KernelProducts
 _LEAST_FAST_ETA = 1e-2
 # A batch shares Python's overhead. Past these sizes it leaves the processor's cache instead.
 _BATCH_CELLS = 30_000
-_BATCH_BYTES = 4_000_000
+_BATCH_BYTES = 5_000_000
+# A larger kernel spends its time in products, and keeps the cache to itself.
+_SHARING_BYTES = 1_600_000
 # One kernel's products are no faster per system beyond this many.
 _SYSTEMS_PER_KERNEL = 64
 # Smaller entries change no float64 sum, and their products turn subnormal, which slows BLAS down.
@@ -99,6 +101,7 @@ def _batches(
             kernels.append(kernel)
             is_last = value == values[-1] and part[-1] == systems[-1]
             size = sum(kernel.bytes for kernel in kernels)
-            if is_last or size > _BATCH_BYTES or len(rows) * len(r2) > _BATCH_CELLS:
+            is_full = size > _BATCH_BYTES or len(rows) * len(r2) > _BATCH_CELLS
+            if is_last or is_full or kernel.bytes > _SHARING_BYTES:
                 yield rows, KernelProducts(kernels, np.array(owners), lam[rows])
                 rows, owners, kernels = [], [], []

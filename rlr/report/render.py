@@ -49,7 +49,7 @@ def to_files(report: Report) -> dict[str, bytes]:
 
 
 def _image(figure: Figure) -> Image:
-    """Hold off the garbage collector, whose passes over the whole heap cost a fifth of the time."""
+    """Hold off the garbage collector, whose passes over the whole heap slow the drawing."""
     was_enabled = gc.isenabled()
     gc.disable()
     try:

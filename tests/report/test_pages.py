@@ -102,7 +102,9 @@ def test_results_give_their_tables_and_figures(single, pages):
     assert isinstance(figure, matplotlib.figure.Figure)
     assert figure._repr_png_()[0].startswith(b"\x89PNG")
     legend = {text.get_text() for text in figure.axes[0].texts}
-    assert legend == {f"{m}  {auc:.3f}" for m, auc in single.scores("auc").iloc[0].items()}
+    assert legend - {"moons"} == {
+        f"{m}  {auc:.3f}" for m, auc in single.scores("auc").iloc[0].items()
+    }
     assert "<td>Bayes</td>" in single._repr_html_()
     assert repr(pickle.loads(pickle.dumps(single))) == repr(single)
     with pytest.raises(KeyError, match=r'Did you mean "roc".*boundaries_1_moons'):
@@ -149,7 +151,7 @@ def test_a_winner_that_says_little_is_flagged(tmp_path):
 def test_a_grid_of_any_values_has_its_heat_map(tmp_path, axis):
     models = {"A": {"model": "svm", "grid": axis | {"C": [1, 2]}}}
     results = fit_here(tmp_path, cv=QUICK, metrics=["auc"], models=models)
-    cells = results.figure("grid_1_a").axes[0].collections[0].get_array()
+    cells = results.figure("grid_1_a").axes[0].collections[-1].get_array()
     assert cells.count() == cells.size == 2 * len(*axis.values())
 
 

@@ -16,6 +16,7 @@ import matplotlib as mpl
 import matplotlib.figure
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
+from matplotlib.collections import LineCollection
 from matplotlib.font_manager import FontProperties
 from matplotlib.lines import Line2D
 from matplotlib.textpath import text_to_path
@@ -27,8 +28,6 @@ WIDTH = 7.0
 PANELS_PER_FIGURE = 12
 GREY = "#777777"
 FAINT = "#dddddd"
-# The arguments of `panels` for those that go on to `share_ticks`.
-SHARED: Any = {"between": 0.22, "below": 0.06, "foot": 0.15}
 _DPI = 200
 # Neither is dated. Run-length coding packs flat colours about as well as the default, and sooner.
 _SAVING: Any = {
@@ -189,12 +188,11 @@ def panels(
     left: float = 0.4,
     between: float = 0.5,
     below: float = 0.22,
-    foot: float = 0,
     legend: Mapping[str, Mapping[str, Any]] | None = None,
 ) -> tuple[Canvas, list[Axes]]:
     """Return a canvas with a panel, `height` inches tall, for each title.
 
-    `left`, `between` and `below` leave room for tick labels, and `foot` more under the last row.
+    `left`, `between` and `below` leave room for tick labels.
     `legend` gives each label's arguments of `Axes.plot`.
     """
     columns = 2 if len(titles) == 4 and columns == 3 else min(columns, len(titles))
@@ -204,7 +202,7 @@ def panels(
     key_columns = max(1, int((width - 0.2) / (inches(labels) + 0.6)))
     key = 0.19 * math.ceil(len(labels) / key_columns) + 0.08 * bool(labels)
     left, above = left + 0.22 * bool(ylabel), 0.25 if any(titles) else 0.08
-    bottom, right = foot + (0.24 if xlabel else 0.04), 0.18
+    bottom, right = 0.24 if xlabel else 0.04, 0.18
     total = key + rows * (above + height + below) + bottom
     across = (width - left - right - between * (columns - 1)) / columns
     canvas, axes = Canvas((width, total)), []
@@ -236,20 +234,55 @@ def panels(
     return canvas, axes
 
 
-def share_ticks(
-    axes: Sequence[Axes], x: Mapping[float, str], y: Mapping[float, str], is_turned: bool = False
-) -> None:
-    """Label the last row of panels, and the first column."""
-    corners = [panel.get_position().p0 for panel in axes]
-    for panel, (left, bottom) in zip(axes, corners, strict=True):
-        if bottom == corners[-1][1]:
-            panel.set_xticks(list(x), x.values(), rotation=90 * is_turned)
-        else:
-            panel.xaxis.set_visible(False)
-        if left == corners[0][0]:
-            panel.set_yticks(list(y), y.values())
-        else:
-            panel.yaxis.set_visible(False)
+@dataclass(frozen=True)
+class Scale:
+    label: str
+    low: float
+    high: float
+    ticks: Mapping[float, str]
+
+
+def tiles(
+    titles: Sequence[str], height: float, x: Scale, y: Scale
+) -> tuple[Canvas, Axes, list[tuple[float, float]]]:
+    """Lay out panels that have the same scales in one Axes, which is faster than `panels`.
+
+    Last comes what to add to each panel's x and y. For the first it is nothing.
+    """
+    columns = 2 if len(titles) == 4 else min(3, len(titles))
+    rows, between, above = math.ceil(len(titles) / columns), 0.22, 0.3
+    widest = inches(list(x.ticks.values()))
+    is_turned = widest * len(x.ticks) > 1.5
+    canvas, [axes] = panels(
+        [" "],
+        rows * (height + above) - above,
+        x.label,
+        y.label,
+        width=WIDTH if columns > 2 else 2.4 + 2.1 * columns,
+        left=inches(list(y.ticks.values())) + 0.15,
+        below=0.08 + widest if is_turned else 0.22,
+    )
+    across = (axes.get_position().width * canvas.get_figwidth() + between) / columns - between
+    step_x = (x.high - x.low) * (1 + between / across)
+    step_y = (y.high - y.low) * (1 + above / height)
+    shifts = [(at % columns * step_x, -(at // columns) * step_y) for at in range(len(titles))]
+    frames = []
+    for title, (dx, dy) in zip(titles, shifts, strict=True):
+        frames.append(
+            [(x.low + dx, y.high + dy), (x.low + dx, y.low + dy), (x.high + dx, y.low + dy)]
+        )
+        place = dx + (x.low + x.high) / 2, dy + y.high + 0.06 / height * (y.high - y.low)
+        axes.text(*place, short(title, int(17 * across) + 4), ha="center")
+    axes.spines[:].set_visible(False)
+    axes.add_collection(LineCollection(frames, colors="black", linewidths=0.6, clip_on=False))
+    last_row = shifts[(rows - 1) * columns :]
+    places = [dx + tick for dx, _ in last_row for tick in x.ticks]
+    axes.set_xticks(places, [*x.ticks.values()] * len(last_row), rotation=90 * is_turned)
+    places = [dy + tick for _, dy in shifts[::columns] for tick in y.ticks]
+    axes.set_yticks(places, [*y.ticks.values()] * rows)
+    axes.set_xlim(x.low, x.high + (columns - 1) * step_x)
+    axes.set_ylim(y.low - (rows - 1) * step_y, y.high)
+    return canvas, axes, shifts
 
 
 def logarithmic(panel: Axes, low: float, high: float) -> None:

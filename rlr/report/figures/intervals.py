@@ -104,7 +104,7 @@ def _many_panels(
     xlabel: str,
     looks: Looks,
 ) -> Canvas:
-    """Lay all the panels out in one Axes, in inches down from the top: four times as fast."""
+    """Lay all the panels out in one Axes, in inches down from the top, which is twice as fast."""
     count, labels = len(by_dataset), [short(model) for model in models]
     columns = min(count, 4 if len(models) > 10 else 2 if count == 4 else 3)
     left, between, above, below = inches(labels) + 0.15, 0.3, 0.27, 0.24

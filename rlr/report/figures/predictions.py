@@ -16,16 +16,16 @@ from rlr.report.figures.canvas import (
     FAINT,
     GREY,
     PANELS_PER_FIGURE,
-    SHARED,
     Canvas,
     Look,
     Looks,
+    Scale,
     colour,
     file_name,
     pages,
     panels,
-    share_ticks,
     short,
+    tiles,
 )
 from rlr.results.manifest import DatasetRecord
 from rlr.results.run import Run
@@ -56,12 +56,12 @@ def roc_figures(findings: Findings, looks: Looks) -> Iterator[Figure]:
 
     def draw(datasets: Sequence[str]) -> Canvas:
         height = 1.75 if len(datasets) > 2 else 2.7
-        canvas, axes = panels(
-            datasets, height, "False positive rate", "True positive rate", left=0.3, **SHARED
+        x, y = (
+            Scale(f"{side} positive rate", -0.02, 1.02, _RATE_TICKS) for side in ("False", "True")
         )
-        share_ticks(axes, _RATE_TICKS, _RATE_TICKS)
-        for panel, dataset in zip(axes, datasets, strict=True):
-            _roc_panel(panel, shown[dataset], looks, height)
+        canvas, axes, shifts = tiles(datasets, height, x, y)
+        for (dx, dy), dataset in zip(shifts, datasets, strict=True):
+            _roc_panel(axes, dx, dy, shown[dataset], looks, height)
         return canvas
 
     for name, datasets in pages(_in_order(findings, rocs), "roc"):
@@ -75,18 +75,19 @@ def _shown(rocs: dict[str, Roc], focus: Sequence[str], looks: Looks, most: int) 
     return {model: rocs[model] for model in list(by_learner.values())[:most]}
 
 
-def _roc_panel(panel: Axes, rocs: dict[str, Roc], looks: Looks, height: float) -> None:
+def _roc_panel(
+    axes: Axes, dx: float, dy: float, rocs: dict[str, Roc], looks: Looks, height: float
+) -> None:
     shown = sorted(rocs, key=lambda model: rocs[model].auc)
-    panel.plot([0, 1], [0, 1], color=FAINT, linewidth=0.8)
-    x = np.append(0, FALSE_POSITIVE_RATES)
+    axes.plot([dx, dx + 1], [dy, dy + 1], color=FAINT, linewidth=0.8)
+    x = dx + np.array([0, *FALSE_POSITIVE_RATES, np.nan, 0.86, 1])
     for row, model in enumerate(shown):
         # The legend's sample is a last stretch of the same line, far cheaper than a `Legend`.
         y = (0.11 + 0.125 * row) / height
-        curve = np.append(0, rocs[model].true_positive_rates)
-        panel.plot([*x, np.nan, 0.86, 1], [*curve, np.nan, y, y], **looks[model].line)
+        curve = np.array([0, *rocs[model].true_positive_rates, np.nan, y, y])
+        axes.plot(x, dy + curve, **looks[model].line)
         label = f"{short(model, 24)}  {rocs[model].auc:.3f}"
-        panel.text(0.84, y, label, ha="right", va="center", size=8)
-    panel.set(xlim=(-0.02, 1.02), ylim=(0, 1.02))
+        axes.text(dx + 0.84, dy + y, label, ha="right", va="center", size=8)
 
 
 def predicted_figures(findings: Findings, looks: Looks) -> Iterator[Figure]:

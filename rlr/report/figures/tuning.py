@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
 from rlr.analysis.findings import Findings
@@ -16,16 +15,15 @@ from rlr.analysis.units import perfect_score, shortfalls
 from rlr.core.metrics import Metric
 from rlr.report.document import Figure
 from rlr.report.figures.canvas import (
-    SHARED,
     Canvas,
     Looks,
+    Scale,
     file_name,
-    inches,
     logarithmic,
     pages,
     panels,
-    share_ticks,
     short,
+    tiles,
 )
 from rlr.report.wording import digits, setting, title
 from rlr.wording import listed
@@ -55,56 +53,43 @@ def grid_figures(findings: Findings) -> Iterator[Figure]:
                 f"{model}: {listed(dict.fromkeys(metric.label for *_, metric in part))} over its "
                 f"grid of {listed(grid)}, averaged over the "
                 f"{'inner' if manifest.nested else 'test'} folds. Each panel runs from the worst "
-                "score in its title (dark) to the best (light, starred). Hatched was not scored.",
+                "score in its title (dark) to the best (light, starred). White was not scored.",
                 partial(_heat_maps, grid, part),
             )
 
 
 def _heat_maps(grid: dict[str, list[Any]], maps: Sequence[tuple[str, Surface, Metric]]) -> Canvas:
-    (x_name, x_axis), (y_name, y_axis) = grid.items()
-    x_ticks, y_ticks = _ticks(x_axis), _ticks(y_axis)
-    x_width = inches(list(x_ticks.values()))
-    is_turned = x_width * len(x_ticks) > 1.5
-    canvas, axes = panels(
-        [dataset for dataset, *_ in maps],
-        1.3 if len(maps) > 2 else 2.2,
-        x_name,
-        y_name,
-        left=inches(list(y_ticks.values())) + 0.15,
-        **SHARED | ({"foot": x_width} if is_turned else {}),
-    )
-    for panel, (dataset, points, metric) in zip(axes, maps, strict=True):
-        _heat_map(panel, grid, points, metric, dataset)
-    share_ticks(axes, x_ticks, y_ticks, is_turned)
+    merits = [_merit(grid, points, metric) for _, points, metric in maps]
+    titles = []
+    for (dataset, _, metric), merit in zip(maps, merits, strict=True):
+        show = digits(metric, merit.compressed())
+        worst, best = (show(metric.sign * end) for end in (merit.min(), merit.max()))
+        titles.append(f"{short(dataset, 17)}: {worst} to {best}")
+    x, y = (_scale(name, axis) for name, axis in grid.items())
+    canvas, axes, shifts = tiles(titles, 1.3 if len(maps) > 2 else 2.2, x, y)
+    for (dx, dy), merit in zip(shifts, merits, strict=True):
+        across, up = (np.arange(size + 1) - 0.5 for size in merit.shape)
+        axes.pcolormesh(dx + across, dy + up, merit.T, cmap="viridis")
+        column, row = np.unravel_index(merit.argmax(), merit.shape)
+        axes.plot(dx + column, dy + row, "w*", markeredgecolor="black", markersize=9)
     return canvas
 
 
-def _ticks(axis: list[Any]) -> dict[float, str]:
+def _scale(name: str, axis: list[Any]) -> Scale:
     is_numeric = all(type(value) in (int, float) for value in axis)
     step = -(-len(axis) // (_MOST_TICKS if is_numeric else 2 * _MOST_TICKS))
-    return {at: short(setting(axis[at]), 20) for at in range(0, len(axis), step)}
+    ticks = {float(at): short(setting(axis[at]), 20) for at in range(0, len(axis), step)}
+    return Scale(name, -0.5, len(axis) - 0.5, ticks)
 
 
-def _heat_map(
-    panel: Axes, grid: dict[str, list[Any]], points: Surface, metric: Metric, dataset: str
-) -> None:
+def _merit(grid: dict[str, list[Any]], points: Surface, metric: Metric) -> np.ma.MaskedArray:
     places = {name: {_key(v): at for at, v in enumerate(axis)} for name, axis in grid.items()}
     merit = np.full([len(axis) for axis in grid.values()], np.nan)
     for point, value in points:
         cell = tuple(places[name].get(_key(point.get(name))) for name in grid)
         if None not in cell:
             merit[cell] = metric.sign * value
-    if np.isnan(merit).any():
-        panel.patch.set(hatch="////", edgecolor="#bbbbbb")
-    edges = [np.arange(size + 1) - 0.5 for size in merit.shape]
-    panel.pcolormesh(*edges, merit.T, cmap="viridis")
-    if np.isnan(merit).all():
-        return
-    x, y = np.unravel_index(np.nanargmax(merit), merit.shape)
-    panel.plot(x, y, marker="*", color="white", markeredgecolor="black", markersize=9)
-    show = digits(metric, merit)
-    worst, best = (show(metric.sign * end) for end in (np.nanmin(merit), np.nanmax(merit)))
-    panel.set_title(f"{short(dataset, 18)}: {worst} to {best}", y=1, size=9)
+    return np.ma.masked_invalid(merit)
 
 
 def _key(value: Any) -> str:

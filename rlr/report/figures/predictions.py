@@ -42,6 +42,8 @@ def roc_figures(findings: Findings, looks: Looks) -> Iterator[Figure]:
         if len(findings.tunings) > 1 and any(t.metric.needs == "scores" for t in findings.tunings)
         else "ROC curves, averaged over the test folds, with each model's mean AUC."
     )
+    if all(findings.run.manifest.datasets[dataset].test_file for dataset in rocs):
+        caption = caption.replace(", averaged over the test folds", "").replace("mean AUC", "AUC")
     if any(len(findings.run.manifest.datasets[dataset].classes) > 2 for dataset in rocs):
         caption += " With more than two classes, each counts against the rest."
     # A legend that is both wide and tall would run into the curves.

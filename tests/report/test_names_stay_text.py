@@ -20,7 +20,7 @@ MARKDOWN = MarkdownIt("commonmark").enable(["table", "strikethrough"])
 
 def texts(page, tags="t[hd]"):
     cells = re.findall(rf"<({tags})(?: [^>]*)?>(.*?)</\1>", page, re.DOTALL)
-    plain = [re.sub("</?(strong|small)>", "", cell) for _, cell in cells]
+    plain = [re.sub('</?(strong|small)( class="interval")?>', "", cell) for _, cell in cells]
     assert not any("<" in cell for cell in plain)
     return list(map(html.unescape, plain))
 

@@ -51,7 +51,7 @@ def main() -> None:
         # In turn, so that both meet the same load on the machine.
         for _ in range(1 if quick else 3):
             printed, plain = timed(lambda: subprocess.check_output([sys.executable, "-c", script]))
-            harness = rlr_command("run", config, "--out", out, "--fresh")[0]
+            harness = rlr_command("run", config, "--out", out, "--fresh").seconds
             print(f"Plain script: {plain:.1f} s. rlr run, with its report: {harness:.1f} s.")
             ratios.append(harness / plain)
         ours = pd.read_csv(out / "tables" / "accuracy.csv")["SVM"]

@@ -2,22 +2,25 @@
 
 import argparse
 import contextlib
+import os
 import re
 import resource
 import subprocess
 import sys
 import time
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor, wait
 from functools import cache
 from math import inf
 from pathlib import Path
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 import psutil
 
 from rlr.results.describe import hardware
 
 Result = TypeVar("Result")
+ROOT = Path(__file__).resolve().parents[1]
 
 
 @cache
@@ -57,20 +60,40 @@ def own_peak_bytes() -> int:
     return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * unit
 
 
-def rlr_command(*arguments: str | Path) -> tuple[float, float]:
-    """Run the command line; return its seconds, and the peak megabytes of its largest worker."""
-    started, peak = time.perf_counter(), 0
-    command = [sys.executable, "-m", "rlr", *map(str, arguments)]
-    process = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
-    while process.poll() is None:
+class Cost(NamedTuple):
+    seconds: float
+    # Of the command and its workers.
+    cpu_seconds: float
+    # Peak megabytes.
+    own_memory: float
+    worker_memory: float
+
+
+def rlr_command(*arguments: str | Path, source: Path = ROOT) -> Cost:
+    """Run the command line of the checkout in `source`."""
+    return python_command("-m", "rlr", *arguments, source=source)
+
+
+def python_command(*arguments: str | Path, source: Path = ROOT) -> Cost:
+    command, environment = (
+        [sys.executable, *map(str, arguments)],
+        os.environ | {"PYTHONPATH": str(source)},
+    )
+    started, before, own, worker = time.perf_counter(), os.times(), 0, 0
+    quiet = subprocess.DEVNULL
+    process = subprocess.Popen(command, cwd=source, env=environment, stdout=quiet, stderr=quiet)
+    # A thread, since waiting with a timeout polls, and would round short commands up.
+    waiter = ThreadPoolExecutor(1).submit(lambda: (process.wait(), time.perf_counter()))
+    # Seldom, since listing the children takes time from the workers.
+    while not wait([waiter], 0.5).done:
         with contextlib.suppress(psutil.Error, OSError):
-            peak = max([peak, *map(_peak_bytes, psutil.Process(process.pid).children())])
-        # Seldom, since listing the children takes time from the workers.
-        with contextlib.suppress(subprocess.TimeoutExpired):
-            process.wait(1)
-    if process.returncode:
-        raise SystemExit(f"{' '.join(command)} ended with status {process.returncode}")
-    return time.perf_counter() - started, peak / 1e6
+            own = max(own, _peak_bytes(parent := psutil.Process(process.pid)))
+            worker = max([worker, *map(_peak_bytes, parent.children())])
+    status, ended = waiter.result()
+    if status:
+        raise SystemExit(f"{' '.join(command)} ended with status {status}")
+    cpu = sum(os.times()[2:4]) - sum(before[2:4])
+    return Cost(ended - started, cpu, own / 1e6, worker / 1e6)
 
 
 def _peak_bytes(process: psutil.Process) -> int:

@@ -102,9 +102,10 @@ def make_plan(config: Config) -> Plan:
         )
     for name, run in config.baselines.items():
         _check_baseline(config, manifest, name, run)
+    # An alias's classifier and regressor give the same ones.
     warnings = {
-        name: list(dict.fromkeys(w for one in config.models[name] for w in one.warnings))
-        for name in learners
+        name: next(one.warnings for one in config.models[name] if one.learner in own.values())
+        for name, own in learners.items()
     }
     return Plan(config, study, keys, manifest, warnings)
 

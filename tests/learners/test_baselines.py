@@ -126,7 +126,7 @@ def test_a_model_named_by_its_path_gets_the_seed_and_one_thread_unless_told_othe
 
 @pytest.mark.parametrize("model", ["lightgbm", "xgboost", "lightgbm.LGBMClassifier"])
 def test_a_misspelt_parameter_that_the_library_swallows_gets_a_warning(model, capsys):
-    params = {"max_dept": 2, "n_estimators": 2, "max_bin": 9}
+    params = {"max_dept": 2, "n_estimators": 2, "max_bin": 9, "verbosity": 0}
     results = benchmark("heart", {"A": Learner(model, params=params)}, cv=2)
     [warning] = [
         line for line in capsys.readouterr().err.splitlines() if line.startswith("warning")

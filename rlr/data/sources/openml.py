@@ -28,13 +28,13 @@ _FIXED_BY_TASKS = ("target", "task", "groups", "time")
 
 def load_dataset(dataset_id: int, spec: DatasetSpec) -> Dataset:
     source = f"OpenML dataset {dataset_id}"
-    refuse_options(spec, source, "an OpenML dataset", *_FILE_OPTIONS, "skip")
+    refuse_options(spec, source, "an OpenML dataset", *_FILE_OPTIONS)
     return _load(dataset_id, spec, source)
 
 
 def load_task(task_id: int, spec: DatasetSpec) -> Dataset:
     source = f"OpenML task {task_id}"
-    refuse_options(spec, source, "an OpenML task", *_FILE_OPTIONS, "skip")
+    refuse_options(spec, source, "an OpenML task", *_FILE_OPTIONS)
     refuse_options(spec, source, "a task, which fixes the target and the splits", *_FIXED_BY_TASKS)
     task = fetch_task(task_id)
     spec = spec.model_copy(update={"target": task.target, "task": task.kind})

@@ -1,0 +1,22 @@
+"""Copy the scores of reports/arena into configs/arena, where `baselines: arena` finds them."""
+
+import shutil
+
+from rlr.bundled import bundled
+from rlr.results.merge import merge
+from rlr.results.run import MANIFEST, Run
+
+
+def main() -> None:
+    shipped = bundled("configs") / "arena"
+    run = Run(shipped.parents[1] / "reports" / "arena")
+    if len(run.failures):
+        raise SystemExit("Some of the arena's tasks failed. Mend them, and run it again.")
+    shutil.rmtree(shipped, ignore_errors=True)
+    merge([run], shipped, scores_only=True)
+    manifest = Run(shipped).manifest.model_copy(update={"home": "", "joined": []})
+    (shipped / MANIFEST).write_bytes(manifest.to_json())
+
+
+if __name__ == "__main__":
+    main()

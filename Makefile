@@ -11,7 +11,7 @@ ifneq ($(origin NAME),command line)
 NAME :=
 endif
 
-.PHONY: install reproduce reports test lint bench lock
+.PHONY: install reproduce reports arena test lint bench lock
 
 install: .venv/installed
 
@@ -21,6 +21,10 @@ reproduce: .venv/installed
 reports: reproduce
 	$(BIN)/rlr run configs/fair.yaml --out reports/fair
 	$(BIN)/rlr run configs/boundaries.yaml --out reports/boundaries
+
+arena: .venv/installed-dev
+	$(BIN)/rlr run configs/arena.yaml --out reports/arena
+	$(BIN)/python runners/ship_arena.py
 
 test: .venv/installed-dev
 	$(BIN)/python -m pytest -q -n auto --maxprocesses 4 --dist worksteal

@@ -94,7 +94,7 @@ def main() -> None:
     verdict("largest error in u, % of the largest value", 100 * worst, at_most=0.5)
     if not quick:
         with tempfile.TemporaryDirectory() as out:
-            whole, megabytes = rlr_command("run", "paper", "--jobs", "1", "--out", out)
+            whole, _, _, megabytes = rlr_command("run", "paper", "--jobs", "1", "--out", out)
         verdict("seconds for rlr run paper --jobs 1", whole, at_most=all_direct / 10)
         verdict("its worker's peak memory, MB", megabytes, at_most=500)
 

@@ -10,6 +10,8 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
+import yaml
+from tests.studies import ROOT
 
 from rlr.data import limits
 from rlr.data.sources import openml_cache
@@ -234,6 +236,22 @@ def test_a_suite_mixes_classes_and_numbers_and_its_report_says_what_it_lacks(ser
     assert (
         "suite 5 is run without its task 9" in about_dataset(results.manifest.datasets["toy-7"])[0]
     )
+
+
+def test_the_bundled_tabarena_config_runs_on_a_suite_of_that_id(server, tmp_path):
+    rows = "".join(f"{row},{row % 3},x,{'uv'[row % 2]},{('good', 'bad')[row % 2]}\n" for row in range(48))
+    parts = "".join(f"{'TEST' if row >= 36 else 'TRAIN'},{row},0,0\n" for row in range(48))
+    splits = SPLITS.partition("@data")[0] + "@data\n" + parts
+    server.add_dataset(1, ARFF.partition("@data")[0] + "@data\n" + rows)
+    server.add_task(7, 1, splits=splits)
+    server.add_task(8, 1, kind=2, splits=splits, target="a")
+    server.add_suite(457, [7, 8])
+    config = yaml.safe_load((ROOT / "configs/tabarena.yaml").read_bytes())
+    # The slow libraries are tested on their own.
+    quick = {name: config["models"][name] | {"trials": 2} for name in ("LightGBM", "Linear")}
+    results = fit_here(tmp_path, **config | {"models": quick})
+    assert results.failures.empty
+    assert len(results.leaderboard()) == 6
 
 
 def test_a_category_with_thousands_of_levels_loads(server):

@@ -1,121 +1,133 @@
-"""EnergyRLRClassifier's defaults against tuned baselines on fifteen public tables."""
+"""Energy RLR's defaults against CatBoost, EBM and its own kernel alone, on sixteen real tables."""
 
-from collections.abc import Callable, Iterator
+import time
+from collections.abc import Callable
 
 import numpy as np
 import pandas as pd
-from energy_tables import TUNING_TABLES, tuning_table
-from measuring import begin, timed, verdict
+from catboost import CatBoostClassifier, CatBoostRegressor
+from energy_tables import CLASSIFICATION, REGRESSION, real_table
+from interpret.glassbox import ExplainableBoostingClassifier, ExplainableBoostingRegressor
+from measuring import begin, verdict
 from numpy.typing import NDArray
 from sklearn.base import BaseEstimator
-from sklearn.calibration import CalibratedClassifierCV
-from sklearn.ensemble import HistGradientBoostingClassifier, RandomForestClassifier
-from sklearn.metrics import log_loss, roc_auc_score
-from sklearn.model_selection import GridSearchCV, StratifiedKFold
+from sklearn.compose import make_column_selector, make_column_transformer
+from sklearn.impute import SimpleImputer
+from sklearn.metrics import log_loss, roc_auc_score, root_mean_squared_error
+from sklearn.model_selection import KFold, StratifiedKFold, train_test_split
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import StandardScaler
-from sklearn.svm import SVC
+from sklearn.preprocessing import OneHotEncoder
 from threadpoolctl import threadpool_limits
 
-from rlr import EnergyRLRClassifier
+from rlr import EnergyRLRClassifier, EnergyRLRRegressor
 
-# A trainer returns a fitted model and the seconds that its tuning took.
-Trainer = Callable[[NDArray, NDArray], tuple[BaseEstimator, float]]
-FOLDS = 3
-QUICK_TABLES = ("appendicitis", "hepatitis")
-
-
-def auc(y: NDArray, scores: NDArray) -> float:
-    """Return the AUC, as a macro average of one class against the rest if there are several."""
-    if scores.ndim == 1:
-        return roc_auc_score(y, scores)
-    return roc_auc_score(np.eye(scores.shape[1])[y], scores)
+# From training rows, their targets and new rows, to the new rows' probabilities or numbers.
+Method = Callable[[pd.DataFrame, NDArray, pd.DataFrame], NDArray]
+MOST_TRAINING_ROWS = 2500
+QUICK_TABLES, QUICK_ROWS = ("vote92", "VietNamH"), 100
 
 
-def timed_fit(model: BaseEstimator, X: NDArray, y: NDArray) -> tuple[BaseEstimator, float]:
-    return timed(lambda: model.fit(X, y))
+def is_numeric(y: NDArray) -> bool:
+    return y.dtype.kind == "f"
 
 
-def shuffled(n_folds: int) -> StratifiedKFold:
-    return StratifiedKFold(n_folds, shuffle=True, random_state=0)
+def answers(model: BaseEstimator, X: pd.DataFrame) -> NDArray:
+    return getattr(model, "predict_proba", model.predict)(X)
 
 
-def train_energy(X: NDArray, y: NDArray) -> tuple[BaseEstimator, float]:
-    return timed_fit(EnergyRLRClassifier(), X, y)
+def energy(X: pd.DataFrame, y: NDArray, new: pd.DataFrame) -> NDArray:
+    model = EnergyRLRRegressor() if is_numeric(y) else EnergyRLRClassifier()
+    return answers(model.fit(X, y), new)
 
 
-def train_svc(X: NDArray, y: NDArray) -> tuple[BaseEstimator, float]:
-    """Search 48 points by 5-fold AUC, then calibrate the winner. Only the search is timed."""
-    grid = {
-        "C": [0.1, 0.3, 1, 3, 10, 30, 100, 300],
-        "gamma": np.array([0.01, 0.03, 0.1, 0.3, 1, 3]) / X.shape[1],
-    }
-    search = GridSearchCV(
-        SVC(),
-        grid,
-        scoring=lambda model, X, y: auc(y, model.decision_function(X)),
-        cv=shuffled(5),
-        refit=False,
+def catboost(X: pd.DataFrame, y: NDArray, new: pd.DataFrame) -> NDArray:
+    """Average five default models, each stopped early on the fifth of the rows that it left out."""
+    categories = list(X.select_dtypes("category"))
+    X, new = (rows.assign(**{c: rows[c].cat.codes for c in categories}) for rows in (X, new))
+    folds = (KFold if is_numeric(y) else StratifiedKFold)(5, shuffle=True, random_state=0)
+    found = []
+    for train, check in folds.split(X, y):
+        model = (CatBoostRegressor if is_numeric(y) else CatBoostClassifier)(
+            cat_features=categories,
+            early_stopping_rounds=50,
+            thread_count=1,
+            verbose=False,
+            allow_writing_files=False,
+        )
+        model.fit(X.iloc[train], y[train], eval_set=(X.iloc[check], y[check]))
+        found.append(answers(model, new))
+    return np.mean(found, axis=0)
+
+
+def ebm(X: pd.DataFrame, y: NDArray, new: pd.DataFrame) -> NDArray:
+    kind = ExplainableBoostingRegressor if is_numeric(y) else ExplainableBoostingClassifier
+    return answers(kind(n_jobs=1).fit(X, y), new)
+
+
+def kernel_alone(X: pd.DataFrame, y: NDArray, new: pd.DataFrame) -> NDArray:
+    encoder = OneHotEncoder(handle_unknown="ignore", sparse_output=False)
+    numbers = make_column_transformer(
+        (encoder, make_column_selector(dtype_include="category")),
+        remainder=SimpleImputer(strategy="median", add_indicator=True),
     )
-    search, seconds = timed_fit(search, StandardScaler().fit_transform(X), y)
-    calibrated = CalibratedClassifierCV(SVC(**search.best_params_), cv=shuffled(5))
-    return make_pipeline(StandardScaler(), calibrated).fit(X, y), seconds
+    return answers(make_pipeline(numbers, EnergyRLRClassifier(terms=False)).fit(X, y), new)
 
 
-def train_boosting(X: NDArray, y: NDArray) -> tuple[BaseEstimator, float]:
-    """Search 12 points by 3-fold AUC."""
-    grid = {"learning_rate": [0.03, 0.1], "max_depth": [2, 4, 8], "min_samples_leaf": [5, 20]}
-    model = HistGradientBoostingClassifier(max_features=0.5, random_state=0)
-    return timed_fit(GridSearchCV(model, grid, scoring="roc_auc_ovr", cv=shuffled(3)), X, y)
-
-
-def train_forest(X: NDArray, y: NDArray) -> tuple[BaseEstimator, float]:
-    return timed_fit(RandomForestClassifier(500, random_state=0), X, y)
-
-
-TRAINERS: dict[str, Trainer] = {
-    "energy": train_energy,
-    "svc": train_svc,
-    "boosting": train_boosting,
-    "forest": train_forest,
+METHODS: dict[str, Method] = {
+    "energy": energy,
+    "catboost": catboost,
+    "ebm": ebm,
+    "kernel": kernel_alone,
 }
 
 
-def measure(table: str, model_name: str, n_folds: int = FOLDS) -> Iterator[dict[str, object]]:
-    """Yield one record for each of the first n_folds outer folds."""
-    X, y = tuning_table(table)
-    for train, test in list(shuffled(FOLDS).split(X, y))[:n_folds]:
-        model, seconds = TRAINERS[model_name](X[train], y[train])
-        probabilities = model.predict_proba(X[test])
-        yield {
-            "table": table,
-            "model": model_name,
-            "auc": auc(y[test], probabilities),
-            "log loss": log_loss(y[test], probabilities),
-            "seconds": seconds,
-        }
+def pairs(tables: list[str]) -> list[tuple[str, str]]:
+    """Return every table with every method, but the kernel alone only where there are classes."""
+    return [(t, m) for t in tables for m in METHODS if m != "kernel" or t in CLASSIFICATION]
+
+
+def measure(table: str, method: str, most_rows: int = MOST_TRAINING_ROWS) -> dict[str, object]:
+    X, y = real_table(table)
+    X, new, y, truth = train_test_split(
+        X,
+        y,
+        train_size=min(2 * len(y) // 3, most_rows),
+        stratify=None if is_numeric(y) else y,
+        random_state=0,
+    )
+    started = time.process_time()
+    found = METHODS[method](X, y, new)
+    record = {"table": table, "method": method, "seconds": time.process_time() - started}
+    if is_numeric(y):
+        return record | {"rmse": root_mean_squared_error(truth, found)}
+    auc = roc_auc_score(np.eye(found.shape[1])[truth], found)
+    return record | {"auc": auc, "log loss": log_loss(truth, found)}
 
 
 def report(records: pd.DataFrame) -> None:
-    """Print each measure by table and model, then the targets."""
+    """Print each measure by table and method, then the targets."""
     means = {}
-    for name, digits in (("auc", 4), ("log loss", 4), ("seconds", 2)):
-        table = records.pivot_table(name, "table", "model", sort=False)
-        table.loc["mean"] = means[name] = table.mean()
-        print(f"\n{name}, mean over the outer folds", table.round(digits).to_string(), sep="\n")
-    print("\nsvc's seconds are those of its 48-point, 5-fold search alone.")
-    for rival in ("svc", "boosting", "forest"):
-        verdict(f"mean AUC, against {rival}", means["auc"].energy, at_least=means["auc"][rival])
-    loss, seconds = means["log loss"], means["seconds"] * records["table"].nunique()
-    verdict("mean log loss, against calibrated svc", loss.energy, at_most=loss.svc)
-    verdict("seconds to tune on every table, against svc", seconds.energy, at_most=seconds.svc)
+    for name in ("auc", "log loss", "rmse", "seconds"):
+        table = records.dropna(subset=name).pivot_table(name, "table", "method", sort=False)
+        if name == "rmse":
+            table = table.div(table["catboost"], axis=0)
+        summary = {"rmse": np.exp(np.log(table).mean()), "seconds": table.sum()}
+        table.loc["all"] = means[name] = summary.get(name, table.mean())
+        print(f"\n{name}", table.round(4).to_string(), sep="\n")
+    print("\nRMSE is relative to CatBoost's, with a geometric mean. Seconds are CPU time, summed.")
+    for name in ("auc", "log loss", "rmse"):
+        for rival, value in means[name].drop("energy").items():
+            bound = {"at_least" if name == "auc" else "at_most": value}
+            verdict(f"mean {name}, against {rival}", means[name].energy, **bound)
+    share = means["seconds"].energy / means["seconds"].catboost
+    verdict("share of CatBoost's CPU time", share, at_most=1 / 3)
 
 
 def benchmark(quick: bool) -> None:
-    tables, n_folds = (QUICK_TABLES, 1) if quick else (TUNING_TABLES, FOLDS)
-    print(f"{n_folds} of {FOLDS} stratified outer folds; each model is tuned on the training rows.")
-    pairs = [(table, model) for table in tables for model in TRAINERS]
-    report(pd.DataFrame(record for pair in pairs for record in measure(*pair, n_folds)))
+    tables = list(QUICK_TABLES if quick else CLASSIFICATION | REGRESSION)
+    most_rows = QUICK_ROWS if quick else MOST_TRAINING_ROWS
+    print(f"One split of each table: two thirds to train on, or {most_rows:,} rows if fewer.")
+    report(pd.DataFrame(measure(*pair, most_rows) for pair in pairs(tables)))
 
 
 if __name__ == "__main__":

@@ -1,49 +1,101 @@
-"""EnergyRLRClassifier on a million rows of x₀x₁ + x₂² > 1, with a tenth of the labels flipped."""
+"""EnergyRLRClassifier's defaults on long tables, beside LightGBM stopped early, and on digits.
 
-from functools import partial
+Both sides use the threads that OMP_NUM_THREADS allows.
+"""
+
+import time
+from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor
+from multiprocessing import get_context
 
 import numpy as np
 from energy_tables import synthetic
-from measuring import begin, own_peak_bytes, timed, verdict
-from sklearn.svm import SVC
-from threadpoolctl import threadpool_limits
+from lightgbm import LGBMClassifier, early_stopping
+from measuring import begin, own_peak_bytes, verdict
+from numpy.typing import NDArray
+from sklearn.base import BaseEstimator
+from sklearn.datasets import load_digits
+from sklearn.metrics import log_loss
 
 from rlr import EnergyRLRClassifier
+from rlr.models.energy.solver.threads import allowed_threads
+
+Trainer = Callable[[NDArray, NDArray], BaseEstimator]
 
 
-def fit_with_defaults(n_rows: int, quick: bool) -> None:
-    X, y = synthetic(n_rows, flipped=0.1, seed=0)
-    model = EnergyRLRClassifier(n_centers=100 if quick else "auto")
-    _, seconds = timed(lambda: model.fit(X, y))
-    print(
-        f"\n{n_rows:,} rows: chose c={model.c_:.3g}, lam={model.lam_:.2g} and "
-        f"{model.n_centers_} centres; {model.n_iter_} steps"
+def energy(X: NDArray, y: NDArray) -> BaseEstimator:
+    return EnergyRLRClassifier().fit(X, y)
+
+
+def kernel_alone(X: NDArray, y: NDArray) -> BaseEstimator:
+    return EnergyRLRClassifier(terms=False).fit(X, y)
+
+
+def lightgbm(X: NDArray, y: NDArray) -> BaseEstimator:
+    """Add up to 1,000 rounds, until ten in a row gain nothing on a tenth of the rows."""
+    n = len(y) // 10
+    model = LGBMClassifier(n_estimators=1000, n_jobs=allowed_threads(), verbose=-1)
+    stop = early_stopping(10, verbose=False)
+    return model.fit(X[n:], y[n:], eval_set=[(X[:n], y[:n])], callbacks=[stop])
+
+
+def cpu_timed(train: Trainer, X: NDArray, y: NDArray) -> tuple[BaseEstimator, float]:
+    started = time.process_time()
+    return train(X, y), time.process_time() - started
+
+
+def measure(train: Trainer, n_rows: int, flipped: float, n_classes: int) -> list[float]:
+    """Return the CPU seconds, the peak GB with the data, and the log loss on new rows."""
+    model, seconds = cpu_timed(
+        train, *synthetic(n_rows, flipped=flipped, seed=0, n_classes=n_classes)
     )
-    accuracy = model.score(*synthetic(100_000, flipped=0, seed=1))
-    verdict("peak memory with the data, GB", own_peak_bytes() / 1e9, at_most=2)
-    verdict("accuracy on clean labels", accuracy, at_least=0.95)
-    svc_rows = n_rows // 20
-    _, svc_seconds = timed(lambda: SVC(C=1).fit(*synthetic(svc_rows, flipped=0.1, seed=0)))
-    verdict(f"seconds to fit, against SVC on {svc_rows:,} rows", seconds, at_most=svc_seconds)
+    peak = own_peak_bytes() / 1e9
+    X, y = synthetic(50_000, flipped=flipped, seed=1, n_classes=n_classes)
+    return [seconds, peak, log_loss(y, model.predict_proba(X))]
 
 
-def growth(sizes: list[int], n_centres: int) -> None:
-    print(f"\nAt {n_centres} centres, c=0.05 and lam=1e-6:")
-    seconds = []
-    for n_rows in sizes:
-        model = EnergyRLRClassifier(0.05, 1e-6, n_centres)
-        seconds.append(timed(partial(model.fit, *synthetic(n_rows, flipped=0.1, seed=0)))[1])
-        print(f"  {n_rows:>9,} rows {seconds[-1]:7.2f} s, {model.n_iter_} steps", flush=True)
+def apart(train: Trainer, n_rows: int, flipped: float, n_classes: int) -> list[float]:
+    """Measure in a new process, whose peak memory is this fit's alone, and print the figures."""
+    with ProcessPoolExecutor(1, get_context("spawn")) as pool:
+        figures = pool.submit(measure, train, n_rows, flipped, n_classes).result()
+    print(
+        "  {:<9}{:>11,} rows {:7.1f} s {:5.2f} GB, log loss {:.4f}".format(
+            train.__name__, n_rows, *figures
+        ),
+        flush=True,
+    )
+    return figures
+
+
+def beside_lightgbm(n_rows: int, flipped: float, n_classes: int) -> None:
+    print(f"\n{n_classes} classes, {flipped:.0%} of the labels changed")
+    seconds, peak, _ = apart(energy, n_rows, flipped, n_classes)
+    verdict("peak memory with the data, GB", peak, at_most=2)
+    rival = apart(lightgbm, n_rows, flipped, n_classes)[0]
+    verdict("CPU time, as a multiple of LightGBM's", seconds / rival, at_most=3)
+
+
+def digits(n_rows: int) -> None:
+    X, y = (array[:n_rows] for array in load_digits(return_X_y=True))
+    seconds, rival = (cpu_timed(train, X, y)[1] for train in (energy, kernel_alone))
+    print(f"\nDigits: {seconds:.1f} s, and {rival:.1f} s for the kernel alone")
+    verdict("share of the kernel alone's CPU time", seconds / rival, at_most=1 / 3)
+
+
+def growth(sizes: list[int]) -> None:
+    print("\nGrowth, with two noisy classes")
+    seconds = [apart(energy, n_rows, 0.1, 2)[0] for n_rows in sizes]
     exponent = np.polyfit(np.log(sizes), np.log(seconds), 1)[0]
     verdict("exponent of time in rows; 1 is linear", exponent, at_most=1.1)
 
 
 def benchmark(quick: bool) -> None:
-    n_rows = 100_000 if quick else 1_000_000
-    fit_with_defaults(n_rows, quick)
-    growth([n_rows // 10, n_rows // 5, n_rows // 2, n_rows], 100 if quick else 500)
+    cases = [(0.1, 2)] if quick else [(0.1, 2), (0, 2), (0.1, 5), (0, 5)]
+    for flipped, n_classes in cases:
+        beside_lightgbm(20_000 if quick else 1_000_000, flipped, n_classes)
+    digits(100 if quick else 1797)
+    growth([1000, 2000] if quick else [1_000_000, 10_000_000])
 
 
 if __name__ == "__main__":
-    with threadpool_limits(1):
-        benchmark(begin())
+    benchmark(begin())

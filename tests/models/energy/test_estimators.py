@@ -9,6 +9,7 @@ from sklearn.base import is_classifier
 from sklearn.datasets import make_blobs, make_moons
 from sklearn.metrics import log_loss, r2_score, recall_score, roc_auc_score
 from sklearn.utils.estimator_checks import parametrize_with_checks
+from threadpoolctl import threadpool_limits
 
 from rlr import EnergyRLRClassifier, EnergyRLRRegressor
 
@@ -44,6 +45,13 @@ def value(model, X):
 @parametrize_with_checks([EnergyRLRClassifier(n_centers=30), EnergyRLRRegressor(n_centers=30)])
 def test_passes_scikit_learns_checks(estimator, check):
     check(estimator)
+
+
+@both
+def test_categories_gaps_booleans_and_skewed_counts_are_all_learnt(estimator):
+    frame, score = mixed(2000)
+    model = estimator(n_centers=50).fit(frame[:1000], target(estimator, score[:1000]))
+    assert r2_score(score[1000:], value(model, frame[1000:])) > 0.93
 
 
 @both
@@ -113,6 +121,27 @@ def test_constant_target_is_predicted():
     np.testing.assert_allclose(EnergyRLRRegressor().fit(frame, [3.5] * 40).predict(frame), 3.5)
 
 
+@both
+def test_a_hundred_rows_of_five_thousand_columns_find_a_shared_factor(estimator):
+    rng = np.random.default_rng(0)
+    factor = rng.normal(size=200)
+    X = rng.normal(size=(200, 5000))
+    X[:, :500] += factor[:, None] / 2
+    model = estimator().fit(X[:100], target(estimator, 4 * factor[:100]))
+    assert np.corrcoef(value(model, X[100:]), factor[100:])[0, 1] > 0.85
+
+
+@both
+@pytest.mark.parametrize("unit", [1e-200, 1e200])
+def test_units_of_features_and_weights_do_not_change_the_fit(estimator, unit):
+    frame, score = mixed(100)
+    y, weights = target(estimator, score), np.random.default_rng(0).uniform(1, 3, 100)
+    moved = frame.assign(dose=(frame["dose"] + 1000) * unit)
+    expected = value(estimator().fit(frame, y, weights), frame)
+    found = value(estimator().fit(moved, y, unit * weights), moved)
+    np.testing.assert_allclose(found, expected, atol=1e-3)
+
+
 @pytest.mark.parametrize("unit", [1e-200, -1e200])
 def test_units_of_the_target_do_not_change_the_fit(unit):
     frame, score = mixed(100)
@@ -142,6 +171,12 @@ def test_a_few_rows_repeated_with_conflicting_labels_get_their_frequencies():
     y = (np.arange(100) < 100 * frequencies[:, None]).ravel()
     model = EnergyRLRClassifier().fit(corners.repeat(100, axis=0), y)
     np.testing.assert_allclose(model.predict_proba(corners)[:, 1], frequencies, atol=0.03)
+
+
+def test_a_truth_table_repeated_is_learnt():
+    corners, y = np.array([[0, 0], [0, 1], [1, 0], [1, 1]]), np.array([0, 1, 1, 0])
+    model = EnergyRLRClassifier().fit(corners.repeat(50, axis=0), y.repeat(50))
+    np.testing.assert_allclose(model.predict_proba(corners)[:, 1], y, atol=0.1)
 
 
 def test_one_to_a_thousand_imbalance_is_ranked_and_calibrated_and_can_be_balanced():
@@ -181,6 +216,19 @@ def test_several_classes_are_calibrated():
     assert log_loss(y[400:], probabilities) < log_loss(y[400:], p[400:]) + 0.05
 
 
+def test_three_features_that_matter_only_together_are_learnt_and_get_the_largest_scales():
+    X = np.random.default_rng(0).normal(size=(2000, 6))
+    y = X[:, :3].prod(axis=1) > 0
+    model = EnergyRLRClassifier().fit(X[:1000], y[:1000])
+    assert model.score(X[1000:], y[1000:]) > 0.85
+    assert model.feature_scales_[:3].min() > 2 * model.feature_scales_[3:].max()
+    assert model.feature_importances_[:3].sum() > 0.75
+    results = pd.DataFrame(model.search_results_)
+    leader = results.loc[results.query("share > 0")["loo_loss"].idxmin()]
+    assert (leader.c, leader.lam, leader.n_centers) == (model.c_, model.lam_, model.n_centers_)
+    assert results["share"].sum() == pytest.approx(1)
+
+
 def test_a_skewed_target_gets_its_mean_and_not_its_median():
     rng = np.random.default_rng(0)
     X = rng.normal(size=(3000, 4))
@@ -215,6 +263,32 @@ def test_a_target_that_is_mostly_zero_keeps_its_mean():
     y = (rng.random(2000) < expit(X[:, 0] - 4)) * rng.lognormal(5, 1, 2000)
     found = EnergyRLRRegressor(n_centers=30).fit(X, y).predict(X)
     assert found.mean() == pytest.approx(y.mean(), rel=0.1)
+
+
+@both
+def test_long_table_is_fitted_whole_and_alike_on_any_number_of_threads(estimator, monkeypatch):
+    monkeypatch.setattr("rlr.models.energy.terms.fit.SAMPLE_ROWS", 1000)
+    monkeypatch.setattr("rlr.models.energy.terms.refit.THINNED_ABOVE", 20_000)
+    frame, score = mixed(40_000)
+    y, found = target(estimator, score), []
+    for threads in (1, 2):
+        with threadpool_limits(threads):
+            model = estimator(n_centers=20).fit(frame, y)
+        found.append(value(model, frame))
+    np.testing.assert_array_equal(*found)
+    # A thousand rows reach about 0.97.
+    assert r2_score(score, found[0]) > 0.995
+
+
+def test_long_table_of_several_classes_and_a_rare_one_is_calibrated(monkeypatch):
+    monkeypatch.setattr("rlr.models.energy.terms.fit.SAMPLE_ROWS", 1500)
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(30_000, 2))
+    p = softmax(np.column_stack([X, X.sum(axis=1) - 6]), axis=1)
+    y = rng.multinomial(1, p).argmax(axis=1)
+    found = EnergyRLRClassifier(n_centers=20).fit(X, y).predict_proba(X)
+    assert np.abs(found - p).mean() < 0.01
+    assert found[:, 2].mean() == pytest.approx(np.mean(y == 2), rel=0.2)
 
 
 @pytest.mark.parametrize(

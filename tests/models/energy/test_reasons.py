@@ -33,6 +33,27 @@ def fits(request):
     return [known(request.param, seed) for seed in SEEDS]
 
 
+def test_the_curves_and_the_pair_are_found_among_noise(fits):
+    for X, model in fits:
+        importances = pd.Series(model.term_importances_)
+        assert set(importances.nlargest(4).index) == {*CURVES, "x3 × x4"}
+        assert model.feature_importances_[:5].min() > model.feature_importances_[5:].max()
+        for name in CURVES:
+            curve = beside_truth(X, model, name)
+            assert (curve["effect"] - curve["true"]).abs().mean() < 0.15
+
+
+def test_a_jump_is_sharp_and_a_smooth_curve_gets_none():
+    rng = np.random.default_rng(0)
+    X = rng.uniform(-1, 1, size=(1000, 2))
+    y = rng.normal(np.sin(3 * X[:, 0]) + 1.5 * (X[:, 1] > 0.3), 0.5)
+    model = EnergyRLRRegressor(n_centers=30).fit(X, y)
+    smooth, jumping = (model.curve(j).set_index("value")["effect"].diff() for j in (0, 1))
+    assert jumping.max() == pytest.approx(1.5, abs=0.3)
+    assert jumping.idxmax() == pytest.approx(0.3, abs=0.02)
+    assert smooth.abs().max() < 0.1
+
+
 def test_the_bands_cover_about_95_percent_of_the_true_curves(fits):
     curves = pd.concat(beside_truth(*fit, name) for fit in fits for name in CURVES)
     assert 0.9 < curves["true"].between(curves["low"], curves["high"]).mean() < 0.99
@@ -55,6 +76,18 @@ def test_importances_are_shares_of_the_mean_absolute_effect(fits):
     sizes = model.explain(X).drop(columns="intercept").abs().mean()
     np.testing.assert_allclose(list(model.term_importances_.values()), sizes / sizes.sum())
     assert model.feature_importances_.sum() == pytest.approx(1)
+
+
+def test_pure_noise_gets_the_base_rate():
+    errors = []
+    for seed in SEEDS:
+        rng = np.random.default_rng(seed)
+        X, y = rng.normal(size=(1000, 10)), rng.random(500) < 0.3
+        p = EnergyRLRClassifier(n_centers=50).fit(X[:500], y).predict_proba(X[500:])[:, 1]
+        mean = EnergyRLRRegressor(n_centers=50).fit(X[:500], y).predict(X[500:])
+        errors.append([np.abs(p - y.mean()).mean(), np.abs(mean - y.mean()).mean()])
+    # The base rate's own standard error is 0.02.
+    assert np.mean(errors, axis=0).max() < 0.015
 
 
 def test_several_classes_get_a_row_and_a_curve_for_each_class():

@@ -14,14 +14,18 @@ HUBER = 3.0
 
 @dataclass(frozen=True)
 class Logistic:
-    """Each column of y, of zeros and ones, against the rest."""
+    """The cross-entropy of σ(u) for one column, or of softmax(u) for several."""
 
     def values(self, y: Array, u: Array) -> Array:
-        return cross_entropy(y, u)
+        """Return each row's loss."""
+        if u.shape[1] == 1:
+            return cross_entropy(y[:, 0], u[:, 0])
+        lowered = u - u.max(axis=1, keepdims=True)
+        return np.log(np.einsum("ik->i", np.exp(lowered))) - np.einsum("ik,ik->i", y, lowered)
 
     def slopes(self, y: Array, u: Array) -> tuple[Array, Array]:
-        """Return the first derivative in u, and the curvature."""
-        p = expit(u)
+        """Return the first and the second derivative in each entry of u."""
+        p = probabilities(u)
         return p - y, np.maximum(p * (1 - p), TINY)
 
 
@@ -32,7 +36,8 @@ class Huber:
     variance: float
 
     def values(self, y: Array, u: Array) -> Array:
-        r = np.abs(u - y) / np.sqrt(self.variance)
+        """Return each row's loss."""
+        r = np.abs(u - y)[:, 0] / np.sqrt(self.variance)
         inner = np.minimum(r, HUBER)
         return inner * (r - inner / 2)
 
@@ -44,3 +49,11 @@ class Huber:
 
 
 Loss = Logistic | Huber
+
+
+def probabilities(u: Array) -> Array:
+    if u.shape[1] == 1:
+        return expit(u)
+    p = np.exp(u - u.max(axis=1, keepdims=True))
+    p /= np.einsum("ik->i", p)[:, None]
+    return p

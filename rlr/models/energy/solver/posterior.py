@@ -43,7 +43,7 @@ class Posterior:
         factor = (self.V * self.root).astype(Z.dtype)
         return _squared_norms(blas.get_blas_funcs("trmm", [Z])(1, factor, Z.T, lower=True).T)
 
-    def covariance(self, columns: slice) -> Array:
+    def covariance(self, columns: NDArray[np.intp]) -> Array:
         """Return Σ among some of the coefficients."""
         root, V = self.root[columns], self.V[:, columns]
         inner = np.eye(len(root)) - V.T @ V if self.by_rows else V.T @ V

@@ -5,6 +5,7 @@ interpolation. The last two nodes stand for a gap and for a level that fit never
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
@@ -53,15 +54,17 @@ class Axis:
         positions[np.isnan(values)] = m
         return positions.astype(np.float32)
 
+    @cached_property
     def ranks(self) -> Array:
-        """Return each node's rank in [0, 1]: half by weight, and half among distinct values."""
+        """Each node's rank in [0, 1]: half by weight, and half among distinct values."""
         mass = self.mass[1:-3] / self.mass[1:-3].sum() + 1 / (len(self.nodes) - 2)
         middles = np.cumsum(mass) - mass / 2
-        return np.pad((middles - middles[0]) / (middles[-1] - middles[0]), 1, "edge")
+        return np.concatenate([[0], (middles - middles[0]) / (middles[-1] - middles[0]), [1]])
 
+    @cached_property
     def fenced(self) -> Array:
-        """Return the nodes' values in units of the bulk's range, with gross outliers pulled in."""
-        ends = np.searchsorted(self.ranks(), [0.02, 0.98])
+        """The nodes' values in units of the bulk's range, with gross outliers pulled in."""
+        ends = np.searchsorted(self.ranks, [0.02, 0.98])
         low, high = self.nodes[min(ends[0], ends[1] - 1)], self.nodes[ends[1]]
         reach = FENCE * (high - low)
         return (np.clip(self.nodes, low - reach, high + reach) - low) / (high - low)

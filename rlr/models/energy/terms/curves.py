@@ -10,22 +10,18 @@ from rlr.models.gaussians import Array
 
 # A block is scaled to unit variance, but no rare indicator is blown up as if it had less.
 LEAST_VARIANCE = 0.1
-SMOOTH = 3
 
 
 def curve_basis(feature: int, axis: Axis, n_ramps: int, n_levels: int) -> Basis:
-    """Return a line, ramps and a gap's indicator for numbers, or indicators of common levels."""
+    """Return a line, ramps, waves and a gap's indicator, or else indicators of common levels."""
     if not axis.is_ordered:
         blocks = [(Kind.LEVELS, _indicators(axis, common_levels(axis, n_levels)))]
     else:
         blocks = [(Kind.LINE, line(axis))]
         if n_ramps > 1:
-            blocks.append((Kind.RAMPS, _unit(axis, axis.centred(ramps(axis, n_ramps)))))
-        if n_ramps > 1 and SMOOTH and len(axis.nodes) > 7:
-            r = axis.ranks()[:, None]
-            k = np.arange(1, SMOOTH + 1)
-            t = np.hstack([r - 0.5, np.cos(np.pi * r * (k + 1)) / (k + 1) ** 2 * 0.8])
-            blocks.append((Kind.SMOOTH, _unit(axis, axis.centred(t))))
+            blocks.append((Kind.RAMPS, unit(axis, axis.centred(ramps(axis, n_ramps)))))
+        if n_ramps > 1 and len(axis.nodes) > 7:
+            blocks.append((Kind.WAVES, unit(axis, axis.centred(_waves(axis)))))
         if axis.mass[-2] > 0:
             blocks.append((Kind.GAP, gap(axis)))
     table = np.hstack([columns for _, columns in blocks])
@@ -34,7 +30,7 @@ def curve_basis(feature: int, axis: Axis, n_ramps: int, n_levels: int) -> Basis:
 
 
 def line(axis: Axis) -> Array:
-    return _unit(axis, axis.centred(axis.fenced()[:, None]))
+    return unit(axis, axis.centred(axis.fenced[:, None]))
 
 
 def gap(axis: Axis) -> Array:
@@ -43,17 +39,26 @@ def gap(axis: Axis) -> Array:
 
 def knots(axis: Axis, n_ramps: int) -> NDArray[np.intp]:
     """Return the nodes that cut the ranks into at most n_ramps even parts."""
-    inner = axis.ranks()[1:-1]
+    inner = axis.ranks[1:-1]
     nearest = np.interp(np.linspace(0, 1, n_ramps + 1), inner, np.arange(len(inner)))
     return 1 + np.unique(np.floor(nearest + 0.499).astype(np.intp))
 
 
 def ramps(axis: Axis, n_ramps: int) -> Array:
     """Return ramps between knots, scaled so that |w|² is ∫f′² over the ranks."""
-    ranks = axis.ranks()
+    ranks = axis.ranks
     at = ranks[knots(axis, n_ramps)]
     widths = np.diff(at)
     return np.clip(ranks[:, None] - at[:-1], 0, widths) / np.sqrt(widths)
+
+
+def _waves(axis: Axis) -> Array:
+    """Return the rank and three cosines of it, scaled so that |w|² is about ∫f″².
+
+    Ramps alone would expect a smooth curve to be as jagged as it is steep.
+    """
+    ranks, k = axis.ranks[:, None], np.arange(2, 5)
+    return np.hstack([ranks, 0.8 * np.cos(np.pi * k * ranks) / k**2])
 
 
 def common_levels(axis: Axis, most: int) -> NDArray[np.intp]:
@@ -75,5 +80,5 @@ def _indicators(axis: Axis, levels: NDArray[np.intp]) -> Array:
     return table / np.sqrt(max(axis.variance(table), LEAST_VARIANCE))
 
 
-def _unit(axis: Axis, table: Array) -> Array:
+def unit(axis: Axis, table: Array) -> Array:
     return table / np.sqrt(axis.variance(table))

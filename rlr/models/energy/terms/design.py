@@ -6,8 +6,11 @@ from itertools import pairwise
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
+from sklearn.utils import gen_batches
 
+from rlr.models.energy.solver.posterior import GRAM_ROWS
 from rlr.models.energy.solver.prior import INTERCEPT_TAU, Prior
+from rlr.models.energy.solver.threads import each
 from rlr.models.energy.terms.axes import Positions
 from rlr.models.energy.terms.shapes import Function, Shape
 from rlr.models.gaussians import Array
@@ -23,13 +26,8 @@ class Kind(IntEnum):
     GAP = 4
     PAIR = 5
     KERNEL = 6
-    SMOOTH = 7
-    KERNEL2 = 8
-    KERNEL3 = 9
-
-
-# Kinds whose coefficients each get a variance of their own, so that a few can be large.
-UNEVEN_KINDS = (Kind.RAMPS, Kind.LEVELS)
+    WAVES = 7
+    JUMP = 8
 
 
 @dataclass(frozen=True)
@@ -46,7 +44,7 @@ class Basis:
         return self.transform.shape[1]
 
     def matrix(self, positions: Positions, dtype: DTypeLike) -> NDArray:
-        Z = self.shape.matrix(positions, dtype) @ self.transform.astype(dtype)
+        Z = self.shape.times(positions, self.transform.astype(dtype, copy=False))
         Z -= self.mean.astype(dtype)
         return Z
 
@@ -57,10 +55,16 @@ def spans(bases: list[Basis]) -> list[slice]:
     return [slice(*pair) for pair in pairwise(ends)]
 
 
-def design_matrix(bases: list[Basis], positions: Positions, dtype: DTypeLike) -> NDArray:
+def design_matrix(
+    bases: list[Basis], positions: Positions, dtype: DTypeLike, threads: int = 1
+) -> NDArray:
     Z = np.ones((len(positions), 1 + sum(basis.width for basis in bases)), dtype)
-    for basis, span in zip(bases, spans(bases), strict=True):
-        Z[:, span] = basis.matrix(positions, dtype)
+
+    def fill(batch: slice) -> None:
+        for basis, span in zip(bases, spans(bases), strict=True):
+            Z[batch, span] = basis.matrix(positions[batch], dtype)
+
+    each(fill, gen_batches(len(Z), GRAM_ROWS), threads)
     return Z
 
 
@@ -75,8 +79,9 @@ def flat_prior(bases: list[Basis], n_functions: int, variance: float) -> Prior:
     """Return the prior in which the blocks of each kind share the given variance evenly."""
     blocks = [(Kind.INTERCEPT, 1), *(block for basis in bases for block in basis.blocks)]
     kind, widths = np.array(blocks).T
+    # Kernels differ in width, so none is a guide to another's variance.
+    kind[kind == Kind.KERNEL] = len(Kind) + np.arange(np.sum(kind == Kind.KERNEL))
     block = np.repeat(np.arange(len(blocks)), widths)
     tau = np.repeat((variance / np.bincount(kind)[kind])[:, None], n_functions, axis=1)
     tau[0] = INTERCEPT_TAU
-    uneven = np.isin(kind, UNEVEN_KINDS)[block]
-    return Prior(block, kind, uneven, tau, np.ones((len(block), n_functions)))
+    return Prior(block, kind, tau)

@@ -8,14 +8,16 @@ from numpy.typing import NDArray
 from scipy.special import logit
 
 from rlr.models.energy.kernel.newton import TINY
-from rlr.models.energy.solver.evidence import Problem
 from rlr.models.energy.solver.losses import Huber, Logistic
+from rlr.models.energy.solver.steps import Problem
 from rlr.models.energy.terms.axes import find_axis, locate
+from rlr.models.energy.terms.levels import rare_levels
 from rlr.models.energy.terms.model import Member, TermModel
+from rlr.models.energy.terms.plan import make_plan
 from rlr.models.energy.terms.refit import refit
 from rlr.models.energy.terms.rows import draw_rows
 from rlr.models.energy.terms.scale import FENCE, Scale, fences, find_scales
-from rlr.models.energy.terms.search import Candidate, Found, Search, make_plan, rare_levels
+from rlr.models.energy.terms.search import Candidate, Found, Search
 from rlr.models.energy.terms.shares import class_loss, find_shares, squared_loss
 from rlr.models.energy.terms.summary import Settings, reasons_of, settings_of
 from rlr.models.gaussians import Array
@@ -23,6 +25,8 @@ from rlr.models.gaussians import Array
 SAMPLE_ROWS = 16_000
 # Beyond this many rows times functions, only the leading candidate is refitted.
 BLENDED_UP_TO = 150_000
+# The most that the shares may sum to for several classes, whose fit errs towards doubt.
+SHARPEST = 1.4
 
 
 @dataclass(frozen=True)
@@ -82,7 +86,7 @@ class _Fitter:
         weights = self.table.weights / self.table.weights.max()
         weights *= self.rows.worth / weights.mean()
         problem = self._problem(y, weights, np.broadcast_to(1.0, len(y)), candidate.solution.loss)
-        rare = rare_levels(self.axes, self.plan)
+        rare = rare_levels(self.axes, self.plan.n_levels)
         return refit(candidate, self.axes, rare, self.all_positions, problem, self.options.rng)
 
     def affordable(self, shares: Array, losses: Array, n_functions: int) -> Array:
@@ -105,14 +109,15 @@ class _Fitter:
     def _problem(
         self, y: Array, weights: Array, left_out: Array, loss: Huber | Logistic
     ) -> Problem:
-        mean = weights @ y / weights.sum()
-        base = logit(np.clip(mean, TINY, 1 - TINY)) if isinstance(loss, Logistic) else mean
+        base = weights @ y / weights.sum()
+        if isinstance(loss, Logistic):
+            base = (logit if len(base) == 1 else np.log)(np.clip(base, TINY, 1 - TINY))
         offset = np.broadcast_to(base, y.shape)
         return Problem(y, offset, weights, left_out, self.options.threads)
 
 
 def fit_classes(table: Table, n_classes: int, options: Options) -> Fitted:
-    """Fit labels 0 … n_classes − 1: the second of two classes, or else each against the rest."""
+    """Fit labels 0 … n_classes − 1: by σ(u) for two classes, and softmax(u) for more."""
     modelled = np.arange(int(n_classes == 2), n_classes)
     fitter = _Fitter(table, table.y, len(modelled), options)
     rows = fitter.rows
@@ -123,24 +128,22 @@ def fit_classes(table: Table, n_classes: int, options: Options) -> Fitted:
     loss = partial(class_loss, y, rows.weights)
     held_out = np.array([candidate.solution.held_out for candidate in candidates])
     losses = np.array([loss(u)[0] for u in held_out]) / rows.weights.sum()
-    shares = find_shares(loss, _log_shares(readable.base), held_out)
+    shares = find_shares(loss, readable.base, held_out, SHARPEST if n_classes > 2 else 1.0)
     shares = fitter.affordable(shares, losses, len(modelled))
     if not rows.whole:
         all_y = table.y[:, None] == modelled
         readable = fitter.refitted(readable, all_y)
         pairs = zip(candidates, shares, strict=True)
         candidates = [fitter.refitted(each, all_y) if share else each for each, share in pairs]
-        shares = _sharpened(shares, candidates, fitter, modelled)
+        shares /= shares.sum()
 
     members = [
         Member(candidate.function(), Scale(), float(share))
         for candidate, share in zip(candidates, shares, strict=True)
         if share
     ]
-    sharpness = float(shares.sum())
-    reasons = reasons_of(readable, fitter.axes, sharpness if n_classes > 2 else 1.0)
-    constant = (1 - sharpness) * _log_shares(readable.base)
-    model = TermModel(fitter.axes, members, constant, reasons)
+    reasons = reasons_of(readable, fitter.axes, shares.sum())
+    model = TermModel(fitter.axes, members, (1 - shares.sum()) * readable.base, reasons)
     return fitter.fitted(model, candidates, losses, shares)
 
 
@@ -186,34 +189,9 @@ def fit_numbers(table: Table, options: Options) -> Fitted:
         _, factor, shift = _unbiased(scale, z, seen.y, seen.weights / seen.weights.max())
         members.append(Member(candidates[i].function(), scale, float(shares[i] * factor)))
         constant += shares[i] * shift
-    reasons = reasons_of(readable, fitter.axes, own.unit * own.deviation)
+    reasons = reasons_of(readable, fitter.axes, shares.sum() * own.unit * own.deviation)
     model = TermModel(fitter.axes, members, np.array([constant]), reasons)
     return fitter.fitted(model, candidates, losses, shares)
-
-
-def _log_shares(base: Array) -> Array:
-    """Return the u that predicts the classes' shares, from each one's log odds."""
-    return base if len(base) == 1 else -np.logaddexp(0, -base)
-
-
-def _sharpened(
-    shares: Array, candidates: list[Candidate], fitter: _Fitter, modelled: NDArray[np.intp]
-) -> Array:
-    """Return the shares with the total that suits the refitted candidates.
-
-    One function needs no correction. Several do, and on so many rows their own fit shows it.
-    """
-    shares = shares / shares.sum()
-    if len(modelled) == 1:
-        return shares
-    table = fitter.table
-    some = fitter.options.rng.randint(len(table.y), size=4 * SAMPLE_ROWS)
-    positions = np.asfortranarray(fitter.all_positions[some])
-    used = np.flatnonzero(shares)
-    u = sum(shares[i] * candidates[i].function()(positions, np.float32) for i in used)
-    y, weights = table.y[some, None] == modelled, table.weights[some] / table.weights.max()
-    loss = partial(class_loss, y, weights / weights.mean())
-    return shares * find_shares(loss, _log_shares(candidates[used[0]].base), np.array([u]))
 
 
 def _unbiased(scale: Scale, z: Array, y: Array, weights: Array) -> tuple[Array, float, float]:

@@ -1,49 +1,84 @@
-"""The basis of the term over all features."""
+"""The basis of a term over all features, and the coordinates in which its Gaussians are round."""
 
 import numpy as np
 from scipy.linalg import lapack
 
-from rlr.models.energy.kernel.basis import Gaussians, penalty_matrix
+from rlr.models.energy.kernel.basis import penalty_matrix, squared_norms
 from rlr.models.energy.terms.axes import Axis, Positions
-from rlr.models.energy.terms.curves import common_levels, gap, line, one_hot
+from rlr.models.energy.terms.curves import common_levels, gap, line, one_hot, unit
 from rlr.models.energy.terms.design import Basis, Kind
-from rlr.models.energy.terms.shapes import Kernel, embed
+from rlr.models.energy.terms.pairs import grid_side
+from rlr.models.energy.terms.shapes import Function, Kernel, embed
 from rlr.models.gaussians import Array
 
 KERNEL_LEVELS = 24
+ROUGH_RAMPS = 8
+# The share of a smooth coordinate that is the value's rank, which tames skew.
+BY_RANK = 0.6
+# A centre is redundant when the others leave less than this share of its penalty unexplained.
 REDUNDANT = 1e-5
+MOMENT_ROWS = slice(1000)
 
 
-def plain_coordinates(axis: Axis) -> Array:
-    """Return a number standardised, with its gap's indicator, or a category's indicators."""
+def smooth_coordinates(axis: Axis) -> Array:
+    """Return a number in standard units, with its gap's indicator, or a category's indicators."""
     if not axis.is_ordered:
         return one_hot(axis, common_levels(axis, KERNEL_LEVELS)) * np.sqrt(2)
-    return np.hstack([line(axis), gap(axis)]) if axis.mass[-2] > 0 else line(axis)
+    ranks = unit(axis, axis.centred(axis.ranks[:, None]))
+    x = BY_RANK * ranks + (1 - BY_RANK) * line(axis)
+    return np.hstack([x, gap(axis)]) if axis.mass[-2] > 0 else x
+
+
+def rough_coordinates(axis: Axis) -> Array:
+    """Return coordinates in which the squared distance is about the difference in rank.
+
+    A Gaussian there is exp(−Σ|Δrank|), which has corners along the features as trees do.
+    """
+    if not axis.is_ordered:
+        return smooth_coordinates(axis) / 2
+    return grid_side(0, axis, ROUGH_RAMPS).table
 
 
 def kernel_basis(
-    tables: dict[int, Array],
-    c: float,
-    n_centres: int,
-    positions: Positions,
-    weights: Array,
-    kind: Kind = Kind.KERNEL,
+    tables: dict[int, Array], c: float, n_centres: int, positions: Positions, weights: Array
 ) -> Basis:
     """Return Gaussians on the first rows, whitened so that |w|² is ∫|∇u|², of unit variance."""
     features, coordinates = list(tables), list(tables.values())
-    centres = embed(features, coordinates, positions[:n_centres])
-    squares = np.sum(centres**2, axis=1)
+    x = embed(features, coordinates, positions[: max(n_centres, MOMENT_ROWS.stop)])
+    centres = x[:n_centres]
+    squares = squared_norms(centres)
     r2 = np.maximum(squares[:, None] + squares - 2 * centres @ centres.T, 0)
     G = penalty_matrix(r2, c, centres.shape[1])
     # The slope settles ties between pivots, which rounding would otherwise decide.
     np.fill_diagonal(G, np.linspace(1 + 1e-7, 1, len(G)))
     factor, order, rank, _ = lapack.dpstrf(G, tol=REDUNDANT)
-    gaussians = Gaussians(centres[order[:rank] - 1], np.ones(centres.shape[1]), c)
-    shape = Kernel(features, coordinates, gaussians)
+    shape = Kernel(features, coordinates, centres[order[:rank] - 1], c)
     whitening, _ = lapack.dtrtri(np.triu(factor[:rank, :rank]))
-    some = slice(2000)
-    shares = weights[some] / weights[some].sum()
-    Z = shape.matrix(positions[some]) @ whitening
+
+    shares = weights[MOMENT_ROWS] / weights[MOMENT_ROWS].sum()
+    Z = shape.matrix(x[MOMENT_ROWS]) @ whitening
     mean = shares @ Z
-    t = max(np.sum(shares @ (Z - mean) ** 2), 1e-12) ** -0.5
-    return Basis(shape, t * whitening, t * mean, [(kind, rank)])
+    t = max(shares @ squared_norms(Z - mean), 1e-6) ** -0.5
+    return Basis(shape, t * whitening, t * mean, [(Kind.KERNEL, rank)])
+
+
+def kernel_slopes(function: Function, positions: Positions, weights: Array) -> Array:
+    """Return the root mean square slope of the function's kernels along each feature.
+
+    They must share their coordinates, in which ∇u(x) = c Σⱼ wⱼ φⱼ(x) (xⱼ − x).
+    """
+    kernels = [(shape, w) for shape, w in function.terms if isinstance(shape, Kernel)]
+    features, tables = kernels[0][0].features, kernels[0][0].tables
+    x = embed(features, tables, positions)
+    parts = [(shape, shape.matrix(x), w) for shape, w in kernels]
+    squares = np.zeros(x.shape[1])
+    for k in range(len(function.intercept)):
+        gradient = sum(
+            each.c * (phi @ (w[:, [k]] * each.centres) - phi @ w[:, [k]] * x)
+            for each, phi, w in parts
+        )
+        squares += weights @ gradient**2
+    widths = np.array([table.shape[1] for table in tables])
+    slopes = np.zeros(positions.shape[1])
+    slopes[features] = np.sqrt(np.add.reduceat(squares, np.cumsum(widths) - widths) / widths**0.5)
+    return slopes

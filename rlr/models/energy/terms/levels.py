@@ -9,9 +9,11 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from rlr.models.energy.solver.evidence import Problem
 from rlr.models.energy.solver.losses import Loss
-from rlr.models.energy.terms.axes import Positions
+from rlr.models.energy.solver.prior import sums_by
+from rlr.models.energy.solver.steps import Problem
+from rlr.models.energy.terms.axes import Axis, Positions
+from rlr.models.energy.terms.curves import common_levels
 from rlr.models.gaussians import Array
 
 ROUNDS = 12
@@ -31,28 +33,37 @@ class LevelEffects:
     held_out: Array
 
 
+def rare_levels(axes: list[Axis], n_common: int) -> dict[int, NDArray[np.bool_]]:
+    """Mark, for each category with more levels than get columns, the nodes that get none."""
+    rare = {}
+    for feature, axis in enumerate(axes):
+        if axis.is_category and axis.varies and len(axis.nodes) >= n_common:
+            rare[feature] = np.arange(axis.size) < axis.size - 1
+            rare[feature][common_levels(axis, n_common)] = False
+    return rare
+
+
 def level_effects(
     rare: dict[int, NDArray[np.bool_]], positions: Positions, problem: Problem, loss: Loss, u: Array
 ) -> LevelEffects:
     """Fit the levels that `rare` marks to what u leaves, one feature after another."""
     effects, variances, held_out = {}, {}, np.zeros(u.shape)
     for feature, is_rare in rare.items():
-        effects[feature] = np.zeros((len(is_rare), u.shape[1]))
-        variances[feature] = np.zeros_like(effects[feature])
         rows = np.flatnonzero(is_rare[positions[:, feature].astype(np.intp)])
-        codes, a = positions[rows, feature].astype(np.intp), problem.weights[rows]
-        for k in range(u.shape[1]):
-            y, start = problem.y[rows, k], u[rows, k] + held_out[rows, k]
-            effect, tau = np.zeros(len(is_rare)), 0.1
-            for _ in range(ROUNDS):
-                slope, curvature = loss.slopes(y, start + effect[codes])
-                pull, hold = a * (curvature * effect[codes] - slope), a * curvature
-                pulls, holds = (np.bincount(codes, each, len(effect)) for each in (pull, hold))
-                variance = 1 / (holds + 1 / tau)
-                effect += np.clip(pulls * variance - effect, -1, 1)
-                tau = float(np.clip(effect @ effect / (holds @ variance + 1e-12), *TAU_RANGE))
-            share = problem.left_out[rows]
-            others = (pulls[codes] - share * pull) / (1 / variance[codes] - share * hold)
-            held_out[rows, k] += others
-            effects[feature][:, k], variances[feature][:, k] = effect, variance * is_rare
+        codes, a = positions[rows, feature].astype(np.intp), problem.weights[rows, None]
+        y, start = problem.y[rows], u[rows] + held_out[rows]
+        effect, tau = np.zeros((len(is_rare), u.shape[1])), 0.1
+        for _ in range(ROUNDS):
+            slope, curvature = loss.slopes(y, start + effect[codes])
+            pull, hold = a * (curvature * effect[codes] - slope), a * curvature
+            pulls, holds = (sums_by(codes, each, len(effect)) for each in (pull, hold))
+            variance = 1 / (holds + 1 / tau)
+            # Short steps, since all classes move at once and nothing checks the energy.
+            effect += 0.7 * np.clip(pulls * variance - effect, -1, 1)
+            best = pulls * variance
+            tau = float(np.clip(np.sum(best**2) / (np.sum(holds * variance) + 1e-12), *TAU_RANGE))
+        share = problem.left_out[rows, None]
+        pulls = effect / variance
+        held_out[rows] += (pulls[codes] - share * pull) / (1 / variance[codes] - share * hold)
+        effects[feature], variances[feature] = effect, variance * is_rare[:, None]
     return LevelEffects(effects, variances, held_out)

@@ -31,7 +31,7 @@ class Reasons:
         """Return the curves and then the pairs at each row, as terms × n × K."""
         curves = [(Curve(j, len(effect)), effect) for j, effect in enumerate(self.effects)]
         tables: list[tuple[Curve | Surface, Array]] = [*curves, *self.pairs]
-        return np.array([shape.matrix(positions) @ table for shape, table in tables])
+        return np.array([shape.times(positions, table) for shape, table in tables])
 
 
 @dataclass(frozen=True)

@@ -13,11 +13,9 @@ from rlr.models.gaussians import Array
 
 # The search looks along this many of each feature's broadest directions.
 DIRECTIONS = 3
-# The least log Bayes factor of a pair, over and above a share of the log of the number tried.
-LEAST_EVIDENCE = 0.0
+# A pair's log Bayes factor must pass this share of the log of the number of pairs tried.
 MULTIPLICITY = 0.5
 GRID_LEVELS = 16
-BYVALUE = 0.5
 
 
 @dataclass(frozen=True)
@@ -37,10 +35,10 @@ class Side:
 def grid_side(feature: int, axis: Axis, n_ramps: int) -> Side:
     """Return ramps between a few knots, or the commonest levels, as principal components."""
     if axis.is_ordered:
-        ranks, at = axis.ranks(), knots(axis, n_ramps)
-        value = axis.fenced()
+        at, value = knots(axis, n_ramps), axis.fenced
         value = np.clip((value - value[1]) / (value[-2] - value[1]), 0, 1)
-        ranks = (1 - BYVALUE) * ranks + BYVALUE * value
+        # Values keep a product of features exact, and ranks keep a long tail in bounds.
+        ranks = (axis.ranks + value) / 2
         m = len(at)
         places = np.concatenate([np.interp(ranks, ranks[at], np.arange(m)), [m, m + 1]])
         basis = np.zeros((m + 2, m))
@@ -92,7 +90,7 @@ def pair_evidence(
 
 def best_pairs(evidence: Array, most: int) -> list[tuple[int, int]]:
     pairs = list(combinations(range(len(evidence)), 2))
-    least = LEAST_EVIDENCE + MULTIPLICITY * np.log(1 + len(pairs))
+    least = MULTIPLICITY * np.log(1 + len(pairs))
     return sorted((pair for pair in pairs if evidence[pair] > least), key=lambda p: -evidence[p])[
         :most
     ]

@@ -10,9 +10,10 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn.utils import gen_batches
 
-from rlr.models.energy.solver.evidence import Problem, advance, noise
-from rlr.models.energy.solver.losses import Huber
-from rlr.models.energy.solver.posterior import Posterior, curvature_of
+from rlr.models.energy.solver.evidence import freedom_of, noise
+from rlr.models.energy.solver.losses import Huber, Loss
+from rlr.models.energy.solver.posterior import curvature_of
+from rlr.models.energy.solver.steps import Problem, advance, newton_step
 from rlr.models.energy.solver.threads import each
 from rlr.models.energy.terms.axes import BLOCK_ROWS, Axis, Positions
 from rlr.models.energy.terms.design import Basis, design_matrix, function_of
@@ -25,8 +26,9 @@ HESSIAN_ROWS_PER_COLUMN = 12
 THINNED_ABOVE = 200_000
 THINNING = 8
 MOST_STEPS = 6
-# Steps end once one promises less than this share of the loss that noise in w costs anyway.
-CLOSE_ENOUGH = 1.0
+# A step leaves about a tenth of what it gains. So the last is one that gains less than noise in w
+# costs anyway, or less than this share of the loss.
+CLOSE_ENOUGH = 0.0075
 # A row whose loss is flatter than this adds nothing to the gradient.
 FLAT = 1e-5
 
@@ -56,29 +58,29 @@ def refit(
     rarity = _rarity(axes, rare, positions)
     for n_iter in range(1, MOST_STEPS + 1):  # noqa: B007
         tau = prior.variances
-        posteriors, slopes = [], np.empty(u.shape, dtype)
-        for k in range(u.shape[1]):
-            slope, curvature = loss.slopes(problem.y[:, k], u[:, k])
-            slopes[:, k] = np.where(np.abs(slope) > FLAT, slope * problem.weights, 0)
-            # A row that is confidently wrong has no curvature now, but will once a step moves it.
-            if not isinstance(loss, Huber):
-                curvature = np.maximum(curvature, slope**2 / 4)
-            curvature *= problem.weights
-            posteriors.append(
-                _sampled(bases, positions, curvature, rarity, tau[:, k], dtype, threads, rng)
-            )
-        gradient = _gradient(bases, positions, slopes, threads) + w / tau
-        step = -np.column_stack([p.times(g) for p, g in zip(posteriors, gradient.T, strict=True)])
+        slopes, drawn, chance = _slopes_and_draw(problem, loss, u, rarity, len(w), rng)
+        gradient = _gradient(bases, positions, slopes.astype(dtype, copy=False), threads) + w / tau
+        del slopes
+        Z = design_matrix(bases, np.asfortranarray(positions[drawn]), dtype, threads)
+        weights = problem.weights[drawn] / chance
+        curvatures = weights[:, None] * _curvatures(loss, *loss.slopes(problem.y[drawn], u[drawn]))
+        posteriors = [
+            curvature_of(Z, c, threads).posterior(t)
+            for c, t in zip(curvatures.T, tau.T, strict=True)
+        ]
+        step = newton_step(Z, weights, u[drawn], tau, posteriors, gradient)
         change = function_of(bases, step)(positions, dtype, threads)
         w, u = advance(problem, loss, tau, (w, u), (step, change), gradient)
-        freedom = np.column_stack([posterior.freedom() for posterior in posteriors])
+        freedom = freedom_of(posteriors)
         prior, loss = prior.updated(w, freedom), noise(problem, loss, u, freedom)
-        if -np.vdot(gradient, step) < CLOSE_ENOUGH * max(freedom.sum(), 1):
+        level = problem.weights @ loss.values(problem.y, u)
+        if -np.vdot(gradient, step) / 2 < max(freedom.sum() / 2, CLOSE_ENOUGH * level):
             break
 
     levels = level_effects(rare, positions, problem, loss, u - levels.held_out)
     solution = replace(solution, w=w, prior=prior, loss=loss, posteriors=posteriors, n_iter=n_iter)
-    return Candidate(bases, solution, problem.offset[0], replace(levels, held_out=np.empty(0)))
+    levels = replace(levels, held_out=np.empty(0))
+    return replace(candidate, solution=solution, base=problem.offset[0], levels=levels)
 
 
 def _rarity(axes: list[Axis], rare: dict[int, NDArray[np.bool_]], positions: Positions) -> Array:
@@ -92,22 +94,26 @@ def _rarity(axes: list[Axis], rare: dict[int, NDArray[np.bool_]], positions: Pos
     return rarity
 
 
-def _sampled(
-    bases: list[Basis],
-    positions: Positions,
-    curvature: Array,
-    rarity: Array,
-    tau: Array,
-    dtype: type[np.floating],
-    threads: int,
-    rng: np.random.RandomState,
-) -> Posterior:
-    importance = curvature * rarity
-    wanted = HESSIAN_ROWS_PER_COLUMN * max(len(tau), 500)
+def _curvatures(loss: Loss, slope: Array, curvature: Array) -> Array:
+    # A row that is confidently wrong has no curvature now, but will once a step moves it.
+    return curvature if isinstance(loss, Huber) else np.maximum(curvature, slope**2 / 4)
+
+
+def _slopes_and_draw(
+    problem: Problem, loss: Loss, u: Array, rarity: Array, p: int, rng: np.random.RandomState
+) -> tuple[Array, NDArray[np.intp], Array]:
+    """Return the weighted slopes, the rows drawn for the Hessian, and the chance that each had."""
+    slopes, curvature = loss.slopes(problem.y, u)
+    curvature = _curvatures(loss, slopes, curvature)
+    # Every class needs its own rows, however rare it is.
+    importance = curvature @ (1 / np.maximum(problem.weights @ curvature, 1))
+    importance *= problem.weights * rarity
+    wanted = HESSIAN_ROWS_PER_COLUMN * max(p, 500) * min(u.shape[1], 9) ** 0.5
     chance = np.minimum(importance * (wanted / importance.sum()), 1)
     drawn = np.flatnonzero(rng.random_sample(len(chance)) < chance)
-    Z = design_matrix(bases, np.asfortranarray(positions[drawn]), dtype)
-    return curvature_of(Z, curvature[drawn] / chance[drawn], threads).posterior(tau)
+    slopes[np.abs(slopes) < FLAT] = 0
+    slopes *= problem.weights[:, None]
+    return slopes, drawn, chance[drawn]
 
 
 def _gradient(bases: list[Basis], positions: Positions, slopes: NDArray, threads: int) -> Array:
@@ -119,7 +125,7 @@ def _gradient(bases: list[Basis], positions: Positions, slopes: NDArray, threads
             batch = rows[start : start + BLOCK_ROWS]
             block, amounts = np.asfortranarray(positions[batch]), slopes[batch]
             for total, basis in zip(totals, bases, strict=True):
-                total += basis.shape.matrix(block, slopes.dtype).T @ amounts
+                total += basis.shape.gather(block, amounts)
         return totals
 
     steep = np.flatnonzero(slopes.any(axis=1))

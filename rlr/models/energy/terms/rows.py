@@ -11,6 +11,8 @@ from rlr.models.gaussians import Array
 DISAGREEING = 0.1
 # Such a table is worth its total weight up to here, however few of its rows are distinct.
 FEWEST_OBSERVATIONS = 400
+# So is any other up to here, or a few rows, each repeated often, could never be learnt.
+FEWEST_AGREEING = 50
 
 
 @dataclass(frozen=True)
@@ -59,8 +61,9 @@ def draw_rows(
         count = max(merged.sum() / np.quantile(merged, 0.25), floor)
         left_out = np.minimum(merged.sum() / (count * merged), 1)
     else:
-        count = merged.sum() ** 2 / (merged @ merged)
-        left_out = np.ones(len(merged))
+        floor = min(merged.sum() * unit, FEWEST_AGREEING)
+        count = max(merged.sum() ** 2 / (merged @ merged), floor)
+        left_out = np.minimum(max(1 / unit, merged.sum() / FEWEST_AGREEING) / merged, 1)
     shuffled = rng.permutation(len(merged))
     return Rows(
         values=values[firsts[shuffled]],

@@ -1,5 +1,10 @@
-"""The three shapes of a term. Each turns rows' positions into a matrix R, and a term is R·table."""
+"""The three shapes of a term.
 
+Each turns the rows' positions into a matrix R, and a term is R·table. `times` returns that, and
+`gather` returns Rᵀ·amounts, both in the precision of their second argument.
+"""
+
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -7,10 +12,13 @@ from numpy.typing import DTypeLike, NDArray
 from scipy.sparse import csr_array
 from sklearn.utils import gen_batches
 
-from rlr.models.energy.kernel.basis import Gaussians
+from rlr.models.energy.kernel.basis import MIN_EXPONENT, squared_norms
 from rlr.models.energy.solver.threads import each
 from rlr.models.energy.terms.axes import BLOCK_ROWS, Positions, read, split
 from rlr.models.gaussians import Array
+
+# Rows of Φ in one block: few enough to stay in the cache.
+KERNEL_ROWS = 256
 
 
 @dataclass(frozen=True)
@@ -24,11 +32,13 @@ class Curve:
     def features(self) -> tuple[int]:
         return (self.feature,)
 
-    def matrix(self, positions: Positions, dtype: DTypeLike = np.float64) -> csr_array:
+    def times(self, positions: Positions, table: NDArray) -> NDArray:
+        return read(table, positions[:, self.feature])
+
+    def gather(self, positions: Positions, amounts: NDArray) -> NDArray:
         node, fraction = split(positions[:, self.feature])
         nodes = [node, np.minimum(node + 1, self.size - 1)]
-        fraction = fraction.astype(dtype)
-        return _sparse(nodes, [1 - fraction, fraction], self.size)
+        return _sparse(nodes, [1 - fraction, fraction], self.size).T @ amounts
 
 
 @dataclass(frozen=True)
@@ -38,6 +48,12 @@ class Surface:
     features: tuple[int, int]
     places: tuple[Array, Array]
     shape: tuple[int, int]
+
+    def times(self, positions: Positions, table: NDArray) -> NDArray:
+        return self.matrix(positions, table.dtype) @ table
+
+    def gather(self, positions: Positions, amounts: NDArray) -> NDArray:
+        return self.matrix(positions, amounts.dtype).T @ amounts
 
     def matrix(self, positions: Positions, dtype: DTypeLike = np.float64) -> csr_array:
         (i, s), (j, t) = (
@@ -52,14 +68,36 @@ class Surface:
 
 @dataclass(frozen=True)
 class Kernel:
-    """Gaussians in coordinates that are read, feature by feature, from tables."""
+    """exp(−c |x − xⱼ|²/2) for centres xⱼ, in coordinates x that are read from tables by feature."""
 
     features: list[int]
     tables: list[Array]
-    gaussians: Gaussians
+    centres: Array
+    c: float
 
-    def matrix(self, positions: Positions, dtype: DTypeLike = np.float64) -> NDArray:
-        return self.gaussians.matrix(embed(self.features, self.tables, positions), dtype)
+    def times(self, positions: Positions, table: NDArray) -> NDArray:
+        x = embed(self.features, self.tables, positions, table.dtype)
+        return np.vstack([phi @ table for _, phi in self.blocks(x)])
+
+    def gather(self, positions: Positions, amounts: NDArray) -> NDArray:
+        x = embed(self.features, self.tables, positions, amounts.dtype)
+        return np.sum([phi.T @ amounts[rows] for rows, phi in self.blocks(x)], axis=0, dtype=float)
+
+    def matrix(self, x: NDArray) -> NDArray:
+        return np.vstack([phi for _, phi in self.blocks(x)])
+
+    def blocks(self, x: NDArray) -> Iterator[tuple[slice, NDArray]]:
+        """Yield Φ at the coordinates a few rows at a time, with the rows of each block."""
+        # −r²/2 = (x, |x|², 1) · (xⱼ, −1/2, −|xⱼ|²/2), so one product gives every exponent.
+        halves = np.full(len(self.centres), -0.5)
+        right = np.vstack([self.centres.T, halves, halves * squared_norms(self.centres)])
+        right = (self.c * right).astype(x.dtype)
+        left = np.column_stack([x, squared_norms(x), np.ones(len(x), x.dtype)])
+        for start in range(0, len(x), KERNEL_ROWS):
+            rows = slice(start, start + KERNEL_ROWS)
+            exponent = left[rows] @ right
+            np.clip(exponent, MIN_EXPONENT, 0, out=exponent)
+            yield rows, np.exp(exponent, out=exponent)
 
 
 Shape = Curve | Surface | Kernel
@@ -80,15 +118,17 @@ class Function:
 
         def add(batch: slice) -> None:
             for shape, table in terms:
-                u[batch] += shape.matrix(positions[batch], dtype) @ table
+                u[batch] += shape.times(positions[batch], table)
 
         each(add, gen_batches(len(positions), BLOCK_ROWS), threads)
         return u
 
 
-def embed(features: list[int], tables: list[Array], positions: Positions) -> Array:
+def embed(
+    features: list[int], tables: list[Array], positions: Positions, dtype: DTypeLike = np.float64
+) -> NDArray:
     pairs = zip(features, tables, strict=True)
-    return np.hstack([read(table, positions[:, feature]) for feature, table in pairs])
+    return np.hstack([read(table.astype(dtype, copy=False), positions[:, j]) for j, table in pairs])
 
 
 def _sparse(columns: list[NDArray], entries: list[NDArray], width: int) -> csr_array:

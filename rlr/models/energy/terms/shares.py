@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 from scipy.optimize import minimize
-from scipy.special import log_softmax
+from scipy.special import expit, log_softmax
 
 from rlr.models.gaussians import Array
 
@@ -13,6 +13,9 @@ EVENNESS = 30.0
 WHOLENESS = 10.0
 # A candidate with less than this share of the largest is not worth its time at prediction.
 NEGLIGIBLE = 0.05
+# The variances have seen every row, so even on noise leave-one-out gains up to this many nats,
+# or this many for each row of a tiny table.
+FLATTERY, FLATTERY_PER_ROW = 4.0, 0.03
 
 
 def class_loss(y: Array, weights: Array, u: Array) -> tuple[float, Array]:
@@ -32,11 +35,11 @@ def squared_loss(y: Array, weights: Array, u: Array) -> tuple[float, Array]:
 
 
 def find_shares(
-    loss: Callable[[Array], tuple[float, Array]], base: Array, held_out: Array
+    loss: Callable[[Array], tuple[float, Array]], base: Array, held_out: Array, most: float = 1.0
 ) -> Array:
     """Return the shares s ≥ 0 of least loss for base + Σⱼ sⱼ (uⱼ − base), from J × n × K values.
 
-    They need not sum to 1: the total corrects for shrinkage, and falls towards 0 on noise.
+    Their total is up to `most`, and falls towards 0 unless the gain over the base is real.
     """
     moves = held_out - base
 
@@ -49,4 +52,7 @@ def find_shares(
     J = len(moves)
     s = minimize(objective, np.full(J, 1 / J), jac=True, bounds=[(1e-6, 2)] * J).x
     kept = np.where(s < NEGLIGIBLE * s.max(), 0, s)
-    return kept * s.sum() / kept.sum()
+    shares = kept * min(s.sum(), most) / kept.sum()
+    gain = loss(base + 0 * moves[0])[0] - loss(base + np.tensordot(shares, moves, 1))[0]
+    flattery = min(FLATTERY, FLATTERY_PER_ROW * moves.shape[1])
+    return shares * max(expit(gain - flattery), 1e-6)

@@ -1,5 +1,6 @@
 """What a fitted estimator shows of its candidates: their reasons, and their kernels' settings."""
 
+from collections import defaultdict
 from dataclasses import dataclass
 
 import numpy as np
@@ -27,15 +28,17 @@ def reasons_of(readable: Candidate, axes: list[Axis], factor: float) -> Reasons:
     solution = readable.solution
     effects = [np.zeros((axis.size, solution.w.shape[1])) for axis in axes]
     variances = [np.zeros_like(effect) for effect in effects]
-    pairs = []
+    pairs, by_feature = [], defaultdict(list)
     for basis, span in zip(readable.bases, spans(readable.bases), strict=True):
-        shape, B = basis.shape, basis.transform
-        if isinstance(shape, Surface):
-            pairs.append((shape, factor * B @ solution.w[span]))
-        elif isinstance(shape, Curve):
-            effects[shape.feature] += B @ solution.w[span]
-            for k, posterior in enumerate(solution.posteriors):
-                variances[shape.feature][:, k] = np.sum(B @ posterior.covariance(span) * B, axis=1)
+        if isinstance(basis.shape, Surface):
+            pairs.append((basis.shape, factor * basis.transform @ solution.w[span]))
+        elif isinstance(basis.shape, Curve):
+            by_feature[basis.shape.feature].append((basis.transform, np.r_[span]))
+    for feature, parts in by_feature.items():
+        B, columns = (np.hstack(each) for each in zip(*parts, strict=True))
+        effects[feature] += B @ solution.w[columns]
+        for k, posterior in enumerate(solution.posteriors):
+            variances[feature][:, k] = np.sum(B @ posterior.covariance(columns) * B, axis=1)
     for feature, effect in readable.levels.effects.items():
         effects[feature] += effect
         variances[feature] += readable.levels.variances[feature]
@@ -54,7 +57,7 @@ def settings_of(candidate: Candidate, axes: list[Axis], n_observations: float) -
                 variances = np.zeros(len(axes))
                 for j, table in zip(kernel.features, kernel.tables, strict=True):
                     variances[j] = axes[j].variance(table)
-                settings = Settings(kernel.gaussians.c, float(lam), basis.width, variances)
+                settings = Settings(kernel.c, float(lam), basis.width, variances)
     return settings
 
 

@@ -22,7 +22,7 @@ from rlr.data.columns.target import Target
 from rlr.data.formats.files import read_file
 from rlr.data.schema import Feature, Schema
 from rlr.data.sources.python import frame_table
-from rlr.data.spec import DatasetSpec
+from rlr.data.spec import DatasetSpec, NewRowsSpec
 from rlr.data.table import Column, Table, find
 from rlr.errors import InputError, did_you_mean
 from rlr.wording import counted, quote, quoted
@@ -43,8 +43,10 @@ def open_rows(source: Any, schema: Schema, spec: DatasetSpec) -> Table:
         has_names = hasattr(source, "columns")
     else:
         has_names = not had_no_header if spec.header is None else spec.header
-        options = {"target": _landmark(schema), "header": has_names}
-        table = read_file(source, source.name, spec.model_copy(update=options))
+        options: Any = dict(spec) | {"target": _landmark(schema), "header": has_names}
+        needs_one = len({feature.position for feature in schema.features}) == 1
+        reading = NewRowsSpec(**options, width=len(schema.columns), needs_one_column=needs_one)
+        table = read_file(source, source.name, reading)
         if _is_libsvm([column.name for column in table.columns]) and table.line_prefix == ":":
             return _with_absent_zeros(table, schema)
         # Parquet and ARFF name their columns whatever the option says.

@@ -82,3 +82,11 @@ class DatasetSpec(BaseModel):
     dayfirst: bool | None = Field(None, description="Whether 01/02/2024 is in February.")
     encoding: str | None = Field(None, description="The text encoding; UTF-8 unless set.")
     sheet: Column | None = Field(None, description="A workbook's sheet: name, or position from 0.")
+
+
+class NewRowsSpec(DatasetSpec):
+    """How to read rows for a fitted model. They need no target, and one row or column will do."""
+
+    # The training table's count of columns, and whether the model uses only one of them.
+    width: int
+    needs_one_column: bool

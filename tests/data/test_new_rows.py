@@ -187,6 +187,32 @@ def test_columns_without_names_go_by_position_with_or_without_the_target(read, n
         new("1,2,3,4\n1,2,3,4\n", dataset)
 
 
+def test_a_lone_row_without_names_keeps_its_places_when_its_last_cell_is_empty(read, new):
+    dataset = read("p,1,4\nq,2,5\np,3,6\n", target=0, header=False)
+    for text, expected in (("2,5", [2, 5]), ("q,2,5", [2, 5]), ("1,2,", [2, -1]), ("2,", [2, -1])):
+        assert new(text, dataset).X.fillna(-1).to_numpy().tolist() == [expected]
+
+
+def test_a_model_of_one_feature_reads_a_file_of_one_column(read, new):
+    numbers = read("dose given,y\n0.5,p\n2.5,q\n")
+    for text in ("Dose given\n1,5\n2\n", '"dose given"\n1.5\n2\n', "y\tdose given\np\t1.5\nq\t2"):
+        assert new(text, numbers).X["dose given"].tolist() == [1.5, 2]
+    assert new("1.5\n2\n", numbers, header=False).X["dose given"].tolist() == [1.5, 2]
+    notes = new('dose given\n1\n""\n2\n', numbers, lambda table, *_: table.notes)
+    assert notes == ("Skipped blank lines, the first above line 4.",)
+    words = read("city,y\nOslo,p\nNew York,q\n")
+    assert new("city\nOslo\nNew York\n", words).X["city"].tolist() == ["Oslo", "New York"]
+
+
+@pytest.mark.parametrize(
+    ("last", "rows"), [("P3,,,,", 3), (",,a,,", 3), ("Exported on Monday,,,,", 2)]
+)
+def test_a_last_row_with_one_cell_is_a_row_unless_it_is_a_remark(trained, new, last, rows):
+    assert (
+        len(new(f"id,dose,Code,seen,ok\nP1,1,7,,TRUE\nP2,2,7,,TRUE\n{last}\n", trained).X) == rows
+    )
+
+
 def test_columns_that_shared_a_name_or_differed_by_case_keep_apart(read, new):
     dataset = read("a,a,A,y\n1,2,3,p\n4,5,6,q\n")
     pd.testing.assert_frame_equal(new("A,a,a\n3,1,2\n6,4,5\n", dataset).X, dataset.X)

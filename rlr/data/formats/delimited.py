@@ -28,25 +28,29 @@ from rlr.data.formats.layout import (
 )
 from rlr.data.formats.text_file import TextFile
 from rlr.data.limits import check_shape
-from rlr.data.spec import DatasetSpec
+from rlr.data.spec import DatasetSpec, NewRowsSpec
 from rlr.data.table import Table, joined, refuse_options, rows_per_block, transposed
 from rlr.errors import InputError
 from rlr.wording import counted, quote
 
 _USUAL_CELL_LENGTH = 8
+_TABS = Dialect("\t", '"')
+_NEEDS_TWO = "A table needs a target and a feature"
 
 
 def read_delimited(file: TextFile, head: list[str], line_count: int, spec: DatasetSpec) -> Table:
     origin = file.origin
     refuse_options(spec, origin, "a text file", "sheet")
-    dialect = find_dialect(head, spec, origin)
+    is_lone = _is_one_column(head, spec, origin)
+    # A comma is then a decimal mark, and a space is inside a value.
+    dialect = _TABS if is_lone else find_dialect(head, spec, origin)
     top = dialect.top(head)
     check_shape(origin, 0, max((row.span for row in top), default=0))
-    if top and all(len(row.cells) == 1 for row in top):
+    if top and not is_lone and all(len(row.cells) == 1 for row in top):
+        remedy = "The model needs more" if isinstance(spec, NewRowsSpec) else _NEEDS_TWO
         raise InputError(
             f"{origin}:{top[0].line}: no separator divides {quote(top[0].cells[0])} into columns. "
-            'A table needs a target and a feature. Set the option "sep", or, if whole rows are '
-            "in quotes, remove those."
+            f'{remedy}. Set the option "sep", or, if whole rows are in quotes, remove those.'
         )
     heading = read_heading(top, spec, origin, ":")
     check_shape(origin, line_count - heading.first_line + 1, heading.width)
@@ -63,7 +67,19 @@ def read_delimited(file: TextFile, head: list[str], line_count: int, spec: Datas
     for line in table.lines[np.isin(table.lines, list(body.short))][:1]:
         raise body.too_short(line)
     notes = [f"Skipped {counted(body.comments, 'comment line')}."] if body.comments else []
-    return replace(table, point_is_usual=dialect.sep in ", ", notes=(*table.notes, *notes))
+    # In a lone column, a blank line may have been meant as a missing value.
+    if is_lone and (blank := np.diff(table.lines, prepend=heading.first_line - 1) > 1).any():
+        notes.append(f"Skipped blank lines, the first above line {table.lines[blank.argmax()]:,}.")
+    is_usual = is_lone or dialect.sep in ", "
+    return replace(table, point_is_usual=is_usual, notes=(*table.notes, *notes))
+
+
+def _is_one_column(head: list[str], spec: DatasetSpec, origin: str) -> bool:
+    if not isinstance(spec, NewRowsSpec) or not spec.needs_one_column:
+        return False
+    if spec.header:
+        return any(row.names(spec.target) and row.span == 1 for row in _TABS.top(head[:1]))
+    return all(len(row.cells) == 1 for row in find_dialect(head, spec, origin).top(head))
 
 
 class _Body:

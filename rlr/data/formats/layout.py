@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from rlr.data.columns.spellings import MISSING_NUMBER, is_number, marked
-from rlr.data.spec import DatasetSpec
+from rlr.data.spec import DatasetSpec, NewRowsSpec
 from rlr.data.table import Column, Table, tidy, tidy_name
 from rlr.errors import InputError
 from rlr.wording import counted, quote, quoted
@@ -65,6 +65,8 @@ class Heading:
     # Where the target seems to be. It is checked later, with the other options.
     target: set[int]
     notes: tuple[str, ...]
+    # New rows have no label to show that they are data, so few pass for footers.
+    is_of_new_rows: bool
 
 
 def read_heading(top: list[Row], spec: DatasetSpec, origin: str, line_prefix: str) -> Heading:
@@ -78,7 +80,8 @@ def read_heading(top: list[Row], spec: DatasetSpec, origin: str, line_prefix: st
         notes.append(
             f"Skipped {counted(start, 'line')} above the table, from {quote(top[0].filled[0])}."
         )
-    if not rest:
+    is_new = isinstance(spec, NewRowsSpec)
+    if not rest and not (is_new and spec.header is False):
         raise InputError(
             f"{origin}: there is only one row, so no data under a header. Check the file."
         )
@@ -92,12 +95,15 @@ def read_heading(top: list[Row], spec: DatasetSpec, origin: str, line_prefix: st
     target = {spec.target} if isinstance(spec.target, int) else first.positions_of(spec.target)
     if not has_header:
         width = max(row.span for row in body if len(row.cells) == fields)
-        return Heading(first.line, None, width, fields, target, tuple(notes))
+        if isinstance(spec, NewRowsSpec):  # Among few rows, the last columns may well be empty.
+            width = max(width, min(fields, spec.width))
+        return Heading(first.line, None, width, fields, target, tuple(notes), is_new)
     # A last column may lack a name, but one stray cell there is a shifted row, not a column.
     width = max(first.span, min(len(first.cells), median_high(row.span for row in body)))
     names = [tidy_name(cell) for cell in first.cells[:width]]
     names[0] = names[0].removeprefix("# ")  # As numpy.savetxt writes a header.
-    return Heading(first.line + first.height, tuple(names), width, fields, target, tuple(notes))
+    below = first.line + first.height
+    return Heading(below, tuple(names), width, fields, target, tuple(notes), is_new)
 
 
 def _commonest(counts: list[int]) -> int:
@@ -235,7 +241,7 @@ def make_table(
             f"Skipped the header where it is repeated, first on line {lines[repeats[0]]:,}."
         )
     for row in np.flatnonzero(keep)[:0:-1][:MOST_FOOTER_ROWS]:
-        footer = _footer_text(cells, row, heading.target)
+        footer = _footer_text(cells, row, heading)
         if footer is None:
             break
         keep[row] = False
@@ -253,7 +259,7 @@ def _rows_equal_to(texts: Sequence[str], cells: Sequence[pa.ChunkedArray]) -> ND
     return rows
 
 
-def _footer_text(cells: Sequence[pa.ChunkedArray], row: int, target: set[int]) -> str | None:
+def _footer_text(cells: Sequence[pa.ChunkedArray], row: int, heading: Heading) -> str | None:
     """Return the words that mark the row as a remark or a summary, if it is one."""
     filled = [(at, text) for at, column in enumerate(cells) if (text := tidy(column[row].as_py()))]
     if not filled:
@@ -261,7 +267,8 @@ def _footer_text(cells: Sequence[pa.ChunkedArray], row: int, target: set[int]) -
     at, text = filled[0]
     column = cells[at]
     # A lone word may be a label, or the one feature of an unlabelled row.
-    is_value = " " not in text and (at in target or len(cells) == 2)
+    is_value = " " not in text and (at in heading.target or len(cells) == 2)
+    is_value |= heading.is_of_new_rows and (at > 0 or len(cells) == 1 or " " not in text)
     is_remark = len(filled) == 1 and not is_number(text) and not is_value
     is_summary = _SUMMARY.fullmatch(text) and all(is_number(other) for _, other in filled[1:])
     if (is_remark or is_summary) and pc.sum(pc.equal(column, column[row])).as_py() == 1:

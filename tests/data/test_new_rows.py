@@ -205,7 +205,7 @@ def test_a_model_of_one_feature_reads_a_file_of_one_column(read, new):
 
 
 @pytest.mark.parametrize(
-    ("last", "rows"), [("P3,,,,", 3), (",,a,,", 3), ("Exported on Monday,,,,", 2)]
+    ("last", "rows"), [("P3,,,,", 3), (",,a,,", 3), ("Exported on Monday,,,,", 2), ("```", 2)]
 )
 def test_a_last_row_with_one_cell_is_a_row_unless_it_is_a_remark(trained, new, last, rows):
     assert (

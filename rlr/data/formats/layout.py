@@ -20,6 +20,7 @@ from rlr.wording import counted, quote, quoted
 
 MOST_FOOTER_ROWS = 20
 _COLUMNS_EXAMINED = 200
+_ID = re.compile(r"\S*\w\S*")
 _SUMMARY = re.compile(
     r"((grand|sub) ?)?(totals?|totaux|totale|sum|summe|gesamt|average|avg|mean)( ?[:(].*)?",
     re.IGNORECASE,
@@ -268,7 +269,8 @@ def _footer_text(cells: Sequence[pa.ChunkedArray], row: int, heading: Heading) -
     column = cells[at]
     # A lone word may be a label, or the one feature of an unlabelled row.
     is_value = " " not in text and (at in heading.target or len(cells) == 2)
-    is_value |= heading.is_of_new_rows and (at > 0 or len(cells) == 1 or " " not in text)
+    if heading.is_of_new_rows:
+        is_value |= at > 0 or len(cells) == 1 or bool(_ID.fullmatch(text))
     is_remark = len(filled) == 1 and not is_number(text) and not is_value
     is_summary = _SUMMARY.fullmatch(text) and all(is_number(other) for _, other in filled[1:])
     if (is_remark or is_summary) and pc.sum(pc.equal(column, column[row])).as_py() == 1:

@@ -1,17 +1,23 @@
 PYTHON ?= python3
-BIN := .venv/bin
+SCRIPTS := $(if $(filter Windows_NT,$(OS)),Scripts,bin)
+BIN := .venv/$(SCRIPTS)
 PIP := $(BIN)/python -m pip --quiet --disable-pip-version-check
 # The locks are complete. pip would compile on one core, the libraries' own tests included.
 LOCKED := $(PIP) install --no-deps --no-compile --require-hashes -r
 BYTE_COMPILE := $(BIN)/python -W ignore -m compileall -qq -j 0 -x /tests/ .venv/lib rlr || true
 BENCHMARKS := $(patsubst runners/bench_%.py,%,$(wildcard runners/bench_*.py))
 
+QUICK_TESTS := tests/data/test_values.py tests/data/test_delimited.py tests/data/test_new_rows.py \
+	tests/data/test_targets_and_dates.py tests/core/test_open_core.py tests/core/test_one_table.py \
+	tests/execution/test_mending.py tests/results/test_folder.py tests/results/test_saved_model.py \
+	tests/report/test_names_stay_text.py tests/models/test_linear.py rlr/models
+
 # Some systems export NAME; only one typed after `make` names a benchmark.
 ifneq ($(origin NAME),command line)
 NAME :=
 endif
 
-.PHONY: install reproduce reports arena test lint bench lock
+.PHONY: install reproduce reports arena test test-lowest lint bench lock
 
 install: .venv/installed
 
@@ -28,6 +34,10 @@ arena: .venv/installed-dev
 
 test: .venv/installed-dev
 	$(BIN)/python -m pytest -q -n auto --maxprocesses 4 --dist worksteal
+
+# A quick set at the lowest versions that pyproject.toml allows, which have wheels up to Python 3.12.
+test-lowest: .venv-lowest/installed
+	.venv-lowest/$(SCRIPTS)/python -m pytest -q -n 2 --dist worksteal $(QUICK_TESTS)
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .
@@ -48,6 +58,7 @@ COMPILE := uv pip compile pyproject.toml --quiet --universal --generate-hashes -
 lock:
 	$(COMPILE) --group build -o requirements.lock
 	$(COMPILE) --group dev $(addprefix --extra ,catboost cluster ebm lightgbm tpe) -c requirements.lock -o requirements-dev.lock
+	$(COMPILE) --group lowest --resolution lowest-direct -o requirements-lowest.lock
 
 .venv/installed: pyproject.toml requirements.lock
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "rlr needs Python 3.11 or newer: run make with PYTHON=/path/to/python3.11")'
@@ -65,4 +76,10 @@ lock:
 # The benchmarks read only these packages' data files, so their dependencies are left out.
 .venv/installed-bench: .venv/installed-dev runners/requirements.txt
 	$(PIP) install --no-deps -r runners/requirements.txt
+	@touch $@
+
+.venv-lowest/installed: pyproject.toml requirements-lowest.lock
+	test -x .venv-lowest/$(SCRIPTS)/pip || $(PYTHON) -m venv .venv-lowest
+	$(subst .venv,.venv-lowest,$(LOCKED)) requirements-lowest.lock
+	$(subst .venv,.venv-lowest,$(PIP)) install --no-deps --no-build-isolation -e .
 	@touch $@

@@ -5,8 +5,7 @@ name: The arena
 
 cv: {folds: 3, inner_folds: 3, seed: 0}
 metrics: [auc, log_loss, rmse]
-select_by: &by_kind {binary: auc, multiclass: log_loss, regression: rmse}
-rank_by: *by_kind
+select_by: {binary: auc, multiclass: log_loss, regression: rmse}
 bagging: true
 regimes: [default, tuned, ensembled]
 

@@ -6,8 +6,7 @@ name: TabArena's tasks
 
 cv: {inner_folds: 8}
 metrics: [auc, log_loss, rmse]
-select_by: &by_kind {binary: auc, multiclass: log_loss, regression: rmse}
-rank_by: *by_kind
+select_by: {binary: auc, multiclass: log_loss, regression: rmse}
 bagging: true
 regimes: [default, tuned, ensembled]
 

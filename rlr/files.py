@@ -14,4 +14,6 @@ def write_atomically(path: Path, content: bytes) -> None:
 
 def slug(name: str) -> str:
     """Return a name that is safe as part of a path, on any system and in LaTeX."""
-    return re.sub(r"[^a-z0-9_]+", "-", name.lower())[:40].strip("-") or "unnamed"
+    plain = re.sub(r"[^a-z0-9_]+", "-", name.lower())[:40].strip("-") or "unnamed"
+    # On Windows these are devices, whatever their extension.
+    return f"{plain}_" if re.fullmatch(r"con|prn|aux|nul|(com|lpt)[0-9]", plain) else plain

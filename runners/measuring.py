@@ -4,7 +4,6 @@ import argparse
 import contextlib
 import os
 import re
-import resource
 import subprocess
 import sys
 import time
@@ -56,6 +55,10 @@ def timed(action: Callable[[], Result], repeats: int = 1) -> tuple[Result, float
 
 def own_peak_bytes() -> int:
     """Return the most memory that this process has held."""
+    if sys.platform == "win32":
+        return psutil.Process().memory_info().peak_wset
+    import resource
+
     unit = 1 if sys.platform == "darwin" else 1024
     return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * unit
 

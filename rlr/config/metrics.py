@@ -48,11 +48,7 @@ def read_metric(
     except ValidationError as error:
         problems += explain(error, place)
         return None
-    name = (
-        spec.name
-        if re.fullmatch(r"[A-Za-z0-9][\w-]{0,39}", spec.name, re.ASCII)
-        else slug(spec.name)
-    )
+    name = spec.name if slug(spec.name) == spec.name.lower() else slug(spec.name)
     if _TAKEN.fullmatch(name):
         problems.append(
             Problem(

@@ -64,7 +64,9 @@ def make_plan(config: Config) -> Plan:
             for key in ("select_by", "rank_by")
         )
         ranked = {
-            kind: ranked.get(kind) or next(m for m in reported if m.applies_to(kind))
+            kind: ranked.get(kind)
+            or (isinstance(config.settings.select_by, dict) and tuned.get(kind))
+            or next(m for m in reported if m.applies_to(kind))
             for kind in kinds
         }
         settings = config.settings

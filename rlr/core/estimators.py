@@ -1,5 +1,6 @@
 """Import paths, classes and objects to fresh estimators, and back to plain values."""
 
+import functools
 import inspect
 import pkgutil
 import re
@@ -91,7 +92,7 @@ def seeded(estimator: Any, seed: int, reseed: bool = False, given: Any = ()) -> 
                 owner.random_state = seed
             continue
         # Some libraries list only the parameters that were set, and some take the rest as **kwargs.
-        defaults = {k: p.default for k, p in inspect.signature(type(owner)).parameters.items()}
+        defaults = _defaults(type(owner))
         values = defaults | owner.get_params(deep=False)
         changes: dict[str, Any] = {}
         if seeds := [name for name in _SEEDS if name in values]:
@@ -164,7 +165,7 @@ def plain(value: Any) -> Any:
     if isinstance(value, list | tuple | range):
         return [plain(item) for item in value]
     if _is_estimator(value):
-        defaults = {k: p.default for k, p in inspect.signature(type(value)).parameters.items()}
+        defaults = _defaults(type(value))
         own = plain(value.get_params(deep=False))
         changed = {k: v for k, v in own.items() if repr(v) != repr(plain(defaults.get(k)))}
         return {"model": path_of(value), "params": changed}
@@ -175,3 +176,8 @@ def plain(value: Any) -> Any:
 
 def _is_estimator(value: Any) -> bool:
     return hasattr(value, "get_params") and not isinstance(value, type)
+
+
+@functools.lru_cache(maxsize=256)
+def _defaults(factory: Any) -> dict[str, Any]:
+    return {name: one.default for name, one in inspect.signature(factory).parameters.items()}

@@ -23,6 +23,12 @@ from rlr.core.prediction import Failure, Finding, Prediction, Seconds, one_line
 from rlr.core.preprocessing import Encoder, make_preprocessor
 from rlr.data.dataset import Dataset, Rows
 
+# One dataset's encoded splits, kept for the next learner. On a small table, encoding takes longer
+# than most fits.
+Encoded = dict[Any, tuple[Any, ...]]
+_SMALL_TABLE = 100_000
+_MOST_ENCODED = 50
+
 
 @dataclass(frozen=True, eq=False)
 class Batch:
@@ -46,7 +52,11 @@ class Batch:
 
 
 def fit_batch(
-    dataset: Dataset, batch: Batch, seconds: float = math.inf, catch: bool = True
+    dataset: Dataset,
+    batch: Batch,
+    seconds: float = math.inf,
+    catch: bool = True,
+    encoded: Encoded | None = None,
 ) -> list[Prediction | Failure]:
     """Return each candidate's prediction or failure, in order.
 
@@ -69,7 +79,7 @@ def fit_batch(
             last = time.perf_counter()
 
         try:
-            fold = Fold(dataset, batch)
+            fold = Fold(dataset, batch, encoded)
             deadline = started + max(seconds, 10 * (time.perf_counter() - started))
             if batch.at_once:
                 keep(list(fold.predict_grid()))
@@ -90,30 +100,52 @@ def fit_batch(
 class Fold:
     """A batch's rows, preprocessed. No model is given the labels of the rows to predict."""
 
-    def __init__(self, dataset: Dataset, batch: Batch) -> None:
+    def __init__(self, dataset: Dataset, batch: Batch, encoded: Encoded | None = None) -> None:
         self._dataset, self._batch, self._classes = dataset, batch, len(dataset.classes)
-        X, self._y = dataset.X.take(batch.train), dataset.y[batch.train]
-        self._weights = dataset.weights_at(batch.train)
+        self._y, self._weights = dataset.y[batch.train], dataset.weights_at(batch.train)
         if self._classes and len(np.unique(self._y)) < self._classes:
             raise ValueError("an inner fold has no training rows of some class; use fewer folds")
-        self.preprocessor = make_preprocessor(batch.learner.preprocess, batch.seed)
-        if isinstance(self.preprocessor, Encoder):
-            X = self.preprocessor.fit(
-                X, None, dataset.X[: len(dataset.y) - dataset.test_rows], batch.scale_on_all_rows
-            ).transform(X)
-        elif self.preprocessor is not None:
-            # A target encoder treats its own training rows differently.
-            X = self.preprocessor.fit_transform(X, self._y.copy())
-        self._train = X
-        self._test = self._transform(dataset.X.take(batch.test))
-        points = mesh(dataset) if batch.draws_mesh else None
-        self._mesh = None if points is None else self._transform(points)
-        self._validation = None
-        if (rows := batch.validation) is not None:
-            self._validation = self._transform(dataset.X.take(rows)), dataset.y[rows]
+        preprocessor = make_preprocessor(batch.learner.preprocess, batch.seed)
+        if (
+            encoded is not None
+            and isinstance(preprocessor, Encoder)
+            and dataset.X.size < _SMALL_TABLE
+        ):
+            rows = (batch.train, batch.test, batch.validation)
+            key = (
+                repr([vars(preprocessor), batch.scale_on_all_rows, batch.draws_mesh]),
+                *(None if own is None else own.tobytes() for own in rows),
+            )
+            prepared = encoded[key] if key in encoded else self._prepare(preprocessor)
+            if len(encoded) < _MOST_ENCODED and prepared[1].size < _SMALL_TABLE:
+                encoded[key] = prepared
+        else:
+            prepared = self._prepare(preprocessor)
+        self.preprocessor, self._train, self._test, self._validation, self._mesh = prepared
 
-    def _transform(self, X: Any) -> Any:
-        return X if self.preprocessor is None else self.preprocessor.transform(X)
+    def _prepare(self, preprocessor: Any) -> tuple[Any, ...]:
+        """Return the fitted preprocessor, then the rows to train on, predict, stop on and draw."""
+        dataset, batch = self._dataset, self._batch
+        X = dataset.X.take(batch.train)
+        if isinstance(preprocessor, Encoder):
+            whole = dataset.X[: len(dataset.y) - dataset.test_rows]
+            X = preprocessor.fit(X, None, whole, batch.scale_on_all_rows).transform(X)
+        elif preprocessor is not None:
+            # A target encoder treats its own training rows differently.
+            X = preprocessor.fit_transform(X, self._y.copy())
+        others = [
+            None if rows is None else dataset.X.take(rows)
+            for rows in (batch.test, batch.validation)
+        ]
+        others.append(mesh(dataset) if batch.draws_mesh else None)
+        return (
+            preprocessor,
+            X,
+            *(
+                own if own is None or preprocessor is None else preprocessor.transform(own)
+                for own in others
+            ),
+        )
 
     def fit(self, candidate: Candidate) -> Any:
         # A model that draws from these gives the same result in whichever worker it lands.
@@ -123,7 +155,7 @@ class Fold:
         # Copies, since an estimator may work in place and the next one needs the same rows.
         extras: dict[str, Any] = {}
         if self._validation is not None:
-            extras["validation"] = tuple(part.copy() for part in self._validation)
+            extras["validation"] = self._validation.copy(), self._dataset.y[self._batch.validation]
         if keyword := self._weights_keyword(estimator):
             extras[keyword] = np.array(self._weights)
         estimator.fit(self._train.copy(), self._y.copy(), **extras)

@@ -7,7 +7,7 @@ import pkgutil
 from pathlib import Path
 
 from rlr.core.estimators import import_paths
-from rlr.core.fitting import fit_batch
+from rlr.core.fitting import Encoded, fit_batch
 from rlr.core.prediction import Failure, Prediction
 from rlr.data.dataset import Dataset
 from rlr.execution.loaded import Loaded, Modules
@@ -20,6 +20,7 @@ _SLICE_SECONDS = 0.25
 # A process pool offers no other place for state than a module.
 _until_exit = contextlib.ExitStack()
 _held: dict[str, Dataset] = {}
+_encoded: Encoded = {}
 _loaded = Loaded()
 
 
@@ -34,6 +35,7 @@ def install(code: UserCode, printed: Path) -> None:
 def prepare(dataset: Dataset | None, order: Order) -> Failure | None:
     if dataset is not None:
         _held["dataset"] = dataset
+        _encoded.clear()
     _loaded.switch_to(order.learner)
     try:
         for path in import_paths(pickle.loads(order.batch).learner):
@@ -44,5 +46,7 @@ def prepare(dataset: Dataset | None, order: Order) -> Failure | None:
 
 
 def run(order: Order) -> tuple[list[Prediction | Failure], Modules]:
-    results = fit_batch(_held["dataset"], pickle.loads(order.batch), _SLICE_SECONDS)
+    results = fit_batch(
+        _held["dataset"], pickle.loads(order.batch), _SLICE_SECONDS, encoded=_encoded
+    )
     return results, _loaded.modules()

@@ -1,9 +1,7 @@
 """One process that fits batches, so that a crash or a hang costs a single task."""
 
-import os
 import re
 import subprocess
-import sys
 import tempfile
 import time
 from collections.abc import Callable
@@ -17,6 +15,7 @@ from rlr.core.prediction import Failure
 from rlr.data.dataset import Dataset
 from rlr.execution import in_worker
 from rlr.execution.orders import Order, Reply
+from rlr.execution.system import detach, start_guard
 from rlr.execution.user_code import UserCode
 
 # One thread each, so that the number of workers changes no result.
@@ -33,14 +32,6 @@ _ENVIRONMENT = dict.fromkeys(
     # A crash is reported with its task, not as a dump on the terminal.
     "PYTHONFAULTHANDLER": "",
 }
-# Kills a worker and its children once its own input closes, which even SIGKILL of the parent
-# brings about. A thread in the worker would not do: compiled code can hold the interpreter.
-_GUARD = (
-    "import os, sys; sys.stdin.read()\n"
-    "for kill in getattr(os, 'killpg', os.kill), os.kill:\n"
-    "    try: kill(int(sys.argv[1]), 9); break\n"
-    "    except OSError: pass"
-)
 _POLL_SECONDS = 0.2
 # Of what one batch printed, the log keeps the end.
 _MOST_PRINTED = 200_000
@@ -87,10 +78,11 @@ class Worker:
         return reply
 
     def close(self) -> None:
-        if self._pool:
-            self._pool.shutdown(kill_workers=True)
+        # The guard goes first: on Windows it finds the children through their living parent.
         if self._guard:
             self._guard.communicate()
+        if self._pool:
+            self._pool.shutdown(kill_workers=True)
         if self._printed:
             self._printed.unlink(missing_ok=True)
         self._pool = self._guard = self._printed = None
@@ -99,14 +91,7 @@ class Worker:
     def _start(self, abandoned: Callable[[], bool]) -> None:
         if self._pool is None:
             self._pool = ProcessPoolExecutor(max_workers=1, env=_ENVIRONMENT)
-            # In a session of its own, Ctrl-C misses it and one signal reaches all its children.
-            self._pool.submit(getattr(os, "setsid", os.getpid))
-            process = self._pool.submit(os.getpid).result()
-            self._guard = subprocess.Popen(
-                [sys.executable, "-I", "-S", "-c", _GUARD, str(process)],
-                stdin=subprocess.PIPE,
-                start_new_session=True,
-            )
+            self._guard = start_guard(self._pool.submit(detach).result())
             with tempfile.NamedTemporaryFile(prefix="rlr-", suffix=".log", delete=False) as file:
                 self._printed = Path(file.name)
             self._call(abandoned, None, in_worker.install, self._code, self._printed)

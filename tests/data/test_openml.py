@@ -11,7 +11,6 @@ from pathlib import Path
 import pandas as pd
 import pytest
 import yaml
-from tests.studies import ROOT
 
 from rlr.data import limits
 from rlr.data.sources import openml_cache
@@ -19,7 +18,7 @@ from rlr.data.sources.load import load
 from rlr.data.spec import DatasetSpec
 from rlr.errors import InputError
 from rlr.report.notices import about_dataset
-from tests.studies import fit_here
+from tests.studies import ROOT, fit_here
 
 API = "/api/v1/xml"
 ARFF = """@relation toy
@@ -239,7 +238,9 @@ def test_a_suite_mixes_classes_and_numbers_and_its_report_says_what_it_lacks(ser
 
 
 def test_the_bundled_tabarena_config_runs_on_a_suite_of_that_id(server, tmp_path):
-    rows = "".join(f"{row},{row % 3},x,{'uv'[row % 2]},{('good', 'bad')[row % 2]}\n" for row in range(48))
+    rows = "".join(
+        f"{row},{row % 3},x,{'uv'[row % 2]},{('good', 'bad')[row % 2]}\n" for row in range(48)
+    )
     parts = "".join(f"{'TEST' if row >= 36 else 'TRAIN'},{row},0,0\n" for row in range(48))
     splits = SPLITS.partition("@data")[0] + "@data\n" + parts
     server.add_dataset(1, ARFF.partition("@data")[0] + "@data\n" + rows)

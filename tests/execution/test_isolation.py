@@ -23,7 +23,9 @@ def test_bad_models_cost_only_their_own_cells(tmp_path, rlr_command):
     assert status == 1
 
     tasks = pd.read_csv(tmp_path / "out" / "tasks.csv").groupby("model").first()
-    page = (tmp_path / "out" / "report.md").read_text(encoding="utf-8")
+    page = "".join(
+        (tmp_path / "out" / name).read_text("utf-8") for name in ("report.md", "details.md")
+    )
     for model, (state, cause) in {
         "Raises": ("error", "RuntimeError: no luck"),
         "Segfaults": ("crashed", "SIGSEGV"),

@@ -1,7 +1,7 @@
 import json
 import shutil
 import sys
-from pathlib import Path
+from pathlib import Path, PureWindowsPath
 
 import pandas as pd
 import pytest
@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 
 from rlr import InputError, load
 from rlr.config.reading import read_config
+from rlr.files import slug
 from rlr.results.csv import read_chunks, to_csv
 from rlr.results.folder import claim
 
@@ -95,3 +96,8 @@ def test_text_and_floats_survive_a_csv_file(tmp_path_factory, rows):
     path.write_bytes(to_csv(table))
     [back] = read_chunks(path, {"name": str, "value": float})
     pd.testing.assert_frame_equal(back, table, check_exact=True)
+
+
+@pytest.mark.parametrize("name", ["con", "NUL", " Com1 ", "lpt9."])
+def test_no_file_is_named_as_a_windows_device(name):
+    assert not PureWindowsPath(f"{slug(name)}.csv").stem.upper().endswith(name.strip(" .").upper())

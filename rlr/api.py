@@ -1,7 +1,10 @@
 """Studies from Python."""
 
+import contextlib
+import shutil
 import sys
 import tempfile
+import weakref
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -9,7 +12,7 @@ from typing import Any
 import pandas as pd
 
 from rlr.config.objects import config_values
-from rlr.config.plan import make_plan
+from rlr.config.plan import Plan, make_plan
 from rlr.config.problems import Origin
 from rlr.config.reading import make_config, read_config
 from rlr.presentation import Results
@@ -19,6 +22,8 @@ from rlr.results.tracebacks import tracebacks
 from rlr.running import Options
 from rlr.saved import Model
 from rlr.study import conduct
+
+_plans: weakref.WeakKeyDictionary[Results, Plan] = weakref.WeakKeyDictionary()
 
 
 def run(
@@ -108,10 +113,16 @@ def benchmark(
     plan = make_plan(
         make_config(config_values(datasets, models, settings), "Study", Path(), Origin())
     )
-    scratch = tempfile.TemporaryDirectory(prefix="rlr-") if out is None else None
-    folder = Path(scratch.name if scratch else out or "")
-    conduct(plan, folder, options, renders=out is not None)
-    return _with_failures_shown(Results(folder, keeps_alive=(plan, scratch)))
+    with contextlib.ExitStack() as cleanup:
+        folder = Path(tempfile.mkdtemp(prefix="rlr-") if out is None else out).expanduser()
+        if out is None:
+            cleanup.callback(shutil.rmtree, folder, ignore_errors=True)
+        conduct(plan, folder, options, renders=out is not None)
+        results = _with_failures_shown(Results(folder))
+        # The folder lasts for as long as the results do, and so do the objects, for `fit`.
+        weakref.finalize(results, cleanup.pop_all().close)
+    _plans[results] = plan
+    return results
 
 
 def load(folder: str | PathLike[str]) -> Results:
@@ -145,8 +156,7 @@ def fit(
         Worker processes for the tuning.
     """
     stored = results if isinstance(results, Results) else Results(Path(results).expanduser())
-    plan = stored._keeps_alive[0] if stored._keeps_alive else None
-    fitted = refit(stored, plan, model, dataset, Options(jobs))
+    fitted = refit(stored, _plans.get(stored), model, dataset, Options(jobs))
     if out is not None:
         fitted.save(out)
     return fitted

@@ -105,7 +105,7 @@ def make_parser() -> argparse.ArgumentParser:
     where = run.add_mutually_exclusive_group()
     where.add_argument("--jobs", **_JOBS)
     where.add_argument("--scheduler", metavar="ADDRESS", help="run on this Dask cluster")
-    where.add_argument(
+    run.add_argument(
         "--debug", action="store_true", help="fit in this process, and stop at the first failure"
     )
     run.add_argument("--fresh", action="store_true", help="refit what the folder already holds")

@@ -13,7 +13,10 @@ from rlr.errors import InputError
 def config_values(datasets: Any, models: Any, settings: dict[str, Any]) -> dict[str, Any]:
     values = {key: _paths_as_text(value) for key, value in settings.items() if value is not None}
     if datasets is not None:
-        is_several = isinstance(datasets, list | Mapping)
+        is_names = isinstance(datasets, tuple) and isinstance(datasets[0], str | Dataset)
+        is_bunch = isinstance(datasets, Mapping) and hasattr(datasets, "target")
+        datasets = [datasets] if is_bunch else datasets
+        is_several = is_names or isinstance(datasets, list | Mapping)
         named = (
             datasets.items()
             if isinstance(datasets, Mapping)

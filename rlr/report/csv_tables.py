@@ -81,5 +81,6 @@ def _names(record: type) -> list[str]:
 
 
 def _stacked(by_metric: Mapping[str, pd.DataFrame]) -> pd.DataFrame:
-    stacked = pd.concat(by_metric, names=["metric"]).reset_index("metric")
+    filled = {name: table for name, table in by_metric.items() if len(table)}
+    stacked = pd.concat(filled or by_metric, names=["metric"]).reset_index("metric")
     return stacked.infer_objects()

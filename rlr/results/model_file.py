@@ -33,7 +33,12 @@ _OUR_PACKAGES = (
     "rlr.core.preprocessing.",
 )
 _OTHERS = (
-    *("sklearn._loss.", "sklearn.calibration.", "sklearn.ensemble._hist_gradient_boosting."),
+    *(
+        "sklearn._loss.",
+        "sklearn.calibration.",
+        "sklearn.compose._column_transformer.",
+        "sklearn.ensemble._hist_gradient_boosting.",
+    ),
     *(
         "sklearn.metrics._dist_metrics.",
         "sklearn.neighbors._ball_tree.",
@@ -215,4 +220,5 @@ def _is_known_class(name: str) -> bool:
         return False
     module, _, attribute = name.rpartition(".")
     found = getattr(importlib.import_module(module), attribute, None)
-    return isinstance(found, type) and found.__module__ == module
+    # One that this version lacks fails to load, with the remedy for that.
+    return found is None or (isinstance(found, type) and found.__module__ == module)

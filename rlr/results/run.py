@@ -42,10 +42,8 @@ class Run:
     boundaries = _table("boundaries", "The class predicted at each point of a mesh.")
     points = _table("points", "The rows that are drawn over the boundaries.")
 
-    def __init__(self, folder: Path, keeps_alive: Any = None) -> None:
-        """`keeps_alive` is held for as long as this is: a temporary folder, say."""
-        self.folder, self._keeps_alive = folder.absolute(), keeps_alive
-        self.manifest = _read_manifest(folder)
+    def __init__(self, folder: Path) -> None:
+        self.folder, self.manifest = folder.absolute(), _read_manifest(folder)
 
     def scores(self, metric: str) -> pd.DataFrame:
         """Return a metric's mean over the folds, datasets × models; NaN if any fold has none."""
@@ -86,6 +84,9 @@ class Run:
 
     def chunks(self, table: str) -> Iterator[pd.DataFrame]:
         """Yield a table in parts, in today's columns."""
+        if table in vars(self):
+            yield vars(self)[table]
+            return
         most = max(len(record.classes) for record in self.manifest.datasets.values())
         kinds, name = columns_of(table, most), f"{table}.csv"
         if name not in self.manifest.files:

@@ -8,7 +8,7 @@ import pytest
 from numpy.testing import assert_allclose
 from sklearn import metrics as reference
 from sklearn.calibration import CalibratedClassifierCV
-from sklearn.inspection import partial_dependence, permutation_importance
+from sklearn.inspection import permutation_importance
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import StratifiedKFold, cross_val_predict
 from sklearn.naive_bayes import GaussianNB
@@ -194,12 +194,12 @@ def test_importances_effects_and_coefficients_equal_scikit_learns():
     assert_allclose(found.query("kind == 'coefficient'")["value"], model[-1].coef_[0], atol=1e-6)
     leader = X.columns[oracle.importances_mean.argmax()]
     effect = found[(found["kind"] == "effect") & (found["feature"] == leader)]
-    at = {leader: effect["at"].astype(float).to_numpy()}
-    assert_allclose(
-        effect["value"],
-        partial_dependence(model, X[120:], [leader], custom_values=at)["average"][0],
-        atol=1e-6,
-    )
+    means = [
+        model.predict_proba(X[120:].assign(**{leader: float(at)}))[:, 1].mean()
+        for at in effect["at"]
+    ]
+    assert len(means) > 5
+    assert_allclose(effect["value"], means, atol=1e-6)
 
 
 def test_importances_go_by_the_users_own_columns():

@@ -7,7 +7,7 @@ import rlr
 from tests.studies import ROOT
 
 ORDER = [
-    *("errors", "wording", "files", "bundled"),
+    *("errors", "wording", "files", "bundled", "importing"),
     *("models", "data", "core", "learners", "execution", "results", "analysis", "report", "paper"),
     *("config", "presentation", "running", "study", "saved", "refit", "api", "cli"),
 ]

@@ -10,6 +10,7 @@ from typing import NoReturn
 
 from rlr.cli.arguments import make_parser
 from rlr.errors import InputError
+from rlr.importing import import_quickly
 
 # Only the module of the command that was asked for is imported, so that --help is instant.
 _MODULES = {
@@ -39,7 +40,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         if arguments.command is None:
             parser.print_help()
             return 2
-        module = importlib.import_module(f"rlr.cli.{_MODULES[arguments.command]}")
+        module = import_quickly(f"rlr.cli.{_MODULES[arguments.command]}")
         return getattr(module, arguments.command)(arguments) or 0
     except InputError as error:
         print(error, file=sys.stderr)

@@ -17,6 +17,7 @@ from rlr.execution import in_worker
 from rlr.execution.orders import Order, Reply
 from rlr.execution.system import detach, start_guard
 from rlr.execution.user_code import UserCode
+from rlr.importing import preload
 
 # One thread each, so that the number of workers changes no result.
 _ENVIRONMENT = dict.fromkeys(
@@ -92,6 +93,7 @@ class Worker:
         if self._pool is None:
             self._pool = ProcessPoolExecutor(max_workers=1, env=_ENVIRONMENT)
             self._guard = start_guard(self._pool.submit(detach).result())
+            self._pool.submit(preload, in_worker.__name__)
             with tempfile.NamedTemporaryFile(prefix="rlr-", suffix=".log", delete=False) as file:
                 self._printed = Path(file.name)
             self._call(abandoned, None, in_worker.install, self._code, self._printed)

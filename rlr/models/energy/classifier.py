@@ -72,7 +72,7 @@ class EnergyRLRClassifier(ClassifierMixin, EnergyEstimator):
         The kernel alone stops once a step promises to lower the energy by less than this share.
     max_iter : int, default=100
         The most Newton steps in a final fit. If the kernel alone stops short, it raises a
-        ``ConvergenceWarning``. The terms need fewer than ten in each stage.
+        ``ConvergenceWarning``. The terms need ten at most in each stage.
     random_state : int, RandomState or None, default=0
         Seeds the choice of centres and, on long tables, of sampled rows.
 
@@ -281,7 +281,7 @@ class EnergyRLRClassifier(ClassifierMixin, EnergyEstimator):
         weights = table.sample_weights * table.class_weights[table.labels]
         fit = partial(fit_classes, n_classes=len(self.classes_))
         self._fit_terms(fit, table.rows, table.labels, weights)
-        totals = np.bincount(table.labels, weights / weights.max())
+        totals = np.bincount(table.labels, weights / weights.max(), len(self.classes_))
         logs = np.log(np.maximum(as_shares(totals), TINY))
         base = np.diff(logs) if len(logs) == 2 else logs
         assert self._model is not None

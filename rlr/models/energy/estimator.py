@@ -27,6 +27,8 @@ REST = "all features"
 BAND = 1.959964
 # Importances are averages over at most this many training rows.
 IMPORTANCE_ROWS = 2000
+# A row with less than this share of the largest weight is left out.
+NO_WEIGHT = 1e-100
 
 
 class EnergyEstimator(BaseEstimator):
@@ -159,8 +161,9 @@ class EnergyEstimator(BaseEstimator):
                 f"n_centers={n_centres} is over the limit of {MAX_HESSIAN_ENTRIES**0.5:.0f}. "
                 'Pass a smaller number, or "auto".'
             )
-        if not weights.all():
-            values, y, weights = values[weights > 0], y[weights > 0], weights[weights > 0]
+        counts = weights > NO_WEIGHT * weights.max()
+        if not counts.all():
+            values, y, weights = values[counts], y[counts], weights[counts]
         n_levels = [None if levels is None else len(levels) for levels in self._columns.levels]
         rng = check_random_state(self.random_state)
         options = Options(n_centres, self.max_iter, allowed_threads(), rng)

@@ -26,7 +26,7 @@ class EnergyRLRRegressor(RegressorMixin, EnergyEstimator):
     n_centers : int or "auto", default="auto"
         The most centres in a kernel, up to 5,000. ``"auto"`` grows with the rows.
     max_iter : int, default=100
-        The most updates of λ in each stage of the fit. Fewer than ten are ever needed.
+        The most updates of λ in each stage of the fit. No stage takes more than ten.
     random_state : int, RandomState or None, default=0
         Seeds the choice of centres and, on long tables, of sampled rows.
 

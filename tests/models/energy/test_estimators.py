@@ -151,9 +151,10 @@ def test_units_of_the_target_do_not_change_the_fit(unit):
 
 
 @both
-def test_one_huge_weight_gives_finite_values(estimator):
+@pytest.mark.parametrize("weights", [[1e15] + [1] * 99, [1e307] * 100, [1e300] + [1e-300] * 99])
+def test_huge_weights_give_finite_values(estimator, weights):
     frame, score = mixed(100)
-    model = estimator().fit(frame, target(estimator, score), [1e15] + [1] * 99)
+    model = estimator().fit(frame, target(estimator, score), weights)
     assert np.isfinite(value(model, frame)).all()
 
 
@@ -171,6 +172,22 @@ def test_a_few_rows_repeated_with_conflicting_labels_get_their_frequencies():
     y = (np.arange(100) < 100 * frequencies[:, None]).ravel()
     model = EnergyRLRClassifier().fit(corners.repeat(100, axis=0), y)
     np.testing.assert_allclose(model.predict_proba(corners)[:, 1], frequencies, atol=0.03)
+
+
+def test_a_tally_of_counts_is_trusted_as_far_as_its_counts_go():
+    cells = np.indices((3, 3, 3)).reshape(3, -1).T
+    p = np.random.default_rng(0).uniform(0.3, 0.7, 27)
+    counts = np.concatenate([1 - p, p]) * 5000
+    model = EnergyRLRClassifier().fit(np.tile(cells, (2, 1)), np.repeat([0, 1], 27), counts)
+    np.testing.assert_allclose(model.predict_proba(cells)[:, 1], p, atol=0.02)
+
+
+def test_held_out_error_is_honest_where_the_features_could_fit_every_row():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(100, 300))
+    y = 2 * X[:, 0] + X[:, 1] + rng.normal(size=100)
+    # The noise alone is a sixth of the variance.
+    assert EnergyRLRRegressor().fit(X, y).search_results_["loo_loss"].min() > 1 / 20
 
 
 def test_a_truth_table_repeated_is_learnt():

@@ -18,6 +18,7 @@ STALE = 0.15
 UNSETTLED = 0.1
 EXTRA_STEPS = 5
 LEAST_VARIANCE = 1e-8
+MOST_SPENT = 0.75
 
 
 @dataclass(frozen=True)
@@ -62,7 +63,7 @@ def solve(
     most, fit = min(steps + EXTRA_STEPS, max_iter), np.inf
     for n_iter in range(1, most + 1):
         tau = prior.variances
-        slope, curvature = loss.slopes(y, u)
+        curvature = loss.slopes(y, u)[1]
         jobs = zip(hessians, (a * curvature).T, tau.T, strict=True)
         posteriors = each(lambda job: _Hessian.posterior(*job), jobs, problem.threads)
         # One factorisation serves two steps, the second of which costs little.
@@ -76,10 +77,16 @@ def solve(
             break
         prior, loss = prior.updated(w, freedom), noise(problem, loss, u, freedom)
 
-    slope, curvature = loss.slopes(y, u)
+    slope, hessian_curvature = loss.slopes(y, u)
+    if isinstance(loss, Huber):
+        # A leverage near 1 would magnify any difference from the curvatures that h was made with.
+        used = hessians[0].at[:, None] * np.sum(a * curvature) / a
+        slope, hessian_curvature = used * (u - y), used
     h = np.column_stack([posterior.variances(Z) for posterior in posteriors])
     h *= a * problem.left_out[:, None] * (1 - 1 / K if K > 1 else 1)
-    held_out = u + slope * h / np.maximum(1 - curvature * h, 0.02)
+    # For a parabola this is exact, up to a leverage of 1. Otherwise it is one Newton step.
+    least = 1e-5 if isinstance(loss, Huber) else 0.02
+    held_out = u + slope * h / np.maximum(1 - hessian_curvature * h, least)
     return Solution(w, u, held_out, prior, loss, posteriors, freedom, n_iter)
 
 
@@ -88,7 +95,10 @@ def noise(problem: Problem, loss: Loss, u: Array, freedom: Array) -> Loss:
     if not isinstance(loss, Huber):
         return loss
     squares = float(problem.weights @ (problem.y - u)[:, 0] ** 2)
-    return Huber(max(squares / max(problem.weights.sum() - freedom.sum(), 1), LEAST_VARIANCE))
+    n, spent = problem.weights.sum(), freedom.sum()
+    # Where the terms could pass through every row, the evidence would drive the noise to nothing.
+    least = loss.variance if spent > MOST_SPENT * n else LEAST_VARIANCE
+    return Huber(max(squares / max(n - spent, 1e-3), least))
 
 
 def freedom_of(posteriors: list[Posterior]) -> Array:

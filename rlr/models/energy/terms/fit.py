@@ -71,6 +71,7 @@ class _Fitter:
         shares = self.rows.weights / self.rows.weights.sum()
         columns = zip(self.rows.values.T, table.n_levels, strict=True)
         self.axes = [find_axis(column, shares, n_levels) for column, n_levels in columns]
+        self.n_used = sum(axis.varies for axis in self.axes)
         self.positions = locate(self.axes, self.rows.values)
         n = len(shares) if self.rows.whole else len(table.y)
         self.plan = make_plan(self.axes, n, n_functions, options.n_centres, options.max_iter)
@@ -128,7 +129,9 @@ def fit_classes(table: Table, n_classes: int, options: Options) -> Fitted:
     loss = partial(class_loss, y, rows.weights)
     held_out = np.array([candidate.solution.held_out for candidate in candidates])
     losses = np.array([loss(u)[0] for u in held_out]) / rows.weights.sum()
-    shares = find_shares(loss, readable.base, held_out, SHARPEST if n_classes > 2 else 1.0)
+    shares = find_shares(
+        loss, readable.base, held_out, fitter.n_used, SHARPEST if n_classes > 2 else 1.0
+    )
     shares = fitter.affordable(shares, losses, len(modelled))
     if not rows.whole:
         all_y = table.y[:, None] == modelled
@@ -173,7 +176,7 @@ def fit_numbers(table: Table, options: Options) -> Fitted:
     )
     loss = partial(squared_loss, own.forward(y), rows.weights)
     losses = (own.forward(y) - held_out)[:, :, 0] ** 2 @ rows.weights / rows.weights.sum()
-    shares = fitter.affordable(find_shares(loss, np.zeros(1), held_out), losses, 1)
+    shares = fitter.affordable(find_shares(loss, np.zeros(1), held_out, fitter.n_used), losses, 1)
     seen = rows if rows.whole else table
     if not rows.whole:
         readable = fitter.refitted(readable, own.forward(table.y[:, None]))

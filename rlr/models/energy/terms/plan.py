@@ -13,6 +13,8 @@ LONG = 10_000
 
 @dataclass(frozen=True)
 class Plan:
+    """A table is wide if its features outnumber its rows. What is picked there is mostly noise."""
+
     n_ramps: int
     n_levels: int
     n_pairs: int
@@ -20,7 +22,7 @@ class Plan:
     pair_columns: int
     n_centres: int
     n_narrow_centres: int
-    n_rescalings: int
+    is_wide: bool
     max_iter: int
 
 
@@ -42,7 +44,6 @@ def make_plan(
         pair_columns=int((24 if n_rows < LONG else 48) * thrift) + 1,
         n_centres=n_centres or int(300 * max(thrift, 0.6)),
         n_narrow_centres=n_centres or int(800 / n_functions**0.5),
-        # Slopes that were fitted to fewer rows than features are mostly noise.
-        n_rescalings=3 if n_rows > n_used else 0,
+        is_wide=n_used >= n_rows,
         max_iter=max_iter,
     )

@@ -13,6 +13,8 @@ DISAGREEING = 0.1
 FEWEST_OBSERVATIONS = 400
 # So is any other up to here, or a few rows, each repeated often, could never be learnt.
 FEWEST_AGREEING = 50
+# A few cells that nearly all disagree are a tally, with no single row to show what one weighs.
+TALLY_DISAGREEING, TALLY_OBSERVATIONS = 0.98, 1e6
 
 
 @dataclass(frozen=True)
@@ -51,24 +53,26 @@ def draw_rows(
     changes = keys[order[1:]] != keys[order[:-1]]
     starts = np.flatnonzero(np.concatenate([[True], changes.any(axis=1)]))
     same_x = np.cumsum(np.concatenate([[0], changes[:, :-1].any(axis=1)]))[starts]
-    unit = weights[drawn].max()
+    unit = float(weights[drawn].max())
     merged = np.add.reduceat(weights[drawn][order] / unit, starts)
     firsts = drawn[order[starts]]
 
-    disagreeing = merged[np.bincount(same_x)[same_x] > 1].sum() / merged.sum()
+    total = float(merged.sum())
+    disagreeing = merged[np.bincount(same_x)[same_x] > 1].sum() / total
     if disagreeing > DISAGREEING:
-        floor = min(merged.sum() * unit, FEWEST_OBSERVATIONS)
-        count = max(merged.sum() / np.quantile(merged, 0.25), floor)
-        left_out = np.minimum(merged.sum() / (count * merged), 1)
+        is_tally = disagreeing > TALLY_DISAGREEING and len(merged) <= FEWEST_OBSERVATIONS
+        floor = min(total * unit, TALLY_OBSERVATIONS if is_tally else FEWEST_OBSERVATIONS)
+        count = max(total / np.quantile(merged, 0.25), floor)
+        left_out = np.minimum(total / (count * merged), 1)
     else:
-        floor = min(merged.sum() * unit, FEWEST_AGREEING)
-        count = max(merged.sum() ** 2 / (merged @ merged), floor)
-        left_out = np.minimum(max(1 / unit, merged.sum() / FEWEST_AGREEING) / merged, 1)
+        floor = min(total * unit, FEWEST_AGREEING)
+        count = max(total**2 / (merged @ merged), floor)
+        left_out = np.minimum(max(min(1 / unit, total), total / FEWEST_AGREEING) / merged, 1)
     shuffled = rng.permutation(len(merged))
     return Rows(
         values=values[firsts[shuffled]],
         y=y[firsts[shuffled]],
-        weights=(count * merged / merged.sum())[shuffled],
+        weights=(count * merged / total)[shuffled],
         left_out=left_out[shuffled],
         worth=count / len(drawn),
         whole=len(drawn) == len(y),

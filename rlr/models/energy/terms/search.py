@@ -32,7 +32,7 @@ ROUGH_C, WIDE_C, SMOOTH_C = 4.0, 0.25, 1.0
 FRESH_STEPS, WARM_STEPS = 5, 3
 # Rescaling and narrowing are repeated while they lower the loss by this share, at most.
 MARGIN = 0.04
-MOST_NARROWINGS = 3
+MOST_ROUNDS = 3
 # A kernel is too coarse once the rows determine this share of its coefficients.
 SATURATED = 0.2
 # A feature with less than this share of the largest scale leaves the smooth kernel.
@@ -91,7 +91,7 @@ class Search:
         additive = self.curves()
         if not self.used:
             return Found(additive, [additive])
-        readable = self._with_pairs_and_jumps(additive)
+        readable = additive if self.plan.is_wide else self._with_pairs_and_jumps(additive)
         relevance = self._relevance(readable)
         candidates = [self._with_kernel(readable, relevance), *self._smooth(readable, relevance)]
         least = min(candidate.loss for candidate in candidates)
@@ -146,7 +146,7 @@ class Search:
             return self._fit(lines + kernels, readable.levels)
 
         found = [fit(scales)]
-        for _ in range(self.plan.n_rescalings):
+        for _ in range(0 if self.plan.is_wide else MOST_ROUNDS):
             some = self.positions[SOME_ROWS], self.problem.weights[SOME_ROWS]
             slopes = kernel_slopes(found[-1].function(), *some)
             if not slopes.any():
@@ -163,7 +163,7 @@ class Search:
         kernel = first.bases[-1].shape
         assert isinstance(kernel, Kernel)
         tables = dict(zip(kernel.features, kernel.tables, strict=True))
-        for round_number in range(1, 1 + MOST_NARROWINGS):
+        for round_number in range(1, 1 + MOST_ROUNDS):
             if best.saturation < SATURATED:
                 break
             c = kernel.c * 4**round_number

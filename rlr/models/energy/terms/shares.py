@@ -13,8 +13,8 @@ EVENNESS = 30.0
 WHOLENESS = 10.0
 # A candidate with less than this share of the largest is not worth its time at prediction.
 NEGLIGIBLE = 0.05
-# The variances have seen every row, so even on noise leave-one-out gains up to this many nats,
-# or this many for each row of a tiny table.
+# The variances have seen every row, so even on noise leave-one-out gains about this many nats,
+# or this many for each row of a tiny table, and twice that once features are as many as rows.
 FLATTERY, FLATTERY_PER_ROW = 4.0, 0.03
 
 
@@ -35,7 +35,11 @@ def squared_loss(y: Array, weights: Array, u: Array) -> tuple[float, Array]:
 
 
 def find_shares(
-    loss: Callable[[Array], tuple[float, Array]], base: Array, held_out: Array, most: float = 1.0
+    loss: Callable[[Array], tuple[float, Array]],
+    base: Array,
+    held_out: Array,
+    n_features: int,
+    most: float = 1.0,
 ) -> Array:
     """Return the shares s ≥ 0 of least loss for base + Σⱼ sⱼ (uⱼ − base), from J × n × K values.
 
@@ -54,5 +58,6 @@ def find_shares(
     kept = np.where(s < NEGLIGIBLE * s.max(), 0, s)
     shares = kept * min(s.sum(), most) / kept.sum()
     gain = loss(base + 0 * moves[0])[0] - loss(base + np.tensordot(shares, moves, 1))[0]
-    flattery = min(FLATTERY, FLATTERY_PER_ROW * moves.shape[1])
+    n = moves.shape[1]
+    flattery = min(FLATTERY, FLATTERY_PER_ROW * n) * (1 + min(n_features / n, 1))
     return shares * max(expit(gain - flattery), 1e-6)

@@ -56,6 +56,14 @@ def read_metric(
             )
         )
         return None
+    if isinstance(spec.call, str) and not re.search("[.:]", spec.call):  # A known one, renamed.
+        known = read_metric(spec.call, (*place, "call"), problems)
+        return known and replace(
+            known,
+            name=name,
+            label=spec.name,
+            formula=known.formula if known.name in METRICS else "custom",
+        )
     try:
         function = pkgutil.resolve_name(spec.call) if isinstance(spec.call, str) else spec.call
         metric = make_metric(name, function, spec.needs, spec.lower_is_better)

@@ -4,6 +4,8 @@ import os
 from collections.abc import Mapping
 from typing import Any
 
+import numpy as np
+
 from rlr.core.estimators import path_of
 from rlr.core.learner import Learner
 from rlr.data.dataset import Dataset
@@ -11,7 +13,7 @@ from rlr.errors import InputError
 
 
 def config_values(datasets: Any, models: Any, settings: dict[str, Any]) -> dict[str, Any]:
-    values = {key: _paths_as_text(value) for key, value in settings.items() if value is not None}
+    values = {key: _as_in_yaml(value) for key, value in settings.items() if value is not None}
     if datasets is not None:
         is_names = isinstance(datasets, tuple) and isinstance(datasets[0], str | Dataset)
         is_bunch = isinstance(datasets, Mapping) and hasattr(datasets, "target")
@@ -31,9 +33,11 @@ def config_values(datasets: Any, models: Any, settings: dict[str, Any]) -> dict[
     return values
 
 
-def _paths_as_text(value: Any) -> Any:
+def _as_in_yaml(value: Any) -> Any:
     if isinstance(value, list) and any(isinstance(item, os.PathLike) for item in value):
-        return list(map(_paths_as_text, value))
+        return list(map(_as_in_yaml, value))
+    if isinstance(value, np.generic):
+        return value.item()
     return os.fspath(value) if isinstance(value, os.PathLike) else value
 
 
@@ -42,7 +46,7 @@ def _dataset(name: Any, source: Any) -> Any:
     if isinstance(source, str):
         entry = {"bundled": source}
     elif isinstance(source, Mapping) and "data" not in source:
-        entry = {key: _paths_as_text(value) for key, value in source.items()}
+        entry = {key: _as_in_yaml(value) for key, value in source.items()}
     elif isinstance(source, Dataset):
         entry = {"call": source}
     elif isinstance(source, tuple | list) and len(source) == 2:
@@ -76,8 +80,4 @@ def _model(model: Any) -> Any:
 
 
 def _metric(name: str, metric: Any) -> dict[str, Any]:
-    if isinstance(metric, str):
-        from sklearn.metrics import get_scorer
-
-        metric = get_scorer(metric)
     return {"name": name, **(metric if isinstance(metric, Mapping) else {"call": metric})}

@@ -1,6 +1,7 @@
 """Anything from scikit-learn's world goes in, and gives scikit-learn's own results."""
 
 import json
+import pickle
 from typing import ClassVar
 
 import numpy as np
@@ -409,3 +410,14 @@ def test_a_new_metric_search_or_format_is_one_entry(tmp_path, monkeypatch):
     first, second = results.candidates[:2].itertuples()
     assert json.loads(second.params) == {"C": 2 * first.inner_score}
     assert "hits" in repr(results).lower()
+
+
+def test_metrics_may_be_named_and_results_outlive_their_folder_in_a_pickle():
+    metrics = {"Area": "auc", "Theirs": "roc_auc", "loss": reference.log_loss}
+    results = pickle.loads(
+        pickle.dumps(benchmark("heart", GaussianNB(), cv=np.int64(2), metrics=metrics))
+    )
+    assert not results.folder.exists()
+    assert_allclose(results.scores("Area"), results.scores("Theirs"))
+    assert [metric.lower_is_better for metric in results.manifest.metrics] == [False, False, True]
+    assert "Area" in repr(results)

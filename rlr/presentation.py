@@ -42,10 +42,6 @@ class Results(Run):
         return _compose(self)
 
     def __getstate__(self) -> dict[str, object]:
-        # The report holds functions, which cannot be pickled.
-        return {name: value for name, value in vars(self).items() if name != "_report"}
-
-    def __getstate__(self) -> dict[str, object]:
         """A pickle holds the tables themselves, since the folder may not last."""
         self.load_whole()
         return {name: value for name, value in vars(self).items() if name != "_report"}

@@ -5,6 +5,8 @@ import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 
+import pandas as pd
+
 from rlr.config.plan import Plan
 from rlr.core.metrics import METRICS
 from rlr.execution.fingerprints import digest, own_code
@@ -58,7 +60,18 @@ def _key(plan: Plan) -> str | None:
         for learner in by_kind.values()
     ]
     trains = [split.train for splits in study.splits.values() for split in splits]
+    subgroups = [
+        [pd.util.hash_array(own) for own in one.subgroups.values()] for one in study.datasets
+    ]
     baselines = [run.manifest.to_json() for run in plan.config.baselines.values()]
     return digest(
-        [plan.manifest.to_json(), plan.keys.datasets, learners, trains, baselines, own_code(".")]
+        [
+            plan.manifest.to_json(),
+            plan.keys.datasets,
+            learners,
+            trains,
+            subgroups,
+            baselines,
+            own_code("."),
+        ]
     )

@@ -6,6 +6,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from rlr.config.problems import Problem
 from rlr.config.reading import KINDS, Config
 from rlr.core.estimators import plain
@@ -161,11 +163,16 @@ def _split(config: Config, dataset: Dataset) -> _Loaded:
     tunes = any(make_search(own[0].learner, 0).size > 1 for own in config.models.values())
     adjusts = any(own[0].learner.adjusts(dataset.kind) for own in config.models.values())
     has_inner = adjusts or config.settings.bagging or (tunes and not resampling.tunes_on_test)
+    numeric = with_numbers_for_classes(dataset)
+    folds = min(resampling.folds, getattr(resampling.outer, "n_splits", resampling.folds))
+    if numeric and np.bincount(dataset.y).min() < folds:
+        return _split(config, numeric)
     try:
         splits = resampling.outer_splits(dataset)
         return _Loaded(dataset, splits, resampling.check(dataset, splits, has_inner))
     except TooFewOfAClass:
-        if (numeric := with_numbers_for_classes(dataset)) is None:
+        # In time, or with the user's own splits, a common class can be absent from a fold too.
+        if numeric is None or resampling.outer is not None or dataset.times is not None:
             raise
         return _split(config, numeric)
 

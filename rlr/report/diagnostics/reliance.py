@@ -159,7 +159,7 @@ def _of_which_class(case: Case) -> str:
 
 
 def _on_which_fit(case: Case, prefix: str) -> str:
-    return "" if case.record.test_file else f"{prefix}as fitted in the first fold"
+    return "" if case.record.test_file else f"{prefix}as fitted in one fold"
 
 
 def _curves(case: Case, model: str, rows: pd.DataFrame, ylabel: str) -> Canvas:

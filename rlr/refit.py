@@ -136,6 +136,12 @@ def _model_name(run: Run, dataset: str, scores: Any, name: str | None) -> str:
 
 def _plan_again(run: Run, dataset: str, learner: str) -> Plan:
     values, recipe = settings_of(run), run.manifest.recipe["models"][learner]
+    is_regression = run.manifest.datasets[dataset].kind == "regression"
+    if isinstance(recipe, dict) and (regressor := recipe.get("regressor")):
+        recipe = recipe | (
+            {"model": regressor} if is_regression and isinstance(regressor, dict) else {}
+        )
+        recipe |= {"regressor": regressor if isinstance(regressor, str) else None}
     if isinstance(recipe, dict) and isinstance(inner := recipe["model"], dict):  # It was an object.
         recipe = recipe | {
             "model": inner["model"],
@@ -157,7 +163,7 @@ def _plan_again(run: Run, dataset: str, learner: str) -> Plan:
             f'{run.folder}: "{dataset}" was given from Python. Pass what rlr.benchmark '
             f"returned to rlr.fit."
         )
-    task = "regression" if run.manifest.datasets[dataset].kind == "regression" else "classification"
+    task = "regression" if is_regression else "classification"
     values |= {
         "datasets": [one if "path" not in one else one | {"task": task} for one in entries],
         "models": {learner: recipe},

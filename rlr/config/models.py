@@ -44,7 +44,7 @@ class Variant:
 
 
 def unchecked_learners(entry: Any) -> list[Learner]:
-    """Return the entry's learner or, for an alias with an estimator for each, its two.
+    """Return the entry's learner or, if it has a classifier and a regressor, its two.
 
     Faults of shape are the schema's to report, and are passed over here so that the rest can be
     reported with them.
@@ -68,7 +68,11 @@ def unchecked_learners(entry: Any) -> list[Learner]:
     preprocess = given.get("preprocess")
     preprocess = preprocess.strip().lower() if isinstance(preprocess, str) else preprocess
     learners = []
-    for path in [one for one in (alias.classifier, alias.regressor) if one] if alias else [model]:
+    own = (alias.classifier, alias.regressor) if alias else (model, None)
+    regressor = given.pop("regressor", None)
+    for path in [
+        one for one in (own[0], own[1] if regressor is None else regressor) if one is not None
+    ]:
         fixed_c = [] if parameters(path).get("c", "auto") == "auto" else ["c"]
         usual = (alias and alias.preprocess) or usual_preprocessing(
             path_of(path), [*params, *grid, *space, *fixed_c]

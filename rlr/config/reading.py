@@ -136,7 +136,7 @@ def _variants(name: str, learners: list[Any], entry: Any, problems: list[Problem
         else {}
     )
     variants = [check_learner(learner, ("models", name), fixed) for learner in learners]
-    if len(variants) == 2:  # An alias's classifier, then its regressor.
+    if len(variants) == 2:  # A classifier, then a regressor.
         variants = [
             replace(one, takes_classes=not at, takes_numbers=bool(at))
             for at, one in enumerate(variants)

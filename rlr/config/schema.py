@@ -84,6 +84,7 @@ class ModelSpec(_Section):
     """A model, with the parameters to fix and to tune."""
 
     model: _Path = Field(description="An alias such as rlr or svm, or a class's import path.")
+    regressor: _Path = Field(None, description="The class to use where the target is a number.")
     params: Annotated[dict[str, Any], _MayBeBlank] = Field({}, description="Fixed parameters.")
     grid: Annotated[dict[str, _Axis], _MayBeBlank] = Field(
         {}, description="Parameters to tune, each a list or a range."

@@ -16,6 +16,8 @@ class Learner:
     ----------
     model : estimator, class or str
         An object with `fit` and `predict`, its class, its import path, or an alias.
+    regressor : estimator, class or str, optional
+        What stands in for `model` where the target is a number.
     params : dict, optional
         Parameters to fix.
     grid : dict of lists, optional
@@ -48,6 +50,7 @@ class Learner:
 
     model: Any
     _: KW_ONLY
+    regressor: Any = None
     params: Mapping[str, Any] = field(default_factory=dict)
     grid: Mapping[str, Any] = field(default_factory=dict)
     sample: int | None = None

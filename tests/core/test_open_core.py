@@ -421,3 +421,10 @@ def test_metrics_may_be_named_and_results_outlive_their_folder_in_a_pickle():
     assert_allclose(results.scores("Area"), results.scores("Theirs"))
     assert [metric.lower_is_better for metric in results.manifest.metrics] == [False, False, True]
     assert "Area" in repr(results)
+
+
+def test_one_name_may_stand_for_a_classifier_and_a_regressor():
+    data = {"classes": classes_table(), "numbers": numbers_table()}
+    pair = Learner(RidgeClassifier, regressor=Ridge(), grid=ALPHAS)
+    apart = {"A": Learner(RidgeClassifier, grid=ALPHAS), "B": Learner(Ridge, grid=ALPHAS)}
+    assert_allclose(*(benchmark(data, models, cv=2).folds["value"] for models in (pair, apart)))

@@ -241,7 +241,11 @@ def test_the_bundled_tabarena_config_runs_on_a_suite_of_that_id(server, tmp_path
     rows = "".join(
         f"{row},{row % 3},x,{'uv'[row % 2]},{('good', 'bad')[row % 2]}\n" for row in range(48)
     )
-    parts = "".join(f"{'TEST' if row >= 36 else 'TRAIN'},{row},0,0\n" for row in range(48))
+    parts = "".join(
+        f"{'TEST' if (row >= 24) == fold else 'TRAIN'},{row},0,{fold}\n"
+        for fold in (0, 1)
+        for row in range(48)
+    )
     splits = SPLITS.partition("@data")[0] + "@data\n" + parts
     server.add_dataset(1, ARFF.partition("@data")[0] + "@data\n" + rows)
     server.add_task(7, 1, splits=splits)

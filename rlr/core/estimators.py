@@ -178,6 +178,9 @@ def _is_estimator(value: Any) -> bool:
     return hasattr(value, "get_params") and not isinstance(value, type)
 
 
-@functools.lru_cache(maxsize=256)
-def _defaults(factory: Any) -> dict[str, Any]:
+def _read_defaults(factory: Any) -> dict[str, Any]:
     return {name: one.default for name, one in inspect.signature(factory).parameters.items()}
+
+
+# A signature takes as long to read as a small model takes to fit.
+_defaults: Any = functools.lru_cache(maxsize=256)(_read_defaults)

@@ -36,7 +36,7 @@ def lightgbm(X: NDArray, y: NDArray) -> BaseEstimator:
     n = len(y) // 10
     model = LGBMClassifier(n_estimators=1000, n_jobs=allowed_threads(), verbose=-1)
     stop = early_stopping(10, verbose=False)
-    return model.fit(X[n:], y[n:], eval_set=[(X[:n], y[:n])], callbacks=[stop])
+    return model.fit(X[n:], y[n:], eval_X=X[:n], eval_y=y[:n], callbacks=[stop])
 
 
 def cpu_timed(train: Trainer, X: NDArray, y: NDArray) -> tuple[BaseEstimator, float]:

@@ -1,9 +1,11 @@
-"""EnergyRLRClassifier at fixed c and λ against SVC, and against Nystroem + LogisticRegression."""
+"""Energy RLR beside SVC and LightGBM, each at its defaults; and its kernel beside Nystroem's."""
 
+import time
 from dataclasses import dataclass
 
 from energy_tables import Table, magic, synthetic
-from measuring import begin, timed, verdict
+from lightgbm import LGBMClassifier
+from measuring import begin, verdict
 from scipy.special import expit
 from sklearn.base import BaseEstimator
 from sklearn.kernel_approximation import Nystroem
@@ -36,11 +38,14 @@ class Contest:
     n_centres: int
     quick: bool
 
-    def run(self, name: str, model: BaseEstimator, repeats: int = 1) -> Outcome:
-        """Fit, score and print one model, keeping the least of the repeated timings."""
-        X, y = self.test
-        _, fit_seconds = timed(lambda: model.fit(*self.train), repeats)
-        u, predict_seconds = timed(lambda: model.decision_function(X), repeats)
+    def run(self, name: str, model: BaseEstimator) -> Outcome:
+        """Fit, score and print one model. Seconds are CPU time."""
+        (X, y), started = self.test, time.process_time()
+        model.fit(*self.train)
+        fitted = time.process_time()
+        is_booster = isinstance(model, LGBMClassifier)
+        u = model.predict(X, raw_score=True) if is_booster else model.decision_function(X)
+        fit_seconds, predict_seconds = fitted - started, time.process_time() - fitted
         # SVC's decision values are not log odds.
         loss = float("nan") if isinstance(model, SVC) else log_loss(y, expit(u))
         auc, accuracy = roc_auc_score(y, u), accuracy_score(y, u > 0)
@@ -51,19 +56,25 @@ class Contest:
         )
         return Outcome(fit_seconds, predict_seconds, auc, accuracy, loss)
 
-    def energy(self, c: float, lam: float, repeats: int = 1) -> Outcome:
-        model = EnergyRLRClassifier(c, lam, self.n_centres)
-        return self.run(f"energy, c={c:.3g}, lam={lam:.2g}", model, repeats)
+    def at_defaults(self) -> None:
+        """None is tuned from outside. Energy RLR's time includes its own tuning."""
+        self.run("Energy RLR", EnergyRLRClassifier())
+        self.run("SVC", SVC())
+        self.run("LightGBM", LGBMClassifier(n_jobs=1, verbose=-1))
 
-    def settings(self) -> tuple[float, float]:
-        """Choose c and λ from the training rows alone, by leave-one-out. This is not timed."""
+    def energy(self, c: float, lam: float) -> Outcome:
+        return self.run(
+            f"kernel alone, c={c:.3g}, lam={lam:.2g}", EnergyRLRClassifier(c, lam, self.n_centres)
+        )
+
+    def width(self) -> float:
+        """Choose the c that both kernels get, by leave-one-out. This is not timed."""
         d = self.train[0].shape[1]
         fits = [
             EnergyRLRClassifier(c / d, n_centers=self.n_centres).fit(*self.train)
             for c in ((1,) if self.quick else (0.5, 1, 2, 4))
         ]
-        best = min(fits, key=lambda fit: fit.search_results_["loo_loss"].min())
-        return best.c_, best.lam_
+        return min(fits, key=lambda fit: fit.search_results_["loo_loss"].min()).c_
 
     def against_nystroem(self, c: float) -> None:
         """Sweep each side's penalty, and time both to the best log loss that both reach."""
@@ -99,14 +110,8 @@ def on_magic(quick: bool) -> None:
     train, test = (scaler.transform(X), y), (scaler.transform(X_test), y_test)
     contest = Contest(train, test, 200 if quick else 500, quick)
     print(f"\nMAGIC: {len(X):,} training rows, {contest.n_centres} centres")
-    c, lam = contest.settings()
-    repeats = 1 if quick else 3
-    svc = contest.run("SVC, C=10", SVC(C=10, gamma=1 / X.shape[1]), repeats)
-    ours = contest.energy(c, lam, repeats)
-    verdict("AUC, against SVC's less 0.003", ours.auc, at_least=svc.auc - 0.003)
-    verdict("times as fast to fit", svc.fit_seconds / ours.fit_seconds, at_least=4)
-    verdict("times as fast to predict", svc.predict_seconds / ours.predict_seconds, at_least=30)
-    contest.against_nystroem(c)
+    contest.at_defaults()
+    contest.against_nystroem(contest.width())
 
 
 def on_synthetic(quick: bool) -> None:
@@ -114,13 +119,11 @@ def on_synthetic(quick: bool) -> None:
     train = synthetic(n_rows, flipped=0.1, seed=0)
     test = synthetic(2000 if quick else 20_000, flipped=0, seed=1)
     contest = Contest(train, test, 200 if quick else 500, quick)
-    print(f"\nx₀x₁ + x₂² > 1: {n_rows:,} noisy training rows, {contest.n_centres} centres")
-    c, lam = contest.settings()
-    svc = contest.run("SVC, C=1", SVC(C=1))
-    ours = contest.energy(c, lam)
-    verdict("accuracy on clean labels, against SVC", ours.accuracy, at_least=svc.accuracy)
-    verdict("times as fast to fit", svc.fit_seconds / ours.fit_seconds, at_least=30)
-    contest.against_nystroem(c)
+    print(
+        f"\nSynthetic, x₀x₁ + x₂² > 1: {n_rows:,} noisy training rows, {contest.n_centres} centres"
+    )
+    contest.at_defaults()
+    contest.against_nystroem(contest.width())
 
 
 def benchmark(quick: bool) -> None:

@@ -5,14 +5,16 @@ from pathlib import Path, PureWindowsPath
 
 import pandas as pd
 import pytest
+import sklearn
 from hypothesis import given
 from hypothesis import strategies as st
 
-from rlr import InputError, load
+from rlr import InputError, load, predict
 from rlr.config.reading import read_config
 from rlr.files import slug
 from rlr.results.csv import read_chunks, to_csv
 from rlr.results.folder import claim
+from rlr.results.schema import columns_of
 
 STORED = Path(__file__).parent / "format-1"
 
@@ -22,16 +24,40 @@ def stored(tmp_path):
     return shutil.copytree(STORED / "run", tmp_path / "run")
 
 
-def test_a_run_stored_in_format_1_opens_whole_without_the_users_code(stored, rlr_command):
+@pytest.mark.parametrize("version", [1, 2])
+def test_a_stored_run_opens_whole_without_the_users_code(tmp_path, rlr_command, version):
+    original = STORED.with_name(f"format-{version}") / "run"
+    stored = shutil.copytree(original, tmp_path / "run")
     assert rlr_command("report", stored)[0] == 0
     assert "stored_model" not in sys.modules
-    for expected in (STORED / "run" / "tables").iterdir():
+    for expected in (original / "tables").iterdir():
         old, new = pd.read_csv(expected), pd.read_csv(stored / "tables" / expected.name)
         # The Bayesian test's samples depend on NumPy's generator.
         sampled = ["p_better", "p_equivalent", "p_worse"]
         old = old.drop(columns=sampled, errors="ignore")
         pd.testing.assert_frame_equal(new[old.columns], old)
-    assert (stored / "figures" / "boundaries_1_moons.png").exists()
+    assert (stored / "figures" / "boundaries_1_moons.png").exists() == (version == 1)
+    assert len(load(stored).predictions) == len(pd.read_csv(original / "predictions.csv"))
+
+
+@pytest.mark.parametrize("name", ["linear", "energy-classes", "energy-numbers"])
+def test_a_model_saved_in_format_1_predicts_as_it_did(name):
+    folder = STORED.with_name("format-2")
+    try:
+        found = predict(folder / f"{name}.rlr", folder / "table.csv")
+    except InputError as error:
+        # Another scikit-learn may be unable to load its own classes. Ours must always load.
+        if name == "linear" and f"scikit-learn {sklearn.__version__}" not in str(error):
+            pytest.skip(str(error))
+        raise
+    pd.testing.assert_frame_equal(found.astype({"id": int}), pd.read_csv(folder / f"{name}.csv"))
+
+
+def test_format_2_keeps_every_file_and_column_of_format_1():
+    for old in (STORED / "run").glob("*.csv"):
+        new = pd.read_csv(STORED.with_name("format-2") / "run" / old.name, nrows=0)
+        columns = [name for name in pd.read_csv(old, nrows=0) if not name.startswith("score_")]
+        assert list(new)[: len(columns)] == list(columns_of(old.stem, 2))[: len(columns)] == columns
 
 
 def test_the_config_stored_with_format_1_still_loads():

@@ -109,7 +109,8 @@ def _term_blocks(case: Case, model: str) -> Iterator[Block]:
     yield Figure(
         case.name("terms"),
         f"{model}'s own curves: what each column adds to the {unit}, with a 95% band"
-        f"{_on_which_fit(case, ', ')}.",
+        f"{_on_which_fit(case, ', ')}. They leave out pairs, and what the term "
+        '"all features" adds.',
         lambda: _curves(case, model, rows, "Log odds" if case.record.classes else unit),
     )
     every = case.rows("term_importances", model)

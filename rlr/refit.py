@@ -13,8 +13,8 @@ import pandas as pd
 from rlr.config.plan import Plan, make_plan
 from rlr.config.problems import Origin
 from rlr.config.reading import home_of, make_config, settings_of
-from rlr.core.estimators import import_paths, plain
-from rlr.core.final import fit_predictor
+from rlr.core.choosing.final import fit_predictor
+from rlr.core.fitting.estimators import import_paths, plain
 from rlr.core.outcome import Choice, Outcome
 from rlr.core.predict import tune
 from rlr.core.prediction import Failure
@@ -27,9 +27,9 @@ from rlr.execution.keys import libraries_of
 from rlr.execution.schedule import Scheduler
 from rlr.execution.user_code import collect
 from rlr.paper.protocol import on_all_rows
-from rlr.results.describe import own_version
 from rlr.results.model_file import Card, needs_trust, to_payload
 from rlr.results.run import Run
+from rlr.results.writing.describe import own_version
 from rlr.running import Options, make_pool
 from rlr.saved import Model, probe
 

@@ -8,17 +8,17 @@ from itertools import groupby
 from pathlib import Path
 
 from rlr.config.plan import Plan
+from rlr.core.choosing.selection import choose_on_test_folds
 from rlr.core.outcome import Outcome
-from rlr.core.selection import choose_on_test_folds
 from rlr.core.study import Task
 from rlr.errors import InputError
 from rlr.execution.cache import Cache
 from rlr.execution.loaded import Modules
-from rlr.execution.orders import Pool
 from rlr.execution.schedule import Scheduler, in_order
+from rlr.execution.workers.orders import Pool
 from rlr.results.folder import OutputFolder
-from rlr.results.tabulate import write_datasets, write_task
-from rlr.results.writer import RunWriter
+from rlr.results.writing.tabulate import write_datasets, write_task
+from rlr.results.writing.writer import RunWriter
 
 
 @dataclass(frozen=True)
@@ -44,8 +44,8 @@ class TaskFailed(Exception):
 def make_pool(plan: Plan, options: Options) -> Pool:
     from loky import cpu_count
 
-    from rlr.execution.cluster import ClusterPool
-    from rlr.execution.local import LocalPool, ThisProcess
+    from rlr.execution.workers.cluster import ClusterPool
+    from rlr.execution.workers.local import LocalPool, ThisProcess
 
     code = replace(plan.config.code, libraries=frozenset(plan.keys.libraries))
     if options.debug:

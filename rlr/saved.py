@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 from pydantic import ValidationError
 
-from rlr.core.final import Predictor
+from rlr.core.choosing.final import Predictor
 from rlr.core.prediction import Array, Failure, concatenated
 from rlr.data.new_rows import open_rows, read_rows, texts_of_column
 from rlr.data.profile import is_named_like_an_id

@@ -10,10 +10,10 @@ import pandas as pd
 from rlr.config.plan import Plan
 from rlr.core.metrics import METRICS
 from rlr.execution.fingerprints import digest, own_code
-from rlr.results.finished import note_finished, reuse_finished
 from rlr.results.folder import OutputFolder, claim
-from rlr.results.merge import merge
 from rlr.results.run import Run
+from rlr.results.writing.finished import note_finished, reuse_finished
+from rlr.results.writing.merge import merge
 from rlr.running import Options, carry_out, say_reused
 
 

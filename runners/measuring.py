@@ -16,7 +16,7 @@ from typing import NamedTuple, TypeVar
 
 import psutil
 
-from rlr.results.describe import hardware
+from rlr.results.writing.describe import hardware
 
 Result = TypeVar("Result")
 ROOT = Path(__file__).resolve().parents[1]

@@ -3,8 +3,8 @@
 import shutil
 
 from rlr.bundled import bundled
-from rlr.results.merge import merge
 from rlr.results.run import MANIFEST, Run
+from rlr.results.writing.merge import merge
 
 
 def main() -> None:

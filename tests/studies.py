@@ -20,7 +20,7 @@ from sklearn.datasets import make_classification
 import rlr
 from rlr.config.plan import make_plan
 from rlr.config.reading import read_config
-from rlr.execution.local import ThisProcess
+from rlr.execution.workers.local import ThisProcess
 from rlr.study import conduct
 
 ROOT = Path(__file__).resolve().parents[1]

@@ -20,7 +20,7 @@ def report(arguments: Namespace) -> None:
 
 def merge(arguments: Namespace) -> None:
     from rlr.presentation import render
-    from rlr.results import merge as merging
+    from rlr.results.writing import merge as merging
 
     runs, out = [Run(folder) for folder in arguments.folders], arguments.out
     if len(runs) < 2:

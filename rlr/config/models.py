@@ -21,7 +21,7 @@ from rlr.config.parameters import (
 )
 from rlr.config.problems import Place, Problem
 from rlr.config.schema import ModelSpec, explain
-from rlr.core.estimators import is_description, parameters, path_of, plain
+from rlr.core.fitting.estimators import is_description, parameters, path_of, plain
 from rlr.core.learner import Learner
 from rlr.core.search import SEARCHES, grid_size
 from rlr.errors import did_you_mean

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from rlr.core.estimators import path_of
+from rlr.core.fitting.estimators import path_of
 from rlr.core.learner import Learner
 from rlr.data.dataset import Dataset
 from rlr.errors import InputError

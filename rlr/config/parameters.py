@@ -10,7 +10,14 @@ from typing import Any
 from sklearn.base import clone
 
 from rlr.config.problems import Place, Problem
-from rlr.core.estimators import build, factory_of, instantiate, is_description, parameters, path_of
+from rlr.core.fitting.estimators import (
+    build,
+    factory_of,
+    instantiate,
+    is_description,
+    parameters,
+    path_of,
+)
 from rlr.errors import did_you_mean
 from rlr.learners.aliases import ALIASES
 from rlr.learners.wrapper import Wrapper

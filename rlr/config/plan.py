@@ -10,10 +10,10 @@ import numpy as np
 
 from rlr.config.problems import Problem
 from rlr.config.reading import KINDS, Config
-from rlr.core.estimators import plain
+from rlr.core.fitting.estimators import plain
+from rlr.core.fitting.preprocessing import Encoder, make_preprocessor
 from rlr.core.learner import Learner
 from rlr.core.metrics import METRICS
-from rlr.core.preprocessing import Encoder, make_preprocessor
 from rlr.core.resampling import TooFewOfAClass
 from rlr.core.search import make_search
 from rlr.core.study import Study
@@ -25,9 +25,9 @@ from rlr.execution.fingerprints import versions
 from rlr.execution.keys import Keys
 from rlr.learners.aliases import QUADRATIC_DEFAULTS, QUADRATIC_DEFAULTS_ROWS
 from rlr.paper.printed import read_published
-from rlr.results.describe import describe_dataset, describe_models, hardware, own_version
 from rlr.results.manifest import Manifest, PrintedFigure
-from rlr.results.merge import check_joinable
+from rlr.results.writing.describe import describe_dataset, describe_models, hardware, own_version
+from rlr.results.writing.merge import check_joinable
 
 MAX_TASKS = 200_000
 

@@ -15,10 +15,10 @@ from rlr.config.parameters import nested_problems
 from rlr.config.problems import Origin, Place, Problem
 from rlr.config.schema import Settings, explain
 from rlr.config.yaml import parse
-from rlr.core.estimators import build, import_paths, is_description, plain
+from rlr.core.choosing.selection import REGIMES
+from rlr.core.fitting.estimators import build, import_paths, is_description, plain
 from rlr.core.metrics import Metric
 from rlr.core.resampling import Resampling
-from rlr.core.selection import REGIMES
 from rlr.data.dataset import Kind
 from rlr.data.spec import SOURCES
 from rlr.errors import InputError, did_you_mean

@@ -8,7 +8,7 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationEr
 
 from rlr.config.axes import MAX_CANDIDATES, Range
 from rlr.config.problems import Place, Problem
-from rlr.core.estimators import is_description
+from rlr.core.fitting.estimators import is_description
 from rlr.core.metrics import Needs
 from rlr.data.dataset import Kind
 from rlr.data.spec import DatasetSpec, lower, one_or_many

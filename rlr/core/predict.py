@@ -7,13 +7,13 @@ from typing import Any
 
 import numpy as np
 
-from rlr.core.estimators import solves_grids, stops_early
-from rlr.core.fitting import Batch
+from rlr.core.choosing.selection import adjustment_for, choose, final_prediction, mean_over_folds
+from rlr.core.fitting.batch import Batch
+from rlr.core.fitting.estimators import solves_grids, stops_early
 from rlr.core.learner import Candidate
 from rlr.core.metrics import METRICS
 from rlr.core.outcome import Outcome
 from rlr.core.prediction import Array, Failure, Prediction, averaged
-from rlr.core.selection import adjustment_for, choose, final_prediction, mean_over_folds
 from rlr.core.study import Task
 from rlr.data.dataset import Rows
 from rlr.errors import InputError

@@ -2,8 +2,8 @@
 
 from dataclasses import fields
 
-from rlr.core.estimators import import_paths
-from rlr.core.fitting import Batch
+from rlr.core.fitting.batch import Batch
+from rlr.core.fitting.estimators import import_paths
 from rlr.core.learner import Learner
 from rlr.core.study import Study
 from rlr.execution.fingerprints import data_digest, digest, installed_files, libraries_in, versions

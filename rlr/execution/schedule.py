@@ -12,7 +12,7 @@ from typing import Any
 
 import cloudpickle
 
-from rlr.core.fitting import Batch
+from rlr.core.fitting.batch import Batch
 from rlr.core.outcome import Outcome
 from rlr.core.predict import Steps, predict
 from rlr.core.prediction import Failure, Prediction
@@ -20,7 +20,7 @@ from rlr.core.study import Task
 from rlr.execution.cache import Cache
 from rlr.execution.fingerprints import digest
 from rlr.execution.keys import Keys
-from rlr.execution.orders import Pool, Reply
+from rlr.execution.workers.orders import Pool, Reply
 
 
 @dataclass(eq=False)

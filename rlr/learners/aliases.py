@@ -6,7 +6,7 @@ from typing import Any
 
 from rlr.learners import spaces
 
-_ENCODER = "rlr.core.preprocessing.Encoder"
+_ENCODER = "rlr.core.fitting.preprocessing.Encoder"
 # For models that depend on the number of columns, and have no parameter that names one.
 _COMPACT = {"model": _ENCODER, "params": {"compact": True}}
 _BOUNDED = {"model": _ENCODER, "params": {"compact": True, "max_categories": 100}}

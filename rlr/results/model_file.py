@@ -13,7 +13,7 @@ from typing import Any
 import cloudpickle
 from pydantic import BaseModel, ConfigDict
 
-from rlr.core.final import Predictor
+from rlr.core.choosing.final import Predictor
 from rlr.core.prediction import one_line
 from rlr.data.schema import Schema
 from rlr.errors import InputError
@@ -28,9 +28,9 @@ _CARD, _SAFE, _CODE = "model.json", "predictor.skops", "predictor.pickle"
 _OUR_PACKAGES = (
     "rlr.models.",
     "rlr.learners.",
-    "rlr.core.final.",
-    "rlr.core.adjustment.",
-    "rlr.core.preprocessing.",
+    "rlr.core.choosing.final.",
+    "rlr.core.choosing.adjustment.",
+    "rlr.core.fitting.preprocessing.",
 )
 _OTHERS = (
     *(

@@ -12,7 +12,7 @@ from rlr import InputError
 from rlr.config.plan import make_plan
 from rlr.config.reading import read_config
 from rlr.config.schema import Settings
-from rlr.core.estimators import make_estimator
+from rlr.core.fitting.estimators import make_estimator
 from rlr.core.learner import Learner
 from rlr.core.search import make_search
 from tests.studies import ROOT

@@ -4,9 +4,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from sklearn import metrics as reference
 
+from rlr.core.choosing.selection import mean_over_folds
 from rlr.core.metrics import METRICS
 from rlr.core.prediction import Prediction
-from rlr.core.selection import mean_over_folds
 
 NAMES = ["accuracy", "balanced_accuracy", "auc", "f1", "mcc", "log_loss", "brier"]
 

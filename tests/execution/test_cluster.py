@@ -8,8 +8,8 @@ import pytest
 from distributed import Client, LocalCluster
 
 import rlr
-from rlr.execution import cluster as client_side
 from rlr.execution import fingerprints
+from rlr.execution.workers import cluster as client_side
 from tests.studies import is_gone, start_rlr, tables, wait_until, write_config
 
 

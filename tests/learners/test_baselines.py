@@ -10,7 +10,7 @@ from sklearn.pipeline import make_pipeline
 
 import rlr
 from rlr import Dataset, InputError, Learner
-from rlr.core.estimators import make_estimator
+from rlr.core.fitting.estimators import make_estimator
 from rlr.learners.aliases import ALIASES
 from tests.studies import benchmark, classes_table, in_this_process, values
 

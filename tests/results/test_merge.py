@@ -5,7 +5,7 @@ import pytest
 
 import rlr
 from rlr import InputError
-from rlr.results.merge import merge
+from rlr.results.writing.merge import merge
 from tests.studies import BAYES, ROOT, benchmark, classes_table, fit_here, tables
 
 TUNED = {"model": "softmax", "grid": {"C": [1e-3, 1]}}

@@ -12,10 +12,10 @@ from rlr.models.energy.solver.losses import Huber, Logistic
 from rlr.models.energy.solver.posterior import curvature_of
 from rlr.models.energy.solver.prior import Prior
 from rlr.models.energy.solver.steps import Problem
-from rlr.models.energy.terms.axes import find_axis, locate
-from rlr.models.energy.terms.curves import curve_basis, ramps
-from rlr.models.energy.terms.kernels import kernel_basis, smooth_coordinates
-from rlr.models.energy.terms.pairs import grid_side, pair_basis
+from rlr.models.energy.terms.bases.axes import find_axis, locate
+from rlr.models.energy.terms.bases.curves import curve_basis, ramps
+from rlr.models.energy.terms.bases.kernels import kernel_basis, smooth_coordinates
+from rlr.models.energy.terms.bases.pairs import grid_side, pair_basis
 
 
 class FixedPrior(Prior):

@@ -10,8 +10,8 @@ from scipy.special import logit
 from rlr.models.energy.kernel.newton import TINY
 from rlr.models.energy.solver.losses import Huber, Logistic
 from rlr.models.energy.solver.steps import Problem
-from rlr.models.energy.terms.axes import find_axis, locate
-from rlr.models.energy.terms.levels import rare_levels
+from rlr.models.energy.terms.bases.axes import find_axis, locate
+from rlr.models.energy.terms.bases.levels import rare_levels
 from rlr.models.energy.terms.model import Member, TermModel
 from rlr.models.energy.terms.plan import make_plan
 from rlr.models.energy.terms.refit import refit

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from rlr.models.energy.terms.axes import Axis, Positions, locate
+from rlr.models.energy.terms.bases.axes import Axis, Positions, locate
 from rlr.models.energy.terms.scale import Scale
 from rlr.models.energy.terms.shapes import Curve, Function, Surface
 from rlr.models.gaussians import Array

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from rlr.models.energy.terms.axes import Axis
+from rlr.models.energy.terms.bases.axes import Axis
 
 # About the most columns that the curves of one function get between them.
 CURVE_COLUMNS = 800

@@ -15,9 +15,9 @@ from rlr.models.energy.solver.losses import Huber, Loss
 from rlr.models.energy.solver.posterior import curvature_of
 from rlr.models.energy.solver.steps import Problem, advance, newton_step
 from rlr.models.energy.solver.threads import each
-from rlr.models.energy.terms.axes import BLOCK_ROWS, Axis, Positions
-from rlr.models.energy.terms.design import Basis, design_matrix, function_of
-from rlr.models.energy.terms.levels import level_effects
+from rlr.models.energy.terms.bases.axes import BLOCK_ROWS, Axis, Positions
+from rlr.models.energy.terms.bases.design import Basis, design_matrix, function_of
+from rlr.models.energy.terms.bases.levels import level_effects
 from rlr.models.energy.terms.search import Candidate
 from rlr.models.gaussians import Array
 

@@ -8,18 +8,24 @@ import numpy as np
 from rlr.models.energy.solver.evidence import Solution, solve
 from rlr.models.energy.solver.losses import Huber, Loss
 from rlr.models.energy.solver.steps import Problem
-from rlr.models.energy.terms.axes import Axis, Positions
-from rlr.models.energy.terms.curves import curve_basis
-from rlr.models.energy.terms.design import Basis, design_matrix, flat_prior, function_of, spans
-from rlr.models.energy.terms.jumps import jump_basis
-from rlr.models.energy.terms.kernels import (
+from rlr.models.energy.terms.bases.axes import Axis, Positions
+from rlr.models.energy.terms.bases.curves import curve_basis
+from rlr.models.energy.terms.bases.design import (
+    Basis,
+    design_matrix,
+    flat_prior,
+    function_of,
+    spans,
+)
+from rlr.models.energy.terms.bases.jumps import jump_basis
+from rlr.models.energy.terms.bases.kernels import (
     kernel_basis,
     kernel_slopes,
     rough_coordinates,
     smooth_coordinates,
 )
-from rlr.models.energy.terms.levels import LevelEffects, level_effects, rare_levels
-from rlr.models.energy.terms.pairs import best_pairs, grid_side, pair_basis, pair_evidence
+from rlr.models.energy.terms.bases.levels import LevelEffects, level_effects, rare_levels
+from rlr.models.energy.terms.bases.pairs import best_pairs, grid_side, pair_basis, pair_evidence
 from rlr.models.energy.terms.plan import Plan
 from rlr.models.energy.terms.shapes import Curve, Function, Kernel
 from rlr.models.gaussians import Array

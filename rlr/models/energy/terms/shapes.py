@@ -14,7 +14,7 @@ from sklearn.utils import gen_batches
 
 from rlr.models.energy.kernel.basis import MIN_EXPONENT, squared_norms
 from rlr.models.energy.solver.threads import each
-from rlr.models.energy.terms.axes import BLOCK_ROWS, Positions, read, split
+from rlr.models.energy.terms.bases.axes import BLOCK_ROWS, Positions, read, split
 from rlr.models.gaussians import Array
 
 # Rows of Φ in one block: few enough to stay in the cache.

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from rlr.models.energy.terms.axes import Axis
-from rlr.models.energy.terms.design import spans
+from rlr.models.energy.terms.bases.axes import Axis
+from rlr.models.energy.terms.bases.design import spans
 from rlr.models.energy.terms.model import Reasons
 from rlr.models.energy.terms.search import Candidate
 from rlr.models.energy.terms.shapes import Curve, Kernel, Surface

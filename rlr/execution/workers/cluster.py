@@ -13,13 +13,13 @@ from typing import Any
 
 import cloudpickle
 
-from rlr.core.fitting import Batch
+from rlr.core.fitting.batch import Batch
 from rlr.core.prediction import Failure
 from rlr.data.dataset import Dataset
 from rlr.errors import InputError
 from rlr.execution.fingerprints import versions
-from rlr.execution.orders import Order, Reply
 from rlr.execution.user_code import UserCode
+from rlr.execution.workers.orders import Order, Reply
 
 _CONNECT_SECONDS = 15
 # How often to look whether the cluster has grown.
@@ -66,7 +66,7 @@ class ClusterPool:
     def submit(
         self, dataset: Dataset, batch: Batch, names: tuple[str, str], timeout: float | None
     ) -> Future[Reply]:
-        from rlr.execution.cluster_worker import run_order
+        from rlr.execution.workers.cluster_worker import run_order
 
         if names[0] not in self._datasets:
             self._datasets[names[0]] = self._send(dataset)
@@ -80,7 +80,7 @@ class ClusterPool:
         return future
 
     def close(self) -> None:
-        from rlr.execution.cluster_worker import close_idle
+        from rlr.execution.workers.cluster_worker import close_idle
 
         with self._stack, contextlib.suppress(OSError, CancelledError):
             if not self._pending:
@@ -116,7 +116,7 @@ class ClusterPool:
 
 
 def _check_workers(client: Any, expected: dict[str, str], code: UserCode) -> None:
-    from rlr.execution.cluster_worker import mismatch
+    from rlr.execution.workers.cluster_worker import mismatch
 
     if not client.nthreads():
         print("Waiting for the cluster's first worker.", file=sys.stderr)

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from rlr.models.energy.terms.axes import Axis, Positions
-from rlr.models.energy.terms.design import Basis, Kind
+from rlr.models.energy.terms.bases.axes import Axis, Positions
+from rlr.models.energy.terms.bases.design import Basis, Kind
 from rlr.models.gaussians import Array
 
 

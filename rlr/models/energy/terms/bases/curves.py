@@ -3,8 +3,8 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from rlr.models.energy.terms.axes import Axis
-from rlr.models.energy.terms.design import Basis, Kind
+from rlr.models.energy.terms.bases.axes import Axis
+from rlr.models.energy.terms.bases.design import Basis, Kind
 from rlr.models.energy.terms.shapes import Curve
 from rlr.models.gaussians import Array
 

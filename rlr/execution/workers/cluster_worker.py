@@ -16,7 +16,7 @@ from distributed import get_worker
 from rlr.errors import InputError
 from rlr.execution.fingerprints import versions
 from rlr.execution.user_code import UserCode
-from rlr.execution.worker import Worker
+from rlr.execution.workers.worker import Worker
 
 # A client that was killed cannot ask for its processes to be closed.
 _IDLE_SECONDS = 10

@@ -5,13 +5,13 @@ from typing import Any
 
 import pandas as pd
 
-from rlr.core.adjustment import Adjustment
-from rlr.core.estimators import stops_early
-from rlr.core.fitting import Batch, Fold
+from rlr.core.choosing.adjustment import Adjustment
+from rlr.core.choosing.selection import adjustment_for
+from rlr.core.fitting.batch import Batch, Fold
+from rlr.core.fitting.estimators import stops_early
+from rlr.core.fitting.outputs import predict_rows
 from rlr.core.outcome import Choice, Outcome
-from rlr.core.outputs import predict_rows
 from rlr.core.prediction import Prediction, averaged
-from rlr.core.selection import adjustment_for
 from rlr.core.study import Task
 
 

@@ -12,8 +12,8 @@ from numpy.typing import NDArray
 from rlr.models.energy.solver.losses import Loss
 from rlr.models.energy.solver.prior import sums_by
 from rlr.models.energy.solver.steps import Problem
-from rlr.models.energy.terms.axes import Axis, Positions
-from rlr.models.energy.terms.curves import common_levels
+from rlr.models.energy.terms.bases.axes import Axis, Positions
+from rlr.models.energy.terms.bases.curves import common_levels
 from rlr.models.gaussians import Array
 
 ROUNDS = 12

@@ -6,13 +6,13 @@ import pickle
 import pkgutil
 from pathlib import Path
 
-from rlr.core.estimators import import_paths
-from rlr.core.fitting import Encoded, fit_batch
+from rlr.core.fitting.batch import Encoded, fit_batch
+from rlr.core.fitting.estimators import import_paths
 from rlr.core.prediction import Failure, Prediction
 from rlr.data.dataset import Dataset
 from rlr.execution.loaded import Loaded, Modules
-from rlr.execution.orders import Order
 from rlr.execution.user_code import UserCode
+from rlr.execution.workers.orders import Order
 
 # Long enough to hide the cost of a message and a file, short enough to lose little in a kill.
 _SLICE_SECONDS = 0.25

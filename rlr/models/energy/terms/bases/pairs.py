@@ -5,9 +5,9 @@ from itertools import combinations
 
 import numpy as np
 
-from rlr.models.energy.terms.axes import Axis, Positions, read
-from rlr.models.energy.terms.curves import common_levels, knots
-from rlr.models.energy.terms.design import Basis, Kind
+from rlr.models.energy.terms.bases.axes import Axis, Positions, read
+from rlr.models.energy.terms.bases.curves import common_levels, knots
+from rlr.models.energy.terms.bases.design import Basis, Kind
 from rlr.models.energy.terms.shapes import Surface
 from rlr.models.gaussians import Array
 

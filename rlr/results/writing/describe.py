@@ -12,8 +12,8 @@ from typing import Any
 import numpy as np
 import psutil
 
-from rlr.core.estimators import path_of, plain, stops_early
-from rlr.core.mesh import extent
+from rlr.core.fitting.estimators import path_of, plain, stops_early
+from rlr.core.fitting.mesh import extent
 from rlr.core.search import make_search
 from rlr.core.study import Study
 from rlr.data.dataset import Dataset, Rows

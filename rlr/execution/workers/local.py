@@ -7,11 +7,11 @@ from concurrent.futures import Future, ThreadPoolExecutor
 import cloudpickle
 from threadpoolctl import threadpool_limits
 
-from rlr.core.fitting import Batch, fit_batch
+from rlr.core.fitting.batch import Batch, fit_batch
 from rlr.data.dataset import Dataset
-from rlr.execution.orders import Order, Reply
 from rlr.execution.user_code import UserCode
-from rlr.execution.worker import Worker
+from rlr.execution.workers.orders import Order, Reply
+from rlr.execution.workers.worker import Worker
 
 
 class LocalPool:

@@ -13,10 +13,10 @@ from loky import BrokenProcessPool, ProcessPoolExecutor
 
 from rlr.core.prediction import Failure
 from rlr.data.dataset import Dataset
-from rlr.execution import in_worker
-from rlr.execution.orders import Order, Reply
-from rlr.execution.system import detach, start_guard
 from rlr.execution.user_code import UserCode
+from rlr.execution.workers import in_worker
+from rlr.execution.workers.orders import Order, Reply
+from rlr.execution.workers.system import detach, start_guard
 from rlr.importing import preload
 
 # One thread each, so that the number of workers changes no result.

@@ -4,10 +4,10 @@ import numpy as np
 from scipy.linalg import lapack
 
 from rlr.models.energy.kernel.basis import penalty_matrix, squared_norms
-from rlr.models.energy.terms.axes import Axis, Positions
-from rlr.models.energy.terms.curves import common_levels, gap, line, one_hot, unit
-from rlr.models.energy.terms.design import Basis, Kind
-from rlr.models.energy.terms.pairs import grid_side
+from rlr.models.energy.terms.bases.axes import Axis, Positions
+from rlr.models.energy.terms.bases.curves import common_levels, gap, line, one_hot, unit
+from rlr.models.energy.terms.bases.design import Basis, Kind
+from rlr.models.energy.terms.bases.pairs import grid_side
 from rlr.models.energy.terms.shapes import Function, Kernel, embed
 from rlr.models.gaussians import Array
 

@@ -13,14 +13,14 @@ from typing import Any
 
 import numpy as np
 
-from rlr.core import explanation
-from rlr.core.estimators import make_estimator, takes
+from rlr.core.fitting import explanation
+from rlr.core.fitting.estimators import make_estimator, takes
+from rlr.core.fitting.mesh import mesh
+from rlr.core.fitting.outputs import predict_rows, predicted, with_scores
+from rlr.core.fitting.preprocessing import Encoder, make_preprocessor
 from rlr.core.learner import Candidate, Learner
-from rlr.core.mesh import mesh
 from rlr.core.metrics import Metric
-from rlr.core.outputs import predict_rows, predicted, with_scores
 from rlr.core.prediction import Failure, Finding, Prediction, Seconds, one_line
-from rlr.core.preprocessing import Encoder, make_preprocessor
 from rlr.data.dataset import Dataset, Rows
 
 # One dataset's encoded splits, kept for the next learner. On a small table, encoding takes longer

@@ -4,7 +4,7 @@ from concurrent.futures import Future
 from dataclasses import dataclass
 from typing import Protocol
 
-from rlr.core.fitting import Batch
+from rlr.core.fitting.batch import Batch
 from rlr.core.prediction import Failure, Prediction
 from rlr.data.dataset import Dataset
 from rlr.execution.loaded import Modules

@@ -11,7 +11,7 @@ from sklearn.impute import SimpleImputer
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
-from rlr.core.estimators import build, seeded
+from rlr.core.fitting.estimators import build, seeded
 from rlr.core.prediction import Array
 from rlr.data.dataset import as_matrix
 from rlr.data.limits import MAX_CELLS

@@ -8,16 +8,16 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from rlr.core.estimators import plain
-from rlr.core.mesh import SIDE, extent
+from rlr.core.choosing.selection import final_prediction
+from rlr.core.fitting.estimators import plain
+from rlr.core.fitting.mesh import SIDE, extent
 from rlr.core.metrics import Metric
 from rlr.core.outcome import Choice, Outcome
 from rlr.core.prediction import Prediction
-from rlr.core.selection import final_prediction
 from rlr.core.study import Study, Task
 from rlr.data.dataset import Dataset, Rows
 from rlr.results.schema import Block, per_class
-from rlr.results.writer import RunWriter
+from rlr.results.writing.writer import RunWriter
 
 _MOST_POINTS = 1000
 _MOST_NUMBERED_GROUPS = 10

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from rlr.core.adjustment import Adjustment, fit_adjustment
+from rlr.core.choosing.adjustment import Adjustment, fit_adjustment
 from rlr.core.metrics import Metric
 from rlr.core.outcome import Choice, Outcome
 from rlr.core.prediction import Array, Prediction, averaged, concatenated

@@ -11,7 +11,7 @@ from sklearn.utils import gen_batches
 from rlr.models.energy.solver.posterior import GRAM_ROWS
 from rlr.models.energy.solver.prior import INTERCEPT_TAU, Prior
 from rlr.models.energy.solver.threads import each
-from rlr.models.energy.terms.axes import Positions
+from rlr.models.energy.terms.bases.axes import Positions
 from rlr.models.energy.terms.shapes import Function, Shape
 from rlr.models.gaussians import Array
 

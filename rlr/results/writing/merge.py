@@ -10,11 +10,11 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from rlr.errors import InputError
-from rlr.results.describe import splits_checksum
 from rlr.results.manifest import FORMAT_VERSION, DatasetRecord, Manifest
 from rlr.results.run import Run
 from rlr.results.schema import TABLES
-from rlr.results.writer import RunWriter, parquet_name
+from rlr.results.writing.describe import splits_checksum
+from rlr.results.writing.writer import RunWriter, parquet_name
 
 # The tables with a row for each row of data, which a run of scores alone goes without.
 _BY_ROW = ("predictions", "splits", "subgroups", "boundaries", "points")

@@ -1,0 +1,1 @@
+"""Internal: validation predictions to the model that is reported or saved."""

@@ -1,0 +1,1 @@
+"""Internal: one split's rows to fitted models and their predictions."""

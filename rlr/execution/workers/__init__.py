@@ -1,0 +1,1 @@
+"""Internal: the processes that fit batches, here or on a cluster."""

@@ -1,0 +1,1 @@
+"""Internal: the columns that each kind of term is made of."""

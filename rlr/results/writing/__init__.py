@@ -1,0 +1,1 @@
+"""Internal: outcomes, and other runs, to a run folder."""

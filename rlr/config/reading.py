@@ -275,6 +275,9 @@ def _locate(path: Path) -> Path:
 def _is_text(place: Place, typed: str) -> bool:
     """Tell where a scalar is a name, so that 007 or 1e3 must not become a number."""
     if place[:1] == ("datasets",):
+        if place[2:3] == ("args",):
+            # 0.5 may name a column, but a function wants the number.
+            return typed.startswith("0") and typed[1:2].isdigit()
         has_leading_zero = len(typed) > 1 and typed.startswith("0")
         return len(place) < 3 or place[2] in _DATASET_TEXT_KEYS or has_leading_zero
     return bool(place) and place[0] in _TEXT_KEYS and typed != "null"

@@ -215,6 +215,14 @@ def test_names_stay_as_typed(load):
     assert list(study.models) == ["010", "null"]
 
 
+def test_a_functions_arguments_are_numbers_unless_padded_with_zeros(load):
+    study = load(
+        "datasets: [{call: a.b, args: [0.1, 0, 0e0, -0.5, 007], target: 0.5}]\nmodels: [svm]"
+    )
+    [spec] = study.settings.datasets
+    assert (spec.args, spec.target) == ([0.1, 0, 0.0, -0.5, "007"], "0.5")
+
+
 @given(st.lists(st.integers(1, 4), min_size=1, max_size=4), st.integers(1, 30), st.integers(0, 9))
 def test_a_sample_is_a_seeded_subset_of_the_grid_in_its_order(sizes, sample, seed):
     axes = {f"p{i}": list(range(size)) for i, size in enumerate(sizes)}

@@ -37,7 +37,8 @@ def test_bad_models_cost_only_their_own_cells(tmp_path, rlr_command):
         assert all(cause in text for text in (tasks.loc[model, "error"], page, messages))
     scores = pd.read_csv(tmp_path / "out" / "tables" / "accuracy.csv", index_col=0)
     assert list(scores.dropna(axis=1)) == ["First", "Last"]
-    assert "The ranks leave out Raises, Segfaults, Hangs, Allocates and Killed" in page
+    report = (tmp_path / "out" / "report.md").read_text("utf-8")
+    assert [model for model in models if model not in report] == []
 
 
 def test_a_busy_folder_is_refused_and_sigkill_leaves_no_process_behind(tmp_path, rlr_command):

@@ -36,7 +36,7 @@ def load_call(spec: DatasetSpec) -> Dataset:
         raise
     except (Exception, SystemExit) as error:
         raise InputError(
-            f"calling {origin} failed: {type(error).__name__}: {error}. "
+            f"calling {origin} failed: {type(error).__name__}: {str(error).rstrip('.')}. "
             'Check "call" and "args", and that its module is installed or beside the config.'
         ) from error
     name = spec.name or origin.replace(":", ".").rpartition(".")[2]

@@ -217,7 +217,7 @@ def test_names_stay_as_typed(load):
 
 def test_a_functions_arguments_are_numbers_unless_padded_with_zeros(load):
     study = load(
-        "datasets: [{call: a.b, args: [0.1, 0, 0e0, -0.5, 007], target: 0.5}]\nmodels: [svm]"
+        "datasets: [{call: a.b, args: [0.1, 0, 0e0, -0.5, 007], target: 0.5}]\nmodels: {A: svm}"
     )
     [spec] = study.settings.datasets
     assert (spec.args, spec.target) == ([0.1, 0, 0.0, -0.5, "007"], "0.5")

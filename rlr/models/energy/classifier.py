@@ -262,11 +262,12 @@ class EnergyRLRClassifier(ClassifierMixin, EnergyEstimator):
         weights = checked_weights(sample_weight, len(rows))
         self.classes_, labels = np.unique(y, return_inverse=True)
         totals = np.bincount(labels, weights)
-        # "balanced" divides by each class's total, which may be zero.
-        with np.errstate(divide="ignore"):
-            class_weights = compute_class_weight(
-                self.class_weight, classes=self.classes_, y=y, sample_weight=weights
-            )
+        if self.class_weight == "balanced":
+            # By weight, which scikit-learn counts only from 1.7. A class's total may be zero.
+            with np.errstate(divide="ignore"):
+                class_weights = totals.sum() / (len(totals) * totals)
+        else:
+            class_weights = compute_class_weight(self.class_weight, classes=self.classes_, y=y)
         class_weights = np.where(totals > 0, class_weights, 0)
         if not np.all(np.isfinite(class_weights) & (class_weights >= 0)):
             raise ValueError(f"class_weight must be finite and not negative: {self.class_weight}")

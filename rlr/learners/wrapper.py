@@ -52,6 +52,7 @@ class Wrapper(BaseEstimator):
 class Classifying(ClassifierMixin):
     model_: Any
     _columns: Any
+    _predicts_likeliest = True
 
     @property
     def classes_(self) -> np.ndarray:

@@ -16,7 +16,7 @@ import numpy as np
 from rlr.core.fitting import explanation
 from rlr.core.fitting.estimators import make_estimator, takes
 from rlr.core.fitting.mesh import mesh
-from rlr.core.fitting.outputs import predict_rows, predicted, with_scores
+from rlr.core.fitting.outputs import answer, predict_rows, predicted, with_scores
 from rlr.core.fitting.preprocessing import Encoder, make_preprocessor
 from rlr.core.learner import Candidate, Learner
 from rlr.core.metrics import Metric
@@ -165,10 +165,10 @@ class Fold:
         started = _clocks()
         estimator = self.fit(candidate)
         fitted = _clocks()
-        labels = predicted(estimator, self._test, self._classes)
+        answered = answer(estimator, self._test, self._classes)
         (fit, fit_cpu), (predict, predict_cpu) = fitted - started, _clocks() - fitted
         return replace(
-            with_scores(estimator, self._test, labels, self._classes),
+            with_scores(estimator, self._test, answered, self._classes),
             mesh=None if self._mesh is None else predicted(estimator, self._mesh, self._classes),
             seconds=Seconds(fit, predict, fit_cpu, predict_cpu),
             explanation=self._explain(estimator, metric)

@@ -14,7 +14,15 @@ _LEAST_AGREEMENT = 0.6
 
 def predict_rows(preprocessor: Any, estimator: Any, X: Any, classes: int) -> Prediction:
     rows = X if preprocessor is None else preprocessor.transform(X)
-    return with_scores(estimator, rows, predicted(estimator, rows, classes), classes)
+    return with_scores(estimator, rows, answer(estimator, rows, classes), classes)
+
+
+def answer(estimator: Any, rows: Any, classes: int) -> Prediction:
+    """Ask once. A model that predicts its likeliest class need not walk its trees again for it."""
+    if classes and getattr(estimator, "_predicts_likeliest", False):
+        probabilities = _probabilities(estimator, rows, classes)
+        return Prediction(probabilities.argmax(axis=1), None, probabilities)
+    return Prediction(predicted(estimator, rows, classes))
 
 
 def predicted(estimator: Any, rows: Any, classes: int) -> NDArray[Any]:
@@ -31,9 +39,11 @@ def predicted(estimator: Any, rows: Any, classes: int) -> NDArray[Any]:
     return values
 
 
-def with_scores(estimator: Any, rows: Any, labels: NDArray[Any], classes: int) -> Prediction:
+def with_scores(estimator: Any, rows: Any, answered: Prediction, classes: int) -> Prediction:
     """Add the probabilities and, where they are what ranks the rows, the decision values."""
-    probabilities, decisions, faults = None, None, {}
+    if answered.probabilities is not None:
+        return answered
+    labels, probabilities, decisions, faults = answered.predicted, None, None, {}
     has_probabilities = bool(classes) and hasattr(estimator, "predict_proba")
     # As in scikit-learn, except that a model with a grid shortcut is ranked alike on both routes.
     decides = (

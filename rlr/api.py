@@ -15,6 +15,7 @@ from rlr.config.objects import config_values
 from rlr.config.plan import Plan, make_plan
 from rlr.config.problems import Origin
 from rlr.config.reading import make_config, read_config
+from rlr.files import user_path
 from rlr.presentation import Results
 from rlr.refit import refit
 from rlr.results.folder import default_folder
@@ -63,7 +64,7 @@ def run(
         If the config, a data file or the folder cannot be used. Nothing has been fitted then.
     """
     options = Options(jobs, scheduler, fresh, debug)
-    folder = default_folder(Path(config)) if out is None else Path(out)
+    folder = default_folder(Path(config)) if out is None else user_path(out)
     conduct(make_plan(read_config(Path(config))), folder, options)
     results = _with_failures_shown(Results(folder))
     results.load_whole()
@@ -114,7 +115,7 @@ def benchmark(
         make_config(config_values(datasets, models, settings), "Study", Path(), Origin())
     )
     with contextlib.ExitStack() as cleanup:
-        folder = Path(tempfile.mkdtemp(prefix="rlr-") if out is None else out).expanduser()
+        folder = user_path(tempfile.mkdtemp(prefix="rlr-") if out is None else out)
         if out is None:
             cleanup.callback(shutil.rmtree, folder, ignore_errors=True)
         conduct(plan, folder, options, renders=out is not None)
@@ -127,7 +128,7 @@ def benchmark(
 
 def load(folder: str | PathLike[str]) -> Results:
     """Open a run folder of this or an earlier release. It runs none of the study's code."""
-    results = Results(Path(folder).expanduser())
+    results = Results(user_path(folder))
     results.check()
     return results
 
@@ -155,7 +156,7 @@ def fit(
     jobs : int, optional
         Worker processes for the tuning.
     """
-    stored = results if isinstance(results, Results) else Results(Path(results).expanduser())
+    stored = results if isinstance(results, Results) else Results(user_path(results))
     fitted = refit(stored, _plans.get(stored), model, dataset, Options(jobs))
     if out is not None:
         fitted.save(out)

@@ -1,7 +1,13 @@
-"""Safe file names, and writes that leave the old content or the new, never a part."""
+"""Users' paths, safe file names, and writes that leave the old content or the new, never a part."""
 
+import os
 import re
 from pathlib import Path
+
+
+def user_path(path: str | os.PathLike[str]) -> Path:
+    # Unlike Path.expanduser, this leaves a name such as "~$book.xlsx" alone.
+    return Path(os.path.expanduser(path))  # noqa: PTH111
 
 
 def write_atomically(path: Path, content: bytes) -> None:

@@ -5,7 +5,6 @@ import re
 import warnings
 from collections.abc import Sequence
 from os import PathLike
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -19,6 +18,7 @@ from rlr.data.profile import is_named_like_an_id
 from rlr.data.schema import Schema
 from rlr.data.spec import READING_OPTIONS, DatasetSpec
 from rlr.errors import InputError
+from rlr.files import user_path
 from rlr.results.model_file import Card, needs_trust, read_model, refit_remedy, write_model
 
 # Encoded, a long table may be far wider than it is in the file.
@@ -51,7 +51,7 @@ class Model:
     @classmethod
     def load(cls, path: str | PathLike[str], *, trust: bool = False) -> "Model":
         """Open a saved model. It runs no code from the file unless `trust` is set."""
-        card, payload, predictor = read_model(Path(path).expanduser(), trust)
+        card, payload, predictor = read_model(user_path(path), trust)
         model = cls(card, payload, predictor)
         try:
             with model._own_code():
@@ -68,7 +68,7 @@ class Model:
         return model
 
     def save(self, path: str | PathLike[str]) -> None:
-        write_model(Path(path).expanduser(), self._card, self._payload)
+        write_model(user_path(path), self._card, self._payload)
 
     def predict(self, rows: Any, *, keep: Sequence[str] = (), **options: Any) -> pd.DataFrame:
         """Return the rows' identifiers, `prediction`, and `probability_LABEL` for each class.
@@ -78,7 +78,7 @@ class Model:
         """
         schema, spec = self._card.columns, _reading(options)
         is_file = isinstance(rows, str | PathLike)
-        table = open_rows(Path(rows).expanduser() if is_file else rows, schema, spec)
+        table = open_rows(user_path(rows) if is_file else rows, schema, spec)
         wanted = {
             table.position("keep", name) for name in ([keep] if isinstance(keep, str) else keep)
         }

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from rlr.errors import InputError
+from rlr.files import user_path
 
 
 def _column(text: str) -> str | int:
@@ -113,19 +114,21 @@ def make_parser() -> argparse.ArgumentParser:
     _add_study(command("check", "validate a study, describe its data and count its fits"))
 
     report = command("report", "render a run folder's report again")
-    report.add_argument("folder", type=Path, metavar="DIR")
+    report.add_argument("folder", type=user_path, metavar="DIR")
 
     fit = command("fit", "tune a study's model on all rows, and save it")
-    fit.add_argument("folder", type=Path, metavar="DIR")
+    fit.add_argument("folder", type=user_path, metavar="DIR")
     fit.add_argument("--model", metavar="NAME", help="default: the study's best")
     fit.add_argument("--dataset", metavar="NAME", help="needed if the study has several")
-    fit.add_argument("--out", type=Path, metavar="MODEL", required=True, help="the file to write")
+    fit.add_argument(
+        "--out", type=user_path, metavar="MODEL", required=True, help="the file to write"
+    )
     fit.add_argument("--jobs", **_JOBS)
 
     predict = command("predict", "apply a saved model to a file")
-    predict.add_argument("model", type=Path, metavar="MODEL")
-    predict.add_argument("file", type=Path, metavar="FILE")
-    predict.add_argument("--out", type=Path, metavar="CSV", help="default: standard output")
+    predict.add_argument("model", type=user_path, metavar="MODEL")
+    predict.add_argument("file", type=user_path, metavar="FILE")
+    predict.add_argument("--out", type=user_path, metavar="CSV", help="default: standard output")
     predict.add_argument("--keep", metavar="COLUMN", help="further columns to copy", **_MANY)
     predict.add_argument(
         "--trust", action="store_true", help="let the model's file run its own code"
@@ -134,12 +137,14 @@ def make_parser() -> argparse.ArgumentParser:
         predict.add_argument(f"--{name}", **DATA_OPTIONS[name])
 
     merge = command("merge", "join runs that were made apart")
-    merge.add_argument("folders", type=Path, nargs="+", metavar="DIR")
-    merge.add_argument("--out", type=Path, metavar="DIR", required=True, help="the folder to write")
+    merge.add_argument("folders", type=user_path, nargs="+", metavar="DIR")
+    merge.add_argument(
+        "--out", type=user_path, metavar="DIR", required=True, help="the folder to write"
+    )
 
     compare = command("compare", "run the statistics on any table of scores")
     compare.add_argument(
-        "scores", type=Path, metavar="SCORES.csv", help="a row per dataset, a column per model"
+        "scores", type=user_path, metavar="SCORES.csv", help="a row per dataset, a column per model"
     )
     _add_out(compare)
     compare.add_argument("--lower-is-better", action="store_true", help="the scores are losses")
@@ -160,7 +165,7 @@ def make_parser() -> argparse.ArgumentParser:
     init = command("init", "write a short config to start from")
     init.add_argument(
         "file",
-        type=Path,
+        type=user_path,
         nargs="?",
         default=Path("study.yaml"),
         metavar="FILE",
@@ -173,14 +178,14 @@ def make_parser() -> argparse.ArgumentParser:
 
 def _add_out(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
-        "--out", type=Path, metavar="DIR", help="default: reports/ and the file's name"
+        "--out", type=user_path, metavar="DIR", help="default: reports/ and the file's name"
     )
 
 
 def _add_study(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "config",
-        type=Path,
+        type=user_path,
         nargs="?",
         metavar="CONFIG",
         help="a YAML file, or a bundled study's name",
@@ -188,6 +193,8 @@ def _add_study(parser: argparse.ArgumentParser) -> None:
     table = parser.add_argument_group(
         "one table with the default models", "A column is a name, or a position from 0."
     )
-    table.add_argument("--data", type=Path, metavar="FILE", help="the table, in place of a config")
+    table.add_argument(
+        "--data", type=user_path, metavar="FILE", help="the table, in place of a config"
+    )
     for name, options in DATA_OPTIONS.items():
         table.add_argument(f"--{name}", **options)

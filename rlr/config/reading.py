@@ -1,6 +1,5 @@
 """A config file, or the same values from Python, validated before any data is read."""
 
-import os.path
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -23,6 +22,7 @@ from rlr.data.dataset import Kind
 from rlr.data.spec import SOURCES
 from rlr.errors import InputError, did_you_mean
 from rlr.execution.user_code import UserCode, collect
+from rlr.files import user_path
 from rlr.learners.aliases import DEFAULT_MODELS
 from rlr.paper.protocol import NEEDS_INNER_FOLDS, paper_metrics, paper_resampling
 from rlr.results.run import Run
@@ -65,7 +65,7 @@ class Config:
 
 def read_config(config: str | Path) -> Config:
     """Read a config file, or a bundled study by name."""
-    path = _locate(Path(config).expanduser())
+    path = _locate(user_path(config))
     parsed = parse(path, _is_text)
     if not isinstance(parsed.value, dict):
         raise InputError(
@@ -219,7 +219,7 @@ def _open_baselines(given: Any, folder: Path, origin: Origin) -> dict[str, Run]:
     runs = {}
     for name in given if isinstance(given, list | tuple) else [given]:
         if isinstance(name, str):
-            path = folder / os.path.expanduser(name)  # noqa: PTH111
+            path = folder / user_path(name)
             is_shipped = name.strip().lower() == "arena" and not (path / "manifest.json").exists()
             try:
                 runs[name] = Run(bundled("configs") / "arena" if is_shipped else path)

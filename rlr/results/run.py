@@ -68,19 +68,7 @@ class Run:
 
     def held_out(self) -> Iterator[tuple[str, str, pd.DataFrame]]:
         """Yield each dataset and model with its rows of `predictions`, holding no others."""
-        learners = {name: record.learner for name, record in self.manifest.models.items()}
-        held: list[pd.DataFrame] = []
-        current = None
-        for chunk in self.chunks("predictions"):
-            # A learner's regimes take turns, fold by fold.
-            for cell, rows in chunk.groupby(
-                [chunk["dataset"], chunk["model"].map(learners)], sort=False
-            ):
-                if cell != current:
-                    yield from _by_model(held)
-                    held, current = [], cell
-                held.append(rows)
-        yield from _by_model(held)
+        return predictions_in_parts(self)
 
     def chunks(self, table: str) -> Iterator[pd.DataFrame]:
         """Yield a table in parts, in today's columns."""
@@ -116,6 +104,22 @@ class Run:
         """Read every table now, so that the folder is no longer needed."""
         for table in TABLES:
             getattr(self, table)
+
+
+def predictions_in_parts(run: Run, *within: str) -> Iterator[tuple[str, str, pd.DataFrame]]:
+    """Yield a dataset, a model and its rows, once for each value of the columns `within`."""
+    learners = {name: record.learner for name, record in run.manifest.models.items()}
+    held: list[pd.DataFrame] = []
+    current = None
+    for chunk in run.chunks("predictions"):
+        # A learner's regimes take turns, fold by fold.
+        keys = ["dataset", chunk["model"].map(learners), *within]
+        for cell, rows in chunk.groupby(keys, sort=False):
+            if cell != current:
+                yield from _by_model(held)
+                held, current = [], cell
+            held.append(rows)
+    yield from _by_model(held)
 
 
 def file_digest(path: Path) -> str:

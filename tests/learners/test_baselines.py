@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
+from sklearn.datasets import make_classification
 from sklearn.metrics import roc_auc_score
 from sklearn.model_selection import StratifiedKFold
 from sklearn.pipeline import make_pipeline
@@ -11,6 +12,7 @@ from sklearn.pipeline import make_pipeline
 import rlr
 from rlr import Dataset, InputError, Learner
 from rlr.core.fitting.estimators import make_estimator
+from rlr.core.fitting.outputs import predict_rows
 from rlr.learners.aliases import ALIASES
 from tests.studies import benchmark, classes_table, in_this_process, values
 
@@ -56,6 +58,17 @@ def test_a_baseline_learns_every_kind_in_silence_and_leaves_no_file(
     assert not output
     assert all(line.startswith(("Fitting", "Reusing")) for line in messages.splitlines() if line)
     assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize("alias", [alias for alias in BASELINES if alias != "linear"])
+@pytest.mark.parametrize("classes", [2, 3])
+def test_a_baseline_is_asked_once_and_gives_its_librarys_labels(alias, classes):
+    X, y = make_classification(300, n_informative=4, n_classes=classes, flip_y=0.3, random_state=0)
+    learner = Learner(ALIASES[alias].classifier, params=QUICK.get(alias, {}))
+    model = make_estimator(learner, {}, seed=0).fit(X[:150], y[:150])
+    labels = model.predict(X[150:])
+    model.predict = None
+    assert predict_rows(None, model, X[150:], classes).predicted.tolist() == labels.tolist()
 
 
 def test_every_other_alias_learns_three_classes_or_numbers():

@@ -9,7 +9,8 @@ import sklearn
 from hypothesis import given
 from hypothesis import strategies as st
 
-from rlr import InputError, load, predict
+from rlr import InputError, load, predict, run
+from rlr.cli.main import main
 from rlr.config.reading import read_config
 from rlr.files import slug
 from rlr.results.csv import read_chunks, to_csv
@@ -127,3 +128,14 @@ def test_text_and_floats_survive_a_csv_file(tmp_path_factory, rows):
 @pytest.mark.parametrize("name", ["con", "NUL", " Com1 ", "lpt9."])
 def test_no_file_is_named_as_a_windows_device(name):
     assert not PureWindowsPath(f"{slug(name)}.csv").stem.upper().endswith(name.strip(" .").upper())
+
+
+def test_a_tilde_means_home_in_python_and_after_an_equals_sign(tmp_path, monkeypatch):
+    for name in ("HOME", "USERPROFILE"):
+        monkeypatch.setenv(name, str(tmp_path / "home"))
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "study.yaml").write_text("{cv: 2, datasets: [heart], models: {L: logistic_l2}}")
+    run("study.yaml", "~/first", debug=True)
+    assert main(["merge", "~/first", "~/first", "--out=~/second"]) == 0
+    assert (tmp_path / "home/second/manifest.json").is_file()
+    assert not (tmp_path / "~").exists()

@@ -16,6 +16,7 @@ from rlr.data.sources.test_table import with_test_table
 from rlr.data.spec import SOURCES, DatasetSpec
 from rlr.data.table import refuse_options
 from rlr.errors import InputError, did_you_mean
+from rlr.files import user_path
 from rlr.wording import quote
 
 _COMPRESSED = (".gz", ".bz2", ".xz", ".zip")
@@ -51,12 +52,7 @@ def load_objects(frame: Any, target: Any, options: dict[str, Any]) -> Dataset:
 
 
 def _test_source(spec: DatasetSpec, base: Path) -> Any:
-    return _resolved(base, spec.test) if isinstance(spec.test, str | os.PathLike) else spec.test
-
-
-def _resolved(base: Path, path: Any) -> Path:
-    # Unlike Path.expanduser, this leaves a name such as "~$book.xlsx" alone.
-    return base / os.path.expanduser(path)  # noqa: PTH111
+    return base / user_path(spec.test) if isinstance(spec.test, str | os.PathLike) else spec.test
 
 
 def _load(spec: DatasetSpec, base: Path) -> list[Dataset]:
@@ -65,7 +61,7 @@ def _load(spec: DatasetSpec, base: Path) -> list[Dataset]:
     if spec.bundled is not None:
         return [_load_bundled(spec.bundled, spec)]
     if spec.path is not None:
-        return [_load_file(_resolved(base, spec.path), spec)]
+        return [_load_file(base / user_path(spec.path), spec)]
     if spec.openml is not None:
         return [load_dataset(spec.openml, spec)]
     if spec.openml_task is not None:

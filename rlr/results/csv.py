@@ -43,13 +43,15 @@ def to_csv(table: pd.DataFrame, header: bool = True) -> bytes:
     return guarded.to_csv(index=False, header=header, lineterminator=ending).encode()
 
 
-def read_chunks(path: Path, kinds: Mapping[str, type]) -> Iterator[pd.DataFrame]:
-    """Read what `to_csv` wrote, a few megabytes at a time and in one chunk at least."""
+def read_chunks(
+    path: Path, kinds: Mapping[str, type], megabytes: int = 4
+) -> Iterator[pd.DataFrame]:
+    """Read what `to_csv` wrote, in one chunk at least. Arrow reads up to 32 chunks ahead."""
     with (
         path.open("rb") as file,
         csv.open_csv(
             file,
-            csv.ReadOptions(block_size=2**22, use_threads=False),
+            csv.ReadOptions(block_size=megabytes * 2**20, use_threads=False),
             csv.ParseOptions(newlines_in_values=True),
             csv.ConvertOptions(
                 column_types={k: _TYPES[v] for k, v in kinds.items()}, null_values=[""]

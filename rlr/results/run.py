@@ -80,7 +80,8 @@ class Run:
         if name not in self.manifest.files:
             yield pd.DataFrame({column: pd.Series(dtype=kind) for column, kind in kinds.items()})
             return
-        for chunk in read_chunks(self.checked(name), kinds):
+        # A chunk must hold a row. Predictions have many short ones; a traceback may be long.
+        for chunk in read_chunks(self.checked(name), kinds, 1 if table == "predictions" else 4):
             lacking = {k: BLANKS[kind] for k, kind in kinds.items() if k not in chunk}
             yield chunk.assign(**lacking)[list(kinds)] if lacking else chunk
 

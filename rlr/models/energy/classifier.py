@@ -158,7 +158,7 @@ class EnergyRLRClassifier(ClassifierMixin, EnergyEstimator):
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = self._fits_terms()
+        tags.input_tags.allow_nan = self._uses_terms()
         return tags
 
     def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
@@ -179,7 +179,7 @@ class EnergyRLRClassifier(ClassifierMixin, EnergyEstimator):
             The fitted estimator.
         """
         check_parameters(self)
-        if self._fits_terms():
+        if self._uses_terms():
             y = column_or_1d(y, warn=True)
             values = self._learn_columns(X, y)
             assert_all_finite(y, input_name="y")
@@ -237,7 +237,7 @@ class EnergyRLRClassifier(ClassifierMixin, EnergyEstimator):
         u = self.decision_function(X)
         return self.classes_[class_positions(u)]
 
-    def _fits_terms(self) -> bool:
+    def _uses_terms(self) -> bool:
         return bool(self.terms) and isinstance(self.c, str) and isinstance(self.lam, str)
 
     def _explained_classes(self) -> NDArray | None:

@@ -18,12 +18,13 @@ from sklearn.metrics import roc_auc_score
 from sklearn.model_selection import StratifiedKFold
 
 table, trials = json.load(open(sys.argv[1]))
+jobs_at_once, threads = map(int, sys.argv[3:])
 X, y = make_classification(**table)
 
 def fit(params, train, valid, test):
     warnings.simplefilter("ignore")
-    fixed = dict(n_estimators=5000, learning_rate=0.05, subsample_freq=1, n_jobs=1, verbose=-1)
-    model = lightgbm.LGBMClassifier(**fixed | params, random_state=0)
+    fixed = dict(n_estimators=5000, learning_rate=0.05, subsample_freq=1, verbose=-1)
+    model = lightgbm.LGBMClassifier(**fixed | params, n_jobs=threads, random_state=0)
     stop = lightgbm.early_stopping(50, verbose=False)
     model.fit(X[train], y[train], eval_set=[(X[valid], y[valid])], callbacks=[stop])
     score = roc_auc_score(y[valid], model.predict_proba(X[valid])[:, 1])
@@ -31,13 +32,13 @@ def fit(params, train, valid, test):
 
 folds = lambda rows: StratifiedKFold(3, shuffle=True, random_state=0).split(rows, y[rows])
 scores = []
-with Parallel(n_jobs=-1) as parallel:
+with Parallel(n_jobs=jobs_at_once) as parallel:
     for train, test in folds(np.arange(len(y))):
         jobs = [(one, train[a], train[b], test) for one in trials for a, b in folds(train)]
         inner, tested = map(np.array, zip(*parallel(delayed(fit)(*job) for job in jobs)))
         best = inner.reshape(-1, 3).mean(axis=1).argmax()
         scores.append(roc_auc_score(y[test], tested[3 * best : 3 * best + 3].mean(axis=0)))
-json.dump(np.mean(scores), open(sys.argv[1], "w"))
+json.dump(np.mean(scores), open(sys.argv[2], "w"))
 """
 
 
@@ -60,19 +61,17 @@ def main(scratch: Path) -> None:
     ours = rlr_command("run", scratch / "study.yaml", "--out", scratch / "out")
     trials = pd.read_csv(scratch / "out/candidates.csv").query("fold == 0")["params"]
     (scratch / "trials.json").write_text(json.dumps([table, list(map(json.loads, trials))]))
-    plain = python_command("-c", PLAIN_SCRIPT, scratch / "trials.json")
-    scores = (
-        pd.read_csv(scratch / "out/tables/auc.csv")["LightGBM"].item(),
-        json.loads((scratch / "trials.json").read_text()),
-    )
-    print(f"rlr run, with its report: {ours.seconds:.1f} s, AUC {scores[0]:.6f}")
-    print(f"Plain loop on every core: {plain.seconds:.1f} s, AUC {scores[1]:.6f}")
-    verdict("time over the plain loop's", ours.seconds / plain.seconds, at_most=1)
-    busy = (
-        pd.read_csv(scratch / "out/tasks.csv")["seconds"].sum()
-        / ours.seconds
-        / (os.cpu_count() or 1)
-    )
+    auc = pd.read_csv(scratch / "out/tables/auc.csv")["LightGBM"].item()
+    print(f"rlr run, with its report: {ours.seconds:.1f} s, AUC {auc:.6f}")
+    cores = os.cpu_count() or 1
+    loops = {"LightGBM's threads": (1, cores), "joblib's processes": (cores, 1)}
+    for name, shares in loops.items():
+        files = scratch / "trials.json", scratch / "auc.json"
+        plain = python_command("-c", PLAIN_SCRIPT, *files, *map(str, shares))
+        auc = json.loads(files[1].read_text())
+        print(f"Plain loop on {name}: {plain.seconds:.1f} s, AUC {auc:.6f}")
+        verdict("rlr's time over this loop's", ours.seconds / plain.seconds, at_most=1)
+    busy = pd.read_csv(scratch / "out/tasks.csv")["seconds"].sum() / ours.seconds / cores
     verdict("share of the cores' time spent in fits", busy, at_least=0.85)
 
 

@@ -12,6 +12,8 @@ from numpy.typing import NDArray
 Array = NDArray[np.float64]
 
 _LONGEST_MESSAGE = 400
+# An error may quote a whole table, and its row of tasks.csv must stay readable.
+_LONGEST_TRACEBACK = 50_000
 _PACKAGE = Path(__file__).resolve().parents[1]
 _HARNESS = tuple(str(_PACKAGE / name) for name in ("core", "execution"))
 
@@ -53,7 +55,10 @@ class Failure:
         while frames and frames.tb_frame.f_code.co_filename.startswith(_HARNESS):
             frames = frames.tb_next
         lines = traceback.format_exception(type(error), error, frames) if frames else []
-        return cls("error", one_line(error), "".join(lines))
+        text, half = "".join(lines), _LONGEST_TRACEBACK // 2
+        if len(text) > _LONGEST_TRACEBACK:
+            text = f"{text[:half]}\n...\n{text[-half:]}"
+        return cls("error", one_line(error), text)
 
 
 @dataclass(frozen=True, eq=False)

@@ -52,6 +52,19 @@ def test_debug_stops_at_the_first_failure_in_this_process(config, tmp_path, rlr_
         rlr.run(config, tmp_path / "out", debug=True)
 
 
+def test_an_error_that_quotes_megabytes_leaves_a_run_that_opens():
+    from sklearn.naive_bayes import GaussianNB
+
+    class Wordy(GaussianNB):
+        def fit(self, X, y):
+            raise ValueError(f"first {'x' * 9_000_000} last")
+
+    traceback = benchmark("heart", {"Wordy": Wordy(), "B": BAYES}, cv=2).tasks["traceback"][0]
+    assert "in fit" in traceback
+    assert "ValueError: first" in traceback
+    assert traceback.endswith("last\n")
+
+
 def test_results_are_stored_before_the_report_is_drawn(tmp_path, monkeypatch):
     monkeypatch.setattr("rlr.presentation.render", lambda run: 1 / 0)
     with pytest.raises(ZeroDivisionError):

@@ -35,7 +35,7 @@ class NewRows:
     warnings: tuple[str, ...]
 
 
-def open_rows(source: Any, schema: Schema, spec: DatasetSpec) -> Table:
+def open_rows(source: Any, schema: Schema, spec: DatasetSpec, has_target: bool = False) -> Table:
     """Open a file, DataFrame or array. Columns that have no names get the training table's."""
     had_no_header = all(name == f"column {at}" for at, name in enumerate(schema.columns))
     if not isinstance(source, Path):
@@ -44,7 +44,9 @@ def open_rows(source: Any, schema: Schema, spec: DatasetSpec) -> Table:
     else:
         has_names = not had_no_header if spec.header is None else spec.header
         options: Any = dict(spec) | {"target": _landmark(schema), "header": has_names}
-        needs_one = len({feature.position for feature in schema.features}) == 1
+        has_one_feature = len({feature.position for feature in schema.features}) == 1
+        # Under a header, a lone column is read so that the message can name the missing target.
+        needs_one = has_one_feature and (has_names or not has_target)
         reading = NewRowsSpec(**options, width=len(schema.columns), needs_one_column=needs_one)
         table = read_file(source, source.name, reading)
         if _is_libsvm([column.name for column in table.columns]) and table.line_prefix == ":":

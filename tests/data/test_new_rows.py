@@ -204,6 +204,19 @@ def test_a_model_of_one_feature_reads_a_file_of_one_column(read, new):
     assert new("city\nOslo\nNew York\n", words).X["city"].tolist() == ["Oslo", "New York"]
 
 
+def test_a_comma_in_rows_without_names_may_be_a_decimal_mark_or_a_separator(read, new):
+    dataset = read("0.5,0\n2.5,1\n", target=1, header=False)
+    with pytest.raises(InputError, match='csv:1: "1,5" may be one number or two columns'):
+        new("1,5\n2,1\n", dataset)
+    for options, expected in (
+        ({"decimal": "Comma"}, [1.5, 2.1]),
+        ({"decimal": "."}, [1, 2]),
+        ({"sep": ","}, [1, 2]),
+    ):
+        assert new("1,5\n2,1\n", dataset, **options).X["column 0"].tolist() == expected
+    assert new("1.5,0\n2,1\n", dataset).X["column 0"].tolist() == [1.5, 2]
+
+
 @pytest.mark.parametrize(
     ("last", "rows"), [("P3,,,,", 3), (",,a,,", 3), ("Exported on Monday,,,,", 2), ("```", 2)]
 )
@@ -259,3 +272,9 @@ def test_an_identifier_is_copied_as_typed(trained, new):
 def test_the_schema_survives_json(trained):
     text = json.dumps(dataclasses.asdict(trained.schema), allow_nan=False)
     assert TypeAdapter(Schema).validate_json(text) == trained.schema
+
+
+def test_a_test_file_without_names_holds_its_target_after_the_comma(read, tmp_path):
+    (tmp_path / "held.csv").write_text("1,0\n2,1\n", encoding="utf-8")
+    dataset = read("5,0\n6,1\n", target=1, header=False, test=str(tmp_path / "held.csv"))
+    assert dataset.X["column 0"].tolist() == [5, 6, 1, 2]

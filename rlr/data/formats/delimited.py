@@ -17,6 +17,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
+from rlr.data.columns.features import DECIMAL_MARKS
 from rlr.data.formats.dialect import Dialect, find_dialect
 from rlr.data.formats.layout import (
     MOST_FOOTER_ROWS,
@@ -35,6 +36,7 @@ from rlr.wording import counted, quote
 
 _USUAL_CELL_LENGTH = 8
 _TABS = Dialect("\t", '"')
+_COMMA_NUMBER_OR_BLANK = re.compile(r"\s*(?:[-+]?\d+(?:,\d+)?\s*)?")
 _NEEDS_TWO = "A table needs a target and a feature"
 
 
@@ -79,7 +81,18 @@ def _is_one_column(head: list[str], spec: DatasetSpec, origin: str) -> bool:
         return False
     if spec.header:
         return any(row.names(spec.target) and row.span == 1 for row in _TABS.top(head[:1]))
-    return all(len(row.cells) == 1 for row in find_dialect(head, spec, origin).top(head))
+    rows = find_dialect(head, spec, origin).top(head)
+    divided = next((row for row in rows if len(row.cells) > 1), None)
+    if divided is None:
+        return True
+    if spec.sep is not None or not all(map(_COMMA_NUMBER_OR_BLANK.fullmatch, head)):
+        return False
+    if spec.decimal is None:
+        raise InputError(
+            f"{origin}:{divided.line}: {quote(','.join(divided.cells))} may be one number or two "
+            'columns. Set the option "decimal" to "," for a number, or "sep" to "," for columns.'
+        )
+    return DECIMAL_MARKS.get(spec.decimal.lower()) == ","
 
 
 class _Body:

@@ -22,7 +22,7 @@ def with_test_table(dataset: Dataset, source: Any, spec: DatasetSpec) -> Dataset
     is_alike = isinstance(source, Path) and source.suffix == Path(spec.path or "").suffix
     options = [key for key in READING_OPTIONS if is_alike or key not in (*FILE_OPTIONS, "decimal")]
     schema, reading = dataset.schema, DatasetSpec(**{key: getattr(spec, key) for key in options})
-    table = open_rows(source, schema, reading)
+    table = open_rows(source, schema, reading, has_target=True)
     target = read_known_target(table, schema, reading)
     table = table.only(target.is_known)
     new, n, count = read_rows(table, schema, reading), len(dataset.y), len(target.y)

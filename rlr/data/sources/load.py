@@ -24,20 +24,11 @@ _COMPRESSED = (".gz", ".bz2", ".xz", ".zip")
 
 def load(spec: DatasetSpec, base: Path) -> list[Dataset]:
     """Read what `spec` names: one dataset, or a suite's several. Relative paths start at `base`."""
+    origin = spec.name or spec.path or spec.bundled or "this dataset"
     if spec.openml_suite is None:
-        refuse_options(
-            spec,
-            spec.name or spec.path or spec.bundled or "this dataset",
-            "anything but a suite",
-            "skip",
-        )
+        refuse_options(spec, origin, "anything but a suite", "skip")
     if spec.call is None:
-        refuse_options(
-            spec,
-            spec.name or spec.path or spec.bundled or "this dataset",
-            'anything but "call"',
-            "args",
-        )
+        refuse_options(spec, origin, 'anything but "call"', "args")
     datasets = _load(spec, base)
     if spec.test is None:
         return datasets

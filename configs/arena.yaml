@@ -10,7 +10,7 @@ bagging: true
 regimes: [default, tuned, ensembled]
 
 models:
-  LightGBM: {model: lightgbm, trials: &trials 12}
+  LightGBM: {model: lightgbm, trials: &trials 4}
   XGBoost: {model: xgboost, trials: *trials}
   CatBoost: {model: catboost, trials: *trials}
   EBM: {model: ebm, trials: *trials}

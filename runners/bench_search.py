@@ -58,20 +58,29 @@ def main(scratch: Path) -> None:
         "models": {"LightGBM": {"model": "lightgbm", "trials": 3 if quick else 20}},
     }
     (scratch / "study.yaml").write_text(yaml.safe_dump(study))
-    ours = rlr_command("run", scratch / "study.yaml", "--out", scratch / "out")
-    trials = pd.read_csv(scratch / "out/candidates.csv").query("fold == 0")["params"]
-    (scratch / "trials.json").write_text(json.dumps([table, list(map(json.loads, trials))]))
-    auc = pd.read_csv(scratch / "out/tables/auc.csv")["LightGBM"].item()
-    print(f"rlr run, with its report: {ours.seconds:.1f} s, AUC {auc:.6f}")
     cores = os.cpu_count() or 1
     loops = {"LightGBM's threads": (1, cores), "joblib's processes": (cores, 1)}
-    for name, shares in loops.items():
+    ours: list[tuple[float, Path]] = []
+    plain: dict[str, list[float]] = {name: [] for name in loops}
+    # In turns, since a shared machine's speed drifts by more than the difference measured.
+    for turn in range(1 if quick else 3):
+        out = scratch / f"out{turn}"
+        ours.append((rlr_command("run", scratch / "study.yaml", "--out", out).seconds, out))
+        trials = pd.read_csv(out / "candidates.csv").query("fold == 0")["params"]
         files = scratch / "trials.json", scratch / "auc.json"
-        plain = python_command("-c", PLAIN_SCRIPT, *files, *map(str, shares))
-        auc = json.loads(files[1].read_text())
-        print(f"Plain loop on {name}: {plain.seconds:.1f} s, AUC {auc:.6f}")
-        verdict("rlr's time over this loop's", ours.seconds / plain.seconds, at_most=1)
-    busy = pd.read_csv(scratch / "out/tasks.csv")["seconds"].sum() / ours.seconds / cores
+        files[0].write_text(json.dumps([table, list(map(json.loads, trials))]))
+        auc = pd.read_csv(out / "tables/auc.csv")["LightGBM"].item()
+        print(f"rlr run, with its report: {ours[-1][0]:.1f} s, AUC {auc:.6f}")
+        for name, shares in loops.items():
+            plain[name].append(
+                python_command("-c", PLAIN_SCRIPT, *files, *map(str, shares)).seconds
+            )
+            auc = json.loads(files[1].read_text())
+            print(f"Plain loop on {name}: {plain[name][-1]:.1f} s, AUC {auc:.6f}", flush=True)
+    seconds, out = min(ours)
+    for name in loops:
+        verdict(f"rlr's least time over that on {name}", seconds / min(plain[name]), at_most=1)
+    busy = pd.read_csv(out / "tasks.csv")["seconds"].sum() / seconds / cores
     verdict("share of the cores' time spent in fits", busy, at_least=0.85)
 
 

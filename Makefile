@@ -17,7 +17,7 @@ ifneq ($(origin NAME),command line)
 NAME :=
 endif
 
-.PHONY: install reproduce reports arena test test-lowest lint bench lock
+.PHONY: install reproduce reports arena test test-laws test-lowest lint bench lock
 
 install: .venv/installed
 
@@ -34,6 +34,10 @@ arena: .venv/installed-dev
 
 test: .venv/installed-dev
 	$(BIN)/python -m pytest -q -n auto --maxprocesses 4 --dist worksteal
+
+# The laws on every alias and pair of options. `make test` runs a seeded sample of them.
+test-laws: .venv/installed-dev
+	$(BIN)/python -m pytest -q -n auto --maxprocesses 4 --dist worksteal tests/laws --all-laws
 
 # A quick set at the lowest versions that pyproject.toml allows, which have wheels up to Python 3.12.
 test-lowest: .venv-lowest/installed

@@ -15,6 +15,10 @@ settings.register_profile("seeded", derandomize=True, deadline=None, database=No
 settings.load_profile("seeded")
 
 
+def pytest_addoption(parser):
+    parser.addoption("--all-laws", action="store_true", help="run every case of tests/laws")
+
+
 @pytest.fixture
 def rlr_command(capsys):
     """Run the command line in this process; return its status, output and messages."""

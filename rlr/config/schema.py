@@ -62,13 +62,32 @@ class _Splitter(_Section):
 class CrossValidation(_Section):
     """How rows are split."""
 
-    folds: int = Field(5, strict=True, ge=2, le=1000, description="Outer folds.")
-    inner_folds: int = Field(3, strict=True, ge=2, le=100, description="Folds for tuning.")
-    repeats: int = Field(1, strict=True, ge=1, le=1000, description="Reshuffles of the folds.")
-    seed: int = Field(0, strict=True, ge=0, lt=2**32, description="Seeds splits and models.")
+    folds: int = Field(5, strict=True, ge=2, le=1000, examples=[3], description="Outer folds.")
+    inner_folds: int = Field(
+        3, strict=True, ge=2, le=100, examples=[4], description="Folds for tuning."
+    )
+    repeats: int = Field(
+        1, strict=True, ge=1, le=1000, examples=[2], description="Reshuffles of the folds."
+    )
+    seed: int = Field(
+        0, strict=True, ge=0, lt=2**32, examples=[42], description="Seeds splits and models."
+    )
     vary_seeds: bool = Field(False, description="Give models another seed in each repeat and fold.")
-    outer: _Object = Field(None, description="A scikit-learn splitter, as {model: …, params: …}.")
-    inner: _Object = Field(None, description="The splitter for tuning; else the outer one.")
+    outer: _Object = Field(
+        None,
+        examples=[
+            {
+                "model": "sklearn.model_selection.ShuffleSplit",
+                "params": {"n_splits": 2, "test_size": 0.3},
+            }
+        ],
+        description="A scikit-learn splitter, as {model: …, params: …}.",
+    )
+    inner: _Object = Field(
+        None,
+        examples=[{"model": "sklearn.model_selection.KFold", "params": {"n_splits": 2}}],
+        description="The splitter for tuning; else the outer one.",
+    )
 
 
 class MetricSpec(_Section):
@@ -84,34 +103,56 @@ class ModelSpec(_Section):
     """A model, with the parameters to fix and to tune."""
 
     model: _Path = Field(description="An alias such as rlr or svm, or a class's import path.")
-    regressor: _Path = Field(None, description="The class to use where the target is a number.")
-    params: Annotated[dict[str, Any], _MayBeBlank] = Field({}, description="Fixed parameters.")
+    regressor: _Path = Field(
+        None,
+        examples=["sklearn.linear_model.Lasso"],
+        description="The class to use where the target is a number.",
+    )
+    params: Annotated[dict[str, Any], _MayBeBlank] = Field(
+        {}, examples=[{"C": 0.1}], description="Fixed parameters."
+    )
     grid: Annotated[dict[str, _Axis], _MayBeBlank] = Field(
-        {}, description="Parameters to tune, each a list or a range."
+        {}, examples=[{"C": [0.1, 10]}], description="Parameters to tune, each a list or a range."
     )
     sample: int | None = Field(
-        None, strict=True, ge=1, le=MAX_CANDIDATES, description="Try this many random grid points."
+        None,
+        strict=True,
+        ge=1,
+        le=MAX_CANDIDATES,
+        examples=[1],
+        description="Try this many random grid points.",
     )
     space: Annotated[dict[str, Any], _MayBeBlank] = Field(
-        {}, description="Parameters to draw trials from."
+        {}, examples=[{"C": {"log": [0.1, 10]}}], description="Parameters to draw trials from."
     )
     trials: int | None = Field(
         None,
         strict=True,
         ge=1,
         le=MAX_CANDIDATES,
+        examples=[3],
         description="Settings to try, the default one first.",
     )
     search: Annotated[str, _Lower] | None = Field(
-        None, description="How trials are drawn: random or tpe."
+        None, examples=["tpe"], description="How trials are drawn: random or tpe."
     )
     budget: float | None = Field(
-        None, strict=True, gt=0, description="Seconds after which a task's search ends."
+        None,
+        strict=True,
+        gt=0,
+        examples=[0.001],
+        description="Seconds after which a task's search ends.",
     )
-    preprocess: _Object = Field(None, description="default, none, or {model: …, params: …}.")
+    preprocess: _Object = Field(
+        None, examples=["none"], description="default, none, or {model: …, params: …}."
+    )
     calibrate: bool = Field(False, description="Fit a sigmoid to its scores in the inner folds.")
     threshold: Annotated[Any, WithJsonSchema({"type": ["number", "string", "object", "null"]})] = (
-        Field(None, description="A probability, a metric's name, {cost: 5} or {sensitivity: 0.9}.")
+        Field(
+            None,
+            examples=[0.4, "f1", {"cost": 2}, {"sensitivity": 0.9}],
+            description="A probability, a metric's name, {cost: 5} or {sensitivity: 0.9}.",
+        )
     )
 
 
@@ -120,7 +161,9 @@ class Settings(_Section):
 
     model_config = ConfigDict(title="rlr study")
 
-    name: _Name | None = Field(None, description="The report's title; else the file's name.")
+    name: _Name | None = Field(
+        None, examples=["My study"], description="The report's title; else the file's name."
+    )
     protocol: Annotated[Literal["nested", "paper"], _Lower] = Field(
         "nested", description="nested tunes in inner folds; paper picks on the test folds."
     )
@@ -131,34 +174,65 @@ class Settings(_Section):
         ),
     ] = CrossValidation()
     metrics: Annotated[tuple[Any, ...], one_or_many(str | MetricSpec)] | None = Field(
-        None, min_length=1, description="What to report, each where it applies; the first leads."
+        None,
+        min_length=1,
+        examples=[["f1", "mae"]],
+        description="What to report, each where it applies; the first leads.",
     )
-    select_by: _ByKind = Field(None, description="Tune for this metric alone, or for one by kind.")
-    rank_by: _ByKind = Field(None, description="The leaderboard's metric, or one by kind.")
+    select_by: _ByKind = Field(
+        None,
+        examples=[{"binary": "auc", "multiclass": "auc", "regression": "mae"}],
+        description="Tune for this metric alone, or for one by kind.",
+    )
+    rank_by: _ByKind = Field(
+        None,
+        examples=[{"binary": "mcc", "multiclass": "mcc", "regression": "mae"}],
+        description="The leaderboard's metric, or one by kind.",
+    )
     bagging: bool = Field(False, description="Predict with the mean of the inner folds' models.")
     regimes: Annotated[tuple[_Regime, ...], one_or_many(_Regime)] = Field(
-        (), description="Report each tuned model in these ways."
+        (),
+        examples=[["default", "tuned", "ensembled"]],
+        description="Report each tuned model in these ways.",
     )
     sizes: Annotated[tuple[_Size, ...], one_or_many(_Size)] = Field(
-        (), max_length=100, description="Training rows for learning curves; below 1, a share."
+        (),
+        max_length=100,
+        examples=[[0.9]],
+        description="Training rows for learning curves; below 1, a share.",
     )
     diagnose: bool = Field(False, description="Show what each model gets wrong and relies on.")
     baselines: Annotated[tuple[str, ...], one_or_many(str)] = Field(
-        (), description="Finished runs to join in: folders, or arena."
+        (),
+        examples=["reports/baselines"],
+        description="Finished runs to join in: folders, or arena.",
     )
     timeout: float | None = Field(
-        None, strict=True, gt=0, le=1e7, description="Seconds allowed for one task."
+        None, strict=True, gt=0, le=1e7, examples=[600], description="Seconds allowed for one task."
     )
-    control: str | None = Field(None, description="Test the others against this model only.")
-    alpha: float = Field(0.05, strict=True, ge=1e-6, le=0.5, description="Significance level.")
+    control: str | None = Field(
+        None, examples=["Baseline"], description="Test the others against this model only."
+    )
+    alpha: float = Field(
+        0.05, strict=True, ge=1e-6, le=0.5, examples=[0.1], description="Significance level."
+    )
     rope: float = Field(
-        0.01, strict=True, ge=0, allow_inf_nan=False, description="A negligible difference."
+        0.01,
+        strict=True,
+        ge=0,
+        allow_inf_nan=False,
+        examples=[0.05],
+        description="A negligible difference.",
     )
     contenders: Annotated[tuple[str, ...], one_or_many(str)] = Field(
-        (), description="The models in the distance and grade tables; else all."
+        (),
+        examples=[["Baseline"]],
+        description="The models in the distance and grade tables; else all.",
     )
     optimism: bool = Field(False, description="Also measure what picking on test folds would add.")
-    published: str | None = Field(None, description="A CSV of printed figures to compare with.")
+    published: str | None = Field(
+        None, examples=["printed.csv"], description="A CSV of printed figures to compare with."
+    )
     datasets: tuple[Annotated[DatasetSpec, _shorthand("bundled", DatasetSpec)], ...] = Field(
         min_length=1, description="Bundled names, files, functions or OpenML ids."
     )

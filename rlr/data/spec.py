@@ -39,7 +39,7 @@ class DatasetSpec(BaseModel):
 
     model_config = ConfigDict(frozen=True, extra="forbid")
 
-    name: str | None = Field(None, description="The name shown in reports.")
+    name: str | None = Field(None, examples=["patients"], description="The name shown in reports.")
 
     bundled: str | None = Field(None, description="A bundled dataset, as `rlr datasets` lists.")
     path: str | None = Field(None, description="A data file, relative to the config.")
@@ -57,31 +57,52 @@ class DatasetSpec(BaseModel):
     )
 
     target: Column | None = Field(None, description="What to predict: a name, or position from 0.")
-    drop: Columns = Field((), description="Columns to leave out, such as ids.")
-    categorical: Columns = Field((), description="Columns to read as categories.")
-    groups: Column | None = Field(None, description="Rows that share a value here stay together.")
-    weights: Column | None = Field(None, description="A column of weights for the rows.")
+    drop: Columns = Field((), examples=[["id"]], description="Columns to leave out, such as ids.")
+    categorical: Columns = Field(
+        (), examples=[["ward"]], description="Columns to read as categories."
+    )
+    groups: Column | None = Field(
+        None, examples=["clinic"], description="Rows that share a value here stay together."
+    )
+    weights: Column | None = Field(
+        None, examples=["weight"], description="A column of weights for the rows."
+    )
+    weights_are_counts: bool = Field(
+        False, description="Take a weight of 3 as three rows, not as a relative importance."
+    )
     time: Column | None = Field(
-        None, description="Train on the past by this column; test on what follows."
+        None,
+        examples=["date"],
+        description="Train on the past by this column; test on what follows.",
     )
     test: Annotated[Any, WithJsonSchema({"type": "string"})] = Field(
-        None, description="A file to test on, in place of cross-validation."
+        None, examples=["test.csv"], description="A file to test on, in place of cross-validation."
     )
-    subgroups: Columns = Field((), description="Columns to split the scores by.")
+    subgroups: Columns = Field(
+        (), examples=[["town"]], description="Columns to split the scores by."
+    )
     task: Annotated[Literal["classification", "regression"], BeforeValidator(lower)] | None = Field(
         None, description="Whether the target holds classes or numbers."
     )
-    positive: Label | None = Field(None, description="The positive label, for two classes.")
+    positive: Label | None = Field(
+        None, examples=["no"], description="The positive label, for two classes."
+    )
     missing: Annotated[tuple[Label, ...], one_or_many(Label)] = Field(
-        (), description="Further spellings of a missing value."
+        (), examples=[["-999"]], description="Further spellings of a missing value."
     )
 
     header: bool | None = Field(None, description="Whether the first row names the columns.")
-    sep: str | None = Field(None, description="The separator between fields.")
-    decimal: str | None = Field(None, description="The decimal mark: a point or a comma.")
+    sep: str | None = Field(None, examples=[";"], description="The separator between fields.")
+    decimal: str | None = Field(
+        None, examples=[","], description="The decimal mark: a point or a comma."
+    )
     dayfirst: bool | None = Field(None, description="Whether 01/02/2024 is in February.")
-    encoding: str | None = Field(None, description="The text encoding; UTF-8 unless set.")
-    sheet: Column | None = Field(None, description="A workbook's sheet: name, or position from 0.")
+    encoding: str | None = Field(
+        None, examples=["utf-16"], description="The text encoding; UTF-8 unless set."
+    )
+    sheet: Column | None = Field(
+        None, examples=["Sheet1"], description="A workbook's sheet: name, or position from 0."
+    )
 
 
 class NewRowsSpec(DatasetSpec):

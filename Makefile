@@ -10,7 +10,8 @@ BENCHMARKS := $(patsubst runners/bench_%.py,%,$(wildcard runners/bench_*.py))
 QUICK_TESTS := tests/data/test_values.py tests/data/test_delimited.py tests/data/test_new_rows.py \
 	tests/data/test_targets_and_dates.py tests/core/test_open_core.py tests/core/test_one_table.py \
 	tests/execution/test_mending.py tests/results/test_folder.py tests/results/test_saved_model.py \
-	tests/report/test_names_stay_text.py tests/models/test_linear.py rlr/models
+	tests/results/test_predictions.py tests/report/test_names_stay_text.py \
+	tests/models/test_linear.py rlr/models
 
 # Some systems export NAME; only one typed after `make` names a benchmark.
 ifneq ($(origin NAME),command line)
@@ -37,7 +38,7 @@ test: .venv/installed-dev
 
 # The laws on every alias and pair of options. `make test` runs a seeded sample of them.
 test-laws: .venv/installed-dev
-	$(BIN)/python -m pytest -q -n auto --maxprocesses 4 --dist worksteal tests/laws --all-laws
+	$(BIN)/python -m pytest -q -n auto --maxprocesses 4 --dist loadgroup tests/laws --all-laws
 
 # A quick set at the lowest versions that pyproject.toml allows, which have wheels up to Python 3.12.
 test-lowest: .venv-lowest/installed

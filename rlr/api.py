@@ -64,8 +64,10 @@ def run(
         If the config, a data file or the folder cannot be used. Nothing has been fitted then.
     """
     options = Options(jobs, scheduler, fresh, debug)
-    folder = default_folder(Path(config)) if out is None else user_path(out)
-    conduct(make_plan(read_config(Path(config))), folder, options)
+    plan = make_plan(read_config(Path(config)))
+    assert plan.config.source
+    folder = default_folder(plan.config.source) if out is None else user_path(out)
+    conduct(plan, folder, options)
     results = _with_failures_shown(Results(folder))
     results.load_whole()
     return results

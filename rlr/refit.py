@@ -10,11 +10,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from rlr.config.fitness import too_many_rows
 from rlr.config.plan import Plan, make_plan
 from rlr.config.problems import Origin
 from rlr.config.reading import home_of, make_config, settings_of
 from rlr.core.choosing.final import fit_predictor
-from rlr.core.fitting.estimators import import_paths, plain
+from rlr.core.fitting.estimators import factory_of, import_paths, plain
 from rlr.core.outcome import Choice, Outcome
 from rlr.core.predict import tune
 from rlr.core.prediction import Failure
@@ -27,6 +28,7 @@ from rlr.execution.keys import libraries_of
 from rlr.execution.schedule import Scheduler
 from rlr.execution.user_code import collect
 from rlr.paper.protocol import on_all_rows
+from rlr.results.manifest import with_paths_from
 from rlr.results.model_file import Card, needs_trust, to_payload
 from rlr.results.run import Run
 from rlr.results.writing.describe import own_version
@@ -48,6 +50,10 @@ def refit(
         plan = _plan_again(run, dataset, record.learner)
     task = _task(plan, dataset, record.learner, record.regime)
     with plan.config.code.importable():
+        if fault := too_many_rows(
+            task.study, factory_of(task.learner.model), task.dataset, task.train
+        ):
+            raise InputError(f"{run.folder}: {column} cannot be fitted on all rows: {fault}")
         outcome, choice = _tuned(plan, task, record.regime or "tuned", options)
         try:
             with contextlib.redirect_stdout(sys.stderr):
@@ -63,7 +69,7 @@ def refit(
         probes = np.array(
             [
                 np.random.default_rng(at).choice(own, _PROBE_ROWS)
-                for at, own in enumerate(data.matrix().T)
+                for at, own in enumerate(data.matrix()[task.train].T)
             ]
         ).T
         outputs = probe(predictor, data.schema, probes)
@@ -135,7 +141,8 @@ def _model_name(run: Run, dataset: str, scores: Any, name: str | None) -> str:
 
 
 def _plan_again(run: Run, dataset: str, learner: str) -> Plan:
-    values, recipe = settings_of(run), run.manifest.recipe["models"][learner]
+    manifest = run.manifest.as_run_for(dataset, learner)
+    values, recipe = settings_of(manifest), manifest.recipe["models"][learner]
     is_regression = run.manifest.datasets[dataset].kind == "regression"
     if isinstance(recipe, dict) and (regressor := recipe.get("regressor")):
         recipe = recipe | (
@@ -147,17 +154,9 @@ def _plan_again(run: Run, dataset: str, learner: str) -> Plan:
             "model": inner["model"],
             "params": inner["params"] | recipe.get("params", {}),
         }
-    entries = [one for one in values["datasets"] if one.get("name", one.get("bundled")) == dataset]
-    unnamed = [
-        one
-        for one in values["datasets"]
-        if not one.keys() & {"name", "bundled"} or "openml_suite" in one
-    ]
-    entries = (
-        entries
-        or [one for one in unnamed if Path(one.get("path", "")).name.startswith(f"{dataset}.")]
-        or unnamed
-    )
+    if isinstance(recipe, dict) and manifest.datasets[dataset].kind != "binary":
+        recipe = recipe | {"threshold": None}  # It was for the study's other datasets.
+    entries = [with_paths_from(home_of(manifest), entry) for entry in manifest.entries_of(dataset)]
     if run.manifest.datasets[dataset].source == IN_MEMORY:
         raise InputError(
             f'{run.folder}: "{dataset}" was given from Python. Pass what rlr.benchmark '
@@ -174,7 +173,7 @@ def _plan_again(run: Run, dataset: str, learner: str) -> Plan:
         else:
             values.pop(key, None)
     try:
-        plan = make_plan(make_config(values, run.manifest.name, home_of(run), Origin()))
+        plan = make_plan(make_config(values, run.manifest.name, home_of(manifest), Origin()))
     except InputError as error:
         raise InputError(f"{run.folder}: its study cannot be set up again.\n{error}") from None
     found = plan.manifest.datasets.get(dataset)
@@ -191,7 +190,7 @@ def _task(plan: Plan, dataset: str, learner: str, regime: str | None) -> Task:
     resampling = plan.study.resampling
     resampling = on_all_rows(resampling) if resampling.tunes_on_test else resampling
     study = replace(plan.study, resampling=resampling, regimes=(regime,) if regime else ())
-    split = Split(0, 0, np.arange(len(data.y) - data.test_rows), np.arange(0))
+    split = Split(0, 0, data.counted[data.counted < len(data.y) - data.test_rows], np.arange(0))
     return Task(study, data, learner, study.learners[learner][data.kind], split)
 
 

@@ -3,7 +3,7 @@
 import contextlib
 import re
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from os import PathLike
 from typing import Any
 
@@ -13,8 +13,8 @@ from pydantic import ValidationError
 
 from rlr.core.choosing.final import Predictor
 from rlr.core.prediction import Array, Failure, concatenated
+from rlr.data.columns.categories import as_number
 from rlr.data.new_rows import open_rows, read_rows, texts_of_column
-from rlr.data.profile import is_named_like_an_id
 from rlr.data.schema import Schema
 from rlr.data.spec import READING_OPTIONS, DatasetSpec
 from rlr.errors import InputError
@@ -74,7 +74,8 @@ class Model:
         """Return the rows' identifiers, `prediction`, and `probability_LABEL` for each class.
 
         `rows` is a DataFrame, an array or a file's path, and `options` say how a file is written.
-        `keep` names further columns to copy.
+        `keep` names further columns to copy. If some rows are unlike the training table's, a last
+        column, `warning`, says how.
         """
         schema, spec = self._card.columns, _reading(options)
         is_file = isinstance(rows, str | PathLike)
@@ -83,19 +84,18 @@ class Model:
             table.position("keep", name) for name in ([keep] if isinstance(keep, str) else keep)
         }
         new = read_rows(table, schema, spec)
-        for message in (*table.notes, *new.warnings):
+        for message in (*table.notes, *new.warnings, *self._known_faults()):
             warnings.warn(message, stacklevel=2)
-        known = {name.casefold() for name in self._card.identifiers}
         copied = {
             column.name: rows.iloc[:, at].array
             if isinstance(rows, pd.DataFrame)
             else texts_of_column(table, column.name)
             for at, column in enumerate(table.columns)
-            if at in wanted
-            or column.name.casefold() in known
-            or (is_named_like_an_id(column.name) and column.name != schema.target)
+            if at in wanted or self._card.is_identifier(column.name)
         }
         outputs = self._outputs(new.X, table.origin)
+        if new.doubts is not None:
+            outputs["warning"] = new.doubts
         copied = {f"input_{name}" if name in outputs else name: own for name, own in copied.items()}
         return pd.DataFrame(
             copied | outputs, index=rows.index if isinstance(rows, pd.DataFrame) else None
@@ -117,13 +117,21 @@ class Model:
             ) from error
         if not (classes := self._card.columns.classes):
             return {"prediction": found.predicted}
-        outputs = {"prediction": _typed(classes)[found.predicted]}
+        outputs = {"prediction": _typed(classes, self._card.columns.label_type)[found.predicted]}
         if found.probabilities is not None:
             outputs |= {
                 f"probability_{label}": own
                 for label, own in zip(classes, found.probabilities.T, strict=True)
             }
         return outputs
+
+    def _known_faults(self) -> Iterator[str]:
+        if self._predictor.mixes_scales:
+            yield (
+                f"{self.name} was saved by a release that calibrated or cut a bag's mean on the "
+                "wrong scale. It predicts as it did then, which may be far off. Run the study and "
+                "`rlr fit` again."
+            )
 
     def _own_code(self) -> Any:
         return self._card.code.importable() if self.needs_trust else contextlib.nullcontext()
@@ -152,13 +160,21 @@ def probe(predictor: Predictor, schema: Schema, matrix: Array) -> Array:
     return found.predicted[:, None] * 1.0 if found.scores is None else found.scores
 
 
-def _typed(classes: tuple[str, ...]) -> Any:
-    """Return the labels as whole numbers or booleans, if that is how they were written."""
+def _typed(classes: tuple[str, ...], label_type: str | None) -> Any:
+    """Return the labels as numbers or booleans, if the table held them so or nothing is lost."""
+    if label_type == "text":
+        return np.array(classes, dtype=object)
     if all(re.fullmatch(r"0|-?[1-9][0-9]{0,17}", label) for label in classes):
         return np.array(list(map(int, classes)))
     if set(classes) == {"False", "True"}:
         return np.array([label == "True" for label in classes])
-    return np.array(classes, dtype=object)
+    numbers = np.array(list(map(as_number, classes)))
+    spelt_back = (
+        label in (repr(number), repr(number).removesuffix(".0"))
+        for label, number in zip(classes, numbers.tolist(), strict=True)
+    )
+    is_exact = label_type == "number" or all(spelt_back)
+    return numbers if is_exact and (abs(numbers) < 2**53).all() else np.array(classes, dtype=object)
 
 
 def _reading(options: dict[str, Any]) -> DatasetSpec:

@@ -9,6 +9,7 @@ import pandas as pd
 
 from rlr.config.plan import Plan
 from rlr.core.metrics import METRICS
+from rlr.errors import InputError
 from rlr.execution.fingerprints import digest, own_code
 from rlr.results.folder import OutputFolder, claim
 from rlr.results.run import Run
@@ -19,9 +20,13 @@ from rlr.running import Options, carry_out, say_reused
 
 def conduct(plan: Plan, out: Path, options: Options, renders: bool = True) -> None:
     """Fit what the folder lacks, store the results, and only then write their report."""
-    for problem in (problem for own in plan.warnings.values() for problem in own):
-        print(f"warning: {plan.config.origin.describe(problem)}", file=sys.stderr)
-    with claim(out, "run") as folder:
+    for warning in plan.described_warnings():
+        print(warning, file=sys.stderr)
+    if options.debug and plan.config.settings.timeout:
+        print('warning: "timeout" does not apply while debugging.', file=sys.stderr)
+    if out.resolve() in [run.folder.resolve() for run in plan.config.baselines.values()]:
+        raise InputError(f"{out}: this is one of the baselines. Give --out another folder.")
+    with claim(out, "run", plan.config.source) as folder:
         key = None if options.debug else _key(plan)
         if key and not options.fresh and reuse_finished(out, key, plan.config.code.is_current):
             total = sum(1 for _ in plan.study.tasks())

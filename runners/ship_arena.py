@@ -14,7 +14,7 @@ def main() -> None:
         raise SystemExit("Some of the arena's tasks failed. Mend them, and run it again.")
     shutil.rmtree(shipped, ignore_errors=True)
     merge([run], shipped, scores_only=True)
-    manifest = Run(shipped).manifest.model_copy(update={"home": "", "joined": []})
+    manifest = Run(shipped).manifest.model_copy(update={"home": "", "joined": [], "parts": []})
     (shipped / MANIFEST).write_bytes(manifest.to_json())
 
 

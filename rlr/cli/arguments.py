@@ -55,6 +55,7 @@ DATA_OPTIONS: dict[str, dict[str, Any]] = {
         "help": "rows that share a value here stay together",
     },
     "weights": {"type": _column, "metavar": "COLUMN", "help": "weights for the rows"},
+    "weights_are_counts": {**_TRUTH, "help": "whether a weight of 3 stands for three rows"},
     "time": {
         "type": _column,
         "metavar": "COLUMN",
@@ -128,7 +129,12 @@ def make_parser() -> argparse.ArgumentParser:
     predict = command("predict", "apply a saved model to a file")
     predict.add_argument("model", type=user_path, metavar="MODEL")
     predict.add_argument("file", type=user_path, metavar="FILE")
-    predict.add_argument("--out", type=user_path, metavar="CSV", help="default: standard output")
+    predict.add_argument(
+        "--out",
+        type=user_path,
+        metavar="FILE",
+        help="CSV, or FILE.parquet (default: standard output)",
+    )
     predict.add_argument("--keep", metavar="COLUMN", help="further columns to copy", **_MANY)
     predict.add_argument(
         "--trust", action="store_true", help="let the model's file run its own code"
@@ -197,4 +203,4 @@ def _add_study(parser: argparse.ArgumentParser) -> None:
         "--data", type=user_path, metavar="FILE", help="the table, in place of a config"
     )
     for name, options in DATA_OPTIONS.items():
-        table.add_argument(f"--{name}", **options)
+        table.add_argument(f"--{name.replace('_', '-')}", **options)

@@ -27,7 +27,7 @@ def compare(arguments: Namespace) -> None:
     metric = Metric("score", "score", "score", lower_is_better=arguments.lower_is_better)
     rules = comparison.Rules(arguments.alpha, rope, control, seed=0)
     out = arguments.out or default_folder(path)
-    with claim(out, "compare") as folder:
+    with claim(out, "compare", path) as folder:
         errors = errors_of(scores, 100 if in_percent else perfect_score(scores, metric))
         board = leaderboard(comparison.compare(scores, metric, rules), errors)
         files = to_files(comparison_report(path.stem, board, notes))

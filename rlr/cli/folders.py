@@ -13,7 +13,7 @@ def report(arguments: Namespace) -> None:
 
     run = Run(arguments.folder)
     run.check()
-    with claim(arguments.folder, "run") as folder:
+    with claim(arguments.folder, "report") as folder:
         folder.replace_report(render(run))
     announce(arguments.folder)
 
@@ -33,7 +33,7 @@ def merge(arguments: Namespace) -> None:
         manifest = run.manifest.model_copy(update={"datasets": datasets})
         for other, place in zip(runs[at + 1 :], arguments.folders[at + 1 :], strict=True):
             merging.check_joinable(manifest, str(arguments.folders[at]), other, str(place))
-    with claim(out, "run") as folder:
+    with claim(out, "merge") as folder:
         merging.merge(runs, out)
         folder.replace_report(render(Run(out)))
     announce(out)

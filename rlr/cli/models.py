@@ -7,9 +7,14 @@ from argparse import Namespace
 
 from rlr.data.spec import READING_OPTIONS
 from rlr.errors import InputError
-from rlr.files import write_atomically
 from rlr.results.csv import to_csv
 from rlr.results.model_file import check_replaceable
+from rlr.results.prediction_file import (
+    apostrophe_note,
+    check_holds_predictions,
+    is_parquet,
+    write_predictions,
+)
 from rlr.saved import Model
 from rlr.wording import counted, listed
 
@@ -37,25 +42,23 @@ def fit(arguments: Namespace) -> None:
 
 
 def predict(arguments: Namespace) -> None:
-    out = arguments.out
-    if (
-        out
-        and out.exists()
-        and any(one.exists() and out.samefile(one) for one in (arguments.file, arguments.model))
-    ):
+    out, kept = arguments.out, arguments.keep or ()
+    inputs = (arguments.file, arguments.model)
+    if out and out.exists() and any(path.exists() and out.samefile(path) for path in inputs):
         raise InputError(f"{out}: this is an input, which would be lost. Give --out another name.")
     model = Model.load(arguments.model, trust=arguments.trust)
+    if out:
+        check_holds_predictions(out, model._card, kept)
     options = {k: v for k in READING_OPTIONS if (v := getattr(arguments, k)) is not None}
     with warnings.catch_warnings(record=True) as warned:
         warnings.simplefilter("always", UserWarning)
-        table = model.predict(arguments.file, keep=arguments.keep or (), **options)
+        table = model.predict(arguments.file, keep=kept, **options)
     for message in dict.fromkeys(str(one.message) for one in warned):
         print(f"warning: {message}", file=sys.stderr)
+    if not is_parquet(out) and (note := apostrophe_note(table)):
+        print(f"note: {note}", file=sys.stderr)
     if out is None:
         sys.stdout.write(to_csv(table).decode())
         return
-    if out.exists() and not out.is_file():  # Such as a pipe.
-        out.write_bytes(to_csv(table))
-    else:
-        write_atomically(out, to_csv(table))
+    write_predictions(out, table)
     print(f"Wrote {counted(len(table), 'prediction')} to {out}.")

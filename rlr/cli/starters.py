@@ -16,8 +16,11 @@ def init(arguments: Namespace) -> None:
         raise InputError(f"{path}: this file exists. Name another: rlr init NAME.yaml")
     path.parent.mkdir(parents=True, exist_ok=True)
     path.write_bytes((bundled("configs") / "starter.yaml").read_bytes())
-    (path.parent / _SCHEMA).write_bytes((bundled("configs") / _SCHEMA).read_bytes())
-    print(f"Wrote {path}, and {_SCHEMA} for your editor. Edit it, then: rlr run {path}")
+    schema, written = path.parent / _SCHEMA, f"{path}"
+    if not schema.exists() or b'"title": "rlr study"' in schema.read_bytes():
+        schema.write_bytes((bundled("configs") / _SCHEMA).read_bytes())
+        written += f", and {_SCHEMA} for your editor"
+    print(f"Wrote {written}. Edit it, then: rlr run {path}")
 
 
 def datasets(_: Namespace) -> None:

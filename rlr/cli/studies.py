@@ -4,6 +4,7 @@ import shlex
 import sys
 from argparse import Namespace
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 
 from rlr.cli.arguments import DATA_OPTIONS
@@ -25,7 +26,8 @@ from rlr.wording import counted, listed
 
 def run(arguments: Namespace) -> int:
     plan = make_plan(_study(arguments))
-    out = arguments.out or default_folder(arguments.config or arguments.data)
+    assert plan.config.source
+    out = arguments.out or default_folder(plan.config.source)
     options = Options(arguments.jobs, arguments.scheduler, arguments.fresh, arguments.debug)
     try:
         conduct(plan, out, options)
@@ -58,8 +60,8 @@ def check(arguments: Namespace) -> None:
         for m in plan.manifest.models.values()
     }
     print(f"\nModels: {', '.join(models.values())}.")
-    for problem in (problem for own in plan.warnings.values() for problem in own):
-        print(f"  warning: {plan.config.origin.describe(problem)}")
+    for warning in plan.described_warnings():
+        print(f"  {warning}")
     fits = [_most_fits(task) for task in plan.study.tasks()]
     tasks = counted(len(fits), "task")
     print(
@@ -89,12 +91,13 @@ def _study(arguments: Namespace) -> Config:
     if arguments.config:
         if options:
             raise InputError(
-                f"--{next(iter(options))} goes with --data. With a config, set it on the dataset "
-                "there."
+                f"--{next(iter(options)).replace('_', '-')} goes with --data. With a config, set "
+                "it on the dataset there."
             )
         return read_config(arguments.config)
     values = {"datasets": [{"path": str(arguments.data), **options}], "diagnose": True}
-    return make_config(values, arguments.data.stem, Path(), Origin(from_flags=True))
+    config = make_config(values, arguments.data.stem, Path(), Origin(from_flags=True))
+    return replace(config, source=arguments.data)
 
 
 def _describe(record: DatasetRecord) -> Iterator[str]:

@@ -12,11 +12,12 @@ from rlr.config.parameters import cannot_import
 from rlr.config.problems import Place, Problem
 from rlr.config.schema import MetricSpec, explain
 from rlr.core.metrics import METRICS, Metric
-from rlr.core.scorers import make_metric
+from rlr.core.scorers import UnclearDirection, make_metric
 from rlr.errors import did_you_mean
 from rlr.files import slug
 
 DEFAULT_METRICS = ("accuracy", "auc", "rmse", "mae", "r2")
+ASK_DIRECTION = "Say which, as in {name: …, call: …, lower_is_better: true}."
 # A metric names files, beside these.
 _TAKEN = re.compile(
     r"ranks|friedman|pairs|intervals|differences|parameters|datasets|published|grades|leaderboard|"
@@ -58,6 +59,10 @@ def read_metric(
         return None
     if isinstance(spec.call, str) and not re.search("[.:]", spec.call):  # A known one, renamed.
         known = read_metric(spec.call, (*place, "call"), problems)
+        for key in ("needs", "lower_is_better") if known else ():
+            if getattr(spec, key) not in (None, getattr(known, key)):
+                message = f"for {spec.call} this is {str(getattr(known, key)).lower()}. Remove it."
+                problems.append(Problem((*place, key), message))
         return known and replace(
             known,
             name=name,
@@ -67,6 +72,9 @@ def read_metric(
     try:
         function = pkgutil.resolve_name(spec.call) if isinstance(spec.call, str) else spec.call
         metric = make_metric(name, function, spec.needs, spec.lower_is_better)
+    except UnclearDirection as cause:
+        problems.append(Problem(place, f'"{spec.name}": {cause}. {ASK_DIRECTION}'))
+        return None
     except (Exception, SystemExit) as error:
         problems.append(Problem((*place, "call"), cannot_import(str(spec.call), error)))
         return None
@@ -86,7 +94,7 @@ def _scorer(
         )
         problems.append(Problem(place, message))
         return None
-    metric = make_metric(name, get_scorer(name))
+    metric = make_metric(name, get_scorer(name), lower_is_better=False)
     # Of those that take both, the ones that compare clusterings are for labels.
     is_for_numbers = name.startswith(("neg_", "d2_", "explained_"))
     if metric.needs == "predictions":

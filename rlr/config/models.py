@@ -15,6 +15,7 @@ from rlr.config.axes import MAX_CANDIDATES, MAX_SAMPLED_GRID, Range, space_fault
 from rlr.config.parameters import (
     construct,
     impossible_value,
+    main_name,
     misspelt_parameter,
     nested_problems,
     unknown_parameter,
@@ -22,7 +23,7 @@ from rlr.config.parameters import (
 from rlr.config.problems import Place, Problem
 from rlr.config.schema import ModelSpec, explain
 from rlr.core.fitting.estimators import is_description, parameters, path_of, plain
-from rlr.core.learner import Learner
+from rlr.core.learner import BuiltInLearner, Learner
 from rlr.core.search import SEARCHES, grid_size
 from rlr.errors import did_you_mean
 from rlr.learners.aliases import ALIASES, usual_preprocessing
@@ -41,6 +42,8 @@ class Variant:
     takes_numbers: bool
     problems: list[Problem]
     warnings: list[Problem]
+    # Unfitted, at the fixed parameters. None if it cannot be built.
+    estimator: Any
 
 
 def unchecked_learners(entry: Any) -> list[Learner]:
@@ -64,7 +67,8 @@ def unchecked_learners(entry: Any) -> list[Learner]:
     alias = ALIASES.get(model.lower()) if isinstance(model, str) else None
     params, grid, space = (given.get(key, {}) for key in ("params", "grid", "space"))
     if alias and not (space or grid) and (given.get("trials") or given.get("search")):
-        space = {name: axis for name, axis in alias.space.items() if name not in params}
+        fixed = {main_name(alias.classifier, name) for name in params}
+        space = {name: axis for name, axis in alias.space.items() if name not in fixed}
     preprocess = given.get("preprocess")
     preprocess = preprocess.strip().lower() if isinstance(preprocess, str) else preprocess
     learners = []
@@ -79,9 +83,15 @@ def unchecked_learners(entry: Any) -> list[Learner]:
         )
         # Ours is the default, unless the model would otherwise take the table as it is.
         is_usual = preprocess is None or (preprocess == "default" and usual != "none")
+        own_params = alias.params | params if alias else params
+        if alias and is_usual and is_description(usual) and "max_categories" in params:
+            # Where an alias has its categories encoded, the limit is the encoder's.
+            usual = usual | {
+                "params": usual["params"] | {"max_categories": own_params.pop("max_categories")}
+            }
         settings: dict[str, Any] = given | {
             "model": path,
-            "params": _resolved(alias.params | params if alias else params, each=True),
+            "params": _resolved(own_params, each=True),
             "grid": _resolved({name: _as_list(axis) for name, axis in grid.items()}, each=True),
             "space": _resolved({name: _as_list(axis) for name, axis in space.items()}, each=True),
             "preprocess": _resolved(usual if is_usual else preprocess),
@@ -96,7 +106,7 @@ def unchecked_learners(entry: Any) -> list[Learner]:
                 "search": given.get("search") or "random",
                 "trials": given.get("trials") or DEFAULT_TRIALS,
             }
-        learners.append(Learner(**settings))
+        learners.append((BuiltInLearner if alias and path in own else Learner)(**settings))
     return learners
 
 
@@ -140,7 +150,7 @@ def check_learner(learner: Learner, place: Place, fixed: Any) -> Variant:
         for name in names
         if estimator is not None and (doubt := misspelt_parameter(estimator, name))
     ]
-    return Variant(learner, *_takes(estimator), problems, warnings)
+    return Variant(learner, *_takes(estimator), problems, warnings, estimator)
 
 
 def _takes(estimator: Any) -> tuple[bool, bool]:
@@ -182,9 +192,15 @@ def _cannot_be_set(learner: Learner, place: Place) -> Iterator[Problem]:
 
 
 def _search_problems(learner: Learner, place: Place, fixed: Any) -> Iterator[Problem]:
-    for key in ("grid", "space"):
-        for name in set(getattr(learner, key)) & set(fixed):
-            yield Problem((*place, key, name), "this is also fixed under params. Remove one.")
+    taken: dict[str, tuple[str, str]] = {}
+    for key, names in (("params", fixed), ("grid", learner.grid), ("space", learner.space)):
+        for name in names:
+            first_key, first = taken.setdefault(main_name(learner.model, name), (key, name))
+            if first != name:
+                message = f'this is another name for "{first}" under {first_key}. Remove one.'
+                yield Problem((*place, key, name), message)
+            elif first_key == "params" != key:
+                yield Problem((*place, key, name), "this is also fixed under params. Remove one.")
     if learner.grid and learner.space:
         yield Problem(
             (*place, "space"), 'give a "grid" or a "space", not both. A space takes lists too.'

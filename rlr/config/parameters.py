@@ -94,7 +94,7 @@ def nested_problems(value: Any, place: Place) -> Iterator[Problem]:
 
 def unknown_parameter(estimator: Any, name: str) -> str | None:
     owner = _engine(estimator)
-    if "__" not in name and _takes_any(owner):
+    if ("__" not in name and _takes_any(owner)) or name in _own_names(estimator):
         return None
     known = [
         *_declared(owner),
@@ -104,12 +104,32 @@ def unknown_parameter(estimator: Any, name: str) -> str | None:
 
 
 def misspelt_parameter(estimator: Any, name: str) -> str | None:
-    """Catch a near miss of a real name, in a class that would swallow any."""
+    """Catch a name that a class would swallow: any unknown one, or else a near miss."""
     owner = _engine(estimator)
-    known = [*_declared(owner), *getattr(estimator, "unlisted", ())]
-    if _takes_any(owner) and name not in known and (hint := did_you_mean(name, known, cutoff=0.85)):
+    known = [*_declared(owner), *_own_names(estimator)]
+    if name in known or not _takes_any(owner):
+        return None
+    hint = did_you_mean(name, known, cutoff=0.85)
+    if hint or getattr(estimator, "knows_every_name", False):
         return f'{owner.__name__} does not list "{name}", and may ignore it.{hint}'
     return None
+
+
+def main_name(model: Any, name: str) -> str:
+    """Return the one name under which an alias passes on a parameter that has several."""
+    try:
+        factory = factory_of(model)
+    except (Exception, SystemExit):  # `construct` reports it.
+        return name
+    is_wrapper = inspect.isclass(factory) and issubclass(factory, Wrapper)
+    return factory.synonyms.get(name, name) if is_wrapper else name
+
+
+def _own_names(estimator: Any) -> list[str]:
+    """Return the parameters that an alias takes beside those that its library's class lists."""
+    if not isinstance(estimator, Wrapper):
+        return []
+    return [*estimator.synonyms, *getattr(estimator, "parameter_rules", ())]
 
 
 def _engine(estimator: Any) -> Any:
@@ -139,7 +159,7 @@ def impossible_value(estimator: Any, name: str, value: Any) -> str | None:
     owner = parameters(estimator).get(prefix) if prefix else estimator
     if isinstance(value, str) and value == "None":
         return 'YAML reads None as a word. Write null, or "none" if the word is meant.'
-    if hasattr(owner, "parameter_rules"):
+    if leaf in getattr(owner, "parameter_rules", ()):
         return parameter_fault(owner, leaf, build(value))
     if getattr(getattr(owner, "fit", None), "__module__", "").startswith("sklearn."):
         return _scikit_learns_refusal(owner, leaf, value)

@@ -1,19 +1,19 @@
 """A config and the data that it names to a study, checked before anything is fitted."""
 
 import sys
-from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from rlr.config.fitness import unfit_settings
+from rlr.config.idle import idle_settings
 from rlr.config.problems import Problem
 from rlr.config.reading import KINDS, Config
 from rlr.core.fitting.estimators import plain
 from rlr.core.fitting.preprocessing import Encoder, make_preprocessor
 from rlr.core.learner import Learner
-from rlr.core.metrics import METRICS
 from rlr.core.resampling import TooFewOfAClass
 from rlr.core.search import make_search
 from rlr.core.study import Study
@@ -40,6 +40,14 @@ class Plan:
     manifest: Manifest
     # By learner: doubts about its entry.
     warnings: dict[str, list[Problem]]
+    idle_settings: list[Problem]
+
+    def described_warnings(self) -> list[str]:
+        problems = [
+            *(problem for own in self.warnings.values() for problem in own),
+            *self.idle_settings,
+        ]
+        return [f"warning: {self.config.origin.describe(problem)}" for problem in problems]
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,7 +66,6 @@ def make_plan(config: Config) -> Plan:
         learners = _learners(config, datasets, kinds, problems)
         reported = [m for m in config.metrics if any(map(m.applies_to, kinds))]
         problems += _uncovered(config, datasets, learners)
-        problems += _threshold_problems(config, learners)
         if problems:
             raise config.origin.error(problems)
         tuned, ranked = (
@@ -87,6 +94,9 @@ def make_plan(config: Config) -> Plan:
             settings.sizes,
             settings.diagnose,
         )
+        if problems := list(unfit_settings(config, study)):
+            raise config.origin.error(problems)
+        idle = idle_settings(config, study)
         keys, models = Keys(study, config.code), describe_models(study)
         manifest = Manifest(
             name=study.name,
@@ -111,7 +121,7 @@ def make_plan(config: Config) -> Plan:
         name: next(one.warnings for one in config.models[name] if one.learner in own.values())
         for name, own in learners.items()
     }
-    return Plan(config, study, keys, manifest, warnings)
+    return Plan(config, study, keys, manifest, warnings, idle)
 
 
 def _check_baseline(config: Config, manifest: Manifest, name: str, run: Any) -> None:
@@ -165,7 +175,7 @@ def _split(config: Config, dataset: Dataset) -> _Loaded:
     has_inner = adjusts or config.settings.bagging or (tunes and not resampling.tunes_on_test)
     numeric = with_numbers_for_classes(dataset)
     folds = min(resampling.folds, getattr(resampling.outer, "n_splits", resampling.folds))
-    if numeric and np.bincount(dataset.y).min() < folds:
+    if numeric and np.bincount(dataset.y[dataset.counted]).min() < folds:
         return _split(config, numeric)
     try:
         splits = resampling.outer_splits(dataset)
@@ -180,7 +190,7 @@ def _split(config: Config, dataset: Dataset) -> _Loaded:
 def _check_width(config: Config, dataset: Dataset) -> None:
     """Refuse what cannot be encoded. In a suite's task it costs only the models that encode."""
     for variants in () if dataset.official_splits else config.models.values():
-        encoder = make_preprocessor(variants[0].learner.preprocess, 0)
+        encoder = make_preprocessor(variants[0].learner, 0)
         if isinstance(encoder, Encoder) and (fault := encoder.too_wide(dataset.X)):
             raise InputError(f"{dataset.source}: {fault}")
 
@@ -244,21 +254,6 @@ def _uncovered(config: Config, datasets: list[Dataset], learners: dict[str, Any]
         for key, by_kind in config.choosers.items()
         if isinstance(getattr(config.settings, key), str) and not kinds & set(by_kind)
     ]
-
-
-def _threshold_problems(
-    config: Config, learners: dict[str, dict[Kind, Learner]]
-) -> Iterator[Problem]:
-    known = {**METRICS, **{metric.name: metric for metric in config.metrics}}
-    of_labels = [
-        name for name, metric in known.items() if metric.needs in ("labels", "predictions")
-    ]
-    for name, by_kind in learners.items():
-        place, threshold = ("models", name, "threshold"), next(iter(by_kind.values())).threshold
-        if threshold and "binary" not in by_kind:
-            yield Problem(place, "a threshold is for two classes, which no dataset has. Remove it.")
-        elif threshold and threshold.get("metric", of_labels[0]) not in of_labels:
-            yield Problem(place, f"name a metric of predicted labels: {', '.join(of_labels)}.")
 
 
 def _stored_settings(config: Config, study: Study, metrics: list[str]) -> dict[str, Any]:

@@ -25,6 +25,7 @@ from rlr.execution.user_code import UserCode, collect
 from rlr.files import user_path
 from rlr.learners.aliases import DEFAULT_MODELS
 from rlr.paper.protocol import NEEDS_INNER_FOLDS, paper_metrics, paper_resampling
+from rlr.results.manifest import Manifest, with_paths_from
 from rlr.results.run import Run
 
 KINDS: tuple[Kind, ...] = ("binary", "multiclass", "regression")
@@ -61,6 +62,10 @@ class Config:
     origin: Origin
     # Its `models` and `metrics` as plain values.
     recipe: dict[str, Any]
+    # The keys that came from its first baseline, and not from the user.
+    inherited: frozenset[str]
+    # The config or data file that it came from, if any.
+    source: Path | None = None
 
 
 def read_config(config: str | Path) -> Config:
@@ -71,9 +76,9 @@ def read_config(config: str | Path) -> Config:
         raise InputError(
             f'{path}: a config is a mapping with the key "datasets". `rlr init` writes one.'
         )
-    return make_config(
-        parsed.value, path.stem, path.parent, Origin(str(path), parsed.lines), parsed.problems
-    )
+    origin = Origin(str(path), parsed.lines)
+    made = make_config(parsed.value, path.stem, path.parent, origin, parsed.problems)
+    return replace(made, source=path)
 
 
 def make_config(
@@ -82,7 +87,8 @@ def make_config(
     """Validate a config's values, and raise one error that lists every problem."""
     problems = list(known)
     baselines = _open_baselines(values.get("baselines"), folder, origin)
-    values = settings_of(next(iter(baselines.values()))) | values if baselines else values
+    taken = settings_of(next(iter(baselines.values())).manifest) if baselines else {}
+    inherited, values = frozenset(taken.keys() - values.keys()), taken | values
     settings = None
     try:
         settings = Settings.model_validate(values)
@@ -126,6 +132,7 @@ def make_config(
         code,
         origin,
         plain({"models": entries, "metrics": values.get("metrics")}),
+        inherited,
     )
 
 
@@ -229,21 +236,18 @@ def _open_baselines(given: Any, folder: Path, origin: Origin) -> dict[str, Run]:
     return runs
 
 
-def home_of(run: Run) -> Path:
+def home_of(manifest: Manifest) -> Path:
     """Return where a run's paths start: its config's folder or, if that is gone, here."""
-    home = Path(run.manifest.home)
+    home = Path(manifest.home)
     return (home if home.is_dir() else Path()).absolute()
 
 
-def settings_of(run: Run) -> dict[str, Any]:
+def settings_of(manifest: Manifest) -> dict[str, Any]:
     """Return the values that set another study on the same data, splits and metrics."""
-    config, home = run.manifest.config, home_of(run)
+    config, home = manifest.config, home_of(manifest)
     values = {key: config[key] for key in _INHERITED if key in config}
-    values["metrics"] = run.manifest.recipe.get("metrics") or config["metrics"]
-    values["datasets"] = [
-        entry | {key: str(home / entry[key]) for key in ("path", "test") if key in entry}
-        for entry in config["datasets"]
-    ]
+    values["metrics"] = manifest.recipe.get("metrics") or config["metrics"]
+    values["datasets"] = [with_paths_from(home, entry) for entry in config["datasets"]]
     return values
 
 

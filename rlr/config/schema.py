@@ -77,8 +77,8 @@ class CrossValidation(_Section):
         None,
         examples=[
             {
-                "model": "sklearn.model_selection.ShuffleSplit",
-                "params": {"n_splits": 2, "test_size": 0.3},
+                "model": "sklearn.model_selection.KFold",
+                "params": {"n_splits": 3, "shuffle": True},
             }
         ],
         description="A scikit-learn splitter, as {model: …, params: …}.",

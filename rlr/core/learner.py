@@ -67,3 +67,12 @@ class Learner:
         return (self.calibrate and kind != "regression") or (
             self.threshold is not None and kind == "binary"
         )
+
+
+@dataclass(frozen=True, eq=False)
+class BuiltInLearner(Learner):
+    """One of rlr's own, which the harness keeps from depending on how a table is written.
+
+    It gets weights of mean 1, and only the categories that its training rows hold. A user's model
+    gets both as they are.
+    """

@@ -5,7 +5,7 @@ costs more than fitting. These repeat its arithmetic, so that even near-ties sel
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
 import numpy as np
@@ -44,6 +44,11 @@ class Metric:
     def applies_to(self, kind: str) -> bool:
         return self.needs == "predictions" or (self.needs == "numbers") == (kind == "regression")
 
+    def for_labels(self, labels: tuple[str, ...]) -> "Metric":
+        """Return the metric for a dataset's classes, which a user's `pos_label` may name."""
+        bind = getattr(self.function, "for_labels", None)
+        return self if bind is None else replace(self, function=bind(labels))
+
     def measure(
         self, y: NDArray[Any], prediction: Prediction, weights: Array | None, classes: int
     ) -> tuple[float, str]:
@@ -57,6 +62,15 @@ class Metric:
         except Undefined as reason:
             return np.nan, str(reason)
         return (value, "") if np.isfinite(value) else (np.nan, f"{self.label} came out as {value}")
+
+
+def first_best(merit: Array, is_weighted: bool) -> int:
+    """Return the position of the highest value. A tie goes to the first, and NaN never wins.
+
+    Sums of weights round differently in each unit, which must not break a tie.
+    """
+    best = np.nanmax(merit)
+    return int(np.argmax(merit >= best - (1e-12 * abs(best) if is_weighted else 0)))
 
 
 def _require_every_class(y: Labels, weights: Array | None, classes: int) -> None:

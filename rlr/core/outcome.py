@@ -1,6 +1,6 @@
 """The predictions that a task has gathered, and their scores."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
@@ -24,7 +24,8 @@ class Outcome:
     validation_rows: list[Rows] = field(default_factory=list)
     # One for each inner fold.
     validation: dict[int, list[Prediction]] = field(default_factory=dict)
-    test: dict[int, Prediction] = field(default_factory=dict)
+    # One for each model of the bag, or else the one refit.
+    test: dict[int, list[Prediction]] = field(default_factory=dict)
     inner_scores: dict[int, Array] = field(default_factory=dict)
     test_scores: dict[int, Array] = field(default_factory=dict)
     # By regime and metric.
@@ -41,6 +42,23 @@ class Outcome:
     reused: bool = True
     out_of_budget: bool = False
     explanation: Sequence[Finding] = ()
+
+    def idle_parameters(self) -> list[str]:
+        """Name the tuned parameters that were varied on their own and never moved a prediction."""
+        outputs = {
+            at: hash(tuple(own.tobytes() for part in parts for own in part.outputs().values()))
+            for at, parts in (self.validation or self.test).items()
+        } | dict.fromkeys(self.errors)
+        idle = []
+        for name in dict.fromkeys(name for candidate in self.candidates for name in candidate):
+            alike = defaultdict(list)
+            for at in outputs:
+                if name in (candidate := self.candidates[at]):
+                    alike[repr(candidate | {name: None})].append(outputs[at])
+            varied = [found for found in alike.values() if len(found) > 1]
+            if varied and all(len(set(found)) == 1 and None not in found for found in varied):
+                idle.append(name)
+        return idle
 
     def table(self, scores: dict[int, Array], metrics: int) -> Array:
         """Return candidates × metrics."""

@@ -7,13 +7,14 @@ from typing import Any
 
 import numpy as np
 
+from rlr.core.choosing.adjustment import unmet_need
 from rlr.core.choosing.selection import adjustment_for, choose, final_prediction, mean_over_folds
 from rlr.core.fitting.batch import Batch
 from rlr.core.fitting.estimators import solves_grids, stops_early
 from rlr.core.learner import Candidate
 from rlr.core.metrics import METRICS
 from rlr.core.outcome import Outcome
-from rlr.core.prediction import Array, Failure, Prediction, averaged
+from rlr.core.prediction import Array, Failure, Prediction
 from rlr.core.study import Task
 from rlr.data.dataset import Rows
 from rlr.errors import InputError
@@ -43,8 +44,11 @@ def predict(task: Task) -> Steps:
 def tune(task: Task) -> Steps:
     """Like `predict`, for a task with no test rows: stop once the candidates are chosen."""
     progress = _Progress(task)
-    yield from progress.search()
-    progress.choose()
+    try:
+        yield from progress.search()
+        progress.choose()
+    except InputError as error:
+        progress.outcome.failure = Failure("error", str(error))
     return progress.outcome
 
 
@@ -95,7 +99,9 @@ class _Progress:
         metric = next(m for m in task.metrics if m.name == study.ranked_by[task.dataset.kind])
         if metric.needs == "labels":  # It hardly moves where a model seldom changes its answer.
             metric = (
-                METRICS["auc"] if next(iter(outcome.test.values())).scores is not None else metric
+                METRICS["auc"]
+                if next(iter(outcome.test.values()))[0].scores is not None
+                else metric
             )
         merit = outcome.table(outcome.inner_scores or outcome.test_scores, len(task.metrics))
         merit = task.metrics[task.deciding()].sign * merit[: outcome.searched, task.deciding()]
@@ -124,6 +130,10 @@ class _Progress:
             lost = (outcome.errors[at] for at in chosen if at not in outcome.test)
             outcome.failure = outcome.failure or next(lost, None)
         outcome.failure = outcome.failure or self._without_scores()
+        outcome.warnings.update(
+            f'Tuning "{name}" did nothing: all its values gave the same predictions.'
+            for name in outcome.idle_parameters()
+        )
 
     def _without_scores(self) -> Failure | None:
         """Catch a task that ran well and still has nothing to report."""
@@ -174,22 +184,25 @@ class _Progress:
                 continue
             pairs = list(zip(outcome.validation_rows, fits, strict=True))
             outcome.validation[at] = [fit.rows(slice(len(rows))) for rows, fit in pairs]
-            adjust = adjustment_for(task, outcome, {at: 1.0}).apply
-            adjusted = map(adjust, outcome.validation[at])
+            adjustment, classes = (
+                adjustment_for(task, outcome, {at: 1.0}),
+                len(task.dataset.classes),
+            )
+            answers = [adjustment.answer([own], [1], classes) for own in outcome.validation[at]]
             outcome.inner_scores[at] = mean_over_folds(
-                list(map(self._scores, outcome.validation_rows, adjusted))
+                list(map(self._scores, outcome.validation_rows, answers))
             )
             if bagging and len(task.split.test):
-                self._keep_test(at, self._bagged(pairs))
+                self._keep_test(at, self._bag(pairs))
 
-    def _bagged(self, pairs: list[tuple[Rows, Prediction]]) -> Prediction:
+    def _bag(self, pairs: list[tuple[Rows, Prediction]]) -> list[Prediction]:
         parts = []
         for rows, fit in pairs:
             # Each fit predicted its validation rows too.
             share, took = 1 - len(rows) / len(fit.predicted), fit.seconds
             took = took._replace(predict=share * took.predict, predict_cpu=share * took.predict_cpu)
             parts.append(replace(fit.rows(slice(len(rows), None)), seconds=took))
-        return averaged(parts, [1] * len(parts), len(self.task.dataset.classes))
+        return parts
 
     def _refit(self, grid: Sequence[int], chosen: Sequence[int]) -> Steps:
         """Fit on all the training rows: a whole grid, and the chosen ones as a user would."""
@@ -204,7 +217,7 @@ class _Progress:
             for at, result in zip(positions, results, strict=True):
                 self.outcome.test.pop(at, None)
                 if fit := self._accepted(at, result):
-                    self._keep_test(at, fit)
+                    self._keep_test(at, [fit])
 
     def _refit_rows(self) -> tuple[Rows, Rows, Rows | None]:
         """Return the rows to train on, to predict and to stop early on."""
@@ -249,13 +262,12 @@ class _Progress:
             return None
         outcome.seconds += result.seconds.total
         outcome.reused &= result.reused
-        if self.adjusts and result.scores is None:
-            fault = Failure(
-                "error",
-                'the model gives no scores to calibrate or cut. Remove "calibrate" and '
-                '"threshold".',
+        has = result.probabilities is not None, result.scores is not None
+        unmet = unmet_need(self.task.learner, self.task.dataset.kind, *has)
+        if self.adjusts and (unmet or result.faults):
+            outcome.errors.setdefault(
+                at, next(iter(result.faults.values()), Failure("error", unmet))
             )
-            outcome.errors.setdefault(at, result.faults.get("scores", fault))
             return None
         for metric in self.task.metrics:
             if metric.needs in result.faults:
@@ -264,8 +276,8 @@ class _Progress:
         outcome.warnings.update({fault.error for fault in result.faults.values()})
         return result
 
-    def _keep_test(self, at: int, prediction: Prediction) -> None:
-        self.outcome.test[at] = prediction
+    def _keep_test(self, at: int, members: list[Prediction]) -> None:
+        self.outcome.test[at] = members
         if at in self.outcome.validation or not self.adjusts:
             adjusted = final_prediction(self.task, self.outcome, {at: 1.0})
             self.outcome.test_scores[at] = self._scores(self.task.split.test, adjusted)

@@ -89,17 +89,17 @@ class Prediction:
         return self.probabilities[:, 1:] if self.probabilities.shape[1] == 2 else self.probabilities
 
     def rows(self, rows: slice) -> "Prediction":
-        outputs: dict[str, Any] = {name: values[rows] for name, values in self._outputs().items()}
+        outputs: dict[str, Any] = {name: values[rows] for name, values in self.outputs().items()}
         return replace(self, **outputs)
 
-    def _outputs(self) -> dict[str, NDArray[Any]]:
+    def outputs(self) -> dict[str, NDArray[Any]]:
         named = {name: getattr(self, name) for name in ("predicted", "decisions", "probabilities")}
         return {name: values for name, values in named.items() if values is not None}
 
 
 def concatenated(parts: Sequence[Prediction]) -> Prediction:
     """Join predictions for different rows. An output that one of them lacks is left out."""
-    outputs = [part._outputs() for part in parts]
+    outputs = [part.outputs() for part in parts]
     shared = [name for name in outputs[0] if all(name in other for other in outputs)]
     joined: dict[str, Any] = {
         name: np.concatenate([own[name] for own in outputs]) for name in shared
@@ -107,8 +107,17 @@ def concatenated(parts: Sequence[Prediction]) -> Prediction:
     return Prediction(**joined)
 
 
-def averaged(parts: Sequence[Prediction], weights: Sequence[float], classes: int) -> Prediction:
-    """Average predictions for the same rows: probabilities, else decision values, else votes."""
+def averaged(
+    parts: Sequence[Prediction],
+    weights: Sequence[float],
+    classes: int,
+    keeps_decisions: bool = False,
+) -> Prediction:
+    """Average predictions for the same rows: probabilities, else decision values, else votes.
+
+    Different models' probabilities share a scale, so they rank the rows and the mean decision
+    values are dropped, unless rounding has tied the probabilities or `keeps_decisions` is set.
+    """
     if len(parts) == 1:
         return parts[0]
 
@@ -125,15 +134,24 @@ def averaged(parts: Sequence[Prediction], weights: Sequence[float], classes: int
         return Prediction(mean([part.predicted for part in parts]), seconds=seconds)
     probabilities = mean([part.probabilities for part in parts])
     decisions = mean([part.decisions for part in parts])
-    # Probabilities share a scale, so they are what is averaged, unless rounding has tied them.
-    if probabilities is not None and (decisions is None or not are_tied(probabilities, decisions)):
-        predicted, decisions = probabilities.argmax(axis=1), None
-    elif decisions is not None:
-        predicted = (decisions[:, 0] > 0) * 1 if classes == 2 else decisions.argmax(axis=1)
+    if decisions is not None:
+        predicted = _likeliest(probabilities, decisions)
+        if not (keeps_decisions or probabilities is None or are_tied(probabilities, decisions)):
+            decisions = None
+    elif probabilities is not None:
+        predicted = probabilities.argmax(axis=1)
     else:
         predicted = vote([part.predicted for part in parts])
     mesh = vote([part.mesh for part in parts])
     return Prediction(predicted, decisions, probabilities, mesh, seconds)
+
+
+def _likeliest(probabilities: Array | None, decisions: Array) -> NDArray[np.intp]:
+    """Return each row's most probable class. Among equals, the decision values choose."""
+    by_class = np.hstack([-decisions, decisions]) if decisions.shape[1] == 1 else decisions
+    if probabilities is not None:
+        by_class = np.where(probabilities == probabilities.max(axis=1)[:, None], by_class, -np.inf)
+    return by_class.argmax(axis=1)
 
 
 def are_tied(probabilities: Array, decisions: Array) -> bool:

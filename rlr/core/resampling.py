@@ -43,11 +43,17 @@ class Resampling:
     scales_on_all_rows: bool = False
 
     def outer_splits(self, dataset: Dataset) -> list[Split]:
-        if dataset.official_splits:
-            return list(dataset.official_splits)
-        rows = np.arange(len(dataset.y))
+        splits = dataset.official_splits or self._own_splits(dataset)
+        return [_without_weightless_rows(dataset, split) for split in splits]
+
+    def _own_splits(self, dataset: Dataset) -> list[Split]:
+        rows = every_row = np.arange(len(dataset.y))
         if self.outer is None:
-            _require_classes(dataset, rows, self.folds, "folds")
+            _require_classes(dataset, dataset.counted, self.folds, "folds")
+            # Folds that go by what the rows hold must not see those of weight 0.
+            by_class = self.stratified and dataset.classes
+            if by_class or dataset.groups is not None or dataset.times is not None:
+                rows = dataset.counted
         # Repeats draw from one stream, so that adding one leaves the earlier ones as they were.
         stream = np.random.RandomState(self.seed)
         shuffles = dataset.times is None if self.outer is None else _is_unseeded(self.outer)
@@ -58,7 +64,7 @@ class Resampling:
             for position, (train, test) in enumerate(pairs):
                 again, fold = divmod(position, len(pairs) // inside)
                 # The usual case need not be held for every fold.
-                is_rest = np.array_equal(train, np.delete(rows, test))
+                is_rest = np.array_equal(train, np.delete(every_row, test))
                 splits.append(
                     Split(repeat * inside + again, fold, None if is_rest else train, test)
                 )
@@ -116,6 +122,20 @@ def subsample(dataset: Dataset, rows: Rows, size: int, seed: int) -> Rows:
     return rows[np.sort(shuffled[np.argsort(turn, kind="stable")[:size]])]
 
 
+def _without_weightless_rows(dataset: Dataset, split: Split) -> Split:
+    if (weights := dataset.weights) is None or weights.all():
+        return split
+    train, test = (
+        rows[weights[rows] > 0] for rows in (split.training_rows(len(weights)), split.test)
+    )
+    if not (len(train) and len(test)):
+        raise InputError(
+            f"{dataset.name}: fold {split.fold} has only rows of weight 0 to train or to test on. "
+            'Remove those rows, or change "cv".'
+        )
+    return replace(split, train=train, test=test)
+
+
 def _is_unseeded(splitter: Any) -> bool:
     return getattr(splitter, "random_state", 0) is None and getattr(splitter, "shuffle", True)
 
@@ -132,11 +152,10 @@ def _pairs(
         if dataset.times is not None:
             order = np.argsort(dataset.times[rows], kind="stable")
             rows, groups = rows[order], None if groups is None else groups[order]
-        pairs = (
-            splitter.split(X.take(rows), dataset.y[rows], groups)
-            if hasattr(splitter, "split")
-            else splitter
-        )
+        y = dataset.y[rows]
+        if dataset.weights is not None:  # A splitter may go by position, so it gets every row.
+            y = np.where(dataset.weights[rows] > 0, y, dataset.y[dataset.counted[0]])
+        pairs = splitter.split(X.take(rows), y, groups) if hasattr(splitter, "split") else splitter
     elif dataset.times is not None:
         pairs = _in_time(dataset.times[rows], groups, folds)
     else:
@@ -188,7 +207,7 @@ def _require_classes(dataset: Dataset, rows: Rows, least: int, key: str) -> None
     small = np.flatnonzero(counts < least)
     if not len(small):
         return
-    totals = _counts(dataset, np.arange(len(dataset.y)))
+    totals = _counts(dataset, dataset.counted)
     unit = "row" if dataset.groups is None else "group"
     described = [
         f'class "{dataset.classes[k]}" has {totals[k]} {unit}{"s" * int(totals[k] != 1)}'

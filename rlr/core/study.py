@@ -37,13 +37,21 @@ class Study:
         """Yield the tasks by dataset, learner, size, repeat and fold."""
         for dataset in self.datasets:
             splits = self.splits[dataset.name]
-            most = min(len(split.training_rows(len(dataset.y))) for split in splits)
-            counts = {int(size if size >= 1 else round(size * most)) for size in self.sizes}
-            sizes = [None, *sorted(count for count in counts if 0 < count <= most)]
+            sizes = [None, *sorted({self.rows_for(size, dataset) for size in self.sizes} - {0})]
             for name, by_kind in self.learners.items():
                 for size in sizes if dataset.kind in by_kind else ():
                     for split in splits:
                         yield Task(self, dataset, name, by_kind[dataset.kind], split, size)
+
+    def rows_for(self, size: float, dataset: Dataset) -> int:
+        """Return the training rows at a point of the learning curve, or 0 if a fold has too few."""
+        most = min(len(own.training_rows(len(dataset.y))) for own in self.splits[dataset.name])
+        count = int(size if size >= 1 else round(size * most))
+        return count if count <= most else 0
+
+    def metrics_of(self, dataset: Dataset) -> list[Metric]:
+        applying = (metric for metric in self.metrics if metric.applies_to(dataset.kind))
+        return [metric.for_labels(dataset.classes) for metric in applying]
 
     def leading_regime(self, name: str) -> str:
         """Return the regime that a learner's bare name stands for."""
@@ -79,7 +87,7 @@ class Task:
 
     @cached_property
     def metrics(self) -> list[Metric]:
-        return [metric for metric in self.study.metrics if metric.applies_to(self.dataset.kind)]
+        return self.study.metrics_of(self.dataset)
 
     @property
     def search(self) -> Search:

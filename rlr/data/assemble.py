@@ -13,14 +13,14 @@ from rlr.data.columns.dates import holds_dates, read_dates
 from rlr.data.columns.features import DECIMAL_MARKS, read_features, read_numbers
 from rlr.data.columns.numbers import cell_error
 from rlr.data.columns.spellings import MISSING_CATEGORY, NO_VALUE, matches
-from rlr.data.columns.target import read_target
+from rlr.data.columns.target import as_the_counted_rows_have_it, read_target
 from rlr.data.dataset import Dataset, Split
 from rlr.data.limits import MAX_SUBGROUPS
 from rlr.data.schema import Schema
 from rlr.data.spec import DatasetSpec
 from rlr.data.table import Table
 from rlr.errors import InputError
-from rlr.wording import quote, quoted
+from rlr.wording import counted, quote, quoted
 
 # The options that name a column which is no feature.
 _ROLES = ("target", "groups", "weights", "time")
@@ -45,7 +45,12 @@ def assemble(
 
     target = read_target(table, column, spec)
     table = table.only(target.is_known)
-    read = read_features(table, features, categorical, spec)
+    weights = read_weights(table, roles["weights"], spec) if "weights" in roles else table.weights
+    counts = np.ones(len(target.y), dtype=bool) if weights is None else weights > 0
+    if not counts.all():
+        target = as_the_counted_rows_have_it(target, table, roles["target"], counts, spec)
+        notes.append(weightless_note(counts))
+    read = read_features(table, features, categorical, spec, counts)
     _refuse_totals(table, read.X, target.y)
     names = tuple(one.name for one in table.columns)
     groups = read_groups(table, roles["groups"], spec) if "groups" in roles else None
@@ -59,16 +64,21 @@ def assemble(
         X=read.X,
         y=target.y,
         schema=Schema(
-            read.described, column.name, target.classes, spec.missing, names, roles["target"]
+            read.described,
+            column.name,
+            target.classes,
+            spec.missing,
+            names,
+            roles["target"],
+            column.label_type,
         ),
         groups=groups and groups.codes,
         group_names=groups.values if groups else (),
         subgroups=subgroups,
         identifiers=tuple(names[at] for at in sorted(set_aside)),
         times=_times(table, roles["time"], spec) if "time" in roles else None,
-        weights=read_weights(table, roles["weights"], spec)
-        if "weights" in roles
-        else table.weights,
+        weights=weights,
+        weights_are_counts=spec.weights_are_counts,
         official_splits=_renumbered(splits, target.is_known),
         task_is_stated=spec.task is not None or column.kind == "category",
         source=source,
@@ -114,6 +124,10 @@ def read_weights(table: Table, at: int, spec: DatasetSpec) -> NDArray[np.float64
         problem = "is no weight. Give every row a number from 0 up, and some more than 0."
         raise cell_error(table, table.columns[at], row, problem)
     return values
+
+
+def weightless_note(counts: NDArray[np.bool_]) -> str:
+    return f"Left {counted(int((~counts).sum()), 'row')} of weight 0 out of every fit and score."
 
 
 def _times(table: Table, at: int, spec: DatasetSpec) -> NDArray[np.float64]:

@@ -62,6 +62,7 @@ class Dataset:
     group_names: tuple[str, ...] = ()
     times: NDArray[np.float64] | None = None
     weights: NDArray[np.float64] | None = None
+    weights_are_counts: bool = False
     # The outer folds that the data's publisher fixed.
     official_splits: tuple[Split, ...] = ()
     # So many rows at the end come from a separate test table.
@@ -113,6 +114,17 @@ class Dataset:
 
     def weights_at(self, rows: Rows) -> NDArray[np.float64] | None:
         return None if self.weights is None else self.weights[rows]
+
+    def relative_weights(self, rows: Rows, basis: Rows | None = None) -> NDArray[np.float64] | None:
+        """Return the weights in the unit that gives the rows of `basis`, or these, a mean of 1."""
+        if self.weights is None or self.weights_are_counts:
+            return self.weights_at(rows)
+        return self.weights[rows] / self.weights[rows if basis is None else basis].mean()
+
+    @property
+    def counted(self) -> Rows:
+        """The rows whose weight is not 0. No other row is fitted or scored."""
+        return np.arange(len(self.y)) if self.weights is None else np.flatnonzero(self.weights)
 
     def matrix(self) -> NDArray[np.float64]:
         return as_matrix(self.X)

@@ -1,7 +1,7 @@
 """New rows, read as a training table was: the same features, whatever the file looks like."""
 
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -14,18 +14,19 @@ from numpy.typing import NDArray
 from rlr.data.columns.categories import as_text
 from rlr.data.columns.dates import Dates
 from rlr.data.columns.features import DECIMAL_MARKS
-from rlr.data.columns.known_categories import Matched, match
+from rlr.data.columns.known_categories import match
 from rlr.data.columns.known_numbers import Measurements
 from rlr.data.columns.numbers import cell_error
 from rlr.data.columns.spellings import MISSING_CATEGORY, NO_VALUE
 from rlr.data.columns.target import Target
+from rlr.data.doubts import Doubts
 from rlr.data.formats.files import read_file
 from rlr.data.schema import Feature, Schema
 from rlr.data.sources.python import frame_table
 from rlr.data.spec import DatasetSpec, NewRowsSpec
 from rlr.data.table import Column, Table, find
 from rlr.errors import InputError, did_you_mean
-from rlr.wording import counted, quote, quoted
+from rlr.wording import quote, quoted
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,6 +34,8 @@ class NewRows:
     # The training table's features, with a row for each row of the new table.
     X: pd.DataFrame
     warnings: tuple[str, ...]
+    # What is unlike training in each row, or "". None if no row has anything.
+    doubts: NDArray[np.object_] | None
 
 
 def open_rows(source: Any, schema: Schema, spec: DatasetSpec, has_target: bool = False) -> Table:
@@ -47,7 +50,14 @@ def open_rows(source: Any, schema: Schema, spec: DatasetSpec, has_target: bool =
         has_one_feature = len({feature.position for feature in schema.features}) == 1
         # Under a header, a lone column is read so that the message can name the missing target.
         needs_one = has_one_feature and (has_names or not has_target)
-        reading = NewRowsSpec(**options, width=len(schema.columns), needs_one_column=needs_one)
+        categories = {text.casefold() for own in schema.features for text in own.categories or ()}
+        reading = NewRowsSpec(
+            **options,
+            width=len(schema.columns),
+            needs_one_column=needs_one,
+            keeps_empty_rows=not has_target,
+            categories=frozenset(categories),
+        )
         table = read_file(source, source.name, reading)
         if _is_libsvm([column.name for column in table.columns]) and table.line_prefix == ":":
             return _with_absent_zeros(table, schema)
@@ -63,16 +73,15 @@ def open_rows(source: Any, schema: Schema, spec: DatasetSpec, has_target: bool =
 def read_rows(table: Table, schema: Schema, spec: DatasetSpec) -> NewRows:
     """Return the features. An unseen category becomes a missing value, with a warning."""
     columns = _locate(table, schema, [feature.position for feature in schema.features])
-    measurements = _measurements(table, schema, spec, columns)
+    measurements, doubts = _measurements(table, schema, spec, columns), Doubts(table)
     dates: dict[int, Dates] = {}
     X: dict[str, Any] = {}
-    warnings: list[str] = []
     for feature in schema.features:
         if feature.categories is not None:
             column = columns[feature.position]
             matched = match(column, feature.categories, measurements.missing, MISSING_CATEGORY)
             X[feature.name] = pd.Categorical.from_codes(matched.codes, feature.categories)
-            warnings += _unseen(feature, matched)
+            doubts.of_categories(feature, matched)
             continue
         if feature.date_part is None:
             X[feature.name] = measurements.numbers(feature)
@@ -80,8 +89,10 @@ def read_rows(table: Table, schema: Schema, spec: DatasetSpec) -> NewRows:
             if feature.position not in dates:
                 dates[feature.position] = measurements.dates(feature)
             X[feature.name] = dates[feature.position].part(feature.date_part)
-        warnings += _far_outside(table, feature, X[feature.name])
-    return NewRows(pd.DataFrame(X, copy=False), (*measurements.notes, *warnings))
+        doubts.of_numbers(feature, X[feature.name])
+    frame = pd.DataFrame(X, copy=False)
+    doubts.of_empty_rows(frame)
+    return NewRows(frame, (*measurements.notes, *doubts.warnings), doubts.by_row())
 
 
 def read_known_target(table: Table, schema: Schema, spec: DatasetSpec) -> Target:
@@ -171,6 +182,9 @@ def _locate(table: Table, schema: Schema, positions: list[int]) -> dict[int, Col
         name = schema.columns[at]
         for spelt, trained, new in indexes:
             before, now = trained[spelt(name)], new.get(spelt(name), [])
+            if len(now) < len(before) and at != schema.target_position:
+                # The target, which new rows lack, may have had a feature's name.
+                before = [other for other in before if other != schema.target_position]
             if len(now) == len(before):
                 found[at] = _readable(table, table.columns[now[before.index(at)]])
                 break
@@ -229,36 +243,3 @@ def _measurements(
             'Set the option "decimal" to "." or ",".'
         )
     return Measurements(table, schema, spec, columns)
-
-
-def _unseen(feature: Feature, matched: Matched) -> Iterator[str]:
-    if not matched.unseen:
-        return
-    count = int(matched.is_unseen.sum())
-    padded = {text.lstrip("0"): text for text in feature.categories or () if text[0] == "0"}
-    lost = next((text for text in matched.unseen if text in padded), None)
-    yield (
-        f"In {quote(feature.column)}, {counted(count, 'row')} {'has' if count == 1 else 'have'} a "
-        f"category that the training table lacks, read as missing: {quoted(matched.unseen, 5)}."
-        + (f" It has {quote(padded[lost])}: were leading zeros lost?" if lost else "")
-    )
-
-
-def _far_outside(table: Table, feature: Feature, values: NDArray[np.float64]) -> Iterator[str]:
-    """Count the values that lie further from the training range than that range is wide."""
-    low, high = feature.low, feature.high
-    if low is None or high is None or feature.date_part not in (None, "days"):
-        return
-    is_far = (values < low - (high - low)) | (values > high + (high - low))
-    if not (count := int(is_far.sum())):
-        return
-
-    def shown(value: float) -> str:
-        return str(np.datetime64(int(value // 1), "D")) if feature.date_part else f"{value:g}"
-
-    row = int(is_far.argmax())
-    yield (
-        f"In {quote(feature.column)}, {counted(count, 'row')} {'lies' if count == 1 else 'lie'} "
-        f"far outside the training range of {shown(low)} to {shown(high)}, "
-        f"{'with' if count == 1 else 'such as'} {shown(values[row])} at {table.place(row)}."
-    )

@@ -1,6 +1,7 @@
 """What each column of a dataset was read as."""
 
 from dataclasses import dataclass
+from typing import Literal
 
 
 @dataclass(frozen=True)
@@ -21,6 +22,10 @@ class Feature:
     # The least and the greatest of its numbers.
     low: float | None = None
     high: float | None = None
+    # Whether every row had a value. Older saved models do not say.
+    is_complete: bool = False
+    # The time zone of its dates, if they had one: a region's name, or an offset such as +02:00.
+    zone: str | None = None
 
 
 @dataclass(frozen=True)
@@ -34,3 +39,5 @@ class Schema:
     # Every column of the table, used or not, under the name that it had there.
     columns: tuple[str, ...]
     target_position: int
+    # None where the table was text throughout, so that only the labels' spelling can tell.
+    label_type: Literal["text", "number"] | None = None

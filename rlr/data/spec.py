@@ -111,3 +111,7 @@ class NewRowsSpec(DatasetSpec):
     # The training table's count of columns, and whether the model uses only one of them.
     width: int
     needs_one_column: bool
+    # Whether a row of empty cells is one to predict, so that the later answers keep their places.
+    keeps_empty_rows: bool
+    # The training table's, in lower case. A last row that starts with one is data, not a footer.
+    categories: frozenset[str]

@@ -23,6 +23,14 @@ class Column:
     kind: Literal["number", "category", "date", "other"] | None = None
     # In a workbook, the cells whose text renders a stored number: their decimal mark is certain.
     stored: NDArray[np.bool_] | None = None
+    # Whether a typed source holds text here, so that a "1" is no number.
+    is_text: bool = False
+
+    @property
+    def label_type(self) -> Literal["text", "number"] | None:
+        """What labels from this column go back to the user as, where the source says."""
+        is_number = pa.types.is_integer(self.cells.type) or pa.types.is_floating(self.cells.type)
+        return "text" if self.is_text else "number" if is_number else None
 
 
 @dataclass(frozen=True, eq=False)
@@ -105,7 +113,7 @@ def find(names: Sequence[str], wanted: str | int, place: str, noun: str) -> int:
 def refuse_options(spec: DatasetSpec, origin: str, form: str, *options: str) -> None:
     """Refuse those of `options` that are set, since they would have no effect."""
     for option in options:
-        if getattr(spec, option) not in (None, (), []):
+        if (value := getattr(spec, option)) not in (None, (), []) and value is not False:
             raise InputError(
                 f'{origin}: the option "{option}" does not apply to {form}. Remove it.'
             )

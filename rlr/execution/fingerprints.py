@@ -143,7 +143,12 @@ def _function_parts(function: types.FunctionType) -> list[Any]:
 def data_digest(dataset: Dataset) -> str:
     """A model may go by the names of columns and categories, so they count too."""
     columns = [digest(as_floats(column)) for _, column in dataset.X.items()]
-    names = [dataset.feature_names, dataset.categories, dataset.test_rows]
+    names = [
+        dataset.feature_names,
+        dataset.categories,
+        dataset.test_rows,
+        dataset.weights_are_counts,
+    ]
     return digest([columns, names, dataset.y, dataset.groups, dataset.times, dataset.weights])
 
 

@@ -32,7 +32,7 @@ class Keys:
         return digest([self.names(dataset, batch), rest])
 
     def _learner(self, learner: Learner, code: UserCode) -> str:
-        fixed = [learner.model, dict(learner.params), learner.preprocess]
+        fixed = [type(learner).__name__, learner.model, dict(learner.params), learner.preprocess]
         used = libraries_of(learner, code.folder)
         self.libraries |= used
         # rlr's models are among the modules that a fit is seen to load.

@@ -63,8 +63,8 @@ ALIASES = {
     ),
     "boosting": Alias(
         "sklearn.ensemble.HistGradientBoostingClassifier",
-        "sklearn.ensemble.HistGradientBoostingRegressor",
-        preprocess="default",
+        "rlr.learners.classic.ScaledBoosting",
+        preprocess={"model": _ENCODER, "params": {"as_frame": True}},
     ),
     "softmax": Alias(f"{_LINEAR}.SoftmaxRegression"),
     "logistic_gd": Alias(f"{_LINEAR}.GradientDescentLogistic"),

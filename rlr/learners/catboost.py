@@ -5,32 +5,41 @@ from typing import Any, ClassVar
 import catboost
 from sklearn.base import RegressorMixin
 
-from rlr.learners.wrapper import MAX_ROUNDS, PATIENCE, Booster, Classifying, categorical_names
-
-# It refuses a parameter under two names, so a default gives way to each of them.
-_SYNONYMS = {
-    "iterations": ("n_estimators", "num_boost_round", "num_trees"),
-    "learning_rate": ("eta",),
-}
+from rlr.learners.booster import MAX_ROUNDS, PATIENCE, Booster, Part
+from rlr.learners.wrapper import Classifying, categorical_names, synonyms_of
 
 
 class _CatBoost(Booster):
     engines = catboost.CatBoostClassifier, catboost.CatBoostRegressor
     defaults: ClassVar = {
+        "iterations": MAX_ROUNDS,
         "early_stopping_rounds": PATIENCE,
+        "learning_rate": 0.08,
         "thread_count": 1,
         "allow_writing_files": False,
     }
+    synonyms = synonyms_of(
+        *("iterations n_estimators num_boost_round num_trees", "early_stopping_rounds od_wait"),
+        *(
+            "learning_rate eta",
+            "depth max_depth",
+            "l2_leaf_reg reg_lambda",
+            "colsample_bylevel rsm",
+        ),
+        *("border_count max_bin", "max_leaves num_leaves", "min_data_in_leaf min_child_samples"),
+        *("loss_function objective", "random_state random_seed"),
+    )
+    of_columns = (
+        *("monotone_constraints", "ignored_features", "feature_weights"),
+        *("first_feature_use_penalties", "per_object_feature_penalties"),
+    )
 
-    def _boost(self, X: Any, y: Any, weights: Any, X_stop: Any, y_stop: Any) -> Any:
-        ours = {"iterations": MAX_ROUNDS, "learning_rate": 0.08}
-        model = self._make(
-            **{k: v for k, v in ours.items() if not {*_SYNONYMS[k]} & {*self.params}}
+    def _boost(self, settings: dict[str, Any], train: Part, stop: Part) -> Any:
+        categories = list(train.X.select_dtypes("integer").columns)
+        to_train, to_stop = (
+            catboost.Pool(X, y, categories, weight=weights) for X, y, weights in (train, stop)
         )
-        categories = list(X.select_dtypes("integer").columns)
-        return model.fit(
-            X, y, categories, sample_weight=weights, eval_set=(X_stop, y_stop), verbose=False
-        )
+        return self.engine(**settings).fit(to_train, eval_set=to_stop, verbose=False)
 
     def _columns(self, X: Any) -> Any:
         # It takes no gap among categories, so they go by number, and a gap is -1.
@@ -38,8 +47,8 @@ class _CatBoost(Booster):
         codes = {name: frame[name].cat.codes for name in categorical_names(frame)}
         return frame.astype({name: float for name in frame if name not in codes}).assign(**codes)
 
-    def predict(self, X: Any) -> Any:
-        return self.model_.predict(self._columns(X), thread_count=1).ravel()
+    def _engine_predict(self, columns: Any) -> Any:
+        return self.model_.predict(columns, thread_count=1)
 
 
 class CatBoostClassifier(Classifying, _CatBoost):

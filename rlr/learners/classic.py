@@ -1,16 +1,23 @@
 """scikit-learn's forests, neighbours and regressors, made to take any table and any unit."""
 
+import warnings
 from typing import Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
 from sklearn.base import BaseEstimator, RegressorMixin
-from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
+from sklearn.ensemble import (
+    HistGradientBoostingRegressor,
+    RandomForestClassifier,
+    RandomForestRegressor,
+)
 from sklearn.linear_model import Ridge
 from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor
 from sklearn.neural_network import MLPRegressor
 from sklearn.svm import SVR
 
+from rlr.core.fitting.weights import fit_takes
+from rlr.learners.target_scale import TargetScale
 from rlr.learners.wrapper import Classifying, Wrapper, categorical_names
 
 
@@ -19,13 +26,15 @@ class _Forest(Wrapper):
 
     engines = RandomForestClassifier, RandomForestRegressor
     defaults: ClassVar = {"n_estimators": 200}
+    of_columns = ("monotonic_cst",)
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         frame = pd.DataFrame(X)
         self.orders_ = {
             name: frame[name].value_counts().index.tolist() for name in categorical_names(frame)
         }
-        self.model_ = self._make().fit(self._columns(frame), y, sample_weight=sample_weight)
+        model = self.engine(**self._settings(frame.columns))
+        self.model_ = model.fit(self._columns(frame), self._target(y), sample_weight=sample_weight)
         return self
 
     def _columns(self, X: Any) -> Any:
@@ -41,6 +50,9 @@ class _Neighbours(Wrapper):
 
     def fit(self, X: Any, y: Any) -> Self:
         params = self.defaults | self.params
+        if self.params.get("n_neighbors", 0) > len(y):
+            message = '"n_neighbors" is above the number of training rows, so all were used.'
+            warnings.warn(message, stacklevel=1)
         self.model_ = self.engine(
             **params | {"n_neighbors": min(params["n_neighbors"], len(y))}
         ).fit(X, y)
@@ -78,7 +90,22 @@ class ScaledSVR(_OnScaledTarget, SVR):
 
 
 class ScaledMLP(_OnScaledTarget, MLPRegressor):
-    pass
+    if not fit_takes(MLPRegressor, "sample_weight"):
+        # Before scikit-learn 1.7 it takes no weights, and callers read that from the signature.
+        def fit(self, X: Any, y: Any) -> Self:  # type: ignore[override]
+            return super().fit(X, y)
+
+
+class ScaledBoosting(TargetScale, HistGradientBoostingRegressor):
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        defaults, names = HistGradientBoostingRegressor().get_params(), ("loss", "scoring", "tol")
+        self._learn_scale(
+            y, {k: getattr(self, k) for k in names if getattr(self, k) != defaults[k]}
+        )
+        return super().fit(X, self._scaled(y), sample_weight)
+
+    def predict(self, X: Any) -> np.ndarray:
+        return self._unscaled(super().predict(X))
 
 
 class ForestClassifier(Classifying, _Forest):

@@ -8,27 +8,38 @@ import pandas as pd
 from interpret import glassbox
 from sklearn.base import RegressorMixin
 
-from rlr.learners.wrapper import Booster, Classifying
+from rlr.learners.booster import Booster, Part
+from rlr.learners.wrapper import Classifying
 
 
 class _EBM(Booster):
-    most_categories = 32
     engines = glassbox.ExplainableBoostingClassifier, glassbox.ExplainableBoostingRegressor
     # Its own 14 bags would repeat the harness's bagging, and five pairs a feature take minutes.
-    defaults: ClassVar = {"outer_bags": 1, "interactions": 10, "n_jobs": 1}
+    defaults: ClassVar = {
+        "outer_bags": 1,
+        "interactions": 10,
+        "max_categories": "auto",
+        "n_jobs": 1,
+    }
+    of_columns = ("monotone_constraints", "interactions", "exclude")
 
-    def _boost(self, X: Any, y: Any, weights: Any, X_stop: Any, y_stop: Any) -> Any:
-        model = self._make()
+    def _boost(self, settings: dict[str, Any], train: Part, stop: Part) -> Any:
+        if "validation_size" in settings:
+            message = '"validation_size" does nothing: rlr chooses the rows to stop on.'
+            warnings.warn(message, stacklevel=1)
+        model = self.engine(**settings)
         # It takes all rows at once, marked 1 to train and -1 to stop on.
-        marks = np.repeat(np.array([1, -1], dtype=np.int8), [len(y), len(y_stop)])
-        if weights is not None:
-            weights = np.append(
-                np.maximum(weights, 1e-12 * weights.max()), np.full(len(y_stop), weights.mean())
-            )
+        marks = np.repeat(np.array([1, -1], dtype=np.int8), [len(train.y), len(stop.y)])
+        weights = None
+        if train.weights is not None:
+            even = np.full(len(stop.y), np.mean(train.weights))
+            weights = np.append(train.weights, even if stop.weights is None else stop.weights)
+            weights = np.maximum(weights, 1e-12 * weights.max())  # It refuses 0.
         bags = np.tile(marks[:, None], model.outer_bags)
+        X, y = pd.concat([train.X, stop.X]), np.append(train.y, stop.y)
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Missing values detected|(Detected|For) multiclass")
-            return model.fit(pd.concat([X, X_stop]), np.append(y, y_stop), weights, bags=bags)
+            return model.fit(X, y, weights, bags=bags)
 
 
 class EBMClassifier(Classifying, _EBM):

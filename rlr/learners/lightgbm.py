@@ -6,35 +6,52 @@ from typing import Any, ClassVar
 import lightgbm
 from sklearn.base import RegressorMixin
 
-from rlr.learners.wrapper import MAX_ROUNDS, PATIENCE, Booster, Classifying
+from rlr.learners.booster import MAX_ROUNDS, PATIENCE, Booster, Part, stopping_weights
+from rlr.learners.wrapper import Classifying
+
+# A split on categories needs `min_data_per_group` rows on each side. LightGBM's own 100 rules out
+# every such split on a short table, so there it is this share of the rows.
+_GROUP_SHARE, _MOST_PER_GROUP = 0.05, 100
+
+
+def _synonyms() -> dict[str, str]:
+    """Ask the library for its names, and prefer those of its scikit-learn classes."""
+    usual = set(inspect.signature(lightgbm.LGBMModel).parameters)
+    groups = lightgbm.basic._ConfigAliases._get_all_param_aliases()
+    return {
+        name: min(usual.intersection(names), default=main)
+        for main, names in groups.items()
+        for name in names
+    }
 
 
 class _LightGBM(Booster):
     engines = lightgbm.LGBMClassifier, lightgbm.LGBMRegressor
     defaults: ClassVar = {
         "n_estimators": MAX_ROUNDS,
+        "early_stopping_round": PATIENCE,
         "learning_rate": 0.05,
         "subsample_freq": 1,
         "n_jobs": 1,
-        "verbose": -1,
+        "verbosity": -1,
     }
-    unlisted = (
-        "extra_trees",
-        "min_data_per_group",
-        "cat_smooth",
-        "cat_l2",
-        "max_bin",
-        "verbose",
-        "verbosity",
-    )
+    synonyms = _synonyms()
+    knows_every_name = True
+    of_columns = ("monotone_constraints", "interaction_constraints")
 
-    def _boost(self, X: Any, y: Any, weights: Any, X_stop: Any, y_stop: Any) -> Any:
-        model = self._make()
+    def _boost(self, settings: dict[str, Any], train: Part, stop: Part) -> Any:
+        per_group = min(max(1, int(_GROUP_SHARE * len(train.y))), _MOST_PER_GROUP)
+        model = self.engine(**{"min_data_per_group": per_group} | settings)
         # Version 4.7 renamed the argument.
         is_new = "eval_X" in inspect.signature(model.fit).parameters
-        rows = {"eval_X": X_stop, "eval_y": y_stop} if is_new else {"eval_set": [(X_stop, y_stop)]}
-        stopping = lightgbm.early_stopping(PATIENCE, verbose=False)
-        return model.fit(X, y, sample_weight=weights, callbacks=[stopping], **rows)
+        rows = {"eval_X": stop.X, "eval_y": stop.y} if is_new else {"eval_set": [stop[:2]]}
+        return model.fit(
+            train.X,
+            train.y,
+            sample_weight=train.weights,
+            eval_sample_weight=stopping_weights(settings, stop),
+            **rows,
+        )
 
 
 class LightGBMClassifier(Classifying, _LightGBM):

@@ -1,26 +1,27 @@
 """What the baselines share: defaults of their own over any parameter of the library's."""
 
+from collections.abc import Iterator
 from typing import Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
 from sklearn.base import BaseEstimator, ClassifierMixin, is_classifier
-from sklearn.model_selection import train_test_split
 
-MAX_ROUNDS = 5000
-# Rounds without a better validation loss after which boosting stops.
-PATIENCE = 50
-
-Validation = tuple[Any, Any]
+from rlr.errors import did_you_mean
+from rlr.learners.target_scale import TargetScale
 
 
-class Wrapper(BaseEstimator):
+class Wrapper(TargetScale, BaseEstimator):
     """`engines` are the library's classifier and regressor."""
 
     engines: ClassVar[tuple[Any, Any]]
     defaults: ClassVar[dict[str, Any]] = {}
-    # Parameters that the library takes although its class does not list them.
-    unlisted: ClassVar[tuple[str, ...]] = ()
+    # The library's other names for a parameter, each with the one that defaults and spaces use.
+    synonyms: ClassVar[dict[str, str]] = {}
+    # Whether `synonyms` holds every name that the library knows, so that any other does nothing.
+    knows_every_name: ClassVar[bool] = False
+    # Parameters whose values may name columns. The library is given positions in their place.
+    of_columns: ClassVar[tuple[str, ...]] = ()
 
     def __init__(self, random_state: int | None = None, **params: Any) -> None:
         self.random_state = random_state
@@ -38,15 +39,43 @@ class Wrapper(BaseEstimator):
     def engine(self) -> Any:
         return self.engines[not is_classifier(self)]
 
-    def _make(self, **params: Any) -> Any:
-        return self.engine(**self.defaults | params | self.get_params())
+    def named_columns(self) -> list[str]:
+        """Return the columns that the parameters name."""
+        given = self._given()
+        return [name for key in self.of_columns for name in _names_in(given.get(key))]
+
+    def _given(self) -> dict[str, Any]:
+        """Return the parameters that were set, each under its one name."""
+        return {self.synonyms.get(name, name): value for name, value in self.get_params().items()}
+
+    def _settings(self, columns: Any = ()) -> dict[str, Any]:
+        """Return the engine's parameters, for a table with these columns."""
+        settings, names = self.defaults | self._given(), list(map(str, columns))
+        for name in self.named_columns():
+            if name not in names:
+                raise ValueError(f'there is no feature "{name}".{did_you_mean(name, names)}')
+        for key in settings.keys() & self.of_columns:
+            settings[key] = value = _by_position(settings[key], names)
+            if key.startswith("monoton") and isinstance(value, dict):
+                settings[key] = [value.get(at, 0) for at in range(len(names))]
+        return settings
+
+    def _target(self, y: Any) -> Any:
+        """Return the training target as the engine is to get it."""
+        if not is_classifier(self):
+            self._learn_scale(y, self._given())
+        return self._scaled(y)
 
     def _columns(self, X: Any) -> Any:
         """Return the table as the library takes it."""
         return X
 
+    def _engine_predict(self, columns: Any) -> Any:
+        return self.model_.predict(columns)
+
     def predict(self, X: Any) -> np.ndarray:
-        return np.ravel(self.model_.predict(self._columns(X)))
+        predicted = np.ravel(self._engine_predict(self._columns(X)))
+        return predicted if is_classifier(self) else self._unscaled(predicted)
 
 
 class Classifying(ClassifierMixin):
@@ -62,53 +91,25 @@ class Classifying(ClassifierMixin):
         return self.model_.predict_proba(self._columns(X))
 
 
-class Booster(Wrapper):
-    """Stops early, on the validation rows that the harness gives it."""
-
-    # For a library that memorises rare categories: it keeps so many, and the rest become one.
-    most_categories: ClassVar[int | None] = None
-
-    def fit(
-        self, X: Any, y: Any, sample_weight: Any = None, validation: Validation | None = None
-    ) -> Self:
-        y = np.asarray(y)
-        if validation is None:  # Inside a pipeline, say.
-            labels = (
-                y if is_classifier(self) and np.unique(y, return_counts=True)[1].min() > 4 else None
-            )
-            rows, held = train_test_split(
-                np.arange(len(y)), test_size=0.2, stratify=labels, random_state=self.random_state
-            )
-            X = pd.DataFrame(X)
-            X, y, validation = X.take(rows), y[rows], (X.take(held), y[held])
-            sample_weight = None if sample_weight is None else np.asarray(sample_weight)[rows]
-        X_stop, y_stop = validation
-        frame = _plainly_named(X)
-        self.categories_ = {
-            name: sorted(frame[name].value_counts().index[: self.most_categories])
-            for name in categorical_names(frame)
-        }
-        self.model_ = self._boost(self._columns(X), y, sample_weight, self._columns(X_stop), y_stop)
-        return self
-
-    def _boost(self, X: Any, y: Any, weights: Any, X_stop: Any, y_stop: Any) -> Any:
-        raise NotImplementedError
-
-    def _columns(self, X: Any) -> Any:
-        """Return the table with its categories numbered, since their text trips the libraries."""
-        frame = _plainly_named(X)
-        numbered = {}
-        for name, kept in self.categories_.items():
-            codes = frame[name].cat.set_categories(kept).cat.codes.to_numpy(dtype=np.intp)
-            codes = np.where((codes < 0) & frame[name].notna(), len(kept), codes)
-            numbered[name] = pd.Categorical.from_codes(codes, range(len(kept) + 1))
-        return frame.assign(**numbered)
-
-
-def _plainly_named(X: Any) -> pd.DataFrame:
-    frame = pd.DataFrame(X)
-    return frame.set_axis([f"x{at}" for at in range(frame.shape[1])], axis=1)
+def synonyms_of(*groups: str) -> dict[str, str]:
+    """Map each name in a group, given with spaces between, to the group's first."""
+    return {name: group.split()[0] for group in groups for name in group.split()}
 
 
 def categorical_names(X: pd.DataFrame) -> list[str]:
     return list(X.select_dtypes("category").columns)
+
+
+def _names_in(value: Any) -> Iterator[str]:
+    """A bare text is left to the library, whose own notation it is."""
+    for item in value if isinstance(value, dict | list | tuple) else ():
+        yield from [item] if isinstance(item, str) else _names_in(item)
+
+
+def _by_position(value: Any, names: list[str]) -> Any:
+    def position(item: Any) -> Any:
+        return names.index(item) if isinstance(item, str) else _by_position(item, names)
+
+    if isinstance(value, dict):
+        return {position(key): item for key, item in value.items()}
+    return type(value)(map(position, value)) if isinstance(value, list | tuple) else value

@@ -1,27 +1,44 @@
 """XGBoost, stopped early."""
 
+import json
 from typing import Any, ClassVar
 
 import xgboost
 from sklearn.base import RegressorMixin
 
-from rlr.learners.wrapper import MAX_ROUNDS, PATIENCE, Booster, Classifying
+from rlr.learners.booster import MAX_ROUNDS, PATIENCE, Booster, Part, stopping_weights
+from rlr.learners.wrapper import Classifying, synonyms_of
 
 
 class _XGBoost(Booster):
-    most_categories = 32
     engines = xgboost.XGBClassifier, xgboost.XGBRegressor
     defaults: ClassVar = {
         "n_estimators": MAX_ROUNDS,
         "early_stopping_rounds": PATIENCE,
         "learning_rate": 0.1,
         "enable_categorical": True,
+        "max_categories": "auto",
         "n_jobs": 1,
     }
+    synonyms = synonyms_of(
+        *("learning_rate eta", "gamma min_split_loss", "reg_alpha alpha", "reg_lambda lambda"),
+        *("n_estimators num_boost_round num_round", "n_jobs nthread", "random_state seed"),
+    )
+    of_columns = ("monotone_constraints", "interaction_constraints")
 
-    def _boost(self, X: Any, y: Any, weights: Any, X_stop: Any, y_stop: Any) -> Any:
-        return self._make().fit(
-            X, y, sample_weight=weights, eval_set=[(X_stop, y_stop)], verbose=False
+    def _boost(self, settings: dict[str, Any], train: Part, stop: Part) -> Any:
+        # It takes positions in these two only as a tuple and as text.
+        if isinstance(signs := settings.get("monotone_constraints"), list):
+            settings["monotone_constraints"] = tuple(signs)
+        if isinstance(groups := settings.get("interaction_constraints"), list | tuple):
+            settings["interaction_constraints"] = json.dumps(groups)
+        return self.engine(**settings).fit(
+            train.X,
+            train.y,
+            sample_weight=train.weights,
+            eval_set=[stop[:2]],
+            sample_weight_eval_set=stopping_weights(settings, stop),
+            verbose=False,
         )
 
 

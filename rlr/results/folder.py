@@ -1,10 +1,14 @@
 """An output folder, held by one process at a time, in which only rlr's own files are replaced."""
 
 import contextlib
+import itertools
 import json
+import os
+import re
+import sys
 from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 from filelock import FileLock, Timeout
 
@@ -18,14 +22,18 @@ LOG = "run.log"
 _LOCK = ".rlr-lock"
 _IGNORED = {_LOCK, f".{_MARKER}.partial", ".DS_Store", ".gitkeep"}
 
-Command = Literal["run", "compare"]
+# The config, data file or table of scores that the folder is about, relative to it.
+_SOURCE = ".rlr-source"
+
+# "report" draws a run's report again, whether `run` or `merge` made it.
+Command = Literal["run", "merge", "compare", "report"]
 
 
 class OutputFolder:
     def __init__(self, path: Path, command: Command) -> None:
         self.path = path
         self.cache = path / "cache"
-        self._command = command
+        self._command: str = command
 
     def log(self, text: str) -> None:
         with (self.path / LOG).open("a", encoding="utf-8") as file:
@@ -38,6 +46,13 @@ class OutputFolder:
     def replace_report(self, files: Mapping[str, bytes]) -> None:
         """Write the report, and remove the files of an earlier one that it has no use for."""
         earlier = self._read_marker()[1:]
+        # A folder that was copied without its hidden files cannot tell its own from the user's.
+        for name in sorted(files.keys() - earlier) if earlier else ():
+            if (path := self.path / name).is_file() and path.stat().st_size:
+                raise InputError(
+                    f"{path}: rlr did not write this file, and its report now needs the name. "
+                    "Move it, and repeat the command."
+                )
         self._write_marker({*earlier, *files})
         self._write(files)
         for name in set(earlier) - set(files):
@@ -64,24 +79,33 @@ class OutputFolder:
             raise InputError(
                 f"{self.path}: written by a newer rlr. Upgrade, or choose another --out."
             )
-        owner = "run" if version else next(iter(self._read_marker()), None)
+        owner = next(iter(self._read_marker()), None)
+        owner = "run" if version and owner != "merge" else owner
+        if self._command == "report":
+            self._command = owner or "run"
         is_empty = {entry.name for entry in self.path.iterdir()} <= _IGNORED
-        if owner != self._command and not is_empty:
+        if owner != self._command and not is_empty and not self._is_an_older_merge():
             raise InputError(
                 f"{self.path}: this folder holds files that `rlr {self._command}` did not write. "
                 "Give --out a new or empty folder."
             )
 
+    def _is_an_older_merge(self) -> bool:
+        """The first merges were marked as runs. Unlike a run with baselines, they own no model."""
+        manifest = _manifest_of(self.path)
+        is_joined = manifest.get("joined") and "own" not in manifest.get("config", {})
+        return self._command == "merge" and bool(is_joined)
+
     def _format_version(self) -> int:
         try:
-            manifest = json.loads((self.path / "manifest.json").read_bytes())
+            manifest = _manifest_of(self.path)
             return int(manifest["format_version"]) if "rlr" in manifest["versions"] else 0
-        except (OSError, ValueError, KeyError, TypeError):
+        except (ValueError, KeyError, TypeError):
             return 0
 
 
 @contextlib.contextmanager
-def claim(path: Path, command: Command) -> Iterator[OutputFolder]:
+def claim(path: Path, command: Command, source: Path | None = None) -> Iterator[OutputFolder]:
     """Hold a new, empty or earlier output folder. The system frees the lock if the process dies."""
     folder = OutputFolder(path, command)
     folder._refuse_if_unrelated()
@@ -94,9 +118,57 @@ def claim(path: Path, command: Command) -> Iterator[OutputFolder]:
         ) from None
     with held:
         folder._write_marker(set(folder._read_marker()[1:]))
+        if source is not None:
+            write_atomically(path / _SOURCE, os.fsencode(_relative(source, path)))
         yield folder
 
 
 def default_folder(source: Path) -> Path:
-    """Return where the report on a config, data file or table of scores goes unless told."""
-    return Path("reports", slug(source.stem))
+    """Return where the report on a config, data file or table of scores goes unless told.
+
+    That is reports/ and the file's name, or a longer name if that folder is another source's.
+    """
+    # `slug` would leave nothing of a name in another script.
+    name = slug(source.stem) if source.stem.isascii() else _in_its_own_letters(source.stem)
+    with_parent = _in_its_own_letters(f"{source.resolve().parent.name}-{name}")
+    names = itertools.chain([name, with_parent], (f"{name}-{n}" for n in itertools.count(2)))
+    folder = next(path for own in names if _is_free_for(path := Path("reports", own), source))
+    if folder.name != name:
+        print(
+            f"{Path('reports', name)} is about another file, so this goes to {folder}.",
+            file=sys.stderr,
+        )
+    return folder
+
+
+def _in_its_own_letters(name: str) -> str:
+    return re.sub(r"[\x00-/:-@\[-^`{-\x7f\s]+", "-", name.lower())[:50].strip("-") or "unnamed"
+
+
+def _is_free_for(folder: Path, source: Path) -> bool:
+    if (folder / _SOURCE).is_file():
+        return os.fsdecode((folder / _SOURCE).read_bytes()) == _relative(source, folder)
+    # A folder from before sources were recorded still says where its study's paths start.
+    manifest = _manifest_of(folder)
+    if not (home := manifest.get("home")):
+        return True
+    paths = [entry.get("path", "") for entry in manifest["config"]["datasets"]]
+    if source.suffix.lower() in (".yaml", ".yml"):
+        return source.parent.resolve() == Path(home)
+    return source.resolve() in [Path(home, path).resolve() for path in paths]
+
+
+def _relative(source: Path, folder: Path) -> str:
+    """Relative, so that a project may be moved as a whole."""
+    try:
+        return os.path.relpath(source.resolve(), folder.resolve())
+    except ValueError:  # They are on different drives.
+        return str(source.resolve())
+
+
+def _manifest_of(folder: Path) -> dict[str, Any]:
+    try:
+        manifest = json.loads((folder / "manifest.json").read_bytes())
+    except (OSError, ValueError):
+        return {}
+    return manifest if isinstance(manifest, dict) else {}

@@ -2,11 +2,13 @@
 
 import json
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict
 
 from rlr.core.metrics import Metric
+from rlr.files import user_path
 
 FORMAT_VERSION = 2
 
@@ -81,6 +83,16 @@ class ModelRecord(_Record):
     threshold: dict[str, Any] | None = None
 
 
+class Part(_Record):
+    """One of the runs that a merge joined: what it takes to fit one of its models again."""
+
+    home: str
+    datasets: list[dict[str, Any]]
+    recipe: dict[str, Any]
+    # By dataset: the learners whose results came from it.
+    learners: dict[str, list[str]]
+
+
 class Manifest(_Record):
     format_version: int = FORMAT_VERSION
     name: str
@@ -100,6 +112,7 @@ class Manifest(_Record):
     recipe: dict[str, Any] = {}
     # The names of the runs that were merged into this one.
     joined: list[str] = []
+    parts: list[Part] = []
     # The checksum of each data file.
     files: dict[str, str] = {}
 
@@ -108,6 +121,32 @@ class Manifest(_Record):
         values = self.model_dump(exclude={"metrics": no_code, "tuning_metrics": no_code})
         return (json.dumps(values, indent=1, ensure_ascii=False) + "\n").encode()
 
+    def entries_of(self, dataset: str) -> list[dict[str, Any]]:
+        """Return the config's entry for a dataset or, if no name tells, those that may be it."""
+        entries = self.config["datasets"]
+        unnamed = [e for e in entries if not e.keys() & {"name", "bundled"} or "openml_suite" in e]
+        return (
+            [entry for entry in entries if entry.get("name", entry.get("bundled")) == dataset]
+            or [e for e in unnamed if Path(e.get("path", "")).name.startswith(f"{dataset}.")]
+            or unnamed
+        )
+
+    def as_run_for(self, dataset: str, learner: str) -> "Manifest":
+        """Return it with the folder, data and recipe of the run that gave these results."""
+        for part in self.parts:
+            if learner in part.learners.get(dataset, ()):
+                config = self.config | {"datasets": part.datasets}
+                update = {"home": part.home, "config": config, "recipe": part.recipe}
+                return self.model_copy(update=update)
+        return self
+
     @property
     def nested(self) -> bool:
         return self.config["protocol"] == "nested"
+
+
+def with_paths_from(home: Path, entry: dict[str, Any]) -> dict[str, Any]:
+    """Return a dataset's entry with its files' paths starting at `home`."""
+    return entry | {
+        key: str(home / user_path(entry[key])) for key in ("path", "test") if key in entry
+    }

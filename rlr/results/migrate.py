@@ -12,10 +12,21 @@ _FORMAT_1_AUCS = [
 ]
 
 
+def _with_todays_paths(value: Any) -> Any:
+    """Format 1 names the logistic aliases by a module that has moved, in pipelines too."""
+    if isinstance(value, dict):
+        return {key: _with_todays_paths(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return list(map(_with_todays_paths, value))
+    is_path = isinstance(value, str) and value.startswith("rlr.models._linear.")
+    return value.replace("._linear.", ".linear.") if is_path else value
+
+
 def migrate(stored: dict[str, Any]) -> dict[str, Any]:
     """Return a manifest in today's shape. The columns that old tables lack are read as blank."""
     if stored["format_version"] > 1:
         return stored
+    stored = stored | {"models": _with_todays_paths(stored["models"])}
     config = {"bagging": False, "regimes": [], "sizes": [], "diagnose": False} | stored["config"]
     config["cv"] = {"vary_seeds": False} | config["cv"]
     tuned_by = config.get("select_by")

@@ -89,6 +89,8 @@ def test_stored_numbers_match_a_category_by_value_but_never_one_with_leading_zer
     assert rows.warnings == (
         'In "a", 1 row has a category that the training table lacks, read as missing: "7". '
         'It has "007": were leading zeros lost?',
+        'In "a", 1 row has no value, first at the new rows, row 4. Every training row had one, so '
+        "the model has not learnt what that means.",
     )
     assert new('a,b\n1.1,0\n"1,10",0\n', dataset).X["a"].isna().tolist() == [True, False]
 
@@ -111,9 +113,18 @@ def test_unseen_categories_and_far_values_are_counted(trained, new):
         "new.csv:3.",
         'In "Code", 3 rows have a category that the training table lacks, read as missing: "b" '
         'and "c".',
+        'In "Code", 1 row has no value, first at new.csv:5. Every training row had one, so the '
+        "model has not learnt what that means.",
         'In "seen", 1 row lies far outside the training range of 2024-01-15 to 2024-03-25, with '
         "2031-01-01 at new.csv:3.",
     )
+    far = "far outside the training range in"
+    assert rows.doubts.tolist() == [
+        "unseen category in Code",
+        f"{far} dose; unseen category in Code; {far} seen",
+        f"{far} dose; unseen category in Code",
+        "unexpected missing value in Code",
+    ]
 
 
 @pytest.mark.parametrize(
@@ -176,7 +187,7 @@ def test_the_training_tables_missing_values_and_the_new_files_both_count(read, n
     dataset = read("a,b,y\n1,u,p\n-999,v,q\n2,none,q\n", missing=["-999", "none"])
     rows = new("a,b\n-999,none\n-,-\n", dataset, missing="-")
     assert rows.X.isna().all(axis=None)
-    assert rows.warnings == ()
+    assert rows.warnings == ("2 rows have no feature to go by, first at new.csv:2.",)
 
 
 def test_columns_without_names_go_by_position_with_or_without_the_target(read, new):
@@ -198,8 +209,8 @@ def test_a_model_of_one_feature_reads_a_file_of_one_column(read, new):
     for text in ("Dose given\n1,5\n2\n", '"dose given"\n1.5\n2\n', "y\tdose given\np\t1.5\nq\t2"):
         assert new(text, numbers).X["dose given"].tolist() == [1.5, 2]
     assert new("1.5\n2\n", numbers, header=False).X["dose given"].tolist() == [1.5, 2]
-    notes = new('dose given\n1\n""\n2\n', numbers, lambda table, *_: table.notes)
-    assert notes == ("Skipped blank lines, the first above line 4.",)
+    for text in ('dose given\n1\n""\n2\n', "dose given\n1\n\n2\n\n"):
+        assert new(text, numbers).X["dose given"].fillna(-1).tolist() == [1, -1, 2]
     words = read("city,y\nOslo,p\nNew York,q\n")
     assert new("city\nOslo\nNew York\n", words).X["city"].tolist() == ["Oslo", "New York"]
 

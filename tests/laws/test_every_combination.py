@@ -7,7 +7,8 @@ from numpy.testing import assert_allclose
 
 import rlr
 from rlr.learners.aliases import ALIASES
-from tests.laws.cases import MODEL, ROWS, SETTINGS, all_cases, pairs_in, possible_pairs
+from tests.laws.cases import MODEL, QUICK, ROWS, SETTINGS, all_cases, pairs_in, possible_pairs
+from tests.studies import classes_table, in_this_process
 
 pytestmark = pytest.mark.filterwarnings("ignore")
 CELL = ["model", "repeat", "fold", "metric"]
@@ -59,7 +60,8 @@ def test_a_model_saved_from_a_folds_training_rows_gives_that_folds_predictions(s
     )
     assert len(reported) >= len(tested) > ROWS / 5
     for name, rows in reported.groupby("model"):
-        rlr.fit(alone.folder, name, out=study.folder / "model.rlr", jobs=1)
+        with in_this_process():
+            rlr.fit(alone.folder, name, out=study.folder / "model.rlr")
         found = rlr.predict(study.folder / "model.rlr", table.iloc[rows["row"]])
         if study.kind == "regression":
             assert_allclose(found["prediction"], rows["score"], rtol=1e-9, atol=1e-9)
@@ -102,3 +104,19 @@ def test_scores_depend_on_no_unit_offset_or_name_nor_on_rows_of_weight_0(study):
         )
         assert after[CELL].equals(before[CELL])
         assert_allclose(after["value"], before["value"], atol=1e-4)
+
+
+def test_names_that_reorder_the_classes_matter_no_more_than_a_seed():
+    X, y = classes_table(240, classes=3)
+    datasets = {names: (X, np.array(list(names))[y]) for names in ("abc", "cab")}
+    models = {a: rlr.Learner(a, params=QUICK.get(a, {})) for a in ALIASES if ALIASES[a].classifier}
+    folds = [(np.arange(120), np.arange(120, 240))]
+
+    def scores(seed, names):
+        cv, chosen = {"outer": folds, "seed": seed}, {name: datasets[name] for name in names}
+        return rlr.benchmark(chosen, models, cv=cv, metrics="auc", debug=True).scores("auc")
+
+    named = scores(0, datasets)
+    by_seed = pd.concat([named[:1], *(scores(seed, ["abc"]) for seed in (1, 2, 3))])
+    allowed = 1e-3 + 2 * (by_seed.max() - by_seed.min())
+    assert list(named.columns[named.diff().iloc[1].abs() > allowed]) == []

@@ -21,12 +21,14 @@ CONTEXTS = {
     "no probabilities": {"model": {"model": "svm"}},
     "regression": {"dataset": {"target": "age", "task": "regression"}},
     "in time": {"dataset": {"time": "date"}},
-    "test file": {"dataset": {"test": "test.csv"}},
+    "test file": {"dataset": {"test": "test.csv"}, "cv": {"folds": 5}},
 }
 # These name a part of the report that needs several datasets and models.
 OF_THE_REPORT = {"name", "control", "alpha", "rope", "contenders", "published", "rank_by"}
 # And these the seed of a model that draws at random, or how to read cells that may not occur.
 OF_ONE_CONTEXT = OF_THE_REPORT | {"seed", "vary_seeds", "weights_are_counts", "task", "dayfirst"}
+# These say what the reader finds by itself.
+INFERRED = [("task", "classification"), ("header", True)]
 
 
 @pytest.fixture(scope="module")
@@ -54,15 +56,22 @@ def observe(values, capsys, with_report):
         datasets += ["heart", "moons"]
     try:
         results = rlr.benchmark(datasets, models, cv=values["cv"], debug=True, **values["study"])
-    except rlr.InputError:
+    except (rlr.InputError, ValueError):  # The second is a fit that failed.
         return None
     if "warning: " in capsys.readouterr().err:
         return None
     if with_report:
-        return str(results.manifest.published) + results._repr_html_() + tables_of(results)
+        shown = [results.manifest.name, str(results.manifest.published), results._repr_html_()]
+        return "".join([*shown, tables_of(results)])
     names = ("predictions", "candidates", "curves", "explanations", "subgroups")
     shown = [getattr(results, name).to_csv() for name in names]
-    return "".join([*shown, results.tasks["warnings"].to_csv()])
+    return "".join(
+        [
+            *shown,
+            results.tasks["warnings"].to_csv(),
+            str([own.rank_by for own in results.manifest.datasets.values()]),
+        ]
+    )
 
 
 def tables_of(results):
@@ -94,14 +103,10 @@ def ignored_settings(context, keys, capsys, with_report=False):
     for section, key in keys:
         for value in SETTINGS[section, key]:
             values = values_in(context)
-            if values[section].get(key) == value or (key, value) == ("task", "classification"):
+            if values[section].get(key) == value or (key, value) in INFERRED:
                 continue
             values[section][key] = value
-            try:
-                after = observe(values, capsys, with_report)
-            except Exception:  # A failed fit is loud too.
-                continue
-            if after == before:
+            if observe(values, capsys, with_report) == before:
                 yield f"{section}.{key}: {value}"
 
 

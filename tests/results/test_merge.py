@@ -6,7 +6,16 @@ import pytest
 import rlr
 from rlr import InputError
 from rlr.results.writing.merge import merge
-from tests.studies import BAYES, ROOT, benchmark, classes_table, fit_here, tables
+from tests.studies import (
+    BAYES,
+    ROOT,
+    benchmark,
+    classes_table,
+    fit_here,
+    in_this_process,
+    tables,
+    write_table,
+)
 
 TUNED = {"model": "softmax", "grid": {"C": [1e-3, 1]}}
 STUDY = {"cv": 2, "metrics": ["auc", "log_loss"], "regimes": ["default", "tuned"]}
@@ -98,3 +107,24 @@ def test_baselines_bring_their_datasets_and_settings_and_only_the_new_model_is_f
     assert len(list((tmp_path / "elsewhere").glob("cache/*.npz"))) == 2
     with pytest.raises(InputError, match=r"baselines: cv\.folds is 3 in this study and 2"):
         benchmark(models={"B": BAYES}, baselines=base.folder, cv=3)
+
+
+def test_every_model_of_runs_from_two_folders_can_be_fitted_after_their_merge(tmp_path):
+    runs = []
+    for at, name in enumerate("ab"):
+        (home := tmp_path / name).mkdir()
+        write_table(home / f"{name}.csv", seed=at)
+        write_table(home / "both.csv", seed=9)
+        (home / f"model_{name}.py").write_text("from sklearn.naive_bayes import GaussianNB as Own")
+        datasets = [{"path": f"{own}.csv", "target": "y"} for own in (name, "both")]
+        runs.append(fit_here(home, cv=2, datasets=datasets, models={name: f"model_{name}.Own"}))
+    merge(runs, tmp_path / "joined")
+    merge(
+        [benchmark("heart", {"c": BAYES}, cv=2), rlr.load(tmp_path / "joined")], tmp_path / "again"
+    )
+    for folder in ("joined", "again"):
+        for model, dataset in (("a", "a"), ("b", "b"), ("a", "both"), ("b", "both")):
+            with in_this_process():
+                assert rlr.fit(tmp_path / folder, model, dataset).name == model
+    extended = benchmark(models={"d": BAYES}, baselines=tmp_path / "joined")
+    assert extended.scores("auc")["d"].notna().sum() == 3

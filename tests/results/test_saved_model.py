@@ -237,3 +237,31 @@ def test_fit_refuses_changed_data_an_unclear_choice_and_to_overwrite_another_fil
         "--dataset one of: moons, blobs" in rlr_command("fit", old, "--out", tmp_path / "m.rlr")[2]
     )
     assert fit(old, "SVM", "moons").params[0].keys() == {"C", "gamma"}
+
+
+def test_fit_finds_the_logistic_aliases_under_the_path_that_format_1_stored(tmp_path):
+    old = shutil.copytree(ROOT / "tests/results/format-1/run", tmp_path / "old")
+    text = (old / "manifest.json").read_text(encoding="utf-8")
+    (old / "manifest.json").write_text(
+        text.replace("sklearn.naive_bayes.GaussianNB", "rlr.models._linear.SoftmaxRegression"),
+        encoding="utf-8",
+    )
+    rows = pd.read_csv(ROOT / "datasets/moons.csv")
+    pd.testing.assert_frame_equal(
+        fit(old, "Bayes", "moons").predict(rows),
+        fit(benchmark("moons", "logistic_l2", cv=2)).predict(rows),
+    )
+
+
+def test_a_threshold_for_a_studys_other_datasets_does_not_stop_a_fit(tmp_path):
+    models = {"L": {"model": "linear", "threshold": "f1"}}
+    folder = fit_here(tmp_path, cv=2, datasets=["heart", "blobs"], models=models).folder
+    assert fit(folder, dataset="blobs").threshold is None
+    assert fit(folder, dataset="heart").threshold > 0
+
+
+def test_an_older_bag_that_was_calibrated_on_the_wrong_scale_predicts_as_it_did_and_says_so():
+    folder = ROOT / "tests/results/format-2"
+    with pytest.warns(UserWarning, match="wrong scale"):
+        found = rlr.predict(folder / "bagged.rlr", folder / "table.csv")
+    pd.testing.assert_frame_equal(found.astype({"id": int}), pd.read_csv(folder / "bagged.csv"))

@@ -1,16 +1,22 @@
-"""A calibration and a threshold, fitted on validation predictions and applied to others."""
+"""The one path from fitted models' predictions to an answer: average, calibrate, threshold.
+
+Inner folds, test folds, the selection of an ensemble and saved models all take it.
+"""
 
 import warnings
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin
 
-from rlr.core.metrics import METRICS, Metric
-from rlr.core.prediction import Array, Prediction, are_tied
+from rlr.core.learner import Learner
+from rlr.core.metrics import METRICS, Metric, first_best
+from rlr.core.prediction import Array, Prediction, are_tied, averaged
 from rlr.core.study import Task
 from rlr.data.dataset import Rows
+from rlr.errors import InputError
 
 # A threshold for a metric is sought among so many quantiles.
 _MOST_THRESHOLDS = 500
@@ -18,58 +24,94 @@ _MOST_THRESHOLDS = 500
 
 @dataclass(frozen=True)
 class Adjustment:
+    """A calibration and a threshold. A saved model that predates a field gets its default."""
+
     calibrator: Any = None
     # What decision values are divided by first, since the optimiser expects them near 1.
     unit: float = 1.0
     threshold: float | None = None
     cuts_decisions: bool = False
+    # Whether it was fitted on decision values, which an average must then keep.
+    reads_decisions: bool = False
+    # Whether the sigmoid falls, as it does for a model that is worse than chance.
+    reverses: bool = False
 
-    def apply(self, prediction: Prediction) -> Prediction:
-        if self.calibrator is not None and (scores := prediction.scores) is not None:
-            probabilities = self.calibrator.predict_proba(scores / self.unit)
-            # Of two classes the order of the rows is as before, and finer in the decision values.
-            decisions = prediction.decisions if scores.shape[1] == 1 else None
-            prediction = replace(
-                prediction,
-                predicted=probabilities.argmax(axis=1),
-                decisions=decisions,
-                probabilities=probabilities,
-            )
+    def answer(
+        self, members: Sequence[Prediction], weights: Sequence[float], classes: int
+    ) -> Prediction:
+        """Return the final answer of one model, a bag, or an ensemble of either."""
+        prediction = self.calibrated(averaged(members, weights, classes, self.reads_decisions))
         if self.threshold is not None and (values := self.cut_values(prediction)) is not None:
             predicted = (values >= self.threshold).astype(np.intp)
             prediction = replace(prediction, predicted=predicted, threshold=self.threshold)
         return prediction
+
+    def calibrated(self, prediction: Prediction) -> Prediction:
+        if self.calibrator is None or (scores := prediction.scores) is None:
+            return prediction
+        probabilities = self.calibrator.predict_proba(scores / self.unit)
+        # Of two classes the order of the rows is as before, and finer in the decision values.
+        keeps_order = scores.shape[1] == 1 and not self.reverses
+        return replace(
+            prediction,
+            predicted=probabilities.argmax(axis=1),
+            decisions=prediction.decisions if keeps_order else None,
+            probabilities=probabilities,
+        )
 
     def cut_values(self, prediction: Prediction) -> Array | None:
         values = prediction.decisions if self.cuts_decisions else prediction.probabilities
         return None if values is None else values[:, -1]
 
 
-def fit_adjustment(task: Task, rows: Rows, validation: Prediction) -> Adjustment:
+def unmet_need(learner: Learner, kind: str, has_probabilities: bool, has_scores: bool) -> str:
+    """Say why a model with these outputs cannot be calibrated or cut as asked, if it cannot."""
+    if learner.adjusts(kind) and not has_scores:
+        return 'the model gives no scores to calibrate or cut. Remove "calibrate" and "threshold".'
+    cuts_probability = kind == "binary" and "probability" in (learner.threshold or {})
+    if cuts_probability and not (has_probabilities or learner.calibrate):
+        return (
+            'the threshold is a probability, and the model gives none. Add "calibrate: true", or '
+            "give a metric's name or {sensitivity: 0.9}."
+        )
+    return ""
+
+
+def fit_adjustment(
+    task: Task,
+    rows: Rows,
+    members: Sequence[Prediction],
+    weights: Sequence[float],
+    with_threshold: bool = True,
+) -> Adjustment:
     """Fit what the learner asks for, to predictions of rows that their models had not seen."""
-    learner, y, weights = task.learner, task.dataset.y[rows], task.dataset.weights_at(rows)
-    adjustment = Adjustment()
-    if validation.scores is None:
+    learner, dataset, adjustment = task.learner, task.dataset, Adjustment()
+    if not learner.adjusts(dataset.kind):
         return adjustment
+    y, row_weights = dataset.y[rows], dataset.relative_weights(rows)
+    validation = averaged(members, weights, len(dataset.classes), keeps_decisions=True)
+    [(rule, goal)] = (learner.threshold or {"": None}).items()
+    if (learner.calibrate or rule != "probability") and len(np.unique(y)) < len(dataset.classes):
+        raise InputError(
+            "the inner folds' validation rows lack a class, so no calibration or threshold can "
+            'be fitted. Change "cv", or give more rows.'
+        )
     if learner.calibrate:
-        adjustment = _calibration(validation, y, weights)
-        validation = adjustment.apply(validation)
-    if learner.threshold is None or task.dataset.kind != "binary":
+        adjustment = _calibration(validation, y, row_weights)
+        validation = adjustment.calibrated(validation)
+    if not (rule and with_threshold and dataset.kind == "binary"):
         return adjustment
-    [(rule, goal)] = learner.threshold.items()
-    probabilities, decisions = validation.probabilities, validation.decisions
     if rule == "probability":
         return replace(adjustment, threshold=goal)
-    cuts_decisions = probabilities is None or (
-        decisions is not None and are_tied(probabilities, decisions)
-    )
-    adjustment = replace(adjustment, cuts_decisions=cuts_decisions)
+    probabilities, decisions = validation.probabilities, validation.decisions
+    if probabilities is None or (decisions is not None and are_tied(probabilities, decisions)):
+        adjustment = replace(adjustment, cuts_decisions=True, reads_decisions=True)
     values = adjustment.cut_values(validation)
     assert values is not None
     if rule == "metric":
-        metric = {**METRICS, **{own.name: own for own in task.metrics}}[goal]
-        return replace(adjustment, threshold=_best_for(metric, values, y, weights))
-    return replace(adjustment, threshold=_meeting(rule, goal, values, y, weights))
+        metric = {**METRICS, **{own.name.lower(): own for own in task.metrics}}[goal.lower()]
+        return replace(adjustment, threshold=_best_for(metric, values, y, row_weights))
+    return replace(adjustment, threshold=_meeting(rule, goal, values, y, row_weights))
 
 
 class Scores(ClassifierMixin, BaseEstimator):
@@ -113,8 +155,12 @@ def _calibration(validation: Prediction, y: Any, weights: Array | None) -> Adjus
     )
     with warnings.catch_warnings(action="ignore"):
         calibrator.fit(scores / unit, y, sample_weight=weights)
+    ends = calibrator.predict_proba(np.array([scores.min(axis=0), scores.max(axis=0)]) / unit)
     # The rows' positions are of no use to a saved model.
-    return Adjustment(calibrator.set_params(cv=None), unit)
+    calibrator.set_params(cv=None)
+    return Adjustment(
+        calibrator, unit, reads_decisions=are_decisions, reverses=bool(ends[0, -1] > ends[1, -1])
+    )
 
 
 def _best_for(metric: Metric, values: Array, y: Any, weights: Array | None) -> float:
@@ -133,7 +179,10 @@ def _best_for(metric: Metric, values: Array, y: Any, weights: Array | None) -> f
         metric.measure(y, Prediction((values >= cut).astype(np.intp)), weights, 2)[0]
         for cut in cuts
     ]
-    return float(cuts[np.nan_to_num(metric.sign * np.array(scores), nan=-np.inf).argmax()])
+    if np.isnan(scores).all():
+        reason = metric.measure(y, Prediction(y), weights, 2)[1] or "it has no value"
+        raise InputError(f"no threshold can be tuned for {metric.label}: {reason}.")
+    return float(cuts[first_best(metric.sign * np.array(scores), weights is not None)])
 
 
 def _meeting(rule: str, goal: float, values: Array, y: Any, weights: Array | None) -> float:
@@ -146,4 +195,6 @@ def _meeting(rule: str, goal: float, values: Array, y: Any, weights: Array | Non
     if rule == "sensitivity":
         return float(-cuts[np.argmax(hits >= goal * hits[-1] * (1 - 1e-12))])
     costs = goal * (hits[-1] - hits) + alarms
-    return float(-cuts[costs.argmin()]) if costs.min() <= goal * hits[-1] else np.inf
+    # The last choice is to call no row positive.
+    cheapest = first_best(-np.append(costs, goal * hits[-1]), weights is not None)
+    return float(np.append(-cuts, np.inf)[cheapest])

@@ -11,7 +11,7 @@ from rlr.core.fitting.batch import Batch, Fold
 from rlr.core.fitting.estimators import stops_early
 from rlr.core.fitting.outputs import predict_rows
 from rlr.core.outcome import Choice, Outcome
-from rlr.core.prediction import Prediction, averaged
+from rlr.core.prediction import Prediction
 from rlr.core.study import Task
 
 
@@ -30,12 +30,30 @@ class Predictor:
     adjustment: Adjustment
     classes: int
 
+    @property
+    def mixes_scales(self) -> bool:
+        """Whether it was fitted on decision values and is applied to mean probabilities.
+
+        Only a model that was saved before `Adjustment.reads_decisions` existed can be.
+        """
+        adjustment = self.adjustment
+        on_decisions = adjustment.cuts_decisions or (
+            adjustment.calibrator is not None and adjustment.calibrator.estimator.are_decisions
+        )
+        averages_probabilities = len(self.members) > 1 and all(
+            hasattr(member.estimator, "predict_proba") for member in self.members
+        )
+        return on_decisions and averages_probabilities and not adjustment.reads_decisions
+
     def predict(self, X: pd.DataFrame) -> Prediction:
         parts = [
             predict_rows(one.preprocessor, one.estimator, X, self.classes) for one in self.members
         ]
-        mean = averaged(parts, [one.weight for one in self.members], self.classes)
-        return self.adjustment.apply(mean)
+        adjustment = self.adjustment
+        if adjustment.calibrator is not None or adjustment.threshold is not None:
+            for fault in (fault for part in parts for fault in part.faults.values()):
+                raise ValueError(fault.error)
+        return adjustment.answer(parts, [one.weight for one in self.members], self.classes)
 
 
 def fit_predictor(task: Task, outcome: Outcome, choice: Choice) -> Predictor:
@@ -49,15 +67,8 @@ def fit_predictor(task: Task, outcome: Outcome, choice: Choice) -> Predictor:
     members = []
     for train, validation in splits:
         seed = resampling.model_seed(task.split)
-        batch = Batch(
-            task.learner,
-            (),
-            train,
-            train[:1],
-            validation if stops else None,
-            seed,
-            resampling.vary_seeds,
-        )
+        stopping = validation if stops else None
+        batch = Batch(task.learner, (), train, train[:1], stopping, seed, resampling.vary_seeds)
         fold = Fold(dataset, batch)
         members += [
             Member(fold.preprocessor, fold.fit(outcome.candidates[at]), w)

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from rlr.core.choosing.adjustment import Adjustment, fit_adjustment
-from rlr.core.metrics import Metric
+from rlr.core.metrics import Metric, first_best
 from rlr.core.outcome import Choice, Outcome
 from rlr.core.prediction import Array, Prediction, averaged, concatenated
 from rlr.core.study import Task
@@ -46,18 +46,19 @@ def mean_over_folds(scores: Sequence[Array]) -> Array:
 
 def final_prediction(task: Task, outcome: Outcome, choice: Choice) -> Prediction:
     """Return what the task reports for its test rows."""
-    mean = averaged(
-        [outcome.test[at] for at in choice], list(choice.values()), len(task.dataset.classes)
-    )
-    return adjustment_for(task, outcome, choice).apply(mean)
+    # Fold by fold, as a saved model holds them, so that the two round alike.
+    by_fold = list(zip(*(outcome.test[at] for at in choice), strict=True))
+    members = [member for fold in by_fold for member in fold]
+    weights = list(choice.values()) * len(by_fold)
+    return adjustment_for(task, outcome, choice).answer(members, weights, len(task.dataset.classes))
 
 
 def adjustment_for(task: Task, outcome: Outcome, choice: Choice) -> Adjustment:
     if not task.learner.adjusts(task.dataset.kind):
         return Adjustment()
-    parts = [concatenated(outcome.validation[at]) for at in choice]
-    mean = averaged(parts, list(choice.values()), len(task.dataset.classes))
-    return fit_adjustment(task, np.concatenate(outcome.validation_rows), mean)
+    members = [concatenated(outcome.validation[at]) for at in choice]
+    rows = np.concatenate(outcome.validation_rows)
+    return fit_adjustment(task, rows, members, list(choice.values()))
 
 
 def _choice(task: Task, outcome: Outcome, regime: str, metric: Metric, merit: Array) -> Choice:
@@ -68,8 +69,7 @@ def _choice(task: Task, outcome: Outcome, regime: str, metric: Metric, merit: Ar
         return {} if position in outcome.errors else {position: 1.0}
     if np.isnan(merit).all():
         return {}
-    # A tie goes to the first.
-    best = int(np.nanargmax(merit))
+    best = first_best(merit, task.dataset.weights is not None)
     return _ensemble(task, outcome, metric, merit, best) if regime == "ensembled" else {best: 1.0}
 
 
@@ -84,28 +84,22 @@ def _ensemble(task: Task, outcome: Outcome, metric: Metric, merit: Array, best: 
         for at, own in enumerate(merit)
         if not np.isnan(own)
     }
-    if task.learner.calibrate:
-        pooled = {
-            at: adjustment_for(task, outcome, {at: 1.0}).apply(own) for at, own in pooled.items()
-        }
+    is_weighted = task.dataset.weights is not None
 
-    def merit_of(prediction: Prediction) -> float:
-        return np.nan_to_num(metric.sign * task.measure(rows, prediction, metric)[0], nan=-np.inf)
+    def merit_of(parts: Sequence[Prediction], weights: Sequence[float]) -> float:
+        cuts = metric.needs not in ("scores", "probabilities")
+        answer = fit_adjustment(task, rows, parts, weights, cuts).answer(parts, weights, classes)
+        return np.nan_to_num(metric.sign * task.measure(rows, answer, metric)[0], nan=-np.inf)
 
-    members, mean = [best], pooled[best]
-    steps = [merit_of(mean)]
-    for size in range(1, ENSEMBLE_ROUNDS):
-        if mean.scores is None and classes:  # Votes cannot be added to one at a time.
-            trials = {
-                at: averaged([*map(pooled.__getitem__, members), own], [1] * (size + 1), classes)
-                for at, own in pooled.items()
-            }
-        else:
-            trials = {at: averaged([mean, own], [size, 1], classes) for at, own in pooled.items()}
-        merits = {at: merit_of(trial) for at, trial in trials.items()}
-        members.append(max(merits, key=merits.__getitem__))
-        mean = trials[members[-1]]
-        steps.append(merits[members[-1]])
+    members, parts, weights = [best], [pooled[best]], [1.0]
+    steps = [merit_of(parts, weights)]
+    for size in range(2, ENSEMBLE_ROUNDS + 1):
+        merits = [merit_of([*parts, own], [*weights, 1]) for own in pooled.values()]
+        members.append(list(pooled)[first_best(np.array(merits), is_weighted)])
+        steps.append(max(merits))
+        parts, weights = [*parts, pooled[members[-1]]], [*weights, 1]
+        if parts[0].scores is not None or not classes:  # Votes have no running mean.
+            parts, weights = [averaged(parts, weights, classes, keeps_decisions=True)], [size]
     # Rounding must not pass for a gain.
     kept = members[: 1 + int(np.argmax(np.array(steps) >= max(steps) - 1e-12 * abs(max(steps))))]
     return {at: count / len(kept) for at, count in sorted(Counter(kept).items())}

@@ -14,13 +14,14 @@ from typing import Any
 import numpy as np
 
 from rlr.core.fitting import explanation
-from rlr.core.fitting.estimators import make_estimator, takes
+from rlr.core.fitting.estimators import make_estimator
 from rlr.core.fitting.mesh import mesh
 from rlr.core.fitting.outputs import answer, predict_rows, predicted, with_scores
-from rlr.core.fitting.preprocessing import Encoder, make_preprocessor
-from rlr.core.learner import Candidate, Learner
+from rlr.core.fitting.preprocessing import Encoder, make_preprocessor, warn_of_merged_categories
+from rlr.core.fitting.weights import fit_takes, fit_weighted, warn_of_unusual_unit, warn_unweighted
+from rlr.core.learner import BuiltInLearner, Candidate, Learner
 from rlr.core.metrics import Metric
-from rlr.core.prediction import Failure, Finding, Prediction, Seconds, one_line
+from rlr.core.prediction import Array, Failure, Finding, Prediction, Seconds, one_line
 from rlr.data.dataset import Dataset, Rows
 
 # One dataset's encoded splits, kept for the next learner. On a small table, encoding takes longer
@@ -102,10 +103,10 @@ class Fold:
 
     def __init__(self, dataset: Dataset, batch: Batch, encoded: Encoded | None = None) -> None:
         self._dataset, self._batch, self._classes = dataset, batch, len(dataset.classes)
-        self._y, self._weights = dataset.y[batch.train], dataset.weights_at(batch.train)
+        self._y = dataset.y[batch.train]
         if self._classes and len(np.unique(self._y)) < self._classes:
             raise ValueError("an inner fold has no training rows of some class; use fewer folds")
-        preprocessor = make_preprocessor(batch.learner.preprocess, batch.seed)
+        preprocessor = make_preprocessor(batch.learner, batch.seed)
         if (
             encoded is not None
             and isinstance(preprocessor, Encoder)
@@ -122,6 +123,8 @@ class Fold:
         else:
             prepared = self._prepare(preprocessor)
         self.preprocessor, self._train, self._test, self._validation, self._mesh = prepared
+        if isinstance(self.preprocessor, Encoder):
+            warn_of_merged_categories(self.preprocessor.merged_)
 
     def _prepare(self, preprocessor: Any) -> tuple[Any, ...]:
         """Return the fitted preprocessor, then the rows to train on, predict, stop on and draw."""
@@ -129,6 +132,8 @@ class Fold:
         X = dataset.X.take(batch.train)
         if isinstance(preprocessor, Encoder):
             whole = dataset.X[: len(dataset.y) - dataset.test_rows]
+            if dataset.weights is not None:
+                whole = whole[dataset.weights[: len(whole)] > 0]
             X = preprocessor.fit(X, None, whole, batch.scale_on_all_rows).transform(X)
         elif preprocessor is not None:
             # A target encoder treats its own training rows differently.
@@ -153,13 +158,34 @@ class Fold:
         np.random.seed(self._batch.seed)  # noqa: NPY002
         estimator = self._estimator(candidate)
         # Copies, since an estimator may work in place and the next one needs the same rows.
-        extras: dict[str, Any] = {}
-        if self._validation is not None:
-            extras["validation"] = self._validation.copy(), self._dataset.y[self._batch.validation]
-        if keyword := self._weights_keyword(estimator):
-            extras[keyword] = np.array(self._weights)
-        estimator.fit(self._train.copy(), self._y.copy(), **extras)
+        X, y, weights = self._train.copy(), self._y.copy(), self._weights(self._batch.train)
+        extras = self._stopping_arguments(estimator)
+        if weights is None:
+            estimator.fit(X, y, **extras)
+            return estimator
+        if not (
+            isinstance(self._batch.learner, BuiltInLearner) or self._dataset.weights_are_counts
+        ):
+            warn_of_unusual_unit(weights)
+        fit_weighted(estimator, X, y, weights, **extras)
         return estimator
+
+    def _weights(self, rows: Rows) -> Array | None:
+        if isinstance(self._batch.learner, BuiltInLearner):
+            return self._dataset.relative_weights(rows, self._batch.train)
+        return self._dataset.weights_at(rows)
+
+    def _stopping_arguments(self, estimator: Any) -> dict[str, Any]:
+        if (rows := self._batch.validation) is None:
+            return {}
+        arguments: dict[str, Any] = {"validation": (self._validation.copy(), self._dataset.y[rows])}
+        if self._dataset.weights is None:
+            return arguments
+        if fit_takes(estimator, "validation_weight"):
+            return arguments | {"validation_weight": self._weights(rows)}
+        message = "fit names no validation_weight, so it stops early on unweighted rows."
+        warnings.warn(message, stacklevel=1)
+        return arguments
 
     def predict(self, candidate: Candidate) -> Prediction:
         started = _clocks()
@@ -190,7 +216,8 @@ class Fold:
 
     def predict_grid(self) -> Iterator[Prediction | Failure]:
         estimator, n = self._estimator({}), len(self._test)
-        self._weights_keyword(estimator)
+        if self._dataset.weights is not None:
+            warn_unweighted(estimator)
         rows = np.asarray(self._test) if self._mesh is None else np.vstack([self._test, self._mesh])
         started = _clocks()
         outputs = estimator._predict_grid(
@@ -212,13 +239,6 @@ class Fold:
 
     def _estimator(self, candidate: Candidate) -> Any:
         return make_estimator(self._batch.learner, candidate, self._batch.seed, self._batch.reseed)
-
-    def _weights_keyword(self, estimator: Any) -> str | None:
-        keyword = None if self._weights is None else takes(estimator, "sample_weight")
-        if self._weights is not None and keyword is None:
-            message = "fit takes no sample_weight, so the rows' weights count in the scores alone."
-            warnings.warn(message, stacklevel=1)
-        return keyword
 
 
 def _clocks() -> Any:

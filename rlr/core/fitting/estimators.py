@@ -68,11 +68,11 @@ def build(value: Any) -> Any:
         # YAML has no tuples, which a pipeline's (name, estimator) pairs should be.
         is_step = len(value) > 1 and isinstance(value[0], str) and is_description(value[1])
         return tuple(items) if is_step else type(value)(items)
-    return clone(value) if _is_estimator(value) else value
+    return clone(value) if is_estimator(value) else value
 
 
 def parameters(estimator: Any) -> dict[str, Any]:
-    return estimator.get_params() if _is_estimator(estimator) else {}
+    return estimator.get_params() if is_estimator(estimator) else {}
 
 
 def make_estimator(learner: Learner, candidate: Candidate, seed: int, reseed: bool = False) -> Any:
@@ -84,10 +84,10 @@ def make_estimator(learner: Learner, candidate: Candidate, seed: int, reseed: bo
 def seeded(estimator: Any, seed: int, reseed: bool = False, given: Any = ()) -> Any:
     """Seed what is left at None or, with `reseed`, at its default. Keep default threads to one."""
     inner = {
-        f"{name}__": part for name, part in parameters(estimator).items() if _is_estimator(part)
+        f"{name}__": part for name, part in parameters(estimator).items() if is_estimator(part)
     }
     for prefix, owner in ({"": estimator} | inner).items():
-        if not (_is_estimator(owner) and hasattr(owner, "set_params")):
+        if not (is_estimator(owner) and hasattr(owner, "set_params")):
             if not prefix and getattr(owner, "random_state", 0) is None:
                 owner.random_state = seed
             continue
@@ -123,18 +123,6 @@ def _inherits_threads(estimator: Any) -> bool:
     return type(estimator).__init__.__module__.startswith("sklearn.")
 
 
-def takes(estimator: Any, argument: str) -> str | None:
-    """Return the keyword under which `fit` takes this argument, looking into a pipeline's end."""
-    if argument in inspect.signature(estimator.fit).parameters:
-        return argument
-    if isinstance(steps := getattr(estimator, "steps", None), list) and hasattr(
-        steps[-1][1], "fit"
-    ):
-        inner = takes(steps[-1][1], argument)
-        return inner and f"{steps[-1][0]}__{inner}"
-    return None
-
-
 def stops_early(learner: Learner) -> bool:
     """Tell whether the model's `fit` asks for validation rows."""
     fit = getattr(factory_of(learner.model), "fit", None)
@@ -164,7 +152,7 @@ def plain(value: Any) -> Any:
         }
     if isinstance(value, list | tuple | range):
         return [plain(item) for item in value]
-    if _is_estimator(value):
+    if is_estimator(value):
         defaults = _defaults(type(value))
         own = plain(value.get_params(deep=False))
         changed = {k: v for k, v in own.items() if repr(v) != repr(plain(defaults.get(k)))}
@@ -174,7 +162,7 @@ def plain(value: Any) -> Any:
     return re.sub(r" at 0x[0-9a-fA-F]+", "", repr(value))
 
 
-def _is_estimator(value: Any) -> bool:
+def is_estimator(value: Any) -> bool:
     return hasattr(value, "get_params") and not isinstance(value, type)
 
 

@@ -1,6 +1,8 @@
 """Imputing, scaling and encoding, fitted on a split's training rows."""
 
-from typing import Any, Self
+import warnings
+from collections.abc import Iterable, Sequence
+from typing import Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
@@ -12,9 +14,11 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
 from rlr.core.fitting.estimators import build, seeded
+from rlr.core.learner import BuiltInLearner, Learner
 from rlr.core.prediction import Array
 from rlr.data.dataset import as_matrix
 from rlr.data.limits import MAX_CELLS
+from rlr.models.parameters import COUNT, NONE
 from rlr.wording import counted, quote
 
 
@@ -23,12 +27,22 @@ class Encoder(TransformerMixin, BaseEstimator):
 
     A column that is constant in the training rows is all zeros, so that the others keep their
     places from fold to fold. `compact` drops it, for models that depend on the number of columns.
-    With `max_categories`, a feature's rarer categories are all zeros too.
+    With `max_categories`, a feature's rarer categories are all zeros too. A category that the
+    training rows lack counts as missing, as it does in a saved model's new rows. `as_frame` keeps
+    the names, for models with parameters that name a column.
     """
 
-    def __init__(self, compact: bool = False, max_categories: int | None = None) -> None:
+    parameter_rules: ClassVar = {"max_categories": COUNT | NONE}
+    # For saved models that predate them.
+    as_frame: bool = False
+    seen_: Sequence[Array] = ()
+
+    def __init__(
+        self, compact: bool = False, max_categories: int | None = None, as_frame: bool = False
+    ) -> None:
         self.compact = compact
         self.max_categories = max_categories
+        self.as_frame = as_frame
 
     def fit(
         self,
@@ -53,7 +67,12 @@ class Encoder(TransformerMixin, BaseEstimator):
         self.columns_ = ColumnTransformer(
             [("numbers", numbers, is_number), ("categories", categories, ~is_number)]
         ).fit(train)
-        self.levels_ = levels
+        self.levels_, self.seen_ = levels, [np.unique(codes) for codes in train[:, ~is_number].T]
+        self.merged_ = [
+            name
+            for name, kept, seen in zip(X.columns[~is_number], levels, self.seen_, strict=True)
+            if len(seen) > len(kept)
+        ]
         self.varies_ = self._informative(train)
         if not self.varies_.any():
             raise ValueError("every feature is constant in the training rows")
@@ -71,11 +90,21 @@ class Encoder(TransformerMixin, BaseEstimator):
         self.names_ = [name for name, kept in zip(names, self.kept_, strict=True) if kept]
         return self
 
-    def transform(self, X: pd.DataFrame) -> Array:
-        encoded = self.columns_.transform(self._matrix(X))
+    def transform(self, X: pd.DataFrame) -> Any:
+        matrix = self._matrix(X)
+        for at, seen in zip(np.flatnonzero(self.sizes_), self.seen_, strict=False):
+            matrix[~np.isin(matrix[:, at], seen), at] = self.sizes_[at]
+        encoded = self.columns_.transform(matrix)
         encoded = np.ascontiguousarray(encoded if self.kept_.all() else encoded[:, self.kept_])
         encoded[:, ~self.varies_[self.kept_]] = 0
-        return encoded
+        if not self.as_frame:
+            return encoded
+        # A column may be named like another's category, as "plan=a" is.
+        is_repeated = pd.Index(self.names_).duplicated()
+        names = [
+            f"{name} ({at})" if is_repeated[at] else name for at, name in enumerate(self.names_)
+        ]
+        return pd.DataFrame(encoded, columns=names, copy=False)
 
     def get_feature_names_out(self, input_features: Any = None) -> NDArray[Any]:
         return np.array(self.names_, dtype=object)
@@ -118,8 +147,36 @@ def _sizes(X: pd.DataFrame) -> NDArray[np.intp]:
     return np.array([len(getattr(dtype, "categories", ())) for dtype in X.dtypes])
 
 
-def make_preprocessor(preprocess: Any, seed: int) -> Any:
+class SeenCategories(TransformerMixin, BaseEstimator):
+    """Leaves a table as it is, but a category that the training rows lack becomes missing."""
+
+    def fit(self, X: pd.DataFrame, y: Any = None) -> Self:
+        self.categories_ = {
+            at: X.iloc[:, at].cat.remove_unused_categories().cat.categories.tolist()
+            for at in np.flatnonzero(_sizes(X)).tolist()
+        }
+        return self
+
+    def transform(self, X: pd.DataFrame) -> pd.DataFrame:
+        X = X.copy(deep=False)
+        for at, seen in self.categories_.items():
+            X.isetitem(at, X.iloc[:, at].cat.set_categories(seen))
+        return X
+
+
+def warn_of_merged_categories(columns: Iterable[str]) -> None:
+    for name in columns:
+        warnings.warn(
+            f'The rarer categories of {quote(name)} were merged into one. "max_categories" under '
+            '"params" sets how many are kept.',
+            stacklevel=1,
+        )
+
+
+def make_preprocessor(learner: Learner, seed: int) -> Any:
     """Return a new transformer, or None if the model takes the table as it is."""
-    if isinstance(preprocess, str):
-        return None if preprocess == "none" else Encoder()
-    return seeded(build(preprocess), seed)
+    if not isinstance(learner.preprocess, str):
+        return seeded(build(learner.preprocess), seed)
+    if learner.preprocess != "none":
+        return Encoder()
+    return SeenCategories() if isinstance(learner, BuiltInLearner) else None

@@ -3,7 +3,7 @@
 import contextlib
 import warnings
 from collections.abc import Callable, Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -13,6 +13,7 @@ from pandas.tseries.api import guess_datetime_format
 
 from rlr.data.columns.numbers import AmbiguousError, cell_error, plain_numbers, without
 from rlr.data.columns.spellings import DATE, MISSING_CATEGORY, matches
+from rlr.data.columns.zones import zone_of
 from rlr.data.table import Column, Table
 from rlr.errors import InputError
 
@@ -38,13 +39,32 @@ class Dates:
     # Each row's place among them.
     codes: NDArray[np.int32]
     dayfirst: bool | None
+    # Which of the distinct cells give a time zone.
+    has_zone: NDArray[np.bool_]
+
+    def zone(self) -> str | None:
+        """Return the one time zone whose clock all the cells show, if there is one."""
+        if not self.has_zone.any() or (self.has_zone != self.local.notna()).any():
+            return None
+        return zone_of(self.local[self.has_zone], self.universal[self.has_zone])
+
+    def on_the_clock_of(self, zone: str) -> "Dates":
+        """Move the cells that give a zone to this one, and take the others to be in it."""
+        moved = self.universal.tz_localize("UTC").tz_convert(zone).tz_localize(None)
+        # An hour that occurs twice is taken as the second, and one that is skipped as the next.
+        taken = self.local.tz_localize(zone, np.zeros(len(moved), dtype=bool), "shift_forward")
+        return replace(
+            self,
+            local=moved.where(self.has_zone, self.local),
+            universal=self.universal.where(self.has_zone, taken.tz_convert(None)),
+        )
 
     def part(self, name: str) -> NDArray[np.float64]:
         moments = self.universal if name == "days" else self.local
         return PARTS[name](moments).to_numpy(dtype=np.float64)[self.codes]
 
-    def varying_parts(self) -> list[str]:
-        parts = [name for name in PARTS if pd.Series(self.part(name)).nunique() > 1]
+    def varying_parts(self, among: NDArray[np.bool_]) -> list[str]:
+        parts = [name for name in PARTS if pd.Series(self.part(name)[among]).nunique() > 1]
         # Within one day, the two say the same.
         return (
             ["hour"]
@@ -74,7 +94,7 @@ def read_dates(
     with contextlib.suppress(pa.ArrowInvalid):  # Arrow is quick, and takes ISO 8601 alone.
         spelt[:200].cast(pa.timestamp("us"))  # A long cast is slow to fail.
         moments = pd.DatetimeIndex(spelt.cast(pa.timestamp("us")).to_numpy())
-        return Dates(moments, moments, codes, dayfirst)
+        return Dates(moments, moments, codes, dayfirst, np.zeros(len(moments), dtype=bool))
     places, distinct = pd.factorize(spelt.to_numpy())
     texts = pd.Series(distinct, dtype=object)
 
@@ -115,7 +135,8 @@ def read_dates(
     def by_cell(moments: pd.Series) -> pd.DatetimeIndex:
         return pd.DatetimeIndex(moments.reindex(places))
 
-    return Dates(by_cell(local), by_cell(universal), codes, dayfirst)
+    is_zoned = has_zone.reindex(places, fill_value=False).to_numpy(dtype=bool)
+    return Dates(by_cell(local), by_cell(universal), codes, dayfirst, is_zoned)
 
 
 def _parse(texts: pd.Series, leads_with_day: pd.Series) -> pd.Series:

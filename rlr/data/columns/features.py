@@ -33,9 +33,16 @@ class Features:
 
 
 def read_features(
-    table: Table, positions: list[int], categorical: set[int], spec: DatasetSpec
+    table: Table,
+    positions: list[int],
+    categorical: set[int],
+    spec: DatasetSpec,
+    counts: NDArray[np.bool_],
 ) -> Features:
-    """Convert the columns at `positions`, leaving out those that hold nothing to learn from."""
+    """Convert the columns at `positions`, leaving out those that hold nothing to learn from.
+
+    `counts` marks the rows whose weight is not 0.
+    """
     read: dict[int, NumberColumn | Coded | Dates] = {}
     empty, notes = [], []
     for at in positions:
@@ -60,7 +67,7 @@ def read_features(
         notes.append(f"Left out {quoted(empty)}, in which every value is missing.")
 
     named = dict(zip(_distinct_names(table, list(read), notes), read.values(), strict=True))
-    columns = dict(_converted(named, list(read), spec, notes))
+    columns = dict(_converted(named, list(read), spec, notes, counts))
     if not columns:
         raise InputError(
             f"{table.origin}: no feature is left beside the target. {' '.join(notes)}".strip()
@@ -94,6 +101,7 @@ def _converted(
     positions: list[int],
     spec: DatasetSpec,
     notes: list[str],
+    counts: NDArray[np.bool_],
 ) -> Iterator[tuple[Feature, Any]]:
     marks = {
         mark for kind in named.values() if isinstance(kind, NumberColumn) for mark in kind.proof
@@ -101,7 +109,9 @@ def _converted(
     for at, (name, kind) in zip(positions, named.items(), strict=True):
         if isinstance(kind, Coded):
             yield (
-                Feature(name, name, at, kind.values),
+                Feature(
+                    name, name, at, kind.values, is_complete=bool((kind.codes[counts] >= 0).all())
+                ),
                 pd.Categorical.from_codes(kind.codes, kind.values),
             )
         elif isinstance(kind, NumberColumn):
@@ -109,24 +119,28 @@ def _converted(
             decimal = kind.mark(decimal_option(spec), marks) if kind.marks else None
             is_grouped = bool(kind.marks - {decimal})
             feature = Feature(name, name, at, decimal=decimal, has_thousands=is_grouped)
-            yield _with_range(feature, values), values
+            yield _with_range(feature, values[counts]), values
         else:
-            parts = [part for part in kind.varying_parts() if f"{name} ({part})" not in named]
+            parts = [part for part in kind.varying_parts(counts) if f"{name} ({part})" not in named]
             notes.append(
                 f"Turned the dates or times in {quote(name)} into features: {listed(parts)}."
                 if parts
                 else f"Left out {quote(name)}, whose dates do not vary."
             )
+            zone = kind.zone()
             for part in parts:
-                feature = Feature(f"{name} ({part})", name, at, None, part, kind.dayfirst)
+                feature = Feature(
+                    f"{name} ({part})", name, at, None, part, kind.dayfirst, zone=zone
+                )
                 values = kind.part(part)
-                yield _with_range(feature, values), values
+                yield _with_range(feature, values[counts]), values
 
 
 def _with_range(feature: Feature, values: NDArray[np.float64]) -> Feature:
     if np.isnan(values).all():
         return feature
-    return replace(feature, low=float(np.nanmin(values)), high=float(np.nanmax(values)))
+    low, high = float(np.nanmin(values)), float(np.nanmax(values))
+    return replace(feature, low=low, high=high, is_complete=not np.isnan(values).any())
 
 
 def decimal_option(spec: DatasetSpec) -> str | None:

@@ -2,6 +2,7 @@
 
 import math
 import re
+import unicodedata
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
@@ -23,6 +24,8 @@ class Matched:
     is_unseen: NDArray[np.bool_]
     # The unseen texts, in order of appearance.
     unseen: tuple[str, ...]
+    # The texts that matched only in another letter case or spacing, each with its category.
+    recased: dict[str, str]
 
 
 def match(
@@ -33,19 +36,25 @@ def match(
     absent = {same_value(tidy(text).lower()) for text in missing}
     is_stored = column.kind == "number" or (column.stored is not None and column.stored.any())
     is_stored = is_stored or str(column.cells.type) != "string"
+    recased: dict[str, str] = {}
 
     def code(text: str) -> int:
         if same_value(text.lower()) in absent:
             return _MISSING
         found = known.find(text, bool(is_stored))
-        return found if found is not None else _MISSING if text.lower() in usual else _UNSEEN
+        if found is not None or text.lower() in usual:
+            return _MISSING if found is None else found
+        if len(alike := known.folded.get(_folded(text), [])) != 1:
+            return _UNSEEN
+        recased[text] = categories[alike[0]]
+        return alike[0]
 
     encoded = as_text(column.cells).dictionary_encode().combine_chunks()
     texts = [tidy(text) for text in encoded.dictionary.to_pylist()]
     lookup = np.array([code(text) for text in texts], dtype=np.intp)
     codes = lookup[encoded.indices.to_numpy()]
     unseen = dict.fromkeys(texts[at] for at in np.flatnonzero(lookup == _UNSEEN))
-    return Matched(np.maximum(codes, _MISSING), codes == _UNSEEN, tuple(unseen))
+    return Matched(np.maximum(codes, _MISSING), codes == _UNSEEN, tuple(unseen), recased)
 
 
 class _Known:
@@ -54,7 +63,9 @@ class _Known:
     def __init__(self, categories: Sequence[str]) -> None:
         self.exact = {same_value(text): at for at, text in enumerate(categories)}
         self.respelt: dict[str | float, list[int]] = {}
+        self.folded: dict[str, list[int]] = {}
         for at, text in enumerate(categories):
+            self.folded.setdefault(_folded(text), []).append(at)
             for key in {*_respellings(text, is_stored=True)}:
                 self.respelt.setdefault(key, []).append(at)
 
@@ -64,7 +75,14 @@ class _Known:
         for key in _respellings(text, is_stored):
             if len(found := self.respelt.get(key, [])) == 1:
                 return found[0]
-        return self.exact.get(_TRUTHS[text.lower()]) if text.lower() in _TRUTHS else None
+        if text.lower() in _TRUTHS:
+            return self.exact.get(_TRUTHS[text.lower()])
+        truth = next((word for word, digit in _TRUTHS.items() if digit == same_value(text)), "")
+        return found[0] if len(found := self.respelt.get(truth, [])) == 1 else None
+
+
+def _folded(text: str) -> str:
+    return " ".join(unicodedata.normalize("NFKC", text).casefold().split())
 
 
 def _respellings(text: str, is_stored: bool) -> list[str | float]:

@@ -7,6 +7,7 @@ from functools import cached_property
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from rlr.data.columns.categories import as_text
@@ -22,6 +23,7 @@ from rlr.wording import quote
 
 # The two readings of 1.234 are a thousand times apart, so this much room still tells them apart.
 _LEEWAY = 10
+_TRUTH = r"^\s*(true|false)\s*$"
 
 
 class Measurements:
@@ -44,6 +46,25 @@ class Measurements:
         return without_sentinels(numbers, values, self.missing)
 
     def dates(self, feature: Feature) -> Dates:
+        """Return the dates on the training table's clock, whose hours and weekdays were learnt."""
+        dates, name = self._dates_as_written(feature), quote(feature.column)
+        if feature.zone is None:
+            if dates.has_zone.any():
+                self.notes.append(
+                    f"The times in {name} have a zone, and no single one is known for the training "
+                    "table's. Their hours and weekdays are taken as written."
+                )
+            return dates
+        moved = dates.on_the_clock_of(feature.zone)
+        if (dates.has_zone != dates.local.notna()).any():
+            self.notes.append(
+                f"Took the times in {name} that give no zone to be in {feature.zone}."
+            )
+        elif not moved.local.equals(dates.local):
+            self.notes.append(f"Moved the times in {name} to the training zone, {feature.zone}.")
+        return moved
+
+    def _dates_as_written(self, feature: Feature) -> Dates:
         column = self._date_column(self.columns[feature.position])
         try:
             return read_dates(self.table, column, self.missing, self.spec.dayfirst)
@@ -101,6 +122,10 @@ class Measurements:
 
     def _number_column(self, column: Column) -> NumberColumn:
         is_text = pa.types.is_string(column.cells.type)
+        if is_text and matches(column.cells[:200], _TRUTH).any():  # A column of 1 and 0, respelt.
+            for word, digit in (("true", "1"), ("false", "0")):
+                cells = pc.replace_substring_regex(column.cells, rf"(?i)^\s*{word}\s*$", digit)
+                column = replace(column, cells=cells)
         if not is_text or column.kind != "number":
             column = replace(column, kind=None if is_text else "number")
         numbers = NumberColumn.of(self.table, column, self.missing, is_settled=True)

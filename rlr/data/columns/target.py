@@ -35,6 +35,19 @@ def read_target(table: Table, column: Column, spec: DatasetSpec) -> Target:
     return (_numbers if spec.task == "regression" else _classes)(table, column, spec)
 
 
+def as_the_counted_rows_have_it(
+    target: Target, table: Table, at: int, counts: NDArray[np.bool_], spec: DatasetSpec
+) -> Target:
+    """Read the target again, so that rows of weight 0 decide neither its kind nor its classes."""
+    counted_table = table.only(counts)
+    found = read_target(counted_table, counted_table.columns[at], spec)
+    if found.classes == target.classes:
+        return target
+    y = np.full(len(counts), found.y[0])
+    y[counts] = found.y
+    return replace(found, is_known=target.is_known, y=y)
+
+
 def with_numbers_for_classes(dataset: Dataset) -> Dataset | None:
     """Return the dataset as a regression, if nothing said otherwise and its labels are numbers."""
     numbers = np.array([as_number(label) for label in dataset.classes])

@@ -37,6 +37,7 @@ from rlr.wording import counted, quote
 _USUAL_CELL_LENGTH = 8
 _TABS = Dialect("\t", '"')
 _COMMA_NUMBER_OR_BLANK = re.compile(r"\s*(?:[-+]?\d+(?:,\d+)?\s*)?")
+_BLANK_LINE = re.compile(r"^ *\n", re.MULTILINE)
 _NEEDS_TWO = "A table needs a target and a feature"
 
 
@@ -69,9 +70,12 @@ def read_delimited(file: TextFile, head: list[str], line_count: int, spec: Datas
     for line in table.lines[np.isin(table.lines, list(body.short))][:1]:
         raise body.too_short(line)
     notes = [f"Skipped {counted(body.comments, 'comment line')}."] if body.comments else []
-    # In a lone column, a blank line may have been meant as a missing value.
-    if is_lone and (blank := np.diff(table.lines, prepend=heading.first_line - 1) > 1).any():
-        notes.append(f"Skipped blank lines, the first above line {table.lines[blank.argmax()]:,}.")
+    if heading.keeps_empty_rows:
+        # A blank line is no row. Within a lone column it is how spreadsheets save an empty cell.
+        is_blank = np.isin(table.lines, body.blank_lines)
+        table = table.only(
+            ~is_blank | (is_lone & (table.lines < table.lines[~is_blank].max(initial=0)))
+        )
     is_usual = is_lone or dialect.sep in ", "
     return replace(table, point_is_usual=is_usual, notes=(*table.notes, *notes))
 
@@ -104,6 +108,7 @@ class _Body:
         self.lines = [np.empty(0, dtype=np.int64)]
         self.short: dict[int, int] = {}  # Line to its count of fields.
         self.comments = 0
+        self.blank_lines: list[int] = []
         self.next_line = heading.first_line
 
     def read(self, stream: TextIO, block_length: int) -> None:
@@ -125,7 +130,9 @@ class _Body:
     def _split_regular(self, text: str, line_count: int) -> list[pa.Array] | None:
         """Split a block in which each line is one row of the usual width, or return None."""
         mark, width = self.dialect.quote, self.heading.width
-        if self.heading.fields < width:
+        if self.heading.fields < width or (
+            self.heading.keeps_empty_rows and _BLANK_LINE.search(text)
+        ):
             return None
         if mark in text:
             is_padded = self.dialect.sep != " " and re.search(f" (?={mark}[^{mark}])", text)
@@ -186,7 +193,10 @@ class _Body:
 
     def _is_data(self, row: Row) -> bool:
         if not row.span:
-            return False
+            is_quoted = row.cells == [""] and self.heading.width == 1
+            if len(row.cells) < max(2, self.heading.width) and not is_quoted:
+                self.blank_lines.append(row.line)
+            return self.heading.keeps_empty_rows
         # "#12" may be an id, so a comment has a space after its mark or no separator.
         mark = "#" if len(row.cells) == 1 else "# "
         is_comment = len(row.cells) != self.heading.fields and row.cells[0].startswith(mark)
@@ -197,6 +207,8 @@ class _Body:
         width, count = self.heading.width, len(row.cells)
         if row.span > width:
             raise too_wide(row, self.heading, f"{self.origin}:{row.line}")
+        if not row.span:
+            return [""] * width
         if count < width:
             self.short[row.line] = count
         elif count < self.heading.fields and row.span < width:

@@ -66,8 +66,12 @@ class Heading:
     # Where the target seems to be. It is checked later, with the other options.
     target: set[int]
     notes: tuple[str, ...]
-    # New rows have no label to show that they are data, so few pass for footers.
-    is_of_new_rows: bool
+    # Set for new rows. They have no label to show that they are data, so few pass for footers.
+    new_rows: NewRowsSpec | None
+
+    @property
+    def keeps_empty_rows(self) -> bool:
+        return self.new_rows is not None and self.new_rows.keeps_empty_rows
 
 
 def read_heading(top: list[Row], spec: DatasetSpec, origin: str, line_prefix: str) -> Heading:
@@ -81,8 +85,8 @@ def read_heading(top: list[Row], spec: DatasetSpec, origin: str, line_prefix: st
         notes.append(
             f"Skipped {counted(start, 'line')} above the table, from {quote(top[0].filled[0])}."
         )
-    is_new = isinstance(spec, NewRowsSpec)
-    if not rest and not (is_new and spec.header is False):
+    new = spec if isinstance(spec, NewRowsSpec) else None
+    if not rest and not (new and (spec.header is False or first.names(spec.target))):
         raise InputError(
             f"{origin}: there is only one row, so no data under a header. Check the file."
         )
@@ -91,20 +95,21 @@ def read_heading(top: list[Row], spec: DatasetSpec, origin: str, line_prefix: st
         has_header = _is_header(first, rest, spec, f"{origin}{line_prefix}{first.line}")
         if not has_header:
             notes.append("The first row looks like the others, so it was read as data.")
-    body = rest if has_header else [first, *rest]
+    body = rest if has_header and rest else [first, *rest]
     fields = _commonest([len(row.cells) for row in body])
     target = {spec.target} if isinstance(spec.target, int) else first.positions_of(spec.target)
     if not has_header:
         width = max(row.span for row in body if len(row.cells) == fields)
-        if isinstance(spec, NewRowsSpec):  # Among few rows, the last columns may well be empty.
-            width = max(width, min(fields, spec.width))
-        return Heading(first.line, None, width, fields, target, tuple(notes), is_new)
+        if new:  # Among few rows, the last columns may well be empty.
+            width = max(width, min(fields, new.width))
+        line = 1 if new and new.keeps_empty_rows and not start else first.line
+        return Heading(line, None, width, fields, target, tuple(notes), new)
     # A last column may lack a name, but one stray cell there is a shifted row, not a column.
     width = max(first.span, min(len(first.cells), median_high(row.span for row in body)))
     names = [tidy_name(cell) for cell in first.cells[:width]]
     names[0] = names[0].removeprefix("# ")  # As numpy.savetxt writes a header.
     below = first.line + first.height
-    return Heading(below, tuple(names), width, fields, target, tuple(notes), is_new)
+    return Heading(below, tuple(names), width, fields, target, tuple(notes), new)
 
 
 def _commonest(counts: list[int]) -> int:
@@ -115,9 +120,12 @@ def _skip_titles(top: list[Row], spec: DatasetSpec) -> int:
     uncommented = [row for row in top if not row.is_comment] or top
     usual = median_high(len(row.filled) for row in uncommented[len(uncommented) // 2 :])
     fields = _commonest([len(row.cells) for row in uncommented])
+    known = spec.categories if isinstance(spec, NewRowsSpec) and spec.header is False else ()
     for at, row in enumerate(top[:-1]):
         filled, below = row.filled, top[at + 1]
-        if len(filled) == 1 and usual > 1:
+        if filled[0].casefold() in known:
+            is_title = False
+        elif len(filled) == 1 and usual > 1:
             # A lone number may be a row of data whose other cells are missing.
             is_title = not is_number(filled[0]) and not (usual == 2 and row.names(spec.target))
         elif row.is_comment and (len(row.cells) != fields or below.is_comment):
@@ -236,6 +244,7 @@ def make_table(
     notes = list(heading.notes)
     keep = np.ones(len(lines), dtype=bool)
     keep[_rows_equal_to([""] * heading.width, cells)] = False
+    is_empty = ~keep
     if heading.names and len(repeats := _rows_equal_to(heading.names, cells)):
         keep[repeats] = False
         notes.append(
@@ -246,7 +255,11 @@ def make_table(
         if footer is None:
             break
         keep[row] = False
+        # The empty rows around a footer only set it apart.
+        is_empty[np.flatnonzero(keep)[-1] :] = False
         notes.append(f"Skipped line {lines[row]:,}, {quote(footer)}, as a footer.")
+    if heading.keeps_empty_rows:
+        keep |= is_empty
     return replace(table.only(keep), notes=tuple(notes))
 
 
@@ -269,7 +282,9 @@ def _footer_text(cells: Sequence[pa.ChunkedArray], row: int, heading: Heading) -
     column = cells[at]
     # A lone word may be a label, or the one feature of an unlabelled row.
     is_value = " " not in text and (at in heading.target or len(cells) == 2)
-    if heading.is_of_new_rows:
+    if heading.new_rows:
+        if " ".join(text.casefold().split()) in heading.new_rows.categories:
+            return None
         is_value |= at > 0 or len(cells) == 1 or bool(_ID.fullmatch(text))
     is_remark = len(filled) == 1 and not is_number(text) and not is_value
     is_summary = _SUMMARY.fullmatch(text) and all(is_number(other) for _, other in filled[1:])

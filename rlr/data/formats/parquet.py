@@ -61,6 +61,6 @@ def typed_column(name: str, cells: pa.ChunkedArray, stored: pa.DataType) -> Colu
     if pa.types.is_floating(stored) or pa.types.is_decimal(stored):
         return Column(name, cells.cast(pa.float64()), "number")
     try:
-        return Column(name, cells.cast(pa.string()))
+        return Column(name, cells.cast(pa.string()), is_text=_is_text(stored))
     except pa.ArrowException:  # Lists and the like are refused only if they are not dropped.
         return Column(name, cells, "other")

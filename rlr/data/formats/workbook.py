@@ -53,7 +53,7 @@ def read_workbook(path: Path, origin: str, spec: DatasetSpec) -> Table:
     origin, prefix = f"{origin}, sheet {quote(name)}", ", row "
     heading = read_heading(list(islice(_rows(values, 1), _TOP_ROWS)), spec, origin, prefix)
     width, blocks, lines = heading.width, [], []
-    body = _rows(values, heading.first_line)
+    body = _rows(values, heading.first_line, heading.keeps_empty_rows)
     while rows := list(islice(body, rows_per_block(width))):
         for row in rows:
             if row.span > width:
@@ -73,9 +73,9 @@ def read_workbook(path: Path, origin: str, spec: DatasetSpec) -> Table:
     return replace(table, columns=columns, point_is_usual=False, notes=(*notes, *table.notes))
 
 
-def _rows(values: list[list[Any]], first_line: int) -> Iterator[Row]:
+def _rows(values: list[list[Any]], first_line: int, empty_too: bool = False) -> Iterator[Row]:
     for line, cells in enumerate(values[first_line - 1 :], start=first_line):
-        if (row := Row(line, [_text(cell) for cell in cells])).span:
+        if (row := Row(line, [_text(cell) for cell in cells])).span or empty_too:
             yield row
 
 

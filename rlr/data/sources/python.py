@@ -20,11 +20,22 @@ from rlr.errors import InputError, did_you_mean
 
 # The options that may give a column's values in place of its name.
 _ROLES = ("target", "groups", "weights", "time")
+_OF_COLUMNS = (
+    *_ROLES,
+    "drop",
+    "task",
+    "positive",
+    "categorical",
+    "subgroups",
+    "missing",
+    "weights_are_counts",
+)
 
 
 def load_call(spec: DatasetSpec) -> Dataset:
     """Call a function that returns a Dataset, a DataFrame, (X, y) or one of scikit-learn's sets."""
     if isinstance(spec.call, Dataset):
+        refuse_options(spec, spec.name or spec.call.name, "a finished Dataset", *_OF_COLUMNS)
         return spec.call.changed(name=spec.name or spec.call.name)
     is_path = isinstance(spec.call, str)
     origin = spec.call if is_path else getattr(spec.call, "__name__", "the function")
@@ -41,7 +52,7 @@ def load_call(spec: DatasetSpec) -> Dataset:
         ) from error
     name = spec.name or origin.replace(":", ".").rpartition(".")[2]
     if isinstance(result, Dataset):
-        refuse_options(spec, origin, "a finished Dataset", *_ROLES, "drop", "task", "positive")
+        refuse_options(spec, origin, "a finished Dataset", *_OF_COLUMNS)
         return result.changed(name=name)
     if isinstance(result, dict) and {"data", "target"} <= set(result):
         data, names = result["data"], result.get("feature_names")

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from rlr.data.assemble import read_groups, read_subgroups, read_weights
+from rlr.data.assemble import read_groups, read_subgroups, read_weights, weightless_note
 from rlr.data.dataset import Dataset, Split
 from rlr.data.new_rows import open_rows, read_known_target, read_rows
 from rlr.data.spec import FILE_OPTIONS, READING_OPTIONS, DatasetSpec
@@ -50,6 +50,8 @@ def with_test_table(dataset: Dataset, source: Any, spec: DatasetSpec) -> Dataset
             if spec.weights is None
             else read_weights(table, position("weights", spec.weights), reading)
         )
+        if own is not None and not own.all():
+            notes.append(weightless_note(own > 0))
         joined["weights"] = np.append(dataset.weights, np.ones(count) if own is None else own)
     if dataset.times is not None:  # They order the inner folds alone.
         joined["times"] = np.append(dataset.times, np.full(count, np.inf))

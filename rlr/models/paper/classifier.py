@@ -83,6 +83,9 @@ class RLRClassifier(ClassifierMixin, BaseEstimator):
         "solver": one_of("auto", "direct"),
     }
 
+    # The harness reads this, to refuse a longer table before it fits anything.
+    _most_rows: ClassVar = MAX_ROWS
+
     def __init__(
         self,
         c: float = 0.1,

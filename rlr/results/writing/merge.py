@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from rlr.errors import InputError
-from rlr.results.manifest import FORMAT_VERSION, DatasetRecord, Manifest
+from rlr.results.manifest import FORMAT_VERSION, DatasetRecord, Manifest, Part, with_paths_from
 from rlr.results.run import Run
 from rlr.results.schema import TABLES
 from rlr.results.writing.describe import splits_checksum
@@ -98,6 +98,7 @@ def merge(
     """Write the joined run. With `lead`, it has that one's name, settings and datasets."""
     manifest = _joined_manifest(runs, lead)
     owners = _owners(runs, manifest.datasets)
+    manifest = manifest.model_copy(update={"parts": _parts(runs, owners)})
     with RunWriter(folder, manifest) as writer:
         for table in TABLES:
             if scores_only and table in _BY_ROW:
@@ -160,7 +161,11 @@ def _joined_manifest(runs: Sequence[Run], lead: Manifest | None) -> Manifest:
     if lead:
         config["own"] = list(lead.models)
     else:
-        entries = [entry for one in manifests for entry in one.config["datasets"]]
+        entries = list(first.config["datasets"])
+        for name in [name for name in datasets if name not in first.datasets]:
+            giver = next(one for one in manifests if name in one.datasets)
+            home = Path(giver.home if giver.home != first.home else "")
+            entries += [with_paths_from(home, entry) for entry in giver.entries_of(name)]
         config["datasets"] = [
             entry for at, entry in enumerate(entries) if entry not in entries[:at]
         ]
@@ -201,6 +206,18 @@ def _owners(runs: Sequence[Run], datasets: Collection[str]) -> dict[tuple[str, s
         for dataset in set(run.manifest.datasets) & set(datasets):
             owners.setdefault((dataset, None), at)
     return owners
+
+
+def _parts(runs: Sequence[Run], owners: dict[tuple[str, str | None], int]) -> list[Part]:
+    parts: dict[str, Part] = {}
+    for (dataset, learner), at in owners.items():
+        if learner is not None:
+            own = runs[at].manifest.as_run_for(dataset, learner)
+            part = Part(
+                home=own.home, datasets=own.config["datasets"], recipe=own.recipe, learners={}
+            )
+            parts.setdefault(repr(part), part).learners.setdefault(dataset, []).append(learner)
+    return list(parts.values())
 
 
 def _learners(rows: pd.DataFrame, manifest: Manifest) -> list[Any]:

@@ -13,7 +13,7 @@ from rlr.core.fitting.estimators import plain
 from rlr.core.fitting.mesh import SIDE, extent
 from rlr.core.metrics import Metric
 from rlr.core.outcome import Choice, Outcome
-from rlr.core.prediction import Prediction
+from rlr.core.prediction import Prediction, averaged
 from rlr.core.study import Study, Task
 from rlr.data.dataset import Dataset, Rows
 from rlr.results.schema import Block, per_class
@@ -38,10 +38,9 @@ def write_datasets(writer: RunWriter, study: Study) -> None:
             )
             guess = _trivial(dataset, split.training_rows(len(dataset.y)), len(split.test))
             y, weights = dataset.y[split.test], dataset.weights_at(split.test)
-            for metric in study.metrics:
-                if metric.applies_to(dataset.kind):
-                    value = metric.measure(y, guess, weights, len(dataset.classes))[0]
-                    writer.add("trivial", place | {"metric": metric.name, "value": value})
+            for metric in study.metrics_of(dataset):
+                value = metric.measure(y, guess, weights, len(dataset.classes))[0]
+                writer.add("trivial", place | {"metric": metric.name, "value": value})
         for column, values in dataset.subgroups.items():
             block = {
                 "row": np.arange(len(values)),
@@ -50,7 +49,7 @@ def write_datasets(writer: RunWriter, study: Study) -> None:
             }
             writer.add("subgroups", {"dataset": dataset.name, **block})
         if extent(dataset) is not None:
-            rows = np.sort(np.random.default_rng(0).permutation(len(dataset.y))[:_MOST_POINTS])
+            rows = np.sort(np.random.default_rng(0).permutation(dataset.counted)[:_MOST_POINTS])
             x, y = dataset.matrix()[rows].T
             writer.add(
                 "points", {"dataset": dataset.name, "x": x, "y": y, "class": dataset.y[rows]}
@@ -85,7 +84,6 @@ def _named_groups(values: Any) -> Any:
 
 def _trivial(dataset: Dataset, train: Rows, count: int) -> Prediction:
     y, weights = dataset.y[train], dataset.weights_at(train)
-    weights = weights if weights is not None and weights.any() else None
     if not dataset.classes:
         return Prediction(np.full(count, np.average(y, weights=weights)))
     totals = np.bincount(y, weights, minlength=len(dataset.classes))
@@ -186,7 +184,7 @@ def _fit_cpu_seconds(task: Task, outcome: Outcome, regime: str, choice: Choice) 
         return sum(outcome.inner_cpu.get(at, 0.0) for at in searched or choice)
     refits = outcome.test if task.study.resampling.tunes_on_test else choice
     return sum(outcome.inner_cpu.get(at, 0.0) for at in searched) + sum(
-        outcome.test[at].seconds.fit_cpu for at in refits
+        outcome.test[at][0].seconds.fit_cpu for at in refits
     )
 
 
@@ -239,7 +237,10 @@ def _every_prediction(task: Task, outcome: Outcome) -> pa.Table:
         (at, fold, rows, prediction)
         for at, own in outcome.validation.items()
         for fold, (rows, prediction) in enumerate(zip(outcome.validation_rows, own, strict=True))
-    ] + [(at, -1, task.split.test, prediction) for at, prediction in sorted(outcome.test.items())]
+    ] + [
+        (at, -1, task.split.test, averaged(bag, [1] * len(bag), len(task.dataset.classes)))
+        for at, bag in sorted(outcome.test.items())
+    ]
     candidates, folds, row_sets, predictions = zip(*parts, strict=True)
     sizes, rows, dataset = list(map(len, row_sets)), np.concatenate(row_sets), task.dataset
     inner_folds = np.repeat(np.array(folds, dtype=np.int32), sizes)

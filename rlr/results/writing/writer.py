@@ -1,5 +1,6 @@
 """A run's data files, written as its tasks end and put in place once all are whole."""
 
+import contextlib
 import shutil
 from pathlib import Path
 from typing import Any, Self
@@ -8,10 +9,11 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from rlr.errors import InputError
 from rlr.files import slug, write_atomically
 from rlr.results.csv import to_csv
 from rlr.results.manifest import Manifest
-from rlr.results.run import MANIFEST, file_digest
+from rlr.results.run import MANIFEST, Run, file_digest
 from rlr.results.schema import TABLES, Block, block_size, columns_of, frame
 
 _ROWS_HELD = 20_000
@@ -77,8 +79,11 @@ class RunWriter:
             for path in sorted(self._staging.rglob("*.*"))
         ]
         files = {name: file_digest(self._staging / name) for name in names}
-        for stale in self._folder.glob("predictions/[0-9]*_*.parquet"):
-            stale.unlink()
+        with contextlib.suppress(InputError):  # There may be no earlier run.
+            earlier = Run(self._folder).manifest.files
+            for stale in self._folder.glob("predictions/*.parquet"):
+                if f"predictions/{stale.name}" in earlier:
+                    stale.unlink()
         for name in names:
             (self._folder / name).parent.mkdir(exist_ok=True)
             (self._staging / name).replace(self._folder / name)

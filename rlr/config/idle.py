@@ -1,0 +1,117 @@
+"""Warnings of the settings that do nothing in a study, or not what they seem to."""
+
+from collections.abc import Iterator
+
+from rlr.config.problems import Place, Problem
+from rlr.config.reading import Config
+from rlr.config.schema import CrossValidation
+from rlr.core.fitting.estimators import stops_early
+from rlr.core.scorers import UserCall
+from rlr.core.search import grid_size, make_search
+from rlr.core.study import Study
+from rlr.data.columns.categories import same_value
+from rlr.wording import listed
+
+
+def idle_settings(config: Config, study: Study) -> list[Problem]:
+    causes = [*_of_the_study(config, study), *_of_splits(config, study), *_of_models(config, study)]
+    return [
+        Problem(place, f"this does nothing, since {cause}.")
+        for place, cause in causes
+        if place[0] not in config.inherited
+    ] + list(_labels_unlike_positions(study))
+
+
+def _is_tuned(study: Study) -> bool:
+    learners = (learner for own in study.learners.values() for learner in own.values())
+    return any(make_search(learner, 0).size > 1 for learner in learners)
+
+
+def _of_the_study(config: Config, study: Study) -> Iterator[tuple[Place, str]]:
+    settings = config.settings
+    # By kind, `select_by` also ranks. Joined runs must agree on it, whatever they tune.
+    selects = isinstance(settings.select_by, str) and not settings.baselines
+    for key in ("regimes", "optimism", *["select_by"] * selects):
+        if getattr(settings, key) and not _is_tuned(study):
+            yield (key,), "no model has a grid or a search"
+    for at, size in enumerate(settings.sizes):
+        if not any(study.rows_for(size, dataset) for dataset in study.datasets):
+            yield ("sizes", at), f"no dataset's folds can train on {size:g} rows"
+    if (
+        settings.contenders
+        and len(study.datasets) + len(study.learners) < 3
+        and not config.baselines
+    ):
+        yield ("contenders",), "there is nothing to compare"
+    if all(dataset.weights is None for dataset in study.datasets):
+        for at, spec in enumerate(settings.datasets):
+            if spec.weights_are_counts:
+                yield ("datasets", at, "weights_are_counts"), 'the dataset has no "weights"'
+
+
+def _of_splits(config: Config, study: Study) -> Iterator[tuple[Place, str]]:
+    cv, resampling = config.settings.cv, study.resampling
+    learners = [pair for own in study.learners.values() for pair in own.items()]
+    has_inner_folds = (
+        study.bagging
+        or (_is_tuned(study) and not resampling.tunes_on_test)
+        or any(learner.adjusts(kind) for kind, learner in learners)
+    )
+    causes = {}
+    if cv.outer is not None:
+        causes["folds"] = '"outer" makes the folds'
+    if cv.inner is not None:
+        causes["inner_folds"] = '"inner" makes the inner folds'
+    if not has_inner_folds:
+        causes["inner_folds"] = "no model is tuned, bagged, calibrated or cut in inner folds"
+        if not any(stops_early(learner) for _, learner in learners):
+            causes["inner"] = causes["inner_folds"]
+    if all(splits[-1].repeat < cv.repeats - 1 for splits in study.splits.values()):
+        causes["repeats"] = "no dataset's folds are shuffled"
+    if all(dataset.official_splits for dataset in study.datasets):
+        own = "every dataset has its own test file or official splits"
+        causes |= dict.fromkeys(("folds", "repeats"), own)
+        if not (has_inner_folds and resampling.inner is not None and cv.inner is None):
+            causes["outer"] = own
+    for key, cause in causes.items():
+        if getattr(cv, key) != CrossValidation.model_fields[key].default:
+            yield ("cv", key), cause
+
+
+def _of_models(config: Config, study: Study) -> Iterator[tuple[Place, str]]:
+    for name, by_kind in study.learners.items():
+        learner = next(iter(by_kind.values()))
+        if learner.calibrate and set(by_kind) == {"regression"}:
+            yield ("models", name, "calibrate"), "it is for classes, and every target holds numbers"
+        entry = (config.settings.models or {}).get(name)
+        if entry and entry.regressor is not None and "regression" not in by_kind:
+            yield ("models", name, "regressor"), "no target holds numbers"
+        if learner.budget and make_search(learner, 0).size == 1:
+            yield ("models", name, "budget"), "the model has no grid or search to end"
+        if learner.sample and learner.sample >= grid_size(learner.grid):
+            yield ("models", name, "sample"), "the grid has no more points than that"
+
+
+def _labels_unlike_positions(study: Study) -> Iterator[Problem]:
+    """With labels 1 and 2, a user's code is given 0 and 1, so its 1 is the table's 2."""
+    places: list[Place] = [
+        ("models", name)
+        for name, by_kind in study.learners.items()
+        for learner in by_kind.values()
+        for key, value in {**learner.params, **learner.grid}.items()
+        if key.endswith("class_weight")
+        and any(isinstance(own, dict) for own in (value if isinstance(value, list) else [value]))
+    ]
+    calls = [metric.function for metric in study.metrics if metric.formula == "custom"]
+    if any(isinstance(call, UserCall) and not call.label_arguments for call in calls):
+        places.append(("metrics",))
+    for dataset in study.datasets:
+        positions = [str(at) for at in range(len(dataset.classes))]
+        labels = list(map(same_value, dataset.classes))
+        if any(
+            label in positions and label != at for at, label in zip(positions, labels, strict=True)
+        ):
+            coding = listed(f'"{label}" is {at}' for at, label in enumerate(dataset.classes))
+            for place in dict.fromkeys(places):
+                who = "class_weight" if place[0] == "models" else "a function of yours"
+                yield Problem(place, f'{who} counts classes from 0: in "{dataset.name}", {coding}.')

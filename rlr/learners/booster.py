@@ -1,0 +1,134 @@
+"""What the boosting libraries share: stopping early, and categories by number."""
+
+from typing import Any, ClassVar, NamedTuple, Self
+
+import numpy as np
+import pandas as pd
+from sklearn.base import is_classifier
+from sklearn.metrics import log_loss, mean_squared_error
+from sklearn.model_selection import train_test_split
+from sklearn.utils.class_weight import compute_sample_weight
+
+from rlr.core.fitting.preprocessing import warn_of_merged_categories
+from rlr.learners.wrapper import Wrapper, categorical_names
+from rlr.models.parameters import COUNT, NONE, one_of
+
+MAX_ROUNDS = 5000
+# Rounds without a better validation loss after which boosting stops.
+PATIENCE = 50
+# "auto" keeps so many categories of a column, or else also every one with so many rows.
+_FEW_CATEGORIES = 32
+_LEAST_ROWS = 3
+
+
+class Part(NamedTuple):
+    """The rows to train on, or those to stop on."""
+
+    X: Any
+    y: Any
+    weights: Any
+
+
+class Booster(Wrapper):
+    """Stops early, on the validation rows that the harness gives it.
+
+    `max_categories` keeps so many of a column's commonest categories, and merges the rest. Rare
+    ones may be signal or may only be memorised, so "auto" fits both ways and keeps the model with
+    the lower validation loss.
+    """
+
+    parameter_rules: ClassVar = {"max_categories": COUNT | one_of("auto") | NONE}
+
+    def fit(
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any = None,
+        validation: tuple[Any, Any] | None = None,
+        validation_weight: Any = None,
+    ) -> Self:
+        train = Part(pd.DataFrame(X), np.asarray(y), sample_weight)
+        if validation is None:  # Inside a pipeline, say.
+            train, stop = self._set_aside(train)
+        else:
+            stop = Part(pd.DataFrame(validation[0]), np.asarray(validation[1]), validation_weight)
+        settings, y = self._settings(train.X.columns), self._target(train.y)
+        choices = _kept_categories(_plainly_named(train.X), settings.pop("max_categories", None))
+        fits = []
+        for self.categories_ in choices:
+            self.model_ = self._boost(
+                settings.copy(),
+                Part(self._columns(train.X), y, train.weights),
+                Part(self._columns(stop.X), self._scaled(stop.y), stop.weights),
+            )
+            fits.append(
+                (self._loss(stop) if len(choices) > 1 else 0, self.model_, self.categories_)
+            )
+        _, self.model_, self.categories_ = min(fits, key=lambda fit: fit[0])
+        warn_of_merged_categories(
+            str(name)
+            for at, (name, column) in enumerate(train.X.items())
+            if f"x{at}" in self.categories_ and column.nunique() > len(self.categories_[f"x{at}"])
+        )
+        return self
+
+    def _boost(self, settings: dict[str, Any], train: Part, stop: Part) -> Any:
+        raise NotImplementedError
+
+    def _set_aside(self, whole: Part) -> list[Part]:
+        X, y, weights = whole
+        is_stratified = is_classifier(self) and np.unique(y, return_counts=True)[1].min() > 4
+        parts = train_test_split(
+            np.arange(len(y)),
+            test_size=0.2,
+            stratify=y if is_stratified else None,
+            random_state=self.random_state,
+        )
+        return [
+            Part(X.take(rows), y[rows], None if weights is None else np.asarray(weights)[rows])
+            for rows in parts
+        ]
+
+    def _loss(self, rows: Part) -> float:
+        if not is_classifier(self):
+            return mean_squared_error(rows.y, self.predict(rows.X), sample_weight=rows.weights)
+        probabilities = self.predict_proba(rows.X)
+        return log_loss(rows.y, probabilities, sample_weight=rows.weights, labels=self.classes_)
+
+    def _columns(self, X: Any) -> Any:
+        """Return the table with its categories numbered, since their text trips the libraries."""
+        frame = _plainly_named(X)
+        numbered = {}
+        for name, kept in self.categories_.items():
+            codes = frame[name].cat.set_categories(kept).cat.codes.to_numpy(dtype=np.intp)
+            codes = np.where((codes < 0) & frame[name].notna(), len(kept), codes)
+            numbered[name] = pd.Categorical.from_codes(codes, range(len(kept) + 1))
+        return frame.assign(**numbered)
+
+
+def stopping_weights(settings: dict[str, Any], stop: Part) -> list[Any] | None:
+    """Weigh the validation rows as the training loss does, classes' weights included."""
+    by_class = [settings.get("class_weight"), "balanced" if settings.get("is_unbalance") else None]
+    factors = [stop.weights]
+    factors += [compute_sample_weight(own, stop.y) for own in by_class if own is not None]
+    if settings.get("scale_pos_weight") is not None and len(np.unique(stop.y)) == 2:
+        factors.append(np.where(stop.y == stop.y.max(), settings["scale_pos_weight"], 1.0))
+    factors = [factor for factor in factors if factor is not None]
+    return [np.prod(factors, axis=0)] if factors else None
+
+
+def _kept_categories(frame: pd.DataFrame, most: int | str | None) -> list[dict[str, list[Any]]]:
+    """Return the choices to try, each giving every column's kept categories."""
+    counts = {name: frame[name].value_counts() for name in categorical_names(frame)}
+    if most != "auto":
+        return [{name: sorted(own.index[:most]) for name, own in counts.items()}]  # type: ignore[misc]
+    few = {name: sorted(own.index[:_FEW_CATEGORIES]) for name, own in counts.items()}
+    many = {
+        name: sorted({*few[name], *own.index[own >= _LEAST_ROWS]}) for name, own in counts.items()
+    }
+    return [few] if many == few else [few, many]
+
+
+def _plainly_named(X: Any) -> pd.DataFrame:
+    frame = pd.DataFrame(X)
+    return frame.set_axis([f"x{at}" for at in range(frame.shape[1])], axis=1)

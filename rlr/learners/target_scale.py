@@ -1,0 +1,53 @@
+"""A regressor's target, standardised so that its unit and offset change nothing.
+
+The tree libraries hold the target in float32 and compare gains with fixed tolerances. As they
+come, they learn nothing from timestamps or from millionths.
+"""
+
+import re
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+_LOSS_PARAMETERS = ("objective", "loss_function", "loss", "criterion", "metric", "eval_metric")
+# Squared, absolute and quantile losses, as the libraries spell them. Any other, such as Poisson's
+# or Huber's, goes by the target's own zero or unit.
+_UNIT_FREE_LOSS = re.compile(
+    r"(reg:|regression_|mean_|root_mean_)?(squared|absolute|quantile)_?(error)?(:.*)?"
+    r"|regression(_l[12])?|l[12](_root)?|r?mse|mae|friedman_mse",
+    re.IGNORECASE,
+)
+_NEED_THE_ZERO = ("base_score", "reg_sqrt", "scoring")
+_NEED_THE_UNIT = (
+    *("gamma", "min_split_gain", "max_delta_step", "min_impurity_decrease", "ccp_alpha"),
+    *("tol", "early_stopping_min_delta"),
+)
+
+
+class TargetScale:
+    """A mixin. The defaults leave the target as it is, for classes and for older saved models."""
+
+    centre_: float = 0.0
+    spread_: float = 1.0
+
+    def _learn_scale(self, y: Any, params: Mapping[str, Any]) -> None:
+        """`params` are those that the user set. One in the target's units keeps its meaning."""
+        given = {name: value for name, value in params.items() if value is not None}
+        losses = [np.ravel(given[name]) for name in _LOSS_PARAMETERS if name in given]
+        is_unit_free = all(_UNIT_FREE_LOSS.fullmatch(str(loss)) for own in losses for loss in own)
+        self.centre_, self.spread_ = 0.0, 1.0
+        if is_unit_free and not given.keys() & _NEED_THE_ZERO:
+            # One of the values, so that subtracting it is exact.
+            self.centre_ = float(np.quantile(y, 0.5, method="lower"))
+            if not given.keys() & _NEED_THE_UNIT:
+                self.spread_ = float(np.std(np.asarray(y) - self.centre_)) or 1.0
+
+    def _scaled(self, y: Any) -> Any:
+        if (self.centre_, self.spread_) == (0, 1):
+            return y
+        # In float32, two units give the same numbers, and so break ties between splits alike.
+        return ((np.asarray(y) - self.centre_) / self.spread_).astype(np.float32).astype(float)
+
+    def _unscaled(self, predicted: Any) -> np.ndarray:
+        return self.centre_ + self.spread_ * np.asarray(predicted, dtype=float)

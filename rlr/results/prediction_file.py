@@ -1,0 +1,82 @@
+"""The file of predictions that `rlr predict` writes, which replaces only another such file."""
+
+import csv
+import io
+import re
+from collections.abc import Collection
+from pathlib import Path
+
+import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from rlr.errors import InputError
+from rlr.files import write_atomically
+from rlr.results.csv import guard, to_csv, unguard
+from rlr.results.model_file import Card
+from rlr.wording import quote
+
+_PARQUET_MARK = b"rlr_predictions"
+_OUTPUT = re.compile(r"probability_.*|warning", re.DOTALL)
+
+
+def write_predictions(path: Path, table: pd.DataFrame) -> None:
+    content = _to_parquet(table) if is_parquet(path) else to_csv(table)
+    if path.exists() and not path.is_file():  # Such as a pipe.
+        path.write_bytes(content)
+    else:
+        write_atomically(path, content)
+
+
+def is_parquet(path: Path | None) -> bool:
+    return path is not None and path.suffix.lower() in (".parquet", ".pq")
+
+
+def apostrophe_note(table: pd.DataFrame) -> str:
+    """Say which text changes on its way into CSV, if any does."""
+    for name, column in table.items():
+        texts = column.unique() if column.dtype.kind not in "biuf" else ()
+        if text := next((own for own in texts if isinstance(own, str) and guard(own) != own), ""):
+            return (
+                f"In {quote(str(name))}, text such as {quote(text)} gains an apostrophe, so that "
+                "no spreadsheet runs it as a formula. --out FILE.parquet keeps it exact."
+            )
+    return ""
+
+
+def check_holds_predictions(path: Path, card: Card, kept: Collection[str]) -> None:
+    """Refuse a file with content, unless it has the columns that `rlr predict` writes."""
+    if path.is_dir() or (path.is_file() and path.stat().st_size and not _is_ours(path, card, kept)):
+        raise InputError(
+            f"{path}: this exists, and is not what `rlr predict` writes for such a model, so it "
+            "would be lost. Give --out another name."
+        )
+
+
+def _is_ours(path: Path, card: Card, kept: Collection[str]) -> bool:
+    try:
+        if is_parquet(path):
+            return _PARQUET_MARK in (pq.read_schema(path).metadata or {})
+        with path.open(encoding="utf-8", newline="") as file:
+            names = list(map(unguard, next(csv.reader(io.StringIO(file.read(1_000_000))))))
+        first = names.index("prediction")
+    except (ValueError, csv.Error, pa.ArrowException):
+        return False
+    known = {name.casefold() for name in (*card.columns.columns, *kept)}
+    copied = (name.removeprefix("input_") for name in names[:first])
+    # A table whose target is named "prediction" has that shape too.
+    is_training_table = {feature.column for feature in card.columns.features} <= set(names) and (
+        card.columns.target == "prediction"
+    )
+    outputs = names[first + 1 :]
+    # Without probabilities the shape says little, so the other columns must be this model's.
+    is_distinctive = len(outputs) > 1 or all(
+        name.casefold() in known or card.is_identifier(name) for name in copied
+    )
+    return all(map(_OUTPUT.fullmatch, outputs)) and is_distinctive and not is_training_table
+
+
+def _to_parquet(table: pd.DataFrame) -> bytes:
+    stored, buffer = pa.Table.from_pandas(table, preserve_index=False), io.BytesIO()
+    pq.write_table(stored.replace_schema_metadata({_PARQUET_MARK: b""}), buffer)
+    return buffer.getvalue()

@@ -1,0 +1,112 @@
+"""A model file that was tampered with is refused, and never crashes the process."""
+
+import json
+import zipfile
+
+import numpy as np
+import pytest
+import skops.io
+
+import rlr
+from rlr import Learner
+from tests.laws.cases import QUICK
+from tests.studies import benchmark, classes_table, in_this_process
+
+
+def saved(alias, folder, **params):
+    X, y = classes_table(200)
+    X.to_csv(folder / "rows.csv", index=False)
+    learner = Learner(alias, params=QUICK.get(alias, {}) | params)
+    with in_this_process():
+        rlr.fit(benchmark((X, y), learner, cv=2, metrics="auc"), out=folder / "m.rlr")
+    with zipfile.ZipFile(folder / "m.rlr") as archive:
+        return json.loads(archive.read("model.json")), archive.read("predictor.skops")
+
+
+def assert_refused(folder, card, payload, rlr_command):
+    with zipfile.ZipFile(folder / "edited.rlr", "w") as archive:
+        archive.writestr("model.json", json.dumps(card))
+        archive.writestr("predictor.skops", payload)
+    status, output, message = rlr_command("predict", folder / "edited.rlr", folder / "rows.csv")
+    assert (status, output, message.count("edited.rlr: ")) == (2, "", 1)
+    assert "damaged" in message
+
+
+def in_a_tree(field, value):
+    def edit(model):
+        tree = model.model_.estimators_[-1].tree_
+        state = tree.__getstate__()
+        state["nodes"][field][0] = value
+        tree.__setstate__(state)
+
+    return edit
+
+
+def in_histogram_boosting(model):
+    model._predictors[-1][0].nodes["left"][0] = 10**9
+
+
+def in_neighbours(model):
+    np.asarray(model.model_._tree.get_arrays()[1])[5] = 10**12
+
+
+def in_support_vectors(model):
+    model._n_support[0] = 10**8
+
+
+def in_lightgbm(model):
+    booster = model.model_.booster_
+    head, _, rest = booster.model_to_string().partition("left_child=")
+    first, _, rest = rest.partition(" ")
+    # The same length, since the file's header gives each tree's. The root is now its own child.
+    booster.model_from_string(f"{head}left_child={'0' * len(first)} {rest}")
+
+
+def in_xgboost(model):
+    booster = model.model_.get_booster()
+    stored = json.loads(booster.save_raw("json"))
+    stored["learner"]["gradient_booster"]["model"]["trees"][0]["split_indices"][0] = 10**9
+    booster.load_model(bytearray(json.dumps(stored).encode()))
+
+
+@pytest.mark.parametrize(
+    ("alias", "edit"),
+    [
+        ("forest", in_a_tree("left_child", 10**9)),
+        ("forest", in_a_tree("right_child", 0)),
+        ("forest", in_a_tree("feature", 10**9)),
+        ("boosting", in_histogram_boosting),
+        ("knn", in_neighbours),
+        ("svm", in_support_vectors),
+        ("lightgbm", in_lightgbm),
+        ("xgboost", in_xgboost),
+    ],
+    ids=range(8),
+)
+def test_an_index_out_of_range_is_found_even_with_no_checksum(alias, edit, tmp_path, rlr_command):
+    card, payload = saved(alias, tmp_path)
+    predictor = skops.io.loads(payload, trusted=skops.io.get_untrusted_types(data=payload))
+    edit(predictor.members[0].estimator)
+    assert_refused(tmp_path, card, skops.io.dumps(predictor), rlr_command)
+    assert_refused(tmp_path, card | {"sha256": None}, skops.io.dumps(predictor), rlr_command)
+
+
+def test_an_edited_card_is_refused(tmp_path, rlr_command):
+    card, payload = saved("linear", tmp_path)
+    columns = card["columns"]
+    first, *others = columns["features"]
+    assert_refused(
+        tmp_path, card | {"columns": columns | {"classes": ["1", "0"]}}, payload, rlr_command
+    )
+    for change in (
+        {"classes": ["0"]},
+        {"classes": []},
+        {"columns": []},
+        {"target_position": 99},
+        {"features": others},
+        {"features": [first | {"position": 99}, *others]},
+        {"features": [first | {"date_part": "decade"}, *others]},
+        {"features": [first | {"zone": "Nowhere/Land"}, *others]},
+    ):
+        edited = card | {"columns": columns | change, "sha256": None}
+        assert_refused(tmp_path, edited, payload, rlr_command)

@@ -1,4 +1,4 @@
-"""A user's metric is taken in its true direction and for the class that it names, or asked about."""
+"""A user's metric is taken in its true direction and for the class that it names."""
 
 from functools import partial
 

@@ -10,6 +10,7 @@ import zipfile
 import numpy as np
 import pandas as pd
 import pytest
+import sklearn
 import skops.io
 from numpy.testing import assert_allclose
 from sklearn.model_selection import GridSearchCV, KFold, StratifiedKFold
@@ -262,6 +263,10 @@ def test_a_threshold_for_a_studys_other_datasets_does_not_stop_a_fit(tmp_path):
 
 def test_an_older_bag_that_was_calibrated_on_the_wrong_scale_predicts_as_it_did_and_says_so():
     folder = ROOT / "tests/results/format-2"
+    with zipfile.ZipFile(folder / "bagged.rlr") as archive:
+        saved_with = json.loads(archive.read("model.json"))["versions"]["scikit-learn"]
+    if saved_with != sklearn.__version__:
+        pytest.skip("scikit-learn does not promise to run another version's estimators")
     with pytest.warns(UserWarning, match="wrong scale"):
         found = rlr.predict(folder / "bagged.rlr", folder / "table.csv")
     pd.testing.assert_frame_equal(found.astype({"id": int}), pd.read_csv(folder / "bagged.csv"))

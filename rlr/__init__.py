@@ -15,8 +15,8 @@ if _typing.TYPE_CHECKING:
     from rlr.models.energy.classifier import EnergyRLRClassifier
     from rlr.models.energy.regressor import EnergyRLRRegressor
     from rlr.models.paper.classifier import RLRClassifier
-    from rlr.presentation import Results
-    from rlr.saved import Model
+    from rlr.workflow.model import Model
+    from rlr.workflow.presentation import Results
 
 __all__ = [
     "Dataset",
@@ -39,11 +39,11 @@ _HOMES = {
     "EnergyRLRRegressor": "rlr.models.energy.regressor",
     "InputError": "rlr.errors",
     "RLRClassifier": "rlr.models.paper.classifier",
-    "Results": "rlr.presentation",
+    "Results": "rlr.workflow.presentation",
     "benchmark": "rlr.api",
     "fit": "rlr.api",
     "predict": "rlr.api",
-    "Model": "rlr.saved",
+    "Model": "rlr.workflow.model",
     "load": "rlr.api",
     "run": "rlr.api",
     "Dataset": "rlr.data.dataset",

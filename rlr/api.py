@@ -16,13 +16,13 @@ from rlr.config.plan import Plan, make_plan
 from rlr.config.problems import Origin
 from rlr.config.reading import make_config, read_config
 from rlr.files import user_path
-from rlr.presentation import Results
-from rlr.refit import refit
 from rlr.results.folder import default_folder
 from rlr.results.tracebacks import tracebacks
-from rlr.running import Options
-from rlr.saved import Model
-from rlr.study import conduct
+from rlr.workflow.fitting import Options
+from rlr.workflow.model import Model
+from rlr.workflow.presentation import Results
+from rlr.workflow.refit import refit
+from rlr.workflow.study import conduct
 
 _plans: weakref.WeakKeyDictionary[Results, Plan] = weakref.WeakKeyDictionary()
 

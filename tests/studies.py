@@ -21,7 +21,7 @@ import rlr
 from rlr.config.plan import make_plan
 from rlr.config.reading import read_config
 from rlr.execution.workers.local import ThisProcess
-from rlr.study import conduct
+from rlr.workflow.study import conduct
 
 ROOT = Path(__file__).resolve().parents[1]
 SHARED = ROOT.parent / "shared"
@@ -77,8 +77,8 @@ def in_this_process():
     """Run studies with no workers and no report. Yields the list of what gets fitted."""
     pool = _Here()
     with (
-        mock.patch("rlr.running.make_pool", return_value=pool),
-        mock.patch("rlr.refit.make_pool", return_value=pool),
+        mock.patch("rlr.workflow.fitting.make_pool", return_value=pool),
+        mock.patch("rlr.workflow.refit.make_pool", return_value=pool),
         mock.patch("rlr.api.conduct", lambda *given, **_: conduct(*given, renders=False)),
     ):
         yield pool.fitted

@@ -9,7 +9,7 @@ from tests.studies import ROOT
 ORDER = [
     *("errors", "wording", "files", "bundled", "importing"),
     *("models", "data", "core", "learners", "execution", "results", "analysis", "report", "paper"),
-    *("config", "presentation", "running", "study", "saved", "refit", "api", "cli"),
+    *("config", "workflow", "api", "cli"),
 ]
 SOURCES = sorted((ROOT / "rlr").rglob("*.py"))
 

@@ -68,11 +68,7 @@ DATA_OPTIONS: dict[str, dict[str, Any]] = {
         "help": "columns to split scores by",
         **_MANY,
     },
-    "task": {
-        "type": str.lower,
-        "choices": ["classification", "regression"],
-        "help": "whether the target holds classes or numbers",
-    },
+    "task": {"help": "classification or regression"},
     "positive": {"metavar": "LABEL", "help": "the positive class"},
     "missing": {"metavar": "TEXT", "help": "further spellings of a missing value", **_MANY},
     "header": {**_TRUTH, "help": "whether the first row names the columns"},

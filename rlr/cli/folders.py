@@ -9,7 +9,7 @@ from rlr.results.run import Run
 
 
 def report(arguments: Namespace) -> None:
-    from rlr.presentation import render
+    from rlr.workflow.presentation import render
 
     run = Run(arguments.folder)
     run.check()
@@ -19,8 +19,8 @@ def report(arguments: Namespace) -> None:
 
 
 def merge(arguments: Namespace) -> None:
-    from rlr.presentation import render
     from rlr.results.writing import merge as merging
+    from rlr.workflow.presentation import render
 
     runs, out = [Run(folder) for folder in arguments.folders], arguments.out
     if len(runs) < 2:

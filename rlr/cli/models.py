@@ -15,14 +15,14 @@ from rlr.results.prediction_file import (
     is_parquet,
     write_predictions,
 )
-from rlr.saved import Model
 from rlr.wording import counted, listed
+from rlr.workflow.model import Model
 
 
 def fit(arguments: Namespace) -> None:
-    from rlr.refit import refit
     from rlr.results.run import Run
-    from rlr.running import Options
+    from rlr.workflow.fitting import Options
+    from rlr.workflow.refit import refit
 
     check_replaceable(arguments.out)
     run = Run(arguments.folder)

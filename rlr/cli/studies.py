@@ -19,9 +19,9 @@ from rlr.results.folder import default_folder
 from rlr.results.manifest import DatasetRecord
 from rlr.results.run import Run
 from rlr.results.tracebacks import tracebacks
-from rlr.running import Options, TaskFailed
-from rlr.study import conduct
 from rlr.wording import counted, listed
+from rlr.workflow.fitting import Options, TaskFailed
+from rlr.workflow.study import conduct
 
 
 def run(arguments: Namespace) -> int:

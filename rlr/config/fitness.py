@@ -59,7 +59,7 @@ def _unfit_threshold(config: Config, name: str, by_kind: Any) -> Iterator[Proble
     known = {**METRICS, **{metric.name.lower(): metric for metric in config.metrics}}
     of_labels = [key for key, metric in known.items() if metric.needs in ("labels", "predictions")]
     place, threshold = ("models", name, "threshold"), next(iter(by_kind.values())).threshold
-    if threshold and "binary" not in by_kind:
+    if threshold and not any(learner.cuts(kind) for kind, learner in by_kind.items()):
         yield Problem(place, "a threshold is for two classes, which no dataset has. Remove it.")
     elif threshold and threshold.get("metric", of_labels[0]).lower() not in of_labels:
         yield Problem(place, f"name a metric of predicted labels: {', '.join(of_labels)}.")

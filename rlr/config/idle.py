@@ -10,6 +10,7 @@ from rlr.core.scorers import UserCall
 from rlr.core.search import grid_size, make_search
 from rlr.core.study import Study
 from rlr.data.columns.categories import same_value
+from rlr.data.target_types import TARGET_TYPES
 from rlr.wording import listed
 
 
@@ -81,10 +82,11 @@ def _of_splits(config: Config, study: Study) -> Iterator[tuple[Place, str]]:
 def _of_models(config: Config, study: Study) -> Iterator[tuple[Place, str]]:
     for name, by_kind in study.learners.items():
         learner = next(iter(by_kind.values()))
-        if learner.calibrate and set(by_kind) == {"regression"}:
+        roles = {TARGET_TYPES[kind].estimator for kind in by_kind}
+        if learner.calibrate and "classifier" not in roles:
             yield ("models", name, "calibrate"), "it is for classes, and every target holds numbers"
         entry = (config.settings.models or {}).get(name)
-        if entry and entry.regressor is not None and "regression" not in by_kind:
+        if entry and entry.regressor is not None and "regressor" not in roles:
             yield ("models", name, "regressor"), "no target holds numbers"
         if learner.budget and make_search(learner, 0).size == 1:
             yield ("models", name, "budget"), "the model has no grid or search to end"

@@ -16,7 +16,6 @@ from rlr.core.scorers import UnclearDirection, make_metric
 from rlr.errors import did_you_mean
 from rlr.files import slug
 
-DEFAULT_METRICS = ("accuracy", "auc", "rmse", "mae", "r2")
 ASK_DIRECTION = "Say which, as in {name: …, call: …, lower_is_better: true}."
 # A metric names files, beside these.
 _TAKEN = re.compile(

@@ -38,8 +38,8 @@ class Variant:
     """An entry as it would be fitted on classes, on numbers, or on either."""
 
     learner: Learner
-    takes_classes: bool
-    takes_numbers: bool
+    # Of "classifier" and "regressor", those that it can be.
+    roles: set[str]
     problems: list[Problem]
     warnings: list[Problem]
     # Unfitted, at the fixed parameters. None if it cannot be built.
@@ -150,17 +150,18 @@ def check_learner(learner: Learner, place: Place, fixed: Any) -> Variant:
         for name in names
         if estimator is not None and (doubt := misspelt_parameter(estimator, name))
     ]
-    return Variant(learner, *_takes(estimator), problems, warnings, estimator)
+    return Variant(learner, _roles(estimator), problems, warnings, estimator)
 
 
-def _takes(estimator: Any) -> tuple[bool, bool]:
-    """Tell whether an estimator predicts classes, and whether numbers."""
+def _roles(estimator: Any) -> set[str]:
     try:
         classifies, regresses = is_classifier(estimator), is_regressor(estimator)
     except AttributeError:  # It has no tags.
         classifies = regresses = False
     has_scores = hasattr(estimator, "predict_proba") or hasattr(estimator, "decision_function")
-    return not regresses, regresses or not (classifies or has_scores)
+    if regresses:
+        return {"regressor"}
+    return {"classifier"} if classifies or has_scores else {"classifier", "regressor"}
 
 
 def _as_list(axis: Any) -> Any:

@@ -10,16 +10,16 @@ import numpy as np
 from rlr.config.fitness import unfit_settings
 from rlr.config.idle import idle_settings
 from rlr.config.problems import Problem
-from rlr.config.reading import KINDS, Config
+from rlr.config.reading import Config
 from rlr.core.fitting.estimators import plain
 from rlr.core.fitting.preprocessing import Encoder, make_preprocessor
 from rlr.core.learner import Learner
 from rlr.core.resampling import TooFewOfAClass
 from rlr.core.search import make_search
 from rlr.core.study import Study
-from rlr.data.columns.target import with_numbers_for_classes
-from rlr.data.dataset import Dataset, Kind, Split
+from rlr.data.dataset import Dataset, Split, with_numbers_for_classes
 from rlr.data.sources.load import load
+from rlr.data.target_types import TARGET_TYPES
 from rlr.errors import InputError
 from rlr.execution.fingerprints import versions
 from rlr.execution.keys import Keys
@@ -61,7 +61,7 @@ def make_plan(config: Config) -> Plan:
     with config.code.importable():
         loaded = _load_datasets(config)
         datasets = [one.dataset for one in loaded]
-        kinds = [kind for kind in KINDS if any(dataset.kind == kind for dataset in datasets)]
+        kinds = [kind for kind in TARGET_TYPES if any(dataset.kind == kind for dataset in datasets)]
         problems: list[Problem] = []
         learners = _learners(config, datasets, kinds, problems)
         reported = [m for m in config.metrics if any(map(m.applies_to, kinds))]
@@ -196,24 +196,21 @@ def _check_width(config: Config, dataset: Dataset) -> None:
 
 
 def _learners(
-    config: Config, datasets: list[Dataset], kinds: list[Kind], problems: list[Problem]
-) -> dict[str, dict[Kind, Learner]]:
-    learners: dict[str, dict[Kind, Learner]] = {}
+    config: Config, datasets: list[Dataset], kinds: list[str], problems: list[Problem]
+) -> dict[str, dict[str, Learner]]:
+    learners: dict[str, dict[str, Learner]] = {}
     for name, variants in config.models.items():
         for kind in kinds:
             for variant in variants:
-                if variant.takes_numbers if kind == "regression" else variant.takes_classes:
+                if TARGET_TYPES[kind].estimator in variant.roles:
                     learners.setdefault(name, {})[kind] = variant.learner
                     problems += variant.problems
         if name not in learners and config.settings.models:
-            role, read, task = (
-                ("classifier", "numbers", "classification")
-                if kinds == ["regression"]
-                else ("regressor", "classes", "regression")
-            )
+            other = next(t for t in TARGET_TYPES.values() if t.estimator in variants[0].roles)
             message = (
-                f"this is a {role}, and every target was read as {read}. Name another model, or "
-                f'set the dataset\'s "task" to {task}.'
+                f"this is a {other.estimator}, and every target was read as "
+                f"{TARGET_TYPES[kinds[0]].noun}. Name another model, or set the dataset's "
+                f'"task" to {other.task}.'
             )
             problems.append(Problem(("models", name, "model"), message))
     settings = config.settings
@@ -238,7 +235,7 @@ def _uncovered(config: Config, datasets: list[Dataset], learners: dict[str, Any]
     """Find the datasets that no metric or no model applies to."""
     problems = []
     for kind, name in {dataset.kind: dataset.name for dataset in reversed(datasets)}.items():
-        read, metric = ("numbers", "rmse") if kind == "regression" else ("classes", "accuracy")
+        read, metric = TARGET_TYPES[kind].noun, TARGET_TYPES[kind].default_metrics[0]
         cause = f'applies to "{name}", whose target was read as {read}.'
         if not any(one.applies_to(kind) for one in config.metrics):
             problems.append(

@@ -8,7 +8,7 @@ from typing import Any
 from pydantic import ValidationError
 
 from rlr.bundled import bundled
-from rlr.config.metrics import DEFAULT_METRICS, read_metric
+from rlr.config.metrics import read_metric
 from rlr.config.models import Variant, check_learner, unchecked_learners
 from rlr.config.parameters import nested_problems
 from rlr.config.problems import Origin, Place, Problem
@@ -18,8 +18,8 @@ from rlr.core.choosing.selection import REGIMES
 from rlr.core.fitting.estimators import build, import_paths, is_description, plain
 from rlr.core.metrics import Metric
 from rlr.core.resampling import Resampling
-from rlr.data.dataset import Kind
 from rlr.data.spec import SOURCES
+from rlr.data.target_types import TARGET_TYPES
 from rlr.errors import InputError, did_you_mean
 from rlr.execution.user_code import UserCode, collect
 from rlr.files import user_path
@@ -28,7 +28,6 @@ from rlr.paper.protocol import NEEDS_INNER_FOLDS, paper_metrics, paper_resamplin
 from rlr.results.manifest import Manifest, with_paths_from
 from rlr.results.run import Run
 
-KINDS: tuple[Kind, ...] = ("binary", "multiclass", "regression")
 _TEXT_KEYS = ("name", "control", "contenders", "published", "baselines")
 _DATASET_TEXT_KEYS = (
     "name",
@@ -55,7 +54,7 @@ class Config:
     resampling: Resampling
     metrics: list[Metric]
     # For "select_by" and "rank_by": the metric that each kind of dataset goes by.
-    choosers: dict[str, dict[Kind, Metric]]
+    choosers: dict[str, dict[str, Metric]]
     baselines: dict[str, Run]
     # Paths in the settings are relative to its folder.
     code: UserCode
@@ -145,8 +144,8 @@ def _variants(name: str, learners: list[Any], entry: Any, problems: list[Problem
     variants = [check_learner(learner, ("models", name), fixed) for learner in learners]
     if len(variants) == 2:  # A classifier, then a regressor.
         variants = [
-            replace(one, takes_classes=not at, takes_numbers=bool(at))
-            for at, one in enumerate(variants)
+            replace(variant, roles={role})
+            for role, variant in zip(("classifier", "regressor"), variants, strict=True)
         ]
     # Which of two is needed shows only once the data are read.
     if variants and all(variant.problems for variant in variants):
@@ -155,7 +154,10 @@ def _variants(name: str, learners: list[Any], entry: Any, problems: list[Problem
 
 
 def _metrics(values: dict[str, Any], problems: list[Problem]) -> list[Metric]:
-    entries = DEFAULT_METRICS if values.get("metrics") is None else values["metrics"]
+    defaults = [
+        name for target_type in TARGET_TYPES.values() for name in target_type.default_metrics
+    ]
+    entries = defaults if values.get("metrics") is None else values["metrics"]
     metrics: dict[str, Metric] = {}
     for position, entry in enumerate(entries if isinstance(entries, list | tuple) else [entries]):
         if metric := read_metric(entry, ("metrics", position), problems):
@@ -171,13 +173,16 @@ def _metrics(values: dict[str, Any], problems: list[Problem]) -> list[Metric]:
 
 def _choosers(
     key: str, settings: Settings, own: list[Metric], problems: list[Problem]
-) -> dict[Kind, Metric]:
+) -> dict[str, Metric]:
     given, found = getattr(settings, key), {}
     for kind, name in (
-        given if isinstance(given, dict) else dict.fromkeys(KINDS if given else (), given)
+        given if isinstance(given, dict) else dict.fromkeys(TARGET_TYPES if given else (), given)
     ).items():
         place = (key, kind) if isinstance(given, dict) else (key,)
-        if (metric := read_metric(name, place, problems, own)) and metric.applies_to(kind):
+        if kind not in TARGET_TYPES:
+            hint = did_you_mean(kind, TARGET_TYPES) or f" Use: {', '.join(TARGET_TYPES)}."
+            problems.append(Problem(place, f"unknown kind of dataset.{hint}"))
+        elif (metric := read_metric(name, place, problems, own)) and metric.applies_to(kind):
             found[kind] = metric
         elif metric and isinstance(given, dict):
             problems.append(

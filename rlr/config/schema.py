@@ -10,7 +10,6 @@ from rlr.config.axes import MAX_CANDIDATES, Range
 from rlr.config.problems import Place, Problem
 from rlr.core.fitting.estimators import is_description
 from rlr.core.metrics import Needs
-from rlr.data.dataset import Kind
 from rlr.data.spec import DatasetSpec, lower, one_or_many
 from rlr.errors import did_you_mean
 
@@ -41,7 +40,7 @@ _Lower = BeforeValidator(lower)
 # From Python these may be objects. They are checked where they are built.
 _Path = Annotated[Any, WithJsonSchema({"type": "string"})]
 _Object = Annotated[Any, WithJsonSchema({"type": ["string", "object", "null"]})]
-_ByKind = str | dict[Kind, str] | None
+_ByKind = str | dict[str, str] | None
 _Regime = Annotated[Literal["default", "tuned", "ensembled"], _Lower]
 _Size = Annotated[float, Field(strict=True, gt=0, allow_inf_nan=False)]
 _Name = Annotated[str, Field(pattern=r"\S", max_length=200)]

@@ -57,7 +57,7 @@ def _of_numbers(y: Any, rng: np.random.Generator) -> Iterator[Prediction]:
     noise = rng.uniform(-1, 1, len(y))
     flawed = (y + 1, y - 1, y * 1.5, y / 1.5, y + noise, y - noise, rng.permutation(y), 11 - y)
     spreads = (y.mean() + stretch * (y - y.mean()) for stretch in (0, 0.5, 1.2))
-    return map(Prediction, (y, *flawed, *spreads))
+    return (Prediction.of(number=numbers) for numbers in (y, *flawed, *spreads))
 
 
 def _of_classes(y: Any, classes: int, rng: np.random.Generator) -> Iterator[Prediction]:
@@ -68,4 +68,4 @@ def _of_classes(y: Any, classes: int, rng: np.random.Generator) -> Iterator[Pred
         for labels in (y, *flawed):
             probabilities = np.eye(classes)[labels] * (1 - classes * margin) + margin
             decisions = probabilities[:, 1:] if classes == 2 else probabilities
-            yield Prediction(labels, decisions - 0.5, probabilities)
+            yield Prediction.of(label=labels, decision=decisions - 0.5, probability=probabilities)

@@ -4,6 +4,8 @@ from collections.abc import Mapping
 from dataclasses import KW_ONLY, dataclass, field
 from typing import Any
 
+from rlr.data.target_types import TARGET_TYPES
+
 # Values for the parameters that are tuned.
 Candidate = dict[str, Any]
 
@@ -64,9 +66,10 @@ class Learner:
 
     def adjusts(self, kind: str) -> bool:
         """Tell whether its predictions for this kind of dataset are calibrated or cut."""
-        return (self.calibrate and kind != "regression") or (
-            self.threshold is not None and kind == "binary"
-        )
+        return (self.calibrate and TARGET_TYPES[kind].has_classes) or self.cuts(kind)
+
+    def cuts(self, kind: str) -> bool:
+        return self.threshold is not None and TARGET_TYPES[kind].has_positive_class
 
 
 @dataclass(frozen=True, eq=False)

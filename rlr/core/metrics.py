@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rlr.core.prediction import Array, Prediction
+from rlr.data.target_types import TARGET_TYPES
 
 # "predictions" are labels or numbers, whichever the dataset has.
 Needs = Literal["labels", "scores", "probabilities", "numbers", "predictions"]
@@ -42,7 +43,7 @@ class Metric:
         return -1 if self.lower_is_better else 1
 
     def applies_to(self, kind: str) -> bool:
-        return self.needs == "predictions" or (self.needs == "numbers") == (kind == "regression")
+        return self.needs in TARGET_TYPES[kind].metric_inputs
 
     def for_labels(self, labels: tuple[str, ...]) -> "Metric":
         """Return the metric for a dataset's classes, which a user's `pos_label` may name."""

@@ -46,7 +46,7 @@ class Outcome:
     def idle_parameters(self) -> list[str]:
         """Name the tuned parameters that were varied on their own and never moved a prediction."""
         outputs = {
-            at: hash(tuple(own.tobytes() for part in parts for own in part.outputs().values()))
+            at: hash(tuple(own.tobytes() for part in parts for own in part.outputs.values()))
             for at, parts in (self.validation or self.test).items()
         } | dict.fromkeys(self.errors)
         idle = []

@@ -9,6 +9,8 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from rlr.core.outputs import OUTPUTS, vote
+
 Array = NDArray[np.float64]
 
 _LONGEST_MESSAGE = 400
@@ -65,11 +67,8 @@ class Failure:
 class Prediction:
     """One model's outputs for some rows."""
 
-    # Positions among the classes, or numbers.
-    predicted: NDArray[Any]
-    # Kept where they rank the rows. With two classes, one column: the positive class's.
-    decisions: Array | None = None
-    probabilities: Array | None = None
+    # By their names in `OUTPUTS`, each with a value or a row of values for each row.
+    outputs: Mapping[str, NDArray[Any]]
     # The class at each point of the dataset's mesh, if that was asked for.
     mesh: NDArray[Any] | None = None
     seconds: Seconds = Seconds()  # noqa: RUF009
@@ -81,6 +80,30 @@ class Prediction:
     threshold: float = np.nan
     explanation: Sequence[Finding] = ()
 
+    @classmethod
+    def of(cls, **outputs: NDArray[Any] | None) -> "Prediction":
+        return cls({}).having(**outputs)
+
+    def having(self, **outputs: NDArray[Any] | None) -> "Prediction":
+        """Return it with these outputs in place of its own. None removes one."""
+        merged = {**self.outputs, **outputs}
+        return replace(
+            self, outputs={k: values for k, values in merged.items() if values is not None}
+        )
+
+    @property
+    def predicted(self) -> NDArray[Any]:
+        """What `predict` gave: labels or numbers."""
+        return self.outputs["label" if "label" in self.outputs else "number"]
+
+    @property
+    def probabilities(self) -> Array | None:
+        return self.outputs.get("probability")
+
+    @property
+    def decisions(self) -> Array | None:
+        return self.outputs.get("decision")
+
     @property
     def scores(self) -> Array | None:
         """What ranks the rows: a column per class, or with two classes one for the positive."""
@@ -89,22 +112,18 @@ class Prediction:
         return self.probabilities[:, 1:] if self.probabilities.shape[1] == 2 else self.probabilities
 
     def rows(self, rows: slice) -> "Prediction":
-        outputs: dict[str, Any] = {name: values[rows] for name, values in self.outputs().items()}
-        return replace(self, **outputs)
-
-    def outputs(self) -> dict[str, NDArray[Any]]:
-        named = {name: getattr(self, name) for name in ("predicted", "decisions", "probabilities")}
-        return {name: values for name, values in named.items() if values is not None}
+        return self.having(**{name: values[rows] for name, values in self.outputs.items()})
 
 
 def concatenated(parts: Sequence[Prediction]) -> Prediction:
-    """Join predictions for different rows. An output that one of them lacks is left out."""
-    outputs = [part.outputs() for part in parts]
-    shared = [name for name in outputs[0] if all(name in other for other in outputs)]
-    joined: dict[str, Any] = {
-        name: np.concatenate([own[name] for own in outputs]) for name in shared
-    }
-    return Prediction(**joined)
+    """Join predictions for different rows."""
+    return Prediction({name: np.concatenate(values) for name, values in _shared(parts).items()})
+
+
+def _shared(parts: Sequence[Prediction]) -> dict[str, list[NDArray[Any]]]:
+    """Return each part's values of the outputs that all of them have."""
+    names = [name for name in parts[0].outputs if all(name in part.outputs for part in parts)]
+    return {name: [part.outputs[name] for part in parts] for name in names}
 
 
 def averaged(
@@ -120,30 +139,22 @@ def averaged(
     """
     if len(parts) == 1:
         return parts[0]
-
-    def mean(outputs: Sequence[Any]) -> Any:
-        lacking = any(output is None for output in outputs)
-        return None if lacking else np.average(outputs, axis=0, weights=weights)
-
-    def vote(labels: Sequence[Any]) -> Any:
-        lacking = any(own is None for own in labels)
-        return None if lacking else mean([np.eye(classes)[own] for own in labels]).argmax(axis=1)
-
-    seconds = Seconds(*np.sum([part.seconds for part in parts], axis=0))
-    if not classes:
-        return Prediction(mean([part.predicted for part in parts]), seconds=seconds)
-    probabilities = mean([part.probabilities for part in parts])
-    decisions = mean([part.decisions for part in parts])
-    if decisions is not None:
-        predicted = _likeliest(probabilities, decisions)
-        if not (keeps_decisions or probabilities is None or are_tied(probabilities, decisions)):
-            decisions = None
-    elif probabilities is not None:
-        predicted = probabilities.argmax(axis=1)
-    else:
-        predicted = vote([part.predicted for part in parts])
-    mesh = vote([part.mesh for part in parts])
-    return Prediction(predicted, decisions, probabilities, mesh, seconds)
+    meshes = [part.mesh for part in parts if part.mesh is not None]
+    mean = Prediction(
+        {
+            name: OUTPUTS[name].average(own, weights, classes)
+            for name, own in _shared(parts).items()
+        },
+        vote(meshes, weights, classes) if len(meshes) == len(parts) else None,
+        Seconds(*np.sum([part.seconds for part in parts], axis=0)),
+    )
+    probabilities, decisions = mean.probabilities, mean.decisions
+    if decisions is None:
+        return mean if probabilities is None else mean.having(label=probabilities.argmax(axis=1))
+    ranks = keeps_decisions or probabilities is None or are_tied(probabilities, decisions)
+    return mean.having(
+        label=_likeliest(probabilities, decisions), decision=decisions if ranks else None
+    )
 
 
 def _likeliest(probabilities: Array | None, decisions: Array) -> NDArray[np.intp]:

@@ -51,8 +51,8 @@ class Resampling:
         if self.outer is None:
             _require_classes(dataset, dataset.counted, self.folds, "folds")
             # Folds that go by what the rows hold must not see those of weight 0.
-            by_class = self.stratified and dataset.classes
-            if by_class or dataset.groups is not None or dataset.times is not None:
+            is_stratified = self.stratified and dataset.target_type.strata(dataset.y) is not None
+            if is_stratified or dataset.groups is not None or dataset.times is not None:
                 rows = dataset.counted
         # Repeats draw from one stream, so that adding one leaves the earlier ones as they were.
         stream = np.random.RandomState(self.seed)
@@ -115,7 +115,8 @@ class Resampling:
 def subsample(dataset: Dataset, rows: Rows, size: int, seed: int) -> Rows:
     """Return so many of the rows, in their classes' shares. A larger sample holds a smaller one."""
     shuffled = np.random.RandomState(seed).permutation(len(rows))
-    labels = dataset.y[rows][shuffled] if dataset.classes else np.zeros(len(rows), dtype=int)
+    strata = dataset.target_type.strata(dataset.y[rows])
+    labels = np.zeros(len(rows), dtype=int) if strata is None else strata[shuffled]
     turn = np.empty(len(rows))
     for label in np.unique(labels):
         turn[labels == label] = np.linspace(0, 1, (labels == label).sum(), endpoint=False)
@@ -159,10 +160,10 @@ def _pairs(
     elif dataset.times is not None:
         pairs = _in_time(dataset.times[rows], groups, folds)
     else:
-        by_class = stratified and bool(dataset.classes)
+        strata = dataset.target_type.strata(dataset.y[rows]) if stratified else None
         kinds = (KFold, StratifiedKFold) if groups is None else (GroupKFold, StratifiedGroupKFold)
-        pairs = kinds[by_class](folds, shuffle=True, random_state=stream).split(
-            rows, dataset.y[rows], groups
+        pairs = kinds[strata is not None](folds, shuffle=True, random_state=stream).split(
+            rows, strata, groups
         )
     try:
         with warnings.catch_warnings(action="ignore"):

@@ -162,10 +162,15 @@ def _example(needs: Needs, unit: float = 1) -> tuple[Any, Prediction, None, int]
     """Return a metric's arguments for a few rows, predicted badly."""
     if needs == "numbers":
         y = unit * np.array([1.5, 2.25, 3.5, 5.25, 8.5, 9.75])
-        return y, Prediction(y[::-1]), None, 0
+        return y, Prediction.of(number=y[::-1]), None, 0
     y = np.array([0, 1, 0, 1, 1, 0])
     p = 0.9 - 0.8 * y
-    return y, Prediction(p.round().astype(int), p[:, None] - 0.5, np.c_[1 - p, p]), None, 2
+    return (
+        y,
+        Prediction.of(label=1 - y, decision=p[:, None] - 0.5, probability=np.c_[1 - p, p]),
+        None,
+        2,
+    )
 
 
 def _asked_by(scorer: Any) -> Needs:

@@ -9,7 +9,7 @@ from rlr.core.metrics import Metric
 from rlr.core.prediction import Prediction
 from rlr.core.resampling import Resampling, subsample
 from rlr.core.search import Search, make_search
-from rlr.data.dataset import Dataset, Kind, Rows, Split
+from rlr.data.dataset import Dataset, Rows, Split
 
 
 @dataclass(frozen=True, eq=False)
@@ -19,13 +19,13 @@ class Study:
     # The outer folds, by dataset.
     splits: Mapping[str, Sequence[Split]]
     # By name, then by the kinds of dataset that it takes: an alias may have an estimator for each.
-    learners: Mapping[str, Mapping[Kind, Learner]]
+    learners: Mapping[str, Mapping[str, Learner]]
     resampling: Resampling
     # Those to report, then those that are only tuned or ranked by.
     metrics: tuple[Metric, ...]
     # Where a kind has none, each metric tunes for itself.
-    tuned_by: Mapping[Kind, str] = field(default_factory=dict)
-    ranked_by: Mapping[Kind, str] = field(default_factory=dict)
+    tuned_by: Mapping[str, str] = field(default_factory=dict)
+    ranked_by: Mapping[str, str] = field(default_factory=dict)
     regimes: tuple[str, ...] = ()
     bagging: bool = False
     tests_every_candidate: bool = False

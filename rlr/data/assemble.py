@@ -13,12 +13,12 @@ from rlr.data.columns.dates import holds_dates, read_dates
 from rlr.data.columns.features import DECIMAL_MARKS, read_features, read_numbers
 from rlr.data.columns.numbers import cell_error
 from rlr.data.columns.spellings import MISSING_CATEGORY, NO_VALUE, matches
-from rlr.data.columns.target import as_the_counted_rows_have_it, read_target
 from rlr.data.dataset import Dataset, Split
 from rlr.data.limits import MAX_SUBGROUPS
 from rlr.data.schema import Schema
 from rlr.data.spec import DatasetSpec
 from rlr.data.table import Table
+from rlr.data.target_types import as_the_counted_rows_have_it, read_target
 from rlr.errors import InputError
 from rlr.wording import counted, quote, quoted
 
@@ -71,6 +71,7 @@ def assemble(
             names,
             roles["target"],
             column.label_type,
+            spec.task,
         ),
         groups=groups and groups.codes,
         group_names=groups.values if groups else (),

@@ -1,19 +1,22 @@
 """The one form that every source is read into."""
 
+import re
 from collections.abc import Mapping
-from dataclasses import dataclass, field
-from typing import Any, Literal
+from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from rlr.data.columns.categories import as_number
+from rlr.data.columns.target import guess_note
 from rlr.data.schema import Schema
+from rlr.data.target_types import TargetType, target_type_of
 
 IN_MEMORY = "A table in memory"
 
 Rows = NDArray[np.intp]
-Kind = Literal["binary", "multiclass", "regression"]
 
 
 @dataclass(frozen=True, eq=False)
@@ -108,9 +111,12 @@ class Dataset:
         return tuple(feature.categories for feature in self.schema.features)
 
     @property
-    def kind(self) -> Kind:
-        count = len(self.classes)
-        return "regression" if not count else "binary" if count == 2 else "multiclass"
+    def target_type(self) -> TargetType:
+        return target_type_of(self.schema.task, len(self.classes))
+
+    @property
+    def kind(self) -> str:
+        return self.target_type.kind
 
     def weights_at(self, rows: Rows) -> NDArray[np.float64] | None:
         return None if self.weights is None else self.weights[rows]
@@ -133,6 +139,21 @@ class Dataset:
         rows, features = self.X.shape
         plural = "s" * (features != 1)
         return f'<Dataset "{self.name}": {rows:,} rows, {features:,} feature{plural}, {self.kind}>'
+
+
+def with_numbers_for_classes(dataset: Dataset) -> Dataset | None:
+    """Return the dataset as a regression, if nothing said otherwise and its labels are numbers."""
+    numbers = np.array([as_number(label) for label in dataset.classes])
+    if dataset.task_is_stated or len(numbers) < 3 or np.isnan(numbers).any():
+        return None
+    # 007 is a code, and only the reader of numbers can tell what the mark in 1,234 means.
+    if any(re.fullmatch(r"0\d+|-?[1-9]\d?\d?[.,]\d{3}", label) for label in dataset.classes):
+        return None
+    return dataset.changed(
+        y=numbers[dataset.y],
+        schema=replace(dataset.schema, classes=()),
+        notes=(*dataset.notes, guess_note(dataset.schema.target)),
+    )
 
 
 def as_floats(column: pd.Series) -> NDArray[np.float64]:

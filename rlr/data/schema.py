@@ -41,3 +41,5 @@ class Schema:
     target_position: int
     # None where the table was text throughout, so that only the labels' spelling can tell.
     label_type: Literal["text", "number"] | None = None
+    # The option `task`, if it was given. With the classes, it tells the type of the target.
+    task: str | None = None

@@ -1,6 +1,6 @@
 """One entry of a config's ``datasets`` list."""
 
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, WithJsonSchema
 
@@ -81,8 +81,8 @@ class DatasetSpec(BaseModel):
     subgroups: Columns = Field(
         (), examples=[["town"]], description="Columns to split the scores by."
     )
-    task: Annotated[Literal["classification", "regression"], BeforeValidator(lower)] | None = Field(
-        None, description="Whether the target holds classes or numbers."
+    task: Annotated[str, BeforeValidator(lower)] | None = Field(
+        None, examples=["classification", "regression"], description="What kind of target it is."
     )
     positive: Label | None = Field(
         None, examples=["no"], description="The positive label, for two classes."

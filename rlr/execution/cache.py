@@ -10,13 +10,13 @@ from typing import Any
 
 import numpy as np
 
+from rlr.core.outputs import OUTPUTS
 from rlr.core.prediction import Finding, Prediction, Seconds
 from rlr.execution.fingerprints import digest
 from rlr.execution.loaded import Modules
 from rlr.execution.user_code import UserCode
 from rlr.files import write_atomically
 
-_ARRAYS = ("predicted", "decisions", "probabilities", "mesh")
 _NAME_LENGTH = 24
 
 
@@ -43,14 +43,14 @@ class Cache:
                 one.seconds,
                 one.warnings,
                 one.explanation,
-                [name for name in _ARRAYS if getattr(one, name) is not None],
+                list(_arrays(one)),
             ]
             for candidate, one in kept.items()
         }
         facts = json.dumps({"key": key, "modules": modules, "candidates": candidates})
         arrays: dict[str, Any] = {"facts": np.frombuffer(facts.encode(), np.uint8)}
-        for name in _ARRAYS:
-            if found := [own for one in kept.values() if (own := getattr(one, name)) is not None]:
+        for name in (*OUTPUTS, "mesh"):
+            if found := [_arrays(one)[name] for one in kept.values() if name in _arrays(one)]:
                 stack = np.array(found)
                 arrays[name] = (
                     stack.astype(np.min_scalar_type(stack.max()))
@@ -90,12 +90,13 @@ class Cache:
                 self._still_has(n, *own) for n, own in modules.items()
             ):
                 return {}
-            stacks = {name: archive[name] for name in archive.files if name in _ARRAYS}
+            stacks = {name: archive[name] for name in archive.files if name != "facts"}
         rows = {k: iter(v.astype(np.intp) if v.dtype.kind == "u" else v) for k, v in stacks.items()}
         self.modules |= modules
         return {
             candidate: Prediction(
-                **{name: next(rows[name]) for name in names},
+                {name: next(rows[name]) for name in names if name != "mesh"},
+                mesh=next(rows["mesh"]) if "mesh" in names else None,
                 seconds=Seconds(*seconds),
                 warnings=warned,
                 explanation=[Finding(*one) for one in found],
@@ -103,3 +104,7 @@ class Cache:
             )
             for candidate, (seconds, warned, found, names) in facts["candidates"].items()
         }
+
+
+def _arrays(prediction: Prediction) -> Mapping[str, Any]:
+    return {**prediction.outputs, **({} if prediction.mesh is None else {"mesh": prediction.mesh})}

@@ -3,11 +3,12 @@
 import json
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 from pydantic import BaseModel, ConfigDict
 
 from rlr.core.metrics import Metric
+from rlr.data.target_types import TARGET_TYPES, TargetType
 from rlr.files import user_path
 
 FORMAT_VERSION = 2
@@ -46,7 +47,7 @@ class DatasetRecord(_Record):
     # For two numeric features: [left, right, bottom, top] of the boundary's mesh.
     extent: list[float] | None
     axis_names: list[str] | None
-    kind: Literal["binary", "multiclass", "regression"]
+    kind: str
     # The metric that leads here, and the one that every model was tuned by, if there is one.
     rank_by: str
     tuned_by: str | None = None
@@ -61,8 +62,12 @@ class DatasetRecord(_Record):
     subgroups: list[str] = []
 
     @property
+    def target_type(self) -> TargetType:
+        return TARGET_TYPES[self.kind]
+
+    @property
     def positive(self) -> str | None:
-        return list(self.classes)[1] if len(self.classes) == 2 else None
+        return list(self.classes)[1] if self.target_type.has_positive_class else None
 
 
 class ModelRecord(_Record):

@@ -2,7 +2,6 @@
 
 import csv
 import io
-import re
 from collections.abc import Collection
 from pathlib import Path
 
@@ -10,6 +9,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from rlr.core.outputs import OUTPUTS
 from rlr.errors import InputError
 from rlr.files import write_atomically
 from rlr.results.csv import guard, to_csv, unguard
@@ -17,7 +17,6 @@ from rlr.results.model_file import Card
 from rlr.wording import quote
 
 _PARQUET_MARK = b"rlr_predictions"
-_OUTPUT = re.compile(r"probability_.*|warning", re.DOTALL)
 
 
 def write_predictions(path: Path, table: pd.DataFrame) -> None:
@@ -73,7 +72,10 @@ def _is_ours(path: Path, card: Card, kept: Collection[str]) -> bool:
     is_distinctive = len(outputs) > 1 or all(
         name.casefold() in known or card.is_identifier(name) for name in copied
     )
-    return all(map(_OUTPUT.fullmatch, outputs)) and is_distinctive and not is_training_table
+    are_ours = all(
+        name.startswith("probability_") or name in ("warning", *OUTPUTS) for name in outputs
+    )
+    return are_ours and is_distinctive and not is_training_table
 
 
 def _to_parquet(table: pd.DataFrame) -> bytes:

@@ -9,6 +9,7 @@ from typing import Any
 
 import pandas as pd
 
+from rlr.data.target_types import TARGET_TYPES
 from rlr.errors import InputError
 from rlr.results.csv import read_chunks
 from rlr.results.manifest import FORMAT_VERSION, Manifest
@@ -149,6 +150,9 @@ def _read_manifest(folder: Path) -> Manifest:
                 f"{folder}: its format is {stored['format_version']}, and this rlr reads up to "
                 f"{FORMAT_VERSION}. Upgrade rlr."
             )
-        return Manifest.model_validate(migrate(stored) | {"files": stored["files"]})
+        manifest = Manifest.model_validate(migrate(stored) | {"files": stored["files"]})
+        for record in manifest.datasets.values():
+            TARGET_TYPES[record.kind]  # An unknown kind raises.
+        return manifest
     except (ValueError, KeyError, TypeError, AttributeError):
         raise InputError(f"{path}: damaged, or not rlr's. {_RUN_AGAIN}") from None

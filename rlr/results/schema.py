@@ -6,6 +6,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from rlr.core.outputs import further_outputs
+
 # Each value is an array, one value for all of a block's rows, or absent.
 Block = Mapping[str, Any]
 
@@ -53,7 +55,7 @@ def columns_of(table: str, most_classes: int) -> dict[str, type]:
         | scores
         | {"score_kind": str, "probability": float}
         | probabilities
-        | {"weight": float}
+        | dict.fromkeys(("weight", *further_outputs()), float)
     )
 
 

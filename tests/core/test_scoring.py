@@ -26,7 +26,7 @@ def test_metrics_equal_scikit_learns(classes, extra, seed):
     p = rng.integers(4, size=(len(y), classes)) + np.eye(classes)[0]
     p /= p.sum(axis=1, keepdims=True)
     labels, binary = p.argmax(axis=1), classes == 2
-    values = list(next(score(y, classes, Prediction(labels, None, p))))
+    values = list(next(score(y, classes, Prediction.of(label=labels, probability=p))))
     # Equal to the last bit, so that near-ties are settled as GridSearchCV settles them.
     assert values[:4] == [
         reference.accuracy_score(y, labels),
@@ -45,7 +45,7 @@ def test_metrics_equal_scikit_learns(classes, extra, seed):
 
 def test_a_fold_of_one_class_has_accuracy_but_no_auc():
     y = np.zeros(3, dtype=int)
-    values, reasons = score(y, 2, Prediction(y, np.ones((3, 1))))
+    values, reasons = score(y, 2, Prediction.of(label=y, decision=np.ones((3, 1))))
     assert values[0] == 1
     assert np.isnan(values[2])
     assert reasons[2] == "a class is absent from the fold"
@@ -57,7 +57,9 @@ def test_weighted_metrics_equal_scikit_learns(classes, seed):
     rng = np.random.default_rng(seed)
     y, p, w = np.arange(20) % classes, rng.dirichlet(np.ones(classes), 20), rng.random(20)
     labels, binary, weighted = p.argmax(axis=1), classes == 2, {"sample_weight": w}
-    assert list(next(score(y, classes, Prediction(labels, None, p), w))) == pytest.approx(
+    assert list(
+        next(score(y, classes, Prediction.of(label=labels, probability=p), w))
+    ) == pytest.approx(
         [
             reference.accuracy_score(y, labels, **weighted),
             reference.balanced_accuracy_score(y, labels, **weighted),
@@ -70,7 +72,7 @@ def test_weighted_metrics_equal_scikit_learns(classes, seed):
     )
     true, guess = rng.normal(size=(2, 20))
     oracles = (reference.root_mean_squared_error, reference.mean_absolute_error, reference.r2_score)
-    found = next(score(true, 0, Prediction(guess), w, ["rmse", "mae", "r2"]))
+    found = next(score(true, 0, Prediction.of(number=guess), w, ["rmse", "mae", "r2"]))
     assert found == pytest.approx([oracle(true, guess, **weighted) for oracle in oracles])
 
 

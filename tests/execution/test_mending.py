@@ -66,7 +66,7 @@ def test_an_error_that_quotes_megabytes_leaves_a_run_that_opens():
 
 
 def test_results_are_stored_before_the_report_is_drawn(tmp_path, monkeypatch):
-    monkeypatch.setattr("rlr.presentation.render", lambda run: 1 / 0)
+    monkeypatch.setattr("rlr.workflow.presentation.render", lambda run: 1 / 0)
     with pytest.raises(ZeroDivisionError):
         rlr.benchmark("heart", {"A": BAYES}, cv=2, out=tmp_path, debug=True)
     assert rlr.load(tmp_path).scores("auc").notna().all(axis=None)

@@ -122,7 +122,9 @@ def test_a_changed_library_version_refits_everything(refitted, monkeypatch):
 
 
 def test_a_damaged_cache_entry_is_absent_or_intact_but_never_wrong(tmp_path):
-    stored = Prediction(np.arange(5) % 2, None, np.random.default_rng(0).random((5, 2)))
+    stored = Prediction.of(
+        label=np.arange(5) % 2, probability=np.random.default_rng(0).random((5, 2))
+    )
     Cache(tmp_path, UserCode()).store("key", {"candidate": stored}, {})
     [entry] = tmp_path.iterdir()
     cache, content = Cache(tmp_path, UserCode()), entry.read_bytes()

@@ -9,8 +9,8 @@ from scipy import stats
 from sklearn import metrics
 from sklearn.datasets import make_regression
 
-from rlr.presentation import render
 from rlr.report.figures.canvas import Image
+from rlr.workflow.presentation import render
 from tests.studies import BAYES, fit_here, write_table
 
 DUMMY = "sklearn.dummy.DummyClassifier"

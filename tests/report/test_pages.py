@@ -10,8 +10,8 @@ import pandas as pd
 import pytest
 from sklearn.datasets import make_classification, make_regression
 
-from rlr.presentation import render
 from rlr.report.figures.canvas import Image
+from rlr.workflow.presentation import render
 from tests.studies import BAYES, fit_here, write_table
 
 DUMMY = "sklearn.dummy.DummyClassifier"

@@ -97,7 +97,8 @@ class Answers:
         probabilities = self.probabilities
         if probabilities is not None and len(self.classes) == 2:
             probabilities = np.hstack([1 - probabilities, probabilities])
-        return Prediction(self.predicted, self.decisions, probabilities)
+        predicted = {"label" if self.classes else "number": self.predicted}
+        return Prediction.of(**predicted, decision=self.decisions, probability=probabilities)
 
 
 def groups_by_row(run: Run, dataset: str) -> Positions | None:

@@ -166,7 +166,7 @@ def _of_labels(metric: Metric, answers: Answers, totals: Totals) -> Array:
     """Measure on the cells of the confusion matrix, each weighted by its rows."""
     k = len(answers.classes)
     cells, cell = np.unique(answers.y * k + answers.predicted, return_inverse=True)
-    y, prediction, tables = cells // k, Prediction(cells % k), totals(1, cell, len(cells))
+    y, prediction, tables = cells // k, Prediction.of(label=cells % k), totals(1, cell, len(cells))
     if np.isnan(metric.measure(y, prediction, tables[0], k)[0]):
         return np.array([np.nan])  # It takes no weights.
     return np.array([metric.measure(y, prediction, weight, k)[0] for weight in tables])

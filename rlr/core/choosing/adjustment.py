@@ -42,8 +42,8 @@ class Adjustment:
         """Return the final answer of one model, a bag, or an ensemble of either."""
         prediction = self.calibrated(averaged(members, weights, classes, self.reads_decisions))
         if self.threshold is not None and (values := self.cut_values(prediction)) is not None:
-            predicted = (values >= self.threshold).astype(np.intp)
-            prediction = replace(prediction, predicted=predicted, threshold=self.threshold)
+            labels = (values >= self.threshold).astype(np.intp)
+            prediction = replace(prediction.having(label=labels), threshold=self.threshold)
         return prediction
 
     def calibrated(self, prediction: Prediction) -> Prediction:
@@ -52,11 +52,10 @@ class Adjustment:
         probabilities = self.calibrator.predict_proba(scores / self.unit)
         # Of two classes the order of the rows is as before, and finer in the decision values.
         keeps_order = scores.shape[1] == 1 and not self.reverses
-        return replace(
-            prediction,
-            predicted=probabilities.argmax(axis=1),
-            decisions=prediction.decisions if keeps_order else None,
-            probabilities=probabilities,
+        return prediction.having(
+            label=probabilities.argmax(axis=1),
+            decision=prediction.decisions if keeps_order else None,
+            probability=probabilities,
         )
 
     def cut_values(self, prediction: Prediction) -> Array | None:
@@ -68,7 +67,7 @@ def unmet_need(learner: Learner, kind: str, has_probabilities: bool, has_scores:
     """Say why a model with these outputs cannot be calibrated or cut as asked, if it cannot."""
     if learner.adjusts(kind) and not has_scores:
         return 'the model gives no scores to calibrate or cut. Remove "calibrate" and "threshold".'
-    cuts_probability = kind == "binary" and "probability" in (learner.threshold or {})
+    cuts_probability = learner.cuts(kind) and "probability" in learner.threshold
     if cuts_probability and not (has_probabilities or learner.calibrate):
         return (
             'the threshold is a probability, and the model gives none. Add "calibrate: true", or '
@@ -90,7 +89,8 @@ def fit_adjustment(
         return adjustment
     y, row_weights = dataset.y[rows], dataset.relative_weights(rows)
     validation = averaged(members, weights, len(dataset.classes), keeps_decisions=True)
-    [(rule, goal)] = (learner.threshold or {"": None}).items()
+    threshold: Any = learner.threshold if learner.cuts(dataset.kind) else {"": None}
+    [(rule, goal)] = threshold.items()
     if (learner.calibrate or rule != "probability") and len(np.unique(y)) < len(dataset.classes):
         raise InputError(
             "the inner folds' validation rows lack a class, so no calibration or threshold can "
@@ -99,7 +99,7 @@ def fit_adjustment(
     if learner.calibrate:
         adjustment = _calibration(validation, y, row_weights)
         validation = adjustment.calibrated(validation)
-    if not (rule and with_threshold and dataset.kind == "binary"):
+    if not (rule and with_threshold):
         return adjustment
     if rule == "probability":
         return replace(adjustment, threshold=goal)
@@ -176,11 +176,11 @@ def _best_for(metric: Metric, values: Array, y: Any, weights: Array | None) -> f
             ]
         )
     scores = [
-        metric.measure(y, Prediction((values >= cut).astype(np.intp)), weights, 2)[0]
+        metric.measure(y, Prediction.of(label=(values >= cut).astype(np.intp)), weights, 2)[0]
         for cut in cuts
     ]
     if np.isnan(scores).all():
-        reason = metric.measure(y, Prediction(y), weights, 2)[1] or "it has no value"
+        reason = metric.measure(y, Prediction.of(label=y), weights, 2)[1] or "it has no value"
         raise InputError(f"no threshold can be tuned for {metric.label}: {reason}.")
     return float(cuts[first_best(metric.sign * np.array(scores), weights is not None)])
 

@@ -230,9 +230,11 @@ class Fold:
                 continue
             labels, decisions, probabilities = output
             yield Prediction(
-                labels[:n],
-                decisions[:n].reshape(n, -1),
-                probabilities[:n],
+                {
+                    "label": labels[:n],
+                    "decision": decisions[:n].reshape(n, -1),
+                    "probability": probabilities[:n],
+                },
                 None if self._mesh is None else labels[n:],
                 Seconds(fit, np.nan, fit_cpu, np.nan),
             )

@@ -110,7 +110,7 @@ def coefficients(dataset: Dataset, estimator: Any, preprocessor: Any) -> Iterato
     names = dataset.feature_names if preprocessor is None else preprocessor.get_feature_names_out()
     # One for each pair of classes, as SVC's, is none that a reader could use.
     is_by_class = len(found := np.atleast_2d(found)) == (
-        len(dataset.classes) if dataset.kind == "multiclass" else 1
+        len(dataset.classes) if _is_by_class(dataset) else 1
     )
     if (
         found.shape[1] == len(names)
@@ -140,4 +140,8 @@ def terms(dataset: Dataset, estimator: Any) -> Iterator[Finding]:
 
 
 def _by_class(values: list[float], dataset: Dataset) -> list[tuple[int, float]]:
-    return list(enumerate(values)) if dataset.kind == "multiclass" else [(-1, values[-1])]
+    return list(enumerate(values)) if _is_by_class(dataset) else [(-1, values[-1])]
+
+
+def _is_by_class(dataset: Dataset) -> bool:
+    return dataset.target_type.has_classes and not dataset.target_type.has_positive_class

@@ -1,11 +1,13 @@
 """A fitted estimator's outputs, checked and put in the order of the classes."""
 
 import warnings
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from rlr.core.outputs import further_outputs
 from rlr.core.prediction import Array, Failure, Prediction
 
 # Below this share of rows, the largest decision value does not name the predicted class.
@@ -21,8 +23,8 @@ def answer(estimator: Any, rows: Any, classes: int) -> Prediction:
     """Ask once. A model that predicts its likeliest class need not walk its trees again for it."""
     if classes and getattr(estimator, "_predicts_likeliest", False):
         probabilities = _probabilities(estimator, rows, classes)
-        return Prediction(probabilities.argmax(axis=1), None, probabilities)
-    return Prediction(predicted(estimator, rows, classes))
+        return Prediction.of(label=probabilities.argmax(axis=1), probability=probabilities)
+    return Prediction({"label" if classes else "number": predicted(estimator, rows, classes)})
 
 
 def predicted(estimator: Any, rows: Any, classes: int) -> NDArray[Any]:
@@ -40,16 +42,17 @@ def predicted(estimator: Any, rows: Any, classes: int) -> NDArray[Any]:
 
 
 def with_scores(estimator: Any, rows: Any, answered: Prediction, classes: int) -> Prediction:
-    """Add the probabilities and, where they are what ranks the rows, the decision values."""
-    if answered.probabilities is not None:
+    """Add the model's other outputs: its decision values only where they rank the rows."""
+    for name, method in further_outputs(next(iter(answered.outputs))).items():
+        if hasattr(estimator, method):
+            answered = answered.having(**{name: _columns(estimator, method, rows, 1, 1)[:, 0]})
+    if not classes or answered.probabilities is not None:
         return answered
     labels, probabilities, decisions, faults = answered.predicted, None, None, {}
-    has_probabilities = bool(classes) and hasattr(estimator, "predict_proba")
+    has_probabilities = hasattr(estimator, "predict_proba")
     # As in scikit-learn, except that a model with a grid shortcut is ranked alike on both routes.
-    decides = (
-        hasattr(estimator, "decision_function")
-        and bool(classes)
-        and (classes == 2 or not has_probabilities or hasattr(estimator, "_predict_grid"))
+    decides = hasattr(estimator, "decision_function") and (
+        classes == 2 or not has_probabilities or hasattr(estimator, "_predict_grid")
     )
     try:
         probabilities = _probabilities(estimator, rows, classes) if has_probabilities else None
@@ -60,7 +63,7 @@ def with_scores(estimator: Any, rows: Any, answered: Prediction, classes: int) -
         decisions = _decisions(estimator, rows, labels, classes) if decides else None
     except Exception as error:
         faults["scores"] = Failure.of(error)
-    return Prediction(labels, decisions, probabilities, faults=faults)
+    return replace(answered.having(decision=decisions, probability=probabilities), faults=faults)
 
 
 def _probabilities(estimator: Any, rows: Any, classes: int) -> Array:
@@ -101,5 +104,5 @@ def _columns(estimator: Any, method: str, rows: Any, classes: int, width: int) -
         raise ValueError(f"{method} returned NaN or infinity")
     order = np.argsort(getattr(estimator, "classes_", np.arange(classes)))
     if width == 1:
-        return values.reshape(-1, 1) * (1 if order[0] == 0 else -1)
+        return values.reshape(-1, 1) * (-1 if classes == 2 and order[0] else 1)
     return values[:, order]

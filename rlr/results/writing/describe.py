@@ -18,6 +18,7 @@ from rlr.core.search import make_search
 from rlr.core.study import Study
 from rlr.data.dataset import Dataset, Rows
 from rlr.data.profile import profile
+from rlr.data.target_types import TARGET_TYPES
 from rlr.results.manifest import DatasetRecord, ModelRecord
 
 
@@ -33,6 +34,9 @@ def describe_models(study: Study) -> dict[str, ModelRecord]:
         params = own | plain(learner.params)
         preprocess = plain(learner.preprocess)
         is_ours = isinstance(preprocess, dict) and preprocess["model"].startswith("rlr.core.")
+        regressors = [
+            path_of(v.model) for k, v in by_kind.items() if not TARGET_TYPES[k].has_classes
+        ]
         for regime, column in study.columns(name).items():
             records[column] = ModelRecord(
                 model=path_of(learner.model),
@@ -45,7 +49,7 @@ def describe_models(study: Study) -> dict[str, ModelRecord]:
                 candidates=make_search(learner, 0).size,
                 learner=name,
                 regime=None if column == name else regime,
-                regressor=path_of(by_kind["regression"].model) if "regression" in by_kind else None,
+                regressor=regressors[0] if regressors else None,
                 space=plain(learner.space),
                 search=learner.search or "grid",
                 budget=learner.budget,

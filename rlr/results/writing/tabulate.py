@@ -13,6 +13,7 @@ from rlr.core.fitting.estimators import plain
 from rlr.core.fitting.mesh import SIDE, extent
 from rlr.core.metrics import Metric
 from rlr.core.outcome import Choice, Outcome
+from rlr.core.outputs import further_outputs
 from rlr.core.prediction import Prediction, averaged
 from rlr.core.study import Study, Task
 from rlr.data.dataset import Dataset, Rows
@@ -83,13 +84,10 @@ def _named_groups(values: Any) -> Any:
 
 
 def _trivial(dataset: Dataset, train: Rows, count: int) -> Prediction:
-    y, weights = dataset.y[train], dataset.weights_at(train)
-    if not dataset.classes:
-        return Prediction(np.full(count, np.average(y, weights=weights)))
-    totals = np.bincount(y, weights, minlength=len(dataset.classes))
-    return Prediction(
-        np.full(count, totals.argmax()), None, np.tile(totals / totals.sum(), (count, 1))
+    answer = dataset.target_type.trivial(
+        dataset.y[train], dataset.weights_at(train), len(dataset.classes)
     )
+    return Prediction({name: np.repeat([value], count, axis=0) for name, value in answer.items()})
 
 
 def _curve_blocks(task: Task, outcome: Outcome) -> Iterator[tuple[str, Block]]:
@@ -208,6 +206,7 @@ def _by_class(stem: str, values: Any, classes: int) -> dict[str, Any]:
 
 def _held_out(dataset: Dataset, rows: Rows, prediction: Prediction) -> dict[str, Any]:
     block: dict[str, Any] = {"row": rows}
+    block |= {name: prediction.outputs.get(name, np.nan) for name in further_outputs()}
     if dataset.weights is not None:
         block["weight"] = dataset.weights[rows]
     if not (count := len(dataset.classes)):
@@ -253,15 +252,18 @@ def _every_prediction(task: Task, outcome: Outcome) -> pa.Table:
         "inner_fold": pa.array(inner_folds, mask=inner_folds < 0),
         "row": rows.astype(np.int32),
     }
+    for name in further_outputs(dataset.target_type.output):
+        values = [one.outputs.get(name, np.full(len(one.predicted), np.nan)) for one in predictions]
+        columns[name] = pa.array(np.concatenate(values), from_pandas=True)
     if not (count := len(dataset.classes)):
         return pa.table(columns | {"label": dataset.y[rows], "predicted": predicted})
     classes = pa.array(dataset.classes)
     columns |= {"label": classes.take(dataset.y[rows]), "predicted": classes.take(predicted)}
-    for stem, output in (("decision", "decisions"), ("probability", "probabilities")):
+    for stem in ("decision", "probability"):
         width = len(per_class(stem, count))
         values = [
             np.full((size, width), np.nan)
-            if (own := getattr(one, output)) is None
+            if (own := one.outputs.get(stem)) is None
             else own[:, -width:]
             for one, size in zip(predictions, sizes, strict=True)
         ]

@@ -32,8 +32,8 @@ from rlr.results.manifest import with_paths_from
 from rlr.results.model_file import Card, needs_trust, to_payload
 from rlr.results.run import Run
 from rlr.results.writing.describe import own_version
-from rlr.running import Options, make_pool
-from rlr.saved import Model, probe
+from rlr.workflow.fitting import Options, make_pool
+from rlr.workflow.model import Model, probe
 
 _PROBE_ROWS = 8
 
@@ -143,7 +143,8 @@ def _model_name(run: Run, dataset: str, scores: Any, name: str | None) -> str:
 def _plan_again(run: Run, dataset: str, learner: str) -> Plan:
     manifest = run.manifest.as_run_for(dataset, learner)
     values, recipe = settings_of(manifest), manifest.recipe["models"][learner]
-    is_regression = run.manifest.datasets[dataset].kind == "regression"
+    target_type = manifest.datasets[dataset].target_type
+    is_regression = not target_type.has_classes
     if isinstance(recipe, dict) and (regressor := recipe.get("regressor")):
         recipe = recipe | (
             {"model": regressor} if is_regression and isinstance(regressor, dict) else {}
@@ -154,7 +155,7 @@ def _plan_again(run: Run, dataset: str, learner: str) -> Plan:
             "model": inner["model"],
             "params": inner["params"] | recipe.get("params", {}),
         }
-    if isinstance(recipe, dict) and manifest.datasets[dataset].kind != "binary":
+    if isinstance(recipe, dict) and not target_type.has_positive_class:
         recipe = recipe | {"threshold": None}  # It was for the study's other datasets.
     entries = [with_paths_from(home_of(manifest), entry) for entry in manifest.entries_of(dataset)]
     if run.manifest.datasets[dataset].source == IN_MEMORY:
@@ -162,7 +163,7 @@ def _plan_again(run: Run, dataset: str, learner: str) -> Plan:
             f'{run.folder}: "{dataset}" was given from Python. Pass what rlr.benchmark '
             f"returned to rlr.fit."
         )
-    task = "regression" if is_regression else "classification"
+    task = target_type.task
     values |= {
         "datasets": [one if "path" not in one else one | {"task": task} for one in entries],
         "models": {learner: recipe},

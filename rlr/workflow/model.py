@@ -12,6 +12,7 @@ import pandas as pd
 from pydantic import ValidationError
 
 from rlr.core.choosing.final import Predictor
+from rlr.core.outputs import further_outputs
 from rlr.core.prediction import Array, Failure, concatenated
 from rlr.data.columns.categories import as_number
 from rlr.data.new_rows import open_rows, read_rows, texts_of_column
@@ -115,15 +116,16 @@ class Model:
             raise InputError(
                 f"{origin}: {self.name} cannot predict these rows. Check them. {failure.error}"
             ) from error
+        further = {name: found.outputs[name] for name in further_outputs() if name in found.outputs}
         if not (classes := self._card.columns.classes):
-            return {"prediction": found.predicted}
+            return {"prediction": found.predicted} | further
         outputs = {"prediction": _typed(classes, self._card.columns.label_type)[found.predicted]}
         if found.probabilities is not None:
             outputs |= {
                 f"probability_{label}": own
                 for label, own in zip(classes, found.probabilities.T, strict=True)
             }
-        return outputs
+        return outputs | further
 
     def _known_faults(self) -> Iterator[str]:
         if self._predictor.mixes_scales:

@@ -15,7 +15,7 @@ from rlr.results.folder import OutputFolder, claim
 from rlr.results.run import Run
 from rlr.results.writing.finished import note_finished, reuse_finished
 from rlr.results.writing.merge import merge
-from rlr.running import Options, carry_out, say_reused
+from rlr.workflow.fitting import Options, carry_out, say_reused
 
 
 def conduct(plan: Plan, out: Path, options: Options, renders: bool = True) -> None:
@@ -47,7 +47,7 @@ def conduct(plan: Plan, out: Path, options: Options, renders: bool = True) -> No
 
 def write_report(run: Run, folder: OutputFolder) -> Sequence[str]:
     """Return the names of the files that it wrote."""
-    from rlr.presentation import render  # An unchanged study needs no matplotlib.
+    from rlr.workflow.presentation import render  # An unchanged study needs no matplotlib.
 
     folder.replace_report(files := render(run))
     return list(files)

@@ -1,0 +1,48 @@
+"""The named outputs of a model. The cache, bags and files carry whichever are listed here."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+# The members' values, their weights and the number of classes, to one value for each row.
+Average = Callable[[Sequence[NDArray[Any]], Sequence[float], int], NDArray[Any]]
+
+
+def mean(values: Sequence[NDArray[Any]], weights: Sequence[float], classes: int) -> NDArray[Any]:
+    return np.average(values, axis=0, weights=weights)
+
+
+def vote(labels: Sequence[NDArray[Any]], weights: Sequence[float], classes: int) -> NDArray[Any]:
+    return mean([np.eye(classes)[member] for member in labels], weights, classes).argmax(axis=1)
+
+
+@dataclass(frozen=True)
+class Output:
+    # The output of `predict` that it goes with, "label" or "number". See `TargetType.output`.
+    goes_with: str
+    average: Average = mean
+    # For one of a number for each row: the method that gives it, on the models that have it.
+    method: str | None = None
+
+
+OUTPUTS = {
+    # Positions among the classes.
+    "label": Output("label", vote),
+    # A column for each class.
+    "probability": Output("label"),
+    # Kept where they rank the rows. With two classes, one column: the positive class's.
+    "decision": Output("label"),
+    "number": Output("number"),
+}
+
+
+def further_outputs(goes_with: str | None = None) -> dict[str, str]:
+    """Return the methods of the outputs that get a column of their own name in every file."""
+    return {
+        name: output.method
+        for name, output in OUTPUTS.items()
+        if output.method and goes_with in (None, output.goes_with)
+    }

@@ -1,0 +1,1 @@
+"""Internal: the steps in order. Run, report, fit, predict and merge."""

@@ -26,6 +26,7 @@ from rlr.execution.keys import Keys
 from rlr.learners.aliases import QUADRATIC_DEFAULTS, QUADRATIC_DEFAULTS_ROWS
 from rlr.paper.printed import read_published
 from rlr.results.manifest import Manifest, PrintedFigure
+from rlr.results.tags import with_aliases
 from rlr.results.writing.describe import describe_dataset, describe_models, hardware, own_version
 from rlr.results.writing.merge import check_joinable
 
@@ -112,7 +113,7 @@ def make_plan(config: Config) -> Plan:
             metrics=tuple(reported),
             tuning_metrics=study.metrics,
             home=config.code.folder,
-            recipe=config.recipe,
+            recipe=with_aliases(config.recipe),
         )
     for name, run in config.baselines.items():
         _check_baseline(config, manifest, name, run)

@@ -4,6 +4,7 @@ from dataclasses import asdict, replace
 from typing import Any
 
 from rlr.core.metrics import METRICS
+from rlr.results.tags import with_aliases
 
 # What `auc` stood for under the paper's protocol.
 _FORMAT_1_AUCS = [
@@ -12,21 +13,19 @@ _FORMAT_1_AUCS = [
 ]
 
 
-def _with_todays_paths(value: Any) -> Any:
-    """Format 1 names the logistic aliases by a module that has moved, in pipelines too."""
-    if isinstance(value, dict):
-        return {key: _with_todays_paths(item) for key, item in value.items()}
-    if isinstance(value, list):
-        return list(map(_with_todays_paths, value))
-    is_path = isinstance(value, str) and value.startswith("rlr.models._linear.")
-    return value.replace("._linear.", ".linear.") if is_path else value
-
-
 def migrate(stored: dict[str, Any]) -> dict[str, Any]:
     """Return a manifest in today's shape. The columns that old tables lack are read as blank."""
-    if stored["format_version"] > 1:
-        return stored
-    stored = stored | {"models": _with_todays_paths(stored["models"])}
+    stored = _from_format_1(stored) if stored["format_version"] == 1 else stored
+    # A grid stays as candidates.csv spells it.
+    models = {
+        name: with_aliases(record)
+        | {key: record[key] for key in ("grid", "space") if key in record}
+        for name, record in stored["models"].items()
+    }
+    return stored | {"models": models, "recipe": with_aliases(stored.get("recipe", {}))}
+
+
+def _from_format_1(stored: dict[str, Any]) -> dict[str, Any]:
     config = {"bagging": False, "regimes": [], "sizes": [], "diagnose": False} | stored["config"]
     config["cv"] = {"vary_seeds": False} | config["cv"]
     tuned_by = config.get("select_by")

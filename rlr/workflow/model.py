@@ -1,6 +1,5 @@
 """A fitted model: saving it, loading it, and predicting new rows."""
 
-import contextlib
 import re
 import warnings
 from collections.abc import Iterator, Sequence
@@ -13,14 +12,15 @@ from pydantic import ValidationError
 
 from rlr.core.choosing.final import Predictor
 from rlr.core.outputs import further_outputs
-from rlr.core.prediction import Array, Failure, concatenated
+from rlr.core.prediction import Array, Failure, Prediction, concatenated
 from rlr.data.columns.categories import as_number
 from rlr.data.new_rows import open_rows, read_rows, texts_of_column
 from rlr.data.schema import Schema
 from rlr.data.spec import READING_OPTIONS, DatasetSpec
 from rlr.errors import InputError
 from rlr.files import user_path
-from rlr.results.model_file import Card, needs_trust, read_model, refit_remedy, write_model
+from rlr.results.codec import Payload, holds_code
+from rlr.results.model_file import Card, own_code, read_model, refit_remedy, write_model
 
 # Encoded, a long table may be far wider than it is in the file.
 _ROWS_AT_ONCE = 100_000
@@ -43,30 +43,22 @@ class Model:
         Whether its file holds code, and so loads only with `trust`.
     """
 
-    def __init__(self, card: Card, payload: tuple[str, bytes], predictor: Predictor) -> None:
+    def __init__(self, card: Card, payload: Payload, predictor: Predictor) -> None:
         self._card, self._payload, self._predictor = card, payload, predictor
         self.name, self.scores = card.name, card.scores
         self.params, self.threshold = card.params, card.threshold
-        self.needs_trust = needs_trust(payload)
+        self.needs_trust = holds_code(payload)
 
     @classmethod
     def load(cls, path: str | PathLike[str], *, trust: bool = False) -> "Model":
         """Open a saved model. It runs no code from the file unless `trust` is set."""
         card, payload, predictor = read_model(user_path(path), trust)
-        model = cls(card, payload, predictor)
-        try:
-            with model._own_code():
-                outputs = probe(predictor, card.columns, np.array(card.probe_rows))
-            is_same = np.allclose(
-                outputs, card.probe_outputs, rtol=1e-5, atol=1e-7 * np.abs(outputs).max()
-            )
-        except Exception:
-            is_same = False
-        if not is_same:
-            raise InputError(
-                f"{path}: here it does not predict as it did when saved. {refit_remedy(card)}"
-            )
-        return model
+        with own_code(card, payload):
+            if not _answers_as_saved(card, predictor):
+                raise InputError(
+                    f"{path}: here it does not predict as it did when saved. {refit_remedy(card)}"
+                )
+        return cls(card, payload, predictor)
 
     def save(self, path: str | PathLike[str]) -> None:
         write_model(user_path(path), self._card, self._payload)
@@ -106,7 +98,7 @@ class Model:
         if not len(X):
             raise InputError(f"{origin}: there are no rows of data. Check the file.")
         try:
-            with self._own_code():
+            with own_code(self._card, self._payload):
                 starts = range(0, len(X), _ROWS_AT_ONCE)
                 found = concatenated(
                     [self._predictor.predict(X[at : at + _ROWS_AT_ONCE]) for at in starts]
@@ -135,9 +127,6 @@ class Model:
                 "`rlr fit` again."
             )
 
-    def _own_code(self) -> Any:
-        return self._card.code.importable() if self.needs_trust else contextlib.nullcontext()
-
     def __repr__(self) -> str:
         card = self._card
         return (
@@ -145,7 +134,7 @@ class Model:
         )
 
 
-def probe(predictor: Predictor, schema: Schema, matrix: Array) -> Array:
+def probe(predictor: Predictor, schema: Schema, matrix: Array) -> Prediction:
     """Return all that the predictor says of rows given as numbers and categories' positions."""
     X = pd.DataFrame(
         {
@@ -158,8 +147,23 @@ def probe(predictor: Predictor, schema: Schema, matrix: Array) -> Array:
         }
     )
     with warnings.catch_warnings(action="ignore"):
-        found = predictor.predict(X)
-    return found.predicted[:, None] * 1.0 if found.scores is None else found.scores
+        return predictor.predict(X)
+
+
+def _answers_as_saved(card: Card, predictor: Predictor) -> bool:
+    """Compare the threshold, and every output for the card's rows, the final labels among them."""
+    try:
+        found = probe(predictor, card.columns, np.array(card.probe_rows))
+        pairs = [(found.outputs[name], saved) for name, saved in card.probe_answers.items()]
+        if card.probe_outputs:
+            ranking = found.predicted[:, None] if found.scores is None else found.scores
+            pairs.append((ranking, card.probe_outputs))
+        return predictor.adjustment.threshold == card.threshold and all(
+            np.allclose(now, saved, rtol=1e-5, atol=1e-7 * np.abs(now).max())
+            for now, saved in pairs
+        )
+    except Exception:
+        return False
 
 
 def _typed(classes: tuple[str, ...], label_type: str | None) -> Any:

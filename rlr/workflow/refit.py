@@ -28,14 +28,16 @@ from rlr.execution.keys import libraries_of
 from rlr.execution.schedule import Scheduler
 from rlr.execution.user_code import collect
 from rlr.paper.protocol import on_all_rows
+from rlr.results.codec import encode, holds_code
 from rlr.results.manifest import with_paths_from
-from rlr.results.model_file import Card, needs_trust, to_payload
+from rlr.results.model_file import Card
 from rlr.results.run import Run
+from rlr.results.tags import with_aliases
 from rlr.results.writing.describe import own_version
 from rlr.workflow.fitting import Options, make_pool
 from rlr.workflow.model import Model, probe
 
-_PROBE_ROWS = 8
+_PROBE_ROWS = 32
 
 
 def refit(
@@ -63,7 +65,7 @@ def refit(
             raise InputError(
                 f"{column} failed on all rows: {failure.error}\n{failure.traceback}".rstrip()
             ) from error
-        payload = to_payload(predictor)
+        payload = encode(predictor)
         data, folder = task.dataset, plan.config.code.folder
         # Each column is drawn apart, so that the file holds no row of the data.
         probes = np.array(
@@ -72,8 +74,8 @@ def refit(
                 for at, own in enumerate(data.matrix()[task.train].T)
             ]
         ).T
-        outputs = probe(predictor, data.schema, probes)
-    own_code = collect(folder, import_paths(task.learner)).modules if needs_trust(payload) else {}
+        answer = probe(predictor, data.schema, probes)
+    own_code = collect(folder, import_paths(task.learner)).modules if holds_code(payload) else {}
     libraries = versions(libraries_of(task.learner, folder))
     card = Card(
         name=column,
@@ -81,13 +83,13 @@ def refit(
         rows=len(task.train),
         columns=data.schema,
         identifiers=list(data.identifiers),
-        params=[plain(outcome.candidates[at]) for at in choice],
+        params=[with_aliases(plain(outcome.candidates[at])) for at in choice],
         threshold=predictor.adjustment.threshold,
         scores=scores.loc[column].dropna().to_dict(),
         versions={"rlr": own_version()}
         | {k: v for k, v in libraries.items() if not k.startswith("rlr ")},
         probe_rows=probes.tolist(),
-        probe_outputs=outputs.tolist(),
+        probe_answers={name: values.tolist() for name, values in answer.outputs.items()},
         modules={
             name: (Path(file).name, source.decode("latin-1"))
             for name, (file, source) in own_code.items()

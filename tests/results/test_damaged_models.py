@@ -20,13 +20,15 @@ def saved(alias, folder, **params):
     with in_this_process():
         rlr.fit(benchmark((X, y), learner, cv=2, metrics="auc"), out=folder / "m.rlr")
     with zipfile.ZipFile(folder / "m.rlr") as archive:
-        return json.loads(archive.read("model.json")), archive.read("predictor.skops")
+        members = {name: archive.read(name) for name in archive.namelist()}
+    return json.loads(members.pop("model.json")), members
 
 
 def assert_refused(folder, card, payload, rlr_command):
     with zipfile.ZipFile(folder / "edited.rlr", "w") as archive:
         archive.writestr("model.json", json.dumps(card))
-        archive.writestr("predictor.skops", payload)
+        for name, content in payload.items():
+            archive.writestr(name, content)
     status, output, message = rlr_command("predict", folder / "edited.rlr", folder / "rows.csv")
     assert (status, output, message.count("edited.rlr: ")) == (2, "", 1)
     assert "damaged" in message
@@ -34,7 +36,7 @@ def assert_refused(folder, card, payload, rlr_command):
 
 def in_a_tree(field, value):
     def edit(model):
-        tree = model.model_.estimators_[-1].tree_
+        tree = model.estimators_[-1].tree_
         state = tree.__getstate__()
         state["nodes"][field][0] = value
         tree.__setstate__(state)
@@ -47,7 +49,7 @@ def in_histogram_boosting(model):
 
 
 def in_neighbours(model):
-    np.asarray(model.model_._tree.get_arrays()[1])[5] = 10**12
+    np.asarray(model._tree.get_arrays()[1])[5] = 10**12
 
 
 def in_support_vectors(model):
@@ -55,7 +57,7 @@ def in_support_vectors(model):
 
 
 def in_lightgbm(model):
-    booster = model.model_.booster_
+    booster = model.booster_
     head, _, rest = booster.model_to_string().partition("left_child=")
     first, _, rest = rest.partition(" ")
     # The same length, since the file's header gives each tree's. The root is now its own child.
@@ -63,7 +65,7 @@ def in_lightgbm(model):
 
 
 def in_xgboost(model):
-    booster = model.model_.get_booster()
+    booster = model.get_booster()
     stored = json.loads(booster.save_raw("json"))
     stored["learner"]["gradient_booster"]["model"]["trees"][0]["split_indices"][0] = 10**9
     booster.load_model(bytearray(json.dumps(stored).encode()))
@@ -85,10 +87,12 @@ def in_xgboost(model):
 )
 def test_an_index_out_of_range_is_found_even_with_no_checksum(alias, edit, tmp_path, rlr_command):
     card, payload = saved(alias, tmp_path)
-    predictor = skops.io.loads(payload, trusted=skops.io.get_untrusted_types(data=payload))
-    edit(predictor.members[0].estimator)
-    assert_refused(tmp_path, card, skops.io.dumps(predictor), rlr_command)
-    assert_refused(tmp_path, card | {"sha256": None}, skops.io.dumps(predictor), rlr_command)
+    content = payload["others.skops"]
+    others = skops.io.loads(content, trusted=skops.io.get_untrusted_types(data=content))
+    edit(others[-1])
+    payload["others.skops"] = skops.io.dumps(others)
+    assert_refused(tmp_path, card, payload, rlr_command)
+    assert_refused(tmp_path, card | {"sha256": None}, payload, rlr_command)
 
 
 def test_an_edited_card_is_refused(tmp_path, rlr_command):

@@ -162,15 +162,20 @@ def test_unseen_and_far_values_are_counted_and_a_missing_column_is_named(
     assert "would be lost" in rlr_command(*command[:4], tmp_path / "new.csv")[2]
 
 
-def repacked(path, name, change, rename=None):
+def repacked(path, name, change):
     buffer = io.BytesIO()
     with zipfile.ZipFile(path) as old, zipfile.ZipFile(buffer, "w") as new:
         for own in old.namelist():
             new.writestr(
-                rename or own if own == name else own,
+                own,
                 change(old.read(own)) if own == name else old.read(own),
             )
     return buffer.getvalue()
+
+
+def forged(path, name, change):
+    """Change a member, and remove the checksum that would give it away."""
+    return with_card(io.BytesIO(repacked(path, name, change)), sha256=None)
 
 
 def with_card(path, **changes):
@@ -185,19 +190,41 @@ def with_card(path, **changes):
         (lambda path: pickle.dumps(SVC()), "not a model"),
         (lambda path: skops.io.dumps(SVC()), "not a model"),
         (
-            lambda path: repacked(path, "predictor.skops", lambda _: skops.io.dumps(SVC())),
+            lambda path: repacked(path, "others.skops", lambda _: skops.io.dumps(SVC())),
             "not a model",
         ),
-        (lambda path: with_card(path, rlr_model_format=2), "Upgrade rlr"),
-        (lambda path: with_card(path, probe_outputs=[[9.0]] * 8), "does not predict as it did"),
+        (lambda path: with_card(path, rlr_model_format=3), "Upgrade rlr"),
         (
-            lambda path: repacked(
-                path, "predictor.skops", lambda _: skops.io.dumps(FunctionTransformer(os.getcwd))
+            lambda path: with_card(path, probe_answers={"label": [0] * 32}),
+            "does not predict as it did",
+        ),
+        (lambda path: with_card(path, threshold=0.5), "does not predict as it did"),
+        (
+            lambda path: forged(
+                path, "others.skops", lambda _: skops.io.dumps([FunctionTransformer(os.getcwd)])
             ),
             "--trust",
         ),
+        (
+            lambda path: forged(
+                path, "objects.json", lambda text: text.replace(b'"threshold"', b'"cut"')
+            ),
+            'has no "cut"',
+        ),
+        (
+            lambda path: forged(
+                path, "objects.json", lambda text: text.replace(b'"encoder"', b'"os.system"')
+            ),
+            "Upgrade rlr",
+        ),
+        (
+            lambda path: forged(
+                path, "objects.json", lambda text: text.replace(b'"version": 1', b'"version": 9')
+            ),
+            "Upgrade rlr",
+        ),
     ],
-    ids=range(8),
+    ids=range(12),
 )
 def test_a_cut_foreign_or_changed_file_is_refused(saved, tmp_path, rlr_command, content, cause):
     (tmp_path / "m.rlr").write_bytes(content(saved[0] / "m.rlr"))

@@ -20,6 +20,7 @@ from rlr.data.dataset import Dataset, Rows
 from rlr.data.profile import profile
 from rlr.data.target_types import TARGET_TYPES
 from rlr.results.manifest import DatasetRecord, ModelRecord
+from rlr.results.tags import with_aliases
 
 
 def describe_models(study: Study) -> dict[str, ModelRecord]:
@@ -31,7 +32,7 @@ def describe_models(study: Study) -> dict[str, ModelRecord]:
             if hasattr(learner.model, "get_params") and not isinstance(learner.model, type)
             else {}
         )
-        params = own | plain(learner.params)
+        params = with_aliases(own | plain(learner.params))
         preprocess = plain(learner.preprocess)
         is_ours = isinstance(preprocess, dict) and preprocess["model"].startswith("rlr.core.")
         regressors = [
@@ -39,18 +40,18 @@ def describe_models(study: Study) -> dict[str, ModelRecord]:
         ]
         for regime, column in study.columns(name).items():
             records[column] = ModelRecord(
-                model=path_of(learner.model),
+                model=with_aliases(path_of(learner.model)),
                 params={
                     key: value
                     for key, value in params.items()
                     if key not in {*learner.grid, *learner.space}
                 },
-                grid=plain(learner.grid),
+                grid=with_aliases(plain(learner.grid)),
                 candidates=make_search(learner, 0).size,
                 learner=name,
                 regime=None if column == name else regime,
-                regressor=regressors[0] if regressors else None,
-                space=plain(learner.space),
+                regressor=with_aliases(regressors[0]) if regressors else None,
+                space=with_aliases(plain(learner.space)),
                 search=learner.search or "grid",
                 budget=learner.budget,
                 preprocess="default" if is_ours else preprocess,

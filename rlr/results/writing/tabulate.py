@@ -18,6 +18,7 @@ from rlr.core.prediction import Prediction, averaged
 from rlr.core.study import Study, Task
 from rlr.data.dataset import Dataset, Rows
 from rlr.results.schema import Block, per_class
+from rlr.results.tags import with_aliases
 from rlr.results.writing.writer import RunWriter
 
 _MOST_POINTS = 1000
@@ -115,7 +116,10 @@ def _task_blocks(task: Task, outcome: Outcome) -> Iterator[tuple[str, Block]]:
             "out_of_budget": outcome.out_of_budget,
         },
     )
-    params = [json.dumps(plain(candidate), ensure_ascii=False) for candidate in outcome.candidates]
+    params = [
+        json.dumps(with_aliases(plain(candidate)), ensure_ascii=False)
+        for candidate in outcome.candidates
+    ]
     inner, test = (
         outcome.table(s, len(task.metrics)) for s in (outcome.inner_scores, outcome.test_scores)
     )

@@ -1,0 +1,238 @@
+"""Fitted objects to the members of a saved model's file, and back.
+
+rlr's own objects become a tag, a version and plain state, so that their code can move. Other
+libraries' go to skops or, where it cannot hold them, to a pickle. Either kind may hold the other.
+"""
+
+import dataclasses
+import io
+import json
+import pickle
+import pkgutil
+import warnings
+import zipfile
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import cloudpickle
+import numpy as np
+
+from rlr.core.fitting.estimators import path_of
+from rlr.errors import InputError
+from rlr.results.native_structures import parts_of
+from rlr.results.tags import TAGS, State, tag_of
+from rlr.results.trusted import load_skops
+
+# The members by name.
+Payload = Mapping[str, bytes]
+
+_OBJECTS, _SAFE, _CODE = "objects.json", "others.skops", "others.pickle"
+_FORMAT_1_SAFE, _FORMAT_1_CODE = "predictor.skops", "predictor.pickle"
+# The key of the dict that stands for one of our objects inside another library's.
+_STAND_IN = "rlr_object"
+
+
+def holds_code(payload: Payload) -> bool:
+    return bool(payload.keys() & {_CODE, _FORMAT_1_CODE})
+
+
+def encode(root: Any) -> Payload:
+    with warnings.catch_warnings(action="ignore"):
+        return _Encoder(root).members
+
+
+def decode(payload: Payload, trust: bool) -> Any:
+    """Without `trust`, only listed classes are loaded. The caller sees to `holds_code`."""
+    if _OBJECTS not in payload:
+        return _decode_format_1(payload, trust)
+    records = json.loads(payload[_OBJECTS])
+    # All exist before any is filled in, since they refer to one another.
+    objects = [object.__new__(_class_of(record["tag"])) for record in records]
+    others = []
+    if _CODE in payload:
+        others = _unpickled(
+            payload[_CODE], lambda key: objects[key] if isinstance(key, int) else _class_of(key)
+        )
+    elif _SAFE in payload:
+        others = [_with_ours(other, objects) for other in load_skops(payload[_SAFE], trust)]
+
+    def array(at: int) -> Any:
+        return np.load(io.BytesIO(payload[f"arrays/{at}.npy"]), allow_pickle=False)
+
+    def value(stored: Any) -> Any:
+        if not isinstance(stored, dict):
+            return list(map(value, stored)) if isinstance(stored, list) else stored
+        [(kind, content)] = stored.items()
+        return readers[kind](content)
+
+    readers: dict[str, Callable[[Any], Any]] = {
+        "object": objects.__getitem__,
+        "other": others.__getitem__,
+        "array": array,
+        "scalar": lambda at: array(at)[()],
+        "cells": lambda cells: np.fromiter(value(cells), dtype=object),
+        "tuple": lambda items: tuple(value(items)),
+        "dict": lambda pairs: dict(value(pairs)),
+    }
+    for instance, record in zip(objects, records, strict=True):
+        state = {name: value(stored) for name, stored in record["state"].items()}
+        _fill(instance, record["tag"], record["version"], state)
+    return objects[0]
+
+
+class _Encoder:
+    def __init__(self, root: Any) -> None:
+        self.members: dict[str, bytes] = {}
+        self._records: list[dict[str, Any]] = []
+        self._others: list[Any] = []
+        # By id: the position of each of our objects.
+        self._positions: dict[int, int] = {}
+        self._object(root)
+        # Pickling may come upon more of our objects, and they may hold more of the others.
+        pickled, count = b"", 0
+        while count < len(self._others):
+            count = len(self._others)
+            pickled = _pickled(self._others[:], self._key)
+        self.members[_OBJECTS] = json.dumps(self._records).encode()
+        if pickled:
+            self.members |= _safest(pickled)
+
+    def _key(self, value: Any) -> int | str | None:
+        if isinstance(value, type):  # Such as the base of a user's own class.
+            return tag_of(path_of(value))
+        return self._object(value) if _tag(value) else None
+
+    def _object(self, instance: Any) -> int:
+        if id(instance) not in self._positions:
+            self._positions[id(instance)] = len(self._records)
+            tag = str(_tag(instance))
+            self._records.append(record := {"tag": tag, "version": TAGS[tag].version})
+            record["state"] = {name: self._value(value) for name, value in vars(instance).items()}
+        return self._positions[id(instance)]
+
+    def _value(self, value: Any) -> Any:
+        kind = type(value)
+        if value is None or kind in (bool, int, float, str):
+            return value
+        if kind is list:
+            return list(map(self._value, value))
+        if kind is tuple:
+            return {"tuple": self._value(list(value))}
+        if kind is dict:
+            return {"dict": self._value(list(map(list, value.items())))}
+        if (kind is np.ndarray or isinstance(value, np.generic)) and not value.dtype.hasobject:
+            buffer, at = io.BytesIO(), len(self.members)
+            np.save(buffer, value, allow_pickle=False)
+            self.members[f"arrays/{at}.npy"] = buffer.getvalue()
+            return {"array" if kind is np.ndarray else "scalar": at}
+        if kind is np.ndarray and value.ndim == 1:
+            return {"cells": self._value(value.tolist())}
+        if _tag(value):
+            return {"object": self._object(value)}
+        self._others.append(value)
+        return {"other": len(self._others) - 1}
+
+
+def _safest(pickled: bytes) -> dict[str, bytes]:
+    """Return the other libraries' objects in the form that runs no code, if they have one."""
+    import skops.io
+
+    try:
+        others = _unpickled(pickled, _stand_in)
+        for part in parts_of(others):
+            # scikit-learn's record of who asked for the weights has served, and skops refuses it.
+            if hasattr(part, "get_metadata_routing"):
+                vars(part).pop("_metadata_request", None)
+        load_skops(content := skops.io.dumps(others), trust=False)
+        return {_SAFE: content}
+    except Exception:  # skops refuses in many ways what it cannot hold.
+        return {_CODE: pickled}
+
+
+def _stand_in(key: int | str) -> dict[str, int]:
+    return {_STAND_IN: int(key)}  # A class's tag raises: only a pickle can hold a class.
+
+
+def _with_ours(other: Any, objects: list[Any]) -> Any:
+    """Copy an object with ours in place of their stand-ins. Pickle is the walk that can do so."""
+
+    def position(part: Any) -> int | None:
+        return part.get(_STAND_IN) if type(part) is dict else None
+
+    if all(position(part) is None for part in parts_of(other)):
+        return other
+    return _unpickled(_pickled(other, position), objects.__getitem__)
+
+
+def _pickled(value: Any, key_of: Callable[[Any], Any]) -> bytes:
+    """What has a key is left out, and the key is stored in its place."""
+
+    class Pickler(cloudpickle.Pickler):
+        persistent_id = staticmethod(key_of)
+
+    Pickler(buffer := io.BytesIO()).dump(value)
+    return buffer.getvalue()
+
+
+def _unpickled(content: bytes, by_key: Callable[[Any], Any]) -> Any:
+    class Unpickler(pickle.Unpickler):
+        persistent_load = staticmethod(by_key)  # type: ignore[assignment]
+
+        def find_class(self, module: str, name: str) -> Any:
+            tag = tag_of(f"{module}.{name}")
+            return _class_of(tag) if tag else super().find_class(module, name)
+
+    return Unpickler(io.BytesIO(content)).load()
+
+
+def _tag(instance: Any) -> str | None:
+    return tag_of(f"{type(instance).__module__}.{type(instance).__qualname__}")
+
+
+def _class_of(tag: str) -> Any:
+    if tag not in TAGS:
+        raise InputError(f'it holds a "{tag}", which this rlr does not know. Upgrade rlr.')
+    return pkgutil.resolve_name(TAGS[tag].path)
+
+
+def _fill(instance: Any, tag: str, version: int, state: State) -> None:
+    if version > TAGS[tag].version:
+        raise InputError(f'it holds version {version} of "{tag}", which is newer. Upgrade rlr.')
+    for migrate in TAGS[tag].migrations[version - 1 :]:
+        state = migrate(state)
+    if dataclasses.is_dataclass(instance):
+        # A field that was renamed with no migration would otherwise take its default in silence.
+        for name in state.keys() - {field.name for field in dataclasses.fields(instance)}:
+            if not hasattr(type(instance), name):  # It is no cached property either.
+                raise ValueError(f'"{tag}" has no "{name}"')
+    vars(instance).clear()
+    vars(instance).update(state)
+
+
+def _decode_format_1(payload: Payload, trust: bool) -> Any:
+    """Format 1 is one skops file or pickle, which names our classes by their paths of that time."""
+    if holds_code(payload):
+        root = _unpickled(payload[_FORMAT_1_CODE], _class_of)
+    else:
+        root = load_skops(_with_todays_paths(payload[_FORMAT_1_SAFE]), trust)
+    for part in list(parts_of(root)):
+        if tag := _tag(part):
+            _fill(part, tag, 1, dict(vars(part)))
+    return root
+
+
+def _with_todays_paths(skops_file: bytes) -> bytes:
+    def moved(node: dict[str, Any]) -> dict[str, Any]:
+        if tag := tag_of(f"{node.get('__module__')}.{node.get('__class__')}"):
+            node["__module__"], _, node["__class__"] = TAGS[tag].path.rpartition(".")
+        return node
+
+    buffer = io.BytesIO()
+    with zipfile.ZipFile(io.BytesIO(skops_file)) as old, zipfile.ZipFile(buffer, "w") as new:
+        for name in old.namelist():
+            content = old.read(name)
+            is_schema = name == "schema.json"
+            new.writestr(
+                name, json.dumps(json.loads(content, object_hook=moved)) if is_schema else content
+            )
+    return buffer.getvalue()

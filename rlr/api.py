@@ -1,30 +1,18 @@
 """Studies from Python."""
 
-import contextlib
-import shutil
-import sys
-import tempfile
-import weakref
 from os import PathLike
-from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
 from rlr.config.objects import config_values
-from rlr.config.plan import Plan, make_plan
-from rlr.config.problems import Origin
-from rlr.config.reading import make_config, read_config
+from rlr.config.reading import read_config
 from rlr.files import user_path
-from rlr.results.folder import default_folder
-from rlr.results.tracebacks import tracebacks
 from rlr.workflow.fitting import Options
 from rlr.workflow.model import Model
 from rlr.workflow.presentation import Results
 from rlr.workflow.refit import refit
-from rlr.workflow.study import conduct
-
-_plans: weakref.WeakKeyDictionary[Results, Plan] = weakref.WeakKeyDictionary()
+from rlr.workflow.study import run_config, run_objects
 
 
 def run(
@@ -64,11 +52,7 @@ def run(
         If the config, a data file or the folder cannot be used. Nothing has been fitted then.
     """
     options = Options(jobs, scheduler, fresh, debug)
-    plan = make_plan(read_config(Path(config)))
-    assert plan.config.source
-    folder = default_folder(plan.config.source) if out is None else user_path(out)
-    conduct(plan, folder, options)
-    results = _with_failures_shown(Results(folder))
+    results, _ = run_config(read_config(config), None if out is None else user_path(out), options)
     results.load_whole()
     return results
 
@@ -113,19 +97,8 @@ def benchmark(
     (1, 1)
     """
     options = Options(jobs, scheduler, fresh, debug)
-    plan = make_plan(
-        make_config(config_values(datasets, models, settings), "Study", Path(), Origin())
-    )
-    with contextlib.ExitStack() as cleanup:
-        folder = user_path(tempfile.mkdtemp(prefix="rlr-") if out is None else out)
-        if out is None:
-            cleanup.callback(shutil.rmtree, folder, ignore_errors=True)
-        conduct(plan, folder, options, renders=out is not None)
-        results = _with_failures_shown(Results(folder))
-        # The folder lasts for as long as the results do, and so do the objects, for `fit`.
-        weakref.finalize(results, cleanup.pop_all().close)
-    _plans[results] = plan
-    return results
+    values = config_values(datasets, models, settings)
+    return run_objects(values, None if out is None else user_path(out), options)
 
 
 def load(folder: str | PathLike[str]) -> Results:
@@ -159,7 +132,7 @@ def fit(
         Worker processes for the tuning.
     """
     stored = results if isinstance(results, Results) else Results(user_path(results))
-    fitted = refit(stored, _plans.get(stored), model, dataset, Options(jobs))
+    fitted = refit(stored, model, dataset, Options(jobs))
     if out is not None:
         fitted.save(out)
     return fitted
@@ -172,9 +145,3 @@ def predict(
     return (model if isinstance(model, Model) else Model.load(model, trust=trust)).predict(
         rows, **options
     )
-
-
-def _with_failures_shown(results: Results) -> Results:
-    for text in tracebacks(results):
-        print(text, file=sys.stderr)
-    return results

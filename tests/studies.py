@@ -9,7 +9,6 @@ import time
 from concurrent.futures import Future
 from dataclasses import replace
 from pathlib import Path
-from unittest import mock
 
 import numpy as np
 import pandas as pd
@@ -18,10 +17,13 @@ import yaml
 from sklearn.datasets import make_classification
 
 import rlr
+from rlr.config.objects import config_values
 from rlr.config.plan import make_plan
 from rlr.config.reading import read_config
 from rlr.execution.workers.local import ThisProcess
-from rlr.workflow.study import conduct
+from rlr.workflow.fitting import Options
+from rlr.workflow.refit import refit
+from rlr.workflow.study import merge_folders, run_config, run_objects
 
 ROOT = Path(__file__).resolve().parents[1]
 SHARED = ROOT.parent / "shared"
@@ -56,12 +58,16 @@ def fit_here(folder, **values):
     return fit_config(write_config(folder, **values))
 
 
-class _Here(ThisProcess):
-    """Fits without workers, yet fills the cache, and lists the candidates that it fitted."""
+class Here(ThisProcess):
+    """A pool with no workers, which fills the cache and lists the candidates that it fitted.
+
+    Its methods are the public functions of those names, on this pool and with no report.
+    """
 
     def __init__(self):
         super().__init__(catch=True)
         self.fitted = []
+        self._options = Options(pool=self, renders=False)
 
     def submit(self, dataset, batch, names, timeout):
         self.fitted += [(dataset.name, candidate) for candidate in batch.candidates]
@@ -71,27 +77,45 @@ class _Here(ThisProcess):
         )
         return future
 
+    def run(self, config, out):
+        with contextlib.closing(self):
+            return run_without_report(config, out, pool=self)
 
-@contextlib.contextmanager
-def in_this_process():
-    """Run studies with no workers and no report. Yields the list of what gets fitted."""
-    pool = _Here()
-    with (
-        mock.patch("rlr.workflow.fitting.make_pool", return_value=pool),
-        mock.patch("rlr.workflow.refit.make_pool", return_value=pool),
-        mock.patch("rlr.api.conduct", lambda *given, **_: conduct(*given, renders=False)),
-    ):
-        yield pool.fitted
+    def benchmark(self, datasets=None, models=None, out=None, **settings):
+        with contextlib.closing(self):
+            values = config_values(datasets, models, settings)
+            return run_objects(values, out and Path(out), self._options)
+
+    def fit(self, results, model=None, dataset=None, out=None):
+        stored = results if isinstance(results, rlr.Results) else rlr.load(results)
+        with contextlib.closing(self):
+            fitted = refit(stored, model, dataset, self._options)
+        if out is not None:
+            fitted.save(out)
+        return fitted
+
+
+def run_without_report(config, out, **options):
+    results, _ = run_config(read_config(config), Path(out), Options(renders=False, **options))
+    results.load_whole()
+    return results
 
 
 def fit_config(path):
-    with in_this_process():
-        return rlr.run(path, tempfile.mkdtemp(dir=path.parent, prefix="run-"))
+    return Here().run(path, tempfile.mkdtemp(dir=path.parent, prefix="run-"))
 
 
 def benchmark(*arguments, **settings):
-    with in_this_process():
-        return rlr.benchmark(*arguments, **settings)
+    return Here().benchmark(*arguments, **settings)
+
+
+def fit(*arguments, **options):
+    return Here().fit(*arguments, **options)
+
+
+def merge(runs, out):
+    merge_folders([run.folder for run in runs], out, renders=False)
+    return rlr.load(out)
 
 
 def values(results, metric, model=None):

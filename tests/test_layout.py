@@ -1,4 +1,5 @@
 import ast
+import graphlib
 import subprocess
 import sys
 import zipfile
@@ -8,31 +9,44 @@ from tests.studies import ROOT
 
 ORDER = [
     *("errors", "wording", "files", "bundled", "importing"),
-    *("models", "data", "core", "learners", "execution", "results", "analysis", "report", "paper"),
-    *("config", "workflow", "api", "cli"),
+    *("models", "data", "core", "learners", "execution", "results", "stats", "render", "topics"),
+    *("paper", "config", "workflow", "api", "cli"),
 ]
 SOURCES = sorted((ROOT / "rlr").rglob("*.py"))
 
 
-def imported_packages(path):
-    for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
-        if isinstance(node, ast.ImportFrom):
-            assert node.level == 0
-            names = [f"{node.module}.{alias.name}" for alias in node.names]
-        else:
-            names = [alias.name for alias in node.names] if isinstance(node, ast.Import) else []
-        yield from (name.split(".")[1] for name in names if name.startswith("rlr."))
+def imports_by_module():
+    """Return what each module of rlr imports of the others, inside functions too."""
+    paths = {
+        ".".join(path.relative_to(ROOT).with_suffix("").parts).removesuffix(".__init__"): path
+        for path in SOURCES
+    }
+    found = {}
+    for module, path in paths.items():
+        names = set()
+        for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
+            if isinstance(node, ast.ImportFrom):
+                assert node.level == 0
+                inner = (f"{node.module}.{alias.name}" for alias in node.names)
+                names |= {name if name in paths else node.module for name in inner}
+            elif isinstance(node, ast.Import):
+                names |= {alias.name for alias in node.names}
+        if module not in ("rlr", "rlr.__main__"):
+            found[module] = names & paths.keys()
+    return found
 
 
 def test_a_package_imports_only_from_those_before_it():
-    seen = set()
-    for path in SOURCES:
-        package = path.relative_to(ROOT / "rlr").parts[0].removesuffix(".py")
-        if not package.startswith("_"):
-            seen.add(package)
-            allowed = ORDER[: ORDER.index(package) + 1]
-            assert set(imported_packages(path)) <= set(allowed), path
-    assert seen == set(ORDER)
+    imports = imports_by_module()
+    for module, names in imports.items():
+        allowed = ORDER[: ORDER.index(module.split(".")[1]) + 1]
+        assert {name.split(".")[1] for name in names} <= set(allowed), module
+    assert {module.split(".")[1] for module in imports} == set(ORDER)
+
+
+def test_no_files_import_each_other_in_a_circle():
+    imports = imports_by_module()
+    assert set(graphlib.TopologicalSorter(imports).static_order()) == set(imports)
 
 
 def test_the_public_api_is_the_documented_one():

@@ -26,7 +26,7 @@ def fit(arguments: Namespace) -> None:
 
     check_replaceable(arguments.out)
     run = Run(arguments.folder)
-    model = refit(run, None, arguments.model, arguments.dataset, Options(arguments.jobs))
+    model = refit(run, arguments.model, arguments.dataset, Options(arguments.jobs))
     model.save(arguments.out)
     labels = {metric.name: metric.label for metric in run.manifest.tuning_metrics}
     params = [", ".join(f"{name}={value}" for name, value in own.items()) for own in model.params]

@@ -15,22 +15,17 @@ from rlr.config.reading import Config, make_config, read_config
 from rlr.core.prediction import Failure
 from rlr.core.study import Task
 from rlr.errors import InputError
-from rlr.results.folder import default_folder
 from rlr.results.manifest import DatasetRecord
-from rlr.results.run import Run
-from rlr.results.tracebacks import tracebacks
 from rlr.wording import counted, listed
 from rlr.workflow.fitting import Options, TaskFailed
-from rlr.workflow.study import conduct
+from rlr.workflow.study import run_config
 
 
 def run(arguments: Namespace) -> int:
-    plan = make_plan(_study(arguments))
-    assert plan.config.source
-    out = arguments.out or default_folder(plan.config.source)
+    config = _study(arguments)
     options = Options(arguments.jobs, arguments.scheduler, arguments.fresh, arguments.debug)
     try:
-        conduct(plan, out, options)
+        stored, out = run_config(config, arguments.out, options)
     except (Exception, SystemExit) as error:
         if not options.debug or isinstance(error, InputError):
             raise
@@ -38,9 +33,6 @@ def run(arguments: Namespace) -> int:
             error if isinstance(error, TaskFailed) else Failure.of(error).traceback, file=sys.stderr
         )
         return 1
-    stored = Run(out)
-    for text in tracebacks(stored):
-        print(text, file=sys.stderr)
     announce(out)
     if arguments.data and len(stored.failures) < len(stored.tasks):
         model = shlex.quote(f"{out.name}.rlr")
@@ -48,7 +40,7 @@ def run(arguments: Namespace) -> int:
             f"\nTo use the best model on new rows:\n  rlr fit {shlex.quote(str(out))} --out {model}"
         )
         print(f"  rlr predict {model} NEW_FILE --out predictions.csv")
-    return 1 if stored.failures["model"].isin(plan.study.learners).any() else 0
+    return 1 if stored.failures["model"].isin(config.models).any() else 0
 
 
 def check(arguments: Namespace) -> None:

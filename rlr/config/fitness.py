@@ -19,7 +19,6 @@ from rlr.learners.wrapper import Wrapper
 def unfit_settings(config: Config, study: Study) -> Iterator[Problem]:
     yield from _unclear_metrics(config, study)
     for name, by_kind in study.learners.items():
-        yield from _unfit_threshold(config, name, by_kind)
         for dataset in study.datasets:
             if learner := by_kind.get(dataset.kind):
                 [estimator] = [v.estimator for v in config.models[name] if v.learner is learner]
@@ -55,14 +54,15 @@ def _unclear_metrics(config: Config, study: Study) -> Iterator[Problem]:
             yield Problem(("metrics",), f'"{metric.label}": {cause}. {ASK_DIRECTION}')
 
 
-def _unfit_threshold(config: Config, name: str, by_kind: Any) -> Iterator[Problem]:
+def unfit_thresholds(config: Config, learners: dict[str, dict[str, Learner]]) -> Iterator[Problem]:
     known = {**METRICS, **{metric.name.lower(): metric for metric in config.metrics}}
     of_labels = [key for key, metric in known.items() if metric.needs in ("labels", "predictions")]
-    place, threshold = ("models", name, "threshold"), next(iter(by_kind.values())).threshold
-    if threshold and not any(learner.cuts(kind) for kind, learner in by_kind.items()):
-        yield Problem(place, "a threshold is for two classes, which no dataset has. Remove it.")
-    elif threshold and threshold.get("metric", of_labels[0]).lower() not in of_labels:
-        yield Problem(place, f"name a metric of predicted labels: {', '.join(of_labels)}.")
+    for name, by_kind in learners.items():
+        place, threshold = ("models", name, "threshold"), next(iter(by_kind.values())).threshold
+        if threshold and not any(learner.cuts(kind) for kind, learner in by_kind.items()):
+            yield Problem(place, "a threshold is for two classes, which no dataset has. Remove it.")
+        elif threshold and threshold.get("metric", of_labels[0]).lower() not in of_labels:
+            yield Problem(place, f"name a metric of predicted labels: {', '.join(of_labels)}.")
 
 
 def _missing_outputs(

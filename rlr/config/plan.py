@@ -7,17 +7,18 @@ from typing import Any
 
 import numpy as np
 
-from rlr.config.fitness import unfit_settings
+from rlr.config.fitness import unfit_settings, unfit_thresholds
 from rlr.config.idle import idle_settings
-from rlr.config.problems import Problem
-from rlr.config.reading import Config
+from rlr.config.problems import Origin, Problem
+from rlr.config.reading import Config, make_config
+from rlr.config.stored import entry_of, home_of, settings_of
 from rlr.core.fitting.estimators import plain
 from rlr.core.fitting.preprocessing import Encoder, make_preprocessor
 from rlr.core.learner import Learner
 from rlr.core.resampling import TooFewOfAClass
 from rlr.core.search import make_search
 from rlr.core.study import Study
-from rlr.data.dataset import Dataset, Split, with_numbers_for_classes
+from rlr.data.dataset import IN_MEMORY, Dataset, Split, with_numbers_for_classes
 from rlr.data.sources.load import load
 from rlr.data.target_types import TARGET_TYPES
 from rlr.errors import InputError
@@ -26,6 +27,7 @@ from rlr.execution.keys import Keys
 from rlr.learners.aliases import QUADRATIC_DEFAULTS, QUADRATIC_DEFAULTS_ROWS
 from rlr.paper.printed import read_published
 from rlr.results.manifest import Manifest, PrintedFigure
+from rlr.results.run import Run
 from rlr.results.tags import with_aliases
 from rlr.results.writing.describe import describe_dataset, describe_models, hardware, own_version
 from rlr.results.writing.merge import check_joinable
@@ -58,7 +60,33 @@ class _Loaded:
     warnings: list[str]
 
 
-def make_plan(config: Config) -> Plan:
+def plan_again(run: Run, dataset: str, learner: str) -> Plan:
+    """Set up one dataset and model of a stored run, from where that run found them."""
+    manifest = run.manifest.as_run_for(dataset, learner)
+    if manifest.datasets[dataset].source == IN_MEMORY:
+        raise InputError(
+            f'{run.folder}: "{dataset}" was given from Python. Pass what rlr.benchmark '
+            "returned to rlr.fit."
+        )
+    values = settings_of(manifest, dataset) | {
+        "models": {learner: entry_of(manifest, learner, dataset)}
+    }
+    try:
+        config = make_config(values, manifest.name, home_of(manifest), Origin())
+        plan = make_plan(config, is_whole_study=False)
+    except InputError as error:
+        raise InputError(f"{run.folder}: its study cannot be set up again.\n{error}") from None
+    found = plan.manifest.datasets.get(dataset)
+    if found is None or found.sha256 != manifest.datasets[dataset].sha256:
+        raise InputError(
+            f'{run.folder}: the data of "{dataset}" have changed since the study, so its scores no '
+            "longer describe them. Run the study again."
+        )
+    return plan
+
+
+def make_plan(config: Config, is_whole_study: bool = True) -> Plan:
+    """In a part of a study, a setting may well be for datasets that are not there."""
     with config.code.importable():
         loaded = _load_datasets(config)
         datasets = [one.dataset for one in loaded]
@@ -66,7 +94,11 @@ def make_plan(config: Config) -> Plan:
         problems: list[Problem] = []
         learners = _learners(config, datasets, kinds, problems)
         reported = [m for m in config.metrics if any(map(m.applies_to, kinds))]
-        problems += _uncovered(config, datasets, learners)
+        if is_whole_study:
+            problems += [
+                *_uncovered(config, datasets, learners),
+                *unfit_thresholds(config, learners),
+            ]
         if problems:
             raise config.origin.error(problems)
         tuned, ranked = (
@@ -125,7 +157,7 @@ def make_plan(config: Config) -> Plan:
     return Plan(config, study, keys, manifest, warnings, idle)
 
 
-def _check_baseline(config: Config, manifest: Manifest, name: str, run: Any) -> None:
+def _check_baseline(config: Config, manifest: Manifest, name: str, run: Run) -> None:
     try:
         check_joinable(manifest, "this study", run, name)
         if not set(manifest.datasets) & set(run.manifest.datasets):

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from os import PathLike
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +14,7 @@ from rlr.config.models import Variant, check_learner, unchecked_learners
 from rlr.config.parameters import nested_problems
 from rlr.config.problems import Origin, Place, Problem
 from rlr.config.schema import Settings, explain
+from rlr.config.stored import settings_of
 from rlr.config.yaml import parse
 from rlr.core.choosing.selection import REGIMES
 from rlr.core.fitting.estimators import build, import_paths, is_description, plain
@@ -25,7 +27,6 @@ from rlr.execution.user_code import UserCode, collect
 from rlr.files import user_path
 from rlr.learners.aliases import DEFAULT_MODELS
 from rlr.paper.protocol import NEEDS_INNER_FOLDS, paper_metrics, paper_resampling
-from rlr.results.manifest import Manifest, with_paths_from
 from rlr.results.run import Run
 
 _TEXT_KEYS = ("name", "control", "contenders", "published", "baselines")
@@ -40,8 +41,6 @@ _DATASET_TEXT_KEYS = (
     "sep",
     "encoding",
 )
-# What a study takes from its first baseline unless it says otherwise.
-_INHERITED = ("datasets", "protocol", "cv", "metrics", "select_by", "rank_by", "bagging", "regimes")
 # Splitters that are tied to the whole table's rows, or too costly to repeat inside each fold.
 _OUTER_ONLY = ("PredefinedSplit", "LeaveOneOut", "LeavePOut")
 
@@ -67,7 +66,7 @@ class Config:
     source: Path | None = None
 
 
-def read_config(config: str | Path) -> Config:
+def read_config(config: str | PathLike[str]) -> Config:
     """Read a config file, or a bundled study by name."""
     path = _locate(user_path(config))
     parsed = parse(path, _is_text)
@@ -239,21 +238,6 @@ def _open_baselines(given: Any, folder: Path, origin: Origin) -> dict[str, Run]:
             except InputError as error:
                 raise origin.error([Problem(("baselines",), str(error))]) from None
     return runs
-
-
-def home_of(manifest: Manifest) -> Path:
-    """Return where a run's paths start: its config's folder or, if that is gone, here."""
-    home = Path(manifest.home)
-    return (home if home.is_dir() else Path()).absolute()
-
-
-def settings_of(manifest: Manifest) -> dict[str, Any]:
-    """Return the values that set another study on the same data, splits and metrics."""
-    config, home = manifest.config, home_of(manifest)
-    values = {key: config[key] for key in _INHERITED if key in config}
-    values["metrics"] = manifest.recipe.get("metrics") or config["metrics"]
-    values["datasets"] = [with_paths_from(home, entry) for entry in config["datasets"]]
-    return values
 
 
 def _paper_problems(settings: Settings) -> Iterator[Problem]:

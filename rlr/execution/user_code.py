@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from rlr.execution.loaded import Modules, SourceImporter, locate, source_digest
+from rlr.execution.loaded import SourceImporter, locate, source_digest
 
 
 class Module(NamedTuple):
@@ -59,9 +59,6 @@ class UserCode:
             Path(one) for one in (file, locate(name, self.folder)) if one and Path(one).is_file()
         }
         return {source_digest(one.read_bytes()) for one in files} == {digest}
-
-    def is_current(self, modules: Modules) -> bool:
-        return all(self.still_has(name, *facts) for name, facts in modules.items())
 
 
 def collect(home: str | Path, import_paths: Iterable[str]) -> UserCode:

@@ -92,7 +92,7 @@ class Part(_Record):
     """One of the runs that a merge joined: what it takes to fit one of its models again."""
 
     home: str
-    datasets: list[dict[str, Any]]
+    config: dict[str, Any]
     recipe: dict[str, Any]
     # By dataset: the learners whose results came from it.
     learners: dict[str, list[str]]
@@ -137,12 +137,10 @@ class Manifest(_Record):
         )
 
     def as_run_for(self, dataset: str, learner: str) -> "Manifest":
-        """Return it with the folder, data and recipe of the run that gave these results."""
+        """Return it with the folder, config and recipe of the run that gave these results."""
         for part in self.parts:
             if learner in part.learners.get(dataset, ()):
-                config = self.config | {"datasets": part.datasets}
-                update = {"home": part.home, "config": config, "recipe": part.recipe}
-                return self.model_copy(update=update)
+                return self.model_copy(update=part.model_dump(exclude={"learners"}))
         return self
 
     @property

@@ -20,6 +20,7 @@ _OTHERS = (
     "sklearn.neural_network._stochastic_optimizers.",
     "sklearn.tree._tree.",
     "sklearn.linear_model._sgd_fast.",
+    "sklearn.utils._bunch.Bunch",
     *("lightgbm.basic.Booster", "lightgbm.sklearn.", "xgboost.core.Booster", "xgboost.sklearn."),
     *("catboost.core.CatBoostClassifier", "catboost.core.CatBoostRegressor"),
     *("interpret.glassbox._ebm.", "numpy.dtype", "collections.OrderedDict"),

@@ -13,7 +13,6 @@ from rlr.core.outcome import Outcome
 from rlr.core.study import Task
 from rlr.errors import InputError
 from rlr.execution.cache import Cache
-from rlr.execution.loaded import Modules
 from rlr.execution.schedule import Scheduler, in_order
 from rlr.execution.workers.orders import Pool
 from rlr.results.folder import OutputFolder
@@ -29,6 +28,9 @@ class Options:
     scheduler: str | None = None
     fresh: bool = False
     debug: bool = False
+    # In place of the workers that the other options would start.
+    pool: Pool | None = None
+    renders: bool = True
 
     def __post_init__(self) -> None:
         if self.jobs is not None and self.jobs < 1:
@@ -48,6 +50,8 @@ def make_pool(plan: Plan, options: Options) -> Pool:
     from rlr.execution.workers.local import LocalPool, ThisProcess
 
     code = replace(plan.config.code, libraries=frozenset(plan.keys.libraries))
+    if options.pool:
+        return options.pool
     if options.debug:
         return ThisProcess(catch=False)
     if options.scheduler:
@@ -55,13 +59,13 @@ def make_pool(plan: Plan, options: Options) -> Pool:
     return LocalPool(code, options.jobs or cpu_count())
 
 
-def carry_out(plan: Plan, folder: OutputFolder, target: Path, options: Options) -> Modules:
-    """Write the run's data files to `target`, and return the modules that its fits loaded."""
+def carry_out(
+    plan: Plan, folder: OutputFolder, cache: Cache, target: Path, options: Options
+) -> None:
+    """Write the run's data files to `target`."""
     from tqdm import tqdm
 
     study, code, reused = plan.study, plan.config.code, 0
-    # Fits in this process are not stored, so they must not discard what is.
-    cache = Cache(None if options.debug and options.fresh else folder.cache, code, options.fresh)
     total = sum(1 for _ in study.tasks())
 
     def log(task: Task, text: str) -> None:
@@ -101,7 +105,6 @@ def carry_out(plan: Plan, folder: OutputFolder, target: Path, options: Options) 
         write_datasets(writer, study)
         writer.commit()
     say_reused(reused, total)
-    return cache.modules
 
 
 def say_reused(reused: int, total: int) -> None:

@@ -11,16 +11,14 @@ import numpy as np
 import pandas as pd
 
 from rlr.config.fitness import too_many_rows
-from rlr.config.plan import Plan, make_plan
-from rlr.config.problems import Origin
-from rlr.config.reading import home_of, make_config, settings_of
+from rlr.config.plan import Plan, plan_again
 from rlr.core.choosing.final import fit_predictor
 from rlr.core.fitting.estimators import factory_of, import_paths, plain
 from rlr.core.outcome import Choice, Outcome
 from rlr.core.predict import tune
 from rlr.core.prediction import Failure
 from rlr.core.study import Task
-from rlr.data.dataset import IN_MEMORY, Split
+from rlr.data.dataset import Split
 from rlr.errors import InputError, did_you_mean
 from rlr.execution.cache import Cache
 from rlr.execution.fingerprints import versions
@@ -29,27 +27,25 @@ from rlr.execution.schedule import Scheduler
 from rlr.execution.user_code import collect
 from rlr.paper.protocol import on_all_rows
 from rlr.results.codec import encode, holds_code
-from rlr.results.manifest import with_paths_from
 from rlr.results.model_file import Card
 from rlr.results.run import Run
 from rlr.results.tags import with_aliases
 from rlr.results.writing.describe import own_version
 from rlr.workflow.fitting import Options, make_pool
 from rlr.workflow.model import Model, probe
+from rlr.workflow.study import PLANS
 
 _PROBE_ROWS = 32
 
 
-def refit(
-    run: Run, plan: Plan | None, model: str | None, dataset: str | None, options: Options
-) -> Model:
-    """`plan` is the study's, if it is still in memory. Otherwise it is read again."""
+def refit(run: Run, model: str | None, dataset: str | None, options: Options) -> Model:
     dataset = _dataset_name(run, dataset)
     scores = _scores(run, dataset)
     column = _model_name(run, dataset, scores, model)
     record = run.manifest.models[column]
+    plan = PLANS.get(run)
     if plan is None or record.learner not in plan.study.learners:
-        plan = _plan_again(run, dataset, record.learner)
+        plan = plan_again(run, dataset, record.learner)
     task = _task(plan, dataset, record.learner, record.regime)
     with plan.config.code.importable():
         if fault := too_many_rows(
@@ -140,52 +136,6 @@ def _model_name(run: Run, dataset: str, scores: Any, name: str | None) -> str:
             f"give --model."
         )
     return merit.index[np.isclose(merit, merit.max(), rtol=1e-12, atol=0)][0]
-
-
-def _plan_again(run: Run, dataset: str, learner: str) -> Plan:
-    manifest = run.manifest.as_run_for(dataset, learner)
-    values, recipe = settings_of(manifest), manifest.recipe["models"][learner]
-    target_type = manifest.datasets[dataset].target_type
-    is_regression = not target_type.has_classes
-    if isinstance(recipe, dict) and (regressor := recipe.get("regressor")):
-        recipe = recipe | (
-            {"model": regressor} if is_regression and isinstance(regressor, dict) else {}
-        )
-        recipe |= {"regressor": regressor if isinstance(regressor, str) else None}
-    if isinstance(recipe, dict) and isinstance(inner := recipe["model"], dict):  # It was an object.
-        recipe = recipe | {
-            "model": inner["model"],
-            "params": inner["params"] | recipe.get("params", {}),
-        }
-    if isinstance(recipe, dict) and not target_type.has_positive_class:
-        recipe = recipe | {"threshold": None}  # It was for the study's other datasets.
-    entries = [with_paths_from(home_of(manifest), entry) for entry in manifest.entries_of(dataset)]
-    if run.manifest.datasets[dataset].source == IN_MEMORY:
-        raise InputError(
-            f'{run.folder}: "{dataset}" was given from Python. Pass what rlr.benchmark '
-            f"returned to rlr.fit."
-        )
-    task = target_type.task
-    values |= {
-        "datasets": [one if "path" not in one else one | {"task": task} for one in entries],
-        "models": {learner: recipe},
-    }
-    for key in ("select_by", "rank_by"):  # Its other datasets are not here.
-        if name := getattr(run.manifest.datasets[dataset], {"select_by": "tuned_by"}.get(key, key)):
-            values[key] = "auc" if name == "auc_scores" else name
-        else:
-            values.pop(key, None)
-    try:
-        plan = make_plan(make_config(values, run.manifest.name, home_of(manifest), Origin()))
-    except InputError as error:
-        raise InputError(f"{run.folder}: its study cannot be set up again.\n{error}") from None
-    found = plan.manifest.datasets.get(dataset)
-    if found is None or found.sha256 != run.manifest.datasets[dataset].sha256:
-        raise InputError(
-            f'{run.folder}: the data of "{dataset}" have changed since the study, so its scores no '
-            "longer describe them. Run the study again."
-        )
-    return plan
 
 
 def _task(plan: Plan, dataset: str, learner: str, regime: str | None) -> Task:

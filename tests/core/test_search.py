@@ -16,10 +16,9 @@ from sklearn.metrics import mean_squared_error
 from sklearn.model_selection import KFold
 from sklearn.tree import ExtraTreeClassifier
 
-import rlr
 from rlr import Dataset, InputError, Learner
 from rlr.core.search import make_search
-from tests.studies import benchmark, classes_table, in_this_process, numbers_table, values
+from tests.studies import Here, benchmark, classes_table, numbers_table, values
 
 SPACE = {
     "a": {"log": [1e-4, 1]},
@@ -60,15 +59,16 @@ def test_raising_trials_fits_only_the_new_ones(tmp_path, search):
         learner = Learner(
             Ridge(), space={"alpha": {"log": [1e-3, 1e5]}}, trials=count, search=search
         )
-        with in_this_process() as fitted:
-            results = rlr.benchmark(
-                numbers_table(),
-                learner,
-                cv={"folds": 2, "inner_folds": 2},
-                bagging=True,
-                metrics="rmse",
-                out=tmp_path,
-            )
+        pool = Here()
+        results = pool.benchmark(
+            numbers_table(),
+            learner,
+            cv={"folds": 2, "inner_folds": 2},
+            bagging=True,
+            metrics="rmse",
+            out=tmp_path,
+        )
+        fitted = pool.fitted
         return len(fitted), results.candidates
 
     (first, before), (second, after) = run(12), run(14)

@@ -19,9 +19,8 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.tree import DecisionTreeClassifier
 
-import rlr
 from rlr import Dataset, InputError, Learner
-from tests.studies import benchmark, classes_table, in_this_process, numbers_table, values
+from tests.studies import benchmark, classes_table, fit, numbers_table, values
 
 TRAIN, TEST = np.arange(300), np.arange(300, 400)
 FOLDS = [(TRAIN, TEST)]
@@ -60,8 +59,7 @@ def reported_and_saved(X, y, weights, learner, **settings):
     frame = pd.DataFrame(X).add_prefix("x").assign(y=y, w=weights)
     data = Dataset(frame.iloc[TRAIN], "y", weights="w", test=frame.iloc[TEST])
     results = benchmark(data, learner, metrics="log_loss", **settings)
-    with in_this_process():
-        saved = rlr.fit(results).predict(frame.iloc[TEST])
+    saved = fit(results).predict(frame.iloc[TEST])
     return values(results, "log_loss"), saved.filter(like="probability")
 
 

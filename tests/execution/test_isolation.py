@@ -18,7 +18,15 @@ def test_bad_models_cost_only_their_own_cells(tmp_path, rlr_command):
         "Killed": odd(does="be killed"),
         "Last": "svm",
     }
-    config = write_config(tmp_path, cv={"folds": 2}, metrics=["accuracy"], timeout=2, models=models)
+    one_split = {"model": "sklearn.model_selection.ShuffleSplit", "params": {"n_splits": 1}}
+    config = write_config(
+        tmp_path,
+        datasets=["heart", "sonar"],
+        cv=one_split,
+        metrics=["accuracy"],
+        timeout=2,
+        models=models,
+    )
     status, _, messages = rlr_command("run", config, "--out", tmp_path / "out", "--jobs", 1)
     assert status == 1
 
@@ -39,6 +47,7 @@ def test_bad_models_cost_only_their_own_cells(tmp_path, rlr_command):
     assert list(scores.dropna(axis=1)) == ["First", "Last"]
     report = (tmp_path / "out" / "report.md").read_text("utf-8")
     assert [model for model in models if model not in report] == []
+    assert "leave out Raises, Segfaults, Hangs, Allocates and Killed" in report
 
 
 def test_a_busy_folder_is_refused_and_sigkill_leaves_no_process_behind(tmp_path, rlr_command):

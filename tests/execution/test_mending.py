@@ -65,11 +65,12 @@ def test_an_error_that_quotes_megabytes_leaves_a_run_that_opens():
     assert traceback.endswith("last\n")
 
 
-def test_results_are_stored_before_the_report_is_drawn(tmp_path, monkeypatch):
-    monkeypatch.setattr("rlr.workflow.presentation.render", lambda run: 1 / 0)
-    with pytest.raises(ZeroDivisionError):
+def test_results_are_stored_before_the_report_is_drawn(tmp_path):
+    benchmark("heart", {"Earlier": BAYES}, cv=2, out=tmp_path)
+    (tmp_path / "tables").write_text("a file where the report needs a folder")
+    with pytest.raises(OSError, match="tables"):
         rlr.benchmark("heart", {"A": BAYES}, cv=2, out=tmp_path, debug=True)
-    assert rlr.load(tmp_path).scores("auc").notna().all(axis=None)
+    assert rlr.load(tmp_path).scores("auc")["A"].notna().all()
 
 
 def test_probabilities_that_do_not_sum_to_one_get_a_warning():

@@ -9,9 +9,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-import rlr
 from rlr.execution.fingerprints import digest
-from tests.studies import ROOT, write_config
+from tests.studies import ROOT, run_without_report, write_config
 
 MODEL = """
 class Model:
@@ -80,10 +79,9 @@ def test_editing_any_module_that_a_model_loaded_refits_it_and_no_other(tmp_path,
         monkeypatch.syspath_prepend(tmp_path / root)
     models = {name: path for name, (path, _) in LAYOUTS.items()} | {"steady": "steady.Model"}
     config = write_config(tmp_path, cv=2, metrics=["f1"], models=models)
-    monkeypatch.setattr("rlr.workflow.study.write_report", lambda *_: [])
 
     def run():
-        results = rlr.run(config, tmp_path / "out", jobs=1)
+        results = run_without_report(config, tmp_path / "out", jobs=1)
         answers = results.predictions.groupby("model")["predicted"].agg("".join).str[0]
         return dict(answers), dict(results.tasks.groupby("model")["reused"].all())
 
@@ -153,8 +151,7 @@ def test_any_edit_to_a_notebooks_class_or_what_it_uses_changes_its_key(old, new)
 def test_a_notebooks_class_runs_in_workers_and_is_reused_by_a_new_process(tmp_path):
     script = NOTEBOOK + textwrap.dedent(
         """
-        import rlr, rlr.workflow.study
-        rlr.workflow.study.write_report = lambda *_: []
+        import rlr
         results = rlr.benchmark("moons", {"Mine": Model()}, cv=2, metrics="f1", out="out", jobs=1)
         print(set(results.tasks["status"]), results.tasks["reused"].all())
         """

@@ -7,12 +7,11 @@ import pytest
 
 import rlr
 from rlr.core.prediction import Prediction
-from rlr.execution import fingerprints
 from rlr.execution.cache import Cache
 from rlr.execution.user_code import UserCode
 from tests.studies import (
     BAYES,
-    in_this_process,
+    Here,
     is_gone,
     start_rlr,
     tables,
@@ -39,8 +38,8 @@ def rerun(tmp_path):
             "cv": {"folds": 2},
             "metrics": ["accuracy"],
         }
-        with in_this_process() as fitted:
-            return rlr.run(write_config(tmp_path, **study | changes), tmp_path / "out"), fitted
+        pool = Here()
+        return pool.run(write_config(tmp_path, **study | changes), tmp_path / "out"), pool.fitted
 
     run()
     return run
@@ -91,7 +90,9 @@ def test_under_select_by_new_and_reordered_metrics_fit_nothing(rerun):
 
 def test_a_new_metric_refits_only_the_candidates_that_it_newly_picks(rerun, tmp_path):
     (tmp_path / "mine.py").write_text("def timid(y, probabilities): return -probabilities.std()")
-    results, fitted = rerun(metrics=[{"name": "timid", "call": "mine.timid"}, "accuracy"])
+    results, fitted = rerun(
+        metrics=[{"name": "timid", "call": "mine.timid", "lower_is_better": False}, "accuracy"]
+    )
     chosen = results.folds.query("model == 'A'").groupby("metric")["params"].agg(set)
     assert dict(chosen) == {"timid": {'{"C": 0.0001}'}, "accuracy": {'{"C": 1}'}}
     assert fitted == [("one", {"C": 1e-4})] * 2 + [("two", {"C": 1e-4})] * 2
@@ -117,7 +118,7 @@ def test_a_changed_procedure_refits_everything(refitted, change):
 
 
 def test_a_changed_library_version_refits_everything(refitted, monkeypatch):
-    monkeypatch.setattr(fingerprints, "_version", lambda library: "99")
+    monkeypatch.setattr("importlib.metadata.version", lambda distribution: "99")
     assert refitted() == EVERY_CELL
 
 
@@ -173,9 +174,8 @@ def test_a_killed_search_does_not_repeat_its_finished_trials(tmp_path):
     process.kill()
     process.communicate()
     kept = len(list(out.glob("cache/*.npz")))
-    with in_this_process() as fitted:
-        rlr.run(config, out)
-    assert 0 < len(fitted) <= 12 - kept
+    (pool := Here()).run(config, out)
+    assert 0 < len(pool.fitted) <= 12 - kept
 
 
 def test_a_second_run_fits_only_what_is_new_failed_or_damaged(tmp_path, rlr_command):

@@ -8,7 +8,7 @@ from numpy.testing import assert_allclose
 import rlr
 from rlr.learners.aliases import ALIASES
 from tests.laws.cases import MODEL, QUICK, ROWS, SETTINGS, all_cases, pairs_in, possible_pairs
-from tests.studies import classes_table, in_this_process
+from tests.studies import classes_table, fit
 
 pytestmark = pytest.mark.filterwarnings("ignore")
 CELL = ["model", "repeat", "fold", "metric"]
@@ -60,8 +60,7 @@ def test_a_model_saved_from_a_folds_training_rows_gives_that_folds_predictions(s
     )
     assert len(reported) >= len(tested) > ROWS / 5
     for name, rows in reported.groupby("model"):
-        with in_this_process():
-            rlr.fit(alone.folder, name, out=study.folder / "model.rlr")
+        fit(alone.folder, name, out=study.folder / "model.rlr")
         found = rlr.predict(study.folder / "model.rlr", table.iloc[rows["row"]])
         if study.kind == "regression":
             assert_allclose(found["prediction"], rows["score"], rtol=1e-9, atol=1e-9)

@@ -12,7 +12,7 @@ from numpy.testing import assert_allclose
 import rlr
 from rlr.learners.aliases import ALIASES
 from tests.laws.cases import QUICK, easy_table, kinds_of
-from tests.studies import in_this_process
+from tests.studies import fit
 
 pytestmark = pytest.mark.filterwarnings("ignore")
 ZONES = ["Europe/Berlin", "UTC", "Asia/Tokyo", "America/New_York"]
@@ -32,8 +32,7 @@ def fit_model(alias, kind, path):
     results = rlr.benchmark(
         rlr.Dataset(training_table(kind), "outcome"), learner, cv=folds, debug=True
     )
-    with in_this_process():
-        return rlr.fit(results, out=path)
+    return fit(results, out=path)
 
 
 def written_every_way(rows, folder, zone):

@@ -14,7 +14,7 @@ from rlr import Dataset, InputError, Learner
 from rlr.core.fitting.estimators import make_estimator
 from rlr.core.fitting.outputs import predict_rows
 from rlr.learners.aliases import ALIASES
-from tests.studies import benchmark, classes_table, in_this_process, values
+from tests.studies import benchmark, classes_table, values
 
 BASELINES = ["lightgbm", "xgboost", "catboost", "ebm", "forest", "knn", "linear"]
 QUICK = {
@@ -158,5 +158,5 @@ def test_a_missing_extra_names_its_install_command(monkeypatch):
     monkeypatch.setitem(sys.modules, "interpret", None)
     monkeypatch.delitem(sys.modules, "rlr.learners.ebm", raising=False)
     monkeypatch.delattr("rlr.learners.ebm", raising=False)
-    with in_this_process(), pytest.raises(InputError, match=r'pip install "\.\[ebm\]"'):
+    with pytest.raises(InputError, match=r'pip install "\.\[ebm\]"'):
         rlr.benchmark("heart", "ebm")

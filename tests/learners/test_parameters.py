@@ -5,11 +5,10 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 
-import rlr
 from rlr import InputError, Learner
 from rlr.learners.aliases import ALIASES
 from tests.laws.cases import QUICK
-from tests.studies import benchmark, classes_table, in_this_process, numbers_table, values
+from tests.studies import Here, benchmark, classes_table, fit, numbers_table, values
 
 
 def one_fold(rows):
@@ -82,8 +81,7 @@ def test_a_constraint_that_names_a_column_holds_for_that_column(alias):
     y = np.sin(7 * X["age [y]"]) + 3 * X["age [y]"] - 2 * X["x0"]
     key = "monotonic_cst" if alias in ("forest", "boosting") else "monotone_constraints"
     learner = Learner(alias, params=QUICK[alias] | {key: {"age [y]": 1}})
-    with in_this_process():
-        model = rlr.fit(benchmark((X, y), learner, cv=one_fold(400), metrics="r2"))
+    model = fit(benchmark((X, y), learner, cv=one_fold(400), metrics="r2"))
     line = np.linspace(0, 1, 50)
     by_age, by_x0 = (
         model.predict(X[:50].assign(kind="a", **{moved: line, fixed: 0.5}))["prediction"].to_numpy()
@@ -151,9 +149,10 @@ def test_a_name_that_lightgbm_does_not_know_and_an_idle_axis_are_warned_of(capsy
 
 
 def test_a_probability_threshold_needs_probabilities_before_anything_is_fitted():
-    with in_this_process() as fitted, pytest.raises(InputError, match='"calibrate: true"'):
-        rlr.benchmark("heart", Learner("svm", threshold=0.2))
-    assert not fitted
+    pool = Here()
+    with pytest.raises(InputError, match='"calibrate: true"'):
+        pool.benchmark("heart", Learner("svm", threshold=0.2))
+    assert not pool.fitted
     with_them = Learner("svm", threshold=0.2, calibrate=True)
     rows = benchmark("heart", with_them, cv=2, metrics="f1").predictions
     assert list(rows["predicted"] == "present") == list(rows["probability"] >= 0.2)

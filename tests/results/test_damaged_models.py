@@ -7,18 +7,16 @@ import numpy as np
 import pytest
 import skops.io
 
-import rlr
 from rlr import Learner
 from tests.laws.cases import QUICK
-from tests.studies import benchmark, classes_table, in_this_process
+from tests.studies import benchmark, classes_table, fit
 
 
 def saved(alias, folder, **params):
     X, y = classes_table(200)
     X.to_csv(folder / "rows.csv", index=False)
     learner = Learner(alias, params=QUICK.get(alias, {}) | params)
-    with in_this_process():
-        rlr.fit(benchmark((X, y), learner, cv=2, metrics="auc"), out=folder / "m.rlr")
+    fit(benchmark((X, y), learner, cv=2, metrics="auc"), out=folder / "m.rlr")
     with zipfile.ZipFile(folder / "m.rlr") as archive:
         members = {name: archive.read(name) for name in archive.namelist()}
     return json.loads(members.pop("model.json")), members

@@ -5,14 +5,14 @@ import pytest
 
 import rlr
 from rlr import InputError
-from rlr.results.writing.merge import merge
 from tests.studies import (
     BAYES,
     ROOT,
     benchmark,
     classes_table,
+    fit,
     fit_here,
-    in_this_process,
+    merge,
     tables,
     write_table,
 )
@@ -124,7 +124,6 @@ def test_every_model_of_runs_from_two_folders_can_be_fitted_after_their_merge(tm
     )
     for folder in ("joined", "again"):
         for model, dataset in (("a", "a"), ("b", "b"), ("a", "both"), ("b", "both")):
-            with in_this_process():
-                assert rlr.fit(tmp_path / folder, model, dataset).name == model
+            assert fit(tmp_path / folder, model, dataset).name == model
     extended = benchmark(models={"d": BAYES}, baselines=tmp_path / "joined")
     assert extended.scores("auc")["d"].notna().sum() == 3

@@ -16,15 +16,14 @@ from sklearn.pipeline import make_pipeline
 
 import rlr
 from rlr import Learner
-from tests.studies import ROOT, benchmark, classes_table, in_this_process
+from tests.studies import ROOT, benchmark, classes_table, fit
 
 STORED = ROOT / "tests" / "results" / "format-2"
 
 
 def save(model, path):
     X, y = classes_table()
-    with in_this_process():
-        rlr.fit(benchmark((X, y), model, cv=2, bagging=True), out=path)
+    fit(benchmark((X, y), model, cv=2, bagging=True), out=path)
     X.to_csv(path.with_name("rows.csv"), index=False)
 
 
@@ -57,6 +56,7 @@ def test_models_load_after_a_class_is_moved_and_renamed_and_so_is_an_attribute(t
         tags.write(
             'TAGS["adjustment"] = Stored("rlr.core.choosing.finish.Finish", '
             '"rlr.core.choosing.adjustment.Adjustment", (renaming(reads_decisions="by_margin"),))\n'
+            'TAGS["scores"] = Stored("rlr.core.choosing.finish.Scores")\n'
             'TAGS["energy.columns"] = Stored("rlr.models.energy.table.Columns", '
             '"rlr.models.energy.columns.Columns", TAGS["energy.columns"].migrations)\n'
         )
@@ -91,8 +91,7 @@ def test_no_file_names_an_internal_path_even_where_ours_sit_inside_scikit_learns
     }
     X, y = classes_table()
     results = benchmark((X, y), models, cv=2, metrics="auc")
-    with in_this_process():
-        model = rlr.fit(results, "Vote", out=tmp_path / "m.rlr")
+    model = fit(results, "Vote", out=tmp_path / "m.rlr")
     assert not model.needs_trust
     pd.testing.assert_frame_equal(rlr.predict(tmp_path / "m.rlr", X), model.predict(X))
     manifest = (results.folder / "manifest.json").read_bytes()

@@ -8,12 +8,11 @@ import pytest
 from numpy.testing import assert_allclose
 
 import rlr
-from tests.studies import benchmark, classes_table, fit_here, in_this_process
+from tests.studies import benchmark, classes_table, fit, fit_here
 
 
-def fit(data, **options):
-    with in_this_process():
-        return rlr.fit(benchmark(data, "linear", cv=2), **options)
+def fit_linear(data, **options):
+    return fit(benchmark(data, "linear", cv=2), **options)
 
 
 @pytest.fixture(scope="module")
@@ -21,7 +20,7 @@ def shop(tmp_path_factory):
     X, y = classes_table(features=3)
     X = X.assign(town=np.where(y, "Nice", "Oslo"), member=X["x0"] > 0, paid=1 * (X["x1"] > 0))
     path = tmp_path_factory.mktemp("shop") / "m.rlr"
-    return X[:4], fit((X, y), out=path), path
+    return X[:4], fit_linear((X, y), out=path), path
 
 
 def test_rows_unlike_training_are_named_in_the_output_and_others_add_no_column(shop):
@@ -53,7 +52,7 @@ def test_booleans_and_ones_stand_for_each_other_and_a_category_may_change_case(s
 )
 def test_labels_come_back_as_the_frame_held_them(labels):
     X, y = classes_table()
-    found = fit((X, np.array(labels)[y])).predict(X)["prediction"].tolist()
+    found = fit_linear((X, np.array(labels)[y])).predict(X)["prediction"].tolist()
     assert set(found) == set(labels)
     assert {type(label) for label in found} == {type(labels[0])}
 
@@ -64,8 +63,7 @@ def test_labels_come_back_as_the_frame_held_them(labels):
 def test_labels_from_a_text_file_are_numbers_if_that_loses_nothing(tmp_path, typed, labels):
     X, y = classes_table()
     X.assign(y=np.array(typed)[y]).to_csv(tmp_path / "table.csv", index=False)
-    with in_this_process():
-        model = rlr.fit(fit_here(tmp_path, cv=2, models={"L": "linear"}).folder)
+    model = fit(fit_here(tmp_path, cv=2, models={"L": "linear"}).folder)
     assert set(model.predict(X)["prediction"]) == labels
 
 
@@ -111,7 +109,7 @@ def test_a_row_of_empty_cells_is_a_row_and_a_blank_line_is_none(shop, tmp_path, 
 @pytest.mark.parametrize("zone", ["America/New_York", "Asia/Kolkata", "UTC"])
 def test_an_instant_is_read_on_the_training_tables_clock_in_any_zone(zone):
     when = pd.Series(pd.date_range("2024-01-01", periods=300, freq="29h", tz=zone))
-    model = fit(rlr.Dataset(when.to_frame("at"), when.dt.hour + 0.5, task="regression"))
+    model = fit_linear(rlr.Dataset(when.to_frame("at"), when.dt.hour + 0.5, task="regression"))
     later = (when[:40] + pd.Timedelta(days=420)).to_frame("at")
     expected = later["at"].dt.hour + 0.5
     assert_allclose(model.predict(later)["prediction"], expected, atol=0.3)
@@ -125,6 +123,6 @@ def test_an_instant_is_read_on_the_training_tables_clock_in_any_zone(zone):
 
 def test_a_zone_is_warned_of_where_training_had_none():
     when = pd.Series(pd.date_range("2024-01-01", periods=90, freq="29h"), name="at")
-    model = fit((when.to_frame(), when.dt.hour + 0.5))
+    model = fit_linear((when.to_frame(), when.dt.hour + 0.5))
     with pytest.warns(UserWarning, match="taken as written"):
         model.predict(when.dt.tz_localize("UTC").to_frame())

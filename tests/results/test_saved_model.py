@@ -21,7 +21,7 @@ from sklearn.svm import SVC
 import rlr
 from rlr import InputError, Learner
 from rlr.learners.aliases import ALIASES
-from tests.studies import ROOT, benchmark, classes_table, fit_here, in_this_process, numbers_table
+from tests.studies import ROOT, benchmark, classes_table, fit, fit_here, numbers_table
 
 QUICK = {
     "catboost": {"n_estimators": 5},
@@ -30,11 +30,6 @@ QUICK = {
     "mlp": {"max_iter": 5},
     "boosting": {"max_iter": 3},
 }
-
-
-def fit(*arguments, **options):
-    with in_this_process():
-        return rlr.fit(*arguments, **options)
 
 
 def shop_table(rows=90):

@@ -10,7 +10,14 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from rlr.errors import InputError
-from rlr.results.manifest import FORMAT_VERSION, DatasetRecord, Manifest, Part, with_paths_from
+from rlr.results.manifest import (
+    FORMAT_VERSION,
+    DatasetRecord,
+    Manifest,
+    ModelRecord,
+    Part,
+    with_paths_from,
+)
 from rlr.results.run import Run
 from rlr.results.schema import TABLES
 from rlr.results.writing.describe import splits_checksum
@@ -73,13 +80,18 @@ def check_joinable(first: Manifest, first_place: str, other: Run, other_place: s
         raise refuse(
             "metrics", *map(", ".join, names), "Give them one in common: that refits little"
         )  # type: ignore[call-arg]
+    their_learners = {record.learner for record in second.models.values()}
     for name, record in first.models.items():
-        for theirs_too in second.models.values():
-            if theirs_too.learner == record.learner and second.models.get(name) != record:
-                raise InputError(
-                    f'the model "{record.learner}" has other settings in {first_place} than in '
-                    f"{other_place}. Rename one."
-                )
+        # One entry has another record in a run that has only the other kind of target.
+        entries = [manifest.recipe["models"].get(record.learner) for manifest in (first, second)]
+        is_same = second.models.get(name) == record or (
+            name in second.models and entries[0] == entries[1]
+        )
+        if record.learner in their_learners and not is_same:
+            raise InputError(
+                f'the model "{record.learner}" has other settings in {first_place} than in '
+                f"{other_place}. Rename one."
+            )
 
 
 def with_splits(run: Run, name: str) -> DatasetRecord:
@@ -169,12 +181,19 @@ def _joined_manifest(runs: Sequence[Run], lead: Manifest | None) -> Manifest:
         config["datasets"] = [
             entry for at, entry in enumerate(entries) if entry not in entries[:at]
         ]
+    models: dict[str, ModelRecord] = {}
+    for name, model in (pair for one in manifests for pair in one.models.items()):
+        earlier = models.get(name, model)
+        classifier = model if earlier.model == earlier.regressor else earlier
+        models[name] = classifier.model_copy(
+            update={"regressor": earlier.regressor or model.regressor}
+        )
     return first.model_copy(
         update={
             "format_version": FORMAT_VERSION,
             "config": config,
             "datasets": datasets,
-            "models": {name: record for one in manifests for name, record in one.models.items()},
+            "models": models,
             "published": list(
                 dict.fromkeys(figure for one in manifests for figure in one.published)
             ),
@@ -213,9 +232,7 @@ def _parts(runs: Sequence[Run], owners: dict[tuple[str, str | None], int]) -> li
     for (dataset, learner), at in owners.items():
         if learner is not None:
             own = runs[at].manifest.as_run_for(dataset, learner)
-            part = Part(
-                home=own.home, datasets=own.config["datasets"], recipe=own.recipe, learners={}
-            )
+            part = Part(home=own.home, config=own.config, recipe=own.recipe, learners={})
             parts.setdefault(repr(part), part).learners.setdefault(dataset, []).append(learner)
     return list(parts.values())
 

@@ -1,0 +1,40 @@
+"""A stored run's settings, for a study that joins it or fits one of its models again."""
+
+from pathlib import Path
+from typing import Any
+
+from rlr.core.fitting.estimators import is_description
+from rlr.results.manifest import Manifest, with_paths_from
+
+# What a study takes from its first baseline unless it says otherwise, beside datasets and metrics.
+_INHERITED = ("protocol", "cv", "select_by", "rank_by", "bagging", "regimes")
+
+
+def home_of(manifest: Manifest) -> Path:
+    """Return where a run's paths start: its config's folder or, if that is gone, here."""
+    home = Path(manifest.home)
+    return (home if home.is_dir() else Path()).absolute()
+
+
+def settings_of(manifest: Manifest, dataset: str | None = None) -> dict[str, Any]:
+    """Return the values that set a study on the same data, or one dataset, splits and metrics."""
+    config = manifest.config
+    entries = config["datasets"] if dataset is None else manifest.entries_of(dataset)
+    return {key: config[key] for key in _INHERITED if key in config} | {
+        "metrics": manifest.recipe.get("metrics") or config["metrics"],
+        "datasets": [with_paths_from(home_of(manifest), entry) for entry in entries],
+    }
+
+
+def entry_of(manifest: Manifest, learner: str, dataset: str) -> Any:
+    """Return a model's entry. An estimator that was given as an object is named by its class."""
+    entry = manifest.recipe["models"][learner]
+    if not isinstance(entry, dict):
+        return entry
+    model, regressor = entry["model"], entry.get("regressor")
+    if regressor is not None and not manifest.datasets[dataset].target_type.has_classes:
+        model = regressor
+    if not is_description(model):
+        return entry | {"regressor": None if is_description(regressor) else regressor}
+    params = model["params"] | entry.get("params", {})
+    return entry | {"model": model["model"], "regressor": None, "params": params}

@@ -3,7 +3,7 @@
 name: My study
 
 cv: {folds: 5, inner_folds: 3, repeats: 1, seed: 0}
-metrics: [accuracy, auc]   # also f1, log_loss, any scikit-learn scorer; for numbers rmse, mae, r2
+metrics: [accuracy, auc]   # also f1, log_loss, any scikit-learn scorer; for regression rmse, mae, r2
 
 datasets:
   - heart                  # bundled: `rlr datasets` lists them

@@ -1,4 +1,4 @@
-"""The paper's study beside the first release: from nothing, unchanged, and its report alone."""
+"""The paper's study beside the last release: from nothing, unchanged, and its report alone."""
 
 import compileall
 import io
@@ -9,7 +9,7 @@ from pathlib import Path
 
 from measuring import ROOT, begin, rlr_command, verdict
 
-RELEASE = "c2a7651"
+RELEASE = "758e92a"
 
 
 def main(scratch: Path) -> None:
@@ -21,10 +21,10 @@ def main(scratch: Path) -> None:
     for source in folders:
         compileall.compile_dir(source / "rlr", quiet=1)
     run = ("run", "starter" if quick else "paper", "--out")
-    for what, command, turns, target in [
-        ("rlr run, from nothing", (*run[:2], "--fresh", "--out"), 2, 1.5),
-        ("rlr run, with nothing changed", run, 4, 4),
-        ("rlr report", ("report",), 4, 2),
+    for what, command, turns in [
+        ("rlr run, from nothing", (*run[:2], "--fresh", "--out"), 3),
+        ("rlr run, with nothing changed", run, 5),
+        ("rlr report", ("report",), 5),
     ]:
         # In turns, so that both meet the same load.
         costs = [
@@ -33,7 +33,7 @@ def main(scratch: Path) -> None:
         ]
         before, now = map(min, zip(*costs, strict=True))
         print(f"{what}, least seconds: {before:.2f} at {RELEASE}, {now:.2f} now")
-        verdict(f"times as fast as {RELEASE}", before / now, at_least=target)
+        verdict(f"times as fast as {RELEASE}", before / now, at_least=1)
     size = sum(path.stat().st_size for path in folders[ROOT].rglob("*") if path.is_file())
     verdict("megabytes in the folder, cache included", size / 1e6, at_most=100)
 

@@ -10,7 +10,7 @@ import typing as _typing
 if _typing.TYPE_CHECKING:
     from rlr.api import benchmark, fit, load, predict, run
     from rlr.core.learner import Learner
-    from rlr.data.dataset import Dataset
+    from rlr.data.public import Dataset
     from rlr.errors import InputError
     from rlr.models.energy.classifier import EnergyRLRClassifier
     from rlr.models.energy.regressor import EnergyRLRRegressor
@@ -46,7 +46,7 @@ _HOMES = {
     "Model": "rlr.workflow.model",
     "load": "rlr.api",
     "run": "rlr.api",
-    "Dataset": "rlr.data.dataset",
+    "Dataset": "rlr.data.public",
     "Learner": "rlr.core.learner",
 }
 

@@ -8,22 +8,21 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from rlr.data.column_types.base import TrainingTable
 from rlr.data.columns.categories import Coded, encode
 from rlr.data.columns.dates import holds_dates, read_dates
-from rlr.data.columns.features import DECIMAL_MARKS, read_features, read_numbers
-from rlr.data.columns.numbers import cell_error
+from rlr.data.columns.numbers import read_numbers
 from rlr.data.columns.spellings import MISSING_CATEGORY, NO_VALUE, matches
 from rlr.data.dataset import Dataset, Split
+from rlr.data.features import listed_types, read_features
 from rlr.data.limits import MAX_SUBGROUPS
 from rlr.data.schema import Schema
-from rlr.data.spec import DatasetSpec
-from rlr.data.table import Table
-from rlr.data.target_types import as_the_counted_rows_have_it, read_target
+from rlr.data.spec import ROLES, DatasetSpec
+from rlr.data.table import Column, Table, decimal_mark
+from rlr.data.target_types import read_target, without_weightless_rows
 from rlr.errors import InputError
 from rlr.wording import counted, quote, quoted
 
-# The options that name a column which is no feature.
-_ROLES = ("target", "groups", "weights", "time")
 _YEAR_AND_MONTH = r"^\d{4}[-/](0?[1-9]|1[0-2])$"
 
 
@@ -31,13 +30,9 @@ def assemble(
     table: Table, spec: DatasetSpec, name: str, source: str, splits: tuple[Split, ...] = ()
 ) -> Dataset:
     """Give each column its role and convert it. `splits` count the rows of `table`."""
-    if spec.decimal is not None and spec.decimal.lower() not in DECIMAL_MARKS:
-        raise InputError(
-            f"{table.origin}: {quote(spec.decimal)} is not a decimal mark. "
-            'Set the option "decimal" to "." or ",".'
-        )
-    roles, features = _roles(table, spec)
-    categorical = {table.position("categorical", column) for column in spec.categorical}
+    decimal_mark(spec, table.origin)  # A wrong one is refused even if no column needs it.
+    roles, feature_positions = _roles(table, spec)
+    listed = listed_types(table, spec)
     notes = list(table.notes)
     column = table.columns[roles["target"]]
     if isinstance(spec.target, int) and column.name not in (f"column {roles['target']}", ""):
@@ -45,26 +40,28 @@ def assemble(
 
     target = read_target(table, column, spec)
     table = table.only(target.is_known)
-    weights = read_weights(table, roles["weights"], spec) if "weights" in roles else table.weights
-    counts = np.ones(len(target.y), dtype=bool) if weights is None else weights > 0
-    if not counts.all():
-        target = as_the_counted_rows_have_it(target, table, roles["target"], counts, spec)
-        notes.append(weightless_note(counts))
-    read = read_features(table, features, categorical, spec, counts)
-    _refuse_totals(table, read.X, target.y)
-    names = tuple(one.name for one in table.columns)
-    groups = read_groups(table, roles["groups"], spec) if "groups" in roles else None
+    columns = {role: table.columns[at] for role, at in roles.items()}
+    weights = read_weights(table, columns.get("weights"), spec, notes)
+    is_counted = np.ones(len(target.y), dtype=bool) if weights is None else weights > 0
+    if not is_counted.all():
+        target = without_weightless_rows(target, table, roles["target"], is_counted, spec)
+    training = TrainingTable(table, spec, is_counted)
+    features = read_features(training, feature_positions, listed)
+    X = pd.DataFrame({feature.name: values for feature, values in features.items()})
+    _refuse_totals(table, X, target.y)
+    names = tuple(column.name for column in table.columns)
+    groups = read_groups(table, columns["groups"], spec) if "groups" in roles else None
     subgroups = {
-        names[at]: read_subgroups(table, at, spec, at in categorical)
-        for at in (table.position("subgroups", one) for one in spec.subgroups)
+        names[at]: read_subgroups(table, table.columns[at], spec, at in listed)
+        for at in (table.position("subgroups", wanted) for wanted in spec.subgroups)
     }
-    set_aside = set(range(len(names))) - {*features, roles["target"], roles.get("weights")}
-    return Dataset.of(
+    set_aside = set(range(len(names))) - {*feature_positions, roles["target"], roles.get("weights")}
+    return Dataset(
         name=spec.name or name,
-        X=read.X,
+        X=X,
         y=target.y,
         schema=Schema(
-            read.described,
+            tuple(features),
             column.name,
             target.classes,
             spec.missing,
@@ -73,18 +70,18 @@ def assemble(
             column.label_type,
             spec.task,
         ),
-        groups=groups and groups.codes,
+        groups=groups.codes if groups else None,
         group_names=groups.values if groups else (),
         subgroups=subgroups,
         identifiers=tuple(names[at] for at in sorted(set_aside)),
-        times=_times(table, roles["time"], spec) if "time" in roles else None,
+        times=_read_times(table, columns["time"], spec) if "time" in roles else None,
         weights=weights,
         weights_are_counts=spec.weights_are_counts,
         official_splits=_renumbered(splits, target.is_known),
         task_is_stated=spec.task is not None or column.kind == "category",
         source=source,
         unlabelled_rows=int((~target.is_known).sum()),
-        notes=(*notes, *target.notes, *read.notes),
+        notes=(*notes, *target.notes, *training.notes),
     )
 
 
@@ -98,7 +95,7 @@ def _roles(table: Table, spec: DatasetSpec) -> tuple[dict[str, int], list[int]]:
         )
     roles = {
         role: table.position(role, wanted)
-        for role in _ROLES
+        for role in ROLES
         if (wanted := getattr(spec, role)) is not None
     }
     dropped = {table.position("drop", column) for column in spec.drop}
@@ -118,21 +115,20 @@ def _roles(table: Table, spec: DatasetSpec) -> tuple[dict[str, int], list[int]]:
     return roles, [at for at in range(len(table.columns)) if at not in unused]
 
 
-def read_weights(table: Table, at: int, spec: DatasetSpec) -> NDArray[np.float64]:
-    values = read_numbers(table, table.columns[at], spec)
-    if values is None or not (values >= 0).all() or not values.any():
-        row = 0 if values is None else int((values >= 0).argmin())
+def read_weights(
+    table: Table, column: Column | None, spec: DatasetSpec, notes: list[str]
+) -> NDArray[np.float64] | None:
+    """Return the weights in the column or, without one, those that the format gives to rows."""
+    weights = table.weights if column is None else read_numbers(table, column, spec)
+    if column and (weights is None or not (weights >= 0).all() or not weights.any()):
         problem = "is no weight. Give every row a number from 0 up, and some more than 0."
-        raise cell_error(table, table.columns[at], row, problem)
-    return values
+        raise table.cell_error(column, weights is None or ~(weights >= 0), problem)
+    if weights is not None and (zeros := int((weights == 0).sum())):
+        notes.append(f"Left {counted(zeros, 'row')} of weight 0 out of every fit and score.")
+    return weights
 
 
-def weightless_note(counts: NDArray[np.bool_]) -> str:
-    return f"Left {counted(int((~counts).sum()), 'row')} of weight 0 out of every fit and score."
-
-
-def _times(table: Table, at: int, spec: DatasetSpec) -> NDArray[np.float64]:
-    column = table.columns[at]
+def _read_times(table: Table, column: Column, spec: DatasetSpec) -> NDArray[np.float64]:
     values: NDArray[np.float64] | None
     if holds_dates(column, spec.missing):
         values = read_dates(table, column, spec.missing, spec.dayfirst).part("days")
@@ -141,14 +137,12 @@ def _times(table: Table, at: int, spec: DatasetSpec) -> NDArray[np.float64]:
     else:
         values = read_numbers(table, column, spec)
     if values is None or np.isnan(values).any():
-        row = 0 if values is None else int(np.isnan(values).argmax())
         problem = 'is no time. The option "time" needs a date or a number in every row.'
-        raise cell_error(table, column, row, problem)
+        raise table.cell_error(column, values is None or np.isnan(values), problem)
     return values
 
 
-def read_subgroups(table: Table, at: int, spec: DatasetSpec, as_text: bool) -> NDArray[Any]:
-    column = table.columns[at]
+def read_subgroups(table: Table, column: Column, spec: DatasetSpec, as_text: bool) -> NDArray[Any]:
     if not (as_text or column.kind in ("category", "date")):
         with contextlib.suppress(InputError):
             if (numbers := read_numbers(table, column, spec)) is not None:
@@ -156,27 +150,24 @@ def read_subgroups(table: Table, at: int, spec: DatasetSpec, as_text: bool) -> N
     coded = encode(column.cells, {*MISSING_CATEGORY, *spec.missing})
     if len(coded.values) > MAX_SUBGROUPS:
         raise InputError(
-            f"{table.origin}: {quote(column.name)} has {len(coded.values):,} values, over "
-            f"the limit "
-            f'of {MAX_SUBGROUPS} subgroups. Give the option "subgroups" a coarser column.'
+            f"{table.origin}: {quote(column.name)} has {len(coded.values):,} values, over the "
+            f'limit of {MAX_SUBGROUPS} subgroups. Give the option "subgroups" a coarser column.'
         )
     return np.array([*coded.values, None], dtype=object)[coded.codes]
 
 
-def read_groups(table: Table, at: int, spec: DatasetSpec) -> Coded:
-    column = table.columns[at]
+def read_groups(table: Table, column: Column, spec: DatasetSpec) -> Coded:
     coded = encode(column.cells, {*NO_VALUE, *spec.missing})
-    codes = coded.codes
-    if (codes < 0).any():
+    if (coded.codes < 0).any():
         raise InputError(
-            f"{table.place(int(codes.argmin()))}: the row has no value in {quote(column.name)}, "
-            'which the option "groups" names. Give every row its group.'
+            f"{table.place(int(coded.codes.argmin()))}: the row has no value in "
+            f'{quote(column.name)}, which the option "groups" names. Give every row its group.'
         )
     return coded
 
 
 def _refuse_totals(table: Table, X: pd.DataFrame, y: NDArray[Any]) -> None:
-    """Catch a last row of sums that no word announces, and whose "label" is a sum too."""
+    """Refuse a last row of totals that does not say "Total". Its target occurs nowhere else."""
     if len(y) < 5 or (y == y[-1]).sum() > 1:
         return
     numbers = X.select_dtypes(float).to_numpy()
@@ -189,6 +180,7 @@ def _refuse_totals(table: Table, X: pd.DataFrame, y: NDArray[Any]) -> None:
 
 
 def _renumbered(splits: tuple[Split, ...], is_labelled: NDArray[np.bool_]) -> tuple[Split, ...]:
+    """Return the splits as positions among the labelled rows."""
     position = np.cumsum(is_labelled, dtype=np.intp) - 1
 
     def renumbered(rows: NDArray[np.intp]) -> NDArray[np.intp]:

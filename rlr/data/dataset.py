@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from rlr.data.column_types.registry import COLUMN_TYPES
 from rlr.data.columns.categories import as_number
 from rlr.data.columns.target import guess_note
 from rlr.data.schema import Schema
@@ -32,31 +33,12 @@ class Split:
         return np.delete(np.arange(n), self.test) if self.train is None else self.train
 
 
-@dataclass(frozen=True, eq=False, init=False, repr=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Dataset:
-    """A table with a target, not yet imputed, encoded or scaled: that happens inside the folds.
-
-    Parameters
-    ----------
-    frame : DataFrame or array-like of shape (n_rows, n_columns)
-        Numbers stay numbers; text, booleans and categories are categories; dates become features.
-    target : str, int or array-like of shape (n_rows,)
-        The column to predict, by name or position, or its values.
-    **options
-        The keys of a dataset in a config, such as `drop`, `groups`, `weights`, `time`, `task`
-        and `positive`. `groups`, `weights` and `time` may be values too.
-
-    Examples
-    --------
-    >>> import pandas as pd
-    >>> from rlr import Dataset
-    >>> frame = pd.DataFrame({"age": [31, 45, None], "left": ["yes", "no", "no"]})
-    >>> Dataset(frame, target="left")
-    <Dataset "table": 3 rows, 1 feature, binary>
-    """
+    """A table with a target, not yet imputed, encoded or scaled. Users get `public.Dataset`."""
 
     name: str
-    # Columns of float64 and of pandas' categories, with NaN for what is missing.
+    # Each feature in its `ColumnType`'s dtype: float64 with NaN for missing values, or categories.
     X: pd.DataFrame
     # Positions in `classes`, or the numbers to predict.
     y: NDArray[Any]
@@ -74,7 +56,7 @@ class Dataset:
     subgroups: Mapping[str, NDArray[Any]] = field(default_factory=dict)
     # The columns that were set aside, which may tell rows apart.
     identifiers: tuple[str, ...] = ()
-    # Whether the user or the source said that the target holds classes or numbers.
+    # Whether the user or the source chose between classification and regression.
     task_is_stated: bool = False
     # Where it came from, for reports: a file's name, an OpenML id or a bundled table's credit.
     source: str = ""
@@ -82,20 +64,8 @@ class Dataset:
     # Whole sentences on what the reader set aside or assumed, and on a bundled table's traps.
     notes: tuple[str, ...] = ()
 
-    def __init__(self, frame: Any, target: Any, **options: Any) -> None:
-        from rlr.data.sources.load import load_objects  # It imports this class.
-
-        vars(self).update(vars(load_objects(frame, target, options)))
-
-    @classmethod
-    def of(cls, **fields: Any) -> "Dataset":
-        """Return a dataset of columns that are already typed."""
-        dataset = object.__new__(cls)
-        vars(dataset).update(fields)
-        return dataset
-
     def changed(self, **fields: Any) -> "Dataset":
-        return self.of(**vars(self) | fields)
+        return Dataset(**vars(self) | fields)
 
     @property
     def classes(self) -> tuple[str, ...]:
@@ -122,7 +92,7 @@ class Dataset:
         return None if self.weights is None else self.weights[rows]
 
     def relative_weights(self, rows: Rows, basis: Rows | None = None) -> NDArray[np.float64] | None:
-        """Return the weights in the unit that gives the rows of `basis`, or these, a mean of 1."""
+        """Return these rows' weights, scaled to a mean of 1 over `basis`, by default `rows`."""
         if self.weights is None or self.weights_are_counts:
             return self.weights_at(rows)
         return self.weights[rows] / self.weights[rows if basis is None else basis].mean()
@@ -157,14 +127,24 @@ def with_numbers_for_classes(dataset: Dataset) -> Dataset | None:
 
 
 def as_floats(column: pd.Series) -> NDArray[np.float64]:
-    """Return a column's numbers, or its positions among its categories. NaN is missing."""
-    if not isinstance(column.dtype, pd.CategoricalDtype):
-        return column.to_numpy()
-    codes = column.array.codes
-    return np.where(codes < 0, np.nan, codes.astype(np.float64))
+    """Return a feature's values as its `ColumnType` turns them into floats. NaN is missing."""
+    for column_type in COLUMN_TYPES.values():
+        if isinstance(column.dtype, column_type.dtype):
+            return column_type.as_floats(column)
+    return column.to_numpy()
 
 
 def as_matrix(X: pd.DataFrame) -> NDArray[np.float64]:
-    if not any(isinstance(dtype, pd.CategoricalDtype) for dtype in X.dtypes):
+    if all(isinstance(dtype, np.dtype) for dtype in X.dtypes):
         return X.to_numpy()
     return np.array([as_floats(column) for _, column in X.items()]).T
+
+
+def from_matrix(matrix: NDArray[np.float64], schema: Schema) -> pd.DataFrame:
+    """Return rows that a model can predict, from floats such as `as_matrix` gives."""
+    return pd.DataFrame(
+        {
+            feature.name: COLUMN_TYPES[feature.column_type].from_floats(feature, floats)
+            for feature, floats in zip(schema.features, matrix.T, strict=True)
+        }
+    )

@@ -11,20 +11,16 @@ import pandas as pd
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from rlr.data.column_types.new_table import NewTable
+from rlr.data.column_types.registry import COLUMN_TYPES
 from rlr.data.columns.categories import as_text
-from rlr.data.columns.dates import Dates
-from rlr.data.columns.features import DECIMAL_MARKS
-from rlr.data.columns.known_categories import match
-from rlr.data.columns.known_numbers import Measurements
-from rlr.data.columns.numbers import cell_error
-from rlr.data.columns.spellings import MISSING_CATEGORY, NO_VALUE
 from rlr.data.columns.target import Target
-from rlr.data.doubts import Doubts
 from rlr.data.formats.files import read_file
-from rlr.data.schema import Feature, Schema
+from rlr.data.schema import Schema
 from rlr.data.sources.python import frame_table
 from rlr.data.spec import DatasetSpec, NewRowsSpec
 from rlr.data.table import Column, Table, find
+from rlr.data.target_types import target_type_of
 from rlr.errors import InputError, did_you_mean
 from rlr.wording import quote, quoted
 
@@ -46,17 +42,17 @@ def open_rows(source: Any, schema: Schema, spec: DatasetSpec, has_target: bool =
         has_names = hasattr(source, "columns")
     else:
         has_names = not had_no_header if spec.header is None else spec.header
-        options: Any = dict(spec) | {"target": _landmark(schema), "header": has_names}
+        options: Any = dict(spec) | {"target": _header_name(schema), "header": has_names}
         has_one_feature = len({feature.position for feature in schema.features}) == 1
-        # Under a header, a lone column is read so that the message can name the missing target.
+        # A test file of one named column is read too, so that the error can name what it lacks.
         needs_one = has_one_feature and (has_names or not has_target)
-        categories = {text.casefold() for own in schema.features for text in own.categories or ()}
+        categories = (text for feature in schema.features for text in feature.categories or ())
         reading = NewRowsSpec(
             **options,
             width=len(schema.columns),
             needs_one_column=needs_one,
             keeps_empty_rows=not has_target,
-            categories=frozenset(categories),
+            categories=frozenset(map(str.casefold, categories)),
         )
         table = read_file(source, source.name, reading)
         if _is_libsvm([column.name for column in table.columns]) and table.line_prefix == ":":
@@ -71,54 +67,31 @@ def open_rows(source: Any, schema: Schema, spec: DatasetSpec, has_target: bool =
 
 
 def read_rows(table: Table, schema: Schema, spec: DatasetSpec) -> NewRows:
-    """Return the features. An unseen category becomes a missing value, with a warning."""
+    """Return the features, each read by its `ColumnType`."""
     columns = _locate(table, schema, [feature.position for feature in schema.features])
-    measurements, doubts = _measurements(table, schema, spec, columns), Doubts(table)
-    dates: dict[int, Dates] = {}
-    X: dict[str, Any] = {}
-    for feature in schema.features:
-        if feature.categories is not None:
-            column = columns[feature.position]
-            matched = match(column, feature.categories, measurements.missing, MISSING_CATEGORY)
-            X[feature.name] = pd.Categorical.from_codes(matched.codes, feature.categories)
-            doubts.of_categories(feature, matched)
-            continue
-        if feature.date_part is None:
-            X[feature.name] = measurements.numbers(feature)
-        else:
-            if feature.position not in dates:
-                dates[feature.position] = measurements.dates(feature)
-            X[feature.name] = dates[feature.position].part(feature.date_part)
-        doubts.of_numbers(feature, X[feature.name])
-    frame = pd.DataFrame(X, copy=False)
-    doubts.of_empty_rows(frame)
-    return NewRows(frame, (*measurements.notes, *doubts.warnings), doubts.by_row())
+    new = NewTable(table, schema, spec, columns)
+    readers = {
+        name: column_type.read_again(schema.of_type(name), new)
+        for name, column_type in COLUMN_TYPES.items()
+    }
+    # The types take turns, so that the warnings come in the order of the columns.
+    values = {feature.name: next(readers[feature.column_type]) for feature in schema.features}
+    X = pd.DataFrame(values, copy=False)
+    new.check_empty_rows(X)
+    return NewRows(X, (*new.notes, *new.warnings), new.remarks_by_row())
 
 
 def read_known_target(table: Table, schema: Schema, spec: DatasetSpec) -> Target:
     """Return the target of a test file, with classes coded as the training table's are."""
-    at = schema.target_position
-    columns = _locate(table, schema, [at, *(feature.position for feature in schema.features)])
-    measurements = _measurements(table, schema, spec, columns)
-    y: NDArray[Any]
-    if schema.classes:
-        matched = match(columns[at], schema.classes, measurements.missing, NO_VALUE)
-        if matched.unseen:
-            problem = (
-                f"is no class of the training table, which has {quoted(schema.classes)}. "
-                'Mend it, remove the row, or list it in the option "missing".'
-            )
-            raise cell_error(table, columns[at], int(matched.is_unseen.argmax()), problem)
-        y, is_known = matched.codes, matched.codes >= 0
-    else:
-        y = measurements.numbers(Feature(schema.target, schema.target, at))
-        is_known = ~np.isnan(y)
-    if not is_known.any():
+    positions = [schema.target_position, *(feature.position for feature in schema.features)]
+    new = NewTable(table, schema, spec, _locate(table, schema, positions))
+    target = target_type_of(schema.task, len(schema.classes)).read_again(new)
+    if not target.is_known.any():
         raise InputError(
             f"{table.origin}: no row has a value in the target {quote(schema.target)}, so there "
             "is nothing to test against."
         )
-    return Target(is_known, y[is_known], schema.classes, ())
+    return target
 
 
 def texts_of_column(table: Table, name: str | int) -> NDArray[np.object_]:
@@ -127,8 +100,8 @@ def texts_of_column(table: Table, name: str | int) -> NDArray[np.object_]:
     return np.asarray(as_text(_readable(table, table.columns[at]).cells).to_numpy(), dtype=object)
 
 
-def _landmark(schema: Schema) -> str:
-    """A name by which the readers can tell the header from a title, as they do by the target's."""
+def _header_name(schema: Schema) -> str:
+    """Readers tell the header from a title by the target's name. New rows offer a feature's."""
     if _is_libsvm(schema.columns):
         return "label"
     names = (schema.columns[feature.position] for feature in schema.features)
@@ -232,14 +205,3 @@ def _readable(table: Table, column: Column) -> Column:
             "or text."
         )
     return column
-
-
-def _measurements(
-    table: Table, schema: Schema, spec: DatasetSpec, columns: dict[int, Column]
-) -> Measurements:
-    if spec.decimal is not None and spec.decimal.lower() not in DECIMAL_MARKS:
-        raise InputError(
-            f"{table.origin}: {quote(spec.decimal)} is not a decimal mark. "
-            'Set the option "decimal" to "." or ",".'
-        )
-    return Measurements(table, schema, spec, columns)

@@ -1,4 +1,7 @@
-"""What each column of a dataset was read as."""
+"""What each column of a dataset was read as.
+
+Saved models store these as JSON. A field keeps its name and meaning, and a new one has a default.
+"""
 
 from dataclasses import dataclass
 from typing import Literal
@@ -11,7 +14,7 @@ class Feature:
     column: str
     # That column's place in `Schema.columns`.
     position: int
-    # None where it holds numbers.
+    # None where it holds numbers, and empty where it holds neither numbers nor categories.
     categories: tuple[str, ...] | None = None
     date_part: str | None = None
     # How the column's dates such as 01/02/2024 were read, if it has any.
@@ -26,20 +29,30 @@ class Feature:
     is_complete: bool = False
     # The time zone of its dates, if they had one: a region's name, or an offset such as +02:00.
     zone: str | None = None
+    # Its key in `COLUMN_TYPES`. Older saved models lack it, and the other fields then tell.
+    column_type: str = ""
+
+    def __post_init__(self) -> None:
+        if not self.column_type:
+            numeric = "number" if self.date_part is None else "date"
+            vars(self)["column_type"] = numeric if self.categories is None else "category"
 
 
 @dataclass(frozen=True)
 class Schema:
     features: tuple[Feature, ...]
     target: str
-    # Empty where the target holds numbers. Of two, the second is the positive one.
+    # Empty in regression. Of two, the second is the positive one.
     classes: tuple[str, ...]
     # The user's own spellings of a missing value.
     missing: tuple[str, ...]
     # Every column of the table, used or not, under the name that it had there.
     columns: tuple[str, ...]
     target_position: int
-    # None where the table was text throughout, so that only the labels' spelling can tell.
+    # Whether the source held the labels as text or as numbers. None if it has no types, as in CSV.
     label_type: Literal["text", "number"] | None = None
     # The option `task`, if it was given. With the classes, it tells the type of the target.
     task: str | None = None
+
+    def of_type(self, column_type: str) -> list[Feature]:
+        return [feature for feature in self.features if feature.column_type == column_type]

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from rlr.data.columns.numbers import NumberColumn, cell_error
+from rlr.data.columns.numbers import NumberColumn
 from rlr.data.columns.spellings import MISSING_NUMBER, is_number
 from rlr.data.formats.files import read_file
 from rlr.data.spec import DatasetSpec
@@ -18,7 +18,7 @@ from rlr.errors import InputError
 
 MAX_DATASETS = 500
 MAX_MODELS = 50
-_GAPS = ("-", "–", "—")
+_DASHES = ("-", "–", "—")
 _SUMMARY = re.compile(r"(mean|average|avg\.?|median|sum|total)( ranks?)?|ranks?", re.IGNORECASE)
 _FRACTION = re.compile(r"-?\d*[.,]\d+%?")
 
@@ -39,15 +39,14 @@ def read_scores(path: Path, decimal: str | None) -> tuple[pd.DataFrame, tuple[st
         raise InputError(f"{path}: the first column holds scores. Put the datasets' names first.")
     if all(map(_FRACTION.fullmatch, models)):
         raise InputError(f"{path}: the first row holds scores. Put the models' names above it.")
-    _require_names(datasets, [table.place(row) for row in range(len(datasets))], "dataset")
-    _require_names(models, [str(path)] * len(models), "model")
+    row_places = [table.place(row) for row in range(len(datasets))]
+    column_places = [str(path)] * len(models)
+    _require_names(datasets, row_places, "dataset")
+    _require_names(models, column_places, "model")
     values = numbers_of(table, columns, decimal)
     scores = pd.DataFrame(dict(zip(models, values, strict=True)), index=datasets)
-    doubts = [
-        *_summaries(scores, [table.place(row) for row in range(len(datasets))], "dataset"),
-        *_summaries(scores.T, [str(path)] * len(models), "model"),
-    ]
-    return scores, (*table.notes, *doubts)
+    notes = [*table.notes, *_summaries(scores, row_places, "dataset")]
+    return scores, (*notes, *_summaries(scores.T, column_places, "model"))
 
 
 def _summaries(scores: pd.DataFrame, places: Sequence[str], noun: str) -> Iterator[str]:
@@ -96,28 +95,20 @@ def numbers_of(
     read = []
     for column in columns:
         try:
-            numbers = NumberColumn.of(table, column, _GAPS)
+            numbers = NumberColumn.of(table, column, _DASHES)
         except InputError:
-            numbers = None  # Its remedy is for data files.
+            numbers = None  # That message names options which a table of scores lacks.
         if numbers is None:
-            texts = [text.lower() for text in texts_of(column)]
-            row = next(
-                (
-                    i
-                    for i, t in enumerate(texts)
-                    if not is_number(t) and t not in {*MISSING_NUMBER, *_GAPS}
-                ),
-                0,
-            )
-            raise cell_error(
-                table, column, row, "is not a number. Give one score, or leave it empty."
-            )
+            missing = {*MISSING_NUMBER, *_DASHES}
+            is_word = [
+                not (is_number(text) or text.lower() in missing) for text in texts_of(column)
+            ]
+            problem = "is not a number. Give one score, or leave it empty."
+            raise table.cell_error(column, is_word, problem)
         read.append(numbers)
     marks = {mark for numbers in read for mark in numbers.proof}
     values = [numbers.values(decimal, marks) for numbers in read]
     for column, scores in zip(columns, values, strict=True):
         if np.isinf(scores).any():
-            raise cell_error(
-                table, column, int(np.isinf(scores).argmax()), "is infinite. Leave it empty."
-            )
+            raise table.cell_error(column, np.isinf(scores), "is infinite. Leave it empty.")
     return values

@@ -29,6 +29,8 @@ Label = Annotated[str, WithJsonSchema({"type": ["string", "number", "boolean"]})
 OpenMLId = Annotated[int, Field(strict=True, ge=1)]
 
 SOURCES = ("bundled", "path", "call", "openml", "openml_task", "openml_suite")
+# The options that name a column which is no feature.
+ROLES = ("target", "groups", "weights", "time")
 FILE_OPTIONS = ("sep", "encoding", "sheet")
 # All that say how a table is written, and not what its columns mean.
 READING_OPTIONS = (*FILE_OPTIONS, "header", "decimal", "dayfirst", "missing")
@@ -113,5 +115,5 @@ class NewRowsSpec(DatasetSpec):
     needs_one_column: bool
     # Whether a row of empty cells is one to predict, so that the later answers keep their places.
     keeps_empty_rows: bool
-    # The training table's, in lower case. A last row that starts with one is data, not a footer.
+    # The training table's categories, in lower case. A row that starts with one is no footer.
     categories: frozenset[str]

@@ -7,11 +7,13 @@ from typing import Literal
 
 import numpy as np
 import pyarrow as pa
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from rlr.data.spec import DatasetSpec
 from rlr.errors import InputError, did_you_mean
 from rlr.wording import counted, quote, quoted
+
+_DECIMAL_MARKS = {".": ".", "point": ".", ",": ",", "comma": ","}
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,14 +23,14 @@ class Column:
     cells: pa.ChunkedArray
     # What the file says that the column holds, if it says. Dates are then ISO 8601 text.
     kind: Literal["number", "category", "date", "other"] | None = None
-    # In a workbook, the cells whose text renders a stored number: their decimal mark is certain.
+    # Marks the cells that a workbook stores as numbers. Their decimal mark is always a point.
     stored: NDArray[np.bool_] | None = None
     # Whether a typed source holds text here, so that a "1" is no number.
     is_text: bool = False
 
     @property
     def label_type(self) -> Literal["text", "number"] | None:
-        """What labels from this column go back to the user as, where the source says."""
+        """The type in which predicted labels are returned, if the source has types."""
         is_number = pa.types.is_integer(self.cells.type) or pa.types.is_floating(self.cells.type)
         return "text" if self.is_text else "number" if is_number else None
 
@@ -49,6 +51,18 @@ class Table:
 
     def place(self, row: int) -> str:
         return f"{self.origin}{self.line_prefix}{self.lines[row]}"
+
+    def cell_error(
+        self,
+        column: Column,
+        is_faulty: ArrayLike,
+        problem: str,
+        kind: type[InputError] = InputError,
+    ) -> InputError:
+        """Return an error that quotes the first faulty cell. `problem` ends its sentence."""
+        row = int(np.argmax(is_faulty))
+        cell = quote(str(column.cells[row].as_py()).strip())
+        return kind(f"{self.place(row)}: column {quote(column.name)}: {cell} {problem}")
 
     def only(self, keep: NDArray[np.bool_]) -> "Table":
         """Return the table with only the rows that `keep` marks."""
@@ -117,6 +131,16 @@ def refuse_options(spec: DatasetSpec, origin: str, form: str, *options: str) -> 
             raise InputError(
                 f'{origin}: the option "{option}" does not apply to {form}. Remove it.'
             )
+
+
+def decimal_mark(spec: DatasetSpec, origin: str) -> str | None:
+    """Return the mark that the option "decimal" names, if it is set."""
+    if spec.decimal is not None and spec.decimal.lower() not in _DECIMAL_MARKS:
+        raise InputError(
+            f"{origin}: {quote(spec.decimal)} is not a decimal mark. "
+            'Set the option "decimal" to "." or ",".'
+        )
+    return spec.decimal and _DECIMAL_MARKS[spec.decimal.lower()]
 
 
 def transposed(rows: Sequence[Sequence[str | None]], width: int) -> list[pa.Array]:

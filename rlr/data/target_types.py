@@ -1,12 +1,17 @@
 """The kinds of target. All that depends on the kind is here, or asks a `TargetType`."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any, ClassVar
 
 import numpy as np
 from numpy.typing import NDArray
 
+from rlr.data.column_types.new_table import NewTable
+from rlr.data.column_types.number import Number
+from rlr.data.columns.known_categories import match
+from rlr.data.columns.spellings import NO_VALUE
 from rlr.data.columns.target import (
     Target,
     cannot_be_classes,
@@ -14,13 +19,17 @@ from rlr.data.columns.target import (
     read_classes,
     read_number_target,
 )
+from rlr.data.schema import Feature
 from rlr.data.spec import DatasetSpec
 from rlr.data.table import Column, Table
+from rlr.data.target_warnings import gives_label_away, gives_number_away, label_warnings
 from rlr.errors import InputError, did_you_mean
-from rlr.wording import listed
+from rlr.wording import listed, quoted
 
 
 class TargetType(ABC):
+    """The methods that are not abstract suit a target of numbers."""
+
     # Its name in run folders, and under `select_by` and `rank_by`.
     kind: ClassVar[str]
     # The value of the option `task` that asks for it.
@@ -43,6 +52,23 @@ class TargetType(ABC):
     @abstractmethod
     def read(self, table: Table, column: Column, spec: DatasetSpec) -> Target: ...
 
+    def read_again(self, new: NewTable) -> Target:
+        """Read a test table's target as the training table's was read."""
+        feature = Feature(new.schema.target, new.schema.target, new.schema.target_position)
+        [y] = Number().read_again([feature], new)
+        return Target(~np.isnan(y), y[~np.isnan(y)])
+
+    def is_given_away(self, feature: NDArray[Any], y: NDArray[Any], is_category: bool) -> bool:
+        """Whether this feature, as floats, predicts the target suspiciously well by itself."""
+        return gives_number_away(feature, y, is_category)
+
+    def class_counts(self, y: NDArray[Any], classes: int) -> NDArray[np.intp]:
+        return np.zeros(0, np.intp)
+
+    def warnings(self, classes: tuple[str, ...], counts: NDArray[np.intp]) -> Iterable[str]:
+        """Say what in the target itself would spoil a benchmark."""
+        return ()
+
     def strata(self, y: NDArray[Any]) -> NDArray[Any] | None:
         """Return what folds and samples keep in proportion, if anything."""
         return None
@@ -60,6 +86,26 @@ class Multiclass(TargetType):
 
     def read(self, table: Table, column: Column, spec: DatasetSpec) -> Target:
         return read_classes(table, column, spec)
+
+    def read_again(self, new: NewTable) -> Target:
+        column, classes = new.columns[new.schema.target_position], new.schema.classes
+        matched = match(column, classes, new.missing, NO_VALUE)
+        if matched.unseen:
+            problem = (
+                f"is no class of the training table, which has {quoted(classes)}. "
+                'Mend it, remove the row, or list it in the option "missing".'
+            )
+            raise new.table.cell_error(column, matched.is_unseen, problem)
+        return Target(matched.codes >= 0, matched.codes[matched.codes >= 0], classes)
+
+    def is_given_away(self, feature: NDArray[Any], y: NDArray[Any], is_category: bool) -> bool:
+        return gives_label_away(feature, y, is_category)
+
+    def class_counts(self, y: NDArray[Any], classes: int) -> NDArray[np.intp]:
+        return np.bincount(y, minlength=classes)
+
+    def warnings(self, classes: tuple[str, ...], counts: NDArray[np.intp]) -> Iterable[str]:
+        return label_warnings(classes, counts)
 
     def strata(self, y: NDArray[Any]) -> NDArray[Any]:
         return y
@@ -93,14 +139,14 @@ TARGET_TYPES: dict[str, TargetType] = {
 
 
 def target_type_of(task: str | None, classes: int) -> TargetType:
-    """Return the type that a task comes to with so many classes. Without one, the usual type."""
+    """Return the type for a task and a count of classes. Without a task, the count decides."""
     task = task or (Multiclass.task if classes else Regression.task)
     of_task = [found for found in TARGET_TYPES.values() if found.task == task]
     return min(of_task, key=lambda found: found.has_positive_class != (classes == 2))
 
 
 def read_target(table: Table, column: Column, spec: DatasetSpec) -> Target:
-    """Without the option `task`, a target is classes if it can be."""
+    """Without the option `task`, the task is classification if the target allows it."""
     tasks = list(dict.fromkeys(found.task for found in TARGET_TYPES.values()))
     if spec.task not in (None, *tasks):
         raise InputError(
@@ -114,14 +160,14 @@ def read_target(table: Table, column: Column, spec: DatasetSpec) -> Target:
     return target_type_of(spec.task or Multiclass.task, 0).read(table, column, spec)
 
 
-def as_the_counted_rows_have_it(
-    target: Target, table: Table, at: int, counts: NDArray[np.bool_], spec: DatasetSpec
+def without_weightless_rows(
+    target: Target, table: Table, at: int, is_counted: NDArray[np.bool_], spec: DatasetSpec
 ) -> Target:
     """Read the target again, so that rows of weight 0 decide neither its kind nor its classes."""
-    counted_table = table.only(counts)
+    counted_table = table.only(is_counted)
     found = read_target(counted_table, counted_table.columns[at], spec)
     if found.classes == target.classes:
         return target
-    y = np.full(len(counts), found.y[0])
-    y[counts] = found.y
+    y = np.full(len(is_counted), found.y[0])
+    y[is_counted] = found.y
     return replace(found, is_known=target.is_known, y=y)

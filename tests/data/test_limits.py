@@ -47,7 +47,7 @@ def test_parquet_is_refused_by_its_metadata(refusal, tmp_path):
 
 
 def test_a_great_many_ids_are_refused_before_they_are_coded(refusal, monkeypatch):
-    monkeypatch.delattr("rlr.data.columns.features.encode")
+    monkeypatch.delattr("rlr.data.column_types.category.encode")
     content = "name,y\n" + "".join(f"n{at},{at % 2}\n" for at in range(100_001))
     assert '"name" has 100,001 values' in refusal(content)
 

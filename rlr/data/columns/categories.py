@@ -33,14 +33,15 @@ def as_number(text: str) -> float:
 
 
 def same_value(text: str) -> str:
+    """Return the plainest spelling of a whole number, and any other text as it is."""
     return match[1] if (match := _WHOLE_NUMBER.fullmatch(text)) else text
 
 
 def as_text(cells: pa.ChunkedArray) -> pa.ChunkedArray:
-    """Spell the cells, with nothing for a missing one."""
+    """Return the cells as text, with "" for a missing value."""
     if pa.types.is_floating(cells.type):
         cells = pc.if_else(pc.is_nan(cells), None, cells)
-        # A gap makes pandas hold long codes as floats, which would be spelt 1.2345678901e+10.
+        # With a missing value pandas holds long codes as floats, which print as 1.2345678901e+10.
         with contextlib.suppress(pa.ArrowInvalid):
             cells = cells.cast(pa.int64())
     return cells.cast(pa.string()).fill_null("")
@@ -59,7 +60,7 @@ def encode(cells: pa.ChunkedArray, missing: Collection[str]) -> Coded:
     for key, text, original in zip(keys, texts, raw, strict=True):
         if key is not None:
             spellings.setdefault(key, []).append(original)
-            shown[key] = min(text, shown.get(key, text), key=lambda one: (len(one), one))
+            shown[key] = min(text, shown.get(key, text), key=lambda word: (len(word), word))
     order = sorted(shown, key=_natural)
     position = {key: at for at, key in enumerate(order)}
     lookup = np.array([-1 if key is None else position[key] for key in keys], dtype=np.intp)

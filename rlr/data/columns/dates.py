@@ -1,7 +1,8 @@
-"""Columns of dates or times to moments, and moments to features."""
+"""Columns of text to dates and times, with their time zone."""
 
 import contextlib
 import warnings
+import zoneinfo
 from collections.abc import Callable, Collection
 from dataclasses import dataclass, replace
 
@@ -11,9 +12,8 @@ import pyarrow as pa
 from numpy.typing import NDArray
 from pandas.tseries.api import guess_datetime_format
 
-from rlr.data.columns.numbers import AmbiguousError, cell_error, plain_numbers, without
+from rlr.data.columns.numbers import AmbiguousError, plain_numbers, without
 from rlr.data.columns.spellings import DATE, MISSING_CATEGORY, matches
-from rlr.data.columns.zones import zone_of
 from rlr.data.table import Column, Table
 from rlr.errors import InputError
 
@@ -21,8 +21,10 @@ _EPOCH = pd.Timestamp(0, unit="s")
 _DAY = pd.Timedelta(86_400, unit="s")
 _DAY_AND_MONTH = r"^(?:[A-Za-z]+,? )?(\d\d?)([-/.])\s?(\d\d?)[-/.]"
 _ZONE = r"(?i)(?<=[\dm.])\s?(z|utc|gmt|[-+]\d\d:?\d\d)$"
+# Regions whose offsets agree on a table's dates may differ on later ones. These are tried first.
+_POPULOUS = ("Berlin", "London", "Athens", "New_York", "Chicago", "Denver", "Los_Angeles", "Sydney")
 
-# The trend, then the cycles.
+# The features that a date can give: one for a trend, and three for cycles.
 PARTS: dict[str, Callable[[pd.DatetimeIndex], pd.Index]] = {
     "days": lambda moments: (moments - _EPOCH) / _DAY,
     "month": lambda moments: moments.month,
@@ -33,7 +35,7 @@ PARTS: dict[str, Callable[[pd.DatetimeIndex], pd.Index]] = {
 
 @dataclass(frozen=True, eq=False)
 class Dates:
-    # The distinct cells as the clock showed them, and in UTC. A time zone makes the two differ.
+    # The distinct cells in local time, as written, and in UTC. Without a zone the two are equal.
     local: pd.DatetimeIndex
     universal: pd.DatetimeIndex
     # Each row's place among them.
@@ -43,12 +45,26 @@ class Dates:
     has_zone: NDArray[np.bool_]
 
     def zone(self) -> str | None:
-        """Return the one time zone whose clock all the cells show, if there is one."""
+        """Return the cells' one offset from UTC or, with summer time, a region that has theirs."""
         if not self.has_zone.any() or (self.has_zone != self.local.notna()).any():
             return None
-        return zone_of(self.local[self.has_zone], self.universal[self.has_zone])
+        local, universal = self.local[self.has_zone], self.universal[self.has_zone]
+        offsets, moments = local - universal, universal.tz_localize("UTC")
+        firsts = ~offsets.duplicated()
+        if firsts.sum() == 1:
+            minutes = round(offsets[0].total_seconds() / 60)
+            return f"{'-' if minutes < 0 else '+'}{abs(minutes) // 60:02}:{abs(minutes) % 60:02}"
+        samples = list(zip(moments[firsts].to_pydatetime(), offsets[firsts], strict=True))
+        names = zoneinfo.available_timezones()
+        for name in sorted(names, key=lambda name: (not name.endswith(_POPULOUS), name)):
+            region = zoneinfo.ZoneInfo(name)
+            # One moment for each offset rules most regions out quickly.
+            may_fit = all(when.astimezone(region).utcoffset() == offset for when, offset in samples)
+            if may_fit and (moments.tz_convert(region).tz_localize(None) == local).all():
+                return name
+        return None
 
-    def on_the_clock_of(self, zone: str) -> "Dates":
+    def in_zone(self, zone: str) -> "Dates":
         """Move the cells that give a zone to this one, and take the others to be in it."""
         moved = self.universal.tz_localize("UTC").tz_convert(zone).tz_localize(None)
         # An hour that occurs twice is taken as the second, and one that is skipped as the next.
@@ -65,12 +81,16 @@ class Dates:
 
     def varying_parts(self, among: NDArray[np.bool_]) -> list[str]:
         parts = [name for name in PARTS if pd.Series(self.part(name)[among]).nunique() > 1]
-        # Within one day, the two say the same.
+        # If all fall on one day, the hour says all that the days do.
         return (
             ["hour"]
             if parts == ["days", "hour"] and self.local.normalize().nunique() == 1
             else parts
         )
+
+
+def without_missing(cells: pa.ChunkedArray, missing: Collection[str]) -> pa.ChunkedArray:
+    return without(cells, MISSING_CATEGORY | set(map(str.lower, missing)))
 
 
 def holds_dates(column: Column, missing: Collection[str]) -> bool:
@@ -79,7 +99,7 @@ def holds_dates(column: Column, missing: Collection[str]) -> bool:
     sample = without(column.cells[:200], MISSING_CATEGORY).drop_null()
     if len(sample) and (plain_numbers(sample) is not None or matches(sample, DATE).mean() <= 0.5):
         return False
-    cells = without(column.cells, MISSING_CATEGORY | set(map(str.lower, missing))).drop_null()
+    cells = without_missing(column.cells, missing).drop_null()
     return len(cells) > 0 and bool(matches(cells, DATE).mean() > 0.5)
 
 
@@ -88,8 +108,7 @@ def read_dates(
 ) -> Dates:
     """Raises InputError for a cell that is no date, or if days cannot be told from months."""
     encoded = column.cells.fill_null("").dictionary_encode().combine_chunks()
-    absent = MISSING_CATEGORY | set(map(str.lower, missing))
-    spelt = without(pa.chunked_array([encoded.dictionary]), absent)
+    spelt = without_missing(pa.chunked_array([encoded.dictionary]), missing)
     codes = encoded.indices.to_numpy()
     with contextlib.suppress(pa.ArrowInvalid):  # Arrow is quick, and takes ISO 8601 alone.
         spelt[:200].cast(pa.timestamp("us"))  # A long cast is slow to fail.
@@ -99,8 +118,7 @@ def read_dates(
     texts = pd.Series(distinct, dtype=object)
 
     def refuse(which: pd.Series, problem: str, kind: type[InputError] = InputError) -> Exception:
-        row = int((places[codes] == which.to_numpy().argmax()).argmax())
-        return cell_error(table, column, row, problem, kind)
+        return table.cell_error(column, places[codes] == which.to_numpy().argmax(), problem, kind)
 
     starts = texts.str.extract(_DAY_AND_MONTH).dropna()
     first, second = (starts[at].astype(int).reindex(texts.index) for at in (0, 2))
@@ -123,14 +141,14 @@ def read_dates(
     has_time_alone = texts.str.match(r"\d\d?:")
     texts = texts.mask(has_time_alone, "1970-01-01 " + texts)
     has_zone = texts.str.contains(":") & (texts.str.extract(_ZONE)[0].notna())
-    on_the_clock = texts.mask(has_zone, texts.str.replace(_ZONE, "", regex=True))
+    without_zone = texts.mask(has_zone, texts.str.replace(_ZONE, "", regex=True))
     leads_with_day = first.notna() & bool(dayfirst)
     universal = _parse(texts, leads_with_day)
     if universal.isna().any():
         raise refuse(
             universal.isna(), 'is not a date. Mend it, or list it in the option "missing".'
         )
-    local = _parse(on_the_clock, leads_with_day) if has_zone.any() else universal
+    local = _parse(without_zone, leads_with_day) if has_zone.any() else universal
 
     def by_cell(moments: pd.Series) -> pd.DatetimeIndex:
         return pd.DatetimeIndex(moments.reindex(places))

@@ -14,7 +14,7 @@ from rlr.data.table import Column, tidy
 
 _MISSING, _UNSEEN = -1, -2
 _PADDED = re.compile(r"[-+]?0\d")
-_TRUTHS = {"true": "1", "false": "0"}
+_BOOLEANS = {"true": "1", "false": "0"}
 
 
 @dataclass(frozen=True, eq=False)
@@ -75,10 +75,10 @@ class _Known:
         for key in _respellings(text, is_stored):
             if len(found := self.respelt.get(key, [])) == 1:
                 return found[0]
-        if text.lower() in _TRUTHS:
-            return self.exact.get(_TRUTHS[text.lower()])
-        truth = next((word for word, digit in _TRUTHS.items() if digit == same_value(text)), "")
-        return found[0] if len(found := self.respelt.get(truth, [])) == 1 else None
+        if text.lower() in _BOOLEANS:
+            return self.exact.get(_BOOLEANS[text.lower()])
+        boolean = next((word for word, digit in _BOOLEANS.items() if digit == same_value(text)), "")
+        return found[0] if len(found := self.respelt.get(boolean, [])) == 1 else None
 
 
 def _folded(text: str) -> str:
@@ -86,8 +86,11 @@ def _folded(text: str) -> str:
 
 
 def _respellings(text: str, is_stored: bool) -> list[str | float]:
-    """TRUE is true, and 1,5 is 1.5. A stored number has no spelling: it is 1.50 too, never 007."""
-    if text.lower() in _TRUTHS:
+    """Return keys that equal values share: TRUE and true, or 1,5 and 1.5.
+
+    A cell that `is_stored` as a number has lost its spelling, so it also equals 1.50, but not 007.
+    """
+    if text.lower() in _BOOLEANS:
         return [text.lower()]
     number = as_number(text)
     if math.isnan(number):

@@ -1,5 +1,6 @@
 """Columns of text to numbers: decimal marks, thousands separators, currency and stray words."""
 
+import contextlib
 import re
 from collections.abc import Collection
 from dataclasses import dataclass
@@ -10,8 +11,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from rlr.data.columns.categories import as_number
 from rlr.data.columns.spellings import CURRENCY, GROUPING, MISSING_NUMBER, NUMBER, marked, matches
-from rlr.data.table import Column, Table
+from rlr.data.spec import DatasetSpec
+from rlr.data.table import Column, Table, decimal_mark
 from rlr.errors import InputError
 from rlr.wording import quote
 
@@ -24,20 +27,14 @@ _VALID = {
     rf"(?:[{mark}]\d*)?|[{mark}]\d+)(?:e[-+]?\d+)?|inf|infinity)$"
     for mark, other in _OTHER_MARK.items()
 }
+# A number such as 1.234 or 1,234, which is valid under either mark.
 _EITHER = r"^[-+]?[1-9]\d{0,2}[.,]\d\d\d$"
 _SAMPLE = 200
-_USUAL_GAPS = pa.array(["", "NA", "?"])
+_USUAL_MISSING = pa.array(["", "NA", "?"])
 
 
 class AmbiguousError(InputError):
     """Cells can be read in two ways, and their column does not say which."""
-
-
-def cell_error(
-    table: Table, column: Column, row: int, problem: str, kind: type[InputError] = InputError
-) -> InputError:
-    cell = quote(str(column.cells[row].as_py()).strip())
-    return kind(f"{table.place(row)}: column {quote(column.name)}: {cell} {problem}")
 
 
 def without(cells: pa.ChunkedArray, spellings: Collection[str]) -> pa.ChunkedArray:
@@ -56,9 +53,9 @@ def plain_numbers(cells: pa.ChunkedArray) -> NDArray[np.float64] | None:
         return None
 
 
-def without_usual_gaps(cells: pa.ChunkedArray) -> pa.ChunkedArray:
-    """A shortcut for the gaps that programs write, which need no trimming or change of case."""
-    absent = pc.is_in(cells, _USUAL_GAPS)
+def _without_usual_missing(cells: pa.ChunkedArray) -> pa.ChunkedArray:
+    """A shortcut for missing values as programs write them, with no spaces or other case."""
+    absent = pc.is_in(cells, _USUAL_MISSING)
     return pc.if_else(absent, None, cells) if pc.any(absent).as_py() else cells
 
 
@@ -77,7 +74,7 @@ class NumberColumn:
     cells: pa.ChunkedArray  # Missing cells are null.
     # The values if every cell is a plain number with a decimal point or none.
     plain: NDArray[np.float64] | None
-    # Whether a training table has settled that it holds numbers.
+    # Whether these are new rows of a column that held numbers in training, so a word is an error.
     is_settled: bool = False
 
     @classmethod
@@ -91,7 +88,7 @@ class NumberColumn:
         if plain is None:
             if may_be_words and _has_only_words(cells):
                 return None
-            cells = without_usual_gaps(cells)
+            cells = _without_usual_missing(cells)
             plain = plain_numbers(cells)
         if plain is None:
             cells = without(cells, MISSING_NUMBER | {text.strip().lower() for text in missing})
@@ -113,11 +110,11 @@ class NumberColumn:
             remedy = 'If this row names the columns, set the option "header" to true.'
         others = "the column in the training table" if is_settled else "the rest of the column"
         problem = f"is not a number, unlike {others}. {remedy}"
-        raise cell_error(table, column, int(is_word.argmax()), problem)
+        raise table.cell_error(column, is_word, problem)
 
     @cached_property
     def digits(self) -> pa.ChunkedArray:
-        """The typed cells without what surrounds or groups their digits."""
+        """The cells without currency, percent signs or spaces. A workbook's numbers are null."""
         cells = self.cells
         if self.column.stored is not None:
             cells = pc.if_else(pa.array(self.column.stored), None, cells)
@@ -139,7 +136,7 @@ class NumberColumn:
         if self._is_declared:
             return {}
         if self.plain is not None and self.column.stored is None:
-            # Arrow compiles a pattern at each call, which thousands of columns would feel.
+            # Python is quicker here: Arrow compiles its pattern anew for every column.
             for row, text in enumerate(self.cells[:_SAMPLE].to_pylist()):
                 if text and "." in text and not re.match(_EITHER, text):
                     return {".": row}
@@ -148,7 +145,7 @@ class NumberColumn:
 
     @cached_property
     def marks(self) -> set[str]:
-        """The points and commas that the typed cells hold."""
+        """Which of the point and the comma occur in `digits`."""
         if self._is_declared:
             return set()
         possible = _OTHER_MARK if self.plain is None else "."
@@ -159,7 +156,7 @@ class NumberColumn:
         return self.column.kind == "number" and self.plain is not None
 
     def mark(self, option: str | None, table_marks: Collection[str]) -> str:
-        """Choose, given the option "decimal" and the marks that the table's columns prove."""
+        """Choose the decimal mark, given the option and the marks that other columns prove."""
         return "." if self._is_declared else option or self._infer_mark(table_marks)
 
     def values(self, option: str | None, table_marks: Collection[str]) -> NDArray[np.float64]:
@@ -174,7 +171,8 @@ class NumberColumn:
         is_invalid = ~matches(digits, _VALID[mark] + "|^nan$") & marked(digits.is_valid())
         if is_invalid.any():
             other = ', or list the column in the option "categorical" or "drop"'
-            raise self._error(
+            raise self.table.cell_error(
+                self.column,
                 is_invalid,
                 f"is not a number with a decimal {_MARK_NAMES[mark]}, which {reason} calls for. "
                 f"Spell the numbers one way{'' if self.is_settled else other}.",
@@ -184,6 +182,19 @@ class NumberColumn:
         if self.column.stored is not None:
             digits = pc.if_else(pa.array(self.column.stored), self.cells, digits)
         return self._in_one_unit(digits)
+
+    def cleaned(
+        self, values: NDArray[np.float64], missing: Collection[str], allow_infinite: bool = False
+    ) -> NDArray[np.float64]:
+        """Put NaN for the numbers that `missing` lists, such as -999, and refuse infinities."""
+        sentinels = [as_number(text.strip()) for text in missing]
+        sentinels += [float(text) for text in missing if re.fullmatch("(?i)[-+]?inf(inity)?", text)]
+        if sentinels:
+            values = np.where(np.isin(values, sentinels), np.nan, values)
+        if not allow_infinite and (is_infinite := np.isinf(values)).any():
+            problem = 'is infinite. Mend it, or list it in the option "missing".'
+            raise self.table.cell_error(self.column, is_infinite, problem)
+        return values
 
     def _in_one_unit(self, digits: pa.ChunkedArray) -> NDArray[np.float64]:
         values = digits.cast(pa.float64()).to_numpy()
@@ -197,8 +208,9 @@ class NumberColumn:
         differs &= (has_unit | is_percent.any()) & (values != 0)
         if differs.any():
             unit = quote(units[int(has_unit.argmax())].as_py())
-            raise self._error(differs, f"is not in {unit}, as other cells are. Use one unit.")
-        # Rounding makes 12.3% the very number that 0.123 is.
+            problem = f"is not in {unit}, as other cells are. Use one unit."
+            raise self.table.cell_error(self.column, differs, problem)
+        # 12.3 / 100 differs from 0.123 in the last bit, and rounding makes them equal.
         return np.where(is_percent, np.round(values / 100, 14), values)
 
     def _infer_mark(self, table_marks: Collection[str]) -> str:
@@ -211,12 +223,12 @@ class NumberColumn:
                 return mark
             # One mistyped 1,5 must not turn a column of 1.234s into thousands.
             other = _OTHER_MARK[mark]
-            is_open = matches(digits, rf"^[-+]?[1-9]\d?\d?[{other}]\d\d\d$")
-            if not is_open.any() or matches(digits, rf"[{other}]\d+[.,]").any():
+            is_ambiguous = matches(digits, rf"^[-+]?[1-9]\d?\d?[{other}]\d\d\d$")
+            if not is_ambiguous.any() or matches(digits, rf"[{other}]\d+[.,]").any():
                 return mark
         else:
-            is_open = matches(digits, _EITHER)
-            if not is_open.any():
+            is_ambiguous = matches(digits, _EITHER)
+            if not is_ambiguous.any():
                 return "."
             has_usual_points = self.table.point_is_usual and not matches(digits, ",").any()
             if has_usual_points and "," not in table_marks:
@@ -227,10 +239,28 @@ class NumberColumn:
             "is ambiguous: its mark may be a decimal mark or separate thousands. "
             'Set the option "decimal" to "." or ",".'
         )
-        raise cell_error(self.table, self.column, int(is_open.argmax()), problem, AmbiguousError)
+        raise self.table.cell_error(self.column, is_ambiguous, problem, AmbiguousError)
 
-    def _error(self, rows: NDArray[np.bool_], problem: str) -> InputError:
-        return cell_error(self.table, self.column, int(rows.argmax()), problem)
+
+def read_numbers(
+    table: Table, column: Column, spec: DatasetSpec, allow_infinite: bool = False
+) -> NDArray[np.float64] | None:
+    """Return one column's numbers, or None if it holds words."""
+    numbers = NumberColumn.of(table, column, spec.missing)
+    if numbers is None:
+        return None
+    option = decimal_mark(spec, table.origin)
+    try:
+        values = numbers.values(option, ())
+    except InputError:
+        # The other columns may settle its decimal mark.
+        marks = set()
+        for other in table.columns:
+            with contextlib.suppress(InputError):
+                if other.kind is None and (found := NumberColumn.of(table, other, spec.missing)):
+                    marks |= set(found.proof)
+        values = numbers.values(option, marks)
+    return numbers.cleaned(values, spec.missing, allow_infinite)
 
 
 def _holds(digits: pa.ChunkedArray, mark: str) -> bool:

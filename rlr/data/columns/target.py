@@ -1,19 +1,23 @@
-"""The target's column, as classes or as numbers."""
+"""The target's column, for classification or for regression."""
 
+import math
+import re
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from rlr.data.columns.categories import encode
-from rlr.data.columns.features import read_numbers
-from rlr.data.columns.labels import with_positive_last
+from rlr.data.columns.categories import Coded, as_number, encode, same_value
+from rlr.data.columns.numbers import read_numbers
 from rlr.data.columns.spellings import NO_VALUE, matches
 from rlr.data.spec import DatasetSpec
-from rlr.data.table import Column, Table, refuse_options
+from rlr.data.table import Column, Table, refuse_options, tidy
 from rlr.errors import InputError
 from rlr.wording import counted, quote, quoted
+
+_POSITIVE = {"yes", "y", "true", "t", "positive", "pos", "present", "+", "ja", "oui", "si", "sí"}
+_NEGATIVE = {"no", "n", "false", "f", "negative", "neg", "absent", "-", "nein", "non", "none"}
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,8 +25,8 @@ class Target:
     is_known: NDArray[np.bool_]
     # For the rows whose target is known.
     y: NDArray[Any]
-    classes: tuple[str, ...]
-    notes: tuple[str, ...]
+    classes: tuple[str, ...] = ()
+    notes: tuple[str, ...] = ()
 
 
 def guess_note(name: str) -> str:
@@ -33,7 +37,7 @@ def guess_note(name: str) -> str:
 
 
 def cannot_be_classes(table: Table, column: Column, spec: DatasetSpec) -> bool:
-    """Whether it holds three numbers or more, one of them in a single row, which no fold allows."""
+    """Whether it holds three numbers or more, and one occurs too seldom for a class: once."""
     if column.kind == "category" or spec.positive is not None:
         return False
     if column.kind is None and matches(column.cells[:1000], r"^\s*0\d").any():
@@ -66,7 +70,7 @@ def read_number_target(table: Table, column: Column, spec: DatasetSpec) -> Targe
             f"{table.origin}: the target {quote(column.name)} has fewer than two different "
             'numbers, so there is nothing to predict. Check the option "target".'
         )
-    return Target(is_known, values[is_known], (), ())
+    return Target(is_known, values[is_known])
 
 
 def read_classes(table: Table, column: Column, spec: DatasetSpec) -> Target:
@@ -81,9 +85,56 @@ def read_classes(table: Table, column: Column, spec: DatasetSpec) -> Target:
         )
     is_known = labels.codes >= 0
     labels = replace(labels, codes=labels.codes[is_known])
-    labels = with_positive_last(labels, spec.positive, table.origin)
+    labels = _with_positive_last(labels, spec.positive, table.origin)
     note = (
         "Labels that differ only by surrounding spaces or spelling were merged: "
         f"{quoted(labels.merged)}."
     )
     return Target(is_known, labels.codes, labels.values, (note,) if labels.merged else ())
+
+
+def _with_positive_last(labels: Coded, positive: str | None, place: str) -> Coded:
+    """Order two classes so that the positive one has code 1."""
+    classes = labels.values
+    if len(classes) != 2:
+        if positive is not None:
+            raise InputError(
+                f'{place}: the option "positive" is for two classes, and there are '
+                f"{len(classes):,}: {quoted(classes)}. Remove it."
+            )
+        return labels
+    chosen = (
+        _default_positive(labels) if positive is None else _find_label(classes, positive, place)
+    )
+    if chosen == 1:
+        return labels
+    return replace(labels, codes=1 - labels.codes, values=classes[::-1])
+
+
+def _find_label(classes: tuple[str, ...], positive: str, place: str) -> int:
+    for spelt in (str, same_value, str.casefold):
+        found = [at for at, label in enumerate(classes) if spelt(label) == spelt(tidy(positive))]
+        if len(found) == 1:
+            return found[0]
+    raise InputError(
+        f'{place}: no row has the label {quote(positive)}. Set the option "positive" to one of '
+        f"{quoted(classes)}."
+    )
+
+
+def _default_positive(labels: Coded) -> int:
+    if not any(math.isnan(as_number(label)) for label in labels.values):
+        return 1  # The larger number.
+    first, second = (label.casefold() for label in labels.values)
+    lean = _positivity(second, first) - _positivity(first, second)
+    if lean:
+        return int(lean > 0)
+    counts = np.bincount(labels.codes)
+    return int(counts[1] <= counts[0])
+
+
+def _positivity(label: str, other: str) -> int:
+    """Return 1 if the label affirms, -1 if it denies, and otherwise 0."""
+    if label in _NEGATIVE or re.fullmatch(rf"(no|not|non)[-_ ]?{re.escape(other)}", label):
+        return -1
+    return int(label in _POSITIVE)

@@ -17,7 +17,6 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
-from rlr.data.columns.features import DECIMAL_MARKS
 from rlr.data.formats.dialect import Dialect, find_dialect
 from rlr.data.formats.layout import (
     MOST_FOOTER_ROWS,
@@ -30,7 +29,7 @@ from rlr.data.formats.layout import (
 from rlr.data.formats.text_file import TextFile
 from rlr.data.limits import check_shape
 from rlr.data.spec import DatasetSpec, NewRowsSpec
-from rlr.data.table import Table, joined, refuse_options, rows_per_block, transposed
+from rlr.data.table import Table, decimal_mark, joined, refuse_options, rows_per_block, transposed
 from rlr.errors import InputError
 from rlr.wording import counted, quote
 
@@ -96,7 +95,7 @@ def _is_one_column(head: list[str], spec: DatasetSpec, origin: str) -> bool:
             f"{origin}:{divided.line}: {quote(','.join(divided.cells))} may be one number or two "
             'columns. Set the option "decimal" to "," for a number, or "sep" to "," for columns.'
         )
-    return DECIMAL_MARKS.get(spec.decimal.lower()) == ","
+    return decimal_mark(spec, origin) == ","
 
 
 class _Body:

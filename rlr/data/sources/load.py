@@ -1,9 +1,7 @@
 """Any source to datasets."""
 
 import hashlib
-import os.path
 from pathlib import Path
-from typing import Any
 
 from rlr.bundled import bundled
 from rlr.data.assemble import assemble
@@ -11,7 +9,7 @@ from rlr.data.dataset import Dataset
 from rlr.data.formats.files import read_file
 from rlr.data.sources.catalogue import catalogue
 from rlr.data.sources.openml import load_dataset, load_suite, load_task
-from rlr.data.sources.python import load_call, read_objects
+from rlr.data.sources.python import load_call
 from rlr.data.sources.test_table import with_test_table
 from rlr.data.spec import SOURCES, DatasetSpec
 from rlr.data.table import refuse_options
@@ -29,21 +27,7 @@ def load(spec: DatasetSpec, base: Path) -> list[Dataset]:
         refuse_options(spec, origin, "anything but a suite", "skip")
     if spec.call is None:
         refuse_options(spec, origin, 'anything but "call"', "args")
-    datasets = _load(spec, base)
-    if spec.test is None:
-        return datasets
-    return [with_test_table(dataset, _test_source(spec, base), spec) for dataset in datasets]
-
-
-def load_objects(frame: Any, target: Any, options: dict[str, Any]) -> Dataset:
-    dataset, spec = read_objects(frame, target, options)
-    return (
-        dataset if spec.test is None else with_test_table(dataset, _test_source(spec, Path()), spec)
-    )
-
-
-def _test_source(spec: DatasetSpec, base: Path) -> Any:
-    return base / user_path(spec.test) if isinstance(spec.test, str | os.PathLike) else spec.test
+    return [with_test_table(dataset, spec, base) for dataset in _load(spec, base)]
 
 
 def _load(spec: DatasetSpec, base: Path) -> list[Dataset]:

@@ -14,22 +14,17 @@ from rlr.data.columns.dates import holds_dates
 from rlr.data.dataset import IN_MEMORY, Dataset
 from rlr.data.formats.parquet import typed_column
 from rlr.data.limits import check_shape
-from rlr.data.spec import FILE_OPTIONS, SOURCES, DatasetSpec
+from rlr.data.spec import FILE_OPTIONS, ROLES, SOURCES, DatasetSpec
 from rlr.data.table import Column, Table, refuse_options, tidy_name
 from rlr.errors import InputError, did_you_mean
 
-# The options that may give a column's values in place of its name.
-_ROLES = ("target", "groups", "weights", "time")
-_OF_COLUMNS = (
-    *_ROLES,
-    "drop",
-    "task",
-    "positive",
-    "categorical",
-    "subgroups",
-    "missing",
-    "weights_are_counts",
-)
+# The options that say what columns mean, which a finished Dataset has settled.
+_OF_COLUMNS = [
+    option
+    for option in DatasetSpec.model_fields
+    if option
+    not in (*SOURCES, *FILE_OPTIONS, "name", "args", "test", "header", "decimal", "dayfirst")
+]
 
 
 def load_call(spec: DatasetSpec) -> Dataset:
@@ -67,8 +62,9 @@ def load_call(spec: DatasetSpec) -> Dataset:
 
 
 def read_objects(frame: Any, target: Any, options: dict[str, Any]) -> tuple[Dataset, DatasetSpec]:
+    """Read the arguments of `rlr.Dataset`. A role may be given as values in place of a name."""
     options = options | {"target": target}
-    values = {role: options.pop(role) for role in _ROLES if np.ndim(options.get(role, 0))}
+    values = {role: options.pop(role) for role in ROLES if np.ndim(options.get(role, 0))}
     known = [key for key in DatasetSpec.model_fields if key not in (*SOURCES, *FILE_OPTIONS)]
     for key in options.keys() - known:
         raise InputError(f'Dataset: there is no option "{key}".{did_you_mean(key, known)}')
@@ -112,9 +108,11 @@ def _assemble(frame: Any, values: dict[str, Any], spec: DatasetSpec, origin: str
         spec = spec.model_copy(update={role: len(table.columns)})
         table = replace(table, columns=(*table.columns, _column(name, cells)))
     dataset = assemble(table, spec, origin, origin)
-    # That position was ours, not the user's.
-    ours = "The target, at position" if "target" in values else "\0"
-    return dataset.changed(notes=tuple(n for n in dataset.notes if not n.startswith(ours)))
+    if "target" not in values:
+        return dataset
+    # The target was appended above, so a note of its position would mean nothing to the user.
+    notes = (note for note in dataset.notes if not note.startswith("The target, at position"))
+    return dataset.changed(notes=tuple(notes))
 
 
 def _column(name: str, values: pd.Series) -> Column:
@@ -128,6 +126,6 @@ def _column(name: str, values: pd.Series) -> Column:
         cells = pa.array(values.map(str, na_action="ignore"), pa.string(), from_pandas=True)
     cells = cells if isinstance(cells, pa.ChunkedArray) else pa.chunked_array([cells])
     column = typed_column(tidy_name(name), cells, cells.type)
-    # Whoever made the frame has already said that this is text.
+    # In a frame the types count, so text such as "12" is not parsed as a number.
     is_text = column.kind is None and not holds_dates(column, ())
     return replace(column, kind="category") if is_text else column

@@ -1,22 +1,27 @@
 """A separate test table, read with the training table's schema and put after its rows."""
 
+from os import PathLike
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from rlr.data.assemble import read_groups, read_subgroups, read_weights, weightless_note
+from rlr.data.assemble import read_groups, read_subgroups, read_weights
 from rlr.data.dataset import Dataset, Split
 from rlr.data.new_rows import open_rows, read_known_target, read_rows
 from rlr.data.spec import FILE_OPTIONS, READING_OPTIONS, DatasetSpec
-from rlr.data.table import find
+from rlr.data.table import Column, find
 from rlr.errors import InputError
+from rlr.files import user_path
 from rlr.wording import counted
 
 
-def with_test_table(dataset: Dataset, source: Any, spec: DatasetSpec) -> Dataset:
-    """`source` is a file's path or a DataFrame, and `spec` the training table's."""
+def with_test_table(dataset: Dataset, spec: DatasetSpec, base: Path) -> Dataset:
+    """Append the option "test", if it is set: a DataFrame, or a path that starts at `base`."""
+    if spec.test is None:
+        return dataset
+    source = base / user_path(spec.test) if isinstance(spec.test, str | PathLike) else spec.test
     if dataset.official_splits:
         raise InputError(f'{dataset.name}: it has official splits. Remove the option "test".')
     is_alike = isinstance(source, Path) and source.suffix == Path(spec.path or "").suffix
@@ -30,14 +35,14 @@ def with_test_table(dataset: Dataset, source: Any, spec: DatasetSpec) -> Dataset
     if unlabelled := int((~target.is_known).sum()):
         notes.append(f"Left out {counted(unlabelled, 'row')} with no label.")
 
-    def position(option: str, column: Any) -> int:
-        return table.position(
-            option, schema.columns[find(schema.columns, column, dataset.name, "column")]
-        )
+    def column(option: str, wanted: Any) -> Column:
+        """Go by its name in the training table, since its position may differ here."""
+        name = schema.columns[find(schema.columns, wanted, dataset.name, "column")]
+        return table.columns[table.position(option, name)]
 
     joined: dict[str, Any] = {}
     if dataset.groups is not None:
-        groups = read_groups(table, position("groups", spec.groups), reading)
+        groups = read_groups(table, column("groups", spec.groups), reading)
         joined["groups"] = np.append(dataset.groups, len(dataset.group_names) + groups.codes)
         if shared := len(set(groups.values) & set(dataset.group_names)):
             notes.append(
@@ -45,20 +50,17 @@ def with_test_table(dataset: Dataset, source: Any, spec: DatasetSpec) -> Dataset
                 f"tested, which flatters the scores."
             )
     if dataset.weights is not None:
-        own = (
-            table.weights
-            if spec.weights is None
-            else read_weights(table, position("weights", spec.weights), reading)
+        given = None if spec.weights is None else column("weights", spec.weights)
+        weights = read_weights(table, given, reading, notes)
+        joined["weights"] = np.append(
+            dataset.weights, [1.0] * count if weights is None else weights
         )
-        if own is not None and not own.all():
-            notes.append(weightless_note(own > 0))
-        joined["weights"] = np.append(dataset.weights, np.ones(count) if own is None else own)
-    if dataset.times is not None:  # They order the inner folds alone.
+    if dataset.times is not None:  # Only the inner folds use times, and these rows are in none.
         joined["times"] = np.append(dataset.times, np.full(count, np.inf))
     subgroups = {
         name: np.append(
             values,
-            read_subgroups(table, position("subgroups", name), reading, values.dtype.kind != "f"),
+            read_subgroups(table, column("subgroups", name), reading, values.dtype.kind != "f"),
         )
         for name, values in dataset.subgroups.items()
     }

@@ -1,0 +1,1 @@
+"""Internal: the types of feature column. `registry` lists them."""

@@ -1,0 +1,78 @@
+"""New rows while they are read, and the warnings of what in them is unlike the training table."""
+
+from collections.abc import Callable
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from rlr.data.schema import Feature, Schema
+from rlr.data.spec import DatasetSpec
+from rlr.data.table import Column, Table, decimal_mark
+from rlr.wording import counted, quote
+
+
+class NewTable:
+    def __init__(
+        self, table: Table, schema: Schema, spec: DatasetSpec, columns: dict[int, Column]
+    ) -> None:
+        """`columns` are those of `table`, by the position that each had in the training table."""
+        self.table, self.schema, self.spec, self.columns = table, schema, spec, columns
+        self.missing = (*schema.missing, *spec.missing)
+        self.decimal = decimal_mark(spec, table.origin)
+        # What was assumed in order to read the cells, and what is unusual in their values.
+        self.notes: list[str] = []
+        self.warnings: list[str] = []
+        # The rows that each remark is about. A date's several features share theirs.
+        self._rows: dict[str, NDArray[np.intp]] = {}
+
+    def remark(self, remark: str, applies: NDArray[np.bool_]) -> int:
+        """Attach a short remark to rows. Return their count, or 0 if it was made before."""
+        if remark in self._rows or not applies.any():
+            return 0
+        self._rows[remark] = np.flatnonzero(applies)
+        return len(self._rows[remark])
+
+    def remarks_by_row(self) -> NDArray[np.object_] | None:
+        if not self._rows:
+            return None
+        remarks = np.full(len(self.table.lines), "", dtype=object)
+        for remark, rows in self._rows.items():
+            remarks[rows] += np.where(remarks[rows] == "", remark, f"; {remark}").astype(object)
+        return remarks
+
+    def check_missing(self, feature: Feature, is_missing: NDArray[np.bool_]) -> None:
+        remark = f"unexpected missing value in {feature.column}"
+        if feature.is_complete and (count := self.remark(remark, is_missing)):
+            self.warnings.append(
+                f"In {quote(feature.column)}, {rows_have(count)} no value, first at "
+                f"{self.table.place(int(is_missing.argmax()))}. Every training row had one, so "
+                "the model has not learnt what that means."
+            )
+
+    def check_range(
+        self, feature: Feature, values: NDArray[np.float64], shown: Callable[[float], str]
+    ) -> None:
+        """Warn of values that lie further from the training range than that range is wide."""
+        low, high = feature.low, feature.high
+        if low is None or high is None:
+            return
+        is_far = (values < low - (high - low)) | (values > high + (high - low))
+        if count := self.remark(f"far outside the training range in {feature.column}", is_far):
+            row = int(is_far.argmax())
+            self.warnings.append(
+                f"In {quote(feature.column)}, {counted(count, 'row')} "
+                f"{'lies' if count == 1 else 'lie'} far outside the training range of {shown(low)} "
+                f"to {shown(high)}, {'with' if count == 1 else 'such as'} {shown(values[row])} at "
+                f"{self.table.place(row)}."
+            )
+
+    def check_empty_rows(self, X: pd.DataFrame) -> None:
+        is_empty = X.isna().all(axis=1).to_numpy()
+        if X.shape[1] > 1 and (count := self.remark("no usable feature", is_empty)):
+            place = self.table.place(int(is_empty.argmax()))
+            self.warnings.append(f"{rows_have(count)} no feature to go by, first at {place}.")
+
+
+def rows_have(count: int) -> str:
+    return f"{counted(count, 'row')} {'has' if count == 1 else 'have'}"

@@ -1,0 +1,74 @@
+"""A training table's columns to features, each by its `ColumnType`."""
+
+from collections import defaultdict
+from typing import Any
+
+from rlr.data.column_types.base import ColumnType, LeftOutError, TrainingTable
+from rlr.data.column_types.category import Category
+from rlr.data.column_types.registry import COLUMN_TYPES
+from rlr.data.schema import Feature
+from rlr.data.spec import DatasetSpec
+from rlr.data.table import Column, Table
+from rlr.errors import InputError
+from rlr.wording import quoted
+
+
+def listed_types(table: Table, spec: DatasetSpec) -> dict[int, ColumnType[Any]]:
+    """Return, by position, the types that options such as "categorical" give to columns."""
+    return {
+        table.position(option, wanted): column_type
+        for column_type in COLUMN_TYPES.values()
+        if (option := column_type.option)
+        for wanted in getattr(spec, option)
+    }
+
+
+def read_features(
+    training: TrainingTable, positions: list[int], listed: dict[int, ColumnType[Any]]
+) -> dict[Feature, Any]:
+    """Return each feature's values. A column with nothing to learn from is left out with a note."""
+    table, notes = training.table, training.notes
+    by_type: dict[str, dict[Feature, Any]] = defaultdict(dict)
+    empty, renamed = [], []
+    for at in positions:
+        column = table.columns[at]
+        try:
+            column_type, parsed = _parse(column, training, listed.get(at))
+        except LeftOutError as note:
+            notes.append(str(note))
+            continue
+        if column_type.is_empty(parsed):
+            empty += [column.name] if column.name else []
+            continue
+        name = column.name or f"column {at}"
+        while name in training.names:
+            name = f"{name} (column {at})"
+        training.names.add(name)
+        if name != column.name:
+            renamed.append(name)
+        by_type[column_type.name][Feature(name, name, at, column_type=column_type.name)] = parsed
+    if empty:
+        notes.append(f"Left out {quoted(empty)}, in which every value is missing.")
+    if renamed:
+        notes.append(f"Columns with no name of their own were named {quoted(renamed)}.")
+
+    features: dict[Feature, Any] = {}
+    for name, column_type in COLUMN_TYPES.items():
+        features.update(column_type.features(by_type[name], training))
+    if not features:
+        raise InputError(
+            f"{table.origin}: no feature is left beside the target. {' '.join(notes)}".strip()
+            + ' Check the file and the option "drop".'
+        )
+    return dict(sorted(features.items(), key=lambda item: item[0].position))
+
+
+def _parse(
+    column: Column, training: TrainingTable, listed: ColumnType[Any] | None
+) -> tuple[ColumnType[Any], Any]:
+    category_last = sorted(COLUMN_TYPES.values(), key=lambda known: known.name == Category.name)
+    return next(
+        (column_type, parsed)
+        for column_type in ([listed] if listed else category_last)
+        if (parsed := column_type.parse(column, training, listed is not None)) is not None
+    )

@@ -8,6 +8,7 @@ import numpy as np
 
 from rlr.core.fitting.estimators import path_of
 from rlr.core.learner import Learner
+from rlr.data import public
 from rlr.data.dataset import Dataset
 from rlr.errors import InputError
 
@@ -50,7 +51,7 @@ def _dataset(name: Any, source: Any) -> Any:
     elif isinstance(source, Dataset):
         entry = {"call": source}
     elif isinstance(source, tuple | list) and len(source) == 2:
-        entry = {"call": Dataset(*source, name=str(name or "table"))}
+        entry = {"call": public.Dataset(*source, name=str(name or "table"))}
     elif isinstance(source, Mapping):
         entry = {"name": "table", "call": lambda: source}
     else:

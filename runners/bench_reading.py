@@ -23,7 +23,7 @@ MOST_GROWTH = 12  # For ten times the rows: linear, with a fifth to spare for no
 
 
 def write_table(path: Path, rows: int) -> None:
-    """Write 17 number columns, one with gaps, two text columns and a label."""
+    """Write 17 number columns, one with missing values, two text columns and a label."""
     rng = np.random.default_rng(0)
     with path.open("w", encoding="utf-8", newline="") as file:
         for start in range(0, rows, 10_000):

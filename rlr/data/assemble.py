@@ -9,12 +9,13 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from rlr.data.column_types.base import TrainingTable
+from rlr.data.column_types.registry import type_options
 from rlr.data.columns.categories import Coded, encode
 from rlr.data.columns.dates import holds_dates, read_dates
 from rlr.data.columns.numbers import read_numbers
 from rlr.data.columns.spellings import MISSING_CATEGORY, NO_VALUE, matches
 from rlr.data.dataset import Dataset, Split
-from rlr.data.features import listed_types, read_features
+from rlr.data.features import read_features
 from rlr.data.limits import MAX_SUBGROUPS
 from rlr.data.schema import Schema
 from rlr.data.spec import ROLES, DatasetSpec
@@ -32,7 +33,11 @@ def assemble(
     """Give each column its role and convert it. `splits` count the rows of `table`."""
     decimal_mark(spec, table.origin)  # A wrong one is refused even if no column needs it.
     roles, feature_positions = _roles(table, spec)
-    listed = listed_types(table, spec)
+    listed = {
+        table.position(option, wanted): column_type
+        for option, column_type in type_options().items()
+        for wanted in getattr(spec, option)
+    }
     notes = list(table.notes)
     column = table.columns[roles["target"]]
     if isinstance(spec.target, int) and column.name not in (f"column {roles['target']}", ""):
@@ -49,7 +54,7 @@ def assemble(
     features = read_features(training, feature_positions, listed)
     X = pd.DataFrame({feature.name: values for feature, values in features.items()})
     _refuse_totals(table, X, target.y)
-    names = tuple(column.name for column in table.columns)
+    names = table.names
     groups = read_groups(table, columns["groups"], spec) if "groups" in roles else None
     subgroups = {
         names[at]: read_subgroups(table, table.columns[at], spec, at in listed)
@@ -88,10 +93,9 @@ def assemble(
 def _roles(table: Table, spec: DatasetSpec) -> tuple[dict[str, int], list[int]]:
     """Return the positions of the columns that options name, and those of the features."""
     if spec.target is None:
-        names = quoted([column.name for column in table.columns], most=20)
         raise InputError(
             f'{table.origin}: the target is never guessed. Set the option "target" to its '
-            f"column's name, or its position from 0. The columns are {names}."
+            f"column's name, or its position from 0. The columns are {quoted(table.names, 20)}."
         )
     roles = {
         role: table.position(role, wanted)
@@ -102,15 +106,12 @@ def _roles(table: Table, spec: DatasetSpec) -> tuple[dict[str, int], list[int]]:
     clashes = [role for role, at in roles.items() if at == roles["target"]][1:]
     for option in clashes + ["drop"] * (roles["target"] in dropped):
         raise InputError(
-            f"{table.origin}: {quote(table.columns[roles['target']].name)} is the target. "
+            f"{table.origin}: {quote(table.names[roles['target']])} is the target. "
             f'Remove it from the option "{option}".'
         )
-    for at, column in enumerate(table.columns):
-        if column.kind == "other" and (at not in dropped or at in roles.values()):
-            raise InputError(
-                f"{table.origin}: column {quote(column.name)} holds {column.cells.type}, not "
-                'numbers or text. Leave it out with the option "drop".'
-            )
+    for at in range(len(table.columns)):
+        if at not in dropped or at in roles.values():
+            table.readable(at, ' Leave it out with the option "drop".')
     unused = dropped | set(roles.values())
     return roles, [at for at in range(len(table.columns)) if at not in unused]
 

@@ -7,26 +7,18 @@ from rlr.data.column_types.base import ColumnType, LeftOutError, TrainingTable
 from rlr.data.column_types.category import Category
 from rlr.data.column_types.registry import COLUMN_TYPES
 from rlr.data.schema import Feature
-from rlr.data.spec import DatasetSpec
-from rlr.data.table import Column, Table
+from rlr.data.table import Column
 from rlr.errors import InputError
 from rlr.wording import quoted
-
-
-def listed_types(table: Table, spec: DatasetSpec) -> dict[int, ColumnType[Any]]:
-    """Return, by position, the types that options such as "categorical" give to columns."""
-    return {
-        table.position(option, wanted): column_type
-        for column_type in COLUMN_TYPES.values()
-        if (option := column_type.option)
-        for wanted in getattr(spec, option)
-    }
 
 
 def read_features(
     training: TrainingTable, positions: list[int], listed: dict[int, ColumnType[Any]]
 ) -> dict[Feature, Any]:
-    """Return each feature's values. A column with nothing to learn from is left out with a note."""
+    """Return each feature's values. A column with nothing to learn from is left out with a note.
+
+    `listed` has the types that the user's options give, by position.
+    """
     table, notes = training.table, training.notes
     by_type: dict[str, dict[Feature, Any]] = defaultdict(dict)
     empty, renamed = [], []

@@ -55,13 +55,13 @@ def open_rows(source: Any, schema: Schema, spec: DatasetSpec, has_target: bool =
             categories=frozenset(map(str.casefold, categories)),
         )
         table = read_file(source, source.name, reading)
-        if _is_libsvm([column.name for column in table.columns]) and table.line_prefix == ":":
+        if _is_libsvm(table.names) and table.line_prefix == ":":
             return _with_absent_zeros(table, schema)
         # Parquet and ARFF name their columns whatever the option says.
         has_names = has_names or table.columns[0].name != "column 0"
     if not len(table.lines):
         raise InputError(f"{table.origin}: there are no rows of data.")
-    if had_no_header and not any(column.name in schema.columns for column in table.columns):
+    if had_no_header and not set(table.names) & set(schema.columns):
         has_names = False
     return table if has_names else _named_by_position(table, schema)
 
@@ -96,8 +96,8 @@ def read_known_target(table: Table, schema: Schema, spec: DatasetSpec) -> Target
 
 def texts_of_column(table: Table, name: str | int) -> NDArray[np.object_]:
     """Return a column's cells as they were typed, with "" for a missing one."""
-    at = find([column.name for column in table.columns], name, table.origin, "column")
-    return np.asarray(as_text(_readable(table, table.columns[at]).cells).to_numpy(), dtype=object)
+    at = find(table.names, name, table.origin, "column")
+    return np.asarray(as_text(table.readable(at).cells).to_numpy(), dtype=object)
 
 
 def _header_name(schema: Schema) -> str:
@@ -117,7 +117,7 @@ def _with_absent_zeros(table: Table, schema: Schema) -> Table:
     """A LIBSVM file leaves zeros out, so a feature that is zero throughout has no column."""
     if any(column.kind != "number" for column in table.columns[1:]):
         return table  # Delimited text under the same names.
-    present = {column.name for column in table.columns}
+    present = set(table.names)
     zeros = pa.chunked_array([np.zeros(len(table.lines))])
     absent = [name for name in schema.columns if name not in present] * _is_libsvm(schema.columns)
     return replace(table, columns=(*table.columns, *(Column(n, zeros, "number") for n in absent)))
@@ -145,9 +145,8 @@ def _named_by_position(table: Table, schema: Schema) -> Table:
 
 def _locate(table: Table, schema: Schema, positions: list[int]) -> dict[int, Column]:
     """Find the training table's columns by name. Those that shared a name keep their order."""
-    names = [column.name for column in table.columns]
     indexes = [
-        (spelt, _by_name(schema.columns, spelt), _by_name(names, spelt))
+        (spelt, _by_name(schema.columns, spelt), _by_name(table.names, spelt))
         for spelt in (str, str.casefold)
     ]
     found, absent = {}, []
@@ -159,7 +158,7 @@ def _locate(table: Table, schema: Schema, positions: list[int]) -> dict[int, Col
                 # The target, which new rows lack, may have had a feature's name.
                 before = [other for other in before if other != schema.target_position]
             if len(now) == len(before):
-                found[at] = _readable(table, table.columns[now[before.index(at)]])
+                found[at] = table.readable(now[before.index(at)])
                 break
             if len(now) > len(before):
                 raise InputError(
@@ -181,27 +180,17 @@ def _by_name(names: Iterable[str], spelt: Callable[[str], str]) -> dict[str, lis
 
 
 def _absence(table: Table, schema: Schema, absent: list[str], has_some: bool) -> InputError:
-    names = [column.name for column in table.columns]
     trained = {name.casefold() for name in schema.columns}
-    spare = [name for name in names if name.casefold() not in trained]
+    spare = [name for name in table.names if name.casefold() not in trained]
     if close := did_you_mean(absent[0], spare):
         remedy = f"{close} Then rename it to {quote(absent[0])}."
     elif has_some:
         remedy = f" Add {'it' if len(absent) == 1 else 'them'}; cells may be left empty."
     else:
-        remedy = f" The columns are {quoted(names)}." + (
+        remedy = f" The columns are {quoted(table.names)}." + (
             ' If the first row holds data, set the option "header" to false.'
             if table.lines[0]  # A DataFrame's rows count from 0.
             else ""
         )
     which = f"column {quoted(absent)} is" if len(absent) == 1 else f"columns {quoted(absent)} are"
     return InputError(f"{table.origin}: the training table's {which} missing.{remedy}")
-
-
-def _readable(table: Table, column: Column) -> Column:
-    if column.kind == "other":
-        raise InputError(
-            f"{table.origin}: column {quote(column.name)} holds {column.cells.type}, not numbers "
-            "or text."
-        )
-    return column

@@ -1,8 +1,9 @@
 """What every reader returns: cells as the file has them, and where each row came from."""
 
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import islice
 from typing import Literal
 
 import numpy as np
@@ -49,8 +50,21 @@ class Table:
     # The rows' weights, where the format has them apart from the columns.
     weights: NDArray[np.float64] | None = None
 
+    @property
+    def names(self) -> tuple[str, ...]:
+        return tuple(column.name for column in self.columns)
+
     def place(self, row: int) -> str:
         return f"{self.origin}{self.line_prefix}{self.lines[row]}"
+
+    def readable(self, at: int, remedy: str = "") -> Column:
+        """Return a column, unless it holds lists or the like."""
+        if (column := self.columns[at]).kind == "other":
+            raise InputError(
+                f"{self.origin}: column {quote(column.name)} holds {column.cells.type}, not "
+                f"numbers or text.{remedy}"
+            )
+        return column
 
     def cell_error(
         self,
@@ -82,8 +96,7 @@ class Table:
 
     def position(self, option: str, wanted: str | int) -> int:
         """Find the column that an option refers to."""
-        names = [column.name for column in self.columns]
-        return find(names, wanted, f'{self.origin}: option "{option}"', "column")
+        return find(self.names, wanted, f'{self.origin}: option "{option}"', "column")
 
 
 def tidy(text: str) -> str:
@@ -141,6 +154,12 @@ def decimal_mark(spec: DatasetSpec, origin: str) -> str | None:
             'Set the option "decimal" to "." or ",".'
         )
     return spec.decimal and _DECIMAL_MARKS[spec.decimal.lower()]
+
+
+def text_columns(rows: Iterator[Sequence[str]], width: int) -> list[pa.ChunkedArray]:
+    """Turn any number of rows into columns, a block at a time."""
+    blocks = iter(lambda: list(islice(rows, rows_per_block(width))), [])
+    return joined([transposed(block, width) for block in blocks], width)
 
 
 def transposed(rows: Sequence[Sequence[str | None]], width: int) -> list[pa.Array]:

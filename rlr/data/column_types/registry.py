@@ -14,6 +14,11 @@ COLUMN_TYPES: dict[str, ColumnType[Any]] = {
 }
 
 
+def type_options() -> dict[str, ColumnType[Any]]:
+    """Return the types that a user can give to columns, by the option that lists those."""
+    return {known.option: known for known in COLUMN_TYPES.values() if known.option}
+
+
 def is_valid_schema(schema: Schema) -> bool:
     """Whether a schema that was read from a file could have come from a table."""
     features = schema.features

@@ -7,7 +7,6 @@ import math
 import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from itertools import islice
 
 import numpy as np
 import pyarrow as pa
@@ -16,18 +15,9 @@ import pyarrow.compute as pc
 from rlr.data.columns.categories import as_number
 from rlr.data.columns.spellings import NO_VALUE
 from rlr.data.formats.java_dates import date_parser
-from rlr.data.formats.text_file import TextFile
+from rlr.data.formats.source_file import SourceFile
 from rlr.data.limits import check_shape
-from rlr.data.spec import DatasetSpec
-from rlr.data.table import (
-    Column,
-    Table,
-    joined,
-    refuse_options,
-    rows_per_block,
-    tidy_name,
-    transposed,
-)
+from rlr.data.table import Column, Table, refuse_options, text_columns, tidy_name
 from rlr.errors import InputError
 from rlr.wording import counted, quote, quoted
 
@@ -41,7 +31,7 @@ _NEEDS_TOKENS = re.compile(r"""[\s{}%'"]""")
 _ESCAPE = re.compile(r"\\(?:u([0-9a-fA-F]{4})|([0-7]{1,3})|(.))")
 _CONTROLS = {"n": "\n", "r": "\r", "t": "\t", "b": "\b", "f": "\f"}
 _OTHER_KEYWORDS = ("@relation", "@input", "@inputs", "@output", "@outputs")
-# What a sparse row means by leaving a date out. No file can hold this token.
+# Stands for 1970-01-01, the date that a sparse row leaves out. No file can hold this token.
 _EPOCH = "\0"
 
 _Lines = Iterator[tuple[int, str]]
@@ -57,12 +47,14 @@ class _Attribute:
 
     @property
     def zero(self) -> str:
+        """The token of the value that a sparse row leaves out."""
         if self.kind == "nominal":
             return "'?'" if self.tokens[0] == "?" else self.tokens[0]
         return _EPOCH if self.kind == "date" else "0"
 
 
-def is_arff(head: list[str]) -> bool:
+def is_arff(file: SourceFile) -> bool:
+    head = file.head
     first = next((line for line in head if line.strip() and line.lstrip()[0] != "%"), None)
     if first is None:  # Some files open with hundreds of comment lines.
         return any(line.strip() for line in head)
@@ -70,24 +62,22 @@ def is_arff(head: list[str]) -> bool:
     return first.lstrip().lower().startswith("@relation") or sum(keywords) > 1
 
 
-def read_arff(file: TextFile, line_count: int, spec: DatasetSpec) -> Table:
-    origin = file.origin
+def read_arff(file: SourceFile) -> Table:
+    origin, spec = file.origin, file.spec
     refuse_options(spec, origin, "an ARFF file", "sep", "decimal", "sheet")
     with file.open() as stream:
         stripped = enumerate(map(str.strip, stream), start=1)
         content = ((line, text) for line, text in stripped if text and text[0] != "%")
         attributes, data_line = _read_header(content, origin)
         width = len(attributes)
-        check_shape(origin, line_count - data_line, width)
+        check_shape(origin, file.line_count - data_line, width)
         lines: list[int] = []
         weights: list[float] = []
-        rows = _read_rows(content, attributes, origin, lines, weights)
-        batches = iter(lambda: list(islice(rows, rows_per_block(width))), [])
-        blocks = [transposed(batch, width) for batch in batches]
+        cells = text_columns(_read_rows(content, attributes, origin, lines, weights), width)
 
     if weights and not any(weights):
         raise InputError(f"{origin}: every row has the weight 0. Give some a weight above 0.")
-    tokens = tuple(map(Column, (one.name for one in attributes), joined(blocks, width)))
+    tokens = tuple(map(Column, (attribute.name for attribute in attributes), cells))
     table = Table(origin, tokens, np.array(lines, dtype=np.int64))
     dropped = {table.position("drop", column) for column in spec.drop}
     columns = tuple(
@@ -211,7 +201,7 @@ def _row(tokens: list[str], zeros: list[str]) -> tuple[list[str], float]:
 
 
 def _filled(tokens: list[str], zeros: list[str]) -> list[str]:
-    """A sparse row leaves out zeros, and a nominal attribute's zero is its first value."""
+    """Return a sparse row as a dense one. A nominal attribute's zero is its first value."""
     row, indices, values = zeros.copy(), tokens[1:-1:2], tokens[2:-1:2]
     places = [int(index) for index in indices if index.isdecimal() and len(index) < 20]
     is_closed = tokens[-1] == "}" and "{" not in values and "}" not in values

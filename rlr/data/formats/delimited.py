@@ -18,15 +18,8 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from rlr.data.formats.dialect import Dialect, find_dialect
-from rlr.data.formats.layout import (
-    MOST_FOOTER_ROWS,
-    Heading,
-    Row,
-    make_table,
-    read_heading,
-    too_wide,
-)
-from rlr.data.formats.text_file import TextFile
+from rlr.data.formats.layout import MOST_FOOTER_ROWS, Heading, Row, make_table, read_heading
+from rlr.data.formats.source_file import SourceFile
 from rlr.data.limits import check_shape
 from rlr.data.spec import DatasetSpec, NewRowsSpec
 from rlr.data.table import Table, decimal_mark, joined, refuse_options, rows_per_block, transposed
@@ -40,22 +33,22 @@ _BLANK_LINE = re.compile(r"^ *\n", re.MULTILINE)
 _NEEDS_TWO = "A table needs a target and a feature"
 
 
-def read_delimited(file: TextFile, head: list[str], line_count: int, spec: DatasetSpec) -> Table:
-    origin = file.origin
+def read_delimited(file: SourceFile) -> Table:
+    origin, spec, head = file.origin, file.spec, file.head
     refuse_options(spec, origin, "a text file", "sheet")
-    is_lone = _is_one_column(head, spec, origin)
-    # A comma is then a decimal mark, and a space is inside a value.
-    dialect = _TABS if is_lone else find_dialect(head, spec, origin)
+    is_one_column = _is_one_column(head, spec, origin)
+    # In a file of one column, a comma is a decimal mark and a space is part of a value.
+    dialect = _TABS if is_one_column else find_dialect(head, spec, origin)
     top = dialect.top(head)
     check_shape(origin, 0, max((row.span for row in top), default=0))
-    if top and not is_lone and all(len(row.cells) == 1 for row in top):
+    if top and not is_one_column and all(len(row.cells) == 1 for row in top):
         remedy = "The model needs more" if isinstance(spec, NewRowsSpec) else _NEEDS_TWO
         raise InputError(
             f"{origin}:{top[0].line}: no separator divides {quote(top[0].cells[0])} into columns. "
             f'{remedy}. Set the option "sep", or, if whole rows are in quotes, remove those.'
         )
     heading = read_heading(top, spec, origin, ":")
-    check_shape(origin, line_count - heading.first_line + 1, heading.width)
+    check_shape(origin, file.line_count - heading.first_line + 1, heading.width)
 
     body = _Body(origin, dialect, heading)
     with file.open() as stream:
@@ -70,12 +63,11 @@ def read_delimited(file: TextFile, head: list[str], line_count: int, spec: Datas
         raise body.too_short(line)
     notes = [f"Skipped {counted(body.comments, 'comment line')}."] if body.comments else []
     if heading.keeps_empty_rows:
-        # A blank line is no row. Within a lone column it is how spreadsheets save an empty cell.
+        # A blank line is no row, except within a file of one column, where it is an empty cell.
         is_blank = np.isin(table.lines, body.blank_lines)
-        table = table.only(
-            ~is_blank | (is_lone & (table.lines < table.lines[~is_blank].max(initial=0)))
-        )
-    is_usual = is_lone or dialect.sep in ", "
+        is_within = table.lines < table.lines[~is_blank].max(initial=0)
+        table = table.only(~is_blank | (is_one_column & is_within))
+    is_usual = is_one_column or dialect.sep in ", "
     return replace(table, point_is_usual=is_usual, notes=(*table.notes, *notes))
 
 
@@ -205,7 +197,13 @@ class _Body:
     def _padded(self, row: Row) -> list[str]:
         width, count = self.heading.width, len(row.cells)
         if row.span > width:
-            raise too_wide(row, self.heading, f"{self.origin}:{row.line}")
+            expected = "the header names" if self.heading.names else "the other rows have"
+            raise InputError(
+                f"{self.origin}:{row.line}: the row has {counted(row.span, 'field')}, but "
+                f"{expected} {width}. Name every column, and remove the extra field or put quotes "
+                "around a value that holds the separator. If the separator is wrong, set the "
+                'option "sep".'
+            )
         if not row.span:
             return [""] * width
         if count < width:

@@ -51,6 +51,8 @@ class Dialect:
 
 @dataclass(frozen=True)
 class _Trial:
+    """The first rows under one separator, with counts of ragged rows and of numeric cells."""
+
     dialect: Dialect
     rows: list[Row]
     width: int
@@ -79,7 +81,7 @@ def find_dialect(head: list[str], spec: DatasetSpec, origin: str) -> Dialect:
     if not trials:
         return spaces.dialect
     if any(not trial.misfits for trial in trials):
-        # What divides every row but the first, where another mark divides all, is inside a field.
+        # One mark splits every row. Another that leaves the header whole occurs inside fields.
         trials = [trial for trial in trials if len(trial.rows[0].cells) > 1]
     # Titles, footers and ragged rows misfit under the right separator too.
     tolerated = min(trial.misfits for trial in trials) + 3 + len(head) // 10

@@ -55,7 +55,7 @@ class Row(NamedTuple):
 
 @dataclass(frozen=True)
 class Heading:
-    """What the top of a table says about the rest."""
+    """The layout of a table, as far as its first rows show it."""
 
     first_line: int  # Of the data.
     # As the header has them, or None without one.
@@ -66,7 +66,7 @@ class Heading:
     # Where the target seems to be. It is checked later, with the other options.
     target: set[int]
     notes: tuple[str, ...]
-    # Set for new rows. They have no label to show that they are data, so few pass for footers.
+    # Set for new rows. They lack a label that marks them as data, so fewer are taken for footers.
     new_rows: NewRowsSpec | None
 
     @property
@@ -219,15 +219,6 @@ def _is_header(first: Row, rest: list[Row], spec: DatasetSpec, place: str) -> bo
     raise InputError(
         f"{place}: the first row ({quoted(cells, most=4)}) may be column names or data. "
         'Set the option "header" to true or false.'
-    )
-
-
-def too_wide(row: Row, heading: Heading, place: str) -> InputError:
-    expected = "the header names" if heading.names else "the other rows have"
-    return InputError(
-        f"{place}: the row has {counted(row.span, 'field')}, but {expected} {heading.width}. "
-        "Name every column, and remove the extra field or put quotes around a value that holds "
-        'the separator. If the separator is wrong, set the option "sep".'
     )
 
 

@@ -7,7 +7,7 @@ from itertools import chain, pairwise
 import numpy as np
 import pyarrow as pa
 
-from rlr.data.formats.text_file import TextFile
+from rlr.data.formats.source_file import SourceFile
 from rlr.data.limits import check_shape
 from rlr.data.spec import DatasetSpec
 from rlr.data.table import Column, Table, refuse_options
@@ -20,8 +20,8 @@ _ROW = re.compile(
 )
 
 
-def is_libsvm(head: list[str]) -> bool:
-    rows = [text for line in head if (text := _uncommented(line))][:20]
+def is_libsvm(file: SourceFile) -> bool:
+    rows = [text for line in file.head if (text := _uncommented(line))][:20]
     with_pairs = sum(bool(re.match(r"[-+.,\de]+\s+(qid|\d+):[-+.\d]", text)) for text in rows)
     labels_alone = sum(len(text.split()) == 1 for text in rows)
     # A header shows that "12:30" is a time, in a table separated by spaces.
@@ -31,15 +31,15 @@ def is_libsvm(head: list[str]) -> bool:
     has_delimited_header = bool(rows) and bool(
         re.fullmatch(r"[^:]*[^\W\de][^:]*[,;][^:]*", rows[0])
     )
-    if (has_header and has_plain_cells) or has_delimited_header:
+    if file.spec.sep is not None or (has_header and has_plain_cells) or has_delimited_header:
         return False
     return with_pairs > 0 and with_pairs + labels_alone > len(rows) / 2
 
 
-def read_libsvm(file: TextFile, line_count: int, spec: DatasetSpec) -> Table:
+def read_libsvm(file: SourceFile) -> Table:
     from sklearn.datasets import load_svmlight_file  # A second to import.
 
-    origin = file.origin
+    origin, spec = file.origin, file.spec
     refuse_options(spec, origin, "a LIBSVM file", "sep", "decimal", "sheet")
     if spec.target not in (0, "label"):
         raise InputError(
@@ -62,7 +62,7 @@ def read_libsvm(file: TextFile, line_count: int, spec: DatasetSpec) -> Table:
                 )
             if indices and indices[-1] > width:
                 width = indices[-1]
-                check_shape(f"{origin}:{line}", line_count, width)
+                check_shape(f"{origin}:{line}", file.line_count, width)
             labels.append(row[1])
             queries.append(row[2])
             lines.append(line)
@@ -90,7 +90,7 @@ def read_libsvm(file: TextFile, line_count: int, spec: DatasetSpec) -> Table:
 def _names_qid(spec: DatasetSpec) -> bool:
     """Whether an option gives the column a role, without which it would become a feature."""
     options = (value for key, value in spec if key not in ("name", "path", "missing"))
-    named = chain.from_iterable(one if isinstance(one, tuple) else [one] for one in options)
+    named = chain.from_iterable(value if isinstance(value, tuple) else [value] for value in options)
     return any(isinstance(name, str) and name.lower() == "qid" for name in named)
 
 

@@ -1,22 +1,26 @@
 """Parquet. Its columns keep their types."""
 
 from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
+from rlr.data.formats.source_file import SourceFile
 from rlr.data.limits import check_bytes, check_shape
-from rlr.data.spec import DatasetSpec
 from rlr.data.table import Column, Table, refuse_options, tidy_name
 
 
-def read_parquet(path: Path, origin: str, spec: DatasetSpec) -> Table:
-    refuse_options(spec, origin, "a Parquet file", "sep", "encoding", "sheet")
+def is_parquet(file: SourceFile) -> bool:
+    return file.starts_with(b"PAR1\x15")
+
+
+def read_parquet(file: SourceFile) -> Table:
+    origin = file.origin
+    refuse_options(file.spec, origin, "a Parquet file", "sep", "encoding", "sheet")
     try:
-        metadata = pq.read_metadata(path)
+        metadata = pq.read_metadata(file.path)
         check_shape(origin, metadata.num_rows, metadata.num_columns)
         groups = map(metadata.row_group, range(metadata.num_row_groups))
         parts = (group.column(at) for group in groups for at in range(group.num_columns))
@@ -25,8 +29,8 @@ def read_parquet(path: Path, origin: str, spec: DatasetSpec) -> Table:
         schema = metadata.schema.to_arrow_schema()
         names = [field.name for field in schema if _is_text(field.type)]
         # A text that recurs is stored once, so it is measured before it is written out in full.
-        with pq.ParquetFile(path, read_dictionary=names) as file:
-            stored = file.read()
+        with pq.ParquetFile(file.path, read_dictionary=names) as parquet:
+            stored = parquet.read()
         check_bytes(origin, sum(map(_decoded_bytes, stored.columns)))
     except pa.ArrowException as error:
         raise OSError(error) from None

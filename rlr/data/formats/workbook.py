@@ -13,17 +13,10 @@ import numpy as np
 from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
 from rlr.data.formats.layout import Row, make_table, read_heading
+from rlr.data.formats.source_file import SourceFile
 from rlr.data.limits import MAX_WORKBOOK_CELLS, check_bytes, check_shape
 from rlr.data.spec import DatasetSpec
-from rlr.data.table import (
-    Table,
-    find,
-    joined,
-    refuse_options,
-    rows_per_block,
-    tidy_name,
-    transposed,
-)
+from rlr.data.table import Table, find, refuse_options, text_columns, tidy_name
 from rlr.errors import InputError
 from rlr.wording import counted, quote, quoted
 
@@ -33,16 +26,19 @@ _CELL = re.compile(rb'<(?:\w+:)?c\s[^>]*?\br="([A-Z]{1,3})(\d{1,10})"[^>]*(?<!/)
 _UNCOMPUTED = re.compile(rb"</f>(?:<v ?/>|<v></v>)?</c>")
 
 
-def is_workbook(path: Path) -> bool:
-    with zipfile.ZipFile(path) as archive:
+def is_workbook(file: SourceFile) -> bool:
+    if not file.starts_with(b"PK\x03\x04"):
+        return False
+    with zipfile.ZipFile(file.path) as archive:
         return "xl/workbook.xml" in archive.namelist()
 
 
-def read_workbook(path: Path, origin: str, spec: DatasetSpec) -> Table:
+def read_workbook(file: SourceFile) -> Table:
+    path, origin, spec = file.path, file.origin, file.spec
     refuse_options(spec, origin, "a workbook", "sep", "encoding")
     notes = _survey(path, origin)
     try:
-        with path.open("rb") as file, CalamineWorkbook.from_filelike(file) as book:
+        with path.open("rb") as binary, CalamineWorkbook.from_filelike(binary) as book:
             name = _choose_sheet(book, spec, origin)
             if spec.sheet is None and len(book.sheet_names) > 1:
                 notes.append(f"Read the sheet {quote(name)}.")
@@ -52,18 +48,20 @@ def read_workbook(path: Path, origin: str, spec: DatasetSpec) -> Table:
 
     origin, prefix = f"{origin}, sheet {quote(name)}", ", row "
     heading = read_heading(list(islice(_rows(values, 1), _TOP_ROWS)), spec, origin, prefix)
-    width, blocks, lines = heading.width, [], []
-    body = _rows(values, heading.first_line, heading.keeps_empty_rows)
-    while rows := list(islice(body, rows_per_block(width))):
-        for row in rows:
+    width, lines = heading.width, []
+
+    def body() -> Iterator[list[str]]:
+        for row in _rows(values, heading.first_line, heading.keeps_empty_rows):
             if row.span > width:
                 raise InputError(
                     f"{origin}{prefix}{row.line}: {quote(row.filled[-1])} lies to the right of "
                     f"the table's {width} columns. Remove it, or name its column."
                 )
-        blocks.append(transposed([row.cells[:width] for row in rows], width))
-        lines += [row.line for row in rows]
-    table = make_table(origin, prefix, heading, joined(blocks, width), np.array(lines, np.int64))
+            lines.append(row.line)
+            yield row.cells[:width]
+
+    cells = text_columns(body(), width)
+    table = make_table(origin, prefix, heading, cells, np.array(lines, np.int64))
 
     kept = [values[line - 1] for line in table.lines]
     columns = tuple(

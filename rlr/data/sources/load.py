@@ -11,7 +11,7 @@ from rlr.data.sources.catalogue import catalogue
 from rlr.data.sources.openml import load_dataset, load_suite, load_task
 from rlr.data.sources.python import load_call
 from rlr.data.sources.test_table import with_test_table
-from rlr.data.spec import SOURCES, DatasetSpec
+from rlr.data.spec import FILE_OPTIONS, SOURCES, DatasetSpec
 from rlr.data.table import refuse_options
 from rlr.errors import InputError, did_you_mean
 from rlr.files import user_path
@@ -58,7 +58,7 @@ def _load_bundled(name: str, spec: DatasetSpec) -> Dataset:
         hint = did_you_mean(name, entries) or ' "rlr datasets" lists them; a file needs "path".'
         raise InputError(f"There is no bundled dataset {quote(name)}.{hint}")
     entry = entries[name]
-    refuse_options(spec, name, "a bundled dataset", "target", "sep", "decimal", "encoding", "sheet")
+    refuse_options(spec, name, "a bundled dataset", "target", *FILE_OPTIONS, "decimal")
     path = bundled("datasets") / f"{name}.csv"
     if not path.is_file() or hashlib.sha256(path.read_bytes()).hexdigest() != entry.sha256:
         raise InputError(

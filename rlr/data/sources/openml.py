@@ -7,6 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from rlr.data.assemble import assemble
+from rlr.data.column_types.registry import type_options
 from rlr.data.dataset import Dataset
 from rlr.data.formats.files import read_file
 from rlr.data.sources.openml_cache import UnavailableError
@@ -17,12 +18,12 @@ from rlr.data.sources.openml_server import (
     fetch_suite,
     fetch_task,
 )
-from rlr.data.spec import DatasetSpec
+from rlr.data.spec import FILE_OPTIONS, DatasetSpec
 from rlr.data.table import refuse_options, tidy_name
 from rlr.errors import InputError
 from rlr.wording import counted, listed, quoted
 
-_FILE_OPTIONS = ("sep", "decimal", "encoding", "sheet")
+_FILE_OPTIONS = (*FILE_OPTIONS, "decimal")
 _FIXED_BY_TASKS = ("target", "task", "groups", "time")
 
 
@@ -42,19 +43,19 @@ def load_task(task_id: int, spec: DatasetSpec) -> Dataset:
 
 
 def load_suite(suite_id: int, spec: DatasetSpec) -> list[Dataset]:
-    """Load every task that can be. A `name` becomes a prefix, and ids tell namesakes apart."""
+    """Load every task that can be. A `name` becomes a prefix, and equal names get their ids."""
     source = f"OpenML suite {suite_id}"
-    column_options = (*_FIXED_BY_TASKS, "drop", "categorical", "positive", "weights")
+    column_options = (*_FIXED_BY_TASKS, "drop", *type_options(), "positive", "weights")
     refuse_options(spec, source, "a suite", *_FILE_OPTIONS, *column_options)
     task_ids = fetch_suite(suite_id)
-    for stranger in (one for one in spec.skip if one not in task_ids):
+    for unknown in (task_id for task_id in spec.skip if task_id not in task_ids):
         raise InputError(
-            f'{source}: it has no task {stranger}, which the option "skip" names. '
+            f'{source}: it has no task {unknown}, which the option "skip" names. '
             f"Its tasks are {listed(map(str, task_ids))}."
         )
 
     loaded, notes = {}, []
-    for task_id in (one for one in task_ids if one not in spec.skip):
+    for task_id in (task_id for task_id in task_ids if task_id not in spec.skip):
         try:
             loaded[task_id] = load_task(task_id, spec.model_copy(update={"name": None, "skip": ()}))
         except UnavailableError as error:
@@ -77,8 +78,8 @@ def load_suite(suite_id: int, spec: DatasetSpec) -> list[Dataset]:
     uses = Counter(dataset.name for dataset in loaded.values())
     prefix = f"{spec.name}-" if spec.name else ""
     first, *others = (
-        one.changed(name=prefix + one.name + (f"-{task_id}" if uses[one.name] > 1 else ""))
-        for task_id, one in loaded.items()
+        dataset.changed(name=prefix + dataset.name + f"-{task_id}" * (uses[dataset.name] > 1))
+        for task_id, dataset in loaded.items()
     )
     return [first.changed(notes=(*notes, *first.notes)), *others]
 
@@ -100,8 +101,7 @@ def _load(
     splits = fetch_splits(task, len(table.lines)) if task else ()
 
     # The other declared targets would give the chosen one away.
-    names = {column.name for column in table.columns}
-    names.discard(table.columns[table.position("target", target)].name)
+    names = set(table.names) - {table.names[table.position("target", target)]}
     others = remote.targets if len(remote.targets) > 1 else ()
     ignored = [name for name in map(tidy_name, (*remote.ignored, *others)) if name in names]
     if ignored:

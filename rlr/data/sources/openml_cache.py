@@ -1,7 +1,12 @@
 """Verified downloads into the openml package's cache.
 
-The package's own downloads have no deadline, trust whatever is cached, and after a failure delete
-a dataset's whole folder. So it only says where the server and the cache are.
+The package gives the server's address, the key and the cache's folder. Its `get_dataset`,
+`get_task` and `get_suite` are not used, since they break these guarantees of docs/data.md:
+
+- Waiting: their requests have no timeout.
+- Cache: a failure deletes the dataset's or the task's whole folder, and a suite is never cached.
+- Checks: a cached file is never verified, and cached splits are loaded from a pickle.
+- Format: ARFF that is not UTF-8 fails their checksum.
 """
 
 import contextlib
@@ -40,7 +45,7 @@ class RefusedError(InputError):
     """The server does not have it, or will not give it."""
 
 
-class _PassingError(UnavailableError):
+class _TransientError(UnavailableError):
     """Worth another attempt at once."""
 
 
@@ -48,12 +53,12 @@ class _PassingError(UnavailableError):
 class Resource(Generic[_T]):
     """One file of the server's, and its place in the cache."""
 
-    what: str
+    what: str  # Its name in messages.
     # A full address, or a call of the API such as "data/31".
     address: str
-    place: str
+    place: str  # Within the cache's folder.
     # Raises ValueError if the file is not whole. Its second argument is false for a cached file
-    # that has no checksum, of which it may ask more.
+    # that has no checksum, which it may then check more strictly.
     parse: Callable[[Path, bool], _T]
     # OpenML publishes checksums for ARFF data only. For the rest, ours is kept beside the file.
     md5: str | None = None
@@ -66,8 +71,8 @@ class Resource(Generic[_T]):
     def cached(self) -> _T | None:
         """Return the content, unless the file is absent or damaged."""
         try:
-            record = _record(self.path)
-            expected = self.md5 or (record.read_text("ascii") if record.exists() else None)
+            stored = _checksum_file(self.path)
+            expected = self.md5 or (stored.read_text("ascii") if stored.exists() else None)
             if expected and _md5(self.path) != expected.lower():
                 return None
             return self.parse(self.path, bool(expected))
@@ -83,7 +88,7 @@ class Resource(Generic[_T]):
         for pause in _PAUSES:
             try:
                 return self._attempt()
-            except _PassingError:
+            except _TransientError:
                 time.sleep(pause)
         return self._attempt()
 
@@ -99,7 +104,7 @@ class Resource(Generic[_T]):
             content = self._verified(partial)
             partial.replace(self.path)
             if not self.md5:
-                _record(self.path).write_text(_md5(self.path), "ascii")
+                _checksum_file(self.path).write_text(_md5(self.path), "ascii")
             return content
         except (TimeoutError, requests.Timeout):
             raise UnavailableError(
@@ -110,14 +115,14 @@ class Resource(Generic[_T]):
             state = (
                 f"the cached {self.path} is damaged" if self.path.exists() else "it is not cached"
             )
-            raise _PassingError(
+            raise _TransientError(
                 f"{self.what}: {state}, and the server cannot be reached or broke off. "
                 "Check the network, and try again."
             ) from None
         except OSError as error:
             raise _unusable_cache(error) from None
         finally:
-            # On Windows, a download that was left behind may still hold it.
+            # On Windows, a download that missed its deadline may still have it open.
             with contextlib.suppress(OSError):
                 partial.unlink()
 
@@ -139,13 +144,13 @@ class Resource(Generic[_T]):
 
     def _verified(self, path: Path) -> _T:
         if self.md5 and _md5(path) != self.md5.lower():
-            raise _PassingError(
+            raise _TransientError(
                 f"{self.what}: the download does not match its checksum. Try again later."
             )
         try:
             return self.parse(path, True)
         except ValueError as error:
-            raise _PassingError(
+            raise _TransientError(
                 f"{self.what}: the server's reply cannot be used as {self.path.name} "
                 f"({' '.join(str(error).split())[:120].rstrip('.')}). Try again later."
             ) from None
@@ -166,7 +171,7 @@ def _unusable_cache(error: OSError) -> UnavailableError:
     )
 
 
-def _record(path: Path) -> Path:
+def _checksum_file(path: Path) -> Path:
     return path.with_name(f"{path.name}.md5")
 
 
@@ -191,7 +196,7 @@ def _failure(what: str, status: int, body: bytes, is_call: bool) -> InputError:
     if code == _BAD_KEY:
         return UnavailableError(f"{said} Mend or remove {key}.")
     if code == _OVERLOADED or status >= 500 or status in (408, 429):
-        return _PassingError(f"{said} It is overloaded or down. Try again later.")
+        return _TransientError(f"{said} It is overloaded or down. Try again later.")
     if code or (status in (404, 410) and not is_call):
         return RefusedError(
             f"{said} It lacks a part of this entry. Choose another, or tell OpenML."
@@ -207,7 +212,7 @@ def _timeout() -> float:
 
 
 def _within(seconds: float, action: Callable[[], None]) -> None:
-    """A socket's timeout starts again with every byte, so act in a thread that can be left."""
+    """Set a deadline by waiting on a thread. A socket's timeout starts again with every byte."""
     outcome: Future[None] = Future()
 
     def run() -> None:

@@ -76,9 +76,9 @@ def fetch_task(task_id: int) -> RemoteTask:
     if not (dataset.isdecimal() and target and url):
         raise InputError(f"{what}: it lacks its dataset, target or splits. Choose another task.")
     counts = {
-        one.get("name"): int(text)
-        for one in found.iterfind(".//{*}parameter")
-        if (text := (one.text or "").strip()).isdecimal()
+        parameter.get("name"): int(text)
+        for parameter in found.iterfind(".//{*}parameter")
+        if (text := (parameter.text or "").strip()).isdecimal()
     }
     folds = counts.get("number_repeats", 1) * counts.get("number_folds", 0)
     kind = _TASK_TYPES[_text(found, "task_type_id")]
@@ -120,11 +120,11 @@ def fetch_splits(task: RemoteTask, rows: int) -> tuple[Split, ...]:
 def fetch_suite(suite_id: int) -> list[int]:
     """Return the suite's task ids."""
     what, place = f"OpenML suite {suite_id}", f"rlr_suites/{suite_id}"
-    # The first release cached the ids alone.
+    # A cache may hold the ids alone, as JSON, from an earlier release.
     with contextlib.suppress(OSError, ValueError):
         return json.loads((cache_folder() / f"{place}.json").read_bytes())
     found = _describe(what, f"study/{suite_id}", f"{place}.xml", "study")
-    tasks = [int(one.text or 0) for one in found.iterfind("{*}tasks/{*}task_id")]
+    tasks = [int(task.text or 0) for task in found.iterfind("{*}tasks/{*}task_id")]
     if not tasks or _text(found, "main_entity_type") == "run":
         raise InputError(f"{what}: it is not a collection of tasks. Check the id.")
     return list(dict.fromkeys(tasks))
@@ -149,7 +149,7 @@ def _text(found: ElementTree.Element, tag: str) -> str:
 
 def _names(found: ElementTree.Element, tag: str) -> tuple[str, ...]:
     """OpenML repeats the tag, or joins several names with commas, sometimes in quotes."""
-    joined = ",".join(one.text or "" for one in found.iterfind(f"{{*}}{tag}"))
+    joined = ",".join(element.text or "" for element in found.iterfind(f"{{*}}{tag}"))
     return tuple(filter(None, (name.strip().strip(" \"'") for name in joined.split(","))))
 
 
@@ -164,7 +164,7 @@ def _first_available(what: str, files: list[Resource[bool]]) -> Resource[bool]:
             file.download()
             return file
         except (RefusedError, UnavailableError) as error:
-            # While one form may yet arrive, the other's absence is not final.
+            # An outage outranks a refusal, since a later run may get that form of the file.
             if isinstance(error, UnavailableError) or isinstance(failure, RefusedError):
                 failure = error
     raise failure

@@ -18,13 +18,9 @@ from rlr.data.spec import FILE_OPTIONS, ROLES, SOURCES, DatasetSpec
 from rlr.data.table import Column, Table, refuse_options, tidy_name
 from rlr.errors import InputError, did_you_mean
 
-# The options that say what columns mean, which a finished Dataset has settled.
-_OF_COLUMNS = [
-    option
-    for option in DatasetSpec.model_fields
-    if option
-    not in (*SOURCES, *FILE_OPTIONS, "name", "args", "test", "header", "decimal", "dayfirst")
-]
+# A finished Dataset has settled what its columns mean, so it refuses every other option.
+_STILL_OPEN = (*SOURCES, *FILE_OPTIONS, "name", "args", "test", "header", "decimal", "dayfirst")
+_OF_COLUMNS = [option for option in DatasetSpec.model_fields if option not in _STILL_OPEN]
 
 
 def load_call(spec: DatasetSpec) -> Dataset:

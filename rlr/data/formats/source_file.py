@@ -1,4 +1,4 @@
-"""A text file, compressed or not, measured before anything holds it in memory."""
+"""A file to be read. Its text, compressed or not, is measured before it is held in memory."""
 
 import bz2
 import gzip
@@ -9,11 +9,13 @@ import zipfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import islice
 from pathlib import Path
 from typing import IO, Any, TextIO
 
 from rlr.data.limits import check_bytes, check_shape
+from rlr.data.spec import DatasetSpec
 from rlr.errors import InputError
 from rlr.wording import counted, quote
 
@@ -25,10 +27,18 @@ _ENCODING_REMEDY = 'Save it as UTF-8, or set the option "encoding", such as to c
 
 
 @dataclass(frozen=True)
-class TextFile:
+class SourceFile:
     path: Path
     origin: str
-    encoding: str
+    spec: DatasetSpec
+
+    @property
+    def encoding(self) -> str:
+        return self.spec.encoding or "UTF-8"
+
+    def starts_with(self, magic: bytes) -> bool:
+        with self.path.open("rb") as binary:
+            return binary.read(len(magic)) == magic
 
     @contextmanager
     def open(self, errors: str = "strict") -> Iterator[TextIO]:
@@ -38,7 +48,8 @@ class TextFile:
                 stream.seek(0)
             yield stream
 
-    def count_lines(self) -> int:
+    @cached_property
+    def line_count(self) -> int:
         """Count the lines, and refuse what is too large or not text."""
         size = lines = 0
         block = "\n"
@@ -62,8 +73,10 @@ class TextFile:
             ) from None
         return lines + (not block.endswith("\n"))
 
+    @cached_property
     def head(self) -> list[str]:
-        """Return the first lines, enough to tell the format and the layout from."""
+        """The first lines, enough to tell the format and the layout from."""
+        _ = self.line_count  # Counting checks the limits and the encoding, so it comes first.
         head: list[str] = []
         filled = size = 0
         with self.open() as stream:

@@ -15,6 +15,7 @@ from rlr.core.choosing.final import Predictor
 from rlr.core.outputs import further_outputs
 from rlr.core.prediction import Array, Failure, concatenated
 from rlr.data.columns.categories import as_number
+from rlr.data.dataset import from_matrix
 from rlr.data.new_rows import open_rows, read_rows, texts_of_column
 from rlr.data.schema import Schema
 from rlr.data.spec import READING_OPTIONS, DatasetSpec
@@ -147,16 +148,7 @@ class Model:
 
 def probe(predictor: Predictor, schema: Schema, matrix: Array) -> Array:
     """Return all that the predictor says of rows given as numbers and categories' positions."""
-    X = pd.DataFrame(
-        {
-            feature.name: values
-            if feature.categories is None
-            else pd.Categorical.from_codes(
-                np.nan_to_num(values, nan=-1).astype(int), feature.categories
-            )
-            for feature, values in zip(schema.features, matrix.T, strict=True)
-        }
-    )
+    X = from_matrix(matrix, schema)
     with warnings.catch_warnings(action="ignore"):
         found = predictor.predict(X)
     return found.predicted[:, None] * 1.0 if found.scores is None else found.scores

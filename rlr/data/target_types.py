@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from rlr.data.column_types.new_table import NewTable
 from rlr.data.column_types.number import Number
-from rlr.data.columns.known_categories import match
+from rlr.data.columns.categories import match
 from rlr.data.columns.spellings import NO_VALUE
 from rlr.data.columns.target import (
     Target,

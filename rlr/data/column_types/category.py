@@ -10,8 +10,7 @@ from numpy.typing import NDArray
 
 from rlr.data.column_types.base import ColumnType, TrainingTable
 from rlr.data.column_types.new_table import NewTable, rows_have
-from rlr.data.columns.categories import Coded, encode
-from rlr.data.columns.known_categories import Matched, match
+from rlr.data.columns.categories import Coded, Matched, encode, match
 from rlr.data.columns.spellings import MISSING_CATEGORY, NO_VALUE, matches
 from rlr.data.limits import MAX_CATEGORIES
 from rlr.data.schema import Feature

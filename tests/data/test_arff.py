@@ -4,19 +4,7 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from rlr.data.formats.files import read_file
-from rlr.data.spec import DatasetSpec
-
 ARFF = "@relation r\n@attribute a integer\n@attribute c {u,'v w'}\n@attribute y {p,q}\n@data\n"
-
-
-@pytest.fixture
-def table(tmp_path):
-    def table(content, **options):
-        (tmp_path / "t.arff").write_text(content, encoding="utf-8")
-        return read_file(tmp_path / "t.arff", "t.arff", DatasetSpec(**options))
-
-    return table
 
 
 def cells(table):
@@ -145,6 +133,6 @@ REFUSED = [
 ]
 
 
-@pytest.mark.parametrize(("content", "options", "words"), REFUSED, ids=[one[2] for one in REFUSED])
+@pytest.mark.parametrize(("content", "options", "words"), REFUSED, ids=[row[2] for row in REFUSED])
 def test_refusal_names_its_cause(refusal, content, options, words):
     assert words in refusal(content, **options)

@@ -1,58 +1,61 @@
 import subprocess
 import sys
+import tomllib
 from pathlib import Path
 
 import numpy as np
 import pytest
 
-from rlr.data.profile import profile
-from rlr.data.sources.catalogue import catalogue
-from rlr.data.sources.load import load
-from rlr.data.spec import DatasetSpec
-from rlr.errors import InputError
+from rlr import InputError
+from tests.studies import ROOT, SHARED
 
-REFERENCE = Path(__file__).parents[3] / "shared/reference/uci"
-PUBLIC = [name for name, entry in catalogue().items() if not entry.generated]
+REFERENCE = SHARED / "reference/uci"
+CATALOGUE = tomllib.loads((ROOT / "datasets/catalogue.toml").read_text(encoding="utf-8"))
+PUBLIC = [name for name, entry in CATALOGUE.items() if not entry.get("generated")]
 
 
-def bundled(name, **options):
-    (dataset,) = load(DatasetSpec(bundled=name, **options), Path())
-    return dataset
+@pytest.fixture
+def bundled(load):
+    def bundled(name, **options):
+        (dataset,) = load(bundled=name, **options)
+        return dataset
+
+    return bundled
 
 
 @pytest.mark.skipif(not REFERENCE.is_dir(), reason="the reference tables are not here")
 @pytest.mark.parametrize("name", PUBLIC)
-def test_values_classes_and_row_order_equal_the_reference(name):
+def test_values_classes_and_row_order_equal_the_reference(bundled, name):
     reference = np.loadtxt(REFERENCE / f"{name}.csv", delimiter=",")
     dataset = bundled(name)
     np.testing.assert_array_equal(dataset.matrix(), reference[:, :-1])
     np.testing.assert_array_equal(dataset.y, reference[:, -1])
 
 
-@pytest.mark.parametrize("entry", catalogue().values(), ids=lambda entry: entry.name)
-def test_catalogue_describes_each_table(entry):
-    dataset = bundled(entry.name)
-    assert dataset.matrix().shape == (entry.rows, entry.features)
-    assert len(dataset.classes) == entry.classes
-    assert dataset.notes == entry.traps
+@pytest.mark.parametrize("name", CATALOGUE)
+def test_catalogue_describes_each_table(bundled, profile, name):
+    dataset, entry = bundled(name), CATALOGUE[name]
+    assert dataset.matrix().shape == (entry["rows"], entry["features"])
+    assert len(dataset.classes) == entry["classes"]
+    assert dataset.notes == tuple(entry["traps"])
     assert [text for text in profile(dataset).warnings if "repeat" not in text] == []
 
 
-def test_blood_transfusion_has_246_repeated_rows():
+def test_blood_transfusion_has_246_repeated_rows(bundled, profile):
     (warning,) = profile(bundled("blood_transfusion")).warnings
     assert warning.startswith("246 rows repeat")
 
 
-@pytest.mark.parametrize(
-    ("module", "unwanted"),
-    [("sources.catalogue", "numpy"), ("dataset", "sklearn"), ("sources.load", "openml")],
-)
-def test_module_stays_light(module, unwanted):
-    code = f"import sys, rlr.data.{module}; sys.exit({unwanted!r} in sys.modules)"
+def test_modules_stay_light():
+    steps = [("sources.catalogue", "numpy"), ("dataset", "sklearn"), ("sources.load", "openml")]
+    code = "import sys\n" + "".join(
+        f"import rlr.data.{module}; assert {unwanted!r} not in sys.modules, {module!r}\n"
+        for module, unwanted in steps
+    )
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0
 
 
-def test_column_options_apply_to_a_bundled_table():
+def test_column_options_apply_to_a_bundled_table(bundled):
     plain = bundled("heart")
     dataset = bundled("heart", drop="age", groups="thal", categorical="slope", positive="absent")
     assert dataset.feature_names == plain.feature_names[1:-1]
@@ -61,13 +64,12 @@ def test_column_options_apply_to_a_bundled_table():
     np.testing.assert_array_equal(dataset.y, 1 - plain.y)
 
 
-def test_a_misspelt_name_gets_a_suggestion():
+def test_a_misspelt_name_gets_a_suggestion(bundled):
     with pytest.raises(InputError, match='Did you mean "sonar"'):
         bundled("sonnar")
 
 
-def test_a_changed_table_fails_its_checksum(tmp_path, monkeypatch):
-    (tmp_path / "xor.csv").write_text("x1,x2,class\n1,2,0\n3,4,1\n")
-    monkeypatch.setattr("rlr.data.sources.load.bundled", lambda folder: tmp_path)
+def test_a_changed_table_fails_its_checksum(bundled, monkeypatch):
+    monkeypatch.setattr(Path, "read_bytes", lambda path: b"x1,x2,class\n1,2,0\n3,4,1\n")
     with pytest.raises(InputError, match="checksum"):
         bundled("xor")

@@ -13,7 +13,7 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from rlr.errors import InputError
+from rlr import InputError
 
 PROPERTY = settings(
     derandomize=True,
@@ -91,11 +91,11 @@ LABELS = st.sampled_from(["None", "NA", "007", "yes", "1.5"])
 
 
 @st.composite
-def frames(draw, kinds=(NUMBERS, WORDS), gaps=True):
+def frames(draw, kinds=(NUMBERS, WORDS), has_missing=True):
     rows = draw(st.integers(3, 12))
     columns = {}
     for at, kind in enumerate(draw(st.lists(st.sampled_from(kinds), min_size=1, max_size=4))):
-        cells = st.one_of(kind, kind, st.none()) if gaps else kind
+        cells = st.one_of(kind, kind, st.none()) if has_missing else kind
         columns[f"f{at}"] = [draw(kind), *(draw(cells) for _ in range(rows - 1))]
     labels = st.lists(LABELS, min_size=rows, max_size=rows)
     return pd.DataFrame(columns | {"y": draw(labels.filter(lambda drawn: len(set(drawn)) > 1))})
@@ -206,7 +206,7 @@ REFUSED = [
 ]
 
 
-@pytest.mark.parametrize(("content", "options", "words"), REFUSED, ids=[one[2] for one in REFUSED])
+@pytest.mark.parametrize(("content", "options", "words"), REFUSED, ids=[row[2] for row in REFUSED])
 def test_refusal_names_its_cause(refusal, content, options, words):
     assert words in refusal(content, **options)
 

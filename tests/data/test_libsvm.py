@@ -54,6 +54,6 @@ REFUSED = [
 ]
 
 
-@pytest.mark.parametrize(("content", "options", "words"), REFUSED, ids=[one[2] for one in REFUSED])
+@pytest.mark.parametrize(("content", "options", "words"), REFUSED, ids=[row[2] for row in REFUSED])
 def test_refusal_names_its_cause(refusal, content, options, words):
     assert words in refusal(content, **options)

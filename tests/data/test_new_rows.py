@@ -6,11 +6,7 @@ import pandas as pd
 import pytest
 from pydantic import TypeAdapter
 
-from rlr import Dataset
-from rlr.data.new_rows import open_rows, read_known_target, read_rows, texts_of_column
-from rlr.data.schema import Schema
-from rlr.data.spec import DatasetSpec
-from rlr.errors import InputError
+from rlr import Dataset, InputError
 
 TRAINING = """id,dose,Code,seen,ok,y
 001,1.5,007,2024-01-15,TRUE,no
@@ -23,20 +19,6 @@ TRAINING = """id,dose,Code,seen,ok,y
 @pytest.fixture
 def trained(read):
     return read(TRAINING, drop="id", categorical="Code")
-
-
-@pytest.fixture
-def new(tmp_path):
-    """Apply `reader` to text or an object, under a dataset's schema."""
-
-    def new(source, dataset, reader=read_rows, **options):
-        if isinstance(source, str):
-            (tmp_path / "new.csv").write_text(source, encoding="utf-8")
-            source = tmp_path / "new.csv"
-        spec = DatasetSpec(**options)
-        return reader(open_rows(source, dataset.schema, spec), dataset.schema, spec)
-
-    return new
 
 
 @pytest.mark.parametrize(
@@ -255,34 +237,42 @@ def test_an_array_serves_a_model_that_was_trained_on_one(new):
     pd.testing.assert_frame_equal(new(X, dataset).X, dataset.X)
 
 
-def test_a_test_files_labels_are_coded_as_in_training(read, new):
-    dataset = read("a,b,y\n1,1,cat\n2,1,dog\n3,1,dog\n")
-    target = new("Y,a,b\ndog,1,1\n,2,1\ncat,3,1\ncat,3,1\n", dataset, read_known_target)
-    assert [target.classes[code] for code in target.y] == ["dog", "cat", "cat"]
-    assert target.classes == dataset.classes == ("dog", "cat")
-    assert target.is_known.tolist() == [True, False, True, True]
+def test_a_test_files_labels_are_coded_as_in_training(read, tmp_path):
+    def tested_on(text):
+        (tmp_path / "held.csv").write_text(text, encoding="utf-8")
+        return read("a,b,y\n1,1,cat\n2,1,dog\n3,1,dog\n", test="held.csv")
+
+    dataset = tested_on("Y,a,b\ndog,1,1\n,2,1\ncat,3,1\ncat,4,1\n")
+    assert [dataset.classes[code] for code in dataset.y] == [
+        "cat",
+        "dog",
+        "dog",
+        "dog",
+        "cat",
+        "cat",
+    ]
+    assert dataset.classes == ("dog", "cat")
+    assert dataset.X["a"][3:].tolist() == [1, 3, 4]
     with pytest.raises(InputError, match='csv:3: column "y": "fox" is no class'):
-        new("y,a,b\ndog,1,1\nfox,2,1\n", dataset, read_known_target)
+        tested_on("y,a,b\ndog,1,1\nfox,2,1\n")
     with pytest.raises(InputError, match='column "y" is missing'):
-        new("a,b\n1,1\n", dataset, read_known_target)
+        tested_on("a,b\n1,1\n")
 
 
-def test_a_test_files_numbers_to_predict_may_have_another_decimal_mark(read, new):
-    dataset = read("a,y\n1,0.5\n2,1.5\n3,2.5\n")
-    assert new("a;y\n1,5;1,234\n2;\n", dataset, read_known_target).y.tolist() == [1.234]
+def test_a_test_files_numbers_to_predict_may_have_another_decimal_mark(read, tmp_path):
+    (tmp_path / "held.csv").write_text("a;y\n1,5;1,234\n2;\n", encoding="utf-8")
+    assert read("a,y\n1,0.5\n2,1.5\n3,2.5\n", test="held.csv").y[3:].tolist() == [1.234]
 
 
 def test_an_identifier_is_copied_as_typed(trained, new):
-    def ids(table, *_):
-        return texts_of_column(table, "ID").tolist()
-
-    assert new(TRAINING, trained, ids) == ["001", "002", "003", "004"]
-    assert new(pd.DataFrame({"id": [123456789012, None]}), trained, ids) == ["123456789012", ""]
+    assert new(TRAINING, trained, keep="ID") == ["001", "002", "003", "004"]
+    frame = pd.DataFrame({"id": [123456789012, None]})
+    assert new(frame, trained, keep="ID") == ["123456789012", ""]
 
 
 def test_the_schema_survives_json(trained):
     text = json.dumps(dataclasses.asdict(trained.schema), allow_nan=False)
-    assert TypeAdapter(Schema).validate_json(text) == trained.schema
+    assert TypeAdapter(type(trained.schema)).validate_json(text) == trained.schema
 
 
 def test_a_test_file_without_names_holds_its_target_after_the_comma(read, tmp_path):

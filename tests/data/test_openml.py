@@ -12,12 +12,8 @@ import pandas as pd
 import pytest
 import yaml
 
-from rlr.data import limits
-from rlr.data.sources import openml_cache
-from rlr.data.sources.load import load
-from rlr.data.spec import DatasetSpec
-from rlr.errors import InputError
-from rlr.report.notices import about_dataset
+from rlr import InputError
+from rlr.cli.main import main
 from tests.studies import ROOT, fit_here
 
 API = "/api/v1/xml"
@@ -174,7 +170,7 @@ def server(tmp_path, monkeypatch):
     # Never restored, so that a request left behind by a deadline cannot reach the real server.
     openml.config.server = mock.url + API
     openml.config.set_root_cache_directory(tmp_path / "cache")
-    monkeypatch.setattr(openml_cache, "_PAUSES", (0, 0))
+    monkeypatch.setattr("rlr.data.sources.openml_cache._PAUSES", (0, 0))
     monkeypatch.setattr(openml.config, "apikey", "")
     monkeypatch.delenv("OPENML_SKIP_PARQUET", raising=False)
     threading.Thread(target=mock.serve_forever, args=[0.01], daemon=True).start()
@@ -184,8 +180,10 @@ def server(tmp_path, monkeypatch):
     mock.server_close()
 
 
-def fetch(**options):
-    return load(DatasetSpec(**options), Path())
+def cache_folder():
+    import openml
+
+    return Path(openml.config.get_cache_directory())
 
 
 def test_a_study_on_a_task_trains_and_tests_on_its_official_splits(server, tmp_path):
@@ -209,7 +207,9 @@ def test_a_study_on_a_task_trains_and_tests_on_its_official_splits(server, tmp_p
     assert results.folds[["n_train", "value"]].to_numpy().tolist() == [[12, 1], [8, 1]]
 
 
-def test_a_suite_mixes_classes_and_numbers_and_its_report_says_what_it_lacks(server, tmp_path):
+def test_a_suite_mixes_classification_and_regression_and_its_report_says_what_it_lacks(
+    load, server, tmp_path, capsys
+):
     rows = "".join(f"{row},{row % 3},x,{'uv'[row % 2]},good\n" for row in range(24))
     splits = (
         SPLITS.partition("@data")[0]
@@ -225,19 +225,20 @@ def test_a_suite_mixes_classes_and_numbers_and_its_report_says_what_it_lacks(ser
     server.add_task(7, 1, kind=1, splits=splits, target="a")
     server.add_task(8, 1, kind=2, splits=splits, target="a")
     server.add_suite(5, [9, 7, 8])
-    assert [one.kind for one in fetch(openml_suite=5)] == ["multiclass", "regression"]
+    assert [dataset.kind for dataset in load(openml_suite=5)] == ["multiclass", "regression"]
     config = {"datasets": [{"openml_suite": 5}], "metrics": ["accuracy", "rmse"]}
     results = fit_here(tmp_path, **config, models={"A": {"model": "linear"}})
     assert results.folds.groupby("metric")["dataset"].agg(set).to_dict() == {
         "accuracy": {"toy-7"},
         "rmse": {"toy-8"},
     }
-    assert (
-        "suite 5 is run without its task 9" in about_dataset(results.manifest.datasets["toy-7"])[0]
-    )
+    assert "suite 5 is run without its task 9" in results.manifest.datasets["toy-7"].notes[0]
+    main(["check", str(tmp_path / "study.yaml")])
+    notes = [line for line in capsys.readouterr().out.splitlines() if "note: " in line]
+    assert "suite 5 is run without its task 9" in notes[0]
 
 
-def test_the_bundled_tabarena_config_runs_on_a_suite_of_that_id(server, tmp_path):
+def test_the_bundled_tabarena_config_runs_on_a_suite_of_that_id(load, server, tmp_path):
     rows = "".join(
         f"{row},{row % 3},x,{'uv'[row % 2]},{('good', 'bad')[row % 2]}\n" for row in range(48)
     )
@@ -259,59 +260,59 @@ def test_the_bundled_tabarena_config_runs_on_a_suite_of_that_id(server, tmp_path
     assert len(results.leaderboard()) == 6
 
 
-def test_a_category_with_thousands_of_levels_loads(server):
+def test_a_category_with_thousands_of_levels_loads(load, server):
     file, rows = io.BytesIO(), pd.RangeIndex(30_000)
     pd.DataFrame(
         {"c": pd.Categorical((rows % 9000).astype(str)), "class": rows % 2 == 0}
     ).to_parquet(file)
     server.add_dataset(7)
     server.pages["/7.pq"] = file.getvalue()
-    assert len(fetch(openml=7)[0].categories[0]) == 9000
+    assert len(load(openml=7)[0].categories[0]) == 9000
 
 
-def test_dataset_has_its_default_target_and_no_ignored_columns(server):
+def test_dataset_has_its_default_target_and_no_ignored_columns(load, server):
     server.add_dataset(7)
-    (dataset,) = fetch(openml=7)
+    (dataset,) = load(openml=7)
     assert (dataset.name, dataset.source) == ("toy", "OpenML dataset 7")
     assert (dataset.feature_names, dataset.categories) == (("a", "c"), (None, ("u", "v")))
     assert (sorted(dataset.classes), dataset.unlabelled_rows) == (["bad", "good"], 1)
 
 
-def test_column_options_apply(server):
+def test_column_options_apply(load, server):
     server.add_dataset(7)
-    (dataset,) = fetch(openml=7, name="mine", groups="c", positive="bad", categorical="a")
+    (dataset,) = load(openml=7, name="mine", groups="c", positive="bad", categorical="a")
     assert (dataset.name, dataset.classes[1]) == ("mine", "bad")
     assert dataset.groups.tolist() == [0, 1, 0, 0]
     assert dataset.categories == (("1.5", "4.5", "5.5"),)
 
 
-def test_sparse_and_deactivated_data_load_with_a_note(server):
+def test_sparse_and_deactivated_data_load_with_a_note(load, server):
     sparse = ARFF[: ARFF.index("0,1.5")] + "{1 2,3 v}\n{4 bad}\n"
     server.add_dataset(7, sparse, format="Sparse_ARFF", status="deactivated")
-    (dataset,) = fetch(openml=7)
+    (dataset,) = load(openml=7)
     assert dataset.matrix().tolist() == [[2, 1], [0, 0]]
     assert any("deactivated" in note for note in dataset.notes)
 
 
-def test_official_splits_follow_the_rows_when_unlabelled_ones_go(server):
+def test_official_splits_follow_the_rows_when_unlabelled_ones_go(load, server):
     server.add_dataset(7)
     server.add_task(70, 7)
-    (dataset,) = fetch(openml_task=70)
+    (dataset,) = load(openml_task=70)
     assert [
         (split.repeat, split.fold, split.train.tolist(), split.test.tolist())
         for split in dataset.official_splits
     ] == [(0, 0, [2, 3], [0, 1]), (0, 1, [0, 1], [2, 3])]
 
 
-def test_a_suite_has_distinct_names_and_a_second_load_makes_no_request(server):
+def test_a_suite_has_distinct_names_and_a_second_load_makes_no_request(load, server):
     server.add_dataset(7)
     server.add_dataset(8, name="other")
     for task, dataset in [(70, 7), (71, 7), (80, 8)]:
         server.add_task(task, dataset)
     server.add_suite(5, [70, 71, 80])
-    assert [one.name for one in fetch(openml_suite=5)] == ["toy-70", "toy-71", "other"]
+    assert [dataset.name for dataset in load(openml_suite=5)] == ["toy-70", "toy-71", "other"]
     server.requests.clear()
-    assert len(fetch(openml_suite=5)) == 3
+    assert len(load(openml_suite=5)) == 3
     assert server.requests == []
 
 
@@ -336,7 +337,7 @@ def test_a_suite_has_distinct_names_and_a_second_load_makes_no_request(server):
         ({}, {"openml_suite": 5, "drop": "a"}, "does not apply to a suite"),
     ],
 )
-def test_refusal_names_its_cause(server, changes, options, words):
+def test_refusal_names_its_cause(load, server, changes, options, words):
     server.add_dataset(7, **changes)
     server.add_task(70, 7, kind=5)
     server.add_task(71, 7, splits=SPLITS.replace(",4,", ",5,"))
@@ -346,7 +347,7 @@ def test_refusal_names_its_cause(server, changes, options, words):
     server.add_task(75, 7, splits=DOWN[1])
     server.add_suite(5, [70, 71])
     with pytest.raises(InputError, match=words):
-        fetch(**options)
+        load(**options)
 
 
 @pytest.mark.parametrize(
@@ -363,29 +364,29 @@ def test_refusal_names_its_cause(server, changes, options, words):
     ],
 )
 def test_the_servers_errors_get_their_own_remedy_and_passing_ones_are_retried(
-    server, answer, words, attempts
+    load, server, answer, words, attempts
 ):
     server.pages[f"{API}/data/7"] = answer
     with pytest.raises(InputError, match=words):
-        fetch(openml=7)
+        load(openml=7)
     assert len(server.requests) == attempts
 
 
-def test_an_outage_that_passes_is_not_noticed(server):
+def test_an_outage_that_passes_is_not_noticed(load, server):
     server.add_dataset(7)
     server.add_task(70, 7)
     for path, page in server.pages.items():
         server.pages[path] = [DOWN, page[: len(page) // 2], page]
-    assert len(fetch(openml_task=70)[0].official_splits) == 2
+    assert len(load(openml_task=70)[0].official_splits) == 2
 
 
 def cached(name):
-    [path] = openml_cache.cache_folder().rglob(name)
+    [path] = cache_folder().rglob(name)
     return path
 
 
 def contents(dataset):
-    splits = [(one.train.tolist(), one.test.tolist()) for one in dataset.official_splits]
+    splits = [(split.train.tolist(), split.test.tolist()) for split in dataset.official_splits]
     return (
         str(dataset.matrix().tolist()),
         dataset.categories,
@@ -395,12 +396,14 @@ def contents(dataset):
     )
 
 
-def test_parquet_comes_first_gives_the_same_table_and_is_not_sent_the_key(server, monkeypatch):
+def test_parquet_comes_first_gives_the_same_table_and_is_not_sent_the_key(
+    load, server, monkeypatch
+):
     monkeypatch.setattr("openml.config.apikey", "secret")
     server.add_dataset(7)
     server.add_dataset(8)
     server.pages["/8.pq"] = parquet()
-    assert contents(*fetch(openml=8)) == contents(*fetch(openml=7))
+    assert contents(*load(openml=8)) == contents(*load(openml=7))
     assert "/8.arff" not in server.requests
     sent = [server.queries[path] for path in (f"{API}/data/8", "/7.arff", "/8.pq")]
     assert sent == ["api_key=secret", "api_key=secret", ""]
@@ -410,7 +413,7 @@ def test_parquet_comes_first_gives_the_same_table_and_is_not_sent_the_key(server
 @pytest.mark.parametrize(
     "name", ["dataset.arff", "dataset_7.pq", "datasplits.arff", "description.xml", "task.xml"]
 )
-def test_a_cached_file_cut_short_is_fetched_again_or_refused(server, name, has_our_checksum):
+def test_a_cached_file_cut_short_is_fetched_again_or_refused(load, server, name, has_our_checksum):
     server.add_dataset(7)
     # Row by row, so that the cut leaves folds of one size.
     header, _, rows = SPLITS.partition("@data\n")
@@ -418,57 +421,58 @@ def test_a_cached_file_cut_short_is_fetched_again_or_refused(server, name, has_o
     server.add_task(70, 7, splits=header + "@data\n" + "".join(rows))
     if name.endswith(".pq"):
         server.pages["/7.pq"] = parquet()
-    whole = contents(*fetch(openml_task=70))
+    whole = contents(*load(openml_task=70))
     if not has_our_checksum:
-        for record in openml_cache.cache_folder().rglob("*.md5"):
+        for record in cache_folder().rglob("*.md5"):
             record.unlink()
         server.requests.clear()
-        assert (contents(*fetch(openml_task=70)), server.requests) == (whole, [])
+        assert (contents(*load(openml_task=70)), server.requests) == (whole, [])
 
     cached(name).write_bytes(cached(name).read_bytes()[: -16 if "dataset." in name else -23])
     server.broken = {*server.pages, "/7.pq"} - ({"/7.pq"} if name == "dataset.arff" else set())
     with pytest.raises(InputError, match="cannot be reached or broke off"):
-        fetch(openml_task=70)
+        load(openml_task=70)
     server.broken = set()
-    assert contents(*fetch(openml_task=70)) == whole
+    assert contents(*load(openml_task=70)) == whole
 
 
-def test_a_changed_byte_in_cached_splits_is_caught(server):
+def test_a_changed_byte_in_cached_splits_is_caught(load, server):
     server.add_dataset(7)
     server.add_task(70, 7)
-    whole = contents(*fetch(openml_task=70))
+    whole = contents(*load(openml_task=70))
     cached("datasplits.arff").write_text(SPLITS.replace("TEST,0,0,0", "TRAIN,0,0,0"))
-    assert contents(*fetch(openml_task=70)) == whole
+    assert contents(*load(openml_task=70)) == whole
 
 
-def test_a_failure_leaves_the_cache_as_it_was(server):
+def test_a_failure_leaves_the_cache_as_it_was(load, server):
     server.add_dataset(7)
     server.add_task(70, 7)
-    users = openml_cache.cache_folder() / "datasets/7/dataset_7.pq"
+    users = cache_folder() / "datasets/7/dataset_7.pq"
     users.parent.mkdir(parents=True)
     users.write_bytes(parquet())
     server.pages["/splits70"] = server.pages["/7.arff"] = DOWN
     with pytest.raises(InputError, match="overloaded"):
-        fetch(openml_task=70)
+        load(openml_task=70)
     assert users.read_bytes() == parquet()
-    assert not list(openml_cache.cache_folder().rglob("*.partial"))
-    assert len(fetch(openml=7)[0].y) == 4
+    assert not list(cache_folder().rglob("*.partial"))
+    assert len(load(openml=7)[0].y) == 4
 
 
-def test_arff_that_is_not_utf8_loads_with_a_note(server):
+def test_arff_that_is_not_utf8_loads_with_a_note(load, server):
     server.add_dataset(7, ARFF.replace("bad", "böse").encode("latin-1"))
-    (dataset,) = fetch(openml=7)
+    (dataset,) = load(openml=7)
     assert (sorted(dataset.classes), "Latin-1" in dataset.notes[0]) == (["böse", "good"], True)
 
 
-def test_a_suite_goes_on_without_its_unusable_tasks_and_says_so(server, capsys, monkeypatch):
-    monkeypatch.setattr(limits, "MAX_ROWS", 20)
-    for number, arff in enumerate([ARFF + "5,6\n", ARFF, ARFF + "0,1,x,u,bad\n" * 20, ARFF], 1):
+def test_a_suite_goes_on_without_its_unusable_tasks_and_says_so(load, server, capsys):
+    attributes = "".join(f"@attribute a{at} real\n" for at in range(3_000))
+    too_large = f"@relation r\n{attributes}@data\n" + "{}\n" * 70_000
+    for number, arff in enumerate([ARFF + "5,6\n", ARFF, too_large, ARFF], 1):
         server.add_dataset(number, arff)
         server.add_task(10 * number, number)
     server.pages[f"{API}/data/4"] = error(112, "No access granted")
     server.add_suite(5, [10, 20, 30, 40, 50, 60])
-    (dataset,) = fetch(openml_suite=5, skip=60)
+    (dataset,) = load(openml_suite=5, skip=60)
     causes = ["cannot read the row", "over the limit", "private", "Unknown id", '"skip" names: 60']
     assert all(cause in note for cause, note in zip(causes, dataset.notes[:5], strict=True))
     assert capsys.readouterr().err.splitlines() == list(dataset.notes[:4])
@@ -476,7 +480,7 @@ def test_a_suite_goes_on_without_its_unusable_tasks_and_says_so(server, capsys, 
 
 
 @pytest.mark.parametrize("path", [f"{API}/task/80", f"{API}/data/8", "/8.pq", "/splits80"])
-def test_an_outage_stops_a_suite_and_does_not_shrink_it(server, path):
+def test_an_outage_stops_a_suite_and_does_not_shrink_it(load, server, path):
     for number in (7, 8):
         server.add_dataset(number)
         server.add_task(10 * number, number)
@@ -484,21 +488,21 @@ def test_an_outage_stops_a_suite_and_does_not_shrink_it(server, path):
     del server.pages["/8.arff"]
     server.pages |= {"/8.pq": parquet(), path: DOWN}
     with pytest.raises(InputError, match=r'overloaded.* list 80 in the option "skip"'):
-        fetch(openml_suite=5)
+        load(openml_suite=5)
 
 
-def test_a_stalled_server_meets_the_deadline(server, monkeypatch):
+def test_a_stalled_server_meets_the_deadline(load, server, monkeypatch):
     server.stalled.add(f"{API}/data/7")
     monkeypatch.setenv("RLR_OPENML_TIMEOUT", "0.1")
     with pytest.raises(InputError, match=r"within 0\.1 seconds"):
-        fetch(openml=7)
+        load(openml=7)
 
 
-def test_an_unreachable_server_is_named():
+def test_an_unreachable_server_is_named(load):
     import openml
 
     with socket.socket() as silent:  # Bound and not listening, so it refuses.
         silent.bind(("127.0.0.1", 0))
         openml.config.server = f"http://127.0.0.1:{silent.getsockname()[1]}{API}"
         with pytest.raises(InputError, match="cannot be reached"):
-            fetch(openml=7)
+            load(openml=7)

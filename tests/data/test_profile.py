@@ -2,8 +2,6 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from rlr.data.profile import profile
-
 ROWS = 200
 rng = np.random.default_rng(0)
 Y = rng.integers(2, size=ROWS)
@@ -17,7 +15,7 @@ HONEST = {
 
 
 @pytest.fixture
-def warnings(read):
+def warnings(read, profile):
     return lambda **columns: (
         profile(
             read(pd.DataFrame(HONEST | columns).to_csv(index=False), task="classification")
@@ -25,7 +23,7 @@ def warnings(read):
     )
 
 
-def test_counts(read):
+def test_counts(profile, read):
     found = profile(read("a,c,y\n1,u,no\n?,,yes\n3,v,no\n"))
     assert (found.rows, found.numeric_features, found.categorical_features) == (3, 1, 1)
     assert (found.missing_cells, found.class_counts) == (2, (2, 1))
@@ -58,6 +56,6 @@ def test_each_spoiler_gets_one_warning(warnings, columns, words):
     assert words in warning
 
 
-def test_repeated_rows_include_those_with_gaps(read):
+def test_repeated_rows_include_those_with_missing_values(profile, read):
     (warning,) = profile(read("a,b,y\n0,?,p\n-0,,q\n1,2,p\n2,1,p\n1,2,q\n")).warnings
     assert warning.startswith("2 rows repeat")

@@ -3,23 +3,21 @@ from pathlib import Path
 
 import pytest
 
-from rlr.data.profile import profile
-from rlr.data.sources.load import load
-from rlr.data.spec import DatasetSpec
-
 SAMPLES = Path(__file__).parents[3] / "shared/samples"
 EXPECTED = json.loads((SAMPLES / "expected.json").read_text()) if SAMPLES.is_dir() else {}
 
 
 @pytest.mark.parametrize("tell_header", [True, False])
 @pytest.mark.parametrize("name", EXPECTED)
-def test_public_sample_reads_as_expected(name, tell_header):
+def test_public_sample_reads_as_expected(load, profile, name, tell_header):
     expected = EXPECTED[name]
     header = expected["header"] if tell_header else None
-    spec = DatasetSpec(
-        path=name, target=expected["target"], drop=expected["id_columns"], header=header
+    (dataset,) = load(
+        path=str(SAMPLES / name),
+        target=expected["target"],
+        drop=expected["id_columns"],
+        header=header,
     )
-    (dataset,) = load(spec, SAMPLES)
     found = profile(dataset)
     assert dataset.matrix().shape == (expected["n_rows"], expected["n_features"])
     assert dict(zip(dataset.classes, found.class_counts, strict=True)) == expected["class_counts"]

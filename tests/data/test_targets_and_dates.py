@@ -8,7 +8,6 @@ from hypothesis import strategies as st
 from scipy import sparse
 
 from rlr import Dataset, InputError
-from rlr.data.profile import profile
 from tests.studies import plan_study
 
 
@@ -36,7 +35,7 @@ def test_numeric_labels_stay_classes_for_as_long_as_the_folds_allow(tmp_path, ra
 
 @pytest.mark.parametrize("word", ["inf", "-Infinity", "#DIV/0!"])
 def test_a_failed_calculation_among_labels_is_warned_of_and_among_numbers_refused(
-    read, refusal, word
+    profile, read, refusal, word
 ):
     [warning] = [
         text
@@ -157,7 +156,7 @@ def test_a_function_gives_a_dataset_as_a_frame_a_pair_or_a_bunch(tmp_path):
         {"call": "sklearn.datasets.load_iris"},
     ]
     datasets = plan_study(tmp_path, datasets=entries, models={"A": "linear"}).study.datasets
-    assert [(one.name, one.X.shape, one.kind) for one in datasets] == [
+    assert [(dataset.name, dataset.X.shape, dataset.kind) for dataset in datasets] == [
         ("make", (20, 1), "binary"),
         ("make_regression", (100, 3), "regression"),
         ("load_iris", (150, 4), "multiclass"),

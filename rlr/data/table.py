@@ -1,17 +1,20 @@
 """What every reader returns: cells as the file has them, and where each row came from."""
 
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import islice
 from typing import Literal
 
 import numpy as np
 import pyarrow as pa
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from rlr.data.spec import DatasetSpec
 from rlr.errors import InputError, did_you_mean
 from rlr.wording import counted, quote, quoted
+
+_DECIMAL_MARKS = {".": ".", "point": ".", ",": ",", "comma": ","}
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,14 +24,14 @@ class Column:
     cells: pa.ChunkedArray
     # What the file says that the column holds, if it says. Dates are then ISO 8601 text.
     kind: Literal["number", "category", "date", "other"] | None = None
-    # In a workbook, the cells whose text renders a stored number: their decimal mark is certain.
+    # Marks the cells that a workbook stores as numbers. Their decimal mark is always a point.
     stored: NDArray[np.bool_] | None = None
     # Whether a typed source holds text here, so that a "1" is no number.
     is_text: bool = False
 
     @property
     def label_type(self) -> Literal["text", "number"] | None:
-        """What labels from this column go back to the user as, where the source says."""
+        """The type in which predicted labels are returned, if the source has types."""
         is_number = pa.types.is_integer(self.cells.type) or pa.types.is_floating(self.cells.type)
         return "text" if self.is_text else "number" if is_number else None
 
@@ -47,8 +50,33 @@ class Table:
     # The rows' weights, where the format has them apart from the columns.
     weights: NDArray[np.float64] | None = None
 
+    @property
+    def names(self) -> tuple[str, ...]:
+        return tuple(column.name for column in self.columns)
+
     def place(self, row: int) -> str:
         return f"{self.origin}{self.line_prefix}{self.lines[row]}"
+
+    def readable(self, at: int, remedy: str = "") -> Column:
+        """Return a column, unless it holds lists or the like."""
+        if (column := self.columns[at]).kind == "other":
+            raise InputError(
+                f"{self.origin}: column {quote(column.name)} holds {column.cells.type}, not "
+                f"numbers or text.{remedy}"
+            )
+        return column
+
+    def cell_error(
+        self,
+        column: Column,
+        is_faulty: ArrayLike,
+        problem: str,
+        kind: type[InputError] = InputError,
+    ) -> InputError:
+        """Return an error that quotes the first faulty cell. `problem` ends its sentence."""
+        row = int(np.argmax(is_faulty))
+        cell = quote(str(column.cells[row].as_py()).strip())
+        return kind(f"{self.place(row)}: column {quote(column.name)}: {cell} {problem}")
 
     def only(self, keep: NDArray[np.bool_]) -> "Table":
         """Return the table with only the rows that `keep` marks."""
@@ -68,8 +96,7 @@ class Table:
 
     def position(self, option: str, wanted: str | int) -> int:
         """Find the column that an option refers to."""
-        names = [column.name for column in self.columns]
-        return find(names, wanted, f'{self.origin}: option "{option}"', "column")
+        return find(self.names, wanted, f'{self.origin}: option "{option}"', "column")
 
 
 def tidy(text: str) -> str:
@@ -117,6 +144,22 @@ def refuse_options(spec: DatasetSpec, origin: str, form: str, *options: str) -> 
             raise InputError(
                 f'{origin}: the option "{option}" does not apply to {form}. Remove it.'
             )
+
+
+def decimal_mark(spec: DatasetSpec, origin: str) -> str | None:
+    """Return the mark that the option "decimal" names, if it is set."""
+    if spec.decimal is not None and spec.decimal.lower() not in _DECIMAL_MARKS:
+        raise InputError(
+            f"{origin}: {quote(spec.decimal)} is not a decimal mark. "
+            'Set the option "decimal" to "." or ",".'
+        )
+    return spec.decimal and _DECIMAL_MARKS[spec.decimal.lower()]
+
+
+def text_columns(rows: Iterator[Sequence[str]], width: int) -> list[pa.ChunkedArray]:
+    """Turn any number of rows into columns, a block at a time."""
+    blocks = iter(lambda: list(islice(rows, rows_per_block(width))), [])
+    return joined([transposed(block, width) for block in blocks], width)
 
 
 def transposed(rows: Sequence[Sequence[str | None]], width: int) -> list[pa.Array]:

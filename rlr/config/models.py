@@ -53,9 +53,7 @@ def unchecked_learners(entry: Any) -> list[Learner]:
     reported with them.
     """
     entry = {"model": entry} if isinstance(entry, str) else entry
-    if not isinstance(entry, dict) or isinstance(
-        entry.get("model"), int | float | list | dict | None
-    ):
+    if not isinstance(entry, dict):
         return []
     given: dict[str, Any] = {}
     for key in set(entry) & set(ModelSpec.model_fields):
@@ -63,6 +61,8 @@ def unchecked_learners(entry: Any) -> list[Learner]:
             given[key] = getattr(ModelSpec.model_validate({"model": "", key: entry[key]}), key)
         except ValidationError:
             continue
+    if "model" not in given:
+        return []
     model = given["model"].strip() if isinstance(given["model"], str) else given["model"]
     alias = ALIASES.get(model.lower()) if isinstance(model, str) else None
     params, grid, space = (given.get(key, {}) for key in ("params", "grid", "space"))

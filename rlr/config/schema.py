@@ -36,6 +36,12 @@ def _folds_or_splitter(value: Any) -> Any:
     return {"folds" if isinstance(value, int | float) else "outer": value}
 
 
+def _model(value: Any) -> Any:
+    if isinstance(value, int | float | list | dict | None):
+        raise ValueError("must be an alias such as svm, or a class's import path.")
+    return value
+
+
 _Lower = BeforeValidator(lower)
 # From Python these may be objects. They are checked where they are built.
 _Path = Annotated[Any, WithJsonSchema({"type": "string"})]
@@ -101,7 +107,9 @@ class MetricSpec(_Section):
 class ModelSpec(_Section):
     """A model, with the parameters to fix and to tune."""
 
-    model: _Path = Field(description="An alias such as rlr or svm, or a class's import path.")
+    model: Annotated[_Path, BeforeValidator(_model)] = Field(
+        description="An alias such as rlr or svm, or a class's import path."
+    )
     regressor: _Path = Field(
         None,
         examples=["sklearn.linear_model.Lasso"],

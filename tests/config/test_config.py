@@ -151,6 +151,10 @@ def test_a_config_saved_or_typed_another_way_reads_the_same(load, text):
         (one_model("{model: svm, grid: {C: {start: -3, stop: 3, num: 4, log: true}}}"), "above 0"),
         (one_model("sklearn.linear_model.Ridge"), "regressor"),
         (one_model("sklearn.preprocessing.StandardScaler"), "not a classifier"),
+        (one_model("{model: 5}"), "models.A.model: must be an alias"),
+        (one_model("{model: }"), "models.A.model: must be an alias"),
+        (one_model("{model: [svm, rlr]}"), "models.A.model: must be an alias"),
+        (one_model("{model: {model: svm}}"), "models.A.model: must be an alias"),
         (one_model("nowhere.Model"), "beside the config"),
     ],
 )

@@ -34,7 +34,10 @@ def entry_of(manifest: Manifest, learner: str, dataset: str) -> Any:
     model, regressor = entry["model"], entry.get("regressor")
     if regressor is not None and not manifest.datasets[dataset].target_type.has_classes:
         model = regressor
-    if not is_description(model):
-        return entry | {"regressor": None if is_description(regressor) else regressor}
-    params = model["params"] | entry.get("params", {})
-    return entry | {"model": model["model"], "regressor": None, "params": params}
+    if is_description(model):
+        params = model["params"] | entry.get("params", {})
+        return entry | {"model": model["model"], "regressor": None, "params": params}
+    # The estimator that this dataset does not use may be an object too.
+    if is_description(entry["model"]):
+        return entry | {"model": regressor, "regressor": None}
+    return entry | {"regressor": None if is_description(regressor) else regressor}

@@ -8,14 +8,17 @@ import pytest
 import sklearn
 from hypothesis import given
 from hypothesis import strategies as st
+from sklearn.linear_model import Lasso
+from sklearn.naive_bayes import GaussianNB
 
-from rlr import InputError, load, predict, run
+from rlr import InputError, Learner, load, predict, run
 from rlr.cli.main import main
 from rlr.config.reading import read_config
 from rlr.files import slug
 from rlr.results.csv import read_chunks, to_csv
 from rlr.results.folder import claim
 from rlr.results.schema import columns_of
+from tests.studies import benchmark, fit, numbers_table
 
 STORED = Path(__file__).parent / "format-1"
 
@@ -139,3 +142,12 @@ def test_a_tilde_means_home_in_python_and_after_an_equals_sign(tmp_path, monkeyp
     assert main(["merge", "~/first", "~/first", "--out=~/second"]) == 0
     assert (tmp_path / "home/second/manifest.json").is_file()
     assert not (tmp_path / "~").exists()
+
+
+def test_a_regressor_class_beside_a_classifier_object_is_fitted_from_the_folder(tmp_path):
+    X, y = numbers_table()
+    X.assign(y=y).to_csv(tmp_path / "table.csv", index=False)
+    datasets = ["heart", {"path": tmp_path / "table.csv", "target": "y"}]
+    results = benchmark(datasets, {"A": Learner(GaussianNB(), regressor=Lasso)}, cv=2)
+    stored, live = (fit(run, dataset="table").predict(X) for run in (results.folder, results))
+    pd.testing.assert_frame_equal(stored, live)

@@ -9,7 +9,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from rlr.core.outputs import OUTPUTS
+from rlr.core.outputs import further_outputs
 from rlr.errors import InputError
 from rlr.files import write_atomically
 from rlr.results.csv import guard, to_csv, unguard
@@ -73,7 +73,8 @@ def _is_ours(path: Path, card: Card, kept: Collection[str]) -> bool:
         name.casefold() in known or card.is_identifier(name) for name in copied
     )
     are_ours = all(
-        name.startswith("probability_") or name in ("warning", *OUTPUTS) for name in outputs
+        name.startswith("probability_") or name in ("warning", *further_outputs())
+        for name in outputs
     )
     return are_ours and is_distinctive and not is_training_table
 

@@ -126,3 +126,11 @@ def test_a_zone_is_warned_of_where_training_had_none():
     model = fit_linear((when.to_frame(), when.dt.hour + 0.5))
     with pytest.warns(UserWarning, match="taken as written"):
         model.predict(when.dt.tz_localize("UTC").to_frame())
+
+
+def test_predictions_to_which_true_labels_were_added_are_not_replaced(shop, tmp_path, rlr_command):
+    rows, _, path = shop
+    rows.to_csv(tmp_path / "new.csv", index=False)
+    (mine := tmp_path / "mine.csv").write_text(text := "id,prediction,label\n1,0,1\n")
+    assert rlr_command("predict", path, tmp_path / "new.csv", "--out", mine)[0] == 2
+    assert mine.read_text() == text

@@ -1,4 +1,4 @@
-"""Users' paths, safe file names, and writes that leave the old content or the new, never a part."""
+"""Users' paths, safe file names, and atomic writes."""
 
 import os
 import re
@@ -8,6 +8,11 @@ from pathlib import Path
 def user_path(path: str | os.PathLike[str]) -> Path:
     # Unlike Path.expanduser, this leaves a name such as "~$book.xlsx" alone.
     return Path(os.path.expanduser(path))  # noqa: PTH111
+
+
+def has_content(path: Path) -> bool:
+    """Tell whether writing here would lose something. An empty file or a pipe holds nothing."""
+    return path.is_file() and path.stat().st_size > 0
 
 
 def write_atomically(path: Path, content: bytes) -> None:

@@ -6,7 +6,7 @@ from types import ModuleType
 
 
 def import_quickly(name: str) -> ModuleType:
-    """What an import makes lives to the end, so the collector need never look through it."""
+    """Import with the garbage collector off: what an import creates is never garbage."""
     gc.disable()
     try:
         return importlib.import_module(name)
@@ -16,4 +16,5 @@ def import_quickly(name: str) -> ModuleType:
 
 
 def preload(name: str) -> None:
+    """For a worker, which could not send a module back."""
     import_quickly(name)

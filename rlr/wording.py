@@ -16,7 +16,7 @@ def quoted(words: Sequence[str], most: int = 8) -> str:
     shown = [quote(word) for word in words[:most]]
     if len(words) > most:
         shown.append(f"{len(words) - most:,} more")
-    return " and ".join(filter(None, [", ".join(shown[:-1]), *shown[-1:]]))
+    return listed(shown, most + 1)
 
 
 def counted(count: int, noun: str) -> str:
@@ -25,6 +25,7 @@ def counted(count: int, noun: str) -> str:
 
 
 def listed(names: Iterable[str], most: int = 12, conjunction: str = "and") -> str:
+    """Return 'a, b and c' in at most `most` items, the last of which may be '5 more'."""
     items = list(names)
     if len(items) > most:
         items[most - 1 :] = [f"{len(items) - most + 1} more"]

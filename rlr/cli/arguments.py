@@ -3,7 +3,6 @@
 import argparse
 import math
 from collections.abc import Callable
-from pathlib import Path
 from typing import Any
 
 from rlr.errors import InputError
@@ -28,6 +27,12 @@ def _within(kind: type, low: float, high: float, expected: str) -> Callable[[str
 
 
 _MANY: dict[str, Any] = {"nargs": "+", "action": "extend"}
+_COLUMN: dict[str, Any] = {"type": _column, "metavar": "COLUMN"}
+_COLUMNS = _COLUMN | _MANY
+_FILE: dict[str, Any] = {"type": user_path, "metavar": "FILE"}
+_FOLDER: dict[str, Any] = _FILE | {"metavar": "DIR"}
+_MODEL: dict[str, Any] = _FILE | {"metavar": "MODEL"}
+_OUT: dict[str, Any] = _FOLDER | {"help": "default: reports/ and the file's name"}
 _TRUTH: dict[str, Any] = {
     "type": str.lower,
     "choices": ["true", "false"],
@@ -39,35 +44,17 @@ _JOBS: dict[str, Any] = {
     "metavar": "N",
     "help": "worker processes (default: one per core)",
 }
-# The same options as a dataset's keys in a config.
-DATA_OPTIONS: dict[str, dict[str, Any]] = {
-    "target": {"type": _column, "metavar": "COLUMN", "help": "the column to predict"},
-    "drop": {"type": _column, "metavar": "COLUMN", "help": "columns to leave out", **_MANY},
-    "categorical": {
-        "type": _column,
-        "metavar": "COLUMN",
-        "help": "columns to read as categories",
-        **_MANY,
-    },
-    "groups": {
-        "type": _column,
-        "metavar": "COLUMN",
-        "help": "rows that share a value here stay together",
-    },
-    "weights": {"type": _column, "metavar": "COLUMN", "help": "weights for the rows"},
+# Keys of `DatasetSpec`. They are not derived from it, since importing pydantic would slow --help.
+_DATA_OPTIONS: dict[str, dict[str, Any]] = {
+    "target": {**_COLUMN, "help": "the column to predict"},
+    "drop": {**_COLUMNS, "help": "columns to leave out"},
+    "categorical": {**_COLUMNS, "help": "columns to read as categories"},
+    "groups": {**_COLUMN, "help": "rows that share a value here stay together"},
+    "weights": {**_COLUMN, "help": "weights for the rows"},
     "weights_are_counts": {**_TRUTH, "help": "whether a weight of 3 stands for three rows"},
-    "time": {
-        "type": _column,
-        "metavar": "COLUMN",
-        "help": "train on the past, test on what follows",
-    },
+    "time": {**_COLUMN, "help": "train on the past, test on what follows"},
     "test": {"metavar": "FILE", "help": "test on this file's rows, not by cross-validation"},
-    "subgroups": {
-        "type": _column,
-        "metavar": "COLUMN",
-        "help": "columns to split scores by",
-        **_MANY,
-    },
+    "subgroups": {**_COLUMNS, "help": "columns to split scores by"},
     "task": {"help": "classification or regression"},
     "positive": {"metavar": "LABEL", "help": "the positive class"},
     "missing": {"metavar": "TEXT", "help": "further spellings of a missing value", **_MANY},
@@ -78,6 +65,12 @@ DATA_OPTIONS: dict[str, dict[str, Any]] = {
     "encoding": {"help": "the text encoding (default: UTF-8)"},
     "sheet": {"type": _column, "help": "a workbook's sheet"},
 }
+
+
+def data_options(arguments: argparse.Namespace) -> dict[str, Any]:
+    """Return the flags that were given for a table, as a dataset's keys in a config."""
+    given = vars(arguments)
+    return {name: given[name] for name in _DATA_OPTIONS if given.get(name) is not None}
 
 
 class _Parser(argparse.ArgumentParser):
@@ -99,7 +92,7 @@ def make_parser() -> argparse.ArgumentParser:
 
     run = command("run", "run a study and write its report")
     _add_study(run)
-    _add_out(run)
+    run.add_argument("--out", **_OUT)
     where = run.add_mutually_exclusive_group()
     where.add_argument("--jobs", **_JOBS)
     where.add_argument("--scheduler", metavar="ADDRESS", help="run on this Dask cluster")
@@ -111,44 +104,35 @@ def make_parser() -> argparse.ArgumentParser:
     _add_study(command("check", "validate a study, describe its data and count its fits"))
 
     report = command("report", "render a run folder's report again")
-    report.add_argument("folder", type=user_path, metavar="DIR")
+    report.add_argument("folder", **_FOLDER)
 
     fit = command("fit", "tune a study's model on all rows, and save it")
-    fit.add_argument("folder", type=user_path, metavar="DIR")
+    fit.add_argument("folder", **_FOLDER)
     fit.add_argument("--model", metavar="NAME", help="default: the study's best")
     fit.add_argument("--dataset", metavar="NAME", help="needed if the study has several")
-    fit.add_argument(
-        "--out", type=user_path, metavar="MODEL", required=True, help="the file to write"
-    )
+    fit.add_argument("--out", **_MODEL, required=True, help="the file to write")
     fit.add_argument("--jobs", **_JOBS)
 
     predict = command("predict", "apply a saved model to a file")
-    predict.add_argument("model", type=user_path, metavar="MODEL")
-    predict.add_argument("file", type=user_path, metavar="FILE")
-    predict.add_argument(
-        "--out",
-        type=user_path,
-        metavar="FILE",
-        help="CSV, or FILE.parquet (default: standard output)",
-    )
+    predict.add_argument("model", **_MODEL)
+    predict.add_argument("file", **_FILE)
+    predict.add_argument("--out", **_FILE, help="CSV, or FILE.parquet (default: standard output)")
     predict.add_argument("--keep", metavar="COLUMN", help="further columns to copy", **_MANY)
     predict.add_argument(
         "--trust", action="store_true", help="let the model's file run its own code"
     )
     for name in ("sep", "encoding", "sheet", "header", "decimal", "dayfirst", "missing"):
-        predict.add_argument(f"--{name}", **DATA_OPTIONS[name])
+        predict.add_argument(f"--{name}", **_DATA_OPTIONS[name])
 
     merge = command("merge", "join runs that were made apart")
-    merge.add_argument("folders", type=user_path, nargs="+", metavar="DIR")
-    merge.add_argument(
-        "--out", type=user_path, metavar="DIR", required=True, help="the folder to write"
-    )
+    merge.add_argument("folders", **_FOLDER, nargs="+")
+    merge.add_argument("--out", **_FOLDER, required=True, help="the folder to write")
 
     compare = command("compare", "run the statistics on any table of scores")
     compare.add_argument(
         "scores", type=user_path, metavar="SCORES.csv", help="a row per dataset, a column per model"
     )
-    _add_out(compare)
+    compare.add_argument("--out", **_OUT)
     compare.add_argument("--lower-is-better", action="store_true", help="the scores are losses")
     compare.add_argument("--control", metavar="MODEL", help="test the others against this one only")
     compare.add_argument(
@@ -165,23 +149,10 @@ def make_parser() -> argparse.ArgumentParser:
     compare.add_argument("--decimal", choices=[".", ","], metavar="MARK", help="the decimal mark")
 
     init = command("init", "write a short config to start from")
-    init.add_argument(
-        "file",
-        type=user_path,
-        nargs="?",
-        default=Path("study.yaml"),
-        metavar="FILE",
-        help="default: study.yaml",
-    )
+    init.add_argument("file", **_FILE, nargs="?", default="study.yaml", help="default: %(default)s")
 
     command("datasets", "list the bundled datasets")
     return parser
-
-
-def _add_out(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        "--out", type=user_path, metavar="DIR", help="default: reports/ and the file's name"
-    )
 
 
 def _add_study(parser: argparse.ArgumentParser) -> None:
@@ -195,8 +166,6 @@ def _add_study(parser: argparse.ArgumentParser) -> None:
     table = parser.add_argument_group(
         "one table with the default models", "A column is a name, or a position from 0."
     )
-    table.add_argument(
-        "--data", type=user_path, metavar="FILE", help="the table, in place of a config"
-    )
-    for name, options in DATA_OPTIONS.items():
+    table.add_argument("--data", **_FILE, help="the table, in place of a config")
+    for name, options in _DATA_OPTIONS.items():
         table.add_argument(f"--{name.replace('_', '-')}", **options)

@@ -13,16 +13,11 @@ from rlr.errors import InputError
 from rlr.importing import import_quickly
 
 # Only the module of the command that was asked for is imported, so that --help is instant.
-_MODULES = {
-    "run": "studies",
-    "check": "studies",
-    "report": "folders",
-    "merge": "folders",
-    "fit": "models",
-    "predict": "models",
-    "compare": "compare",
-    "init": "starters",
-    "datasets": "starters",
+_COMMANDS = {
+    "rlr.cli.studies": ("run", "check", "report", "merge"),
+    "rlr.cli.models": ("fit", "predict"),
+    "rlr.cli.compare": ("compare",),
+    "rlr.cli.starters": ("init", "datasets"),
 }
 
 
@@ -40,13 +35,13 @@ def main(argv: Sequence[str] | None = None) -> int:
         if arguments.command is None:
             parser.print_help()
             return 2
-        module = import_quickly(f"rlr.cli.{_MODULES[arguments.command]}")
-        return getattr(module, arguments.command)(arguments) or 0
+        [module] = [name for name, commands in _COMMANDS.items() if arguments.command in commands]
+        return getattr(import_quickly(module), arguments.command)(arguments) or 0
     except InputError as error:
         print(error, file=sys.stderr)
         return 2
     except BrokenPipeError:
-        return 128 + 13
+        return 128 + 13  # SIGPIPE, which Windows does not define.
     except OSError as error:
         place = f"{error.filename}: " if error.filename else ""
         cause = error.strerror or error

@@ -5,21 +5,17 @@ import sys
 import warnings
 from argparse import Namespace
 
-from rlr.data.spec import READING_OPTIONS
+from rlr.cli.arguments import data_options
 from rlr.errors import InputError
 from rlr.results.csv import to_csv
 from rlr.results.model_file import check_replaceable
-from rlr.results.prediction_file import (
-    apostrophe_note,
-    check_holds_predictions,
-    is_parquet,
-    write_predictions,
-)
+from rlr.results.prediction_file import apostrophe_note, check_out, is_parquet, write_predictions
 from rlr.wording import counted, listed
 from rlr.workflow.model import Model
 
 
 def fit(arguments: Namespace) -> None:
+    # Imported late, so that `predict` does not wait for what only a study needs.
     from rlr.results.run import Run
     from rlr.workflow.fitting import Options
     from rlr.workflow.refit import refit
@@ -29,8 +25,8 @@ def fit(arguments: Namespace) -> None:
     model = refit(run, arguments.model, arguments.dataset, Options(arguments.jobs))
     model.save(arguments.out)
     labels = {metric.name: metric.label for metric in run.manifest.tuning_metrics}
-    params = [", ".join(f"{name}={value}" for name, value in own.items()) for own in model.params]
-    print(f"Fitted {model.name}{f' with {params[0]}' if params[0] and len(params) == 1 else ''}.")
+    tuned = ", ".join(f"{name}={value}" for name, value in model.params[0].items())
+    print(f"Fitted {model.name}{f' with {tuned}' if tuned and len(model.params) == 1 else ''}.")
     if model.threshold is not None:
         print(f"It calls a row positive from {model.threshold:.4g}.")
     if scores := [f"{labels[name]} {value:.4g}" for name, value in model.scores.items()]:
@@ -48,12 +44,11 @@ def predict(arguments: Namespace) -> None:
         raise InputError(f"{out}: this is an input, which would be lost. Give --out another name.")
     model = Model.load(arguments.model, trust=arguments.trust)
     if out:
-        check_holds_predictions(out, model._card, kept)
-    options = {k: v for k in READING_OPTIONS if (v := getattr(arguments, k)) is not None}
+        check_out(out, model._card, kept)
     with warnings.catch_warnings(record=True) as warned:
         warnings.simplefilter("always", UserWarning)
-        table = model.predict(arguments.file, keep=kept, **options)
-    for message in dict.fromkeys(str(one.message) for one in warned):
+        table = model.predict(arguments.file, keep=kept, **data_options(arguments))
+    for message in dict.fromkeys(str(warning.message) for warning in warned):
         print(f"warning: {message}", file=sys.stderr)
     if not is_parquet(out) and (note := apostrophe_note(table)):
         print(f"note: {note}", file=sys.stderr)

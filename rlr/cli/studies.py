@@ -1,4 +1,4 @@
-"""The commands run and check."""
+"""The commands run, check, report and merge."""
 
 import shlex
 import sys
@@ -7,8 +7,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
-from rlr.cli.arguments import DATA_OPTIONS
-from rlr.cli.folders import announce
+from rlr.cli.arguments import data_options
 from rlr.config.plan import make_plan
 from rlr.config.problems import Origin
 from rlr.config.reading import Config, make_config, read_config
@@ -18,29 +17,27 @@ from rlr.errors import InputError
 from rlr.results.manifest import DatasetRecord
 from rlr.wording import counted, listed
 from rlr.workflow.fitting import Options, TaskFailed
-from rlr.workflow.study import run_config
+from rlr.workflow.study import merge_folders, report_again, run_config
 
 
 def run(arguments: Namespace) -> int:
     config = _study(arguments)
     options = Options(arguments.jobs, arguments.scheduler, arguments.fresh, arguments.debug)
     try:
-        stored, out = run_config(config, arguments.out, options)
+        results, out = run_config(config, arguments.out, options)
     except (Exception, SystemExit) as error:
         if not options.debug or isinstance(error, InputError):
             raise
-        print(
-            error if isinstance(error, TaskFailed) else Failure.of(error).traceback, file=sys.stderr
-        )
+        cause = error if isinstance(error, TaskFailed) else Failure.of(error).traceback
+        print(cause, file=sys.stderr)
         return 1
-    announce(out)
-    if arguments.data and len(stored.failures) < len(stored.tasks):
+    _announce(out)
+    if arguments.data and len(results.failures) < len(results.tasks):
         model = shlex.quote(f"{out.name}.rlr")
-        print(
-            f"\nTo use the best model on new rows:\n  rlr fit {shlex.quote(str(out))} --out {model}"
-        )
+        print("\nTo use the best model on new rows:")
+        print(f"  rlr fit {shlex.quote(str(out))} --out {model}")
         print(f"  rlr predict {model} NEW_FILE --out predictions.csv")
-    return 1 if stored.failures["model"].isin(config.models).any() else 0
+    return 1 if results.failures["model"].isin(config.models).any() else 0
 
 
 def check(arguments: Namespace) -> None:
@@ -55,14 +52,27 @@ def check(arguments: Namespace) -> None:
     for warning in plan.described_warnings():
         print(f"  {warning}")
     fits = [_most_fits(task) for task in plan.study.tasks()]
-    tasks = counted(len(fits), "task")
-    print(
-        f"Protocol: {plan.config.settings.protocol}. {tasks}, at most {counted(sum(fits), 'fit')}."
-    )
+    work = f"{counted(len(fits), 'task')}, at most {counted(sum(fits), 'fit')}"
+    print(f"Protocol: {plan.config.settings.protocol}. {work}.")
+
+
+def report(arguments: Namespace) -> None:
+    report_again(arguments.folder)
+    _announce(arguments.folder)
+
+
+def merge(arguments: Namespace) -> None:
+    merge_folders(arguments.folders, arguments.out)
+    _announce(arguments.out)
+
+
+def _announce(out: Path) -> None:
+    print(f"Wrote {out / 'report.md'} and {out / 'report.html'}.\n")
+    print((out / "summary.txt").read_text(encoding="utf-8").rstrip())
 
 
 def _most_fits(task: Task) -> int:
-    """Metrics that choose alike share a refit."""
+    """Return an upper bound: metrics that choose the same candidate share its refit."""
     study, candidates = task.study, task.search.size
     if study.resampling.tunes_on_test or (candidates == 1 and not study.bagging):
         return candidates
@@ -77,7 +87,7 @@ def _most_fits(task: Task) -> int:
 
 
 def _study(arguments: Namespace) -> Config:
-    options = {k: v for k in DATA_OPTIONS if (v := getattr(arguments, k)) is not None}
+    options = data_options(arguments)
     if (arguments.config is None) == (arguments.data is None):
         raise InputError("Give either a config, or --data FILE with --target COLUMN.")
     if arguments.config:

@@ -11,7 +11,7 @@ import pyarrow.parquet as pq
 
 from rlr.core.outputs import further_outputs
 from rlr.errors import InputError
-from rlr.files import write_atomically
+from rlr.files import has_content, write_atomically
 from rlr.results.csv import guard, to_csv, unguard
 from rlr.results.model_file import Card
 from rlr.wording import quote
@@ -34,18 +34,18 @@ def is_parquet(path: Path | None) -> bool:
 def apostrophe_note(table: pd.DataFrame) -> str:
     """Say which text changes on its way into CSV, if any does."""
     for name, column in table.items():
-        texts = column.unique() if column.dtype.kind not in "biuf" else ()
-        if text := next((own for own in texts if isinstance(own, str) and guard(own) != own), ""):
-            return (
-                f"In {quote(str(name))}, text such as {quote(text)} gains an apostrophe, so that "
-                "no spreadsheet runs it as a formula. --out FILE.parquet keeps it exact."
-            )
+        for cell in column.unique() if column.dtype.kind not in "biuf" else ():
+            if isinstance(cell, str) and guard(cell) != cell:
+                return (
+                    f"In {quote(str(name))}, text such as {quote(cell)} gains an apostrophe, so "
+                    "that no spreadsheet runs it as a formula. --out FILE.parquet keeps it exact."
+                )
     return ""
 
 
-def check_holds_predictions(path: Path, card: Card, kept: Collection[str]) -> None:
+def check_out(path: Path, card: Card, kept: Collection[str]) -> None:
     """Refuse a file with content, unless it has the columns that `rlr predict` writes."""
-    if path.is_dir() or (path.is_file() and path.stat().st_size and not _is_ours(path, card, kept)):
+    if path.is_dir() or (has_content(path) and not _is_ours(path, card, kept)):
         raise InputError(
             f"{path}: this exists, and is not what `rlr predict` writes for such a model, so it "
             "would be lost. Give --out another name."
@@ -63,19 +63,17 @@ def _is_ours(path: Path, card: Card, kept: Collection[str]) -> bool:
         return False
     known = {name.casefold() for name in (*card.columns.columns, *kept)}
     copied = (name.removeprefix("input_") for name in names[:first])
-    # A table whose target is named "prediction" has that shape too.
+    # A training table whose target is named "prediction" looks like our output.
     is_training_table = {feature.column for feature in card.columns.features} <= set(names) and (
         card.columns.target == "prediction"
     )
     outputs = names[first + 1 :]
-    # Without probabilities the shape says little, so the other columns must be this model's.
+    # Many tables end in "prediction". Without probabilities, we must know the other columns too.
     is_distinctive = len(outputs) > 1 or all(
         name.casefold() in known or card.is_identifier(name) for name in copied
     )
-    are_ours = all(
-        name.startswith("probability_") or name in ("warning", *further_outputs())
-        for name in outputs
-    )
+    optional = ("warning", *further_outputs())
+    are_ours = all(name.startswith("probability_") or name in optional for name in outputs)
     return are_ours and is_distinctive and not is_training_table
 
 

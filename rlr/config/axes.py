@@ -13,6 +13,7 @@ MAX_AXIS = 10_000
 MAX_CANDIDATES = 100_000
 MAX_SAMPLED_GRID = 10**18
 
+_LOG_OF_ZERO = "a log range must start above 0. Give values, not exponents."
 _Number = Annotated[float, Field(strict=True, allow_inf_nan=False)]
 
 
@@ -34,7 +35,7 @@ class Range(BaseModel):
         if self.stop <= self.start:
             raise ValueError("the range is empty. Set stop above start.")
         if self.log and self.start <= 0:
-            raise ValueError("a log range must start above 0. Give values, not exponents.")
+            raise ValueError(_LOG_OF_ZERO)
         if self.num is None and (self.stop - self.start) / self._stride > MAX_AXIS:
             raise ValueError(f"a range may hold at most {MAX_AXIS:,} values. Use a larger step.")
         return self
@@ -55,7 +56,7 @@ class Range(BaseModel):
                 else self.start * (1 - t) + self.stop * t
                 for t in shares
             ]
-        # So that 0.1 + 0.2 is the 0.3 that was meant.
+        # Round, so that 0.1 + 0.2 is 0.3 and not 0.30000000000000004.
         return [float(f"{value:.12g}") for value in values]
 
 
@@ -69,16 +70,12 @@ def space_fault(axis: Any) -> str | None:
         return f"give a list to choose from, or one of {scales}, as in {{log: [0.01, 1]}}.{hint}"
     [(scale, bounds)] = axis.items()
     kind, noun = (Integral, "whole numbers") if scale.endswith("int") else (Real, "numbers")
-    is_pair = isinstance(bounds, list | tuple) and len(bounds) == 2
-    if not (
-        is_pair
-        and all(
-            isinstance(x, kind) and not isinstance(x, bool) and math.isfinite(x) for x in bounds
-        )
+    if not (isinstance(bounds, list | tuple) and len(bounds) == 2) or not all(
+        isinstance(x, kind) and not isinstance(x, bool) and math.isfinite(x) for x in bounds
     ):
         return f"{scale} needs two {noun}: the lowest and the highest."
     if bounds[0] >= bounds[1]:
         return "the range is empty. Put the lower number first."
     if scale.startswith("log") and bounds[0] <= 0:
-        return "a log range must start above 0. Give values, not exponents."
+        return _LOG_OF_ZERO
     return None

@@ -1,4 +1,4 @@
-"""What would fail on these datasets, or go wrong in silence, found before anything is fitted."""
+"""Settings that do not suit a study's datasets, found before anything is fitted."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -12,8 +12,27 @@ from rlr.core.learner import Learner
 from rlr.core.metrics import METRICS
 from rlr.core.study import Study
 from rlr.data.dataset import Dataset, Rows
+from rlr.data.target_types import TARGET_TYPES
 from rlr.errors import did_you_mean
 from rlr.learners.wrapper import Wrapper
+
+# By name, then by kind of dataset.
+Learners = dict[str, dict[str, Learner]]
+
+
+def uncovered(config: Config, datasets: list[Dataset], learners: Learners) -> Iterator[Problem]:
+    """Find the datasets that no metric or model applies to, and the metrics that apply to none."""
+    names = {dataset.kind: dataset.name for dataset in reversed(datasets)}
+    for kind, name in names.items():
+        target = TARGET_TYPES[kind]
+        cause = f'none applies to "{name}", whose target was read as {target.noun}. Add one such as'
+        if not any(metric.applies_to(kind) for metric in config.metrics):
+            yield Problem(("metrics",), f'{cause} {target.default_metrics[0]}, or set its "task".')
+        if learners and not any(kind in by_kind for by_kind in learners.values()):
+            yield Problem(("models",), f'{cause} linear, or set its "task".')
+    for key, by_kind in config.choosers.items():
+        if isinstance(getattr(config.settings, key), str) and not names.keys() & by_kind:
+            yield Problem((key,), "this metric applies to none of the datasets. Name another.")
 
 
 def unfit_settings(config: Config, study: Study) -> Iterator[Problem]:
@@ -24,10 +43,10 @@ def unfit_settings(config: Config, study: Study) -> Iterator[Problem]:
                 [estimator] = [v.estimator for v in config.models[name] if v.learner is learner]
                 yield from _missing_outputs(name, learner, estimator, dataset)
                 yield from _missing_columns(name, learner, estimator, dataset)
-                # In a suite's task it costs only this model, as a table too wide to encode does.
+                # On an OpenML task only this model fails, so that the rest of a suite still runs.
                 if dataset.test_rows or not dataset.official_splits:
                     splits = study.splits[dataset.name]
-                    rows = max((own.training_rows(len(dataset.y)) for own in splits), key=len)
+                    rows = max((split.training_rows(len(dataset.y)) for split in splits), key=len)
                     if fault := too_many_rows(study, estimator, dataset, rows):
                         yield Problem(("models", name), fault)
 
@@ -54,7 +73,7 @@ def _unclear_metrics(config: Config, study: Study) -> Iterator[Problem]:
             yield Problem(("metrics",), f'"{metric.label}": {cause}. {ASK_DIRECTION}')
 
 
-def unfit_thresholds(config: Config, learners: dict[str, dict[str, Learner]]) -> Iterator[Problem]:
+def unfit_thresholds(config: Config, learners: Learners) -> Iterator[Problem]:
     known = {**METRICS, **{metric.name.lower(): metric for metric in config.metrics}}
     of_labels = [key for key, metric in known.items() if metric.needs in ("labels", "predictions")]
     for name, by_kind in learners.items():
@@ -68,7 +87,7 @@ def unfit_thresholds(config: Config, learners: dict[str, dict[str, Learner]]) ->
 def _missing_outputs(
     name: str, learner: Learner, estimator: Any, dataset: Dataset
 ) -> Iterator[Problem]:
-    # A tuned parameter may add probabilities, and so may fitting. Such a model's tasks find out.
+    # Tuning or fitting may give a model `predict_proba`. If so, its tasks check this instead.
     is_settled = hasattr(estimator, "decision_function") and not any(
         name.endswith(("probability", "loss")) for name in (*learner.grid, *learner.space)
     )

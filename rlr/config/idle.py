@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from rlr.config.problems import Place, Problem
-from rlr.config.reading import Config
+from rlr.config.reading import Config, as_list
 from rlr.config.schema import CrossValidation
 from rlr.core.fitting.estimators import stops_early
 from rlr.core.scorers import UserCall
@@ -24,13 +24,13 @@ def idle_settings(config: Config, study: Study) -> list[Problem]:
 
 
 def _is_tuned(study: Study) -> bool:
-    learners = (learner for own in study.learners.values() for learner in own.values())
+    learners = (learner for by_kind in study.learners.values() for learner in by_kind.values())
     return any(make_search(learner, 0).size > 1 for learner in learners)
 
 
 def _of_the_study(config: Config, study: Study) -> Iterator[tuple[Place, str]]:
     settings = config.settings
-    # By kind, `select_by` also ranks. Joined runs must agree on it, whatever they tune.
+    # Without tuning, `select_by` still ranks if it is given by kind, and must match the baselines'.
     selects = isinstance(settings.select_by, str) and not settings.baselines
     for key in ("regimes", "optimism", *["select_by"] * selects):
         if getattr(settings, key) and not _is_tuned(study):
@@ -38,11 +38,8 @@ def _of_the_study(config: Config, study: Study) -> Iterator[tuple[Place, str]]:
     for at, size in enumerate(settings.sizes):
         if not any(study.rows_for(size, dataset) for dataset in study.datasets):
             yield ("sizes", at), f"no dataset's folds can train on {size:g} rows"
-    if (
-        settings.contenders
-        and len(study.datasets) + len(study.learners) < 3
-        and not config.baselines
-    ):
+    is_one_score = len(study.datasets) + len(study.learners) < 3 and not config.baselines
+    if settings.contenders and is_one_score:
         yield ("contenders",), "there is nothing to compare"
     if all(dataset.weights is None for dataset in study.datasets):
         for at, spec in enumerate(settings.datasets):
@@ -52,7 +49,7 @@ def _of_the_study(config: Config, study: Study) -> Iterator[tuple[Place, str]]:
 
 def _of_splits(config: Config, study: Study) -> Iterator[tuple[Place, str]]:
     cv, resampling = config.settings.cv, study.resampling
-    learners = [pair for own in study.learners.values() for pair in own.items()]
+    learners = [pair for by_kind in study.learners.values() for pair in by_kind.items()]
     has_inner_folds = (
         study.bagging
         or (_is_tuned(study) and not resampling.tunes_on_test)
@@ -70,10 +67,10 @@ def _of_splits(config: Config, study: Study) -> Iterator[tuple[Place, str]]:
     if all(splits[-1].repeat < cv.repeats - 1 for splits in study.splits.values()):
         causes["repeats"] = "no dataset's folds are shuffled"
     if all(dataset.official_splits for dataset in study.datasets):
-        own = "every dataset has its own test file or official splits"
-        causes |= dict.fromkeys(("folds", "repeats"), own)
+        official = "every dataset has its own test file or official splits"
+        causes |= dict.fromkeys(("folds", "repeats"), official)
         if not (has_inner_folds and resampling.inner is not None and cv.inner is None):
-            causes["outer"] = own
+            causes["outer"] = official
     for key, cause in causes.items():
         if getattr(cv, key) != CrossValidation.model_fields[key].default:
             yield ("cv", key), cause
@@ -84,10 +81,10 @@ def _of_models(config: Config, study: Study) -> Iterator[tuple[Place, str]]:
         learner = next(iter(by_kind.values()))
         roles = {TARGET_TYPES[kind].estimator for kind in by_kind}
         if learner.calibrate and "classifier" not in roles:
-            yield ("models", name, "calibrate"), "it is for classes, and every target holds numbers"
+            yield ("models", name, "calibrate"), "no dataset is for classification"
         entry = (config.settings.models or {}).get(name)
         if entry and entry.regressor is not None and "regressor" not in roles:
-            yield ("models", name, "regressor"), "no target holds numbers"
+            yield ("models", name, "regressor"), "no dataset is for regression"
         if learner.budget and make_search(learner, 0).size == 1:
             yield ("models", name, "budget"), "the model has no grid or search to end"
         if learner.sample and learner.sample >= grid_size(learner.grid):
@@ -95,14 +92,14 @@ def _of_models(config: Config, study: Study) -> Iterator[tuple[Place, str]]:
 
 
 def _labels_unlike_positions(study: Study) -> Iterator[Problem]:
-    """With labels 1 and 2, a user's code is given 0 and 1, so its 1 is the table's 2."""
+    """Warn where labels look like codes but are not: a user's code sees 1 and 2 as 0 and 1."""
     places: list[Place] = [
         ("models", name)
         for name, by_kind in study.learners.items()
         for learner in by_kind.values()
         for key, value in {**learner.params, **learner.grid}.items()
         if key.endswith("class_weight")
-        and any(isinstance(own, dict) for own in (value if isinstance(value, list) else [value]))
+        and any(isinstance(weights, dict) for weights in as_list(value))
     ]
     calls = [metric.function for metric in study.metrics if metric.formula == "custom"]
     if any(isinstance(call, UserCall) and not call.label_arguments for call in calls):
@@ -110,9 +107,7 @@ def _labels_unlike_positions(study: Study) -> Iterator[Problem]:
     for dataset in study.datasets:
         positions = [str(at) for at in range(len(dataset.classes))]
         labels = list(map(same_value, dataset.classes))
-        if any(
-            label in positions and label != at for at, label in zip(positions, labels, strict=True)
-        ):
+        if any(label in positions and label != str(at) for at, label in enumerate(labels)):
             coding = listed(f'"{label}" is {at}' for at, label in enumerate(dataset.classes))
             for place in dict.fromkeys(places):
                 who = "class_weight" if place[0] == "models" else "a function of yours"

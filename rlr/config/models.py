@@ -1,4 +1,4 @@
-"""One entry of a config's ``models`` to learners, checked and with its ranges expanded."""
+"""Checking a config's learners without fitting them, and expanding their ranges."""
 
 import importlib.util
 import json
@@ -21,21 +21,19 @@ from rlr.config.parameters import (
     unknown_parameter,
 )
 from rlr.config.problems import Place, Problem
-from rlr.config.schema import ModelSpec, explain
-from rlr.core.fitting.estimators import is_description, parameters, path_of, plain
-from rlr.core.learner import BuiltInLearner, Learner
+from rlr.config.schema import explain
+from rlr.core.fitting.estimators import is_description, parameters, plain
+from rlr.core.learner import Learner
 from rlr.core.search import SEARCHES, grid_size
 from rlr.errors import did_you_mean
-from rlr.learners.aliases import ALIASES, usual_preprocessing
 
-DEFAULT_TRIALS = 25
 # Of a longer range, only the ends and this many values between them are checked.
 _MOST_CHECKED = 20
 
 
 @dataclass(frozen=True, eq=False)
 class Variant:
-    """An entry as it would be fitted on classes, on numbers, or on either."""
+    """A checked learner: an entry's classifier, its regressor, or a model that may be either."""
 
     learner: Learner
     # Of "classifier" and "regressor", those that it can be.
@@ -46,72 +44,21 @@ class Variant:
     estimator: Any
 
 
-def unchecked_learners(entry: Any) -> list[Learner]:
-    """Return the entry's learner or, if it has a classifier and a regressor, its two.
-
-    Faults of shape are the schema's to report, and are passed over here so that the rest can be
-    reported with them.
-    """
-    entry = {"model": entry} if isinstance(entry, str) else entry
-    if not isinstance(entry, dict):
-        return []
-    given: dict[str, Any] = {}
-    for key in set(entry) & set(ModelSpec.model_fields):
-        try:
-            given[key] = getattr(ModelSpec.model_validate({"model": "", key: entry[key]}), key)
-        except ValidationError:
-            continue
-    if "model" not in given:
-        return []
-    model = given["model"].strip() if isinstance(given["model"], str) else given["model"]
-    alias = ALIASES.get(model.lower()) if isinstance(model, str) else None
-    params, grid, space = (given.get(key, {}) for key in ("params", "grid", "space"))
-    if alias and not (space or grid) and (given.get("trials") or given.get("search")):
-        fixed = {main_name(alias.classifier, name) for name in params}
-        space = {name: axis for name, axis in alias.space.items() if name not in fixed}
-    preprocess = given.get("preprocess")
-    preprocess = preprocess.strip().lower() if isinstance(preprocess, str) else preprocess
-    learners = []
-    own = (alias.classifier, alias.regressor) if alias else (model, None)
-    regressor = given.pop("regressor", None)
-    for path in [
-        one for one in (own[0], own[1] if regressor is None else regressor) if one is not None
-    ]:
-        fixed_c = [] if parameters(path).get("c", "auto") == "auto" else ["c"]
-        usual = (alias and alias.preprocess) or usual_preprocessing(
-            path_of(path), [*params, *grid, *space, *fixed_c]
-        )
-        # Ours is the default, unless the model would otherwise take the table as it is.
-        is_usual = preprocess is None or (preprocess == "default" and usual != "none")
-        own_params = alias.params | params if alias else params
-        if alias and is_usual and is_description(usual) and "max_categories" in params:
-            # Where an alias has its categories encoded, the limit is the encoder's.
-            usual = usual | {
-                "params": usual["params"] | {"max_categories": own_params.pop("max_categories")}
-            }
-        settings: dict[str, Any] = given | {
-            "model": path,
-            "params": _resolved(own_params, each=True),
-            "grid": _resolved({name: _as_list(axis) for name, axis in grid.items()}, each=True),
-            "space": _resolved({name: _as_list(axis) for name, axis in space.items()}, each=True),
-            "preprocess": _resolved(usual if is_usual else preprocess),
-        }
-        if (threshold := given.get("threshold")) is not None and not isinstance(threshold, dict):
-            is_name = isinstance(threshold, str)
-            settings["threshold"] = (
-                {"metric": threshold.lower()} if is_name else {"probability": threshold}
-            )
-        if space:
-            settings |= {
-                "search": given.get("search") or "random",
-                "trials": given.get("trials") or DEFAULT_TRIALS,
-            }
-        learners.append((BuiltInLearner if alias and path in own else Learner)(**settings))
-    return learners
+def check_entry(name: str, entry: Any, learners: list[Learner]) -> list[Variant]:
+    """Check an entry's learner or, if it has a classifier and a regressor, both in that order."""
+    # Only the parameters that the user fixed can clash with a grid, not an alias's defaults.
+    params = entry.get("params") if isinstance(entry, dict) else None
+    fixed = params if isinstance(params, dict) else {}
+    variants = [_check(learner, ("models", name), fixed) for learner in learners]
+    if len(variants) == 2:
+        return [
+            replace(variants[0], roles={"classifier"}),
+            replace(variants[1], roles={"regressor"}),
+        ]
+    return variants
 
 
-def check_learner(learner: Learner, place: Place, fixed: Any) -> Variant:
-    """`fixed` holds the parameters that the user set, which an alias's defaults are not."""
+def _check(learner: Learner, place: Place, fixed: Any) -> Variant:
     problems: list[Problem] = []
     # A required parameter may be given in the grid alone.
     firsts = {
@@ -119,15 +66,14 @@ def check_learner(learner: Learner, place: Place, fixed: Any) -> Variant:
         for k, v in learner.grid.items()
         if isinstance(v, list) and v and is_description(v[0])
     }
-    estimator = construct(learner.model, firsts | dict(learner.params), place, problems)
+    is_tuned = bool(learner.grid or learner.space)
+    estimator = construct(learner.model, firsts | dict(learner.params), place, problems, is_tuned)
     if estimator is not None and not (hasattr(estimator, "fit") and hasattr(estimator, "predict")):
         message = (
             f"{type(estimator).__name__} is not a classifier or regressor: "
             "it needs the methods fit and predict."
         )
         problems.append(Problem((*place, "model"), message))
-    if estimator is not None and (learner.grid or learner.space):
-        problems += _cannot_be_set(learner, place)
     grid = {
         name: _axis(estimator, name, axis, (*place, "grid", name), problems)
         for name, axis in learner.grid.items()
@@ -135,19 +81,17 @@ def check_learner(learner: Learner, place: Place, fixed: Any) -> Variant:
     for name, axis in learner.space.items():
         problems += _space_problems(estimator, name, axis, (*place, "space", name))
     learner = replace(learner, grid=grid)
-    problems += _search_problems(learner, place, fixed)
+    problems += _repeated_parameters(learner, place, fixed)
+    problems += [Problem((*place, key), fault) for key, fault in _search_faults(learner)]
     if learner.threshold is not None and (fault := _threshold_fault(learner.threshold)):
         problems.append(Problem((*place, "threshold"), fault))
     problems += _preprocessing_problems(learner.preprocess, (*place, "preprocess"))
 
+    named = {"params": parameters(estimator), "grid": grid, "space": learner.space}
     warnings = [
         Problem((*place, key, name), doubt)
-        for key, names in (
-            ("params", parameters(estimator)),
-            ("grid", grid),
-            ("space", learner.space),
-        )
-        for name in names
+        for key in named
+        for name in named[key]
         if estimator is not None and (doubt := misspelt_parameter(estimator, name))
     ]
     return Variant(learner, _roles(estimator), problems, warnings, estimator)
@@ -164,35 +108,7 @@ def _roles(estimator: Any) -> set[str]:
     return {"classifier"} if classifies or has_scores else {"classifier", "regressor"}
 
 
-def _as_list(axis: Any) -> Any:
-    return (
-        axis.tolist()
-        if isinstance(axis, np.ndarray)
-        else list(axis)
-        if isinstance(axis, tuple | range)
-        else axis
-    )
-
-
-def _resolved(value: Any, each: bool = False) -> Any:
-    """Replace the aliases in a value, or in `each` of a mapping's, at any depth."""
-    if each:
-        return {name: _resolved(item) for name, item in value.items()}
-    if is_description(value):
-        path, params = value["model"].strip(), _resolved(value.get("params", {}), each=True)
-        if alias := ALIASES.get(path.lower()):
-            path, params = alias.classifier or alias.regressor, alias.params | params
-        return {"model": path, "params": params}
-    return [_resolved(item) for item in value] if isinstance(value, list) else value
-
-
-def _cannot_be_set(learner: Learner, place: Place) -> Iterator[Problem]:
-    model = learner.model
-    if not (isinstance(model, str) or callable(model) or hasattr(model, "set_params")):
-        yield Problem((*place, "model"), "it has no set_params. Pass its class, not an object.")
-
-
-def _search_problems(learner: Learner, place: Place, fixed: Any) -> Iterator[Problem]:
+def _repeated_parameters(learner: Learner, place: Place, fixed: Any) -> Iterator[Problem]:
     taken: dict[str, tuple[str, str]] = {}
     for key, names in (("params", fixed), ("grid", learner.grid), ("space", learner.space)):
         for name in names:
@@ -202,47 +118,36 @@ def _search_problems(learner: Learner, place: Place, fixed: Any) -> Iterator[Pro
                 yield Problem((*place, key, name), message)
             elif first_key == "params" != key:
                 yield Problem((*place, key, name), "this is also fixed under params. Remove one.")
-    if learner.grid and learner.space:
-        yield Problem(
-            (*place, "space"), 'give a "grid" or a "space", not both. A space takes lists too.'
-        )
-    elif learner.space and learner.sample:
-        yield Problem((*place, "sample"), 'this is for a grid. With a space, set "trials".')
-    elif not learner.space and (learner.trials or learner.search not in (None, "grid")):
-        remedy = (
-            'With a grid, set "sample".'
-            if learner.grid
-            else "Add one, as in {alpha: {log: [1e-4, 1]}}."
-        )
-        yield Problem(
-            (*place, "trials" if learner.trials else "search"), f'this needs a "space". {remedy}'
-        )
-    elif learner.space and (learner.search not in SEARCHES or learner.search == "grid"):
-        known = [name for name in SEARCHES if name != "grid"]
-        yield Problem(
-            (*place, "search"),
-            f"must be one of: {', '.join(known)}.{did_you_mean(learner.search, known)}",
-        )
+
+
+def _search_faults(learner: Learner) -> Iterator[tuple[str, str]]:
+    """Yield a key, and why it does not suit the entry's other keys."""
+    known = [name for name in SEARCHES if name != "grid"]
+    if not learner.space:
+        if learner.trials or learner.search not in (None, "grid"):
+            example = "Add one, as in {alpha: {log: [1e-4, 1]}}."
+            remedy = 'With a grid, set "sample".' if learner.grid else example
+            yield "trials" if learner.trials else "search", f'this needs a "space". {remedy}'
+    elif learner.grid:
+        yield "space", 'give a "grid" or a "space", not both. A space takes lists too.'
+    elif learner.sample:
+        yield "sample", 'this is for a grid. With a space, set "trials".'
+    elif learner.search not in known:
+        yield "search", f"must be one of: {', '.join(known)}.{did_you_mean(learner.search, known)}"
     elif learner.search == "tpe" and not importlib.util.find_spec("optuna"):
-        yield Problem(
-            (*place, "search"), 'tpe is an extra. In the checkout, run: pip install ".[tpe]"'
-        )
+        yield "search", 'tpe is an extra. In the checkout, run: pip install ".[tpe]"'
     elif learner.search == "tpe" and any(hasattr(axis, "rvs") for axis in learner.space.values()):
-        yield Problem(
-            (*place, "space"), "tpe takes no distributions. Give bounds, as in {log: [0.01, 1]}."
-        )
+        yield "space", "tpe takes no distributions. Give bounds, as in {log: [0.01, 1]}."
     if (size := grid_size(learner.grid)) > (MAX_SAMPLED_GRID if learner.sample else MAX_CANDIDATES):
         remedy = "" if learner.sample else ', or add "sample: 100" to try 100 points at random'
-        message = (
-            f"the grid has {size:,} points. At most {MAX_CANDIDATES:,} can be tried, "
-            f"sampled from at most 10^18. Shorten its lists{remedy}."
-        )
-        yield Problem((*place, "grid"), message)
+        limit = f"At most {MAX_CANDIDATES:,} can be tried, sampled from at most 10^18"
+        yield "grid", f"the grid has {size:,} points. {limit}. Shorten its lists{remedy}."
 
 
 def _threshold_fault(threshold: dict[str, Any]) -> str | None:
     """A metric's name is checked once the study's metrics are known."""
     rules = {"probability": 1, "sensitivity": 1, "cost": np.inf, "metric": None}
+    goal: Any
     rule, goal = next(iter(threshold.items()), ("", None))
     if len(threshold) != 1 or rule not in rules:
         return (
@@ -251,12 +156,8 @@ def _threshold_fault(threshold: dict[str, Any]) -> str | None:
         )
     if (most := rules[rule]) is None:
         return None if isinstance(goal, str) else "name a metric, such as f1."
-    if (
-        isinstance(goal, bool)
-        or not isinstance(goal, int | float)
-        or not 0 < goal <= most
-        or goal == np.inf
-    ):
+    is_number = isinstance(goal, int | float) and not isinstance(goal, bool)
+    if not (is_number and 0 < goal <= most and goal != np.inf):
         return f"the {rule} must be a number above 0{' and at most 1, such as 0.9' * (most == 1)}."
     return None
 
@@ -285,13 +186,9 @@ def _space_problems(estimator: Any, name: str, axis: Any, place: Place) -> Itera
         yield from _value_problems(estimator, name, axis, place, by_position=True)
     elif estimator is not None and isinstance(axis, dict):
         [(scale, (low, high))] = axis.items()
-        # Draws from a range of floats never hit its ends.
-        inside = (
-            [low, high]
-            if scale.endswith("int")
-            else [low + (high - low) * t for t in (1e-6, 1 - 1e-6)]
-        )
-        yield from _value_problems(estimator, name, inside, place, by_position=False)
+        if not scale.endswith("int"):  # Draws from a range of floats never hit its ends.
+            low, high = [low + (high - low) * t for t in (1e-6, 1 - 1e-6)]
+        yield from _value_problems(estimator, name, [low, high], place, by_position=False)
 
 
 def _axis(estimator: Any, name: str, axis: Any, place: Place, problems: list[Problem]) -> list[Any]:
@@ -313,9 +210,11 @@ def _axis(estimator: Any, name: str, axis: Any, place: Place, problems: list[Pro
         repeated = Counter(json.dumps(plain(value)) for value in values).most_common(1)[0][0]
         problems.append(Problem(place, f"{repeated} is listed twice. Remove one."))
     if estimator is not None and not unknown and values:
-        is_typed = isinstance(axis, list)
-        checked = values if is_typed else [*values[:: 1 + len(values) // _MOST_CHECKED], values[-1]]
-        problems += _value_problems(estimator, name, checked, place, by_position=is_typed)
+        is_listed = isinstance(axis, list)
+        checked = (
+            values if is_listed else [*values[:: 1 + len(values) // _MOST_CHECKED], values[-1]]
+        )
+        problems += _value_problems(estimator, name, checked, place, by_position=is_listed)
     return values
 
 

@@ -1,7 +1,7 @@
 """Python's objects to the values that a config file would hold."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
@@ -15,21 +15,12 @@ from rlr.errors import InputError
 def config_values(datasets: Any, models: Any, settings: dict[str, Any]) -> dict[str, Any]:
     values = {key: _as_in_yaml(value) for key, value in settings.items() if value is not None}
     if datasets is not None:
-        is_names = isinstance(datasets, tuple) and isinstance(datasets[0], str | Dataset)
-        is_bunch = isinstance(datasets, Mapping) and hasattr(datasets, "target")
-        datasets = [datasets] if is_bunch else datasets
-        is_several = is_names or isinstance(datasets, list | Mapping)
-        named = (
-            datasets.items()
-            if isinstance(datasets, Mapping)
-            else [(None, one) for one in (datasets if is_several else [datasets])]
-        )
-        values["datasets"] = [_dataset(name, one) for name, one in named]
+        values["datasets"] = [_dataset(name, source) for name, source in _named_sources(datasets)]
     if models is not None:
-        values["models"] = {name: _model(one) for name, one in _by_name(models).items()}
+        values["models"] = {name: _model(model) for name, model in _by_name(models).items()}
     metrics = values.get("metrics")
     if isinstance(metrics, Mapping) and "call" not in metrics:
-        values["metrics"] = [_metric(name, one) for name, one in metrics.items()]
+        values["metrics"] = [_metric(name, metric) for name, metric in metrics.items()]
     return values
 
 
@@ -39,6 +30,17 @@ def _as_in_yaml(value: Any) -> Any:
     if isinstance(value, np.generic):
         return value.item()
     return os.fspath(value) if isinstance(value, os.PathLike) else value
+
+
+def _named_sources(datasets: Any) -> Iterable[tuple[Any, Any]]:
+    # A scikit-learn Bunch is a mapping, and (X, y) is a tuple, yet each is one dataset.
+    if isinstance(datasets, Mapping) and not hasattr(datasets, "target"):
+        return datasets.items()
+    is_names = isinstance(datasets, tuple) and (
+        not datasets or isinstance(datasets[0], str | Dataset)
+    )
+    sources = datasets if is_names or isinstance(datasets, list) else [datasets]
+    return [(None, source) for source in sources]
 
 
 def _dataset(name: Any, source: Any) -> Any:
@@ -65,11 +67,11 @@ def _by_name(models: Any) -> Mapping[str, Any]:
     if isinstance(models, Mapping):
         return models
     named = {}
-    for one in models if isinstance(models, list | tuple) else [models]:
-        name = path_of(one.model if isinstance(one, Learner) else one).rpartition(".")[2]
+    for model in models if isinstance(models, list | tuple) else [models]:
+        name = path_of(model.model if isinstance(model, Learner) else model).rpartition(".")[2]
         if name in named:
             raise InputError(f'models: two would be named "{name}". Give a dict of them by name.')
-        named[name] = one
+        named[name] = model
     return named
 
 

@@ -24,61 +24,58 @@ from rlr.learners.wrapper import Wrapper
 from rlr.models.parameters import parameter_fault
 
 
-def construct(model: Any, params: Mapping[str, Any], place: Place, problems: list[Problem]) -> Any:
-    """Build a model from the parameters that pass, and list those that don't.
-
-    Returns None if nothing can be built.
-    """
-    path = path_of(model)
-    if isinstance(model, str) and path.startswith("__main__"):
-        message = (
-            "workers cannot import from a script or notebook. Move the class to a module beside "
-            "the config, or pass the object to rlr.benchmark."
-        )
-        problems.append(Problem((*place, "model"), message))
+def construct(
+    model: Any,
+    params: Mapping[str, Any],
+    place: Place,
+    problems: list[Problem],
+    tuned: bool = False,
+) -> Any:
+    """Build a model from its valid parameters, and list the others. None if it cannot be built."""
+    if fault := _unusable(model, needs_parameters=tuned or bool(params)):
+        problems.append(Problem((*place, "model"), fault))
         return None
-    try:
-        factory = factory_of(model)
-        signature = inspect.signature(factory)
-    except (Exception, SystemExit) as error:
-        problems.append(Problem((*place, "model"), cannot_import(path, error)))
-        return None
-
-    is_object = not isinstance(model, str) and factory is not model
-    if is_object and params and not hasattr(model, "set_params"):
-        problems.append(
-            Problem((*place, "model"), "it has no set_params. Pass its class, not an object.")
-        )
-        return None
-    own = {}
-    for name, value in params.items():
+    path, factory = path_of(model), factory_of(model)
+    declared = list(inspect.signature(factory).parameters)
+    accepted = {}
+    # A name with "__" is for a nested estimator, which exists only once this one is built.
+    for name in (name for name in params if "__" not in name):
         here = (*place, "params", name)
-        if "__" in name:
-            continue
-        if (
-            name not in signature.parameters
-            and not _takes_any(factory)
-            and name not in parameters(model)
-        ):
-            problems.append(Problem(here, _unknown(name, path, list(signature.parameters))))
-        elif faults := list(nested_problems(value, here)):
+        if not (name in declared or _takes_any(factory) or name in parameters(model)):
+            problems.append(Problem(here, _unknown(name, path, declared)))
+        elif faults := list(nested_problems(params[name], here)):
             problems += faults
         else:
-            own[name] = value
+            accepted[name] = params[name]
     try:
-        built = instantiate(model, own)
+        built = instantiate(model, accepted)
     except Exception as error:
         problems.append(Problem(place, f"cannot construct {path}: {error}"))
         return None
 
-    for name, value in params.items():
-        if name in own or "__" in name:
-            unknown = (
-                isinstance(built, factory) if inspect.isclass(factory) else "__" in name
-            ) and unknown_parameter(built, name)
-            if fault := unknown or impossible_value(built, name, value):
-                problems.append(Problem((*place, "params", name), fault))
+    for name in (name for name in params if name in accepted or "__" in name):
+        # A function's arguments need not be parameters of the estimator that it returns.
+        is_parameter = isinstance(built, factory) if inspect.isclass(factory) else "__" in name
+        unknown = is_parameter and unknown_parameter(built, name)
+        if fault := unknown or impossible_value(built, name, params[name]):
+            problems.append(Problem((*place, "params", name), fault))
     return built
+
+
+def _unusable(model: Any, needs_parameters: bool) -> str | None:
+    if isinstance(model, str) and model.startswith("__main__"):
+        return (
+            "workers cannot import from a script or notebook. Move the class to a module beside "
+            "the config, or pass the object to rlr.benchmark."
+        )
+    try:
+        inspect.signature(factory := factory_of(model))
+    except (Exception, SystemExit) as error:
+        return cannot_import(path_of(model), error)
+    is_object = not isinstance(model, str) and factory is not model
+    if is_object and needs_parameters and not hasattr(model, "set_params"):
+        return "it has no set_params. Pass its class, not an object."
+    return None
 
 
 def nested_problems(value: Any, place: Place) -> Iterator[Problem]:
@@ -94,19 +91,17 @@ def nested_problems(value: Any, place: Place) -> Iterator[Problem]:
 
 def unknown_parameter(estimator: Any, name: str) -> str | None:
     owner = _engine(estimator)
-    if ("__" not in name and _takes_any(owner)) or name in _own_names(estimator):
+    if ("__" not in name and _takes_any(owner)) or name in _alias_parameters(estimator):
         return None
-    known = [
-        *_declared(owner),
-        *(parameters(estimator) if owner is type(estimator) else ["random_state"]),
-    ]
+    further = parameters(estimator) if owner is type(estimator) else ["random_state"]
+    known = [*_declared(owner), *further]
     return None if name in known else _unknown(name, owner.__name__, known)
 
 
 def misspelt_parameter(estimator: Any, name: str) -> str | None:
-    """Catch a name that a class would swallow: any unknown one, or else a near miss."""
+    """Warn of a name that **kwargs would swallow: a near miss, or any if all names are known."""
     owner = _engine(estimator)
-    known = [*_declared(owner), *_own_names(estimator)]
+    known = [*_declared(owner), *_alias_parameters(estimator)]
     if name in known or not _takes_any(owner):
         return None
     hint = did_you_mean(name, known, cutoff=0.85)
@@ -125,7 +120,7 @@ def main_name(model: Any, name: str) -> str:
     return factory.synonyms.get(name, name) if is_wrapper else name
 
 
-def _own_names(estimator: Any) -> list[str]:
+def _alias_parameters(estimator: Any) -> list[str]:
     """Return the parameters that an alias takes beside those that its library's class lists."""
     if not isinstance(estimator, Wrapper):
         return []
@@ -175,7 +170,7 @@ def impossible_value(estimator: Any, name: str, value: Any) -> str | None:
 
 
 def _scikit_learns_refusal(estimator: Any, name: str, value: Any) -> str | None:
-    """Its `fit` checks the parameters before it looks at the data, so it is given none."""
+    """scikit-learn's `fit` validates the parameters before the data, so call it without any."""
     try:
         with warnings.catch_warnings(action="ignore"):
             clone(estimator).set_params(**{name: build(value)}).fit(None, None)
@@ -194,17 +189,14 @@ def _unknown(name: str, owner: str, known: list[str]) -> str:
 
 def cannot_import(path: str, error: BaseException) -> str:
     if isinstance(error, AttributeError) and hasattr(error.obj, "__path__"):
-        # Resolving a path hides why a package's module could not be imported.
+        # `pkgutil.resolve_name` hides why a package's module could not be imported.
         try:
             importlib.import_module(inner := f"{error.obj.__name__}.{error.name}")  # type: ignore[attr-defined]
         except ImportError as cause:
             error = error if cause.name == inner else cause
+    missing = error.name if isinstance(error, ModuleNotFoundError) else None
     for name, alias in ALIASES.items():
-        if (
-            isinstance(error, ModuleNotFoundError)
-            and error.name == alias.library
-            and path.startswith("rlr.")
-        ):
+        if missing and missing == alias.library and path.startswith("rlr."):
             return f'{name} is an extra. In the checkout, run: pip install ".[{name}]"'
     module, _, name = path.replace(":", ".").rpartition(".")
     if not module:

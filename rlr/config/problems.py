@@ -1,6 +1,7 @@
 """What is wrong in a config, and where."""
 
-from collections.abc import Iterable, Mapping
+import contextlib
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 
 from rlr.errors import InputError
@@ -32,6 +33,14 @@ class Origin:
         if len(messages) > _MOST_SHOWN:
             messages[_MOST_SHOWN:] = [f"… and {len(messages) - _MOST_SHOWN} more."]
         return InputError("\n".join(messages))
+
+    @contextlib.contextmanager
+    def blaming(self, key: str) -> Iterator[None]:
+        """Report an `InputError` at this key of the config."""
+        try:
+            yield
+        except InputError as error:
+            raise self.error([Problem((key,), str(error))]) from None
 
     def _line(self, problem: Problem) -> int:
         place = problem.place

@@ -9,11 +9,12 @@ from typing import Any
 from pydantic import ValidationError
 
 from rlr.bundled import bundled
+from rlr.config.entries import unchecked_learners
 from rlr.config.metrics import read_metric
-from rlr.config.models import Variant, check_learner, unchecked_learners
+from rlr.config.models import Variant, check_entry
 from rlr.config.parameters import nested_problems
 from rlr.config.problems import Origin, Place, Problem
-from rlr.config.schema import Settings, explain
+from rlr.config.schema import CrossValidation, Settings, explain
 from rlr.config.stored import settings_of
 from rlr.config.yaml import parse
 from rlr.core.choosing.selection import REGIMES
@@ -31,11 +32,11 @@ from rlr.results.run import Run
 
 _TEXT_KEYS = ("name", "control", "contenders", "published", "baselines")
 _DATASET_TEXT_KEYS = (
-    "name",
     "bundled",
     "path",
-    "test",
     "call",
+    "name",
+    "test",
     "positive",
     "missing",
     "sep",
@@ -69,14 +70,12 @@ class Config:
 def read_config(config: str | PathLike[str]) -> Config:
     """Read a config file, or a bundled study by name."""
     path = _locate(user_path(config))
-    parsed = parse(path, _is_text)
-    if not isinstance(parsed.value, dict):
+    values, origin, problems = parse(path, _is_text)
+    if not isinstance(values, dict):
         raise InputError(
             f'{path}: a config is a mapping with the key "datasets". `rlr init` writes one.'
         )
-    origin = Origin(str(path), parsed.lines)
-    made = make_config(parsed.value, path.stem, path.parent, origin, parsed.problems)
-    return replace(made, source=path)
+    return replace(make_config(values, path.stem, path.parent, origin, problems), source=path)
 
 
 def make_config(
@@ -96,17 +95,20 @@ def make_config(
     entries = DEFAULT_MODELS if values.get("models") is None else values["models"]
     entries = entries if isinstance(entries, dict) else {}
     learners = {key: unchecked_learners(entry) for key, entry in entries.items()}
-    paths = [path for own in learners.values() for learner in own for path in import_paths(learner)]
-    code = collect(folder, [*paths, *_other_import_paths(values)])
+    code = collect(folder, [*import_paths(list(learners.values())), *_other_import_paths(values)])
     with code.importable():
-        models = {key: _variants(key, own, entries[key], problems) for key, own in learners.items()}
-        metrics = _metrics(values, problems)
+        models = {key: check_entry(key, entries[key], learners[key]) for key in entries}
+        for variants in models.values():
+            # If only the classifier or the regressor is at fault, the data decide if that matters.
+            if variants and all(variant.problems for variant in variants):
+                problems += variants[0].problems
+        metrics = _metrics(values.get("metrics"), problems)
         choosers = {
             key: _choosers(key, settings, metrics, problems)
             for key in ("select_by", "rank_by")
             if settings
         }
-        resampling = _resampling(settings, problems) if settings else None
+        resampling = _resampling(settings.cv, problems) if settings else None
     problems += _source_problems(values.get("datasets"))
     others = [column for run in baselines.values() for column in run.manifest.models]
     problems += _reference_problems(values, [*entries, *others])
@@ -114,8 +116,8 @@ def make_config(
         problems += _paper_problems(settings)
         resampling, metrics = paper_resampling(resampling), paper_metrics(metrics)
         choosers = {
-            key: {kind: paper_metrics([m])[0] for kind, m in own.items()}
-            for key, own in choosers.items()
+            key: {kind: paper_metrics([metric])[0] for kind, metric in by_kind.items()}
+            for key, by_kind in choosers.items()
         }
     if problems or settings is None or resampling is None:
         raise origin.error(problems)
@@ -134,109 +136,82 @@ def make_config(
     )
 
 
-def _variants(name: str, learners: list[Any], entry: Any, problems: list[Problem]) -> list[Variant]:
-    fixed = (
-        entry.get("params")
-        if isinstance(entry, dict) and isinstance(entry.get("params"), dict)
-        else {}
-    )
-    variants = [check_learner(learner, ("models", name), fixed) for learner in learners]
-    if len(variants) == 2:  # A classifier, then a regressor.
-        variants = [
-            replace(variant, roles={role})
-            for role, variant in zip(("classifier", "regressor"), variants, strict=True)
-        ]
-    # Which of two is needed shows only once the data are read.
-    if variants and all(variant.problems for variant in variants):
-        problems += variants[0].problems
-    return variants
+def as_list(value: Any) -> Sequence[Any]:
+    return value if isinstance(value, list | tuple) else [value]
 
 
-def _metrics(values: dict[str, Any], problems: list[Problem]) -> list[Metric]:
-    defaults = [
-        name for target_type in TARGET_TYPES.values() for name in target_type.default_metrics
-    ]
-    entries = defaults if values.get("metrics") is None else values["metrics"]
+def _metrics(entries: Any, problems: list[Problem]) -> list[Metric]:
+    defaults = [name for target in TARGET_TYPES.values() for name in target.default_metrics]
     metrics: dict[str, Metric] = {}
-    for position, entry in enumerate(entries if isinstance(entries, list | tuple) else [entries]):
-        if metric := read_metric(entry, ("metrics", position), problems):
+    for position, entry in enumerate(defaults if entries is None else as_list(entries)):
+        if metric := read_metric(entry, place := ("metrics", position), problems):
             if metric.name.lower() in metrics and not isinstance(entry, str):
-                problems.append(
-                    Problem(
-                        ("metrics", position), f'two metrics are named "{metric.name}". Rename one.'
-                    )
-                )
+                message = f'two metrics are named "{metric.name}". Rename one.'
+                problems.append(Problem(place, message))
             metrics.setdefault(metric.name.lower(), metric)
     return list(metrics.values())
 
 
 def _choosers(
-    key: str, settings: Settings, own: list[Metric], problems: list[Problem]
+    key: str, settings: Settings, metrics: list[Metric], problems: list[Problem]
 ) -> dict[str, Metric]:
+    """Read `select_by` or `rank_by`. A single name is for every kind that it applies to."""
     given, found = getattr(settings, key), {}
-    for kind, name in (
-        given if isinstance(given, dict) else dict.fromkeys(TARGET_TYPES if given else (), given)
-    ).items():
-        place = (key, kind) if isinstance(given, dict) else (key,)
+    is_by_kind = isinstance(given, dict)
+    by_kind = given if is_by_kind else dict.fromkeys(TARGET_TYPES if given else (), given)
+    for kind, name in by_kind.items():
+        place = (key, kind) if is_by_kind else (key,)
         if kind not in TARGET_TYPES:
             hint = did_you_mean(kind, TARGET_TYPES) or f" Use: {', '.join(TARGET_TYPES)}."
             problems.append(Problem(place, f"unknown kind of dataset.{hint}"))
-        elif (metric := read_metric(name, place, problems, own)) and metric.applies_to(kind):
+        elif (metric := read_metric(name, place, problems, metrics)) and metric.applies_to(kind):
             found[kind] = metric
-        elif metric and isinstance(given, dict):
-            problems.append(
-                Problem(place, f"{name} does not apply to this kind of dataset. Name another.")
-            )
+        elif metric and is_by_kind:
+            message = f"{name} does not apply to this kind of dataset. Name another."
+            problems.append(Problem(place, message))
     return found
 
 
-def _resampling(settings: Settings, problems: list[Problem]) -> Resampling:
-    splitters: dict[str, Any] = {}
-    for key in ("outer", "inner"):
-        given = getattr(settings.cv, key)
-        given = {"model": given} if isinstance(given, str) else given
-        problems += (faults := list(nested_problems(given, ("cv", key))))
-        splitter = None if faults else build(given) if is_description(given) else given
-        if splitter is not None and not hasattr(splitter, "split"):
-            if key == "inner" or isinstance(splitter, dict) or not hasattr(splitter, "__iter__"):
-                message = (
-                    "must be a splitter, as in {model: sklearn.model_selection.TimeSeriesSplit}."
-                )
-                problems.append(Problem(("cv", key), message))
-            else:
-                splitter = list(splitter)
-        splitters[key] = splitter
-    outer = splitters["outer"]
-    repeats_inside = hasattr(outer, "split") and type(outer).__name__ not in _OUTER_ONLY
-    if (
-        splitters["inner"] is None
-        and repeats_inside
-        and "inner_folds" not in settings.cv.model_fields_set
-    ):
-        splitters["inner"] = outer
-    return Resampling(**dict(settings.cv) | splitters)
+def _resampling(cv: CrossValidation, problems: list[Problem]) -> Resampling:
+    outer, inner = (_splitter(key, getattr(cv, key), problems) for key in ("outer", "inner"))
+    can_be_inner = hasattr(outer, "split") and type(outer).__name__ not in _OUTER_ONLY
+    if inner is None and can_be_inner and "inner_folds" not in cv.model_fields_set:
+        inner = outer
+    return Resampling(**dict(cv, outer=outer, inner=inner))
+
+
+def _splitter(key: str, given: Any, problems: list[Problem]) -> Any:
+    """Return a splitter or, for the outer loop, maybe a list of (train, test) rows."""
+    given = {"model": given} if isinstance(given, str) else given
+    problems += (faults := list(nested_problems(given, ("cv", key))))
+    splitter = None if faults else build(given) if is_description(given) else given
+    if splitter is None or hasattr(splitter, "split"):
+        return splitter
+    if key == "outer" and hasattr(splitter, "__iter__") and not isinstance(splitter, dict):
+        return list(splitter)
+    message = "must be a splitter, as in {model: sklearn.model_selection.TimeSeriesSplit}."
+    problems.append(Problem(("cv", key), message))
+    return None
 
 
 def _other_import_paths(values: dict[str, Any]) -> Iterator[str]:
     cv = values.get("cv")
     yield from import_paths([cv, *(cv.values() if isinstance(cv, dict) else ())])
     for key in ("metrics", "datasets"):
-        for entry in values[key] if isinstance(values.get(key), list) else [values.get(key)]:
+        for entry in as_list(values.get(key)):
             if isinstance(entry, dict) and isinstance(entry.get("call"), str):
                 yield entry["call"]
 
 
 def _open_baselines(given: Any, folder: Path, origin: Origin) -> dict[str, Run]:
     runs = {}
-    for name in given if isinstance(given, list | tuple) else [given]:
+    for name in as_list(given):
         if isinstance(name, str):
             path = folder / user_path(name)
             is_shipped = name.strip().lower() == "arena" and not (path / "manifest.json").exists()
-            try:
+            with origin.blaming("baselines"):
                 runs[name] = Run(bundled("configs") / "arena" if is_shipped else path)
                 runs[name].check()
-            except InputError as error:
-                raise origin.error([Problem(("baselines",), str(error))]) from None
     return runs
 
 
@@ -246,10 +221,8 @@ def _paper_problems(settings: Settings) -> Iterator[Problem]:
     for place, owner in owners:
         for key in NEEDS_INNER_FOLDS:
             if getattr(owner, key, None) not in (None, False, (), "random", "grid"):
-                yield Problem(
-                    (*place, key),
-                    "this protocol already picks on the test folds. Use protocol: nested.",
-                )
+                message = "this protocol already picks on the test folds. Use protocol: nested."
+                yield Problem((*place, key), message)
 
 
 def _locate(path: Path) -> Path:
@@ -269,7 +242,7 @@ def _is_text(place: Place, typed: str) -> bool:
     """Tell where a scalar is a name, so that 007 or 1e3 must not become a number."""
     if place[:1] == ("datasets",):
         if place[2:3] == ("args",):
-            # 0.5 may name a column, but a function wants the number.
+            # Elsewhere 0.5 may name a column, but as a function's argument it is a number.
             return typed.startswith("0") and typed[1:2].isdigit()
         has_leading_zero = len(typed) > 1 and typed.startswith("0")
         return len(place) < 3 or place[2] in _DATASET_TEXT_KEYS or has_leading_zero
@@ -283,10 +256,9 @@ def _source_problems(datasets: Any) -> Iterator[Problem]:
 
 
 def _reference_problems(values: dict[str, Any], models: list[str]) -> Iterator[Problem]:
+    known = [*models, *(f"{model} ({regime})" for model in models for regime in REGIMES)]
     for key in ("control", "contenders"):
-        names = values.get(key)
-        for name in names if isinstance(names, list) else [names]:
-            known = [*models, *(f"{model} ({regime})" for model in models for regime in REGIMES)]
+        for name in as_list(values.get(key)):
             if isinstance(name, str) and name not in known:
                 hint = did_you_mean(name, models) or f" The models are: {', '.join(models)}."
                 yield Problem((key,), f'no model is named "{name}".{hint}')

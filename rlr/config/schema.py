@@ -22,17 +22,12 @@ def _shorthand(key: str, model: type[BaseModel]) -> BeforeValidator:
     )
 
 
-def _keys_with_nothing_after_them(value: Any) -> Any:
-    return {} if value is None else value
-
-
 def _folds_or_splitter(value: Any) -> Any:
-    if (
-        value is None
-        or isinstance(value, str)
-        or (isinstance(value, dict) and not is_description(value))
-    ):
-        return _keys_with_nothing_after_them(value)
+    """Let `cv: 10` stand for its folds, and a bare splitter for its outer one."""
+    if value is None:
+        return {}
+    if isinstance(value, str) or (isinstance(value, dict) and not is_description(value)):
+        return value
     return {"folds" if isinstance(value, int | float) else "outer": value}
 
 
@@ -50,7 +45,10 @@ _ByKind = str | dict[str, str] | None
 _Regime = Annotated[Literal["default", "tuned", "ensembled"], _Lower]
 _Size = Annotated[float, Field(strict=True, gt=0, allow_inf_nan=False)]
 _Name = Annotated[str, Field(pattern=r"\S", max_length=200)]
-_MayBeBlank = BeforeValidator(_keys_with_nothing_after_them)
+_Count = Annotated[int, Field(strict=True, ge=1, le=MAX_CANDIDATES)]
+_Threshold = Annotated[Any, WithJsonSchema({"type": ["number", "string", "object", "null"]})]
+# YAML reads a key with nothing after it as None.
+_MayBeBlank = BeforeValidator(lambda value: {} if value is None else value)
 # The grid's values are checked with the model, which gives better messages than a union does.
 _Axis = Annotated[Any, BeforeValidator(lambda axis: axis, json_schema_input_type=list | Range)]
 
@@ -121,24 +119,14 @@ class ModelSpec(_Section):
     grid: Annotated[dict[str, _Axis], _MayBeBlank] = Field(
         {}, examples=[{"C": [0.1, 10]}], description="Parameters to tune, each a list or a range."
     )
-    sample: int | None = Field(
-        None,
-        strict=True,
-        ge=1,
-        le=MAX_CANDIDATES,
-        examples=[1],
-        description="Try this many random grid points.",
+    sample: _Count | None = Field(
+        None, examples=[1], description="Try this many random grid points."
     )
     space: Annotated[dict[str, Any], _MayBeBlank] = Field(
         {}, examples=[{"C": {"log": [0.1, 10]}}], description="Parameters to draw trials from."
     )
-    trials: int | None = Field(
-        None,
-        strict=True,
-        ge=1,
-        le=MAX_CANDIDATES,
-        examples=[3],
-        description="Settings to try, the default one first.",
+    trials: _Count | None = Field(
+        None, examples=[3], description="Settings to try, the default one first."
     )
     search: Annotated[str, _Lower] | None = Field(
         None, examples=["tpe"], description="How trials are drawn: random or tpe."
@@ -154,12 +142,10 @@ class ModelSpec(_Section):
         None, examples=["none"], description="default, none, or {model: …, params: …}."
     )
     calibrate: bool = Field(False, description="Fit a sigmoid to its scores in the inner folds.")
-    threshold: Annotated[Any, WithJsonSchema({"type": ["number", "string", "object", "null"]})] = (
-        Field(
-            None,
-            examples=[0.4, "f1", {"cost": 2}, {"sensitivity": 0.9}],
-            description="A probability, a metric's name, {cost: 5} or {sensitivity: 0.9}.",
-        )
+    threshold: _Threshold = Field(
+        None,
+        examples=[0.4, "f1", {"cost": 2}, {"sensitivity": 0.9}],
+        description="A probability, a metric's name, {cost: 5} or {sensitivity: 0.9}.",
     )
 
 
@@ -251,22 +237,15 @@ class Settings(_Section):
 def explain(error: ValidationError, root: Place = ()) -> Iterator[Problem]:
     """Reword pydantic's errors, one for each place."""
     seen = set()
-    details = error.errors()
-    for detail in details:
-        place = (*root, *_without_union_members(detail["loc"], detail["type"]))
+    for detail in error.errors():
+        place, kind = (*root, *detail["loc"]), detail["type"]
+        if kind != "extra_forbidden" and detail["loc"] and _UNION_MEMBER.fullmatch(str(place[-1])):
+            place = place[:-1]
         # pydantic drops a list's bad items and then finds it too short.
-        knock_on = detail["type"] == "too_short" and bool(detail["input"])
+        knock_on = kind == "too_short" and bool(detail["input"])
         if place not in seen and not knock_on:
             seen.add(place)
             yield Problem(place, _message(detail, place))
-
-
-def _without_union_members(location: Place, kind: str) -> Place:
-    last = str(location[-1]) if location else ""
-    is_member = last.startswith(
-        ("constrained-", "literal[", "[key]", "dict[", "function-")
-    ) or last in ("str", "float")
-    return location[:-1] if is_member and kind != "extra_forbidden" else location
 
 
 def _message(detail: Any, place: Place) -> str:
@@ -291,6 +270,8 @@ def _message(detail: Any, place: Place) -> str:
     return f"{detail['msg'].replace('Input should', 'must')}, not {shown}."
 
 
+# pydantic ends an error's location with the member of a union that it tried.
+_UNION_MEMBER = re.compile(r"str|float|(constrained-|literal\[|\[key]|dict\[|function-).*")
 _EXPECTED = {
     "int_type": "a whole number",
     "float_type": "a number, written like 0.5 or 1e-3",
@@ -304,12 +285,11 @@ _EXPECTED = {
 
 
 def _keys_beside(place: Place) -> list[str]:
-    section: type[BaseModel] = Settings
-    if len(place) > 1:
-        by_key: dict[Any, type[BaseModel]] = {
-            "cv": CrossValidation,
-            "datasets": DatasetSpec,
-            "metrics": MetricSpec,
-        }
-        section = by_key.get(place[0], ModelSpec if len(place) == 3 else Range)
-    return list(section.model_fields)
+    """Return the keys that are allowed where an unknown one stands."""
+    sections: dict[Any, Any] = {
+        "cv": CrossValidation,
+        "datasets": DatasetSpec,
+        "metrics": MetricSpec,
+    }
+    section = sections.get(place[0], ModelSpec if len(place) == 3 else Range)
+    return list((section if len(place) > 1 else Settings).model_fields)

@@ -11,13 +11,13 @@ _INHERITED = ("protocol", "cv", "select_by", "rank_by", "bagging", "regimes")
 
 
 def home_of(manifest: Manifest) -> Path:
-    """Return where a run's paths start: its config's folder or, if that is gone, here."""
+    """Return the folder of a run's config or, if that is gone, the working directory."""
     home = Path(manifest.home)
     return (home if home.is_dir() else Path()).absolute()
 
 
 def settings_of(manifest: Manifest, dataset: str | None = None) -> dict[str, Any]:
-    """Return the values that set a study on the same data, or one dataset, splits and metrics."""
+    """Return the config of a study with the same splits, metrics and datasets, or one of those."""
     config = manifest.config
     entries = config["datasets"] if dataset is None else manifest.entries_of(dataset)
     return {key: config[key] for key in _INHERITED if key in config} | {

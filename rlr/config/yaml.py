@@ -2,14 +2,13 @@
 
 import re
 from collections.abc import Callable
-from dataclasses import dataclass, field
 from itertools import pairwise
 from pathlib import Path
 from typing import Any, ClassVar
 
 import yaml
 
-from rlr.config.problems import Place, Problem
+from rlr.config.problems import Origin, Place, Problem
 from rlr.errors import InputError
 
 MAX_BYTES = 500_000
@@ -22,14 +21,7 @@ _INTEGER = re.compile(r"[-+]?[0-9]{1,100}(_[0-9]{3})*")
 _FLOAT = re.compile(r"[-+]?([0-9]{1,100}\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]+)?")
 
 
-@dataclass
-class Parsed:
-    value: Any = None
-    lines: dict[Place, int] = field(default_factory=dict)
-    problems: list[Problem] = field(default_factory=list)
-
-
-def parse(path: Path, is_text: Callable[[Place, str], bool]) -> Parsed:
+def parse(path: Path, is_text: Callable[[Place, str], bool]) -> tuple[Any, Origin, list[Problem]]:
     """Read a YAML file. Where `is_text` says so, a scalar stays exactly as it was typed."""
     with path.open("rb") as file:
         content = file.read(MAX_BYTES + 1)
@@ -38,14 +30,14 @@ def parse(path: Path, is_text: Callable[[Place, str], bool]) -> Parsed:
     walker = _Walker(is_text)
     try:
         root = yaml.compose(content, _Loader)
-        walker.parsed.value = None if root is None else walker.value(root, ())
+        value = None if root is None else walker.value(root, ())
     except yaml.MarkedYAMLError as error:
         raise InputError(_explain(path, error)) from None
     except yaml.reader.ReaderError as error:
         raise InputError(
             f"{path}: position {error.position} is not UTF-8 text. Save the config as UTF-8."
         ) from None
-    return walker.parsed
+    return value, Origin(str(path), walker.lines), walker.problems
 
 
 def _explain(path: Path, error: yaml.MarkedYAMLError) -> str:
@@ -71,6 +63,10 @@ class _Refusal(yaml.MarkedYAMLError):
 
 
 _TOO_DEEP = f"values are nested more than {MAX_DEPTH} deep, or an alias contains itself."
+_DECIMAL_COMMA = (
+    "a comma between digits may be a decimal comma. "
+    "Write decimals with a point, and put a space after every comma."
+)
 
 
 class _Loader(yaml.SafeLoader):
@@ -90,7 +86,8 @@ class _Loader(yaml.SafeLoader):
 
 class _Walker:
     def __init__(self, is_text: Callable[[Place, str], bool]) -> None:
-        self.parsed = Parsed()
+        self.lines: dict[Place, int] = {}
+        self.problems: list[Problem] = []
         self._is_text = is_text
         self._count = 0
 
@@ -106,23 +103,19 @@ class _Walker:
             raise _Refusal(_TOO_DEEP, node.start_mark)
         if node.tag.removeprefix("tag:yaml.org,2002:") not in (_PLAIN, "str", "seq", "map"):
             raise _Refusal(f"the tag {node.tag} is not supported. Remove it.", node.start_mark)
-        self.parsed.lines.setdefault(place, node.start_mark.line + 1)
+        self.lines.setdefault(place, node.start_mark.line + 1)
         if isinstance(node, yaml.MappingNode):
             return self._mapping(node, place, depth + 1)
         if isinstance(node, yaml.SequenceNode):
             if _may_hold_decimal_commas(node):
-                self._complain(
-                    place,
-                    "a comma between digits may be a decimal comma. "
-                    "Write decimals with a point, and put a space after every comma.",
-                )
+                self.problems.append(Problem(place, _DECIMAL_COMMA))
             return [self.value(item, (*place, i), depth + 1) for i, item in enumerate(node.value)]
         if node.tag != _PLAIN or (node.value and self._is_text(place, node.value)):
             return node.value
         return _scalar(node.value)
 
     def _mapping(self, node: yaml.MappingNode, place: Place, depth: int) -> dict[Any, Any]:
-        own: dict[Any, Any] = {}
+        written: dict[Any, Any] = {}
         merged: dict[Any, Any] = {}
         for key_node, value_node in node.value:
             if not isinstance(key_node, yaml.ScalarNode):
@@ -135,7 +128,7 @@ class _Walker:
                         raise _Refusal("<< must be followed by a mapping.", source.start_mark)
                     merged = self.value(source, place, depth) | merged
                 continue
-            # Only a parameter's own mapping, such as class weights, has keys that are numbers.
+            # Only a parameter's value, such as class weights, has keys that are numbers.
             if len(place) > 3 and key_node.tag == _PLAIN and _INTEGER.fullmatch(key):
                 key = int(key)
             if node.flow_style and key_node.value.isdigit() and value_node.value == "":
@@ -144,17 +137,14 @@ class _Walker:
                     key_node.start_mark,
                 )
             here, line = (*place, key), key_node.start_mark.line + 1
-            if key in own:
-                first = self.parsed.lines[here]
+            if key in written:
+                first = self.lines[here]
                 message = f"this key is already set on line {first}. Remove or rename one."
-                self.parsed.problems.append(Problem(here, message, line))
+                self.problems.append(Problem(here, message, line))
                 continue
-            self.parsed.lines[here] = line
-            own[key] = self.value(value_node, here, depth)
-        return merged | own
-
-    def _complain(self, place: Place, message: str) -> None:
-        self.parsed.problems.append(Problem(place, message))
+            self.lines[here] = line
+            written[key] = self.value(value_node, here, depth)
+        return merged | written
 
 
 def _scalar(text: str) -> Any:
@@ -170,13 +160,8 @@ def _may_hold_decimal_commas(node: yaml.SequenceNode) -> bool:
     items = node.value
     if not node.flow_style or not all(isinstance(item, yaml.ScalarNode) for item in items):
         return False
-    tight = [
-        after.start_mark.index - before.end_mark.index == 1
-        and bool(_INTEGER.fullmatch(before.value))
-        and after.value.isdigit()
-        for before, after in pairwise(items)
-    ]
-    spaced = [
-        after.start_mark.index - before.end_mark.index > 1 for before, after in pairwise(items)
-    ]
-    return any(tight) and any(spaced)
+    distances = [(a, b, b.start_mark.index - a.end_mark.index) for a, b in pairwise(items)]
+    return any(distance > 1 for _, _, distance in distances) and any(
+        distance == 1 and _INTEGER.fullmatch(before.value) and after.value.isdigit()
+        for before, after, distance in distances
+    )

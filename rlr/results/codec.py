@@ -23,7 +23,7 @@ from rlr.results.native_structures import parts_of
 from rlr.results.tags import TAGS, State, tag_of
 from rlr.results.trusted import load_skops
 
-# The members by name.
+# The zip file's members, by name.
 Payload = Mapping[str, bytes]
 
 _OBJECTS, _SAFE, _CODE = "objects.json", "others.skops", "others.pickle"
@@ -42,7 +42,7 @@ def encode(root: Any) -> Payload:
 
 
 def decode(payload: Payload, trust: bool) -> Any:
-    """Without `trust`, only listed classes are loaded. The caller sees to `holds_code`."""
+    """Without `trust`, skops loads known classes only. The caller must check `holds_code` first."""
     if _OBJECTS not in payload:
         return _decode_format_1(payload, trust)
     records = json.loads(payload[_OBJECTS])
@@ -134,13 +134,13 @@ class _Encoder:
 
 
 def _safest(pickled: bytes) -> dict[str, bytes]:
-    """Return the other libraries' objects in the form that runs no code, if they have one."""
+    """Store the other libraries' objects with skops if it can load them back, else as a pickle."""
     import skops.io
 
     try:
         others = _unpickled(pickled, _stand_in)
         for part in parts_of(others):
-            # scikit-learn's record of who asked for the weights has served, and skops refuses it.
+            # Metadata routing is needed only for fitting, and skops refuses to store it.
             if hasattr(part, "get_metadata_routing"):
                 vars(part).pop("_metadata_request", None)
         load_skops(content := skops.io.dumps(others), trust=False)
@@ -154,7 +154,7 @@ def _stand_in(key: int | str) -> dict[str, int]:
 
 
 def _with_ours(other: Any, objects: list[Any]) -> Any:
-    """Copy an object with ours in place of their stand-ins. Pickle is the walk that can do so."""
+    """Put our objects back in place of their stand-ins, at any depth, by a pickle round trip."""
 
     def position(part: Any) -> int | None:
         return part.get(_STAND_IN) if type(part) is dict else None
@@ -165,7 +165,7 @@ def _with_ours(other: Any, objects: list[Any]) -> Any:
 
 
 def _pickled(value: Any, key_of: Callable[[Any], Any]) -> bytes:
-    """What has a key is left out, and the key is stored in its place."""
+    """Pickle a value, storing only the key of each object that `key_of` gives one."""
 
     class Pickler(cloudpickle.Pickler):
         persistent_id = staticmethod(key_of)
@@ -196,6 +196,7 @@ def _class_of(tag: str) -> Any:
 
 
 def _fill(instance: Any, tag: str, version: int, state: State) -> None:
+    """Migrate a stored state to the current version, and make it the instance's attributes."""
     if version > TAGS[tag].version:
         raise InputError(f'it holds version {version} of "{tag}", which is newer. Upgrade rlr.')
     for migrate in TAGS[tag].migrations[version - 1 :]:
@@ -231,8 +232,7 @@ def _with_todays_paths(skops_file: bytes) -> bytes:
     with zipfile.ZipFile(io.BytesIO(skops_file)) as old, zipfile.ZipFile(buffer, "w") as new:
         for name in old.namelist():
             content = old.read(name)
-            is_schema = name == "schema.json"
-            new.writestr(
-                name, json.dumps(json.loads(content, object_hook=moved)) if is_schema else content
-            )
+            if name == "schema.json":
+                content = json.dumps(json.loads(content, object_hook=moved)).encode()
+            new.writestr(name, content)
     return buffer.getvalue()

@@ -13,10 +13,11 @@ from typing import Any, Literal
 from filelock import FileLock, Timeout
 
 from rlr.errors import InputError
-from rlr.files import slug, write_atomically
+from rlr.files import has_content, slug, write_atomically
 from rlr.results.manifest import FORMAT_VERSION
+from rlr.results.run import MANIFEST
 
-# Says which command owns the folder, and lists the report's files.
+# Its first line is the command that owns the folder, and the others list the report's files.
 _MARKER = ".rlr-folder"
 LOG = "run.log"
 _LOCK = ".rlr-lock"
@@ -39,22 +40,19 @@ class OutputFolder:
         with (self.path / LOG).open("a", encoding="utf-8") as file:
             file.write(text)
 
-    def _write(self, files: Mapping[str, bytes]) -> None:
-        for name, content in files.items():
-            write_atomically(self.path / name, content)
-
     def replace_report(self, files: Mapping[str, bytes]) -> None:
         """Write the report, and remove the files of an earlier one that it has no use for."""
         earlier = self._read_marker()[1:]
-        # A folder that was copied without its hidden files cannot tell its own from the user's.
+        # With no list, as in a copy without hidden files, our files cannot be told from the user's.
         for name in sorted(files.keys() - earlier) if earlier else ():
-            if (path := self.path / name).is_file() and path.stat().st_size:
+            if has_content(path := self.path / name):
                 raise InputError(
                     f"{path}: rlr did not write this file, and its report now needs the name. "
                     "Move it, and repeat the command."
                 )
         self._write_marker({*earlier, *files})
-        self._write(files)
+        for name, content in files.items():
+            write_atomically(self.path / name, content)
         for name in set(earlier) - set(files):
             stale = self.path / name
             if stale.resolve().is_relative_to(self.path.resolve()) and stale.is_file():
@@ -74,7 +72,7 @@ class OutputFolder:
             return
         if not self.path.is_dir():
             raise InputError(f"{self.path}: this is a file. Give --out a folder.")
-        version = self._format_version()
+        version = _format_version(manifest := _manifest_of(self.path))
         if version > FORMAT_VERSION:
             raise InputError(
                 f"{self.path}: written by a newer rlr. Upgrade, or choose another --out."
@@ -84,24 +82,13 @@ class OutputFolder:
         if self._command == "report":
             self._command = owner or "run"
         is_empty = {entry.name for entry in self.path.iterdir()} <= _IGNORED
-        if owner != self._command and not is_empty and not self._is_an_older_merge():
+        # Older releases marked a merge as a run. A run with baselines is joined too, but has "own".
+        is_a_merge = manifest.get("joined") and "own" not in manifest.get("config", {})
+        if not (is_empty or owner == self._command or (self._command == "merge" and is_a_merge)):
             raise InputError(
                 f"{self.path}: this folder holds files that `rlr {self._command}` did not write. "
                 "Give --out a new or empty folder."
             )
-
-    def _is_an_older_merge(self) -> bool:
-        """The first merges were marked as runs. Unlike a run with baselines, they own no model."""
-        manifest = _manifest_of(self.path)
-        is_joined = manifest.get("joined") and "own" not in manifest.get("config", {})
-        return self._command == "merge" and bool(is_joined)
-
-    def _format_version(self) -> int:
-        try:
-            manifest = _manifest_of(self.path)
-            return int(manifest["format_version"]) if "rlr" in manifest["versions"] else 0
-        except (ValueError, KeyError, TypeError):
-            return 0
 
 
 @contextlib.contextmanager
@@ -128,11 +115,13 @@ def default_folder(source: Path) -> Path:
 
     That is reports/ and the file's name, or a longer name if that folder is another source's.
     """
-    # `slug` would leave nothing of a name in another script.
-    name = slug(source.stem) if source.stem.isascii() else _in_its_own_letters(source.stem)
-    with_parent = _in_its_own_letters(f"{source.resolve().parent.name}-{name}")
+    # `slug` would leave nothing of a name in a non-Latin script.
+    name = slug(source.stem) if source.stem.isascii() else _unicode_slug(source.stem)
+    with_parent = _unicode_slug(f"{source.resolve().parent.name}-{name}")
     names = itertools.chain([name, with_parent], (f"{name}-{n}" for n in itertools.count(2)))
-    folder = next(path for own in names if _is_free_for(path := Path("reports", own), source))
+    folder = next(
+        path for path in map(Path("reports").joinpath, names) if _is_free_for(path, source)
+    )
     if folder.name != name:
         print(
             f"{Path('reports', name)} is about another file, so this goes to {folder}.",
@@ -141,14 +130,14 @@ def default_folder(source: Path) -> Path:
     return folder
 
 
-def _in_its_own_letters(name: str) -> str:
+def _unicode_slug(name: str) -> str:
     return re.sub(r"[\x00-/:-@\[-^`{-\x7f\s]+", "-", name.lower())[:50].strip("-") or "unnamed"
 
 
 def _is_free_for(folder: Path, source: Path) -> bool:
     if (folder / _SOURCE).is_file():
         return os.fsdecode((folder / _SOURCE).read_bytes()) == _relative(source, folder)
-    # A folder from before sources were recorded still says where its study's paths start.
+    # An older folder records no source, so go by its config's folder and its data files.
     manifest = _manifest_of(folder)
     if not (home := manifest.get("home")):
         return True
@@ -168,7 +157,15 @@ def _relative(source: Path, folder: Path) -> str:
 
 def _manifest_of(folder: Path) -> dict[str, Any]:
     try:
-        manifest = json.loads((folder / "manifest.json").read_bytes())
+        manifest = json.loads((folder / MANIFEST).read_bytes())
     except (OSError, ValueError):
         return {}
     return manifest if isinstance(manifest, dict) else {}
+
+
+def _format_version(manifest: dict[str, Any]) -> int:
+    """Return 0 if the manifest is not rlr's."""
+    try:
+        return int(manifest["format_version"]) if "rlr" in manifest["versions"] else 0
+    except (ValueError, KeyError, TypeError):
+        return 0

@@ -109,7 +109,7 @@ class Manifest(_Record):
     versions: dict[str, str]
     hardware: str
     metrics: tuple[Metric, ...]
-    # Those, then the ones that are only tuned or ranked by.
+    # `metrics`, followed by those that are only used for tuning or ranking.
     tuning_metrics: tuple[Metric, ...]
     # The folder that the config's paths start from.
     home: str = ""
@@ -127,7 +127,7 @@ class Manifest(_Record):
         return (json.dumps(values, indent=1, ensure_ascii=False) + "\n").encode()
 
     def entries_of(self, dataset: str) -> list[dict[str, Any]]:
-        """Return the config's entry for a dataset or, if no name tells, those that may be it."""
+        """Return the config's entry for a dataset or, if none names it, all that might."""
         entries = self.config["datasets"]
         unnamed = [e for e in entries if not e.keys() & {"name", "bundled"} or "openml_suite" in e]
         return (
@@ -137,7 +137,7 @@ class Manifest(_Record):
         )
 
     def as_run_for(self, dataset: str, learner: str) -> "Manifest":
-        """Return it with the folder, config and recipe of the run that gave these results."""
+        """In a merged run, take the folder, config and recipe of the part with these results."""
         for part in self.parts:
             if learner in part.learners.get(dataset, ()):
                 return self.model_copy(update=part.model_dump(exclude={"learners"}))

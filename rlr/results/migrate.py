@@ -16,7 +16,7 @@ _FORMAT_1_AUCS = [
 def migrate(stored: dict[str, Any]) -> dict[str, Any]:
     """Return a manifest in today's shape. The columns that old tables lack are read as blank."""
     stored = _from_format_1(stored) if stored["format_version"] == 1 else stored
-    # A grid stays as candidates.csv spells it.
+    # Import paths in a grid or space stay, since they must match those in candidates.csv.
     models = {
         name: with_aliases(record)
         | {key: record[key] for key in ("grid", "space") if key in record}

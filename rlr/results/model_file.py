@@ -19,7 +19,7 @@ from rlr.data.profile import is_named_like_an_id
 from rlr.data.schema import Schema
 from rlr.errors import InputError
 from rlr.execution.user_code import Module, UserCode
-from rlr.files import write_atomically
+from rlr.files import has_content, write_atomically
 from rlr.results.codec import Payload, decode, holds_code
 from rlr.results.native_structures import is_sound
 from rlr.results.trusted import ADD_TRUST
@@ -54,7 +54,7 @@ class Card(BaseModel):
     # Made-up rows and what the model gave for them, to tell whether an upgrade has changed it.
     probe_rows: list[list[float]]
     probe_answers: dict[str, list[Any]] = {}
-    # In its place, format 1 has only what ranks the rows.
+    # Format 1 has these instead: the scores alone or, without any, the predictions.
     probe_outputs: list[list[float]] = []
     # The user's own modules, by name: the file that each came from, and its source.
     modules: dict[str, tuple[str, str]] = {}
@@ -105,7 +105,7 @@ def _checksum(stored: dict[str, Any], payload: Payload) -> str:
 
 def check_replaceable(path: Path) -> None:
     """A model replaces only another model."""
-    if path.is_dir() or (path.exists() and path.stat().st_size and not _is_ours(path)):
+    if path.is_dir() or (has_content(path) and not _is_ours(path)):
         raise InputError(f"{path}: this exists, and is not a saved model. Give --out another name.")
 
 
@@ -127,7 +127,7 @@ def read_model(path: Path, trust: bool) -> tuple[Card, Payload, Predictor]:
         raise InputError(f"{path}: {error}") from None
 
 
-def own_code(card: Card, payload: Payload) -> contextlib.AbstractContextManager[None]:
+def importable_modules(card: Card, payload: Payload) -> contextlib.AbstractContextManager[None]:
     """Let the user's modules that the file holds be imported."""
     modules = {k: Module(file, text.encode("latin-1")) for k, (file, text) in card.modules.items()}
     return UserCode("", modules if holds_code(payload) else {}).importable()
@@ -140,7 +140,7 @@ def refit_remedy(card: Card) -> str:
 
 def _load(card: Card, payload: Payload, trust: bool) -> Predictor:
     try:
-        with warnings.catch_warnings(action="ignore"), own_code(card, payload):
+        with warnings.catch_warnings(action="ignore"), importable_modules(card, payload):
             predictor = decode(payload, trust)
             is_whole = isinstance(predictor, Predictor) and is_sound(predictor)
             if is_whole and predictor.classes == len(card.columns.classes):

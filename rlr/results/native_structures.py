@@ -1,7 +1,7 @@
 """Whether a loaded model's arrays are safe for the compiled code that walks them.
 
-That code follows stored indices without looking, so one out of range crashes the process, and a
-child that points back up a tree hangs it.
+That code does not check the bounds of stored indices, so one out of range crashes the process, and
+a child that points back up a tree hangs it.
 """
 
 import json
@@ -42,7 +42,7 @@ def _within(values: Any, low: Any, high: Any) -> bool:
 
 def _is_tree(left: Any, right: Any, is_split: Any, features: Any, width: int) -> bool:
     """Every split has a real feature, and children that exist and that no other split has."""
-    children = np.concatenate([np.asarray(own)[is_split] for own in (left, right)])
+    children = np.concatenate([np.asarray(side)[is_split] for side in (left, right)])
     return (
         len(left) > 0
         and _within(children, 1, len(left))
@@ -61,7 +61,7 @@ def _decision_tree(model: Any) -> bool:
 
 
 def _forest(model: Any) -> bool:
-    """Its trees leave it to the forest to check the rows' width."""
+    """Only the forest checks the number of features, so its trees must expect the same number."""
     trees = np.ravel(np.array(getattr(model, "estimators_", []), dtype=object))
     return all(
         hasattr(tree, "tree_") and tree.n_features_in_ == model.n_features_in_ for tree in trees
@@ -118,12 +118,14 @@ def _lightgbm(booster: Any) -> bool:
             np.array(tree[key].split(), dtype=int)
             for key in ("left_child", "right_child", "split_feature")
         )
-        # Leaves are numbered -1, -2 and so on. Here they follow the splits.
+        # LightGBM numbers leaves -1, -2 and so on. Renumber them as nodes after the splits.
         splits = len(left)
-        left, right = (np.where(own < 0, splits - 1 - own, own) for own in (left, right))
-        padded = [np.append(own, np.zeros(splits + 1, int)) for own in (left, right, features)]
+        left, right = (np.where(side < 0, splits - 1 - side, side) for side in (left, right))
+        left, right, features = (
+            np.pad(array, (0, splits + 1)) for array in (left, right, features)
+        )
         is_split = np.arange(2 * splits + 1) < splits
-        if not _is_tree(padded[0], padded[1], is_split, padded[2], booster.num_feature()):
+        if not _is_tree(left, right, is_split, features, booster.num_feature()):
             return False
     return True
 

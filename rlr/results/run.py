@@ -37,9 +37,9 @@ class Run:
         "predictions", "Out-of-fold predictions, by the metric that selected them."
     )
     curves = _table("curves", "The value at each training size of the learning curves.")
-    trivial = _table("trivial", "What answering the commonest class, or the mean, scores.")
+    trivial = _table("trivial", "The scores of predicting the commonest class, or the mean.")
     subgroups = _table("subgroups", "Each row's value in the columns that scores are split by.")
-    explanations = _table("explanations", "What each model relies on.")
+    explanations = _table("explanations", "Importances, effects and coefficients.")
     boundaries = _table("boundaries", "The class predicted at each point of a mesh.")
     points = _table("points", "The rows that are drawn over the boundaries.")
 
@@ -48,7 +48,7 @@ class Run:
 
     def scores(self, metric: str) -> pd.DataFrame:
         """Return a metric's mean over the folds, datasets × models; NaN if any fold has none."""
-        known = {one.label: one.name for one in self.manifest.tuning_metrics}
+        known = {metric.label: metric.name for metric in self.manifest.tuning_metrics}
         name = metric if metric in known.values() else known.get(metric)
         rows = self.folds[self.folds["metric"] == name]
         if rows.empty:
@@ -68,7 +68,7 @@ class Run:
         return self.tasks[~self.tasks["status"].isin(["ok", "partial"])]
 
     def held_out(self) -> Iterator[tuple[str, str, pd.DataFrame]]:
-        """Yield each dataset and model with its rows of `predictions`, holding no others."""
+        """Yield each dataset and model with its rows of `predictions`, one in memory at a time."""
         return predictions_in_parts(self)
 
     def chunks(self, table: str) -> Iterator[pd.DataFrame]:
@@ -81,7 +81,7 @@ class Run:
         if name not in self.manifest.files:
             yield pd.DataFrame({column: pd.Series(dtype=kind) for column, kind in kinds.items()})
             return
-        # A chunk must hold a row. Predictions have many short ones; a traceback may be long.
+        # A chunk must fit a whole row, and a traceback may be long. Predictions' rows are short.
         for chunk in read_chunks(self.checked(name), kinds, 1 if table == "predictions" else 4):
             lacking = {k: BLANKS[kind] for k, kind in kinds.items() if k not in chunk}
             yield chunk.assign(**lacking)[list(kinds)] if lacking else chunk
@@ -114,7 +114,7 @@ def predictions_in_parts(run: Run, *within: str) -> Iterator[tuple[str, str, pd.
     held: list[pd.DataFrame] = []
     current = None
     for chunk in run.chunks("predictions"):
-        # A learner's regimes take turns, fold by fold.
+        # Group by learner, since the rows of its regimes alternate from fold to fold.
         keys = ["dataset", chunk["model"].map(learners), *within]
         for cell, rows in chunk.groupby(keys, sort=False):
             if cell != current:

@@ -1,4 +1,4 @@
-"""A run's failures as the person who must mend them needs them."""
+"""A run's failures, grouped by their cause."""
 
 import re
 from collections.abc import Iterator
@@ -10,17 +10,17 @@ _MOST_SHOWN = 10
 
 
 def tracebacks(run: Run) -> Iterator[str]:
-    """Describe each cause once: a model and the line that raised, whatever numbers it quotes."""
+    """Describe each cause once. It is a model and a stack of calls, whatever the message says."""
     rows = run.tasks[run.tasks["status"] != "ok"]
     causes = [
         "".join(re.findall(r"File .*", traceback)) or error
         for traceback, error in zip(rows["traceback"], rows["error"], strict=True)
     ]
     groups = list(rows.assign(cause=causes).groupby(["model", "cause"], sort=False))
-    for (model, _), own in groups[:_MOST_SHOWN]:
-        first = own.iloc[0]
-        what = "lost some candidates" if (own["status"] == "partial").all() else "failed"
-        where = f"{counted(len(own), 'task')}, on {listed(own['dataset'].unique())}"
+    for (model, _), tasks in groups[:_MOST_SHOWN]:
+        first = tasks.iloc[0]
+        what = "lost some candidates" if (tasks["status"] == "partial").all() else "failed"
+        where = f"{counted(len(tasks), 'task')}, on {listed(tasks['dataset'].unique())}"
         error, traceback = first["error"], first["traceback"].rstrip()
         is_told = error in " ".join(traceback.split())
         yield f"{model} {what} in {where}:{'' if is_told else f' {error}'}\n{traceback}".rstrip()

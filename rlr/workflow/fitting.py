@@ -30,6 +30,7 @@ class Options:
     debug: bool = False
     # In place of the workers that the other options would start.
     pool: Pool | None = None
+    # Whether to write the report too.
     renders: bool = True
 
     def __post_init__(self) -> None:
@@ -66,7 +67,6 @@ def carry_out(
     from tqdm import tqdm
 
     study, code, reused = plan.study, plan.config.code, 0
-    total = sum(1 for _ in study.tasks())
 
     def log(task: Task, text: str) -> None:
         fold = f"repeat {task.split.repeat}, fold {task.split.fold}"
@@ -78,7 +78,7 @@ def carry_out(
         RunWriter(target, plan.manifest) as writer,
         # A log file gets a line now and then in place of a moving bar.
         tqdm(
-            total=total,
+            total=plan.task_count,
             desc="Fitting",
             unit="task",
             smoothing=0,
@@ -92,19 +92,18 @@ def carry_out(
         logged = set()
         for task, outcome in _with_choices(plan, in_order(ended)):
             for failure in filter(None, [outcome.failure, *outcome.errors.values()]):
+                cause = failure.traceback or failure.error
                 if options.debug:
-                    raise TaskFailed(
-                        f"{task.name} on {task.dataset.name}: {failure.traceback or failure.error}"
-                    )
+                    raise TaskFailed(f"{task.name} on {task.dataset.name}: {cause}")
                 if (task.name, failure.error) not in logged:
                     logged.add((task.name, failure.error))
-                    log(task, failure.traceback or failure.error)
+                    log(task, cause)
             outcome.warnings.update(problem.message for problem in plan.warnings[task.name])
             reused += outcome.reused
             write_task(writer, task, outcome)
         write_datasets(writer, study)
         writer.commit()
-    say_reused(reused, total)
+    say_reused(reused, plan.task_count)
 
 
 def say_reused(reused: int, total: int) -> None:
@@ -112,6 +111,7 @@ def say_reused(reused: int, total: int) -> None:
 
 
 def _with_choices(plan: Plan, outcomes: Iterator[Outcome]) -> Iterator[tuple[Task, Outcome]]:
+    """Pair tasks with outcomes. The paper's protocol picks parameters once all folds are in."""
     pairs = zip(plan.study.tasks(), outcomes, strict=True)
     if not plan.study.resampling.tunes_on_test:
         yield from pairs

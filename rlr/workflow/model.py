@@ -2,7 +2,7 @@
 
 import re
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from os import PathLike
 from typing import Any
 
@@ -20,10 +20,14 @@ from rlr.data.spec import READING_OPTIONS, DatasetSpec
 from rlr.errors import InputError
 from rlr.files import user_path
 from rlr.results.codec import Payload, holds_code
-from rlr.results.model_file import Card, own_code, read_model, refit_remedy, write_model
+from rlr.results.model_file import Card, importable_modules, read_model, refit_remedy, write_model
 
-# Encoded, a long table may be far wider than it is in the file.
+# One-hot encoding all of a long table at once could exhaust the memory.
 _ROWS_AT_ONCE = 100_000
+_WRONG_SCALE = (
+    "was saved by a release that calibrated or cut a bag's mean on the wrong scale. It predicts as "
+    "it did then, which may be far off. Run the study and `rlr fit` again."
+)
 
 
 class Model:
@@ -53,7 +57,7 @@ class Model:
     def load(cls, path: str | PathLike[str], *, trust: bool = False) -> "Model":
         """Open a saved model. It runs no code from the file unless `trust` is set."""
         card, payload, predictor = read_model(user_path(path), trust)
-        with own_code(card, payload):
+        with importable_modules(card, payload):
             if not _answers_as_saved(card, predictor):
                 raise InputError(
                     f"{path}: here it does not predict as it did when saved. {refit_remedy(card)}"
@@ -73,11 +77,11 @@ class Model:
         schema, spec = self._card.columns, _reading(options)
         is_file = isinstance(rows, str | PathLike)
         table = open_rows(user_path(rows) if is_file else rows, schema, spec)
-        wanted = {
-            table.position("keep", name) for name in ([keep] if isinstance(keep, str) else keep)
-        }
+        keep = [keep] if isinstance(keep, str) else keep
+        wanted = {table.position("keep", name) for name in keep}
         new = read_rows(table, schema, spec)
-        for message in (*table.notes, *new.warnings, *self._known_faults()):
+        faults = [f"{self.name} {_WRONG_SCALE}"] if self._predictor.mixes_scales else []
+        for message in (*table.notes, *new.warnings, *faults):
             warnings.warn(message, stacklevel=2)
         copied = {
             column.name: rows.iloc[:, at].array
@@ -89,20 +93,17 @@ class Model:
         outputs = self._outputs(new.X, table.origin)
         if new.doubts is not None:
             outputs["warning"] = new.doubts
-        copied = {f"input_{name}" if name in outputs else name: own for name, own in copied.items()}
-        return pd.DataFrame(
-            copied | outputs, index=rows.index if isinstance(rows, pd.DataFrame) else None
-        )
+        copied = {f"input_{name}" if name in outputs else name: copied[name] for name in copied}
+        index = rows.index if isinstance(rows, pd.DataFrame) else None
+        return pd.DataFrame(copied | outputs, index=index)
 
     def _outputs(self, X: pd.DataFrame, origin: str) -> dict[str, Any]:
         if not len(X):
             raise InputError(f"{origin}: there are no rows of data. Check the file.")
+        chunks = (X[at : at + _ROWS_AT_ONCE] for at in range(0, len(X), _ROWS_AT_ONCE))
         try:
-            with own_code(self._card, self._payload):
-                starts = range(0, len(X), _ROWS_AT_ONCE)
-                found = concatenated(
-                    [self._predictor.predict(X[at : at + _ROWS_AT_ONCE]) for at in starts]
-                )
+            with importable_modules(self._card, self._payload):
+                found = concatenated(list(map(self._predictor.predict, chunks)))
         except Exception as error:
             failure = Failure.of(error)
             raise InputError(
@@ -113,19 +114,9 @@ class Model:
             return {"prediction": found.predicted} | further
         outputs = {"prediction": _typed(classes, self._card.columns.label_type)[found.predicted]}
         if found.probabilities is not None:
-            outputs |= {
-                f"probability_{label}": own
-                for label, own in zip(classes, found.probabilities.T, strict=True)
-            }
+            names = [f"probability_{label}" for label in classes]
+            outputs |= zip(names, found.probabilities.T, strict=True)
         return outputs | further
-
-    def _known_faults(self) -> Iterator[str]:
-        if self._predictor.mixes_scales:
-            yield (
-                f"{self.name} was saved by a release that calibrated or cut a bag's mean on the "
-                "wrong scale. It predicts as it did then, which may be far off. Run the study and "
-                "`rlr fit` again."
-            )
 
     def __repr__(self) -> str:
         card = self._card
@@ -135,7 +126,7 @@ class Model:
 
 
 def probe(predictor: Predictor, schema: Schema, matrix: Array) -> Prediction:
-    """Return all that the predictor says of rows given as numbers and categories' positions."""
+    """Predict a card's probe rows, in which a category is given by its code."""
     X = pd.DataFrame(
         {
             feature.name: values
@@ -151,7 +142,7 @@ def probe(predictor: Predictor, schema: Schema, matrix: Array) -> Prediction:
 
 
 def _answers_as_saved(card: Card, predictor: Predictor) -> bool:
-    """Compare the threshold, and every output for the card's rows, the final labels among them."""
+    """Compare the threshold, and every output for the probe rows, with those on the card."""
     try:
         found = probe(predictor, card.columns, np.array(card.probe_rows))
         pairs = [(found.outputs[name], saved) for name, saved in card.probe_answers.items()]
@@ -167,7 +158,7 @@ def _answers_as_saved(card: Card, predictor: Predictor) -> bool:
 
 
 def _typed(classes: tuple[str, ...], label_type: str | None) -> Any:
-    """Return the labels as numbers or booleans, if the table held them so or nothing is lost."""
+    """Return the labels as numbers or booleans, if the table held them so or that is lossless."""
     if label_type == "text":
         return np.array(classes, dtype=object)
     if all(re.fullmatch(r"0|-?[1-9][0-9]{0,17}", label) for label in classes):

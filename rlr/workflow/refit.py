@@ -39,18 +39,19 @@ _PROBE_ROWS = 32
 
 
 def refit(run: Run, model: str | None, dataset: str | None, options: Options) -> Model:
-    dataset = _dataset_name(run, dataset)
+    dataset = _pick(dataset, list(run.manifest.datasets), "dataset", run)
     scores = _scores(run, dataset)
-    column = _model_name(run, dataset, scores, model)
+    column = (
+        _best(run, dataset, scores) if model is None else _pick(model, scores.index, "model", run)
+    )
     record = run.manifest.models[column]
     plan = PLANS.get(run)
     if plan is None or record.learner not in plan.study.learners:
         plan = plan_again(run, dataset, record.learner)
     task = _task(plan, dataset, record.learner, record.regime)
-    with plan.config.code.importable():
-        if fault := too_many_rows(
-            task.study, factory_of(task.learner.model), task.dataset, task.train
-        ):
+    data, code = task.dataset, plan.config.code
+    with code.importable():
+        if fault := too_many_rows(task.study, factory_of(task.learner.model), data, task.train):
             raise InputError(f"{run.folder}: {column} cannot be fitted on all rows: {fault}")
         outcome, choice = _tuned(plan, task, record.regime or "tuned", options)
         try:
@@ -62,17 +63,14 @@ def refit(run: Run, model: str | None, dataset: str | None, options: Options) ->
                 f"{column} failed on all rows: {failure.error}\n{failure.traceback}".rstrip()
             ) from error
         payload = encode(predictor)
-        data, folder = task.dataset, plan.config.code.folder
-        # Each column is drawn apart, so that the file holds no row of the data.
-        probes = np.array(
-            [
-                np.random.default_rng(at).choice(own, _PROBE_ROWS)
-                for at, own in enumerate(data.matrix()[task.train].T)
-            ]
-        ).T
+        # Each column is sampled on its own, so that the file holds no row of the data.
+        columns = enumerate(data.matrix()[task.train].T)
+        probes = np.array([np.random.default_rng(at).choice(x, _PROBE_ROWS) for at, x in columns]).T
         answer = probe(predictor, data.schema, probes)
-    own_code = collect(folder, import_paths(task.learner)).modules if holds_code(payload) else {}
-    libraries = versions(libraries_of(task.learner, folder))
+    modules = (
+        collect(code.folder, import_paths(task.learner)).modules if holds_code(payload) else {}
+    )
+    libraries = versions(libraries_of(task.learner, code.folder))
     card = Card(
         name=column,
         dataset=dataset,
@@ -88,29 +86,23 @@ def refit(run: Run, model: str | None, dataset: str | None, options: Options) ->
         probe_answers={name: values.tolist() for name, values in answer.outputs.items()},
         modules={
             name: (Path(file).name, source.decode("latin-1"))
-            for name, (file, source) in own_code.items()
+            for name, (file, source) in modules.items()
         },
     )
     return Model(card, payload, predictor)
 
 
 def _pick(name: str | None, known: Collection[str], noun: str, run: Run) -> str:
-    found = [one for one in known if one == name] or [
-        one for one in known if one.casefold() == str(name).casefold()
-    ]
-    if len(found) != 1:
-        cause = (
-            f"the study has several {noun}s."
-            if name is None
-            else f'no {noun} is named "{name}".{did_you_mean(name, known)}'
-        )
-        raise InputError(f"{run.folder}: {cause} Give --{noun} one of: {', '.join(known)}.")
-    return found[0]
-
-
-def _dataset_name(run: Run, name: str | None) -> str:
-    names = list(run.manifest.datasets)
-    return names[0] if name is None and len(names) == 1 else _pick(name, names, "dataset", run)
+    """Find a dataset or model: the only one, or by its name, its tuned regime's, or in any case."""
+    for exact in (name, f"{name} (tuned)") if name else ():
+        if exact in known:
+            return exact
+    found = [other for other in known if name is None or other.casefold() == str(name).casefold()]
+    if len(found) == 1:
+        return found[0]
+    cause = f'no {noun} is named "{name}".{did_you_mean(name, known)}'
+    cause = f"the study has several {noun}s." if name is None else cause
+    raise InputError(f"{run.folder}: {cause} Give --{noun} one of: {', '.join(known)}.")
 
 
 def _scores(run: Run, dataset: str) -> Any:
@@ -121,13 +113,9 @@ def _scores(run: Run, dataset: str) -> Any:
     return pd.DataFrame({name: table.loc[dataset, ran] for name, table in tables.items()})
 
 
-def _model_name(run: Run, dataset: str, scores: Any, name: str | None) -> str:
-    if name is not None:
-        is_bare = name not in scores.index and f"{name} (tuned)" in scores.index
-        return _pick(f"{name} (tuned)" if is_bare else name, list(scores.index), "model", run)
-    metric = next(
-        m for m in run.manifest.tuning_metrics if m.name == run.manifest.datasets[dataset].rank_by
-    )
+def _best(run: Run, dataset: str, scores: Any) -> str:
+    rank_by = run.manifest.datasets[dataset].rank_by
+    metric = next(metric for metric in run.manifest.tuning_metrics if metric.name == rank_by)
     # As in the report, scores that differ by rounding alone tie, and the first wins.
     merit = (metric.sign * scores[metric.name]).dropna()
     if merit.empty:
@@ -139,7 +127,8 @@ def _model_name(run: Run, dataset: str, scores: Any, name: str | None) -> str:
 
 
 def _task(plan: Plan, dataset: str, learner: str, regime: str | None) -> Task:
-    data = next(one for one in plan.study.datasets if one.name == dataset)
+    """Return a task that trains on every row but those of weight 0 or of a test file."""
+    data = next(data for data in plan.study.datasets if data.name == dataset)
     resampling = plan.study.resampling
     resampling = on_all_rows(resampling) if resampling.tunes_on_test else resampling
     study = replace(plan.study, resampling=resampling, regimes=(regime,) if regime else ())
@@ -153,9 +142,6 @@ def _tuned(plan: Plan, task: Task, regime: str, options: Options) -> tuple[Outco
         [(_, outcome)] = scheduler.outcomes([task], tune)
     if choice := outcome.choices.get((regime, task.metrics[task.deciding()].name)):
         return outcome, choice
-    cause = (
-        outcome.failure.error
-        if outcome.failure
-        else next(iter(outcome.reasons.values()), "every candidate failed")
-    )
+    unscored = next(iter(outcome.reasons.values()), "every candidate failed")
+    cause = outcome.failure.error if outcome.failure else unscored
     raise InputError(f"{task.name} cannot be tuned on all rows: {cause}. Choose another --model.")

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 import psutil
 
-from rlr.core.fitting.estimators import path_of, plain, stops_early
+from rlr.core.fitting.estimators import is_estimator, path_of, plain, stops_early
 from rlr.core.fitting.mesh import extent
 from rlr.core.search import make_search
 from rlr.core.study import Study
@@ -27,12 +27,9 @@ def describe_models(study: Study) -> dict[str, ModelRecord]:
     records = {}
     for name, by_kind in study.learners.items():
         learner = next(iter(by_kind.values()))
-        own = (
-            plain(learner.model)["params"]
-            if hasattr(learner.model, "get_params") and not isinstance(learner.model, type)
-            else {}
-        )
-        params = with_aliases(own | plain(learner.params))
+        set_on_object = plain(learner.model)["params"] if is_estimator(learner.model) else {}
+        params = with_aliases(set_on_object | plain(learner.params))
+        fixed = {key: params[key] for key in params if key not in {*learner.grid, *learner.space}}
         preprocess = plain(learner.preprocess)
         is_ours = isinstance(preprocess, dict) and preprocess["model"].startswith("rlr.core.")
         regressors = [
@@ -41,11 +38,7 @@ def describe_models(study: Study) -> dict[str, ModelRecord]:
         for regime, column in study.columns(name).items():
             records[column] = ModelRecord(
                 model=with_aliases(path_of(learner.model)),
-                params={
-                    key: value
-                    for key, value in params.items()
-                    if key not in {*learner.grid, *learner.space}
-                },
+                params=fixed,
                 grid=with_aliases(plain(learner.grid)),
                 candidates=make_search(learner, 0).size,
                 learner=name,
@@ -64,12 +57,11 @@ def describe_models(study: Study) -> dict[str, ModelRecord]:
 
 def describe_dataset(study: Study, dataset: Dataset, warnings: Sequence[str]) -> DatasetRecord:
     facts, bounds, resampling = profile(dataset), extent(dataset), study.resampling
-    in_time = (
-        None
-        if dataset.times is None
-        else "folds in time, each tested on what follows its training rows"
-    )
-    own_splits = _named(resampling.outer) or (in_time and f"{resampling.folds} {in_time}")
+    splitting = _splitting(dataset, resampling.outer, resampling.folds)
+    if dataset.test_rows:
+        splitting = f"a separate test table of {dataset.test_rows:,} rows"
+    elif dataset.official_splits:
+        splitting = None
     return DatasetRecord(
         source=dataset.source,
         sha256=_checksum(dataset),
@@ -93,13 +85,8 @@ def describe_dataset(study: Study, dataset: Dataset, warnings: Sequence[str]) ->
         timed=dataset.times is not None,
         test_file=bool(dataset.test_rows),
         subgroups=list(dataset.subgroups),
-        splitting=f"a separate test table of {dataset.test_rows:,} rows"
-        if dataset.test_rows
-        else None
-        if dataset.official_splits
-        else own_splits,
-        inner_splitting=_named(resampling.inner)
-        or (in_time and f"{resampling.inner_folds} {in_time}"),
+        splitting=splitting,
+        inner_splitting=_splitting(dataset, resampling.inner, resampling.inner_folds),
         splits_sha256=splits_checksum(
             (s.repeat, s.fold, s.test) for s in study.splits[dataset.name]
         ),
@@ -119,11 +106,8 @@ def _checksum(dataset: Dataset) -> str:
     def summary(array: Any) -> Any:
         if array is None:
             return None
-        return [
-            array.dtype.str,
-            array.shape,
-            hashlib.sha256(np.ascontiguousarray(array).data).hexdigest(),
-        ]
+        checksum = hashlib.sha256(np.ascontiguousarray(array).data).hexdigest()
+        return [array.dtype.str, array.shape, checksum]
 
     is_number = [known is None for known in dataset.categories]
     parts = [*map(summary, (dataset.matrix(), dataset.y, dataset.groups)), is_number]
@@ -132,9 +116,11 @@ def _checksum(dataset: Dataset) -> str:
     return hashlib.sha256(json.dumps(parts).encode()).hexdigest()
 
 
-def _named(splitter: Any) -> str | None:
+def _splitting(dataset: Dataset, splitter: Any, folds: int) -> str | None:
+    """Say how rows are split, unless by the usual shuffled folds."""
     if splitter is None:
-        return None
+        in_time = f"{folds} folds in time, each tested on what follows its training rows"
+        return None if dataset.times is None else in_time
     if not hasattr(splitter, "split"):
         return f"{len(splitter)} given folds"
     text = " ".join(plain(splitter).split())

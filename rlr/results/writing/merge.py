@@ -1,107 +1,28 @@
 """Runs that were made apart, joined into the run that would have held them all."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from itertools import product
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
+from rlr.core.metrics import Metric
 from rlr.errors import InputError
-from rlr.results.manifest import (
-    FORMAT_VERSION,
-    DatasetRecord,
-    Manifest,
-    ModelRecord,
-    Part,
-    with_paths_from,
-)
+from rlr.results.manifest import FORMAT_VERSION, Manifest, ModelRecord, Part, with_paths_from
 from rlr.results.run import Run
 from rlr.results.schema import TABLES
-from rlr.results.writing.describe import splits_checksum
+from rlr.results.writing.joinable import with_splits
 from rlr.results.writing.writer import RunWriter, parquet_name
 
-# The tables with a row for each row of data, which a run of scores alone goes without.
+# The tables with a row for each row of data, which `scores_only` leaves empty.
 _BY_ROW = ("predictions", "splits", "subgroups", "boundaries", "points")
-_SAME_FACTS = (
-    "rows",
-    "target",
-    "classes",
-    "numeric_features",
-    "categorical_features",
-    "missing_cells",
-)
-
-
-def check_joinable(first: Manifest, first_place: str, other: Run, other_place: str) -> None:
-    """Refuse runs whose scores cannot be compared, and name what differs."""
-
-    def refuse(
-        what: str, mine: Any, theirs: Any, remedy: str = "Run both with the same"
-    ) -> InputError:
-        return InputError(
-            f"{what} is {mine} in {first_place} and {theirs} in {other_place}. {remedy}."
-        )
-
-    second = other.manifest
-    shared = [name for name in first.datasets if name in second.datasets]
-    for name in shared:
-        mine, theirs = first.datasets[name], second.datasets[name]
-        if mine.sha256 != theirs.sha256:
-            remedy = "The data differ: use the same table and options, or name them apart"
-            for fact in _SAME_FACTS:
-                if (a := getattr(mine, fact)) != (b := getattr(theirs, fact)) and "" not in (a, b):
-                    raise refuse(f'dataset "{name}": {fact.replace("_", " ")}', a, b, remedy)
-            raise refuse(
-                f'dataset "{name}": the checksum of its values',
-                mine.sha256[:8],
-                theirs.sha256[:8],
-                remedy,
-            )
-    for key in ("protocol", "bagging"):
-        if first.config[key] != second.config[key]:
-            raise refuse(key, first.config[key], second.config[key])
-    for key in first.config["cv"] | second.config["cv"]:
-        if (a := first.config["cv"].get(key)) != (b := second.config["cv"].get(key)):
-            raise refuse(f"cv.{key}", a, b, "The splits differ: run both with the same")
-    for name in shared:
-        mine, theirs = first.datasets[name], with_splits(other, name)
-        if mine.splits_sha256 != theirs.splits_sha256:
-            sums = mine.splits_sha256[:8], theirs.splits_sha256[:8]
-            raise refuse(
-                f'dataset "{name}": the checksum of its splits', *sums, "Use the same splits"
-            )
-        if mine.tuned_by != theirs.tuned_by:
-            raise refuse(f'dataset "{name}": select_by', mine.tuned_by, theirs.tuned_by)
-    names = [[metric.name for metric in manifest.metrics] for manifest in (first, second)]
-    if not set(first.metrics) & set(second.metrics):
-        raise refuse(
-            "metrics", *map(", ".join, names), "Give them one in common: that refits little"
-        )  # type: ignore[call-arg]
-    their_learners = {record.learner for record in second.models.values()}
-    for name, record in first.models.items():
-        # One entry has another record in a run that has only the other kind of target.
-        entries = [manifest.recipe["models"].get(record.learner) for manifest in (first, second)]
-        is_same = second.models.get(name) == record or (
-            name in second.models and entries[0] == entries[1]
-        )
-        if record.learner in their_learners and not is_same:
-            raise InputError(
-                f'the model "{record.learner}" has other settings in {first_place} than in '
-                f"{other_place}. Rename one."
-            )
-
-
-def with_splits(run: Run, name: str) -> DatasetRecord:
-    """Return a dataset's record with the checksum of its splits, which format 1 lacks."""
-    record = run.manifest.datasets[name]
-    if record.splits_sha256:
-        return record
-    folds = run.splits[run.splits["dataset"] == name].groupby(["repeat", "fold"])["row"]
-    checksum = splits_checksum((*key, rows.to_numpy()) for key, rows in folds)
-    return record.model_copy(update={"splits_sha256": checksum})
+# A dataset and a learner, or None for the rows that depend on no learner, such as the splits.
+_Cell = tuple[str, str | None]
 
 
 def merge(
@@ -110,26 +31,16 @@ def merge(
     """Write the joined run. With `lead`, it has that one's name, settings and datasets."""
     manifest = _joined_manifest(runs, lead)
     owners = _owners(runs, manifest.datasets)
-    manifest = manifest.model_copy(update={"parts": _parts(runs, owners)})
+    manifest = manifest.model_copy(update={"parts": _parts(owners)})
     with RunWriter(folder, manifest) as writer:
-        for table in TABLES:
-            if scores_only and table in _BY_ROW:
-                continue
-            parts = (
-                _kept(rows, at, owners, manifest)
-                for at, run in enumerate(runs)
-                for rows in run.chunks(table)
-            )
-            for rows in (
-                parts if table == "predictions" else [_in_order(pd.concat(parts), manifest)]
-            ):
+        for table in (table for table in TABLES if not (scores_only and table in _BY_ROW)):
+            chunks = _owned_rows(runs, table, owners, manifest)
+            # Predictions may not fit in memory, so they are not sorted.
+            for rows in chunks if table == "predictions" else [_in_order(chunks, manifest)]:
                 writer.add_rows(table, rows)
         for dataset in () if scores_only else manifest.datasets:
-            for at, run in enumerate(runs):
-                learners = [
-                    key[1] for key, owner in owners.items() if owner == at and key[0] == dataset
-                ]
-                for predictions in _candidate_predictions(run, dataset, learners):
+            for run in runs:
+                for predictions in _candidate_predictions(run, dataset, owners):
                     writer.add_candidates(dataset, predictions)
         writer.commit()
 
@@ -137,26 +48,11 @@ def merge(
 def _joined_manifest(runs: Sequence[Run], lead: Manifest | None) -> Manifest:
     manifests = [run.manifest for run in runs]
     first = lead or manifests[0]
-    datasets = dict(lead.datasets) if lead else {}
-    for run in () if lead else runs:
-        datasets |= {
-            name: with_splits(run, name) for name in run.manifest.datasets if name not in datasets
-        }
-
-    def in_all(metrics: Sequence[Any]) -> tuple[Any, ...]:
-        """Keep the metrics that every run has, wherever they apply."""
-        return tuple(
-            metric
-            for metric in dict.fromkeys(metrics)
-            if all(
-                metric in one.tuning_metrics
-                or not any(metric.applies_to(record.kind) for record in one.datasets.values())
-                for one in manifests
-            )
-        )
-
-    metrics = in_all([metric for one in (first, *manifests) for metric in one.metrics])
-    tuning = in_all([*metrics, *(metric for one in manifests for metric in one.tuning_metrics)])
+    datasets: dict[str, Any] = {}
+    for manifest in [lead] if lead else map(with_splits, runs):
+        datasets |= {name: datasets.get(name, record) for name, record in manifest.datasets.items()}
+    metrics = _shared((metric for run in (first, *manifests) for metric in run.metrics), manifests)
+    tuning = _shared([*metrics, *(m for run in manifests for m in run.tuning_metrics)], manifests)
     for name, record in datasets.items():
         usable = [metric.name for metric in tuning if metric.applies_to(record.kind)]
         if not usable:
@@ -165,116 +61,113 @@ def _joined_manifest(runs: Sequence[Run], lead: Manifest | None) -> Manifest:
             datasets[name] = record.model_copy(update={"rank_by": usable[0]})
     config = first.config | {
         "metrics": [metric.name for metric in metrics if metric.name != "auc_scores"],
-        "optimism": all(one.config["optimism"] for one in manifests),
-        "regimes": list(
-            dict.fromkeys(regime for one in manifests for regime in one.config["regimes"])
-        ),
+        "optimism": all(run.config["optimism"] for run in manifests),
+        "regimes": _distinct(regime for run in manifests for regime in run.config["regimes"]),
     }
     if lead:
         config["own"] = list(lead.models)
     else:
         entries = list(first.config["datasets"])
         for name in [name for name in datasets if name not in first.datasets]:
-            giver = next(one for one in manifests if name in one.datasets)
-            home = Path(giver.home if giver.home != first.home else "")
-            entries += [with_paths_from(home, entry) for entry in giver.entries_of(name)]
-        config["datasets"] = [
-            entry for at, entry in enumerate(entries) if entry not in entries[:at]
-        ]
+            source = next(run for run in manifests if name in run.datasets)
+            home = Path(source.home if source.home != first.home else "")
+            entries += [with_paths_from(home, entry) for entry in source.entries_of(name)]
+        config["datasets"] = _distinct(entries)
     models: dict[str, ModelRecord] = {}
-    for name, model in (pair for one in manifests for pair in one.models.items()):
+    for name, model in (pair for run in manifests for pair in run.models.items()):
+        # One run may know only an entry's classifier, and another only its regressor.
         earlier = models.get(name, model)
         classifier = model if earlier.model == earlier.regressor else earlier
-        models[name] = classifier.model_copy(
-            update={"regressor": earlier.regressor or model.regressor}
-        )
+        regressor = earlier.regressor or model.regressor
+        models[name] = classifier.model_copy(update={"regressor": regressor})
+    recipes = {k: v for run in manifests for k, v in run.recipe.get("models", {}).items()}
     return first.model_copy(
         update={
             "format_version": FORMAT_VERSION,
             "config": config,
             "datasets": datasets,
             "models": models,
-            "published": list(
-                dict.fromkeys(figure for one in manifests for figure in one.published)
-            ),
-            "recipe": first.recipe
-            | {
-                "models": {
-                    k: v for one in manifests for k, v in one.recipe.get("models", {}).items()
-                }
-            },
+            "published": list(dict.fromkeys(cell for run in manifests for cell in run.published)),
+            "recipe": first.recipe | {"models": recipes},
             "metrics": metrics,
             "tuning_metrics": tuning,
-            "joined": [one.name for one in manifests if one.files is not first.files],
+            "joined": [run.name for run in manifests if run is not first],
         }
     )
 
 
-def _owners(runs: Sequence[Run], datasets: Collection[str]) -> dict[tuple[str, str | None], int]:
-    """Tell which run supplies each dataset and learner, and each dataset's own rows: the first."""
-    owners: dict[tuple[str, str | None], int] = {}
-    for at, run in enumerate(runs):
-        for dataset, learner in (
-            run.tasks[["dataset", "model"]].drop_duplicates().itertuples(index=False)
-        ):
-            if dataset in datasets:
-                owners.setdefault((dataset, learner), at)
-        for dataset in set(run.splits["dataset"]) & set(datasets):
-            owners.setdefault((dataset, None), at)
-    for at, run in enumerate(runs):
-        for dataset in set(run.manifest.datasets) & set(datasets):
-            owners.setdefault((dataset, None), at)
-    return owners
+def _distinct(items: Iterable[Any]) -> list[Any]:
+    """Drop repeats from items that may not be hashable."""
+    listed = list(items)
+    return [item for at, item in enumerate(listed) if item not in listed[:at]]
 
 
-def _parts(runs: Sequence[Run], owners: dict[tuple[str, str | None], int]) -> list[Part]:
+def _shared(metrics: Iterable[Metric], manifests: Sequence[Manifest]) -> tuple[Metric, ...]:
+    """Keep the metrics that no run lacks, unless they apply to none of its datasets."""
+    return tuple(
+        metric
+        for metric in dict.fromkeys(metrics)
+        if all(
+            metric in manifest.tuning_metrics
+            or not any(metric.applies_to(record.kind) for record in manifest.datasets.values())
+            for manifest in manifests
+        )
+    )
+
+
+def _owners(runs: Sequence[Run], datasets: Collection[str]) -> dict[_Cell, Run]:
+    """Return the run that supplies each cell: the first that has it."""
+    owners: dict[_Cell, Run] = {}
+    for run in runs:
+        tasks = zip(run.tasks["dataset"], run.tasks["model"], strict=True)
+        for cell in [*tasks, *((dataset, None) for dataset in run.splits["dataset"].unique())]:
+            owners.setdefault(cell, run)
+    # A run of scores alone has no splits, so it supplies a dataset only if no other run does.
+    for run in runs:
+        for dataset in run.manifest.datasets:
+            owners.setdefault((dataset, None), run)
+    return {cell: run for cell, run in owners.items() if cell[0] in datasets}
+
+
+def _parts(owners: dict[_Cell, Run]) -> list[Part]:
     parts: dict[str, Part] = {}
-    for (dataset, learner), at in owners.items():
+    for (dataset, learner), run in owners.items():
         if learner is not None:
-            own = runs[at].manifest.as_run_for(dataset, learner)
-            part = Part(home=own.home, config=own.config, recipe=own.recipe, learners={})
+            source = run.manifest.as_run_for(dataset, learner)
+            part = Part(home=source.home, config=source.config, recipe=source.recipe, learners={})
             parts.setdefault(repr(part), part).learners.setdefault(dataset, []).append(learner)
     return list(parts.values())
 
 
-def _learners(rows: pd.DataFrame, manifest: Manifest) -> list[Any]:
-    by_column = {name: record.learner for name, record in manifest.models.items()}
-    return (
-        [by_column.get(name, name) for name in rows["model"]]
-        if "model" in rows
-        else [None] * len(rows)
-    )
+def _cells(rows: pd.DataFrame, manifest: Manifest) -> list[_Cell]:
+    learners: dict[Any, str] = {name: record.learner for name, record in manifest.models.items()}
+    pairs = zip(rows["dataset"], rows.get("model", [None] * len(rows)), strict=True)
+    return [(dataset, learners.get(model, model)) for dataset, model in pairs]
 
 
-def _kept(rows: pd.DataFrame, at: int, owners: dict[Any, int], manifest: Manifest) -> pd.DataFrame:
-    rows = rows.loc[
-        [
-            owners.get(cell) == at
-            for cell in zip(rows["dataset"], _learners(rows, manifest), strict=True)
-        ]
-    ]
-    if "metric" in rows:
-        return rows[rows["metric"].isin([metric.name for metric in manifest.tuning_metrics])]
-    return rows
+def _owned_rows(
+    runs: Sequence[Run], table: str, owners: dict[_Cell, Run], manifest: Manifest
+) -> Iterator[pd.DataFrame]:
+    metrics = [metric.name for metric in manifest.tuning_metrics]
+    for run in runs:
+        for chunk in run.chunks(table):
+            rows = chunk.loc[[owners.get(cell) is run for cell in _cells(chunk, manifest)]]
+            yield rows[rows["metric"].isin(metrics)] if "metric" in rows else rows
 
 
-def _in_order(rows: pd.DataFrame, manifest: Manifest) -> pd.DataFrame:
+def _in_order(chunks: Iterable[pd.DataFrame], manifest: Manifest) -> pd.DataFrame:
     """Sort by dataset and learner, as one run would have written them."""
     learners = dict.fromkeys([None, *(record.learner for record in manifest.models.values())])
-    ranks = [{name: at for at, name in enumerate(names)} for names in (manifest.datasets, learners)]
-    keys = [
-        (ranks[0][d], ranks[1][m])
-        for d, m in zip(rows["dataset"], _learners(rows, manifest), strict=True)
-    ]
-    return rows.iloc[sorted(range(len(keys)), key=keys.__getitem__)]
+    ranks = {cell: at for at, cell in enumerate(product(manifest.datasets, learners))}
+    rows = pd.concat(chunks)
+    return rows.iloc[np.argsort([ranks[cell] for cell in _cells(rows, manifest)], kind="stable")]
 
 
-def _candidate_predictions(run: Run, dataset: str, learners: list[Any]) -> Iterator[pa.Table]:
+def _candidate_predictions(run: Run, dataset: str, owners: dict[_Cell, Run]) -> Iterator[pa.Table]:
     name = parquet_name(run.manifest, dataset) if dataset in run.manifest.datasets else ""
     if name in run.manifest.files and (run.folder / name).exists():
+        owned = [cell[1] for cell, owner in owners.items() if owner is run and cell[0] == dataset]
+        learners = pa.array(owned, pa.string())
         with pq.ParquetFile(run.checked(name)) as file:
             for batch in file.iter_batches():
-                wanted = pc.is_in(
-                    batch["model"], pa.array(list(filter(None, learners)), pa.string())
-                )
-                yield pa.Table.from_batches([batch.filter(wanted)])
+                yield pa.Table.from_batches([batch.filter(pc.is_in(batch["model"], learners))])

@@ -1,7 +1,8 @@
 """Outcomes to the rows of a run's tables."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -17,7 +18,7 @@ from rlr.core.outputs import further_outputs
 from rlr.core.prediction import Prediction, averaged
 from rlr.core.study import Study, Task
 from rlr.data.dataset import Dataset, Rows
-from rlr.results.schema import Block, per_class
+from rlr.results.schema import per_class
 from rlr.results.tags import with_aliases
 from rlr.results.writing.writer import RunWriter
 
@@ -25,51 +26,43 @@ _MOST_POINTS = 1000
 _MOST_NUMBERED_GROUPS = 10
 
 
+# Adds rows to a table, given by column. It already knows their dataset, model and fold.
+_Add = Callable[..., None]
+
+
 def write_datasets(writer: RunWriter, study: Study) -> None:
     """Write what depends on no model."""
     for dataset in study.datasets:
+        add = partial(writer.add, dataset=dataset.name)
         for split in study.splits[dataset.name]:
-            place = {"dataset": dataset.name, "repeat": split.repeat, "fold": split.fold}
-            writer.add(
-                "splits",
-                place
-                | {
-                    "row": split.test,
-                    "group": -1 if dataset.groups is None else dataset.groups[split.test],
-                },
+            test, add_fold = split.test, partial(add, repeat=split.repeat, fold=split.fold)
+            add_fold(
+                "splits", row=test, group=-1 if dataset.groups is None else dataset.groups[test]
             )
-            guess = _trivial(dataset, split.training_rows(len(dataset.y)), len(split.test))
-            y, weights = dataset.y[split.test], dataset.weights_at(split.test)
+            guess = _trivial(dataset, split.training_rows(len(dataset.y)), len(test))
+            y, weights = dataset.y[test], dataset.weights_at(test)
             for metric in study.metrics_of(dataset):
-                value = metric.measure(y, guess, weights, len(dataset.classes))[0]
-                writer.add("trivial", place | {"metric": metric.name, "value": value})
+                value, _ = metric.measure(y, guess, weights, len(dataset.classes))
+                add_fold("trivial", metric=metric.name, value=value)
         for column, values in dataset.subgroups.items():
-            block = {
-                "row": np.arange(len(values)),
-                "column": column,
-                "value": _named_groups(values),
-            }
-            writer.add("subgroups", {"dataset": dataset.name, **block})
+            add("subgroups", row=np.arange(len(values)), column=column, value=_named_groups(values))
         if extent(dataset) is not None:
             rows = np.sort(np.random.default_rng(0).permutation(dataset.counted)[:_MOST_POINTS])
             x, y = dataset.matrix()[rows].T
-            writer.add(
-                "points", {"dataset": dataset.name, "x": x, "y": y, "class": dataset.y[rows]}
-            )
+            add("points", x=x, y=y, **{"class": dataset.y[rows]})
 
 
 def write_task(writer: RunWriter, task: Task, outcome: Outcome) -> None:
-    split = task.split
-    place = {
-        "dataset": task.dataset.name,
-        "model": task.name,
-        "repeat": split.repeat,
-        "fold": split.fold,
-    }
-    for table, block in (_task_blocks if task.size is None else _curve_blocks)(task, outcome):
-        writer.add(table, {**place, **block})
-    if task.size is None and not outcome.failure:
-        writer.add_candidates(task.dataset.name, _every_prediction(task, outcome))
+    dataset, split = task.dataset.name, task.split
+    add = partial(
+        writer.add, dataset=dataset, model=task.name, repeat=split.repeat, fold=split.fold
+    )
+    if task.size is not None:
+        _add_curve_point(add, task, outcome)
+        return
+    _add_task(add, task, outcome)
+    if not outcome.failure:
+        writer.add_candidates(dataset, _every_prediction(task, outcome))
 
 
 def _named_groups(values: Any) -> Any:
@@ -91,96 +84,81 @@ def _trivial(dataset: Dataset, train: Rows, count: int) -> Prediction:
     return Prediction({name: np.repeat([value], count, axis=0) for name, value in answer.items()})
 
 
-def _curve_blocks(task: Task, outcome: Outcome) -> Iterator[tuple[str, Block]]:
+def _add_curve_point(add: _Add, task: Task, outcome: Outcome) -> None:
     regime = task.study.leading_regime(task.name)
     for metric in task.metrics:
-        block: dict[str, Any] = {"size": task.size, "metric": metric.name}
+        value = np.nan
         if not outcome.failure and (choice := outcome.choices.get((regime, metric.name))):
-            block["value"] = task.measure(
+            value, _ = task.measure(
                 task.split.test, final_prediction(task, outcome, choice), metric
-            )[0]
-        yield "curves", block
+            )
+        add("curves", size=task.size, metric=metric.name, value=value)
 
 
-def _task_blocks(task: Task, outcome: Outcome) -> Iterator[tuple[str, Block]]:
+def _add_task(add: _Add, task: Task, outcome: Outcome) -> None:
     failure = outcome.failure or next(iter(outcome.errors.values()), None)
-    yield (
+    add(
         "tasks",
-        {
-            "status": outcome.failure.status if outcome.failure else "partial" if failure else "ok",
-            "error": failure.error if failure else "",
-            "warnings": json.dumps(dict(sorted(outcome.warnings.items())), ensure_ascii=False),
-            "seconds": outcome.seconds,
-            "reused": outcome.reused,
-            "traceback": failure.traceback if failure else "",
-            "out_of_budget": outcome.out_of_budget,
-        },
+        status=outcome.failure.status if outcome.failure else "partial" if failure else "ok",
+        error=failure.error if failure else "",
+        warnings=json.dumps(dict(sorted(outcome.warnings.items())), ensure_ascii=False),
+        seconds=outcome.seconds,
+        reused=outcome.reused,
+        traceback=failure.traceback if failure else "",
+        out_of_budget=outcome.out_of_budget,
     )
     params = [
         json.dumps(with_aliases(plain(candidate)), ensure_ascii=False)
         for candidate in outcome.candidates
     ]
-    inner, test = (
-        outcome.table(s, len(task.metrics)) for s in (outcome.inner_scores, outcome.test_scores)
-    )
+    inner = outcome.table(outcome.inner_scores, len(task.metrics))
+    test = outcome.table(outcome.test_scores, len(task.metrics))
     errors = [outcome.errors[at].error if at in outcome.errors else "" for at in range(len(params))]
+    candidates = {"candidate": np.arange(len(params)), "params": params, "error": errors}
     for at, metric in enumerate([] if outcome.failure else task.metrics):
-        block = {"candidate": np.arange(len(params)), "params": params, "metric": metric.name}
-        yield (
-            "candidates",
-            block | {"inner_score": inner[:, at], "test_score": test[:, at], "error": errors},
-        )
-    labels = [*task.dataset.classes, ""]
+        scores = {"inner_score": inner[:, at], "test_score": test[:, at]}
+        add("candidates", metric=metric.name, **candidates, **scores)
+    labels, columns = [*task.dataset.classes, ""], task.study.columns(task.name)
     for found in outcome.explanation:
-        column = task.study.columns(task.name)[task.study.leading_regime(task.name)]
-        yield "explanations", found._asdict() | {"model": column, "class": labels[found.position]}
-    for regime, column in task.study.columns(task.name).items():
-        for table, block in _reported_blocks(task, outcome, regime, params):
-            yield table, {"model": column, **block}
+        column = columns[task.study.leading_regime(task.name)]
+        add("explanations", **found._asdict() | {"model": column, "class": labels[found.position]})
+    for regime, column in columns.items():
+        _add_regime(partial(add, model=column), task, outcome, regime, params)
 
 
-def _reported_blocks(
-    task: Task, outcome: Outcome, regime: str, params: list[str]
-) -> Iterator[tuple[str, Any]]:
-    drawn = False
+def _add_regime(add: _Add, task: Task, outcome: Outcome, regime: str, params: list[str]) -> None:
+    test, is_drawn = task.split.test, False
     for metric in task.metrics:
-        fold = {"metric": metric.name, "n_train": len(task.train), "n_test": len(task.split.test)}
+        fold = {"metric": metric.name, "n_train": len(task.train), "n_test": len(test)}
         choice = {} if outcome.failure else outcome.choices.get((regime, metric.name))
         if not choice:
-            yield "folds", fold | {"reason": _why_nothing_was_chosen(task, outcome, regime, metric)}
+            add("folds", **fold, reason=_why_nothing_was_chosen(task, outcome, regime, metric))
             continue
         prediction = final_prediction(task, outcome, choice)
-        value, reason = task.measure(task.split.test, prediction, metric)
-        yield (
+        value, reason = task.measure(test, prediction, metric)
+        add(
             "folds",
-            fold
-            | {
-                "value": value,
-                "reason": reason,
-                "params": json.dumps({"ensemble": choice})
-                if regime == "ensembled"
-                else params[min(choice)],
-                "fit_seconds": prediction.seconds.fit,
-                "predict_seconds": prediction.seconds.predict,
-                "fit_cpu_seconds": _fit_cpu_seconds(task, outcome, regime, choice),
-                "predict_cpu_seconds": prediction.seconds.predict_cpu,
-                "threshold": prediction.threshold,
-            },
+            **fold,
+            value=value,
+            reason=reason,
+            params=json.dumps({"ensemble": choice})
+            if regime == "ensembled"
+            else params[min(choice)],
+            fit_seconds=prediction.seconds.fit,
+            predict_seconds=prediction.seconds.predict,
+            fit_cpu_seconds=_fit_cpu_seconds(task, outcome, regime, choice),
+            predict_cpu_seconds=prediction.seconds.predict_cpu,
+            threshold=prediction.threshold,
         )
-        yield (
-            "predictions",
-            {"metric": metric.name} | _held_out(task.dataset, task.split.test, prediction),
-        )
-        if prediction.mesh is not None and not drawn:
-            drawn = True
-            lines = [
-                " ".join(map(str, line)) for line in prediction.mesh.reshape(SIDE, SIDE).tolist()
-            ]
-            yield "boundaries", {"line": np.arange(SIDE), "classes": lines}
+        add("predictions", metric=metric.name, **_held_out(task.dataset, test, prediction))
+        if prediction.mesh is not None and not is_drawn:
+            is_drawn, mesh = True, prediction.mesh.reshape(SIDE, SIDE).tolist()
+            classes = [" ".join(map(str, line)) for line in mesh]
+            add("boundaries", line=np.arange(SIDE), classes=classes)
 
 
 def _fit_cpu_seconds(task: Task, outcome: Outcome, regime: str, choice: Choice) -> float:
-    """Return the time of every fit that this regime cannot do without."""
+    """Return the CPU time of the fits that this regime needs, its tuning included."""
     searched = () if regime == "default" else range(outcome.searched)
     if task.study.bagging:
         return sum(outcome.inner_cpu.get(at, 0.0) for at in searched or choice)
@@ -201,11 +179,9 @@ def _why_nothing_was_chosen(task: Task, outcome: Outcome, regime: str, metric: M
 
 
 def _by_class(stem: str, values: Any, classes: int) -> dict[str, Any]:
-    if values is None:
-        return {}
-    return dict(
-        zip(per_class(stem, classes), values.T[-1:] if classes == 2 else values.T, strict=True)
-    )
+    """Return a column for each class or, with two, the positive class's."""
+    names = per_class(stem, classes)
+    return {} if values is None else dict(zip(names, values.T[-len(names) :], strict=True))
 
 
 def _held_out(dataset: Dataset, rows: Rows, prediction: Prediction) -> dict[str, Any]:
@@ -214,32 +190,23 @@ def _held_out(dataset: Dataset, rows: Rows, prediction: Prediction) -> dict[str,
     if dataset.weights is not None:
         block["weight"] = dataset.weights[rows]
     if not (count := len(dataset.classes)):
-        label, predicted = (
-            list(map(repr, one.tolist())) for one in (dataset.y[rows], prediction.predicted)
-        )
-        return block | {
-            "label": label,
-            "predicted": predicted,
-            "score": prediction.predicted,
-            "score_kind": "number",
-        }
+        block["label"] = list(map(repr, dataset.y[rows].tolist()))
+        block["predicted"] = list(map(repr, prediction.predicted.tolist()))
+        return block | {"score": prediction.predicted, "score_kind": "number"}
     classes = np.array(dataset.classes, dtype=object)
     block |= {"label": classes[dataset.y[rows]], "predicted": classes[prediction.predicted]}
     if prediction.scores is not None:
         block["score_kind"] = "probability" if prediction.decisions is None else "decision"
-    return (
-        block
-        | _by_class("score", prediction.scores, count)
-        | _by_class("probability", prediction.probabilities, count)
-    )
+    block |= _by_class("score", prediction.scores, count)
+    return block | _by_class("probability", prediction.probabilities, count)
 
 
 def _every_prediction(task: Task, outcome: Outcome) -> pa.Table:
     """Return a row for each candidate's prediction of each validation or test row."""
     parts = [
         (at, fold, rows, prediction)
-        for at, own in outcome.validation.items()
-        for fold, (rows, prediction) in enumerate(zip(outcome.validation_rows, own, strict=True))
+        for at, inner in outcome.validation.items()
+        for fold, (rows, prediction) in enumerate(zip(outcome.validation_rows, inner, strict=True))
     ] + [
         (at, -1, task.split.test, averaged(bag, [1] * len(bag), len(task.dataset.classes)))
         for at, bag in sorted(outcome.test.items())
@@ -247,7 +214,7 @@ def _every_prediction(task: Task, outcome: Outcome) -> pa.Table:
     candidates, folds, row_sets, predictions = zip(*parts, strict=True)
     sizes, rows, dataset = list(map(len, row_sets)), np.concatenate(row_sets), task.dataset
     inner_folds = np.repeat(np.array(folds, dtype=np.int32), sizes)
-    predicted = np.concatenate([one.predicted for one in predictions])
+    predicted = np.concatenate([part.predicted for part in predictions])
     columns = {
         "model": pa.repeat(task.name, len(rows)),
         "repeat": np.full(len(rows), task.split.repeat, dtype=np.int32),
@@ -257,20 +224,20 @@ def _every_prediction(task: Task, outcome: Outcome) -> pa.Table:
         "row": rows.astype(np.int32),
     }
     for name in further_outputs(dataset.target_type.output):
-        values = [one.outputs.get(name, np.full(len(one.predicted), np.nan)) for one in predictions]
+        values = [
+            part.outputs.get(name, np.full(len(part.predicted), np.nan)) for part in predictions
+        ]
         columns[name] = pa.array(np.concatenate(values), from_pandas=True)
     if not (count := len(dataset.classes)):
         return pa.table(columns | {"label": dataset.y[rows], "predicted": predicted})
     classes = pa.array(dataset.classes)
     columns |= {"label": classes.take(dataset.y[rows]), "predicted": classes.take(predicted)}
-    for stem in ("decision", "probability"):
-        width = len(per_class(stem, count))
-        values = [
-            np.full((size, width), np.nan)
-            if (own := one.outputs.get(stem)) is None
-            else own[:, -width:]
-            for one, size in zip(predictions, sizes, strict=True)
-        ]
-        by_class = _by_class(stem, np.concatenate(values), count)
-        columns |= {name: pa.array(own, from_pandas=True) for name, own in by_class.items()}
+    for output in ("decision", "probability"):
+        by_part = [_by_class(output, part.outputs.get(output), count) for part in predictions]
+        for name in per_class(output, count):
+            values = [
+                found[name] if found else np.full(size, np.nan)
+                for found, size in zip(by_part, sizes, strict=True)
+            ]
+            columns[name] = pa.array(np.concatenate(values), from_pandas=True)
     return pa.table(columns)

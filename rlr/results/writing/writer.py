@@ -46,7 +46,8 @@ class RunWriter:
             self._parquet.close()
         shutil.rmtree(self._staging, ignore_errors=True)
 
-    def add(self, table: str, block: Block) -> None:
+    def add(self, table: str, /, **block: Any) -> None:
+        """Add rows by column: an array, or one value for all. A column left out is blank."""
         self._blocks[table].append(block)
         self._sizes[table] += block_size(block)
         if self._sizes[table] > _ROWS_HELD or len(self._blocks[table]) > _BLOCKS_HELD:
@@ -64,32 +65,26 @@ class RunWriter:
             repetitive = [field.name for field in predictions.schema if field.type != pa.float64()]
             self._parquet = pq.ParquetWriter(path, predictions.schema, use_dictionary=repetitive)
         self._candidates.append(predictions)
-        if (
-            sum(map(len, self._candidates)) > _ROWS_PER_GROUP
-            or len(self._candidates) > _BLOCKS_HELD
-        ):
+        rows = sum(map(len, self._candidates))
+        if rows > _ROWS_PER_GROUP or len(self._candidates) > _BLOCKS_HELD:
             self._flush_parquet()
 
     def commit(self) -> None:
         for table in TABLES:
             self._flush(table)
         self._close_parquet()
-        names = [
-            path.relative_to(self._staging).as_posix()
-            for path in sorted(self._staging.rglob("*.*"))
-        ]
-        files = {name: file_digest(self._staging / name) for name in names}
+        staged = sorted(self._staging.rglob("*.*"))
+        files = {path.relative_to(self._staging).as_posix(): file_digest(path) for path in staged}
         with contextlib.suppress(InputError):  # There may be no earlier run.
             earlier = Run(self._folder).manifest.files
             for stale in self._folder.glob("predictions/*.parquet"):
                 if f"predictions/{stale.name}" in earlier:
                     stale.unlink()
-        for name in names:
+        for name in files:
             (self._folder / name).parent.mkdir(exist_ok=True)
             (self._staging / name).replace(self._folder / name)
-        write_atomically(
-            self._folder / MANIFEST, self._manifest.model_copy(update={"files": files}).to_json()
-        )
+        manifest = self._manifest.model_copy(update={"files": files})
+        write_atomically(self._folder / MANIFEST, manifest.to_json())
 
     def _flush(self, table: str) -> None:
         if self._blocks[table]:

@@ -1,0 +1,79 @@
+"""A config's datasets, loaded and split into their outer folds."""
+
+import sys
+from pathlib import Path
+
+import numpy as np
+
+from rlr.config.problems import Problem
+from rlr.config.reading import Config
+from rlr.core.fitting.preprocessing import Encoder, make_preprocessor
+from rlr.core.resampling import TooFewOfAClass
+from rlr.core.search import make_search
+from rlr.data.dataset import Dataset, Split, with_numbers_for_classes
+from rlr.data.sources.load import load
+from rlr.errors import InputError
+
+MAX_TASKS = 200_000
+# A dataset, its outer folds, and the warnings about those.
+Loaded = tuple[Dataset, list[Split], list[str]]
+
+
+def load_datasets(config: Config) -> dict[str, Loaded]:
+    loaded: dict[str, Loaded] = {}
+    problems, left_out, settings = [], [], config.settings
+    per_dataset = settings.cv.repeats * len(config.models) * (1 + len(settings.sizes))
+    for position, spec in enumerate(settings.datasets):
+        try:
+            if settings.cv.folds * per_dataset * len(settings.datasets) > MAX_TASKS:
+                raise InputError(
+                    f"a study may have at most {MAX_TASKS:,} tasks. Use fewer repeats."
+                )
+            for dataset in load(spec, Path(config.code.folder)):
+                if dataset.name in loaded:
+                    raise InputError(f'two datasets are named "{dataset.name}". Give one a "name".')
+                try:
+                    loaded[dataset.name] = _split(config, dataset)
+                except InputError as error:
+                    if spec.openml_suite is None:
+                        raise
+                    left_out.append(f"Left a task of OpenML suite {spec.openml_suite} out. {error}")
+                    print(left_out[-1], file=sys.stderr)
+                    continue
+                _check_width(config, dataset)
+        except InputError as error:
+            problems.append(Problem(("datasets", position), str(error)))
+    if problems or not loaded:
+        raise config.origin.error(problems or [Problem(("datasets",), left_out[0])])
+    _, _, warnings = next(iter(loaded.values()))
+    warnings += left_out
+    return loaded
+
+
+def _split(config: Config, dataset: Dataset) -> Loaded:
+    """A numeric target that was taken for classes becomes regression if some class is too rare."""
+    resampling = config.resampling
+    learners = [variants[0].learner for variants in config.models.values()]
+    tunes = any(make_search(learner, 0).size > 1 for learner in learners)
+    adjusts = any(learner.adjusts(dataset.kind) for learner in learners)
+    has_inner = adjusts or config.settings.bagging or (tunes and not resampling.tunes_on_test)
+    numeric = with_numbers_for_classes(dataset)
+    folds = min(resampling.folds, getattr(resampling.outer, "n_splits", resampling.folds))
+    if numeric and np.bincount(dataset.y[dataset.counted]).min() < folds:
+        return _split(config, numeric)
+    try:
+        splits = resampling.outer_splits(dataset)
+        return dataset, splits, resampling.check(dataset, splits, has_inner)
+    except TooFewOfAClass:
+        # Splits in time, or the user's own, can leave even a common class out of a fold.
+        if numeric is None or resampling.outer is not None or dataset.times is not None:
+            raise
+        return _split(config, numeric)
+
+
+def _check_width(config: Config, dataset: Dataset) -> None:
+    """Refuse a table too wide to one-hot encode. In an OpenML task, only such models fail."""
+    for variants in () if dataset.official_splits else config.models.values():
+        encoder = make_preprocessor(variants[0].learner, 0)
+        if isinstance(encoder, Encoder) and (fault := encoder.too_wide(dataset.X)):
+            raise InputError(f"{dataset.source}: {fault}")

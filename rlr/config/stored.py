@@ -28,7 +28,7 @@ def settings_of(manifest: Manifest, dataset: str | None = None) -> dict[str, Any
 
 def entry_of(manifest: Manifest, learner: str, dataset: str) -> Any:
     """Return a model's entry. An estimator that was given as an object is named by its class."""
-    entry = manifest.recipe["models"][learner]
+    entry = _with_class_codes(manifest.recipe["models"][learner])
     if not isinstance(entry, dict):
         return entry
     model, regressor = entry["model"], entry.get("regressor")
@@ -41,3 +41,14 @@ def entry_of(manifest: Manifest, learner: str, dataset: str) -> Any:
     if is_description(entry["model"]):
         return entry | {"model": regressor, "regressor": None}
     return entry | {"regressor": None if is_description(regressor) else regressor}
+
+
+def _with_class_codes(value: Any, is_weights: bool = False) -> Any:
+    """Turn the keys of class weights back into integers, since JSON stores every key as text."""
+    if isinstance(value, list):
+        return [_with_class_codes(item, is_weights) for item in value]
+    if not isinstance(value, dict):
+        return value
+    if is_weights:
+        return {int(key) if str(key).isdecimal() else key: value[key] for key in value}
+    return {key: _with_class_codes(value[key], "class_weight" in str(key)) for key in value}

@@ -18,7 +18,7 @@ from rlr.files import slug
 from rlr.results.csv import read_chunks, to_csv
 from rlr.results.folder import claim
 from rlr.results.schema import columns_of
-from tests.studies import benchmark, fit, numbers_table
+from tests.studies import benchmark, fit, numbers_table, write_table
 
 STORED = Path(__file__).parent / "format-1"
 
@@ -150,4 +150,16 @@ def test_a_regressor_class_beside_a_classifier_object_is_fitted_from_the_folder(
     datasets = ["heart", {"path": tmp_path / "table.csv", "target": "y"}]
     results = benchmark(datasets, {"A": Learner(GaussianNB(), regressor=Lasso)}, cv=2)
     stored, live = (fit(run, dataset="table").predict(X) for run in (results.folder, results))
+    pd.testing.assert_frame_equal(stored, live)
+
+
+@pytest.mark.parametrize(
+    "setting",
+    [{"params": {"class_weight": {0: 1, 1: 9}}}, {"grid": {"class_weight": [{0: 9}, {1: 9}]}}],
+)
+def test_a_model_with_class_weights_is_fitted_from_the_folder_as_from_python(tmp_path, setting):
+    X = write_table(tmp_path / "table.csv").drop(columns="y")
+    dataset = {"path": tmp_path / "table.csv", "target": "y"}
+    results = benchmark([dataset], {"A": {"model": "logistic_l2", **setting}}, cv=2)
+    stored, live = (fit(run).predict(X) for run in (results.folder, results))
     pd.testing.assert_frame_equal(stored, live)

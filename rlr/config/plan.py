@@ -33,6 +33,9 @@ from rlr.results.writing.describe import describe_dataset, describe_models, hard
 from rlr.results.writing.joinable import check_joinable, with_splits
 from rlr.wording import listed
 
+# What a run stores in place of a list of (train, test) rows.
+_GIVEN_FOLDS = "given folds"
+
 
 @dataclass(frozen=True, eq=False)
 class Plan:
@@ -56,11 +59,11 @@ class Plan:
 def plan_again(run: Run, dataset: str, learner: str) -> Plan:
     """Set up one dataset and model of a stored run, from where that run found them."""
     manifest = run.manifest.as_run_for(dataset, learner)
+    remedy = "given from Python. Pass what rlr.benchmark returned to rlr.fit."
     if manifest.datasets[dataset].source == IN_MEMORY:
-        raise InputError(
-            f'{run.folder}: "{dataset}" was given from Python. Pass what rlr.benchmark '
-            "returned to rlr.fit."
-        )
+        raise InputError(f'{run.folder}: "{dataset}" was {remedy}')
+    if _GIVEN_FOLDS in manifest.config["cv"].values():
+        raise InputError(f"{run.folder}: its folds were {remedy}")
     values = settings_of(manifest, dataset)
     values["models"] = {learner: entry_of(manifest, learner, dataset)}
     try:
@@ -199,7 +202,7 @@ def _stored_settings(
         values["cv"]["inner"] = settings.cv.outer
     for key in ("outer", "inner"):
         if isinstance(values["cv"].get(key), list) or hasattr(values["cv"].get(key), "__next__"):
-            values["cv"][key] = "given folds"
+            values["cv"][key] = _GIVEN_FOLDS
     values["metrics"] = [metric.name for metric in metrics if metric.name != "auc_scores"]
     for key in ("select_by", "rank_by"):
         if isinstance(values.get(key), str):

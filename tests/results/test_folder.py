@@ -163,3 +163,9 @@ def test_a_model_with_class_weights_is_fitted_from_the_folder_as_from_python(tmp
     results = benchmark([dataset], {"A": {"model": "logistic_l2", **setting}}, cv=2)
     stored, live = (fit(run).predict(X) for run in (results.folder, results))
     pd.testing.assert_frame_equal(stored, live)
+
+
+def test_a_folder_whose_folds_were_lists_of_rows_says_how_to_fit_its_model():
+    results = benchmark("heart", "linear", cv=[(list(range(200)), list(range(200, 270)))])
+    with pytest.raises(InputError, match="its folds were given from Python"):
+        fit(results.folder)

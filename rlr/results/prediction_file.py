@@ -24,7 +24,7 @@ def write_predictions(path: Path, table: pd.DataFrame) -> None:
     if path.exists() and not path.is_file():  # Such as a pipe.
         path.write_bytes(content)
     else:
-        write_atomically(path, content)
+        write_atomically(path.resolve(), content)  # Resolved, so that a link stays a link.
 
 
 def is_parquet(path: Path | None) -> bool:

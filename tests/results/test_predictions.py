@@ -134,3 +134,12 @@ def test_predictions_to_which_true_labels_were_added_are_not_replaced(shop, tmp_
     (mine := tmp_path / "mine.csv").write_text(text := "id,prediction,label\n1,0,1\n")
     assert rlr_command("predict", path, tmp_path / "new.csv", "--out", mine)[0] == 2
     assert mine.read_text() == text
+
+
+def test_predictions_are_written_through_a_link(shop, tmp_path, rlr_command):
+    rows, _, path = shop
+    rows.to_csv(tmp_path / "new.csv", index=False)
+    (link := tmp_path / "latest.csv").symlink_to(tmp_path / "answers.csv")
+    assert rlr_command("predict", path, tmp_path / "new.csv", "--out", link)[0] == 0
+    assert link.is_symlink()
+    assert len(pd.read_csv(tmp_path / "answers.csv")) == len(rows)

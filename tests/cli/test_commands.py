@@ -1,4 +1,5 @@
 import json
+import re
 import shutil
 import subprocess
 import sys
@@ -29,6 +30,17 @@ def test_init_writes_a_valid_config_and_never_overwrites_one(rlr_command, tmp_pa
     (tmp_path / "study.yaml").write_text("mine")
     assert rlr_command("init")[0] == 2
     assert (tmp_path / "study.yaml").read_text() == "mine"
+
+
+def test_every_flag_for_a_table_is_a_key_of_a_dataset(rlr_command, capsys):
+    with pytest.raises(SystemExit):
+        rlr_command("check", "--help")
+    flags = set(re.findall(r"^  --([a-z-]+)", capsys.readouterr().out, re.M)) - {"data"}
+    schema = json.loads((ROOT / "configs" / "rlr.schema.json").read_text())
+    assert "target" in flags
+    assert {flag.replace("-", "_") for flag in flags} <= set(
+        schema["$defs"]["DatasetSpec"]["properties"]
+    )
 
 
 def test_check_describes_a_table_read_with_flags(rlr_command, tmp_path):

@@ -7,15 +7,13 @@ import pytest
 import yaml
 from hypothesis import given
 from hypothesis import strategies as st
+from sklearn.tree import DecisionTreeClassifier
 
-from rlr import InputError
-from rlr.config.plan import make_plan
+from rlr import InputError, Learner
 from rlr.config.reading import read_config
 from rlr.config.schema import Settings
-from rlr.core.fitting.estimators import make_estimator
-from rlr.core.learner import Learner
 from rlr.core.search import make_search
-from tests.studies import ROOT
+from tests.studies import ROOT, benchmark, classes_table, fit
 
 CLEAN = """\
 name: Étude
@@ -30,20 +28,26 @@ models:
 """
 
 
+def write(folder, text):
+    path = folder / "study.yaml"
+    path.write_bytes(text if isinstance(text, bytes) else text.encode())
+    return path
+
+
 @pytest.fixture
 def load(tmp_path):
-    def from_text(text):
-        path = tmp_path / "study.yaml"
-        path.write_bytes(text if isinstance(text, bytes) else text.encode())
-        return read_config(path)
-
-    return from_text
+    """How a value was typed shows in no output short of a whole run, so read the config itself."""
+    return lambda text: read_config(write(tmp_path, text))
 
 
-def refusal(load, text):
-    with pytest.raises(InputError) as error:
-        make_plan(load(text))
-    return str(error.value)
+@pytest.fixture
+def refusal(tmp_path, rlr_command):
+    def of_text(text):
+        status, output, message = rlr_command("check", write(tmp_path, text))
+        assert (status, output) == (2, "")
+        return message
+
+    return of_text
 
 
 def learner_of(config):
@@ -58,9 +62,8 @@ def one_model(entry):
     return f"datasets: [sonar]\nmodels:\n  A: {entry}\n"
 
 
-def test_every_fault_is_reported_at_once_with_line_and_suggestion(load):
+def test_every_fault_is_reported_at_once_with_line_and_suggestion(refusal):
     lines = refusal(
-        load,
         """\
 protcol: paper
 cv: {folds: 1, seed: 0, seed: 1}
@@ -158,8 +161,8 @@ def test_a_config_saved_or_typed_another_way_reads_the_same(load, text):
         (one_model("nowhere.Model"), "beside the config"),
     ],
 )
-def test_a_refusal_names_its_cause(load, text, cause):
-    message = refusal(load, text)
+def test_a_refusal_names_its_cause(refusal, text, cause):
+    message = refusal(text)
     assert cause in message
     assert "study.yaml" in message
 
@@ -186,8 +189,8 @@ THOUSAND = "{start: 1, stop: 2, num: 1000}"
     ],
     ids=range(7),
 )
-def test_input_past_a_limit_gets_one_message(load, text, cause):
-    [message] = refusal(load, text).splitlines()
+def test_input_past_a_limit_gets_one_message(refusal, text, cause):
+    [message] = refusal(text).splitlines()
     assert cause in message
 
 
@@ -247,21 +250,23 @@ def test_a_huge_grid_can_be_sampled(load):
     assert len(candidates(learner_of(load(one_model(entry))))) == 5
 
 
-def test_nested_estimators_are_built_tuned_and_seeded(load):
-    tree = "{model: sklearn.tree.DecisionTreeClassifier}"
+def test_nested_estimators_are_built_tuned_and_seeded(refusal):
+    tree = "{model: sklearn.tree.DecisionTreeClassifier, params: {splitter: random}}"
     params = f"{{steps: [[tree, {tree}]]}}"
     grid = "{tree__max_depth: [2]}"
     entry = f"{{model: sklearn.pipeline.Pipeline, params: {params}, grid: {grid}}}"
-    learner = learner_of(load(one_model(entry)))
-    built = make_estimator(learner, candidates(learner)[0], seed=7)["tree"]
-    assert (built.max_depth, built.random_state) == (2, 7)
-    assert '"tree__max_depth"?' in refusal(load, one_model(entry.replace("depth", "dept")))
-    assert "Got -2" in refusal(load, one_model(entry.replace("[2]", "[-2]")))
+    X, y = classes_table()
+    models = {"A": yaml.safe_load(entry) | {"preprocess": "none"}}
+    model = fit(benchmark((X, y), models, cv={"folds": 2, "seed": 7}))
+    expected = DecisionTreeClassifier(splitter="random", max_depth=2, random_state=7).fit(X, y)
+    assert list(model.predict(X)["probability_1"]) == list(expected.predict_proba(X)[:, 1])
+    assert '"tree__max_depth"?' in refusal(one_model(entry.replace("depth", "dept")))
+    assert "Got -2" in refusal(one_model(entry.replace("[2]", "[-2]")))
 
 
-def test_a_fault_in_the_users_module_is_named(load, tmp_path):
+def test_a_fault_in_the_users_module_is_named(refusal, tmp_path):
     (tmp_path / "mine.py").write_text("class Model(:\n")
-    assert "SyntaxError" in refusal(load, one_model("mine.Model"))
+    assert "SyntaxError" in refusal(one_model("mine.Model"))
 
 
 def test_the_json_schema_is_current_and_accepts_the_bundled_configs():
@@ -274,3 +279,8 @@ def test_the_json_schema_is_current_and_accepts_the_bundled_configs():
     )
     with pytest.raises(jsonschema.ValidationError):
         jsonschema.validate({"datasets": ["sonar"], "models": {"A": {"modle": "svm"}}}, schema)
+
+
+def test_an_empty_tuple_of_datasets_is_refused():
+    with pytest.raises(InputError, match="datasets: must not be empty"):
+        benchmark(())

@@ -1,4 +1,5 @@
 import json
+import re
 import shutil
 import sys
 from pathlib import Path, PureWindowsPath
@@ -12,13 +13,10 @@ from sklearn.linear_model import Lasso
 from sklearn.naive_bayes import GaussianNB
 
 from rlr import InputError, Learner, load, predict, run
-from rlr.cli.main import main
-from rlr.config.reading import read_config
 from rlr.files import slug
 from rlr.results.csv import read_chunks, to_csv
 from rlr.results.folder import claim
-from rlr.results.schema import columns_of
-from tests.studies import benchmark, fit, numbers_table, write_table
+from tests.studies import BAYES, benchmark, fit, numbers_table, write_table
 
 STORED = Path(__file__).parent / "format-1"
 
@@ -58,18 +56,20 @@ def test_a_model_saved_in_format_1_predicts_as_it_did(name):
 
 
 def test_format_2_keeps_every_file_and_column_of_format_1():
+    fresh = benchmark("blobs", BAYES, cv=2)
     for old in (STORED / "run").glob("*.csv"):
         new = pd.read_csv(STORED.with_name("format-2") / "run" / old.name, nrows=0)
         columns = [name for name in pd.read_csv(old, nrows=0) if not name.startswith("score_")]
-        assert list(new)[: len(columns)] == list(columns_of(old.stem, 2))[: len(columns)] == columns
+        today = pd.read_csv(fresh.folder / old.name, nrows=0)
+        assert list(new)[: len(columns)] == list(today)[: len(columns)] == columns
 
 
-def test_the_config_stored_with_format_1_still_loads():
-    assert list(read_config(STORED / "study.yaml").models) == [
-        "SVM",
-        "Bayes",
-        "Broken",
-    ]
+def test_the_config_stored_with_format_1_still_loads(rlr_command):
+    status, output, _ = rlr_command("check", STORED / "study.yaml")
+    assert status == 0
+    assert re.search(
+        r"^Models: SVM \([^()]*\), Bayes \([^()]*\), Broken \([^()]*\)\.$", output, re.M
+    )
 
 
 @pytest.mark.parametrize(
@@ -96,14 +96,16 @@ def test_a_damaged_or_newer_run_is_refused(stored, file, change, cause):
 @pytest.mark.parametrize("name", ["thesis.tex", "manifest.json"])
 def test_an_unrelated_folder_is_refused_and_left_alone(tmp_path, name):
     (tmp_path / name).write_text("{}")
-    with pytest.raises(InputError, match="did not write"), claim(tmp_path, "run"):
-        pass
+    with pytest.raises(InputError, match="did not write"):
+        benchmark("blobs", BAYES, out=tmp_path)
     assert [path.name for path in tmp_path.iterdir()] == [name]
 
 
-def test_a_comparison_may_not_overwrite_a_run(stored):
-    with pytest.raises(InputError, match="did not write"), claim(stored, "compare"):
-        pass
+def test_a_comparison_may_not_overwrite_a_run(stored, tmp_path, rlr_command):
+    (tmp_path / "scores.csv").write_text("dataset,A,B\na,0.7,0.8\nb,0.6,0.9\nc,0.5,0.4\n")
+    status, _, message = rlr_command("compare", tmp_path / "scores.csv", "--out", stored)
+    assert status == 2
+    assert "did not write" in message
 
 
 def test_a_new_report_removes_only_rlrs_own_stale_files(tmp_path):
@@ -133,13 +135,13 @@ def test_no_file_is_named_as_a_windows_device(name):
     assert not PureWindowsPath(f"{slug(name)}.csv").stem.upper().endswith(name.strip(" .").upper())
 
 
-def test_a_tilde_means_home_in_python_and_after_an_equals_sign(tmp_path, monkeypatch):
+def test_a_tilde_means_home_in_python_and_after_an_equals_sign(tmp_path, monkeypatch, rlr_command):
     for name in ("HOME", "USERPROFILE"):
         monkeypatch.setenv(name, str(tmp_path / "home"))
     monkeypatch.chdir(tmp_path)
     (tmp_path / "study.yaml").write_text("{cv: 2, datasets: [heart], models: {L: logistic_l2}}")
     run("study.yaml", "~/first", debug=True)
-    assert main(["merge", "~/first", "~/first", "--out=~/second"]) == 0
+    assert rlr_command("merge", "~/first", "~/first", "--out=~/second")[0] == 0
     assert (tmp_path / "home/second/manifest.json").is_file()
     assert not (tmp_path / "~").exists()
 

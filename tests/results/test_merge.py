@@ -116,7 +116,7 @@ def test_every_model_of_runs_from_two_folders_can_be_fitted_after_their_merge(tm
         write_table(home / f"{name}.csv", seed=at)
         write_table(home / "both.csv", seed=9)
         (home / f"model_{name}.py").write_text("from sklearn.naive_bayes import GaussianNB as Own")
-        datasets = [{"path": f"{own}.csv", "target": "y"} for own in (name, "both")]
+        datasets = [{"path": f"{stem}.csv", "target": "y"} for stem in (name, "both")]
         runs.append(fit_here(home, cv=2, datasets=datasets, models={name: f"model_{name}.Own"}))
     merge(runs, tmp_path / "joined")
     merge(

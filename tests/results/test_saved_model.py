@@ -34,9 +34,9 @@ QUICK = {
 
 def shop_table(rows=90):
     X, y = classes_table(rows)
-    own = {"code": np.resize(["007", "7", "x"], rows), "left": np.where(y, "=yes", "no")}
+    columns = {"code": np.resize(["007", "7", "x"], rows), "left": np.where(y, "=yes", "no")}
     return pd.concat([pd.Series([f"{at:04}" for at in range(rows)], name="ref"), X], axis=1).assign(
-        **own
+        **columns
     )
 
 
@@ -160,10 +160,10 @@ def test_unseen_and_far_values_are_counted_and_a_missing_column_is_named(
 def repacked(path, name, change):
     buffer = io.BytesIO()
     with zipfile.ZipFile(path) as old, zipfile.ZipFile(buffer, "w") as new:
-        for own in old.namelist():
+        for member in old.namelist():
             new.writestr(
-                own,
-                change(old.read(own)) if own == name else old.read(own),
+                member,
+                change(old.read(member)) if member == name else old.read(member),
             )
     return buffer.getvalue()
 

@@ -114,10 +114,7 @@ def _describe(record: DatasetRecord) -> Iterator[str]:
         f"{label} ({count:,}{', positive' * (label == record.positive)})"
         for label, count in record.classes.items()
     )
-    yield (
-        f"classes: {listed(counts, most=30)}"
-        if record.classes
-        else "regression: the target is a number"
-    )
+    classes = listed(counts, most=30)
+    yield f"classes: {classes}" if record.classes else "regression: the target is a number"
     for remark in about_dataset(record):
         yield f"{'warning' if remark in record.warnings else 'note'}: {remark}"

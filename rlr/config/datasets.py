@@ -8,6 +8,7 @@ import numpy as np
 from rlr.config.problems import Problem
 from rlr.config.reading import Config
 from rlr.core.fitting.preprocessing import Encoder, make_preprocessor
+from rlr.core.learner import Learner
 from rlr.core.resampling import TooFewOfAClass
 from rlr.core.search import make_search
 from rlr.data.dataset import Dataset, Split, with_numbers_for_classes
@@ -50,13 +51,20 @@ def load_datasets(config: Config) -> dict[str, Loaded]:
     return loaded
 
 
+def uses_inner_folds(config: Config, learners: list[tuple[str, Learner]]) -> bool:
+    """Tell whether any learner, on its kind of dataset, is bagged, tuned, calibrated or cut."""
+    return config.settings.bagging or any(
+        learner.adjusts(kind)
+        or (make_search(learner, 0).size > 1 and not config.resampling.tunes_on_test)
+        for kind, learner in learners
+    )
+
+
 def _split(config: Config, dataset: Dataset) -> Loaded:
     """A numeric target that was taken for classes becomes regression if some class is too rare."""
     resampling = config.resampling
-    learners = [variants[0].learner for variants in config.models.values()]
-    tunes = any(make_search(learner, 0).size > 1 for learner in learners)
-    adjusts = any(learner.adjusts(dataset.kind) for learner in learners)
-    has_inner = adjusts or config.settings.bagging or (tunes and not resampling.tunes_on_test)
+    learners = [(dataset.kind, variants[0].learner) for variants in config.models.values()]
+    has_inner = uses_inner_folds(config, learners)
     numeric = with_numbers_for_classes(dataset)
     folds = min(resampling.folds, getattr(resampling.outer, "n_splits", resampling.folds))
     if numeric and np.bincount(dataset.y[dataset.counted]).min() < folds:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from rlr.config.datasets import uses_inner_folds
 from rlr.config.problems import Place, Problem
 from rlr.config.reading import Config, as_list
 from rlr.config.schema import CrossValidation
@@ -50,11 +51,7 @@ def _of_the_study(config: Config, study: Study) -> Iterator[tuple[Place, str]]:
 def _of_splits(config: Config, study: Study) -> Iterator[tuple[Place, str]]:
     cv, resampling = config.settings.cv, study.resampling
     learners = [pair for by_kind in study.learners.values() for pair in by_kind.items()]
-    has_inner_folds = (
-        study.bagging
-        or (_is_tuned(study) and not resampling.tunes_on_test)
-        or any(learner.adjusts(kind) for kind, learner in learners)
-    )
+    has_inner_folds = uses_inner_folds(config, learners)
     causes = {}
     if cv.outer is not None:
         causes["folds"] = '"outer" makes the folds'

@@ -180,11 +180,11 @@ def _preprocessing_problems(preprocess: Any, place: Place) -> list[Problem]:
 
 
 def _space_problems(estimator: Any, name: str, axis: Any, place: Place) -> Iterator[Problem]:
-    if fault := space_fault(axis) or (estimator is not None and unknown_parameter(estimator, name)):
+    if fault := space_fault(axis) or unknown_parameter(estimator, name):
         yield Problem(place, fault)
-    elif estimator is not None and isinstance(axis, list):
+    elif isinstance(axis, list):
         yield from _value_problems(estimator, name, axis, place, by_position=True)
-    elif estimator is not None and isinstance(axis, dict):
+    elif isinstance(axis, dict):
         [(scale, (low, high))] = axis.items()
         if not scale.endswith("int"):  # Draws from a range of floats never hit its ends.
             low, high = [low + (high - low) * t for t in (1e-6, 1 - 1e-6)]
@@ -192,8 +192,8 @@ def _space_problems(estimator: Any, name: str, axis: Any, place: Place) -> Itera
 
 
 def _axis(estimator: Any, name: str, axis: Any, place: Place, problems: list[Problem]) -> list[Any]:
-    unknown = estimator is not None and unknown_parameter(estimator, name)
-    if unknown:
+    """Return one parameter's values in a grid, and add their problems."""
+    if unknown := unknown_parameter(estimator, name):
         problems.append(Problem(place, unknown))
     if isinstance(axis, dict) and not is_description(axis):
         try:
@@ -209,11 +209,9 @@ def _axis(estimator: Any, name: str, axis: Any, place: Place, problems: list[Pro
     elif len(set(map(repr, values))) < len(values):
         repeated = Counter(json.dumps(plain(value)) for value in values).most_common(1)[0][0]
         problems.append(Problem(place, f"{repeated} is listed twice. Remove one."))
-    if estimator is not None and not unknown and values:
-        is_listed = isinstance(axis, list)
-        checked = (
-            values if is_listed else [*values[:: 1 + len(values) // _MOST_CHECKED], values[-1]]
-        )
+    if values and not unknown:
+        is_listed, stride = isinstance(axis, list), 1 + len(values) // _MOST_CHECKED
+        checked = values if is_listed else [*values[::stride], values[-1]]
         problems += _value_problems(estimator, name, checked, place, by_position=is_listed)
     return values
 
@@ -221,7 +219,8 @@ def _axis(estimator: Any, name: str, axis: Any, place: Place, problems: list[Pro
 def _value_problems(
     estimator: Any, name: str, values: list[Any], place: Place, by_position: bool
 ) -> Iterator[Problem]:
-    for position, value in enumerate(values):
+    """Blame each listed value by its position, or else a whole range for its first bad value."""
+    for position, value in enumerate(values if estimator is not None else ()):
         faults = list(nested_problems(value, (*place, position)))
         if not faults and (fault := impossible_value(estimator, name, value)):
             faults = [Problem((*place, position) if by_position else place, fault)]
@@ -236,5 +235,5 @@ def _range_values(estimator: Any, name: str, axis: dict[str, Any]) -> list[Any]:
     if not all(isinstance(axis.get(key, 0), int) for key in ("start", "stop", "step")):
         return values
     rounded = list(dict.fromkeys(map(round, values)))
-    only_integers = estimator is not None and impossible_value(estimator, name, values[-1])
+    only_integers = impossible_value(estimator, name, values[-1])
     return rounded if rounded == values or only_integers else values

@@ -90,6 +90,8 @@ def nested_problems(value: Any, place: Place) -> Iterator[Problem]:
 
 
 def unknown_parameter(estimator: Any, name: str) -> str | None:
+    if estimator is None:  # It could not be built, which is reported already.
+        return None
     owner = _engine(estimator)
     if ("__" not in name and _takes_any(owner)) or name in _alias_parameters(estimator):
         return None

@@ -19,7 +19,7 @@ from rlr.config.stored import entry_of, home_of, settings_of
 from rlr.core.fitting.estimators import plain
 from rlr.core.metrics import Metric
 from rlr.core.study import Study
-from rlr.data.dataset import IN_MEMORY
+from rlr.data.dataset import IN_MEMORY, Dataset
 from rlr.data.target_types import TARGET_TYPES
 from rlr.errors import InputError
 from rlr.execution.fingerprints import versions
@@ -43,7 +43,7 @@ class Plan:
     study: Study
     keys: Keys
     manifest: Manifest
-    # By learner. Each of its tasks carries them too.
+    # By learner: doubts about its entry, which are also stored with its tasks.
     warnings: dict[str, list[Problem]]
     idle_settings: list[Problem]
 
@@ -89,10 +89,9 @@ def make_plan(config: Config, is_whole_study: bool = True) -> Plan:
             raise config.origin.error(problems)
         idle = idle_settings(config, study)
         keys, models = Keys(study, config.code), describe_models(study)
-        reported = tuple(m for m in config.metrics if any(map(m.applies_to, study.ranked_by)))
         manifest = Manifest(
             name=study.name,
-            config=_stored_settings(config, study, reported, list(models)),
+            config=_stored_settings(config, study, list(models)),
             datasets={
                 name: describe_dataset(study, dataset, warnings)
                 for name, (dataset, _, warnings) in loaded.items()
@@ -101,7 +100,7 @@ def make_plan(config: Config, is_whole_study: bool = True) -> Plan:
             published=_published(config, study, list(models)),
             versions={"rlr": own_version(), **versions(keys.libraries)},
             hardware=hardware(),
-            metrics=reported,
+            metrics=_reported_metrics(config, study.datasets),
             tuning_metrics=study.metrics,
             home=config.code.folder,
             recipe=with_aliases(config.recipe),
@@ -118,7 +117,8 @@ def make_plan(config: Config, is_whole_study: bool = True) -> Plan:
 
 
 def _study(config: Config, loaded: dict[str, Loaded], is_whole_study: bool) -> Study:
-    settings, datasets = config.settings, [dataset for dataset, _, _ in loaded.values()]
+    settings = config.settings
+    datasets = [dataset for dataset, _, _ in loaded.values()]
     kinds = [kind for kind in TARGET_TYPES if any(dataset.kind == kind for dataset in datasets)]
     problems: list[Problem] = []
     learners = _learners(config, kinds, problems)
@@ -128,7 +128,7 @@ def _study(config: Config, loaded: dict[str, Loaded], is_whole_study: bool) -> S
         problems += [*uncovered(config, datasets, learners), *unfit_thresholds(config, learners)]
     if problems:
         raise config.origin.error(problems)
-    reported = [metric for metric in config.metrics if any(map(metric.applies_to, kinds))]
+    reported = _reported_metrics(config, datasets)
     tuned = {kind: m for kind, m in config.choosers["select_by"].items() if kind in kinds}
     # `select_by` ranks too if it is given by kind.
     given = (tuned if isinstance(settings.select_by, dict) else {}) | config.choosers["rank_by"]
@@ -148,6 +148,10 @@ def _study(config: Config, loaded: dict[str, Loaded], is_whole_study: bool) -> S
         settings.sizes,
         settings.diagnose,
     )
+
+
+def _reported_metrics(config: Config, datasets: Sequence[Dataset]) -> tuple[Metric, ...]:
+    return tuple(m for m in config.metrics if any(m.applies_to(data.kind) for data in datasets))
 
 
 def _learners(config: Config, kinds: list[str], problems: list[Problem]) -> Learners:
@@ -191,9 +195,7 @@ def _check_baseline(config: Config, manifest: Manifest, name: str, run: Run) -> 
         raise InputError(f'{name} has a model named "{clash}" too. Rename yours.')
 
 
-def _stored_settings(
-    config: Config, study: Study, metrics: Sequence[Metric], models: list[str]
-) -> dict[str, Any]:
+def _stored_settings(config: Config, study: Study, models: list[str]) -> dict[str, Any]:
     """Return plain values, so that a stored run does not depend on today's config schema."""
     settings = config.settings
     values = _given(settings, "name", "models")
@@ -203,6 +205,7 @@ def _stored_settings(
     for key in ("outer", "inner"):
         if isinstance(values["cv"].get(key), list) or hasattr(values["cv"].get(key), "__next__"):
             values["cv"][key] = _GIVEN_FOLDS
+    metrics = _reported_metrics(config, study.datasets)
     values["metrics"] = [metric.name for metric in metrics if metric.name != "auc_scores"]
     for key in ("select_by", "rank_by"):
         if isinstance(values.get(key), str):

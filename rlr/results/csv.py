@@ -31,6 +31,7 @@ def _is_risky(text: str) -> bool:
 
 def to_csv(table: pd.DataFrame, header: bool = True) -> bytes:
     """Write every column, and no index, with floats in full."""
+    # The texts that may hold a carriage return.
     seen: list[str] = list(table.columns)
 
     def guarding(text: str) -> str:
@@ -38,7 +39,7 @@ def to_csv(table: pd.DataFrame, header: bool = True) -> bytes:
         return guard(text)
 
     guarded = _map_text(table, guarding).set_axis([guard(name) for name in table.columns], axis=1)
-    # With both characters as the line's end, a field that holds either one is quoted.
+    # pandas quotes a field with a carriage return only if the line ending has one too.
     ending = "\r\n" if any("\r" in text for text in seen) else "\n"
     return guarded.to_csv(index=False, header=header, lineterminator=ending).encode()
 

@@ -45,6 +45,7 @@ class TaskFailed(Exception):
 
 
 def make_pool(plan: Plan, options: Options) -> Pool:
+    # Imported late, so that an unchanged rerun does not wait for them.
     from loky import cpu_count
 
     from rlr.execution.workers.cluster import ClusterPool
@@ -88,6 +89,7 @@ def carry_out(
         ) as bar,
     ):
         scheduler = Scheduler(plan.keys, cache, pool, plan.config.settings.timeout, log)
+        # The bar moves as tasks end, which is not the order in which they are written.
         ended = (pair for pair in scheduler.outcomes(study.tasks()) if bar.update() or True)
         logged = set()
         for task, outcome in _with_choices(plan, in_order(ended)):

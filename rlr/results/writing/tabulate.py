@@ -24,9 +24,7 @@ from rlr.results.writing.writer import RunWriter
 
 _MOST_POINTS = 1000
 _MOST_NUMBERED_GROUPS = 10
-
-
-# Adds rows to a table, given by column. It already knows their dataset, model and fold.
+# `RunWriter.add`, with a task's dataset, model and fold filled in.
 _Add = Callable[..., None]
 
 
@@ -35,15 +33,14 @@ def write_datasets(writer: RunWriter, study: Study) -> None:
     for dataset in study.datasets:
         add = partial(writer.add, dataset=dataset.name)
         for split in study.splits[dataset.name]:
-            test, add_fold = split.test, partial(add, repeat=split.repeat, fold=split.fold)
-            add_fold(
-                "splits", row=test, group=-1 if dataset.groups is None else dataset.groups[test]
-            )
+            test, fold = split.test, {"repeat": split.repeat, "fold": split.fold}
+            groups = -1 if dataset.groups is None else dataset.groups[test]
+            add("splits", **fold, row=test, group=groups)
             guess = _trivial(dataset, split.training_rows(len(dataset.y)), len(test))
             y, weights = dataset.y[test], dataset.weights_at(test)
             for metric in study.metrics_of(dataset):
                 value, _ = metric.measure(y, guess, weights, len(dataset.classes))
-                add_fold("trivial", metric=metric.name, value=value)
+                add("trivial", **fold, metric=metric.name, value=value)
         for column, values in dataset.subgroups.items():
             add("subgroups", row=np.arange(len(values)), column=column, value=_named_groups(values))
         if extent(dataset) is not None:
@@ -53,16 +50,14 @@ def write_datasets(writer: RunWriter, study: Study) -> None:
 
 
 def write_task(writer: RunWriter, task: Task, outcome: Outcome) -> None:
-    dataset, split = task.dataset.name, task.split
-    add = partial(
-        writer.add, dataset=dataset, model=task.name, repeat=split.repeat, fold=split.fold
-    )
+    fold = {"repeat": task.split.repeat, "fold": task.split.fold}
+    add = partial(writer.add, dataset=task.dataset.name, model=task.name, **fold)
     if task.size is not None:
         _add_curve_point(add, task, outcome)
         return
     _add_task(add, task, outcome)
     if not outcome.failure:
-        writer.add_candidates(dataset, _every_prediction(task, outcome))
+        writer.add_candidates(task.dataset.name, _every_prediction(task, outcome))
 
 
 def _named_groups(values: Any) -> Any:
@@ -89,9 +84,8 @@ def _add_curve_point(add: _Add, task: Task, outcome: Outcome) -> None:
     for metric in task.metrics:
         value = np.nan
         if not outcome.failure and (choice := outcome.choices.get((regime, metric.name))):
-            value, _ = task.measure(
-                task.split.test, final_prediction(task, outcome, choice), metric
-            )
+            prediction = final_prediction(task, outcome, choice)
+            value, _ = task.measure(task.split.test, prediction, metric)
         add("curves", size=task.size, metric=metric.name, value=value)
 
 
@@ -136,14 +130,13 @@ def _add_regime(add: _Add, task: Task, outcome: Outcome, regime: str, params: li
             continue
         prediction = final_prediction(task, outcome, choice)
         value, reason = task.measure(test, prediction, metric)
+        chosen = json.dumps({"ensemble": choice}) if regime == "ensembled" else params[min(choice)]
         add(
             "folds",
             **fold,
             value=value,
             reason=reason,
-            params=json.dumps({"ensemble": choice})
-            if regime == "ensembled"
-            else params[min(choice)],
+            params=chosen,
             fit_seconds=prediction.seconds.fit,
             predict_seconds=prediction.seconds.predict,
             fit_cpu_seconds=_fit_cpu_seconds(task, outcome, regime, choice),

@@ -11,13 +11,13 @@ _INHERITED = ("protocol", "cv", "select_by", "rank_by", "bagging", "regimes")
 
 
 def home_of(manifest: Manifest) -> Path:
-    """Return where a run's paths start: its config's folder or, if that is gone, here."""
+    """Return the folder of a run's config or, if that is gone, the working directory."""
     home = Path(manifest.home)
     return (home if home.is_dir() else Path()).absolute()
 
 
 def settings_of(manifest: Manifest, dataset: str | None = None) -> dict[str, Any]:
-    """Return the values that set a study on the same data, or one dataset, splits and metrics."""
+    """Return the config of a study with the same splits, metrics and datasets, or one of those."""
     config = manifest.config
     entries = config["datasets"] if dataset is None else manifest.entries_of(dataset)
     return {key: config[key] for key in _INHERITED if key in config} | {
@@ -28,13 +28,27 @@ def settings_of(manifest: Manifest, dataset: str | None = None) -> dict[str, Any
 
 def entry_of(manifest: Manifest, learner: str, dataset: str) -> Any:
     """Return a model's entry. An estimator that was given as an object is named by its class."""
-    entry = manifest.recipe["models"][learner]
+    entry = _with_class_codes(manifest.recipe["models"][learner])
     if not isinstance(entry, dict):
         return entry
     model, regressor = entry["model"], entry.get("regressor")
     if regressor is not None and not manifest.datasets[dataset].target_type.has_classes:
         model = regressor
-    if not is_description(model):
-        return entry | {"regressor": None if is_description(regressor) else regressor}
-    params = model["params"] | entry.get("params", {})
-    return entry | {"model": model["model"], "regressor": None, "params": params}
+    if is_description(model):
+        params = model["params"] | entry.get("params", {})
+        return entry | {"model": model["model"], "regressor": None, "params": params}
+    # The estimator that this dataset does not use may be an object too.
+    if is_description(entry["model"]):
+        return entry | {"model": regressor, "regressor": None}
+    return entry | {"regressor": None if is_description(regressor) else regressor}
+
+
+def _with_class_codes(value: Any, is_weights: bool = False) -> Any:
+    """Turn the keys of class weights back into integers, since JSON stores every key as text."""
+    if isinstance(value, list):
+        return [_with_class_codes(item, is_weights) for item in value]
+    if not isinstance(value, dict):
+        return value
+    if is_weights:
+        return {int(key) if str(key).isdecimal() else key: value[key] for key in value}
+    return {key: _with_class_codes(value[key], "class_weight" in str(key)) for key in value}

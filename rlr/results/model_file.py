@@ -9,17 +9,16 @@ import zipfile
 from pathlib import Path
 from typing import Any, Self
 
-import pandas as pd
 from pydantic import BaseModel, ConfigDict, model_validator
 
 from rlr.core.choosing.final import Predictor
 from rlr.core.prediction import one_line
-from rlr.data.columns.dates import PARTS
+from rlr.data.column_types.registry import is_valid_schema
 from rlr.data.profile import is_named_like_an_id
 from rlr.data.schema import Schema
 from rlr.errors import InputError
 from rlr.execution.user_code import Module, UserCode
-from rlr.files import write_atomically
+from rlr.files import has_content, write_atomically
 from rlr.results.codec import Payload, decode, holds_code
 from rlr.results.native_structures import is_sound
 from rlr.results.trusted import ADD_TRUST
@@ -54,28 +53,17 @@ class Card(BaseModel):
     # Made-up rows and what the model gave for them, to tell whether an upgrade has changed it.
     probe_rows: list[list[float]]
     probe_answers: dict[str, list[Any]] = {}
-    # In its place, format 1 has only what ranks the rows.
+    # Format 1 has these instead: the scores alone or, without any, the predictions.
     probe_outputs: list[list[float]] = []
     # The user's own modules, by name: the file that each came from, and its source.
     modules: dict[str, tuple[str, str]] = {}
 
     @model_validator(mode="after")
     def _is_consistent(self) -> Self:
-        schema, width = self.columns, len(self.columns.columns)
-        positions = [schema.target_position, *(feature.position for feature in schema.features)]
-        name_lists = [schema.classes, [feature.name for feature in schema.features]]
-        name_lists += [feature.categories or () for feature in schema.features]
-        if not (
-            all(0 <= position < width for position in positions)
-            and all(len(set(names)) == len(names) and all(names) for names in name_lists)
-            and all(feature.date_part in (None, *PARTS) for feature in schema.features)
-            and all(feature.decimal in (None, ".", ",") for feature in schema.features)
-            and {len(row) for row in self.probe_rows} == {len(schema.features)} - {0}
-            and (self.probe_answers or self.probe_outputs)
-        ):
+        has_probes = {len(row) for row in self.probe_rows} == {len(self.columns.features)} - {0}
+        has_answers = self.probe_answers or self.probe_outputs
+        if not (is_valid_schema(self.columns) and has_probes and has_answers):
             raise ValueError("the card contradicts itself")
-        for zone in {feature.zone for feature in schema.features} - {None}:
-            pd.Timestamp(0, tz=zone)  # It raises if there is no such zone.
         return self
 
     def is_identifier(self, column: str) -> bool:
@@ -105,7 +93,7 @@ def _checksum(stored: dict[str, Any], payload: Payload) -> str:
 
 def check_replaceable(path: Path) -> None:
     """A model replaces only another model."""
-    if path.is_dir() or (path.exists() and path.stat().st_size and not _is_ours(path)):
+    if path.is_dir() or (has_content(path) and not _is_ours(path)):
         raise InputError(f"{path}: this exists, and is not a saved model. Give --out another name.")
 
 
@@ -127,7 +115,7 @@ def read_model(path: Path, trust: bool) -> tuple[Card, Payload, Predictor]:
         raise InputError(f"{path}: {error}") from None
 
 
-def own_code(card: Card, payload: Payload) -> contextlib.AbstractContextManager[None]:
+def importable_modules(card: Card, payload: Payload) -> contextlib.AbstractContextManager[None]:
     """Let the user's modules that the file holds be imported."""
     modules = {k: Module(file, text.encode("latin-1")) for k, (file, text) in card.modules.items()}
     return UserCode("", modules if holds_code(payload) else {}).importable()
@@ -140,7 +128,7 @@ def refit_remedy(card: Card) -> str:
 
 def _load(card: Card, payload: Payload, trust: bool) -> Predictor:
     try:
-        with warnings.catch_warnings(action="ignore"), own_code(card, payload):
+        with warnings.catch_warnings(action="ignore"), importable_modules(card, payload):
             predictor = decode(payload, trust)
             is_whole = isinstance(predictor, Predictor) and is_sound(predictor)
             if is_whole and predictor.classes == len(card.columns.classes):

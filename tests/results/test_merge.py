@@ -127,3 +127,18 @@ def test_every_model_of_runs_from_two_folders_can_be_fitted_after_their_merge(tm
             assert fit(tmp_path / folder, model, dataset).name == model
     extended = benchmark(models={"d": BAYES}, baselines=tmp_path / "joined")
     assert extended.scores("auc")["d"].notna().sum() == 3
+
+
+def test_two_functions_under_one_metrics_name_are_not_joined(tmp_path):
+    first, same, other = (
+        benchmark(
+            "heart",
+            {name: BAYES},
+            cv=2,
+            metrics={"cost": lambda y, p, unit=unit: unit * (y != p).mean()},
+        )
+        for name, unit in (("A", 1), ("B", 1), ("C", 100))
+    )
+    assert list(merge([first, same], tmp_path).scores("cost")) == ["A", "B"]
+    with pytest.raises(InputError, match='the metric "cost" gives the same predictions different'):
+        merge([first, other], tmp_path)

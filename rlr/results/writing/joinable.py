@@ -1,7 +1,10 @@
 """Whether the scores of two runs can be compared, and so joined."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
+
+import numpy as np
+import pandas as pd
 
 from rlr.errors import InputError
 from rlr.results.manifest import Manifest
@@ -57,6 +60,19 @@ def _differences(first: Manifest, second: Manifest) -> Iterator[tuple[str, Any, 
     if not set(first.metrics) & set(second.metrics):
         mine, theirs = (", ".join(metric.name for metric in run.metrics) for run in (first, second))
         yield "metrics", mine, theirs, "Give them one in common: that refits little"
+
+
+def check_own_metrics_agree(runs: Sequence[Run], joined: Manifest) -> None:
+    """Refuse two functions under one name. They show by what they give the trivial baseline."""
+    for metric in joined.tuning_metrics:
+        if metric.formula == "custom":
+            scores = pd.concat(run.trivial[run.trivial["metric"] == metric.name] for run in runs)
+            by_fold = scores.dropna().groupby(["dataset", "repeat", "fold"])["value"]
+            if not np.allclose(by_fold.min(), by_fold.max(), rtol=1e-9, atol=0):
+                raise InputError(
+                    f'the metric "{metric.label}" gives the same predictions different scores in '
+                    "these runs. Use one function, or name them apart."
+                )
 
 
 def with_splits(run: Run) -> Manifest:

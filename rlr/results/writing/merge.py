@@ -16,7 +16,7 @@ from rlr.errors import InputError
 from rlr.results.manifest import FORMAT_VERSION, Manifest, ModelRecord, Part, with_paths_from
 from rlr.results.run import Run
 from rlr.results.schema import TABLES
-from rlr.results.writing.joinable import with_splits
+from rlr.results.writing.joinable import check_own_metrics_agree, with_splits
 from rlr.results.writing.writer import RunWriter, parquet_name
 
 # The tables with a row for each row of data, which `scores_only` leaves empty.
@@ -30,6 +30,7 @@ def merge(
 ) -> None:
     """Write the joined run. With `lead`, it has that one's name, settings and datasets."""
     manifest = _joined_manifest(runs, lead)
+    check_own_metrics_agree(runs, manifest)
     owners = _owners(runs, manifest.datasets)
     manifest = manifest.model_copy(update={"parts": _parts(owners)})
     with RunWriter(folder, manifest) as writer:

@@ -1,44 +1,46 @@
 """Whether a user's metric is better low or high, found by trying it.
 
-The answer is certain only if perfect predictions give its least value, or its greatest, against
-every kind of flaw. A signed bias, say, has them in the middle.
+The answer is certain only if every kind of flaw moves it the same way from its value on perfect
+predictions. A signed bias, say, moves both ways.
 """
 
 import contextlib
 from collections.abc import Iterator
-from enum import Enum, auto
 from typing import Any
 
 import numpy as np
 
 from rlr.core.metrics import Metric, Undefined
 from rlr.core.prediction import Prediction
+from rlr.data.target_types import TARGET_TYPES
 
 _ROWS = 60
 # Perfect probabilities stop this short of 0 and 1, so that their logarithms are finite.
 _MARGIN = 1e-9
 
 
-class Verdict(Enum):
-    LOWER = auto()
-    HIGHER = auto()
-    NEITHER = auto()
+def signs(metric: Metric) -> dict[str, int]:
+    """Return 1 if higher is better, -1 if lower is and 0 if neither, on "labels" and "numbers".
 
-
-def verdicts(metric: Metric) -> dict[str, Verdict]:
-    """Judge it on "labels" and on "numbers". A target on which it never varies is left out."""
+    A target on which the metric never varies is left out.
+    """
     found = {}
-    for target, kind, counts in (("labels", "binary", (2, 3)), ("numbers", "regression", (0,))):
-        # One that is written for two classes may give anything on three.
-        changes = (_changes(metric, classes) for classes in counts if metric.applies_to(kind))
-        if signs := next(filter(None, changes), None):
-            one_way = Verdict.LOWER if 1 in signs else Verdict.HIGHER
-            found[target] = one_way if len(signs) == 1 else Verdict.NEITHER
+    # Two classes come first, since a metric that is written for two may give anything on three.
+    for target, counts in (("labels", (2, 3)), ("numbers", (0,))):
+        tried = (_signs(metric, classes) for classes in counts if applies(metric, classes))
+        if seen := next(filter(None, tried), None):
+            found[target] = sum(seen)
     return found
 
 
-def _changes(metric: Metric, classes: int) -> set[int]:
-    """Return the ways, of 1 and -1, in which flaws move the metric from its perfect value."""
+def applies(metric: Metric, classes: int) -> bool:
+    """Tell whether a metric suits classification or, with 0 classes, regression."""
+    kinds = (kind for kind, target in TARGET_TYPES.items() if target.has_classes == bool(classes))
+    return any(map(metric.applies_to, kinds))
+
+
+def _signs(metric: Metric, classes: int) -> set[int]:
+    """Return a set with 1 if some flaw lowers the metric, and -1 if some flaw raises it."""
     rng = np.random.default_rng(0)
     y = rng.permutation(np.arange(_ROWS) % 5 % classes) if classes else rng.uniform(2, 9, _ROWS)
 
@@ -47,20 +49,22 @@ def _changes(metric: Metric, classes: int) -> set[int]:
             return float(metric.function(y, prediction, None, classes))
         return np.nan
 
-    perfect, *flawed = map(value, _of_classes(y, classes, rng) if classes else _of_numbers(y, rng))
-    finite = [abs(own) for own in (perfect, *flawed) if np.isfinite(own)]
+    perfect, *flawed = map(value, _classified(y, classes, rng) if classes else _regressed(y, rng))
+    finite = [abs(score) for score in (perfect, *flawed) if np.isfinite(score)]
     tolerance = 1e-6 * max(finite, default=0)
-    return {1 if own > perfect else -1 for own in flawed if abs(own - perfect) > tolerance}
+    return {-1 if score > perfect else 1 for score in flawed if abs(score - perfect) > tolerance}
 
 
-def _of_numbers(y: Any, rng: np.random.Generator) -> Iterator[Prediction]:
+def _regressed(y: Any, rng: np.random.Generator) -> Iterator[Prediction]:
+    """Yield a perfect prediction, then shifted, scaled, noisy and shuffled ones."""
     noise = rng.uniform(-1, 1, len(y))
     flawed = (y + 1, y - 1, y * 1.5, y / 1.5, y + noise, y - noise, rng.permutation(y), 11 - y)
     spreads = (y.mean() + stretch * (y - y.mean()) for stretch in (0, 0.5, 1.2))
     return (Prediction.of(number=numbers) for numbers in (y, *flawed, *spreads))
 
 
-def _of_classes(y: Any, classes: int, rng: np.random.Generator) -> Iterator[Prediction]:
+def _classified(y: Any, classes: int, rng: np.random.Generator) -> Iterator[Prediction]:
+    """Yield a perfect prediction, then wrong, biased and unsure ones."""
     is_wrong = rng.random(len(y)) < 0.3
     flawed = [(y + 1) % classes, rng.permutation(y)]
     flawed += [np.where(rows, label, y) for label in range(classes) for rows in (is_wrong, True)]

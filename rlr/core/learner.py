@@ -19,7 +19,7 @@ class Learner:
     model : estimator, class or str
         An object with `fit` and `predict`, its class, its import path, or an alias.
     regressor : estimator, class or str, optional
-        What stands in for `model` where the target is a number.
+        The model for regression datasets, if `model` is for classification only.
     params : dict, optional
         Parameters to fix.
     grid : dict of lists, optional
@@ -39,7 +39,7 @@ class Learner:
     calibrate : bool, default=False
         Turn the model's scores into probabilities by a sigmoid fitted in the inner folds.
     threshold : float, str or dict, optional
-        From where a row is called positive: a probability, a metric's name to tune for,
+        The decision threshold of binary classification: a probability, a metric to tune it for,
         ``{"cost": 5}`` or ``{"sensitivity": 0.9}``.
 
     Examples
@@ -65,7 +65,7 @@ class Learner:
     threshold: Any = None
 
     def adjusts(self, kind: str) -> bool:
-        """Tell whether its predictions for this kind of dataset are calibrated or cut."""
+        """Tell whether it asks for a calibration or a threshold on this kind of dataset."""
         return (self.calibrate and TARGET_TYPES[kind].has_classes) or self.cuts(kind)
 
     def cuts(self, kind: str) -> bool:
@@ -74,7 +74,7 @@ class Learner:
 
 @dataclass(frozen=True, eq=False)
 class BuiltInLearner(Learner):
-    """One of rlr's own, which the harness keeps from depending on how a table is written.
+    """One of rlr's models, which must not depend on the weights' unit or on unseen categories.
 
     It gets weights of mean 1, and only the categories that its training rows hold. A user's model
     gets both as they are.

@@ -16,7 +16,7 @@ Choice = dict[int, float]
 
 @dataclass(eq=False)
 class Outcome:
-    """The dictionaries go by a candidate's position. Scores are one for each metric, or NaN."""
+    """An integer key is a position in `candidates`. Scores hold a value or NaN for each metric."""
 
     candidates: list[Candidate] = field(default_factory=list)
     # So many came from the search. The default setting follows them if a grid lacks it.
@@ -45,18 +45,19 @@ class Outcome:
 
     def idle_parameters(self) -> list[str]:
         """Name the tuned parameters that were varied on their own and never moved a prediction."""
-        outputs = {
-            at: hash(tuple(own.tobytes() for part in parts for own in part.outputs.values()))
-            for at, parts in (self.validation or self.test).items()
+        hashes = {
+            at: hash(tuple(values.tobytes() for fit in fits for values in fit.outputs.values()))
+            for at, fits in (self.validation or self.test).items()
         } | dict.fromkeys(self.errors)
         idle = []
         for name in dict.fromkeys(name for candidate in self.candidates for name in candidate):
+            # The candidates that differ in this parameter alone.
             alike = defaultdict(list)
-            for at in outputs:
+            for at in hashes:
                 if name in (candidate := self.candidates[at]):
-                    alike[repr(candidate | {name: None})].append(outputs[at])
-            varied = [found for found in alike.values() if len(found) > 1]
-            if varied and all(len(set(found)) == 1 and None not in found for found in varied):
+                    alike[repr(candidate | {name: None})].append(hashes[at])
+            varied = [set(group) for group in alike.values() if len(group) > 1]
+            if varied and all(len(group) == 1 and None not in group for group in varied):
                 idle.append(name)
         return idle
 

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-# The members' values, their weights and the number of classes, to one value for each row.
+# Averages a bag or an ensemble: (each model's values, their weights, number of classes) to values.
 Average = Callable[[Sequence[NDArray[Any]], Sequence[float], int], NDArray[Any]]
 
 
@@ -24,7 +24,7 @@ class Output:
     # The output of `predict` that it goes with, "label" or "number". See `TargetType.output`.
     goes_with: str
     average: Average = mean
-    # For one of a number for each row: the method that gives it, on the models that have it.
+    # The estimator's method that gives it, as one number for each row. A model may lack it.
     method: str | None = None
 
 

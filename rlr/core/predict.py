@@ -1,5 +1,6 @@
 """One task to its predictions: tune in the inner folds, then predict the outer one."""
 
+import contextlib
 from collections.abc import Generator, Sequence
 from dataclasses import replace
 from functools import cached_property
@@ -9,8 +10,8 @@ import numpy as np
 
 from rlr.core.choosing.adjustment import unmet_need
 from rlr.core.choosing.selection import adjustment_for, choose, final_prediction, mean_over_folds
-from rlr.core.fitting.batch import Batch
-from rlr.core.fitting.estimators import solves_grids, stops_early
+from rlr.core.fitting.batch import Batch, refit_rows
+from rlr.core.fitting.estimators import solves_grids
 from rlr.core.learner import Candidate
 from rlr.core.metrics import METRICS
 from rlr.core.outcome import Outcome
@@ -19,103 +20,75 @@ from rlr.core.study import Task
 from rlr.data.dataset import Rows
 from rlr.errors import InputError
 
+# Importances are measured on so many outer folds, or on one if the table is long.
 _EXPLAINED_FOLDS = 3
 _LONG_TABLE = 20_000
+_NO_SCORE = "no candidate has a score in every fold"
 
-# Yields batches that may be fitted side by side, and is sent what each one's candidates gave.
+# Yields batches that may be fitted side by side, and is sent the results of their candidates.
 Steps = Generator[list[Batch], list[list[Prediction | Failure]], Any]
 
 
 def predict(task: Task) -> Steps:
     """Ask for the fits that the task needs, round by round, and return its `Outcome`.
 
-    The caller decides where a batch is fitted, or whether it is stored already.
+    The caller decides where a batch is fitted, or whether it is stored already. A task with no
+    test rows, which tunes a model to be saved, ends once its candidates are chosen.
     """
     progress = _Progress(task)
     try:
         yield from progress.search()
-        yield from progress.test()
-        yield from progress.explain()
+        if len(task.split.test):
+            yield from progress.test()
+            yield from progress.explain()
+        else:
+            progress.choose()
     except InputError as error:  # A learning curve's few rows may not split.
         progress.outcome.failure = Failure("error", str(error))
     return progress.outcome
 
 
-def tune(task: Task) -> Steps:
-    """Like `predict`, for a task with no test rows: stop once the candidates are chosen."""
-    progress = _Progress(task)
-    try:
-        yield from progress.search()
-        progress.choose()
-    except InputError as error:
-        progress.outcome.failure = Failure("error", str(error))
-    return progress.outcome
+tune = predict
 
 
 class _Progress:
+    """The stages of one task, which fill in its outcome. `at` is a candidate's position there."""
+
     def __init__(self, task: Task) -> None:
         self.task, self.study, self.outcome = task, task.study, Outcome()
-        self.resampling, self.search_ = task.study.resampling, task.search
+        self.resampling = task.study.resampling
         self.adjusts = task.learner.adjusts(task.dataset.kind)
-        compares = self.search_.size > 1 and not self.resampling.tunes_on_test
-        self.validates = compares or self.study.bagging or self.adjusts
+        compares = task.search.size > 1 and not self.resampling.tunes_on_test
+        self.uses_inner_folds = compares or self.study.bagging or self.adjusts
 
     def search(self) -> Steps:
-        task, outcome, budget = self.task, self.outcome, self.task.learner.budget
-        batches, goal = self.search_.batches(), task.deciding()
-        proposed: list[Candidate] | None = next(batches)
-        while proposed and not outcome.out_of_budget:
-            start = len(outcome.candidates)
-            for group in [[one] for one in proposed] if budget else [proposed]:
-                if budget and outcome.seconds >= budget:
-                    outcome.out_of_budget = True
-                    break
-                yield from self._try(group)
-            else:
-                merit = task.metrics[goal].sign * self._inner_table()[start:, goal]
-                try:
-                    proposed = batches.send(merit.tolist())
-                except StopIteration:
-                    break
+        """Try the search's candidates, then the default setting if it is reported and missing."""
+        outcome, budget = self.outcome, self.task.learner.budget
+        batches = self.task.search.batches()
+        merit: Any = None
+        with contextlib.suppress(StopIteration):
+            while not outcome.out_of_budget and (proposed := batches.send(merit)):
+                # One at a time under a budget, so that the clock is read between them.
+                for group in [[candidate] for candidate in proposed] if budget else [proposed]:
+                    if budget and outcome.seconds >= budget:
+                        outcome.out_of_budget = True
+                        break
+                    yield from self._try(group)
+                merit = self._merit(outcome.inner_scores)[-len(proposed) :].tolist()
         outcome.searched = len(outcome.candidates)
-        if "default" in self.study.columns(task.name) and {} not in outcome.candidates:
+        if "default" in self.study.columns(self.task.name) and {} not in outcome.candidates:
             yield from self._try([{}])
 
     def choose(self) -> None:
-        outcome = self.outcome
+        task, outcome = self.task, self.outcome
         if len(outcome.errors) < len(outcome.candidates):
-            outcome.choices = choose(self.task, outcome, self._inner_table())
+            scores = outcome.table(outcome.inner_scores, len(task.metrics))
+            outcome.choices = choose(task, outcome, scores)
         else:
             outcome.failure = outcome.errors[0]
 
-    def explain(self) -> Steps:
-        """Refit the leading candidate on the first folds, to see what it relies on."""
-        task, outcome, study = self.task, self.outcome, self.study
-        if not study.diagnoses or outcome.failure or task.size:
-            return
-        folds = _EXPLAINED_FOLDS if len(task.dataset.y) <= _LONG_TABLE else 1
-        # In time, the first folds have little to learn from.
-        splits = study.splits[task.dataset.name][:: 1 if task.dataset.times is None else -1][:folds]
-        metric = next(m for m in task.metrics if m.name == study.ranked_by[task.dataset.kind])
-        if metric.needs == "labels":  # It hardly moves where a model seldom changes its answer.
-            metric = (
-                METRICS["auc"]
-                if next(iter(outcome.test.values()))[0].scores is not None
-                else metric
-            )
-        merit = outcome.table(outcome.inner_scores or outcome.test_scores, len(task.metrics))
-        merit = task.metrics[task.deciding()].sign * merit[: outcome.searched, task.deciding()]
-        if task.split not in splits or np.isnan(merit).all():
-            return
-        batch = self._batch([int(np.nanargmax(merit))], *self._refit_rows(), False, False)
-        [[result]] = yield [replace(batch, explains=metric, in_full=task.split is splits[0])]
-        if isinstance(result, Failure):
-            outcome.warnings.update([f"What it relies on could not be measured: {result.error}"])
-        else:
-            outcome.explanation = result.explanation
-        outcome.reused &= getattr(result, "reused", False)
-
     def test(self) -> Steps:
+        """Predict the test rows. Under bagging, the inner folds' models have done so already."""
         outcome = self.outcome
         everyone = range(len(outcome.candidates))
         if self.resampling.tunes_on_test:
@@ -135,22 +108,46 @@ class _Progress:
             for name in outcome.idle_parameters()
         )
 
+    def explain(self) -> Steps:
+        """On a few outer folds, refit the best candidate to measure what it relies on."""
+        task, outcome, study, dataset = self.task, self.outcome, self.study, self.task.dataset
+        if not study.diagnoses or outcome.failure or task.size:
+            return
+        folds = _EXPLAINED_FOLDS if len(dataset.y) <= _LONG_TABLE else 1
+        # Folds in time are taken from the end, since the first have few rows to train on.
+        splits = study.splits[dataset.name][:: 1 if dataset.times is None else -1][:folds]
+        merit = self._merit(outcome.inner_scores or outcome.test_scores)[: outcome.searched]
+        if task.split not in splits or np.isnan(merit).all():
+            return
+        metric = next(m for m in task.metrics if m.name == study.ranked_by[dataset.kind])
+        # Shuffling a column seldom changes a predicted label, so scores show more.
+        if metric.needs == "labels" and next(iter(outcome.test.values()))[0].scores is not None:
+            metric = METRICS["auc"]
+        batch = self._batch([int(np.nanargmax(merit))], *refit_rows(task), task.split.test)
+        in_full = task.split is splits[0]
+        [[result]] = yield [replace(batch, draws_mesh=False, explains=metric, in_full=in_full)]
+        if isinstance(result, Failure):
+            outcome.warnings.update([f"What it relies on could not be measured: {result.error}"])
+        else:
+            outcome.explanation = result.explanation
+        outcome.reused &= result.reused
+
+    def _merit(self, scores: dict[int, Array]) -> Array:
+        """Return each candidate's score by the metric that steers the search. Higher is better."""
+        metrics, deciding = self.task.metrics, self.task.deciding()
+        return metrics[deciding].sign * self.outcome.table(scores, len(metrics))[:, deciding]
+
     def _without_scores(self) -> Failure | None:
-        """Catch a task that ran well and still has nothing to report."""
+        """Catch a task whose fits succeeded and that still has no score to report."""
         task, outcome = self.task, self.outcome
         tuned_by = self.study.tuned_by.get(task.dataset.kind)
         scores = outcome.test_scores if self.resampling.tunes_on_test else outcome.inner_scores
-        merit = outcome.table(scores, len(task.metrics))[:, task.deciding()]
-        if tuned_by and len(outcome.candidates) > 1 and np.isnan(merit).all():
-            reason = outcome.reasons.get(tuned_by, "no candidate has a score in every fold")
-            remedy = (
-                'Give it "calibrate: true", or change' if "probabilities" in reason else "Change"
-            )
-            return Failure(
-                "error", f'cannot be tuned by {tuned_by}: {reason}. {remedy} "select_by".'
-            )
+        if tuned_by and len(outcome.candidates) > 1 and np.isnan(self._merit(scores)).all():
+            reason = outcome.reasons.get(tuned_by, _NO_SCORE)
+            fix = 'Give it "calibrate: true", or change' if "probabilities" in reason else "Change"
+            return Failure("error", f'cannot be tuned by {tuned_by}: {reason}. {fix} "select_by".')
         if np.isnan(outcome.table(outcome.test_scores, len(task.metrics))).all():
-            reason = next(iter(outcome.reasons.values()), "no candidate has a score in every fold")
+            reason = next(iter(outcome.reasons.values()), _NO_SCORE)
             return Failure("error", f'no metric has a value: {reason}. Change "metrics" or "cv".')
         return None
 
@@ -159,22 +156,17 @@ class _Progress:
         return self.resampling.inner_splits(self.task.dataset, self.task.train)
 
     def _try(self, candidates: list[Candidate]) -> Steps:
-        """Add candidates and, if they are to be compared or bagged, fit them in the inner folds."""
-        task, outcome, bagging = self.task, self.outcome, self.study.bagging
+        """Add candidates to the outcome and, if the task uses inner folds, score them there."""
+        task, outcome, classes = self.task, self.outcome, len(self.task.dataset.classes)
         positions = range(len(outcome.candidates), len(outcome.candidates) + len(candidates))
         outcome.candidates += candidates
-        if not self.validates:
+        if not self.uses_inner_folds:
             return
         outcome.validation_rows = [rows for _, rows in self._inner_splits]
+        # A bag's models predict the test rows in the same call, after their validation rows.
+        test = task.split.test if self.study.bagging else task.split.test[:0]
         by_fold = yield [
-            self._batch(
-                positions,
-                train,
-                np.append(rows, task.split.test) if bagging else rows,
-                rows,
-                bagging,
-                True,
-            )
+            self._batch(positions, train, rows, np.append(rows, test), is_grid=True)
             for train, rows in self._inner_splits
         ]
         for at, results in zip(positions, zip(*by_fold, strict=True), strict=True):
@@ -184,97 +176,69 @@ class _Progress:
                 continue
             pairs = list(zip(outcome.validation_rows, fits, strict=True))
             outcome.validation[at] = [fit.rows(slice(len(rows))) for rows, fit in pairs]
-            adjustment, classes = (
-                adjustment_for(task, outcome, {at: 1.0}),
-                len(task.dataset.classes),
-            )
-            answers = [adjustment.answer([own], [1], classes) for own in outcome.validation[at]]
-            outcome.inner_scores[at] = mean_over_folds(
-                list(map(self._scores, outcome.validation_rows, answers))
-            )
-            if bagging and len(task.split.test):
-                self._keep_test(at, self._bag(pairs))
-
-    def _bag(self, pairs: list[tuple[Rows, Prediction]]) -> list[Prediction]:
-        parts = []
-        for rows, fit in pairs:
-            # Each fit predicted its validation rows too.
-            share, took = 1 - len(rows) / len(fit.predicted), fit.seconds
-            took = took._replace(predict=share * took.predict, predict_cpu=share * took.predict_cpu)
-            parts.append(replace(fit.rows(slice(len(rows), None)), seconds=took))
-        return parts
+            adjustment = adjustment_for(task, outcome, {at: 1.0})
+            answers = [adjustment.answer([fit], [1], classes) for fit in outcome.validation[at]]
+            scores = list(map(self._scores, outcome.validation_rows, answers))
+            outcome.inner_scores[at] = mean_over_folds(scores)
+            if len(test):
+                self._keep_test(at, [_test_part(fit, len(rows)) for rows, fit in pairs])
 
     def _refit(self, grid: Sequence[int], chosen: Sequence[int]) -> Steps:
-        """Fit on all the training rows: a whole grid, and the chosen ones as a user would."""
-        rows = self._refit_rows()
+        """Fit on all the training rows. A chosen candidate always goes through its own `fit`."""
+        rows = (*refit_rows(self.task), self.task.split.test)
         if grid and not solves_grids(self.task.learner):
             chosen = ()
-        groups = [(positions, positions is grid) for positions in (grid, chosen) if positions]
-        by_group = yield [
-            self._batch(positions, *rows, True, is_grid) for positions, is_grid in groups
-        ]
-        for (positions, _), results in zip(groups, by_group, strict=True):
+        groups = [positions for positions in (grid, chosen) if positions]
+        by_group = yield [self._batch(group, *rows, is_grid=group is grid) for group in groups]
+        for positions, results in zip(groups, by_group, strict=True):
             for at, result in zip(positions, results, strict=True):
                 self.outcome.test.pop(at, None)
                 if fit := self._accepted(at, result):
                     self._keep_test(at, [fit])
 
-    def _refit_rows(self) -> tuple[Rows, Rows, Rows | None]:
-        """Return the rows to train on, to predict and to stop early on."""
-        task = self.task
-        if not stops_early(task.learner):
-            return task.train, task.split.test, None
-        train, validation = self.resampling.stopping_split(task.dataset, task.train)
-        return train, task.split.test, validation
-
     def _batch(
         self,
         positions: Sequence[int],
         train: Rows,
-        test: Rows,
         validation: Rows | None,
-        is_outer: bool,
-        is_grid: bool,
+        test: Rows,
+        is_grid: bool = False,
     ) -> Batch:
-        task, resampling = self.task, self.resampling
+        task = self.task
         is_first = (task.split.repeat, task.split.fold, task.size) == (0, 0, None)
-        return Batch(
-            task.learner,
-            tuple(self.outcome.candidates[at] for at in positions),
-            train,
-            test,
-            validation if stops_early(task.learner) else None,
-            resampling.model_seed(task.split),
-            reseed=resampling.vary_seeds,
-            scale_on_all_rows=resampling.scales_on_all_rows,
-            draws_mesh=is_outer and is_first and task.dataset.X.shape[1] == 2,
+        is_reported = self.study.bagging or test is task.split.test
+        return replace(
+            Batch.of(task, train, validation, test),
+            candidates=tuple(self.outcome.candidates[at] for at in positions),
+            scale_on_all_rows=self.resampling.scales_on_all_rows,
+            draws_mesh=is_reported and is_first and task.dataset.X.shape[1] == 2,
             at_once=is_grid and solves_grids(task.learner),
         )
 
     def _accepted(self, at: int, result: Prediction | Failure) -> Prediction | None:
-        """Account for a fit. Return it, unless it failed or lacks an output that is needed."""
+        """Record a fit's cost and warnings. Return it, unless it failed or lacks an output."""
         outcome = self.outcome
         outcome.warnings.update(result.warnings)
-        if isinstance(result, Failure):
-            outcome.seconds += result.seconds
-            outcome.reused = False
-            outcome.errors.setdefault(at, result)
-            return None
         outcome.seconds += result.seconds.total
         outcome.reused &= result.reused
-        has = result.probabilities is not None, result.scores is not None
-        unmet = unmet_need(self.task.learner, self.task.dataset.kind, *has)
-        if self.adjusts and (unmet or result.faults):
-            outcome.errors.setdefault(
-                at, next(iter(result.faults.values()), Failure("error", unmet))
-            )
-            return None
-        for metric in self.task.metrics:
-            if metric.needs in result.faults:
-                outcome.errors.setdefault(at, result.faults[metric.needs])
-                return None
-        outcome.warnings.update({fault.error for fault in result.faults.values()})
-        return result
+        if isinstance(result, Failure):
+            outcome.errors.setdefault(at, result)
+        elif failure := self._missing_output(result):
+            outcome.errors.setdefault(at, failure)
+        else:
+            outcome.warnings.update({fault.error for fault in result.faults.values()})
+            return result
+        return None
+
+    def _missing_output(self, fit: Prediction) -> Failure | None:
+        """Say why a prediction cannot be calibrated, thresholded or scored, if it cannot."""
+        task, faults = self.task, fit.faults
+        has = fit.probabilities is not None, fit.scores is not None
+        if self.adjusts and faults:
+            return next(iter(faults.values()))
+        if unmet := unmet_need(task.learner, task.dataset.kind, *has):
+            return Failure("error", unmet)
+        return next((faults[m.needs] for m in task.metrics if m.needs in faults), None)
 
     def _keep_test(self, at: int, members: list[Prediction]) -> None:
         self.outcome.test[at] = members
@@ -291,5 +255,9 @@ class _Progress:
                 self.outcome.reasons.setdefault(metric.name, reason)
         return np.array(values)
 
-    def _inner_table(self) -> Array:
-        return self.outcome.table(self.outcome.inner_scores, len(self.task.metrics))
+
+def _test_part(fit: Prediction, validation_rows: int) -> Prediction:
+    """Return the test rows of a bagged model's prediction, with their share of its time."""
+    share, took = 1 - validation_rows / len(fit.predicted), fit.seconds
+    took = took._replace(predict=share * took.predict, predict_cpu=share * took.predict_cpu)
+    return replace(fit.rows(slice(validation_rows, None)), seconds=took)

@@ -4,7 +4,7 @@ import traceback
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any, Literal, NamedTuple
+from typing import Any, ClassVar, Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -30,7 +30,7 @@ class Seconds(NamedTuple):
 
 
 class Finding(NamedTuple):
-    """One number about what a model relies on."""
+    """One row of explanations.csv: an importance, a coefficient or a point of a curve."""
 
     kind: str
     feature: str
@@ -47,8 +47,10 @@ class Failure:
     status: Literal["error", "crashed", "timeout"]
     error: str
     traceback: str = ""
-    seconds: float = float("nan")
+    seconds: Seconds = Seconds()  # noqa: RUF009
     warnings: Mapping[str, int] = field(default_factory=dict)
+    # A failure is never cached.
+    reused: ClassVar = False
 
     @classmethod
     def of(cls, error: BaseException) -> "Failure":
@@ -69,14 +71,14 @@ class Prediction:
 
     # By their names in `OUTPUTS`, each with a value or a row of values for each row.
     outputs: Mapping[str, NDArray[Any]]
-    # The class at each point of the dataset's mesh, if that was asked for.
+    # The class at each point of the mesh on which decision boundaries are drawn, if asked for.
     mesh: NDArray[Any] | None = None
     seconds: Seconds = Seconds()  # noqa: RUF009
     warnings: Mapping[str, int] = field(default_factory=dict)
-    # Why "scores" or "probabilities" could not be had. It matters only to a metric that needs them.
+    # The errors in asking for "scores" or "probabilities". They fail only what needs those.
     faults: Mapping[str, Failure] = field(default_factory=dict)
     reused: bool = False
-    # From where a row was called positive, if that was not left to the model.
+    # The decision threshold, if the labels come from one and not from the model's `predict`.
     threshold: float = np.nan
     explanation: Sequence[Finding] = ()
 
@@ -85,11 +87,9 @@ class Prediction:
         return cls({}).having(**outputs)
 
     def having(self, **outputs: NDArray[Any] | None) -> "Prediction":
-        """Return it with these outputs in place of its own. None removes one."""
+        """Return a copy with these outputs added or replaced. None removes one."""
         merged = {**self.outputs, **outputs}
-        return replace(
-            self, outputs={k: values for k, values in merged.items() if values is not None}
-        )
+        return replace(self, outputs={k: v for k, v in merged.items() if v is not None})
 
     @property
     def predicted(self) -> NDArray[Any]:
@@ -141,10 +141,7 @@ def averaged(
         return parts[0]
     meshes = [part.mesh for part in parts if part.mesh is not None]
     mean = Prediction(
-        {
-            name: OUTPUTS[name].average(own, weights, classes)
-            for name, own in _shared(parts).items()
-        },
+        {name: OUTPUTS[name].average(v, weights, classes) for name, v in _shared(parts).items()},
         vote(meshes, weights, classes) if len(meshes) == len(parts) else None,
         Seconds(*np.sum([part.seconds for part in parts], axis=0)),
     )
@@ -152,9 +149,8 @@ def averaged(
     if decisions is None:
         return mean if probabilities is None else mean.having(label=probabilities.argmax(axis=1))
     ranks = keeps_decisions or probabilities is None or are_tied(probabilities, decisions)
-    return mean.having(
-        label=_likeliest(probabilities, decisions), decision=decisions if ranks else None
-    )
+    labels = _likeliest(probabilities, decisions)
+    return mean.having(label=labels, decision=decisions if ranks else None)
 
 
 def _likeliest(probabilities: Array | None, decisions: Array) -> NDArray[np.intp]:
@@ -166,7 +162,7 @@ def _likeliest(probabilities: Array | None, decisions: Array) -> NDArray[np.intp
 
 
 def are_tied(probabilities: Array, decisions: Array) -> bool:
-    """Tell whether rounding has made even probabilities of decision values that are not."""
+    """Tell whether a row's probabilities round to equal although its decision value is not 0."""
     return bool(((np.ptp(probabilities, axis=1) == 0) & decisions.any(axis=1)).any())
 
 

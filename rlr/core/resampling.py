@@ -38,19 +38,19 @@ class Resampling:
     inner: Any = None
     vary_seeds: bool = False
     stratified: bool = True
-    # These two flatter the scores. They exist to reproduce studies that were run so.
+    # These two make the scores optimistic. They exist to reproduce studies that were run so.
     tunes_on_test: bool = False
     scales_on_all_rows: bool = False
 
     def outer_splits(self, dataset: Dataset) -> list[Split]:
-        splits = dataset.official_splits or self._own_splits(dataset)
+        splits = dataset.official_splits or self._drawn_splits(dataset)
         return [_without_weightless_rows(dataset, split) for split in splits]
 
-    def _own_splits(self, dataset: Dataset) -> list[Split]:
+    def _drawn_splits(self, dataset: Dataset) -> list[Split]:
         rows = every_row = np.arange(len(dataset.y))
         if self.outer is None:
             _require_classes(dataset, dataset.counted, self.folds, "folds")
-            # Folds that go by what the rows hold must not see those of weight 0.
+            # Rows of weight 0 must not affect folds that depend on labels, groups or times.
             is_stratified = self.stratified and dataset.target_type.strata(dataset.y) is not None
             if is_stratified or dataset.groups is not None or dataset.times is not None:
                 rows = dataset.counted
@@ -59,21 +59,20 @@ class Resampling:
         shuffles = dataset.times is None if self.outer is None else _is_unseeded(self.outer)
         splits = []
         for repeat in range(self.repeats if shuffles else 1):
-            pairs = list(_pairs(dataset, rows, self.outer, self.folds, stream, self.stratified))
-            inside = getattr(self.outer, "n_repeats", 1)
+            pairs = _pairs(dataset, rows, self.outer, self.folds, stream, self.stratified)
+            # A splitter such as RepeatedKFold has repeats of its own.
+            repeats = getattr(self.outer, "n_repeats", 1)
             for position, (train, test) in enumerate(pairs):
-                again, fold = divmod(position, len(pairs) // inside)
-                # The usual case need not be held for every fold.
-                is_rest = np.array_equal(train, np.delete(every_row, test))
-                splits.append(
-                    Split(repeat * inside + again, fold, None if is_rest else train, test)
-                )
+                again, fold = divmod(position, len(pairs) // repeats)
+                # To save memory, training rows that are simply all the others are not stored.
+                stored = None if np.array_equal(train, np.delete(every_row, test)) else train
+                splits.append(Split(repeat * repeats + again, fold, stored, test))
         return splits
 
     def inner_splits(self, dataset: Dataset, rows: Rows) -> list[tuple[Rows, Rows]]:
         """Return (training, validation) rows within an outer fold's training rows."""
         stream = np.random.RandomState(self.seed)
-        return list(_pairs(dataset, rows, self.inner, self.inner_folds, stream, stratified=True))
+        return _pairs(dataset, rows, self.inner, self.inner_folds, stream, stratified=True)
 
     def stopping_split(self, dataset: Dataset, rows: Rows) -> tuple[Rows, Rows]:
         """Return rows to train on and rows to stop early on, for a fit outside the inner folds."""
@@ -113,7 +112,7 @@ class Resampling:
 
 
 def subsample(dataset: Dataset, rows: Rows, size: int, seed: int) -> Rows:
-    """Return so many of the rows, in their classes' shares. A larger sample holds a smaller one."""
+    """Return a stratified sample of the rows. A larger sample contains every smaller one."""
     shuffled = np.random.RandomState(seed).permutation(len(rows))
     strata = dataset.target_type.strata(dataset.y[rows])
     labels = np.zeros(len(rows), dtype=int) if strata is None else strata[shuffled]
@@ -143,7 +142,7 @@ def _is_unseeded(splitter: Any) -> bool:
 
 def _pairs(
     dataset: Dataset, rows: Rows, splitter: Any, folds: int, stream: Any, stratified: bool
-) -> Iterator[tuple[Rows, Rows]]:
+) -> list[tuple[Rows, Rows]]:
     groups = None if dataset.groups is None else dataset.groups[rows]
     pairs: Iterable[tuple[Any, Any]]
     if splitter is not None:
@@ -154,7 +153,8 @@ def _pairs(
             order = np.argsort(dataset.times[rows], kind="stable")
             rows, groups = rows[order], None if groups is None else groups[order]
         y = dataset.y[rows]
-        if dataset.weights is not None:  # A splitter may go by position, so it gets every row.
+        # A splitter may go by position, so it gets the rows of weight 0, but not their labels.
+        if dataset.weights is not None:
             y = np.where(dataset.weights[rows] > 0, y, dataset.y[dataset.counted[0]])
         pairs = splitter.split(X.take(rows), y, groups) if hasattr(splitter, "split") else splitter
     elif dataset.times is not None:
@@ -162,25 +162,22 @@ def _pairs(
     else:
         strata = dataset.target_type.strata(dataset.y[rows]) if stratified else None
         kinds = (KFold, StratifiedKFold) if groups is None else (GroupKFold, StratifiedGroupKFold)
-        pairs = kinds[strata is not None](folds, shuffle=True, random_state=stream).split(
-            rows, strata, groups
-        )
+        splitter = kinds[strata is not None](folds, shuffle=True, random_state=stream)
+        pairs = splitter.split(rows, strata, groups)
     try:
         with warnings.catch_warnings(action="ignore"):
             found = [(rows[train], rows[test]) for train, test in pairs]
         if not found or not all(len(part) for pair in found for part in pair):
             raise ValueError("a fold is left with no rows to train or to test on")
     except (ValueError, IndexError, TypeError) as error:
-        unit = (
-            ""
-            if dataset.times is None
-            else f" at {counted(len(np.unique(dataset.times[rows])), 'time')}"
-        )
+        extent = counted(len(rows), "row")
+        if dataset.times is not None:
+            extent += f" at {counted(len(np.unique(dataset.times[rows])), 'time')}"
         raise InputError(
-            f"{dataset.name}: cannot split {counted(len(rows), 'row')}{unit} "
+            f"{dataset.name}: cannot split {extent} "
             f'({one_line(error).rstrip(".")}). Change "cv", or give more rows.'
         ) from None
-    yield from found
+    return found
 
 
 def _in_time(times: Any, groups: Rows | None, folds: int) -> Iterator[tuple[Rows, Rows]]:
@@ -211,7 +208,7 @@ def _require_classes(dataset: Dataset, rows: Rows, least: int, key: str) -> None
     totals = _counts(dataset, dataset.counted)
     unit = "row" if dataset.groups is None else "group"
     described = [
-        f'class "{dataset.classes[k]}" has {totals[k]} {unit}{"s" * int(totals[k] != 1)}'
+        f'class "{dataset.classes[k]}" has {counted(totals[k], unit)}'
         + ("" if key == "folds" else f", of which a fold trains on {counts[k]}")
         for k in small[:8]
     ]

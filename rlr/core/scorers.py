@@ -12,9 +12,9 @@ from typing import Any
 import numpy as np
 from sklearn.base import BaseEstimator
 
-from rlr.core.direction import Verdict, verdicts
+from rlr.core.direction import applies, signs
 from rlr.core.metrics import Metric, Needs, Undefined
-from rlr.core.prediction import Array, Failure, Prediction
+from rlr.core.prediction import Array, Prediction, one_line
 from rlr.data.columns.categories import same_value
 from rlr.wording import quoted
 
@@ -45,13 +45,10 @@ def make_metric(
         is_log_loss = getattr(function, "__name__", "") == "log_loss"
         by_argument = _NEEDS_BY_ARGUMENT.get("".join(arguments[1:2]), "predictions")
         needs = needs or ("probabilities" if is_log_loss else by_argument)
-    call = UserCall(function, is_scorer, needs)
-    metric = _probed(Metric(name, name, name, needs, function=call))
-    return (
-        _directed(metric)
-        if lower_is_better is None
-        else replace(metric, lower_is_better=lower_is_better)
-    )
+    metric = _probed(Metric(name, name, name, needs, function=UserCall(function, is_scorer, needs)))
+    if lower_is_better is None:
+        return _directed(metric)
+    return replace(metric, lower_is_better=lower_is_better)
 
 
 @dataclass(frozen=True)
@@ -71,7 +68,7 @@ class UserCall:
 
     @property
     def label_arguments(self) -> dict[str, Any]:
-        """Those that `make_scorer` or `functools.partial` has fixed."""
+        """The `pos_label` and `labels` that `make_scorer` or `functools.partial` has fixed."""
         fixed = getattr(self.function, "_kwargs", None) or getattr(self.function, "keywords", {})
         return {name: fixed[name] for name in _LABEL_ARGUMENTS if fixed.get(name) is not None}
 
@@ -79,20 +76,18 @@ class UserCall:
         self, y: Any, prediction: Prediction, weights: Array | None, classes: int
     ) -> float:
         # Copies, since other metrics read the same arrays.
-        weighing = {} if weights is None else {"sample_weight": weights.copy()}
+        y, weighing = y.copy(), {} if weights is None else {"sample_weight": weights.copy()}
         try:
             with warnings.catch_warnings(action="ignore"):
                 function, positive = self._with_positions(classes)
                 if self.is_scorer:
-                    rows = np.empty((len(y), 0))
-                    return float(function(_Replay(prediction, classes), rows, y.copy(), **weighing))
-                return float(
-                    function(y.copy(), self._output(prediction, classes, positive), **weighing)
-                )
+                    X = np.empty((len(y), 0))
+                    return float(function(_Replay(prediction, classes), X, y, **weighing))
+                return float(function(y, self._output(prediction, classes, positive), **weighing))
         except Undefined:
             raise
         except Exception as error:
-            raise Undefined(f"the metric raised {Failure.of(error).error}") from error
+            raise Undefined(f"the metric raised {one_line(error)}") from error
 
     def _output(self, prediction: Prediction, classes: int, positive: int) -> Any:
         if self.needs not in ("scores", "probabilities"):
@@ -106,7 +101,7 @@ class UserCall:
         return prediction.probabilities[:, positive].copy()
 
     def _with_positions(self, classes: int) -> tuple[Any, int]:
-        """Return the function with the labels that it names as positions, and its positive one."""
+        """Return the function with its labels turned to positions, and the positive position."""
         fixed: dict[str, Any] = {}
         for name, given in self.label_arguments.items() if classes else ():
             positions = self._positions(np.ravel(given).tolist(), classes, name)
@@ -149,7 +144,7 @@ class _Replay(BaseEstimator):
             self.asked.add(method)
             return output.copy()
 
-        answer.__name__ = method
+        answer.__name__ = method  # A scorer goes by the name to tell which output it got.
         return answer
 
     def __sklearn_tags__(self) -> Any:
@@ -165,15 +160,12 @@ def _example(needs: Needs, unit: float = 1) -> tuple[Any, Prediction, None, int]
         return y, Prediction.of(number=y[::-1]), None, 0
     y = np.array([0, 1, 0, 1, 1, 0])
     p = 0.9 - 0.8 * y
-    return (
-        y,
-        Prediction.of(label=1 - y, decision=p[:, None] - 0.5, probability=np.c_[1 - p, p]),
-        None,
-        2,
-    )
+    wrong = Prediction.of(label=1 - y, decision=p[:, None] - 0.5, probability=np.c_[1 - p, p])
+    return y, wrong, None, 2
 
 
 def _asked_by(scorer: Any) -> Needs:
+    """Find which output a scorer needs, by seeing which methods it calls."""
     y, prediction, _, classes = _example("labels")
     replay = _Replay(prediction, classes)
     # An error shows again, with its reason, on the study's own rows.
@@ -192,7 +184,7 @@ def _probed(metric: Metric) -> Metric:
         return metric.measure(*_example(needs, unit))[0]
 
     needs = metric.needs
-    takes_numbers = metric.applies_to("regression") and not np.isnan(value("numbers"))
+    takes_numbers = applies(metric, classes=0) and not np.isnan(value("numbers"))
     if needs == "predictions" and not takes_numbers and not np.isnan(value("labels")):
         needs = "labels"
     in_target_units = takes_numbers and not np.isclose(value("numbers"), value("numbers", unit=8))
@@ -200,17 +192,17 @@ def _probed(metric: Metric) -> Metric:
 
 
 def _directed(metric: Metric) -> Metric:
-    found = verdicts(metric)
-    certain = set(found.values()) - {Verdict.NEITHER}
+    found = signs(metric)
+    certain = set(found.values()) - {0}
     if metric.function.is_scorer:
         # Higher is better by convention, unless `greater_is_better=False` was forgotten.
-        if Verdict.LOWER in certain:
+        if -1 in certain:
             raise UnclearDirection(
                 "as a scorer it should rise as predictions improve, and it falls"
             )
         return metric
     if len(certain) != 1:
         raise UnclearDirection("trying it did not show whether lower or higher is better")
-    unclear = tuple(target for target, verdict in found.items() if verdict is Verdict.NEITHER)
+    unclear = tuple(target for target, sign in found.items() if sign == 0)
     call = replace(metric.function, unclear_for=unclear)
-    return replace(metric, lower_is_better=Verdict.LOWER in certain, function=call)
+    return replace(metric, lower_is_better=-1 in certain, function=call)

@@ -42,16 +42,11 @@ class Grid(Search):
         axes = self.learner.grid
         positions: Any = range(grid_size(axes))
         if self.size < len(positions):
-            # ParameterSampler would draw other points than stored studies were run on.
+            # Not ParameterSampler: stored studies were run on the points that this draws.
             positions = sorted(random.Random(self.seed).sample(positions, self.size))
         shape = [len(axis) for axis in axes.values()]
-        yield [
-            {
-                name: axes[name][at]
-                for name, at in zip(axes, np.unravel_index(position, shape), strict=True)
-            }
-            for position in positions
-        ]
+        points = (zip(axes, np.unravel_index(at, shape), strict=True) for at in positions)
+        yield [{name: axes[name][at] for name, at in point} for point in points]
 
 
 class Random(Search):
@@ -63,7 +58,7 @@ class Random(Search):
             name: axis if hasattr(axis, "rvs") else _Axis(axis) for name, axis in space.items()
         }
         candidates: dict[str, Candidate] = {"{}": {}}
-        # A space of few points runs out of new ones.
+        # Repeated draws are skipped. The bound is for a space with fewer points than trials.
         for drawn in ParameterSampler(draws, 20 * self.size, random_state=self.seed):
             if len(candidates) == self.size:
                 break
@@ -73,7 +68,7 @@ class Random(Search):
 
 
 class TreeParzen(Search):
-    """The default setting, then Optuna's TPE. Told the same scores, it asks the same again."""
+    """The default setting, then Optuna's TPE. The same scores lead to the same trials."""
 
     _RANDOM_TRIALS = 10
 
@@ -89,10 +84,8 @@ class TreeParzen(Search):
         while left:
             trials, candidates = [], []
             for _ in range(min(left, count)):
-                trials.append(study.ask())
-                candidates.append(
-                    {name: axis.suggest(trials[-1], name) for name, axis in axes.items()}
-                )
+                trials.append(trial := study.ask())
+                candidates.append({name: axis.suggest(trial, name) for name, axis in axes.items()})
             for trial, score in zip(trials, (yield candidates), strict=True):
                 # As the worst score, a failure steers the search away.
                 study.tell(trial, -math.inf if math.isnan(score) else score)
@@ -122,9 +115,8 @@ class _Axis:
 
     def rvs(self, random_state: np.random.RandomState) -> Any:
         low, high, share = self._low, self._high + self._is_whole, random_state.uniform()
-        return self._value(
-            low * (high / low) ** share if self._is_log else low + share * (high - low)
-        )
+        number = low * (high / low) ** share if self._is_log else low + share * (high - low)
+        return self._value(number)
 
     def suggest(self, trial: Any, name: str) -> Any:
         if self._choices:

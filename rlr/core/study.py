@@ -23,7 +23,7 @@ class Study:
     resampling: Resampling
     # Those to report, then those that are only tuned or ranked by.
     metrics: tuple[Metric, ...]
-    # Where a kind has none, each metric tunes for itself.
+    # Metrics' names, by kind of dataset. If a kind has no `tuned_by`, each metric tunes for itself.
     tuned_by: Mapping[str, str] = field(default_factory=dict)
     ranked_by: Mapping[str, str] = field(default_factory=dict)
     regimes: tuple[str, ...] = ()
@@ -45,7 +45,7 @@ class Study:
 
     def rows_for(self, size: float, dataset: Dataset) -> int:
         """Return the training rows at a point of the learning curve, or 0 if a fold has too few."""
-        most = min(len(own.training_rows(len(dataset.y))) for own in self.splits[dataset.name])
+        most = min(len(split.training_rows(len(dataset.y))) for split in self.splits[dataset.name])
         count = int(size if size >= 1 else round(size * most))
         return count if count <= most else 0
 
@@ -60,7 +60,7 @@ class Study:
 
     def columns(self, name: str) -> dict[str, str]:
         """Return the names under which a learner is reported, by regime."""
-        is_tuned = any(make_search(one, 0).size > 1 for one in self.learners[name].values())
+        is_tuned = any(make_search(learner, 0).size > 1 for learner in self.learners[name].values())
         if not (self.regimes and is_tuned):
             return {"tuned": name}
         return {regime: f"{name} ({regime})" for regime in self.regimes}
@@ -96,10 +96,8 @@ class Task:
     def deciding(self, metric: Metric | None = None) -> int:
         """Return the position of the metric that tunes for this one, or that steers the search."""
         kind = self.dataset.kind
-        name = self.study.tuned_by.get(kind) or (
-            metric.name if metric else self.study.ranked_by[kind]
-        )
-        return [own.name for own in self.metrics].index(name)
+        default = metric.name if metric else self.study.ranked_by[kind]
+        return [m.name for m in self.metrics].index(self.study.tuned_by.get(kind) or default)
 
     def measure(self, rows: Rows, prediction: Prediction, metric: Metric) -> tuple[float, str]:
         data = self.dataset

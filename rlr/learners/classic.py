@@ -1,4 +1,4 @@
-"""scikit-learn's forests, neighbours and regressors, made to take any table and any unit."""
+"""scikit-learn's forests, neighbours and regressors, adapted to any table and unit of target."""
 
 import warnings
 from typing import Any, ClassVar, Self
@@ -16,13 +16,13 @@ from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor
 from sklearn.neural_network import MLPRegressor
 from sklearn.svm import SVR
 
-from rlr.core.fitting.weights import fit_takes
+from rlr.core.fitting.estimators import fit_takes
 from rlr.learners.target_scale import TargetScale
 from rlr.learners.wrapper import Classifying, Wrapper, categorical_names
 
 
 class _Forest(Wrapper):
-    """Gaps go to the trees as they are. Categories are numbered from the commonest."""
+    """The trees handle missing values themselves. Categories are numbered from the commonest."""
 
     engines = RandomForestClassifier, RandomForestRegressor
     defaults: ClassVar = {"n_estimators": 200}
@@ -53,14 +53,13 @@ class _Neighbours(Wrapper):
         if self.params.get("n_neighbors", 0) > len(y):
             message = '"n_neighbors" is above the number of training rows, so all were used.'
             warnings.warn(message, stacklevel=1)
-        self.model_ = self.engine(
-            **params | {"n_neighbors": min(params["n_neighbors"], len(y))}
-        ).fit(X, y)
+        params["n_neighbors"] = min(params["n_neighbors"], len(y))
+        self.model_ = self.engine(**params).fit(X, y)
         return self
 
 
 class RidgeRegression(RegressorMixin, BaseEstimator):
-    """Least squares with an L2 penalty of 1/C, so that C means what it does for classes."""
+    """Least squares with an L2 penalty of 1/C, as logistic regression has it."""
 
     def __init__(self, C: float = 1.0) -> None:
         self.C = C
@@ -99,9 +98,8 @@ class ScaledMLP(_OnScaledTarget, MLPRegressor):
 class ScaledBoosting(TargetScale, HistGradientBoostingRegressor):
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         defaults, names = HistGradientBoostingRegressor().get_params(), ("loss", "scoring", "tol")
-        self._learn_scale(
-            y, {k: getattr(self, k) for k in names if getattr(self, k) != defaults[k]}
-        )
+        given = {name: getattr(self, name) for name in names}
+        self._learn_scale(y, {k: v for k, v in given.items() if v != defaults[k]})
         return super().fit(X, self._scaled(y), sample_weight)
 
     def predict(self, X: Any) -> np.ndarray:

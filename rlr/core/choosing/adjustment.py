@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.utils.metaestimators import available_if
 
 from rlr.core.learner import Learner
 from rlr.core.metrics import METRICS, Metric, first_best
@@ -27,9 +28,10 @@ class Adjustment:
     """A calibration and a threshold. A saved model that predates a field gets its default."""
 
     calibrator: Any = None
-    # What decision values are divided by first, since the optimiser expects them near 1.
+    # Decision values are divided by this, since the calibrator's optimiser expects them near 1.
     unit: float = 1.0
     threshold: float | None = None
+    # Whether the threshold applies to decision values in place of probabilities.
     cuts_decisions: bool = False
     # Whether it was fitted on decision values, which an average must then keep.
     reads_decisions: bool = False
@@ -50,7 +52,7 @@ class Adjustment:
         if self.calibrator is None or (scores := prediction.scores) is None:
             return prediction
         probabilities = self.calibrator.predict_proba(scores / self.unit)
-        # Of two classes the order of the rows is as before, and finer in the decision values.
+        # A rising sigmoid keeps the rows' order, and decision values rank them with fewer ties.
         keeps_order = scores.shape[1] == 1 and not self.reverses
         return prediction.having(
             label=probabilities.argmax(axis=1),
@@ -64,7 +66,7 @@ class Adjustment:
 
 
 def unmet_need(learner: Learner, kind: str, has_probabilities: bool, has_scores: bool) -> str:
-    """Say why a model with these outputs cannot be calibrated or cut as asked, if it cannot."""
+    """Say why a model with these outputs cannot be calibrated or thresholded, if it cannot."""
     if learner.adjusts(kind) and not has_scores:
         return 'the model gives no scores to calibrate or cut. Remove "calibrate" and "threshold".'
     cuts_probability = learner.cuts(kind) and "probability" in learner.threshold
@@ -109,13 +111,13 @@ def fit_adjustment(
     values = adjustment.cut_values(validation)
     assert values is not None
     if rule == "metric":
-        metric = {**METRICS, **{own.name.lower(): own for own in task.metrics}}[goal.lower()]
+        metric = {**METRICS, **{m.name.lower(): m for m in task.metrics}}[goal.lower()]
         return replace(adjustment, threshold=_best_for(metric, values, y, row_weights))
     return replace(adjustment, threshold=_meeting(rule, goal, values, y, row_weights))
 
 
 class Scores(ClassifierMixin, BaseEstimator):
-    """Hands a calibrator stored scores as if they were a model's."""
+    """A stand-in model for CalibratedClassifierCV, whose X is the scores that it returns."""
 
     def __init__(self, are_decisions: bool = True) -> None:
         self.are_decisions = are_decisions
@@ -130,16 +132,9 @@ class Scores(ClassifierMixin, BaseEstimator):
     def predict_proba(self, X: Any) -> Any:
         return np.column_stack([1 - X, X]) if X.shape[1] == 1 else X
 
-    @property
-    def decision_function(self) -> Any:
-        if not self.are_decisions:
-            raise AttributeError("decision_function")
-        return self._decisions
-
-    def _decisions(self, X: Any) -> Any:
+    @available_if(lambda self: self.are_decisions)
+    def decision_function(self, X: Any) -> Any:
         return X[:, 0] if X.shape[1] == 1 else X
-
-    _decisions.__name__ = "decision_function"
 
 
 def _calibration(validation: Prediction, y: Any, weights: Array | None) -> Adjustment:
@@ -149,18 +144,15 @@ def _calibration(validation: Prediction, y: Any, weights: Array | None) -> Adjus
     scores, are_decisions = validation.scores, validation.decisions is not None
     assert scores is not None
     unit = float(scores.std()) if are_decisions and scores.std() > 0 else 1.0
-    everything = np.arange(len(y))
-    calibrator = CalibratedClassifierCV(
-        Scores(are_decisions), cv=[(everything, everything)], ensemble=True
-    )
+    rows = np.arange(len(y))
+    calibrator = CalibratedClassifierCV(Scores(are_decisions), cv=[(rows, rows)], ensemble=True)
     with warnings.catch_warnings(action="ignore"):
         calibrator.fit(scores / unit, y, sample_weight=weights)
     ends = calibrator.predict_proba(np.array([scores.min(axis=0), scores.max(axis=0)]) / unit)
     # The rows' positions are of no use to a saved model.
     calibrator.set_params(cv=None)
-    return Adjustment(
-        calibrator, unit, reads_decisions=are_decisions, reverses=bool(ends[0, -1] > ends[1, -1])
-    )
+    reverses = bool(ends[0, -1] > ends[1, -1])
+    return Adjustment(calibrator, unit, reads_decisions=are_decisions, reverses=reverses)
 
 
 def _best_for(metric: Metric, values: Array, y: Any, weights: Array | None) -> float:
@@ -168,13 +160,8 @@ def _best_for(metric: Metric, values: Array, y: Any, weights: Array | None) -> f
     if len(cuts) > _MOST_THRESHOLDS:
         # The positive rows' own quantiles keep a rare class from being stepped over.
         shares = np.linspace(0, 1, _MOST_THRESHOLDS // 2)
-        cuts = np.unique(
-            [
-                np.quantile(own, shares, method="lower")
-                for own in (values, values[y == 1])
-                if len(own)
-            ]
-        )
+        groups = [group for group in (values, values[y == 1]) if len(group)]
+        cuts = np.unique([np.quantile(group, shares, method="lower") for group in groups])
     scores = [
         metric.measure(y, Prediction.of(label=(values >= cut).astype(np.intp)), weights, 2)[0]
         for cut in cuts
@@ -188,13 +175,14 @@ def _best_for(metric: Metric, values: Array, y: Any, weights: Array | None) -> f
 def _meeting(rule: str, goal: float, values: Array, y: Any, weights: Array | None) -> float:
     """Return the highest threshold with this sensitivity, or the cheapest at this cost."""
     cuts, position = np.unique(-values, return_inverse=True)
-    hits, alarms = (
+    true_positives, false_positives = (
         np.cumsum(np.bincount(position, (y == label) * (1 if weights is None else weights)))
         for label in (1, 0)
     )
+    positives = true_positives[-1]
     if rule == "sensitivity":
-        return float(-cuts[np.argmax(hits >= goal * hits[-1] * (1 - 1e-12))])
-    costs = goal * (hits[-1] - hits) + alarms
+        return float(-cuts[np.argmax(true_positives >= goal * positives * (1 - 1e-12))])
+    costs = goal * (positives - true_positives) + false_positives
     # The last choice is to call no row positive.
-    cheapest = first_best(-np.append(costs, goal * hits[-1]), weights is not None)
+    cheapest = first_best(-np.append(costs, goal * positives), weights is not None)
     return float(np.append(-cuts, np.inf)[cheapest])

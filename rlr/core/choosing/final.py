@@ -7,8 +7,7 @@ import pandas as pd
 
 from rlr.core.choosing.adjustment import Adjustment
 from rlr.core.choosing.selection import adjustment_for
-from rlr.core.fitting.batch import Batch, Fold
-from rlr.core.fitting.estimators import stops_early
+from rlr.core.fitting.batch import Batch, Fold, refit_rows
 from rlr.core.fitting.outputs import predict_rows
 from rlr.core.outcome import Choice, Outcome
 from rlr.core.prediction import Prediction
@@ -32,9 +31,9 @@ class Predictor:
 
     @property
     def mixes_scales(self) -> bool:
-        """Whether it was fitted on decision values and is applied to mean probabilities.
+        """Whether its adjustment was fitted on decision values but is given mean probabilities.
 
-        Only a model that was saved before `Adjustment.reads_decisions` existed can be.
+        That can be so only in a saved model that lacks `Adjustment.reads_decisions`.
         """
         adjustment = self.adjustment
         on_decisions = adjustment.cuts_decisions or (
@@ -46,32 +45,22 @@ class Predictor:
         return on_decisions and averages_probabilities and not adjustment.reads_decisions
 
     def predict(self, X: pd.DataFrame) -> Prediction:
-        parts = [
-            predict_rows(one.preprocessor, one.estimator, X, self.classes) for one in self.members
-        ]
+        parts = [predict_rows(m.preprocessor, m.estimator, X, self.classes) for m in self.members]
         adjustment = self.adjustment
         if adjustment.calibrator is not None or adjustment.threshold is not None:
             for fault in (fault for part in parts for fault in part.faults.values()):
                 raise ValueError(fault.error)
-        return adjustment.answer(parts, [one.weight for one in self.members], self.classes)
+        return adjustment.answer(parts, [m.weight for m in self.members], self.classes)
 
 
 def fit_predictor(task: Task, outcome: Outcome, choice: Choice) -> Predictor:
     """Fit the chosen candidates on the task's training rows, as a test fold's were."""
-    dataset, resampling, stops = task.dataset, task.study.resampling, stops_early(task.learner)
-    splits: list[tuple[Any, Any]] = [(task.train, None)]
-    if task.study.bagging:
-        splits = resampling.inner_splits(dataset, task.train)
-    elif stops:
-        splits = [resampling.stopping_split(dataset, task.train)]
+    dataset, resampling, bags = task.dataset, task.study.resampling, task.study.bagging
+    splits = resampling.inner_splits(dataset, task.train) if bags else [refit_rows(task)]
     members = []
     for train, validation in splits:
-        seed = resampling.model_seed(task.split)
-        stopping = validation if stops else None
-        batch = Batch(task.learner, (), train, train[:1], stopping, seed, resampling.vary_seeds)
-        fold = Fold(dataset, batch)
-        members += [
-            Member(fold.preprocessor, fold.fit(outcome.candidates[at]), w)
-            for at, w in choice.items()
-        ]
+        # A fold needs some rows to predict, and none is ever asked for here.
+        fold = Fold(dataset, Batch.of(task, train, validation, test=train[:1]))
+        for at, weight in choice.items():
+            members.append(Member(fold.preprocessor, fold.fit(outcome.candidates[at]), weight))
     return Predictor(members, adjustment_for(task, outcome, choice), len(dataset.classes))

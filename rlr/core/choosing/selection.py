@@ -1,5 +1,6 @@
 """Scores and validation predictions to the candidates that each metric reports."""
 
+import functools
 from collections import Counter
 from collections.abc import Sequence
 
@@ -17,16 +18,28 @@ ENSEMBLE_ROUNDS = 25
 
 def choose(task: Task, outcome: Outcome, scores: Array) -> dict[tuple[str, str], Choice]:
     """Return a choice for each regime and metric, from scores of shape candidates × metrics."""
-    choices = {}
-    for regime in task.study.columns(task.name):
-        by_decider: dict[int, Choice] = {}
-        for metric in task.metrics:
-            at = task.deciding(metric)
-            if at not in by_decider:
-                merit = task.metrics[at].sign * scores[: outcome.searched, at]
-                by_decider[at] = _choice(task, outcome, regime, task.metrics[at], merit)
-            choices[regime, metric.name] = by_decider[at]
-    return choices
+
+    @functools.cache  # Several metrics may be tuned by the same one.
+    def choice(regime: str, deciding: int) -> Choice:
+        if len(outcome.candidates) == 1:
+            return {0: 1.0}
+        if regime == "default":
+            default = outcome.candidates.index({})
+            return {} if default in outcome.errors else {default: 1.0}
+        metric = task.metrics[deciding]
+        merit = metric.sign * scores[: outcome.searched, deciding]
+        if np.isnan(merit).all():
+            return {}
+        best = first_best(merit, task.dataset.weights is not None)
+        if regime == "ensembled":
+            return _ensemble(task, outcome, metric, merit, best)
+        return {best: 1.0}
+
+    return {
+        (regime, metric.name): choice(regime, task.deciding(metric))
+        for regime in task.study.columns(task.name)
+        for metric in task.metrics
+    }
 
 
 def choose_on_test_folds(tasks: Sequence[Task], outcomes: Sequence[Outcome]) -> None:
@@ -46,7 +59,7 @@ def mean_over_folds(scores: Sequence[Array]) -> Array:
 
 def final_prediction(task: Task, outcome: Outcome, choice: Choice) -> Prediction:
     """Return what the task reports for its test rows."""
-    # Fold by fold, as a saved model holds them, so that the two round alike.
+    # In the order of a saved model's members, so that both sums have the same rounding error.
     by_fold = list(zip(*(outcome.test[at] for at in choice), strict=True))
     members = [member for fold in by_fold for member in fold]
     weights = list(choice.values()) * len(by_fold)
@@ -61,29 +74,14 @@ def adjustment_for(task: Task, outcome: Outcome, choice: Choice) -> Adjustment:
     return fit_adjustment(task, rows, members, list(choice.values()))
 
 
-def _choice(task: Task, outcome: Outcome, regime: str, metric: Metric, merit: Array) -> Choice:
-    if len(outcome.candidates) == 1:
-        return {0: 1.0}
-    if regime == "default":
-        position = outcome.candidates.index({})
-        return {} if position in outcome.errors else {position: 1.0}
-    if np.isnan(merit).all():
-        return {}
-    best = first_best(merit, task.dataset.weights is not None)
-    return _ensemble(task, outcome, metric, merit, best) if regime == "ensembled" else {best: 1.0}
-
-
 def _ensemble(task: Task, outcome: Outcome, metric: Metric, merit: Array, best: int) -> Choice:
     """Add, again and again, the candidate that most improves the average on the validation rows.
 
     This is the selection with replacement of Caruana, Niculescu-Mizil, Crew and Ksikes (2004).
     """
     rows, classes = np.concatenate(outcome.validation_rows), len(task.dataset.classes)
-    pooled = {
-        at: concatenated(outcome.validation[at])
-        for at, own in enumerate(merit)
-        if not np.isnan(own)
-    }
+    scored = np.flatnonzero(~np.isnan(merit)).tolist()
+    pooled = {at: concatenated(outcome.validation[at]) for at in scored}
     is_weighted = task.dataset.weights is not None
 
     def merit_of(parts: Sequence[Prediction], weights: Sequence[float]) -> float:
@@ -94,12 +92,13 @@ def _ensemble(task: Task, outcome: Outcome, metric: Metric, merit: Array, best: 
     members, parts, weights = [best], [pooled[best]], [1.0]
     steps = [merit_of(parts, weights)]
     for size in range(2, ENSEMBLE_ROUNDS + 1):
-        merits = [merit_of([*parts, own], [*weights, 1]) for own in pooled.values()]
-        members.append(list(pooled)[first_best(np.array(merits), is_weighted)])
+        merits = [merit_of([*parts, pooled[at]], [*weights, 1]) for at in scored]
+        members.append(scored[first_best(np.array(merits), is_weighted)])
         steps.append(max(merits))
         parts, weights = [*parts, pooled[members[-1]]], [*weights, 1]
-        if parts[0].scores is not None or not classes:  # Votes have no running mean.
+        # A running mean saves averaging every member again. Votes have none.
+        if parts[0].scores is not None or not classes:
             parts, weights = [averaged(parts, weights, classes, keeps_decisions=True)], [size]
-    # Rounding must not pass for a gain.
+    # Keep the smallest ensemble whose score is the best to within rounding error.
     kept = members[: 1 + int(np.argmax(np.array(steps) >= max(steps) - 1e-12 * abs(max(steps))))]
     return {at: count / len(kept) for at, count in sorted(Counter(kept).items())}

@@ -1,6 +1,5 @@
 """Candidates fitted on one split's training rows, and their predictions for other rows."""
 
-import contextlib
 import math
 import random
 import time
@@ -8,20 +7,20 @@ import warnings
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from functools import partial
 from typing import Any
 
 import numpy as np
 
-from rlr.core.fitting import explanation
-from rlr.core.fitting.estimators import make_estimator
+from rlr.core.fitting.estimators import fit_takes, make_estimator, stops_early
+from rlr.core.fitting.explanation import explain
 from rlr.core.fitting.mesh import mesh
-from rlr.core.fitting.outputs import answer, predict_rows, predicted, with_scores
+from rlr.core.fitting.outputs import main_output, predicted, with_other_outputs
 from rlr.core.fitting.preprocessing import Encoder, make_preprocessor, warn_of_merged_categories
-from rlr.core.fitting.weights import fit_takes, fit_weighted, warn_of_unusual_unit, warn_unweighted
+from rlr.core.fitting.weights import fit_weighted, warn_of_unusual_unit, warn_unweighted
 from rlr.core.learner import BuiltInLearner, Candidate, Learner
 from rlr.core.metrics import Metric
-from rlr.core.prediction import Array, Failure, Finding, Prediction, Seconds, one_line
+from rlr.core.prediction import Array, Failure, Prediction, Seconds, one_line
+from rlr.core.study import Task
 from rlr.data.dataset import Dataset, Rows
 
 # One dataset's encoded splits, kept for the next learner. On a small table, encoding takes longer
@@ -42,14 +41,29 @@ class Batch:
     test: Rows
     validation: Rows | None
     seed: int
-    reseed: bool = False
+    reseed: bool
     scale_on_all_rows: bool = False
     draws_mesh: bool = False
-    # Whether the model's `_predict_grid` answers for every candidate in one call.
+    # Whether the model's `_predict_grid` fits every candidate in one call.
     at_once: bool = False
-    # The metric by which to measure what the model relies on, and whether to add its effects.
+    # The metric for permutation importances, and whether to add the rest of `explain`.
     explains: Metric | None = None
     in_full: bool = False
+
+    @classmethod
+    def of(cls, task: Task, train: Rows, validation: Rows | None, test: Rows) -> "Batch":
+        """Return a batch for the task's learner and seed, as yet with no candidates."""
+        resampling = task.study.resampling
+        stop = validation if stops_early(task.learner) else None
+        seed = resampling.model_seed(task.split)
+        return cls(task.learner, (), train, test, stop, seed, resampling.vary_seeds)
+
+
+def refit_rows(task: Task) -> tuple[Rows, Rows | None]:
+    """Return the rows to train on and those to stop early on, for a fit outside the inner folds."""
+    if stops_early(task.learner):
+        return task.study.resampling.stopping_split(task.dataset, task.train)
+    return task.train, None
 
 
 def fit_batch(
@@ -61,20 +75,22 @@ def fit_batch(
 ) -> list[Prediction | Failure]:
     """Return each candidate's prediction or failure, in order.
 
-    It returns early, with at least one, once `seconds` have passed and preprocessing is repaid.
+    It returns early, with at least one result, after `seconds` or after ten times the time that
+    preprocessing took, whichever is longer.
     """
     started = last = time.perf_counter()
     caught = (Exception, SystemExit) if catch else ()
     results: list[Prediction | Failure] = []
-    with _counting_warnings() as warned:
+    warned: Counter[str] = Counter()
+    with warnings.catch_warnings(action="always"):
+        warnings.showwarning = lambda message, *_, **__: warned.update([one_line(message)])
 
         def keep(group: list[Prediction | Failure]) -> None:
+            """Add results, with the time and the warnings since the last were added."""
             nonlocal last
             share = (time.perf_counter() - last) / len(group)
             for result in group:
-                took: Any = (
-                    share if isinstance(result, Failure) else result.seconds._replace(total=share)
-                )
+                took = result.seconds._replace(total=share)
                 results.append(replace(result, seconds=took, warnings=dict(warned)))
                 warned.clear()
             last = time.perf_counter()
@@ -104,30 +120,29 @@ class Fold:
     def __init__(self, dataset: Dataset, batch: Batch, encoded: Encoded | None = None) -> None:
         self._dataset, self._batch, self._classes = dataset, batch, len(dataset.classes)
         self._y = dataset.y[batch.train]
+        self._is_built_in = isinstance(batch.learner, BuiltInLearner)
         if self._classes and len(np.unique(self._y)) < self._classes:
             raise ValueError("an inner fold has no training rows of some class; use fewer folds")
-        preprocessor = make_preprocessor(batch.learner, batch.seed)
-        if (
-            encoded is not None
-            and isinstance(preprocessor, Encoder)
-            and dataset.X.size < _SMALL_TABLE
-        ):
-            rows = (batch.train, batch.test, batch.validation)
-            key = (
-                repr([vars(preprocessor), batch.scale_on_all_rows, batch.draws_mesh]),
-                *(None if own is None else own.tobytes() for own in rows),
-            )
-            prepared = encoded[key] if key in encoded else self._prepare(preprocessor)
-            if len(encoded) < _MOST_ENCODED and prepared[1].size < _SMALL_TABLE:
-                encoded[key] = prepared
-        else:
-            prepared = self._prepare(preprocessor)
+        prepared = self._prepared(make_preprocessor(batch.learner, batch.seed), encoded)
         self.preprocessor, self._train, self._test, self._validation, self._mesh = prepared
         if isinstance(self.preprocessor, Encoder):
             warn_of_merged_categories(self.preprocessor.merged_)
 
+    def _prepared(self, preprocessor: Any, encoded: Encoded | None) -> tuple[Any, ...]:
+        """Like `_prepare`, but share the work with other learners through `encoded`."""
+        batch, is_small = self._batch, self._dataset.X.size < _SMALL_TABLE
+        if encoded is None or not (is_small and isinstance(preprocessor, Encoder)):
+            return self._prepare(preprocessor)
+        parts = [rows for rows in (batch.train, batch.test, batch.validation) if rows is not None]
+        settings = repr([vars(preprocessor), batch.scale_on_all_rows, batch.draws_mesh])
+        key = settings, *(rows.tobytes() for rows in parts)
+        prepared = encoded.get(key) or self._prepare(preprocessor)
+        if len(encoded) < _MOST_ENCODED and prepared[1].size < _SMALL_TABLE:
+            encoded[key] = prepared
+        return prepared
+
     def _prepare(self, preprocessor: Any) -> tuple[Any, ...]:
-        """Return the fitted preprocessor, then the rows to train on, predict, stop on and draw."""
+        """Return the fitted preprocessor, then the training, test, validation and mesh rows."""
         dataset, batch = self._dataset, self._batch
         X = dataset.X.take(batch.train)
         if isinstance(preprocessor, Encoder):
@@ -136,24 +151,20 @@ class Fold:
                 whole = whole[dataset.weights[: len(whole)] > 0]
             X = preprocessor.fit(X, None, whole, batch.scale_on_all_rows).transform(X)
         elif preprocessor is not None:
-            # A target encoder treats its own training rows differently.
+            # Not fit and then transform: a target encoder cross-fits its training rows.
             X = preprocessor.fit_transform(X, self._y.copy())
+        validation = None if batch.validation is None else dataset.X.take(batch.validation)
         others = [
-            None if rows is None else dataset.X.take(rows)
-            for rows in (batch.test, batch.validation)
+            dataset.X.take(batch.test),
+            validation,
+            mesh(dataset) if batch.draws_mesh else None,
         ]
-        others.append(mesh(dataset) if batch.draws_mesh else None)
-        return (
-            preprocessor,
-            X,
-            *(
-                own if own is None or preprocessor is None else preprocessor.transform(own)
-                for own in others
-            ),
-        )
+        if preprocessor is not None:
+            others = [None if rows is None else preprocessor.transform(rows) for rows in others]
+        return preprocessor, X, *others
 
     def fit(self, candidate: Candidate) -> Any:
-        # A model that draws from these gives the same result in whichever worker it lands.
+        # So that a model which uses the global generators gives the same result in any worker.
         random.seed(self._batch.seed)
         np.random.seed(self._batch.seed)  # noqa: NPY002
         estimator = self._estimator(candidate)
@@ -163,15 +174,13 @@ class Fold:
         if weights is None:
             estimator.fit(X, y, **extras)
             return estimator
-        if not (
-            isinstance(self._batch.learner, BuiltInLearner) or self._dataset.weights_are_counts
-        ):
+        if not (self._is_built_in or self._dataset.weights_are_counts):
             warn_of_unusual_unit(weights)
         fit_weighted(estimator, X, y, weights, **extras)
         return estimator
 
     def _weights(self, rows: Rows) -> Array | None:
-        if isinstance(self._batch.learner, BuiltInLearner):
+        if self._is_built_in:
             return self._dataset.relative_weights(rows, self._batch.train)
         return self._dataset.weights_at(rows)
 
@@ -188,31 +197,21 @@ class Fold:
         return arguments
 
     def predict(self, candidate: Candidate) -> Prediction:
-        started = _clocks()
+        dataset, batch, started = self._dataset, self._batch, _clocks()
         estimator = self.fit(candidate)
         fitted = _clocks()
-        answered = answer(estimator, self._test, self._classes)
+        prediction = main_output(estimator, self._test, self._classes)
         (fit, fit_cpu), (predict, predict_cpu) = fitted - started, _clocks() - fitted
-        return replace(
-            with_scores(estimator, self._test, answered, self._classes),
+        prediction = replace(
+            with_other_outputs(estimator, self._test, prediction, self._classes),
             mesh=None if self._mesh is None else predicted(estimator, self._mesh, self._classes),
             seconds=Seconds(fit, predict, fit_cpu, predict_cpu),
-            explanation=self._explain(estimator, metric)
-            if (metric := self._batch.explains)
-            else (),
         )
-
-    def _explain(self, estimator: Any, metric: Metric) -> list[Finding]:
-        dataset, seed = self._dataset, self._batch.seed
-        predict = partial(predict_rows, self.preprocessor, estimator, classes=self._classes)
-        rows = explanation.sampled(dataset, self._batch.test, seed)
-        found = explanation.importances(dataset, rows, predict, metric, seed)
-        if self._batch.in_full:
-            for name in explanation.leading_features(dataset, found):
-                found += explanation.effects(dataset, rows, predict, name)
-            found += explanation.coefficients(dataset, estimator, self.preprocessor)
-            found += explanation.terms(dataset, estimator)
-        return found
+        if batch.explains is None:
+            return prediction
+        model = self.preprocessor, estimator
+        findings = explain(dataset, batch.test, *model, batch.explains, batch.seed, batch.in_full)
+        return replace(prediction, explanation=findings)
 
     def predict_grid(self) -> Iterator[Prediction | Failure]:
         estimator, n = self._estimator({}), len(self._test)
@@ -220,23 +219,18 @@ class Fold:
             warn_unweighted(estimator)
         rows = np.asarray(self._test) if self._mesh is None else np.vstack([self._test, self._mesh])
         started = _clocks()
-        outputs = estimator._predict_grid(
-            np.asarray(self._train), self._y, rows, self._batch.candidates
-        )
+        grid = self._batch.candidates
+        outputs = estimator._predict_grid(np.asarray(self._train), self._y, rows, grid)
         fit, fit_cpu = (_clocks() - started) / len(outputs)
         for output in outputs:
             if isinstance(output, Exception):
                 yield Failure.of(output)
                 continue
-            labels, decisions, probabilities = output
+            label, decision, probability = (values[:n] for values in output)
             yield Prediction(
-                {
-                    "label": labels[:n],
-                    "decision": decisions[:n].reshape(n, -1),
-                    "probability": probabilities[:n],
-                },
-                None if self._mesh is None else labels[n:],
-                Seconds(fit, np.nan, fit_cpu, np.nan),
+                {"label": label, "decision": decision.reshape(n, -1), "probability": probability},
+                mesh=None if self._mesh is None else output[0][n:],
+                seconds=Seconds(fit, np.nan, fit_cpu, np.nan),
             )
 
     def _estimator(self, candidate: Candidate) -> Any:
@@ -245,12 +239,3 @@ class Fold:
 
 def _clocks() -> Any:
     return np.array([time.perf_counter(), time.process_time()])
-
-
-@contextlib.contextmanager
-def _counting_warnings() -> Iterator[Counter[str]]:
-    counts: Counter[str] = Counter()
-    with warnings.catch_warnings():
-        warnings.simplefilter("always")
-        warnings.showwarning = lambda message, *_, **__: counts.update([one_line(message)])
-        yield counts

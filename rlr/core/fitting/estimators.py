@@ -48,10 +48,10 @@ def factory_of(model: Any) -> Any:
 
 
 def instantiate(model: Any, params: Mapping[str, Any]) -> Any:
-    """Return a new object with these parameters. `__` reaches inside it."""
+    """Return a new object with these parameters. `a__b` sets `b` on its part `a`."""
     if isinstance(model, str) or factory_of(model) is model:
-        own = {name: build(value) for name, value in params.items() if "__" not in name}
-        built, params = factory_of(model)(**own), {k: params[k] for k in params if k not in own}
+        built = factory_of(model)(**{k: build(v) for k, v in params.items() if "__" not in k})
+        params = {k: v for k, v in params.items() if "__" in k}
     else:
         built = clone(model, safe=False)
     if params:
@@ -82,55 +82,50 @@ def make_estimator(learner: Learner, candidate: Candidate, seed: int, reseed: bo
 
 
 def seeded(estimator: Any, seed: int, reseed: bool = False, given: Any = ()) -> Any:
-    """Seed what is left at None or, with `reseed`, at its default. Keep default threads to one."""
-    inner = {
-        f"{name}__": part for name, part in parameters(estimator).items() if is_estimator(part)
-    }
-    for prefix, owner in ({"": estimator} | inner).items():
-        if not (is_estimator(owner) and hasattr(owner, "set_params")):
-            if not prefix and getattr(owner, "random_state", 0) is None:
-                owner.random_state = seed
+    """Give an estimator and its parts the seed and one thread, unless the user chose otherwise.
+
+    A seed is set where it is None or, with `reseed`, also where it is at its default.
+    """
+    parts = {f"{name}__": v for name, v in parameters(estimator).items() if is_estimator(v)}
+    for prefix, part in ({"": estimator} | parts).items():
+        if not (is_estimator(part) and hasattr(part, "set_params")):
+            if not prefix and getattr(part, "random_state", 0) is None:
+                part.random_state = seed
             continue
         # Some libraries list only the parameters that were set, and some take the rest as **kwargs.
-        defaults = _defaults(type(owner))
-        values = defaults | owner.get_params(deep=False)
-        changes: dict[str, Any] = {}
-        if seeds := [name for name in _SEEDS if name in values]:
-            unset = all(values[name] is None for name in seeds) and values.get("seed") is None
-            at_default = prefix + seeds[0] not in given and values[seeds[0]] == defaults.get(
-                seeds[0]
-            )
-            changes |= {seeds[0]: seed} if unset or (reseed and at_default) else {}
+        defaults = _defaults(part.__class__)
+        values = defaults | part.get_params(deep=False)
+        seeds = [name for name in _SEEDS if name in values]
         threads = [name for name in _THREADS if name in values]
-        # To scikit-learn, None already means one.
-        is_foreign = not type(owner).__module__.startswith(("sklearn.", "rlr."))
-        if (
-            threads
-            and is_foreign
-            and not _inherits_threads(owner)
-            and all(
-                values[name] == defaults.get(name) and prefix + name not in given
-                for name in threads
-            )
-        ):
-            changes[threads[0]] = 1
-        if changes:
-            owner.set_params(**changes)
+        untouched = {
+            name
+            for name in seeds + threads
+            if values[name] == defaults.get(name) and prefix + name not in given
+        }
+        is_unseeded = all(values.get(name) is None for name in (*seeds, "seed"))
+        if seeds and (is_unseeded or (reseed and seeds[0] in untouched)):
+            part.set_params(**{seeds[0]: seed})
+        if threads and untouched.issuperset(threads) and not _defaults_to_one_thread(type(part)):
+            part.set_params(**{threads[0]: 1})
     return estimator
 
 
-def _inherits_threads(estimator: Any) -> bool:
-    return type(estimator).__init__.__module__.startswith("sklearn.")
+def _defaults_to_one_thread(factory: Any) -> bool:
+    """To scikit-learn, and so to a subclass that keeps its `__init__`, n_jobs=None means one."""
+    inherits = factory.__init__.__module__.startswith("sklearn.")
+    return inherits or factory.__module__.startswith(("sklearn.", "rlr."))
+
+
+def fit_takes(estimator: Any, argument: str) -> bool:
+    return hasattr(estimator, "fit") and argument in inspect.signature(estimator.fit).parameters
 
 
 def stops_early(learner: Learner) -> bool:
-    """Tell whether the model's `fit` asks for validation rows."""
-    fit = getattr(factory_of(learner.model), "fit", None)
-    return fit is not None and "validation" in inspect.signature(fit).parameters
+    return fit_takes(factory_of(learner.model), "validation")
 
 
 def solves_grids(learner: Learner) -> bool:
-    # A subclass may have changed `fit`, so an inherited shortcut is not taken.
+    # An inherited `_predict_grid` is not used, since the subclass may have changed `fit`.
     return "_predict_grid" in vars(factory_of(learner.model))
 
 
@@ -153,9 +148,9 @@ def plain(value: Any) -> Any:
     if isinstance(value, list | tuple | range):
         return [plain(item) for item in value]
     if is_estimator(value):
-        defaults = _defaults(type(value))
-        own = plain(value.get_params(deep=False))
-        changed = {k: v for k, v in own.items() if repr(v) != repr(plain(defaults.get(k)))}
+        defaults = _defaults(value.__class__)
+        params = plain(value.get_params(deep=False))
+        changed = {k: v for k, v in params.items() if repr(v) != repr(plain(defaults.get(k)))}
         return {"model": path_of(value), "params": changed}
     if inspect.isclass(value) or inspect.isfunction(value):
         return path_of(value)
@@ -166,9 +161,7 @@ def is_estimator(value: Any) -> bool:
     return hasattr(value, "get_params") and not isinstance(value, type)
 
 
-def _read_defaults(factory: Any) -> dict[str, Any]:
-    return {name: one.default for name, one in inspect.signature(factory).parameters.items()}
-
-
 # A signature takes as long to read as a small model takes to fit.
-_defaults: Any = functools.lru_cache(maxsize=256)(_read_defaults)
+@functools.lru_cache(maxsize=256)
+def _defaults(factory: Any) -> dict[str, Any]:
+    return {name: p.default for name, p in inspect.signature(factory).parameters.items()}

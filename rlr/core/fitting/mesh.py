@@ -11,11 +11,9 @@ _MARGIN = 0.08
 
 def extent(dataset: Dataset) -> list[float] | None:
     """Return [left, right, bottom, top], or None if the dataset cannot be drawn."""
-    is_plane = dataset.categories == (None, None)
-    if (
-        not (is_plane and dataset.classes)
-        or (X := dataset.X.take(dataset.counted)).isna().all().any()
-    ):
+    if dataset.categories != (None, None) or not dataset.classes:
+        return None
+    if (X := dataset.X.take(dataset.counted)).isna().all().any():
         return None
     low, high = X.min().to_numpy(), X.max().to_numpy()
     margin = np.where(high > low, _MARGIN * (high - low), 1.0)

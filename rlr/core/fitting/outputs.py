@@ -10,17 +10,17 @@ from numpy.typing import NDArray
 from rlr.core.outputs import further_outputs
 from rlr.core.prediction import Array, Failure, Prediction
 
-# Below this share of rows, the largest decision value does not name the predicted class.
+# With a column for each class, the largest names the predicted one in at least this share of rows.
 _LEAST_AGREEMENT = 0.6
 
 
 def predict_rows(preprocessor: Any, estimator: Any, X: Any, classes: int) -> Prediction:
     rows = X if preprocessor is None else preprocessor.transform(X)
-    return with_scores(estimator, rows, answer(estimator, rows, classes), classes)
+    return with_other_outputs(estimator, rows, main_output(estimator, rows, classes), classes)
 
 
-def answer(estimator: Any, rows: Any, classes: int) -> Prediction:
-    """Ask once. A model that predicts its likeliest class need not walk its trees again for it."""
+def main_output(estimator: Any, rows: Any, classes: int) -> Prediction:
+    """Return what `predict` gives. If that is the most probable class, one call gives both."""
     if classes and getattr(estimator, "_predicts_likeliest", False):
         probabilities = _probabilities(estimator, rows, classes)
         return Prediction.of(label=probabilities.argmax(axis=1), probability=probabilities)
@@ -28,29 +28,27 @@ def answer(estimator: Any, rows: Any, classes: int) -> Prediction:
 
 
 def predicted(estimator: Any, rows: Any, classes: int) -> NDArray[Any]:
-    """Return positions among the classes or, if there are none, numbers."""
+    """Return positions among the classes or, in regression, numbers."""
     values = np.ravel(estimator.predict(rows.copy()))
     if classes:
         if len(values) != rows.shape[0] or not np.isin(values, np.arange(classes)).all():
-            raise ValueError(
-                "predict must return, for each row, one of the labels that fit was given"
-            )
+            raise ValueError("predict must return, for each row, a label that fit was given")
         return values.astype(np.intp)
     if len(values) != rows.shape[0] or not np.isfinite(values := values.astype(np.float64)).all():
         raise ValueError("predict must return one finite number for each row")
     return values
 
 
-def with_scores(estimator: Any, rows: Any, answered: Prediction, classes: int) -> Prediction:
-    """Add the model's other outputs: its decision values only where they rank the rows."""
-    for name, method in further_outputs(next(iter(answered.outputs))).items():
+def with_other_outputs(estimator: Any, rows: Any, main: Prediction, classes: int) -> Prediction:
+    """Add the model's other outputs. Its decision values are kept only if they rank the rows."""
+    for name, method in further_outputs(next(iter(main.outputs))).items():
         if hasattr(estimator, method):
-            answered = answered.having(**{name: _columns(estimator, method, rows, 1, 1)[:, 0]})
-    if not classes or answered.probabilities is not None:
-        return answered
-    labels, probabilities, decisions, faults = answered.predicted, None, None, {}
+            main = main.having(**{name: _columns(estimator, method, rows, 1, 1)[:, 0]})
+    if not classes or main.probabilities is not None:
+        return main
+    labels, probabilities, decisions, faults = main.predicted, None, None, {}
     has_probabilities = hasattr(estimator, "predict_proba")
-    # As in scikit-learn, except that a model with a grid shortcut is ranked alike on both routes.
+    # As in scikit-learn's AUC scorers. But `_predict_grid` always gives them, and `fit` must agree.
     decides = hasattr(estimator, "decision_function") and (
         classes == 2 or not has_probabilities or hasattr(estimator, "_predict_grid")
     )
@@ -63,7 +61,7 @@ def with_scores(estimator: Any, rows: Any, answered: Prediction, classes: int) -
         decisions = _decisions(estimator, rows, labels, classes) if decides else None
     except Exception as error:
         faults["scores"] = Failure.of(error)
-    return replace(answered.having(decision=decisions, probability=probabilities), faults=faults)
+    return replace(main.having(decision=decisions, probability=probabilities), faults=faults)
 
 
 def _probabilities(estimator: Any, rows: Any, classes: int) -> Array:

@@ -23,12 +23,12 @@ from rlr.wording import counted, quote
 
 
 class Encoder(TransformerMixin, BaseEstimator):
-    """Numbers: median for the missing, then standardised. Categories: one-hot, missing being one.
+    """Imputes numbers by the median and standardises them. One-hot encodes categories.
 
-    A column that is constant in the training rows is all zeros, so that the others keep their
-    places from fold to fold. `compact` drops it, for models that depend on the number of columns.
-    With `max_categories`, a feature's rarer categories are all zeros too. A category that the
-    training rows lack counts as missing, as it does in a saved model's new rows. `as_frame` keeps
+    A missing category is a category of its own, and one that the training rows lack counts as
+    missing. With `max_categories`, a feature's rarer categories are all zeros. So is a column that
+    is constant in the training rows, so that the others keep their places from fold to fold;
+    `compact` drops it instead, for models that depend on the number of columns. `as_frame` keeps
     the names, for models with parameters that name a column.
     """
 
@@ -57,9 +57,8 @@ class Encoder(TransformerMixin, BaseEstimator):
             raise ValueError(fault)
         self.sizes_ = _sizes(X)
         is_number, train = self.sizes_ == 0, self._matrix(X)
-        levels = [
-            self._commonest(train[:, at], self.sizes_[at]) for at in np.flatnonzero(~is_number)
-        ]
+        codes = train[:, ~is_number].T
+        levels = list(map(self._commonest, codes, self.sizes_[~is_number]))
         numbers = make_pipeline(
             SimpleImputer(strategy="median", keep_empty_features=True), StandardScaler()
         )
@@ -67,7 +66,7 @@ class Encoder(TransformerMixin, BaseEstimator):
         self.columns_ = ColumnTransformer(
             [("numbers", numbers, is_number), ("categories", categories, ~is_number)]
         ).fit(train)
-        self.levels_, self.seen_ = levels, [np.unique(codes) for codes in train[:, ~is_number].T]
+        self.levels_, self.seen_ = levels, list(map(np.unique, codes))
         self.merged_ = [
             name
             for name, kept, seen in zip(X.columns[~is_number], levels, self.seen_, strict=True)
@@ -76,16 +75,16 @@ class Encoder(TransformerMixin, BaseEstimator):
         self.varies_ = self._informative(train)
         if not self.varies_.any():
             raise ValueError("every feature is constant in the training rows")
-        self.kept_ = (
-            self.varies_ if self.compact else self.varies_ | self._informative(self._matrix(whole))
-        )
+        self.kept_ = self.varies_
+        if not self.compact:
+            self.kept_ = self.varies_ | self._informative(self._matrix(whole))
         if scale_on_whole and is_number.any():
             imputer, scaler = self.columns_.named_transformers_["numbers"]
             scaler.fit(imputer.transform(self._matrix(whole)[:, is_number]))
         names = list(X.columns[is_number]) + [
             f"{name}={[*X[name].cat.categories, '(missing)'][int(level)]}"
-            for name, own in zip(X.columns[~is_number], levels, strict=True)
-            for level in own
+            for name, kept in zip(X.columns[~is_number], levels, strict=True)
+            for level in kept
         ]
         self.names_ = [name for name, kept in zip(names, self.kept_, strict=True) if kept]
         return self
@@ -99,11 +98,9 @@ class Encoder(TransformerMixin, BaseEstimator):
         encoded[:, ~self.varies_[self.kept_]] = 0
         if not self.as_frame:
             return encoded
-        # A column may be named like another's category, as "plan=a" is.
-        is_repeated = pd.Index(self.names_).duplicated()
-        names = [
-            f"{name} ({at})" if is_repeated[at] else name for at, name in enumerate(self.names_)
-        ]
+        # A column named "plan=a" would clash with the category "a" of the column "plan".
+        repeats = pd.Index(self.names_).duplicated()
+        names = [f"{name} ({at})" if repeats[at] else name for at, name in enumerate(self.names_)]
         return pd.DataFrame(encoded, columns=names, copy=False)
 
     def get_feature_names_out(self, input_features: Any = None) -> NDArray[Any]:
@@ -133,7 +130,7 @@ class Encoder(TransformerMixin, BaseEstimator):
         return np.sort(np.argsort(-counts, kind="stable")[: self.max_categories]).astype(float)
 
     def _informative(self, matrix: Array) -> NDArray[np.bool_]:
-        """Mark the encoded columns that vary in these rows, less the first of two categories."""
+        """Mark the encoded columns that vary in these rows. Of two categories, one is enough."""
         numbers = matrix[:, self.sizes_ == 0]
         marks = [np.fmax.reduce(numbers, axis=0) > np.fmin.reduce(numbers, axis=0)]
         for codes, levels in zip(matrix[:, self.sizes_ > 0].T, self.levels_, strict=True):

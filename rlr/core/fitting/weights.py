@@ -1,6 +1,5 @@
 """The rows' weights, handed to a `fit` in whichever way it takes them."""
 
-import inspect
 import warnings
 from collections.abc import Iterator
 from typing import Any
@@ -8,7 +7,7 @@ from typing import Any
 import sklearn
 from sklearn.metrics import get_scorer
 
-from rlr.core.fitting.estimators import is_estimator
+from rlr.core.fitting.estimators import fit_takes, is_estimator
 from rlr.core.prediction import Array
 
 # Most models set their penalty against the sum of the weights, so a mean outside this upsets it.
@@ -16,7 +15,7 @@ _USUAL_MEAN = (0.1, 10)
 
 
 def fit_weighted(estimator: Any, X: Any, y: Any, weights: Array, **extras: Any) -> None:
-    """Fit with the weights, or warn of the model that cannot have them."""
+    """Fit with the weights, or warn of the model that cannot take them."""
     if keyword := _keyword(estimator):
         estimator.fit(X, y, **{keyword: weights}, **extras)
         return
@@ -27,7 +26,7 @@ def fit_weighted(estimator: Any, X: Any, y: Any, weights: Array, **extras: Any) 
         warn_unweighted(next(iter(without), estimator))
         estimator.fit(X, y, **extras)
         return
-    # A vote, a search or one against the rest hands on only what its parts have asked for.
+    # A meta-estimator, such as a vote or a search, hands on only what its parts have requested.
     with sklearn.config_context(enable_metadata_routing=True):
         for part in parts:
             _request_weights(part)
@@ -51,10 +50,6 @@ def warn_of_unusual_unit(weights: Array) -> None:
         )
 
 
-def fit_takes(estimator: Any, argument: str) -> bool:
-    return hasattr(estimator, "fit") and argument in inspect.signature(estimator.fit).parameters
-
-
 def _keyword(estimator: Any) -> str | None:
     """Return the keyword under which `fit` takes weights, looking into a pipeline's end."""
     if fit_takes(estimator, "sample_weight"):
@@ -76,7 +71,7 @@ def _parts(value: Any) -> Iterator[Any]:
 
 
 def _holds_models(estimator: Any) -> bool:
-    """Tell whether it leaves the fitting to models inside it."""
+    """Tell whether it is a meta-estimator that takes no weights itself."""
     inner = list(_parts(estimator))[1:]
     return not fit_takes(estimator, "sample_weight") and any(hasattr(p, "predict") for p in inner)
 
@@ -90,7 +85,7 @@ def _request_weights(part: Any) -> None:
     if _holds_models(part) and (scoring := getattr(part, "scoring", None)) is not None:
         if isinstance(scoring, list | tuple | dict):
             named = scoring if isinstance(scoring, dict) else {name: name for name in scoring}
-            part.scoring = {name: _weighted_scorer(own) for name, own in named.items()}
+            part.scoring = {name: _weighted_scorer(scorer) for name, scorer in named.items()}
         else:
             part.scoring = _weighted_scorer(scoring)
 

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from rlr.core.outputs import OUTPUTS
-from rlr.core.prediction import Finding, Prediction, Seconds
+from rlr.core.prediction import Failure, Finding, Prediction, Seconds
 from rlr.execution.fingerprints import digest
 from rlr.execution.loaded import Modules
 from rlr.execution.user_code import UserCode
@@ -21,7 +21,10 @@ _NAME_LENGTH = 24
 
 
 class Cache:
-    """With no folder, it holds nothing. With `fresh`, it discards what it is asked for."""
+    """An entry holds facts (JSON), arrays, and the digests of the modules that made them.
+
+    With no folder, it holds nothing. With `fresh`, it deletes the entries that it is asked for.
+    """
 
     def __init__(self, folder: Path | None, code: UserCode, fresh: bool = False) -> None:
         self._folder, self._fresh = folder, fresh
@@ -55,34 +58,31 @@ class Cache:
             except Exception:
                 continue
             modules = {name: (file, source) for name, (file, source) in header["modules"].items()}
-            if header["key"] == key and all(
-                self._still_has(name, *at) for name, at in modules.items()
-            ):
+            is_current = all(self._still_has(name, *source) for name, source in modules.items())
+            if header["key"] == key and is_current:
                 self.modules |= modules
                 yield header["facts"], arrays
         if self._fresh:  # What this run stores under the key must stay.
             self._paths.pop(key[:_NAME_LENGTH], None)
 
-    def store(self, key: str, predictions: Mapping[str, Prediction], modules: Modules) -> None:
+    def store(self, key: str, fits: Mapping[str, Prediction | Failure], modules: Modules) -> None:
         """Keep predictions by their candidates' digests. Failures are always tried again."""
         facts, stacks = {}, defaultdict(list)
-        for candidate, found in predictions.items():
-            if not found.faults:
-                arrays = {**found.outputs, **({} if found.mesh is None else {"mesh": found.mesh})}
-                facts[candidate] = [found.seconds, found.warnings, found.explanation, list(arrays)]
+        for candidate, fit in fits.items():
+            if isinstance(fit, Prediction) and not fit.faults:
+                arrays = {**fit.outputs, **({} if fit.mesh is None else {"mesh": fit.mesh})}
+                facts[candidate] = [fit.seconds, fit.warnings, fit.explanation, list(arrays)]
                 for name, values in arrays.items():
-                    is_labels = values.dtype.kind == "i"
-                    stacks[name].append(
-                        values.astype(np.min_scalar_type(values.max())) if is_labels else values
-                    )
+                    if values.dtype.kind == "i":  # Labels need a byte or two, not eight.
+                        values = values.astype(np.min_scalar_type(values.max()))
+                    stacks[name].append(values)
         self.put(key, facts, modules, **stacks)
 
     def load(self, key: str) -> dict[str, Prediction]:
         found = {}
         for facts, stacks in self.entries(key):
-            rows = {
-                k: iter(v.astype(np.intp) if v.dtype.kind == "u" else v) for k, v in stacks.items()
-            }
+            widened = {k: v.astype(np.intp) for k, v in stacks.items() if v.dtype.kind == "u"}
+            rows = {name: iter(stack) for name, stack in (stacks | widened).items()}
             for candidate, (seconds, warned, findings, names) in facts.items():
                 if set(names) <= rows.keys():  # Damage to the archive's index may hide an array.
                     arrays = {name: next(rows[name]) for name in names}

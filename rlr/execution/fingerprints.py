@@ -20,7 +20,12 @@ from rlr.execution.loaded import is_tracked, locate
 
 CORE_LIBRARIES = ("numpy", "pandas", "scipy", "sklearn")
 _DISTRIBUTIONS = {"sklearn": "scikit-learn"}
+_distributions = functools.cache(importlib.metadata.packages_distributions)
 _PACKAGE = Path(__file__).resolve().parents[1]
+# All that a code object does, without its file or line numbers.
+_CODE_PARTS = ("co_code", "co_consts", "co_names", "co_varnames", "co_exceptiontable")
+# CPython's flag for a class that was made at run time.
+_HEAP_TYPE = 1 << 9
 # What Python and scikit-learn keep on a class, which says nothing of what it does.
 _BOOKKEEPING = re.compile(
     r"__(dict|weakref|doc|module|firstlineno|static_attributes|slotnames|annotat\w+)__"
@@ -45,7 +50,7 @@ class _Canonical:
 
     def __init__(self) -> None:
         self.imported: set[str] = set()
-        # Holding the objects keeps their ids from being used again.
+        # The objects being walked, to find cycles. Holding them keeps their ids from being reused.
         self._open: dict[int, Any] = {}
 
     def of(self, value: Any) -> Any:
@@ -74,13 +79,7 @@ class _Canonical:
             self.imported.add(value.__name__)
             return [value.__name__]
         if isinstance(value, types.CodeType):
-            return (
-                value.co_code,
-                value.co_consts,
-                value.co_names,
-                value.co_varnames,
-                value.co_exceptiontable,
-            )
+            return [getattr(value, name) for name in _CODE_PARTS]
         if isinstance(value, staticmethod | classmethod):
             return [value.__func__]
         if isinstance(value, property):
@@ -91,10 +90,8 @@ class _Canonical:
             self.imported.add(value.__module__)
             return value.__module__, value.__qualname__
         if isinstance(value, type):
-            own = {
-                name: item for name, item in vars(value).items() if not _BOOKKEEPING.fullmatch(name)
-            }
-            return value.__name__, value.__bases__, own
+            body = {k: v for k, v in vars(value).items() if not _BOOKKEEPING.fullmatch(k)}
+            return value.__name__, value.__bases__, body
         if isinstance(value, types.FunctionType):
             return _function_parts(value)
         if hasattr(value, "__wrapped__"):  # Such as a cached function.
@@ -116,40 +113,31 @@ def _is_importable(value: Any) -> bool:
     found = sys.modules.get(module)
     for part in name.split("."):
         found = getattr(found, part, None)
-    is_built_in = module == "builtins" and isinstance(value, type) and not value.__flags__ & 512
-    return found is value or is_built_in
+    is_static_type = isinstance(value, type) and not value.__flags__ & _HEAP_TYPE
+    return found is value or (module == "builtins" and is_static_type)
 
 
 def _function_parts(function: types.FunctionType) -> list[Any]:
+    """Return its code, with every value that the code can read."""
     names, codes = set(), [function.__code__]
     while codes:
         names |= set((code := codes.pop()).co_names)
-        codes += [one for one in code.co_consts if isinstance(one, types.CodeType)]
+        codes += [inner for inner in code.co_consts if isinstance(inner, types.CodeType)]
     cells = []
     for cell in function.__closure__ or ():
         with contextlib.suppress(ValueError):  # It is empty.
             cells.append(cell.cell_contents)
     used = {name: function.__globals__[name] for name in names if name in function.__globals__}
-    return [
-        function.__code__,
-        function.__defaults__,
-        function.__kwdefaults__,
-        cells,
-        used,
-        vars(function),
-    ]
+    defaults = function.__defaults__, function.__kwdefaults__
+    return [function.__code__, *defaults, cells, used, vars(function)]
 
 
 def data_digest(dataset: Dataset) -> str:
     """A model may go by the names of columns and categories, so they count too."""
     columns = [digest(as_floats(column)) for _, column in dataset.X.items()]
-    names = [
-        dataset.feature_names,
-        dataset.categories,
-        dataset.test_rows,
-        dataset.weights_are_counts,
-    ]
-    return digest([columns, names, dataset.y, dataset.groups, dataset.times, dataset.weights])
+    names = [dataset.feature_names, dataset.categories]
+    roles = [dataset.test_rows, dataset.groups, dataset.times]
+    return digest([columns, names, roles, dataset.y, dataset.weights, dataset.weights_are_counts])
 
 
 def versions(libraries: Iterable[str]) -> dict[str, str]:
@@ -173,21 +161,15 @@ def installed_files(library: str) -> list[Any]:
         return []
     root = Path(file)
     files = sorted(root.parent.rglob("*.py")) if root.stem == "__init__" else [root]
-    return [(one.name, one.stat().st_size, one.stat().st_mtime_ns) for one in files]
+    return [(path.name, path.stat().st_size, path.stat().st_mtime_ns) for path in files]
 
 
 def own_code(*parts: str) -> str:
     """Hash rlr's source in these folders and files."""
     paths = [_PACKAGE / part for part in parts]
-    files = [
-        one for path in paths for one in (sorted(path.rglob("*.*")) if path.is_dir() else [path])
-    ]
-    return digest([one.read_text("utf-8") for one in files if one.suffix in (".py", ".jinja")])[:12]
-
-
-@functools.cache
-def _distributions() -> Any:
-    return importlib.metadata.packages_distributions()
+    files = [file for path in paths for file in sorted(path.rglob("*.*")) or [path]]
+    sources = [file.read_text("utf-8") for file in files if file.suffix in (".py", ".jinja")]
+    return digest(sources)[:12]
 
 
 def _version(library: str) -> str:

@@ -1,7 +1,5 @@
 """The cache's keys for one study. Metrics, names, paths and the number of workers stay out."""
 
-from dataclasses import fields
-
 from rlr.core.fitting.batch import Batch
 from rlr.core.fitting.estimators import import_paths
 from rlr.core.learner import Learner
@@ -26,16 +24,14 @@ class Keys:
 
     def of(self, dataset: str, batch: Batch) -> str:
         """Return the key under which any candidate for this batch's rows is stored."""
-        rest = [
-            getattr(batch, f.name) for f in fields(batch) if f.name not in ("learner", "candidates")
-        ]
+        rest = {k: v for k, v in vars(batch).items() if k not in ("learner", "candidates")}
         return digest([self.names(dataset, batch), rest])
 
     def _learner(self, learner: Learner, code: UserCode) -> str:
         fixed = [type(learner).__name__, learner.model, dict(learner.params), learner.preprocess]
         used = libraries_of(learner, code.folder)
         self.libraries |= used
-        # rlr's models are among the modules that a fit is seen to load.
+        # rlr's own models need no version: an entry lists them with the modules that it loaded.
         others = sorted(used - {"rlr"})
         return digest([fixed, versions(others), list(map(installed_files, others))])
 

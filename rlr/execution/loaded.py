@@ -25,6 +25,7 @@ def source_digest(source: bytes) -> str:
 
 
 def is_tracked(name: str, file: str) -> bool:
+    """Tell whether a module is a model's code that may be edited, as opposed to a library."""
     if name.partition(".")[0] == "rlr":
         return name.startswith(("rlr.models", "rlr.learners"))
     path = Path(file)
@@ -45,8 +46,8 @@ def locate(name: str, folder: str = "") -> str | None:
 
 
 def _find(name: str, path: Any) -> ModuleSpec | None:
-    finders = (one for one in sys.meta_path if not isinstance(one, SourceImporter))
-    specs = (one.find_spec(name, path) for one in finders if hasattr(one, "find_spec"))
+    finders = (finder for finder in sys.meta_path if not isinstance(finder, SourceImporter))
+    specs = (finder.find_spec(name, path) for finder in finders if hasattr(finder, "find_spec"))
     return next(filter(None, specs), None)
 
 
@@ -73,17 +74,12 @@ class SourceImporter(importlib.abc.MetaPathFinder):
     def find_spec(self, fullname: str, path: Any = None, target: Any = None) -> ModuleSpec | None:
         if fullname in self._given:
             file, source = self._given[fullname]
-            return importlib.util.spec_from_file_location(
-                fullname, file, loader=Source(fullname, file, source)
-            )
+            loader = Source(fullname, file, source)
+            return importlib.util.spec_from_file_location(fullname, file, loader=loader)
         spec = _find(fullname, path) if self._tracks else None
-        if (
-            spec
-            and spec.origin
-            and type(spec.loader) is SourceFileLoader
-            and is_tracked(fullname, spec.origin)
-        ):
-            spec.loader = Source(fullname, spec.origin, Path(spec.origin).read_bytes())
+        origin = spec.origin if spec and type(spec.loader) is SourceFileLoader else None
+        if spec and origin and is_tracked(fullname, origin):
+            spec.loader = Source(fullname, origin, Path(origin).read_bytes())
         return spec
 
 
@@ -122,7 +118,7 @@ class Loaded:
 
 
 def _attributes(module: ModuleType) -> dict[str, Any]:
-    """Look without waking a lazy module."""
+    """Return a module's `__dict__` without making a lazy module load itself."""
     try:
         return object.__getattribute__(module, "__dict__")
     except AttributeError:

@@ -1,7 +1,5 @@
 """Tasks to outcomes: settle what the cache holds, and keep every worker busy with the rest."""
 
-import heapq
-import itertools
 import pickle
 import tempfile
 from collections.abc import Callable, Iterable, Iterator
@@ -15,7 +13,7 @@ import cloudpickle
 from rlr.core.fitting.batch import Batch
 from rlr.core.outcome import Outcome
 from rlr.core.predict import Steps, predict
-from rlr.core.prediction import Failure, Prediction
+from rlr.core.prediction import Failure
 from rlr.core.study import Task
 from rlr.execution.cache import Cache
 from rlr.execution.fingerprints import digest
@@ -30,8 +28,9 @@ class _Active:
     position: int
     task: Task
     steps: Steps
+    # For each batch, each candidate's result, or None while it is awaited.
     results: list[list[Any]] = field(default_factory=list)
-    # In this run, towards the timeout.
+    # Spent in this run's fits, which is what the timeout limits.
     seconds: float = 0.0
     has_failed: bool = False
 
@@ -47,25 +46,16 @@ class _Request:
     positions: list[int]
 
 
+@dataclass(eq=False)
 class Scheduler:
-    def __init__(
-        self,
-        keys: Keys,
-        cache: Cache,
-        pool: Pool,
-        timeout: float | None,
-        log: Callable[[Task, str], None],
-    ) -> None:
-        self._keys, self._cache, self._pool, self._timeout, self._log = (
-            keys,
-            cache,
-            pool,
-            timeout,
-            log,
-        )
-        # Earlier tasks go first, so that few are open at a time.
-        self._ready: list[tuple[int, int, _Request]] = []
-        self._turns = itertools.count()
+    keys: Keys
+    cache: Cache
+    pool: Pool
+    timeout: float | None
+    log: Callable[[Task, str], None]
+
+    def __post_init__(self) -> None:
+        self._ready: list[_Request] = []
         self._running: dict[Future[Reply], _Request] = {}
         self._finished: list[tuple[int, Outcome]] = []
 
@@ -76,18 +66,18 @@ class Scheduler:
         upcoming = enumerate(tasks)
         while True:
             # A second batch waits for each worker, which then never idles while we score.
-            window = max(1, 2 * self._pool.slots)
+            window = max(1, 2 * self.pool.slots)
             while len(self._ready) + len(self._running) < window and (new := next(upcoming, None)):
                 self._advance(_Active(*new, steps(new[1])), None)
                 yield from self._take_finished()
             self._spread()
             while self._ready and len(self._running) < window:
-                self._submit(heapq.heappop(self._ready)[2])
+                # Earlier tasks go first, so that few are open at a time.
+                self._submit(min(self._ready, key=lambda request: request.active.position))
             if not self._running:
                 return
             for future in wait(self._running, return_when=FIRST_COMPLETED).done:
-                if request := self._running.pop(future, None):
-                    self._receive(request, future.result())
+                self._receive(self._running.pop(future), future.result())
             yield from self._take_finished()
 
     def _take_finished(self) -> Iterator[tuple[int, Outcome]]:
@@ -104,80 +94,70 @@ class Scheduler:
                 return
             results = active.results = []
             for batch in batches:
-                key = self._keys.of(active.task.dataset.name, batch)
-                stored = self._cache.load(key)
-                own = [stored.get(digest(one)) if stored else None for one in batch.candidates]
-                results.append(own)
-                self._queue(
-                    _Request(
-                        active, batch, key, own, [i for i, one in enumerate(own) if one is None]
-                    )
-                )
+                key = self.keys.of(active.task.dataset.name, batch)
+                stored = self.cache.load(key)
+                fits = [stored.get(digest(c)) if stored else None for c in batch.candidates]
+                results.append(fits)
+                missing = [at for at, fit in enumerate(fits) if fit is None]
+                self._queue(_Request(active, batch, key, fits, missing))
             if not all(map(all, results)):
                 return
 
     def _queue(self, request: _Request) -> None:
         if request.positions:
-            heapq.heappush(self._ready, (request.active.position, next(self._turns), request))
+            self._ready.append(request)
 
     def _spread(self) -> None:
         """Halve the waiting batches until there is one for every worker."""
-        while len(self._ready) + len(self._running) < self._pool.slots:
-            divisible = [
-                e for e in self._ready if len(e[2].positions) > 1 and not e[2].batch.at_once
-            ]
+        while len(self._ready) + len(self._running) < self.pool.slots:
+            divisible = [r for r in self._ready if len(r.positions) > 1 and not r.batch.at_once]
             if not divisible:
                 return
-            self._ready.remove(entry := max(divisible, key=lambda e: len(e[2].positions)))
-            heapq.heapify(self._ready)
-            for start in (0, 1):
-                self._queue(replace(entry[2], positions=entry[2].positions[start::2]))
+            largest = max(divisible, key=lambda request: len(request.positions))
+            self._ready.remove(largest)
+            self._ready += [replace(largest, positions=largest.positions[at::2]) for at in (0, 1)]
 
     def _submit(self, request: _Request) -> None:
+        self._ready.remove(request)
         dataset, batch = request.active.task.dataset, request.batch
         part = replace(batch, candidates=tuple(batch.candidates[at] for at in request.positions))
-        left = None if self._timeout is None else self._timeout - request.active.seconds
-        future = self._pool.submit(dataset, part, self._keys.names(dataset.name, batch), left)
+        left = None if self.timeout is None else self.timeout - request.active.seconds
+        future = self.pool.submit(dataset, part, self.keys.names(dataset.name, batch), left)
         self._running[future] = request
 
     def _receive(self, request: _Request, reply: Reply) -> None:
         active, results = request.active, reply.results
         if reply.printed:
-            self._log(active.task, reply.printed)
+            self.log(active.task, reply.printed)
         if active.has_failed:
             return
         active.seconds += reply.seconds
         if isinstance(results, Failure):
             self._fail(active, results)
             return
-        fitted = dict(zip(request.positions, results, strict=False))
+        for at, result in zip(request.positions, results, strict=False):
+            request.results[at] = result
         if reply.modules is not None:
-            good = {
-                digest(request.batch.candidates[at]): one
-                for at, one in fitted.items()
-                if isinstance(one, Prediction)
-            }
-            self._cache.store(request.key, good, reply.modules)
-        if self._timeout is not None and active.seconds > self._timeout:
+            digests = (digest(request.batch.candidates[at]) for at in request.positions)
+            self.cache.store(request.key, dict(zip(digests, results, strict=False)), reply.modules)
+        if self.timeout is not None and active.seconds > self.timeout:
             self._fail(active, Failure("timeout", ""))
             return
-        for at, result in fitted.items():
-            request.results[at] = result
+        # A worker replies after a slice of time, and may have left some candidates.
         self._queue(replace(request, positions=request.positions[len(results) :]))
         if all(map(all, active.results)):
             self._advance(active, active.results)
 
     def _fail(self, active: _Active, failure: Failure) -> None:
         if failure.status == "timeout":
-            failure = replace(failure, error=f"passed the timeout of {self._timeout:g} s")
+            failure = replace(failure, error=f"passed the timeout of {self.timeout:g} s")
         active.has_failed = True
-        self._ready = sorted(entry for entry in self._ready if entry[2].active is not active)
+        self._ready = [request for request in self._ready if request.active is not active]
         for future, request in list(self._running.items()):
             if request.active is active and future.cancel():
                 del self._running[future]
-        self._finished.append(
-            (active.position, Outcome(failure=failure, seconds=active.seconds, reused=False))
-        )
+        outcome = Outcome(failure=failure, seconds=active.seconds, reused=False)
+        self._finished.append((active.position, outcome))
 
 
 def in_order(outcomes: Iterable[tuple[int, Outcome]], most_held: int = 8) -> Iterator[Outcome]:
@@ -189,7 +169,7 @@ def in_order(outcomes: Iterable[tuple[int, Outcome]], most_held: int = 8) -> Ite
             held[position] = outcome
             if position != due and len(held) > most_held:
                 held[position] = path = Path(folder, str(position))
-                # Candidates may hold classes from a notebook.
+                # Not pickle, since candidates may hold classes from a notebook.
                 path.write_bytes(cloudpickle.dumps(outcome))
             while due in held:
                 if isinstance(found := held.pop(due), Path):

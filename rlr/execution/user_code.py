@@ -36,7 +36,7 @@ class UserCode:
             return {name: sys.modules.pop(name) for name in names}
 
         shadowed = take_out()
-        # The folder is for what a scan cannot see, such as imports by a computed name.
+        # The folder is for what `collect` cannot find, such as imports by a computed name.
         folders = [self.folder] if self.modules else []
         sys.meta_path.insert(0, importer)
         sys.path.extend(folders)
@@ -55,10 +55,8 @@ class UserCode:
             return source_digest(self.modules[name].source) == digest
         importlib.invalidate_caches()
         # Where it was, and where it would be found now, since either may be the one that counts.
-        files = {
-            Path(one) for one in (file, locate(name, self.folder)) if one and Path(one).is_file()
-        }
-        return {source_digest(one.read_bytes()) for one in files} == {digest}
+        paths = map(Path, filter(None, (file, locate(name, self.folder))))
+        return {source_digest(path.read_bytes()) for path in paths if path.is_file()} == {digest}
 
 
 def collect(home: str | Path, import_paths: Iterable[str]) -> UserCode:
@@ -113,5 +111,5 @@ def _imports(name: str, module: Module) -> Iterator[str]:
             yield from (".".join([*parts, alias.name]) for alias in node.names)
         elif isinstance(node, ast.Assign) and ast.unparse(node.targets[0]) == "__all__":
             # What `from package import *` loads.
-            names = (one.value for one in ast.walk(node.value) if isinstance(one, ast.Constant))
-            yield from (f"{name}.{one!s}" for one in names)
+            items = (item for item in ast.walk(node.value) if isinstance(item, ast.Constant))
+            yield from (f"{name}.{item.value!s}" for item in items)

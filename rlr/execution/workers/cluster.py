@@ -1,10 +1,15 @@
-"""Batches fitted on a dask.distributed cluster: the client's side."""
+"""Batches fitted on a dask.distributed cluster: the client's pool, then what its workers run.
+
+Dask cannot stop a running task, so each batch is fitted in a child process, as it is locally.
+"""
 
 import contextlib
 import importlib.util
 import itertools
+import multiprocessing
 import pickle
 import sys
+import threading
 import time
 import uuid
 import warnings
@@ -20,10 +25,13 @@ from rlr.errors import InputError
 from rlr.execution.fingerprints import versions
 from rlr.execution.user_code import UserCode
 from rlr.execution.workers.orders import Order, Reply
+from rlr.execution.workers.worker import Worker
 
 _CONNECT_SECONDS = 15
 # How often to look whether the cluster has grown.
 _RECOUNT_SECONDS = 5
+# An idle child process ends after so long, since a client that was killed cannot close it.
+_IDLE_SECONDS = 10
 
 
 class ClusterPool:
@@ -66,25 +74,19 @@ class ClusterPool:
     def submit(
         self, dataset: Dataset, batch: Batch, names: tuple[str, str], timeout: float | None
     ) -> Future[Reply]:
-        from rlr.execution.workers.cluster_worker import run_order
-
         if names[0] not in self._datasets:
             self._datasets[names[0]] = self._send(dataset)
         order = pickle.dumps(Order(*names, cloudpickle.dumps(batch), timeout))
-        remote = self._client.submit(
-            run_order, self._run, self._setting, self._datasets[names[0]], order, key=self._key()
-        )
+        remote = self._submit(_run_order, self._run, self._setting, self._datasets[names[0]], order)
         self._pending.add(remote)
         future: Future[Reply] = Future()
         remote.add_done_callback(lambda _: self._settle(remote, future))
         return future
 
     def close(self) -> None:
-        from rlr.execution.workers.cluster_worker import close_idle
-
         with self._stack, contextlib.suppress(OSError, CancelledError):
             if not self._pending:
-                self._client.run(close_idle, self._run, on_error="ignore")
+                self._client.run(_close_idle, self._run, on_error="ignore")
 
     def _settle(self, remote: Any, future: Future[Reply]) -> None:
         from distributed import KilledWorker
@@ -94,36 +96,96 @@ class ClusterPool:
             try:
                 future.set_result(pickle.loads(remote.result()))
             except KilledWorker:
-                future.set_result(
-                    Reply(Failure("crashed", "every cluster worker that tried it died"))
-                )
+                failure = Failure("crashed", "every cluster worker that tried it died")
+                future.set_result(Reply(failure))
             except (CancelledError, OSError) as error:
-                future.set_exception(
-                    InputError(
-                        f"lost the Dask scheduler at {self._address}: {error}. "
-                        "Finished tasks are kept: run the same command again."
-                    )
-                )
+                cause = f"lost the Dask scheduler at {self._address}: {error}."
+                remedy = "Finished tasks are kept: run the same command again."
+                future.set_exception(InputError(f"{cause} {remedy}"))
             except Exception as error:
                 future.set_exception(error)
 
     def _send(self, value: Any) -> Any:
         # Unlike scattered data, the scheduler can restore this when the worker holding it dies.
-        return self._client.submit(bytes, pickle.dumps(value), key=self._key())
+        return self._submit(bytes, pickle.dumps(value))
 
-    def _key(self) -> str:
-        return f"rlr-{self._run}-{next(self._numbers)}"
+    def _submit(self, function: Any, *args: Any) -> Any:
+        return self._client.submit(function, *args, key=f"rlr-{self._run}-{next(self._numbers)}")
 
 
 def _check_workers(client: Any, expected: dict[str, str], code: UserCode) -> None:
-    from rlr.execution.workers.cluster_worker import mismatch
-
     if not client.nthreads():
         print("Waiting for the cluster's first worker.", file=sys.stderr)
         client.wait_for_workers(1)
     for address, found in client.run(importlib.util.find_spec, "rlr").items():
         if found is None:
             raise InputError(f"the worker at {address} has no rlr. Install the same version there.")
-    for address, fault in client.run(mismatch, expected, code.libraries, on_error="return").items():
+    faults = client.run(_mismatch, expected, code.libraries, on_error="return")
+    for address, fault in faults.items():
         if fault:
             raise InputError(f"the worker at {address}: {fault}")
+
+
+def _mismatch(expected: dict[str, str], libraries: frozenset[str]) -> str:
+    """Say how this machine's libraries differ from the client's, if they do."""
+    found = versions(libraries)
+    differences = [
+        f"{name} is {found.get(name)} there and {version} here"
+        for name, version in expected.items()
+        if found.get(name) != version
+    ]
+    return f"{'; '.join(differences)}. Install the same versions on both." if differences else ""
+
+
+def _run_order(run: str, setting: bytes, dataset: bytes, order: bytes) -> bytes:
+    """Fit a pickled order and return its pickled reply. Bytes keep Dask from looking inside."""
+    from distributed import get_worker
+
+    host = get_worker()
+    key = host.get_current_task()
+    idle = _idle(host, run)
+    try:
+        worker, timer = idle.popitem()
+        timer.cancel()
+    except KeyError:
+        worker = _new_worker(host.address, *pickle.loads(setting))
+
+    def abandoned() -> bool:
+        task = host.state.tasks.get(key)
+        return task is None or task.state == "cancelled"
+
+    def retire() -> None:
+        if idle.pop(worker, None):
+            worker.close()
+
+    try:
+        reply = worker.run(lambda: pickle.loads(dataset), pickle.loads(order), abandoned)
+    except CancelledError:
+        return b""
+    timer = threading.Timer(_IDLE_SECONDS, retire)
+    timer.daemon = True
+    idle[worker] = timer
+    timer.start()
+    return pickle.dumps(reply)
+
+
+def _close_idle(run: str, dask_worker: Any) -> None:
+    idle = _idle(dask_worker, run)
+    with contextlib.suppress(KeyError):
+        while True:
+            worker, timer = idle.popitem()
+            timer.cancel()
+            worker.close()
+
+
+def _idle(host: Any, run: str) -> dict[Worker, threading.Timer]:
+    return vars(host).setdefault("rlr_idle_workers", {}).setdefault(run, {})
+
+
+def _new_worker(address: str, code: UserCode, expected: dict[str, str]) -> Worker:
+    # Checked again here, for a Dask worker that joined after the run began.
+    if fault := _mismatch(expected, code.libraries):
+        raise InputError(f"the worker at {address}: {fault}")
+    # Dask marks its workers as daemons, which Python forbids to have children.
+    multiprocessing.current_process().daemon = False
+    return Worker(code)

@@ -14,7 +14,7 @@ from rlr.execution.loaded import Loaded, Modules
 from rlr.execution.user_code import UserCode
 from rlr.execution.workers.orders import Order
 
-# Long enough to hide the cost of a message and a file, short enough to lose little in a kill.
+# Results go back this often: seldom enough to cost little, often enough that a kill loses little.
 _SLICE_SECONDS = 0.25
 
 # A process pool offers no other place for state than a module.
@@ -46,7 +46,5 @@ def prepare(dataset: Dataset | None, order: Order) -> Failure | None:
 
 
 def run(order: Order) -> tuple[list[Prediction | Failure], Modules]:
-    results = fit_batch(
-        _held["dataset"], pickle.loads(order.batch), _SLICE_SECONDS, encoded=_encoded
-    )
-    return results, _loaded.modules()
+    batch = pickle.loads(order.batch)
+    return fit_batch(_held["dataset"], batch, _SLICE_SECONDS, encoded=_encoded), _loaded.modules()

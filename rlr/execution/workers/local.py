@@ -1,6 +1,5 @@
 """Batches fitted on this machine: on its cores, or in this very process."""
 
-import queue
 import threading
 from concurrent.futures import Future, ThreadPoolExecutor
 
@@ -17,32 +16,28 @@ from rlr.execution.workers.worker import Worker
 class LocalPool:
     def __init__(self, code: UserCode, jobs: int) -> None:
         self.slots = jobs
-        self._workers = [Worker(code) for _ in range(jobs)]
-        # Last in, first out: no process starts while a running one is idle.
-        self._idle: queue.LifoQueue[Worker] = queue.LifoQueue()
-        for worker in self._workers:
-            self._idle.put(worker)
+        # One for each thread. Last in, first out: no process starts while a running one is idle.
+        self._idle = [Worker(code) for _ in range(jobs)]
         self._stopping = threading.Event()
         self._threads = ThreadPoolExecutor(jobs)
 
     def submit(
         self, dataset: Dataset, batch: Batch, names: tuple[str, str], timeout: float | None
     ) -> Future[Reply]:
-        return self._threads.submit(
-            self._run, dataset, Order(*names, cloudpickle.dumps(batch), timeout)
-        )
+        order = Order(*names, cloudpickle.dumps(batch), timeout)
+        return self._threads.submit(self._run, dataset, order)
 
     def _run(self, dataset: Dataset, order: Order) -> Reply:
-        worker = self._idle.get()
+        worker = self._idle.pop()
         try:
             return worker.run(lambda: dataset, order, self._stopping.is_set)
         finally:
-            self._idle.put(worker)
+            self._idle.append(worker)
 
     def close(self) -> None:
         self._stopping.set()
         self._threads.shutdown(cancel_futures=True)
-        for worker in self._workers:
+        for worker in self._idle:
             worker.close()
 
 

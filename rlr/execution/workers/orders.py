@@ -22,7 +22,7 @@ class Order:
 
 @dataclass(frozen=True)
 class Reply:
-    # For the first candidates of the batch. A bare failure is the whole task's.
+    # For the batch's first candidates, in order. A failure in place of the list fails the task.
     results: list[Prediction | Failure] | Failure
     printed: str = ""
     # None where it is not known what code ran, so that nothing may be stored.

@@ -4,9 +4,10 @@ import os
 import signal
 import subprocess
 import sys
+from typing import Any
 
-# Each kills a worker and its children once its own input closes, which even the parent's being
-# killed brings about. A thread in the worker would not do: compiled code can hold the interpreter.
+# A guard kills a worker and its children once its stdin closes, as it does even if the parent is
+# killed. A thread in the worker would not do, since compiled code can hold the interpreter's lock.
 _POSIX_GUARD = """
 import os, sys
 sys.stdin.read()
@@ -21,7 +22,7 @@ subprocess.run(["taskkill", "/F", "/T", "/PID", sys.argv[1]], capture_output=Tru
 
 
 def detach() -> int:
-    """In a worker: leave Ctrl-C to the parent, lead its own children, and return its process id."""
+    """In a worker: leave Ctrl-C to the parent, start a process group, and return its id."""
     if sys.platform == "win32":
         signal.signal(signal.SIGINT, signal.SIG_IGN)
     else:
@@ -30,12 +31,10 @@ def detach() -> int:
 
 
 def start_guard(worker: int) -> "subprocess.Popen[bytes]":
-    command = [sys.executable, "-I", "-S", "-c"]
+    apart: dict[str, Any]
     if sys.platform == "win32":
-        flags = subprocess.CREATE_NEW_PROCESS_GROUP
-        return subprocess.Popen(
-            [*command, _WINDOWS_GUARD, str(worker)], stdin=subprocess.PIPE, creationflags=flags
-        )
-    return subprocess.Popen(
-        [*command, _POSIX_GUARD, str(worker)], stdin=subprocess.PIPE, start_new_session=True
-    )
+        guard, apart = _WINDOWS_GUARD, {"creationflags": subprocess.CREATE_NEW_PROCESS_GROUP}
+    else:
+        guard, apart = _POSIX_GUARD, {"start_new_session": True}
+    command = [sys.executable, "-I", "-S", "-c", guard, str(worker)]
+    return subprocess.Popen(command, stdin=subprocess.PIPE, **apart)

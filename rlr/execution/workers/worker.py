@@ -23,9 +23,9 @@ from rlr.importing import preload
 _ENVIRONMENT = dict.fromkeys(
     ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"), "1"
 ) | {
-    # What n_jobs=-1 then means.
+    # So that n_jobs=-1 means one.
     "LOKY_MAX_CPU_COUNT": "1",
-    # What a model printed just before a crash is not lost.
+    # So that what a model printed just before a crash is not lost.
     "PYTHONUNBUFFERED": "1",
     "PYTHONIOENCODING": "utf-8",
     # loky would otherwise replace a worker that has grown, and its dataset with it.

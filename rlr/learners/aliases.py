@@ -27,36 +27,27 @@ class Alias:
 
 
 def _wrapper(
-    module: str,
-    name: str,
-    space: spaces.Space,
-    preprocess: Any = "none",
-    library: str | None = None,
+    stem: str, space: spaces.Space, preprocess: Any = "none", library: str | None = None
 ) -> Alias:
-    path = f"rlr.learners.{module}.{name}"
+    path = f"rlr.learners.{stem}"
     return Alias(f"{path}Classifier", f"{path}Regressor", {}, preprocess, space, library)
 
 
 _LINEAR = "rlr.models.linear"
+_SOFTMAX, _RIDGE = f"{_LINEAR}.SoftmaxRegression", "rlr.learners.classic.RidgeRegression"
 ALIASES = {
     "rlr": Alias("rlr.RLRClassifier"),
     "rlr_energy": Alias("rlr.EnergyRLRClassifier", "rlr.EnergyRLRRegressor", preprocess=None),
-    "lightgbm": _wrapper("lightgbm", "LightGBM", spaces.LIGHTGBM, library="lightgbm"),
-    "xgboost": _wrapper("xgboost", "XGBoost", spaces.XGBOOST, library="xgboost"),
-    "catboost": _wrapper("catboost", "CatBoost", spaces.CATBOOST, library="catboost"),
-    "ebm": _wrapper("ebm", "EBM", spaces.EBM, library="interpret"),
-    "forest": _wrapper("classic", "Forest", spaces.FOREST),
-    "knn": _wrapper("classic", "Neighbours", spaces.KNN, _BOUNDED),
-    "linear": Alias(
-        f"{_LINEAR}.SoftmaxRegression",
-        "rlr.learners.classic.RidgeRegression",
-        {},
-        _BOUNDED,
-        spaces.LINEAR,
-    ),
-    "ridge": Alias(None, "rlr.learners.classic.RidgeRegression"),
+    "lightgbm": _wrapper("lightgbm.LightGBM", spaces.LIGHTGBM, library="lightgbm"),
+    "xgboost": _wrapper("xgboost.XGBoost", spaces.XGBOOST, library="xgboost"),
+    "catboost": _wrapper("catboost.CatBoost", spaces.CATBOOST, library="catboost"),
+    "ebm": _wrapper("ebm.EBM", spaces.EBM, library="interpret"),
+    "forest": _wrapper("classic.Forest", spaces.FOREST),
+    "knn": _wrapper("classic.Neighbours", spaces.KNN, _BOUNDED),
+    "linear": Alias(_SOFTMAX, _RIDGE, preprocess=_BOUNDED, space=spaces.LINEAR),
+    "ridge": Alias(None, _RIDGE),
     "logistic_l1": Alias(f"{_LINEAR}.CoordinateDescentLogistic", params={"penalty": "l1"}),
-    "logistic_l2": Alias(f"{_LINEAR}.SoftmaxRegression"),
+    "logistic_l2": Alias(_SOFTMAX),
     "svm": Alias("sklearn.svm.SVC", "rlr.learners.classic.ScaledSVR", {"gamma": "auto"}),
     "mlp": Alias(
         "sklearn.neural_network.MLPClassifier", "rlr.learners.classic.ScaledMLP", {"alpha": 0.001}
@@ -66,7 +57,7 @@ ALIASES = {
         "rlr.learners.classic.ScaledBoosting",
         preprocess={"model": _ENCODER, "params": {"as_frame": True}},
     ),
-    "softmax": Alias(f"{_LINEAR}.SoftmaxRegression"),
+    "softmax": Alias(_SOFTMAX),
     "logistic_gd": Alias(f"{_LINEAR}.GradientDescentLogistic"),
     "logistic_sgd": Alias(
         "sklearn.linear_model.SGDClassifier", params={"loss": "log_loss", "alpha": 0.01}
@@ -103,8 +94,5 @@ def usual_preprocessing(path: str, params: Iterable[str]) -> Any:
 
 def wrapped_libraries(paths: Iterable[str]) -> set[str]:
     named = set(paths)
-    return {
-        one.library
-        for one in ALIASES.values()
-        if one.library and named & {one.classifier, one.regressor}
-    }
+    wrappers = (alias for alias in ALIASES.values() if named & {alias.classifier, alias.regressor})
+    return {alias.library for alias in wrappers if alias.library}

@@ -16,7 +16,7 @@ from rlr.models.parameters import COUNT, NONE, one_of
 MAX_ROUNDS = 5000
 # Rounds without a better validation loss after which boosting stops.
 PATIENCE = 50
-# "auto" keeps so many categories of a column, or else also every one with so many rows.
+# "auto" fits with a column's few commonest categories, then again with all that have enough rows.
 _FEW_CATEGORIES = 32
 _LEAST_ROWS = 3
 
@@ -61,9 +61,8 @@ class Booster(Wrapper):
                 Part(self._columns(train.X), y, train.weights),
                 Part(self._columns(stop.X), self._scaled(stop.y), stop.weights),
             )
-            fits.append(
-                (self._loss(stop) if len(choices) > 1 else 0, self.model_, self.categories_)
-            )
+            loss = self._loss(stop) if len(choices) > 1 else 0
+            fits.append((loss, self.model_, self.categories_))
         _, self.model_, self.categories_ = min(fits, key=lambda fit: fit[0])
         warn_of_merged_categories(
             str(name)
@@ -78,11 +77,9 @@ class Booster(Wrapper):
     def _set_aside(self, whole: Part) -> list[Part]:
         X, y, weights = whole
         is_stratified = is_classifier(self) and np.unique(y, return_counts=True)[1].min() > 4
+        strata, seed = y if is_stratified else None, self.random_state
         parts = train_test_split(
-            np.arange(len(y)),
-            test_size=0.2,
-            stratify=y if is_stratified else None,
-            random_state=self.random_state,
+            np.arange(len(y)), test_size=0.2, stratify=strata, random_state=seed
         )
         return [
             Part(X.take(rows), y[rows], None if weights is None else np.asarray(weights)[rows])
@@ -96,7 +93,7 @@ class Booster(Wrapper):
         return log_loss(rows.y, probabilities, sample_weight=rows.weights, labels=self.classes_)
 
     def _columns(self, X: Any) -> Any:
-        """Return the table with its categories numbered, since their text trips the libraries."""
+        """Number the categories, since the libraries refuse some text. Merged ones come last."""
         frame = _plainly_named(X)
         numbered = {}
         for name, kept in self.categories_.items():
@@ -110,7 +107,7 @@ def stopping_weights(settings: dict[str, Any], stop: Part) -> list[Any] | None:
     """Weigh the validation rows as the training loss does, classes' weights included."""
     by_class = [settings.get("class_weight"), "balanced" if settings.get("is_unbalance") else None]
     factors = [stop.weights]
-    factors += [compute_sample_weight(own, stop.y) for own in by_class if own is not None]
+    factors += [compute_sample_weight(rule, stop.y) for rule in by_class if rule is not None]
     if settings.get("scale_pos_weight") is not None and len(np.unique(stop.y)) == 2:
         factors.append(np.where(stop.y == stop.y.max(), settings["scale_pos_weight"], 1.0))
     factors = [factor for factor in factors if factor is not None]
@@ -120,13 +117,11 @@ def stopping_weights(settings: dict[str, Any], stop: Part) -> list[Any] | None:
 def _kept_categories(frame: pd.DataFrame, most: int | str | None) -> list[dict[str, list[Any]]]:
     """Return the choices to try, each giving every column's kept categories."""
     counts = {name: frame[name].value_counts() for name in categorical_names(frame)}
-    if most != "auto":
-        return [{name: sorted(own.index[:most]) for name, own in counts.items()}]  # type: ignore[misc]
-    few = {name: sorted(own.index[:_FEW_CATEGORIES]) for name, own in counts.items()}
-    many = {
-        name: sorted({*few[name], *own.index[own >= _LEAST_ROWS]}) for name, own in counts.items()
-    }
-    return [few] if many == few else [few, many]
+    limit: Any = _FEW_CATEGORIES if most == "auto" else most
+    few = {name: sorted(rows.index[:limit]) for name, rows in counts.items()}
+    frequent = {name: rows.index[rows >= _LEAST_ROWS] for name, rows in counts.items()}
+    many = {name: sorted({*few[name], *frequent[name]}) for name in counts}
+    return [few, many] if most == "auto" and many != few else [few]
 
 
 def _plainly_named(X: Any) -> pd.DataFrame:

@@ -18,16 +18,12 @@ class _CatBoost(Booster):
         "thread_count": 1,
         "allow_writing_files": False,
     }
+    predict_params: ClassVar = {"thread_count": 1}
     synonyms = synonyms_of(
         *("iterations n_estimators num_boost_round num_trees", "early_stopping_rounds od_wait"),
-        *(
-            "learning_rate eta",
-            "depth max_depth",
-            "l2_leaf_reg reg_lambda",
-            "colsample_bylevel rsm",
-        ),
+        *("learning_rate eta", "depth max_depth", "l2_leaf_reg reg_lambda"),
         *("border_count max_bin", "max_leaves num_leaves", "min_data_in_leaf min_child_samples"),
-        *("loss_function objective", "random_state random_seed"),
+        *("colsample_bylevel rsm", "loss_function objective", "random_state random_seed"),
     )
     of_columns = (
         *("monotone_constraints", "ignored_features", "feature_weights"),
@@ -42,18 +38,14 @@ class _CatBoost(Booster):
         return self.engine(**settings).fit(to_train, eval_set=to_stop, verbose=False)
 
     def _columns(self, X: Any) -> Any:
-        # It takes no gap among categories, so they go by number, and a gap is -1.
+        # CatBoost refuses a missing category, so it gets the codes, in which missing is -1.
         frame = super()._columns(X)
         codes = {name: frame[name].cat.codes for name in categorical_names(frame)}
         return frame.astype({name: float for name in frame if name not in codes}).assign(**codes)
 
-    def _engine_predict(self, columns: Any) -> Any:
-        return self.model_.predict(columns, thread_count=1)
-
 
 class CatBoostClassifier(Classifying, _CatBoost):
-    def predict_proba(self, X: Any) -> Any:
-        return self.model_.predict_proba(self._columns(X), thread_count=1)
+    pass
 
 
 class CatBoostRegressor(RegressorMixin, _CatBoost):

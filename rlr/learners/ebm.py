@@ -14,7 +14,8 @@ from rlr.learners.wrapper import Classifying
 
 class _EBM(Booster):
     engines = glassbox.ExplainableBoostingClassifier, glassbox.ExplainableBoostingRegressor
-    # Its own 14 bags would repeat the harness's bagging, and five pairs a feature take minutes.
+    # The library's 14 bags would repeat the harness's bagging, and its default of five
+    # interactions for each feature takes minutes.
     defaults: ClassVar = {
         "outer_bags": 1,
         "interactions": 10,
@@ -34,7 +35,7 @@ class _EBM(Booster):
         if train.weights is not None:
             even = np.full(len(stop.y), np.mean(train.weights))
             weights = np.append(train.weights, even if stop.weights is None else stop.weights)
-            weights = np.maximum(weights, 1e-12 * weights.max())  # It refuses 0.
+            weights = np.maximum(weights, 1e-12 * weights.max())  # It refuses a weight of 0.
         bags = np.tile(marks[:, None], model.outer_bags)
         X, y = pd.concat([train.X, stop.X]), np.append(train.y, stop.y)
         with warnings.catch_warnings():

@@ -1,7 +1,7 @@
 """A regressor's target, standardised so that its unit and offset change nothing.
 
-The tree libraries hold the target in float32 and compare gains with fixed tolerances. As they
-come, they learn nothing from timestamps or from millionths.
+The tree libraries hold the target in float32 and compare gains with fixed tolerances. Left to
+themselves, they learn nothing from a target as large as a timestamp or as small as 1e-6.
 """
 
 import re
@@ -18,6 +18,7 @@ _UNIT_FREE_LOSS = re.compile(
     r"|regression(_l[12])?|l[12](_root)?|r?mse|mae|friedman_mse",
     re.IGNORECASE,
 )
+# Parameters whose meaning would change if the target were shifted, and if it were rescaled.
 _NEED_THE_ZERO = ("base_score", "reg_sqrt", "scoring")
 _NEED_THE_UNIT = (
     *("gamma", "min_split_gain", "max_delta_step", "min_impurity_decrease", "ccp_alpha"),
@@ -26,7 +27,7 @@ _NEED_THE_UNIT = (
 
 
 class TargetScale:
-    """A mixin. The defaults leave the target as it is, for classes and for older saved models."""
+    """A mixin. The defaults leave the target as it is, for classifiers and older saved models."""
 
     centre_: float = 0.0
     spread_: float = 1.0
@@ -34,11 +35,11 @@ class TargetScale:
     def _learn_scale(self, y: Any, params: Mapping[str, Any]) -> None:
         """`params` are those that the user set. One in the target's units keeps its meaning."""
         given = {name: value for name, value in params.items() if value is not None}
-        losses = [np.ravel(given[name]) for name in _LOSS_PARAMETERS if name in given]
-        is_unit_free = all(_UNIT_FREE_LOSS.fullmatch(str(loss)) for own in losses for loss in own)
+        losses = [loss for name in _LOSS_PARAMETERS for loss in np.ravel(given.get(name, []))]
+        is_unit_free = all(_UNIT_FREE_LOSS.fullmatch(str(loss)) for loss in losses)
         self.centre_, self.spread_ = 0.0, 1.0
         if is_unit_free and not given.keys() & _NEED_THE_ZERO:
-            # One of the values, so that subtracting it is exact.
+            # The lower median is one of the values, so that subtracting it adds no rounding error.
             self.centre_ = float(np.quantile(y, 0.5, method="lower"))
             if not given.keys() & _NEED_THE_UNIT:
                 self.spread_ = float(np.std(np.asarray(y) - self.centre_)) or 1.0
@@ -46,7 +47,7 @@ class TargetScale:
     def _scaled(self, y: Any) -> Any:
         if (self.centre_, self.spread_) == (0, 1):
             return y
-        # In float32, two units give the same numbers, and so break ties between splits alike.
+        # Rounded to float32, any unit gives the same numbers, so that tied splits stay tied.
         return ((np.asarray(y) - self.centre_) / self.spread_).astype(np.float32).astype(float)
 
     def _unscaled(self, predicted: Any) -> np.ndarray:

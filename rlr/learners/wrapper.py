@@ -1,4 +1,4 @@
-"""What the baselines share: defaults of their own over any parameter of the library's."""
+"""The base class of estimators that wrap a library's, with other defaults and any parameter."""
 
 from collections.abc import Iterator
 from typing import Any, ClassVar, Self
@@ -16,7 +16,8 @@ class Wrapper(TargetScale, BaseEstimator):
 
     engines: ClassVar[tuple[Any, Any]]
     defaults: ClassVar[dict[str, Any]] = {}
-    # The library's other names for a parameter, each with the one that defaults and spaces use.
+    predict_params: ClassVar[dict[str, Any]] = {}
+    # From the library's other names for a parameter to the name that defaults and spaces use.
     synonyms: ClassVar[dict[str, str]] = {}
     # Whether `synonyms` holds every name that the library knows, so that any other does nothing.
     knows_every_name: ClassVar[bool] = False
@@ -45,7 +46,7 @@ class Wrapper(TargetScale, BaseEstimator):
         return [name for key in self.of_columns for name in _names_in(given.get(key))]
 
     def _given(self) -> dict[str, Any]:
-        """Return the parameters that were set, each under its one name."""
+        """Return the parameters that were set, with synonyms replaced by their main names."""
         return {self.synonyms.get(name, name): value for name, value in self.get_params().items()}
 
     def _settings(self, columns: Any = ()) -> dict[str, Any]:
@@ -70,17 +71,16 @@ class Wrapper(TargetScale, BaseEstimator):
         """Return the table as the library takes it."""
         return X
 
-    def _engine_predict(self, columns: Any) -> Any:
-        return self.model_.predict(columns)
-
     def predict(self, X: Any) -> np.ndarray:
-        predicted = np.ravel(self._engine_predict(self._columns(X)))
+        predicted = np.ravel(self.model_.predict(self._columns(X), **self.predict_params))
         return predicted if is_classifier(self) else self._unscaled(predicted)
 
 
 class Classifying(ClassifierMixin):
     model_: Any
     _columns: Any
+    predict_params: ClassVar[dict[str, Any]]
+    # `predict` is the argmax of `predict_proba`, so the harness need not call both.
     _predicts_likeliest = True
 
     @property
@@ -88,7 +88,7 @@ class Classifying(ClassifierMixin):
         return np.asarray(self.model_.classes_)
 
     def predict_proba(self, X: Any) -> np.ndarray:
-        return self.model_.predict_proba(self._columns(X))
+        return self.model_.predict_proba(self._columns(X), **self.predict_params)
 
 
 def synonyms_of(*groups: str) -> dict[str, str]:
@@ -101,7 +101,7 @@ def categorical_names(X: pd.DataFrame) -> list[str]:
 
 
 def _names_in(value: Any) -> Iterator[str]:
-    """A bare text is left to the library, whose own notation it is."""
+    """Yield the strings in a list or dict. A bare string is the library's own notation."""
     for item in value if isinstance(value, dict | list | tuple) else ():
         yield from [item] if isinstance(item, str) else _names_in(item)
 

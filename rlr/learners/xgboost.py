@@ -27,7 +27,7 @@ class _XGBoost(Booster):
     of_columns = ("monotone_constraints", "interaction_constraints")
 
     def _boost(self, settings: dict[str, Any], train: Part, stop: Part) -> Any:
-        # It takes positions in these two only as a tuple and as text.
+        # By position, XGBoost takes the first only as a tuple and the second only as JSON.
         if isinstance(signs := settings.get("monotone_constraints"), list):
             settings["monotone_constraints"] = tuple(signs)
         if isinstance(groups := settings.get("interaction_constraints"), list | tuple):

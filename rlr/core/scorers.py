@@ -105,7 +105,11 @@ class UserCall:
         fixed: dict[str, Any] = {}
         for name, given in self.label_arguments.items() if classes else ():
             positions = self._positions(np.ravel(given).tolist(), classes, name)
-            fixed[name] = positions[0] if name == "pos_label" else sorted(positions)
+            # Columns of scores come in the classes' order. Otherwise the user's order may be a
+            # ranking of the classes, as it is to a weighted kappa.
+            if self.needs in ("scores", "probabilities"):
+                positions.sort()
+            fixed[name] = positions[0] if name == "pos_label" else positions
         if not fixed:
             return self.function, 1
         if hasattr(self.function, "_kwargs"):

@@ -77,6 +77,16 @@ def test_pos_label_names_the_tables_own_label(labels, at):
         assert_allclose(values(results, name), scorer(model, X[60:], y[60:]))
 
 
+def test_labels_keep_the_order_that_ranks_them():
+    X, y = classes_table(classes=3)
+    grades = ["low", "mid", "high"]
+    y = np.array(grades)[y]
+    kappa = make_scorer(reference.cohen_kappa_score, labels=grades, weights="quadratic")
+    results = run((X, y), kappa, Learner(GaussianNB(), preprocess="none"))
+    model = GaussianNB().fit(X[:60], y[:60])
+    assert_allclose(values(results, "mine"), kappa(model, X[60:], y[60:]))
+
+
 def test_code_that_counts_classes_from_0_is_warned_of_labels_that_do_not(capsys):
     X, y = classes_table()
     learner = Learner("logistic_l2", params={"class_weight": {0: 1, 1: 5}})

@@ -85,7 +85,10 @@ class _OnScaledTarget:
 
 
 class ScaledSVR(_OnScaledTarget, SVR):
-    pass
+    @property
+    def coef_(self) -> np.ndarray:
+        """A linear kernel's coefficients, in the target's units."""
+        return self.spread_ * super().coef_
 
 
 class ScaledMLP(_OnScaledTarget, MLPRegressor):

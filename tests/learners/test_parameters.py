@@ -32,6 +32,16 @@ def test_predictions_follow_the_targets_unit_and_offset(alias):
         assert_allclose((moved - offset) / unit, plain, atol=1e-3)
 
 
+def test_a_linear_svms_coefficients_are_in_the_targets_units():
+    X, y = numbers_table()
+    learner = Learner("svm", params={"kernel": "linear"})
+    results = benchmark((X, 1000 * y), learner, cv=one_fold(90), metrics="r2", diagnose=True)
+    found = results.explanations.query("feature == 'x0'")
+    effect = found.query("kind == 'effect'")
+    slope = np.polyfit(effect["at"].astype(float), effect["value"], 1)[0]
+    assert_allclose(found.query("kind == 'coefficient'")["value"], slope * X["x0"][:60].std(ddof=0))
+
+
 def test_scikit_learns_boosting_does_not_stop_at_once_on_a_small_target():
     X, y = numbers_table(300)
     found = [

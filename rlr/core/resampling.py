@@ -10,6 +10,7 @@ import numpy as np
 from sklearn.model_selection import (
     GroupKFold,
     KFold,
+    PredefinedSplit,
     StratifiedGroupKFold,
     StratifiedKFold,
     TimeSeriesSplit,
@@ -149,7 +150,9 @@ def _pairs(
         splitter, X = copy.deepcopy(splitter), dataset.X
         if _is_unseeded(splitter):
             splitter.random_state = stream
-        if dataset.times is not None:
+        # Folds that are given row by row mean the table's rows, whatever their order in time.
+        names_rows = not hasattr(splitter, "split") or isinstance(splitter, PredefinedSplit)
+        if dataset.times is not None and not names_rows:
             order = np.argsort(dataset.times[rows], kind="stable")
             rows, groups = rows[order], None if groups is None else groups[order]
         y = dataset.y[rows]

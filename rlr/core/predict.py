@@ -109,7 +109,7 @@ class _Progress:
         )
 
     def explain(self) -> Steps:
-        """On a few outer folds, refit the best candidate to measure what it relies on."""
+        """On a few outer folds, refit the reported candidate to measure what it relies on."""
         task, outcome, study, dataset = self.task, self.outcome, self.study, self.task.dataset
         if not study.diagnoses or outcome.failure or task.size:
             return
@@ -123,7 +123,9 @@ class _Progress:
         # Shuffling a column seldom changes a predicted label, so scores show more.
         if metric.needs == "labels" and next(iter(outcome.test.values()))[0].scores is not None:
             metric = METRICS["auc"]
-        batch = self._batch([int(np.nanargmax(merit))], *refit_rows(task), task.split.test)
+        is_default = study.leading_regime(task.name) == "default"
+        at = outcome.candidates.index({}) if is_default else int(np.nanargmax(merit))
+        batch = self._batch([at], *refit_rows(task), task.split.test)
         in_full = task.split is splits[0]
         [[result]] = yield [replace(batch, draws_mesh=False, explains=metric, in_full=in_full)]
         if isinstance(result, Failure):

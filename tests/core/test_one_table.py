@@ -10,7 +10,7 @@ from sklearn import metrics as reference
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.inspection import permutation_importance
 from sklearn.linear_model import LogisticRegression
-from sklearn.model_selection import StratifiedKFold, cross_val_predict
+from sklearn.model_selection import PredefinedSplit, StratifiedKFold, cross_val_predict
 from sklearn.naive_bayes import GaussianNB
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
@@ -61,6 +61,12 @@ def test_in_time_every_fit_in_both_loops_comes_strictly_before_what_it_predicts(
     assert [
         sorted(set(day[rows])) for _, rows in results.splits.groupby("fold")["row"]
     ] == np.arange(6, 24).reshape(3, 6).tolist()
+
+
+@pytest.mark.parametrize("cv", [[(TRAIN, TEST)], PredefinedSplit([-1] * 120 + [0] * 60)])
+def test_given_folds_name_the_tables_rows_whatever_their_order_in_time(cv):
+    data = Dataset(*classes_table(180), time=np.random.default_rng(0).permutation(180))
+    assert sorted(benchmark(data, GaussianNB(), cv=cv).splits["row"]) == list(TEST)
 
 
 def test_later_rows_move_no_earlier_folds_threshold_or_calibration():
@@ -200,6 +206,14 @@ def test_importances_effects_and_coefficients_equal_scikit_learns():
     ]
     assert len(means) > 5
     assert_allclose(effect["value"], means, atol=1e-6)
+
+
+def test_the_default_regime_is_explained_by_the_default_setting():
+    models = {"Grid": Learner("linear", grid={"C": [1e-4, 1e-3]}), "Plain": "linear"}
+    found = benchmark(
+        classes_table(180), models, cv=[(TRAIN, TEST)], regimes=["default"], diagnose=True
+    ).explanations.groupby("model")["value"]
+    assert_allclose(found.get_group("Grid (default)"), found.get_group("Plain"))
 
 
 def test_importances_go_by_the_users_own_columns():

@@ -215,7 +215,7 @@ def seen():
     return Spy.seen
 
 
-def test_without_preprocessing_a_model_sees_categories_and_gaps(seen):
+def test_without_preprocessing_a_model_sees_categories_and_missing_values(seen):
     frame = pd.DataFrame({"n": [1.5, None, 3] * 4, "c": ["007", "b", None] * 4, "y": [0, 1] * 6})
     benchmark(Dataset(frame, "y"), Learner(Spy(), preprocess="none"), cv=2, metrics="accuracy")
     both = pd.concat([X for X, _ in seen]).sort_index()

@@ -22,7 +22,6 @@ from sklearn.preprocessing import OneHotEncoder, StandardScaler, scale
 from sklearn.svm import SVC
 
 from rlr import InputError, RLRClassifier
-from rlr.analysis.findings import analyse
 from tests.studies import BAYES, fit_here, plan_study, values, write_table
 
 SCORERS = {
@@ -88,7 +87,7 @@ def test_nested_results_equal_a_grid_search_inside_cross_validate(
         assert list(map(json.loads, results.folds.query("metric == @metric")["params"])) == chosen
 
 
-def test_gaps_and_categories_are_treated_as_a_column_transformer_treats_them(tmp_path):
+def test_missing_values_and_categories_are_treated_as_by_a_column_transformer(tmp_path):
     table = write_table(tmp_path / "table.csv")
     table["x0"] = table["x0"].mask(table.index % 7 == 0)
     table["colour"] = np.resize(["red", "green", "blue", "grey"], 90)
@@ -143,7 +142,7 @@ def test_on_shuffled_labels_only_the_papers_protocol_rises_above_chance(tmp_path
     # One standard error of 360 coin tosses is 0.026.
     assert abs(values(nested, "accuracy").mean() - 0.5) < 0.055
     assert values(paper, "accuracy").mean() > 0.58
-    assert analyse(nested).optimism["accuracy"]["A"].mean() > 0.08
+    assert nested.table("accuracy_optimism")["A"].mean() > 0.08
 
 
 def test_no_test_row_or_its_group_reaches_a_fit_or_a_scaler(tmp_path, monkeypatch):

@@ -4,9 +4,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from sklearn import metrics as reference
 
-from rlr.core.choosing.selection import mean_over_folds
+from rlr import Learner
 from rlr.core.metrics import METRICS
 from rlr.core.prediction import Prediction
+from tests.studies import benchmark, numbers_table
 
 NAMES = ["accuracy", "balanced_accuracy", "auc", "f1", "mcc", "log_loss", "brier"]
 
@@ -77,4 +78,13 @@ def test_weighted_metrics_equal_scikit_learns(classes, seed):
 
 
 def test_a_missing_fold_is_not_averaged_away():
-    assert np.isnan(mean_over_folds([np.array([[1.0]]), np.array([[np.nan]])])).all()
+    """The 61 training rows make inner folds of 21, 20 and 20."""
+    patchy = {"call": lambda y, p: np.nan if len(y) == 21 else 1.0, "lower_is_better": True}
+    scores = benchmark(
+        numbers_table(),
+        Learner("ridge", grid={"C": [1, 2]}),
+        cv=[(np.arange(61), np.arange(61, 90))],
+        metrics={"rmse": "rmse", "patchy": patchy},
+    ).candidates.groupby("metric")["inner_score"]
+    assert dict(scores.size()) == {"rmse": 2, "patchy": 2}
+    assert dict(scores.count()) == {"rmse": 2, "patchy": 0}

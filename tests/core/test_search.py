@@ -68,8 +68,7 @@ def test_raising_trials_fits_only_the_new_ones(tmp_path, search):
             metrics="rmse",
             out=tmp_path,
         )
-        fitted = pool.fitted
-        return len(fitted), results.candidates
+        return len(pool.fitted), results.candidates
 
     (first, before), (second, after) = run(12), run(14)
     assert (first, second) == (12 * 4, 2 * 4)
@@ -81,8 +80,8 @@ def test_tpe_moves_towards_good_scores():
         Learner(None, space={"x": {"linear": [0, 10]}}, trials=40, search="tpe"), 0
     ).batches()
     tried, batch = [], next(batches)
-    while len(tried := tried + [one.get("x", 0) for one in batch]) < 40:
-        batch = batches.send([-abs(one.get("x", 0) - 7) for one in batch])
+    while len(tried := tried + [trial.get("x", 0) for trial in batch]) < 40:
+        batch = batches.send([-abs(trial.get("x", 0) - 7) for trial in batch])
     assert np.median(np.abs(np.array(tried[-15:]) - 7)) < 1.2  # At random it would be 2.5.
 
 

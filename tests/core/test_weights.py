@@ -50,9 +50,9 @@ def bag_by_hand(fit_and_score, y):
     """Return each training row's score from the model that left it out, and the test rows' mean."""
     scores = [(b, fit_and_score(a, b)) for a, b in INNER.split(TRAIN, y[TRAIN])]
     validation = np.empty((len(TRAIN), scores[0][1].shape[1]))
-    for rows, own in scores:
-        validation[rows] = own[rows]
-    return validation, np.mean([own[TEST] for _, own in scores], axis=0)
+    for rows, of_fold in scores:
+        validation[rows] = of_fold[rows]
+    return validation, np.mean([of_fold[TEST] for _, of_fold in scores], axis=0)
 
 
 def reported_and_saved(X, y, weights, learner, **settings):

@@ -8,7 +8,6 @@ import pytest
 from distributed import Client, LocalCluster
 
 import rlr
-from rlr.execution import fingerprints
 from rlr.execution.workers import cluster as client_side
 from tests.studies import is_gone, start_rlr, tables, wait_until, write_config
 
@@ -76,7 +75,7 @@ def test_a_killed_client_leaves_no_task_running(tmp_path, cluster):
 
 
 def test_mismatched_library_versions_are_refused(tmp_path, cluster, monkeypatch):
-    monkeypatch.setattr(fingerprints, "_version", lambda library: "0.0")
+    monkeypatch.setattr("importlib.metadata.version", lambda distribution: "0.0")
     with pytest.raises(rlr.InputError, match=r"numpy is \S+ there and 0.0 here"):
         rlr.run(
             write_config(tmp_path, models={"A": "svm"}),

@@ -1,11 +1,12 @@
 """What someone sees whose model is still under development."""
 
+from concurrent.futures import Future
+
+import pandas as pd
 import pytest
 
 import rlr
-from rlr.core.outcome import Outcome
-from rlr.execution.schedule import in_order
-from tests.studies import BAYES, benchmark, write_config
+from tests.studies import BAYES, Here, benchmark, write_config
 
 BROKEN = """
 import os
@@ -84,6 +85,20 @@ def test_probabilities_that_do_not_sum_to_one_get_a_warning():
     assert list(tasks["warnings"].str.contains("do not sum to one")) == [True, True, False, False]
 
 
-def test_outcomes_come_in_order_however_long_the_first_one_takes():
-    late_first = [(at, Outcome(seconds=at)) for at in [*range(1, 30), 0]]
-    assert [outcome.seconds for outcome in in_order(late_first, most_held=3)] == list(range(30))
+def test_results_come_in_order_however_long_the_first_task_takes():
+    """Behind it wait more outcomes than are held in memory."""
+    folds, late, replies = 12, Future(), []
+
+    class FirstIsLast(Here):
+        slots = 1
+
+        def submit(self, *order):
+            replies.append(super().submit(*order))
+            if len(replies) == folds:
+                late.set_result(replies[0].result())
+            return late if len(replies) == 1 else replies[-1]
+
+    delayed, plain = (
+        pool.benchmark("moons", BAYES, cv=folds, metrics="auc") for pool in (FirstIsLast(), Here())
+    )
+    pd.testing.assert_frame_equal(delayed.predictions, plain.predictions)

@@ -70,8 +70,8 @@ LAYOUTS = {
 
 def test_editing_any_module_that_a_model_loaded_refits_it_and_no_other(tmp_path, monkeypatch):
     files = {"steady.py": MODEL.format(imports="", answer="0")}
-    for _, own in LAYOUTS.values():
-        files |= own
+    for _, sources in LAYOUTS.values():
+        files |= sources
     for name, source in files.items():
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / name).write_text(source)

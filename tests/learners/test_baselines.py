@@ -1,3 +1,4 @@
+import pkgutil
 import sys
 
 import numpy as np
@@ -12,7 +13,6 @@ from sklearn.pipeline import make_pipeline
 import rlr
 from rlr import Dataset, InputError, Learner
 from rlr.core.fitting.estimators import make_estimator
-from rlr.core.fitting.outputs import predict_rows
 from rlr.learners.aliases import ALIASES
 from tests.studies import benchmark, classes_table, values
 
@@ -64,14 +64,23 @@ def test_a_baseline_learns_every_kind_in_silence_and_leaves_no_file(
 @pytest.mark.parametrize("classes", [2, 3])
 def test_a_baseline_is_asked_once_and_gives_its_librarys_labels(alias, classes):
     X, y = make_classification(300, n_informative=4, n_classes=classes, flip_y=0.3, random_state=0)
-    learner = Learner(ALIASES[alias].classifier, params=QUICK.get(alias, {}))
-    model = make_estimator(learner, {}, seed=0).fit(X[:150], y[:150])
-    labels = model.predict(X[150:])
-    model.predict = None
-    assert predict_rows(None, model, X[150:], classes).predicted.tolist() == labels.tolist()
+    asked = []
+
+    class Watched(pkgutil.resolve_name(ALIASES[alias].classifier)):
+        def predict(self, X):
+            raise AssertionError("predict_proba has given the labels already")
+
+        def predict_proba(self, X):
+            asked.append(super().predict(X))
+            return super().predict_proba(X)
+
+    learner = Learner(Watched, params=QUICK.get(alias, {}))
+    results = benchmark((X, y), learner, cv=[(np.arange(150), np.arange(150, 300))], metrics="f1")
+    [labels] = asked
+    assert results.predictions["predicted"].astype(int).tolist() == labels.tolist()
 
 
-def test_every_other_alias_learns_three_classes_or_numbers():
+def test_every_other_alias_learns_multiclass_or_regression():
     others = [name for name in ALIASES if name not in BASELINES]
     X, signal = awkward_table()
     results = benchmark(

@@ -115,8 +115,8 @@ def test_other_parameters_take_names_as_they_take_positions(alias, key, by_name,
     X, y = numbers_table(150)
     data = X.iloc[:, :3].set_axis(list("abc"), axis=1), y
     named, placed, free = (
-        predictions(data, alias, **QUICK[alias] | own)
-        for own in ({key: by_name}, {key: by_position}, {})
+        predictions(data, alias, **QUICK[alias] | params)
+        for params in ({key: by_name}, {key: by_position}, {})
     )
     assert_allclose(named, placed)
     assert not np.allclose(named, free)

@@ -48,9 +48,6 @@ def predict(task: Task) -> Steps:
     return progress.outcome
 
 
-tune = predict
-
-
 class _Progress:
     """The stages of one task, which fill in its outcome. `at` is a candidate's position there."""
 

@@ -59,16 +59,14 @@ class Scheduler:
         self._running: dict[Future[Reply], _Request] = {}
         self._finished: list[tuple[int, Outcome]] = []
 
-    def outcomes(
-        self, tasks: Iterable[Task], steps: Callable[[Task], Steps] = predict
-    ) -> Iterator[tuple[int, Outcome]]:
+    def outcomes(self, tasks: Iterable[Task]) -> Iterator[tuple[int, Outcome]]:
         """Yield each task's position and outcome as it ends."""
         upcoming = enumerate(tasks)
         while True:
             # A second batch waits for each worker, which then never idles while we score.
             window = max(1, 2 * self.pool.slots)
             while len(self._ready) + len(self._running) < window and (new := next(upcoming, None)):
-                self._advance(_Active(*new, steps(new[1])), None)
+                self._advance(_Active(*new, predict(new[1])), None)
                 yield from self._take_finished()
             self._spread()
             while self._ready and len(self._running) < window:

@@ -15,7 +15,6 @@ from rlr.config.plan import Plan, plan_again
 from rlr.core.choosing.final import fit_predictor
 from rlr.core.fitting.estimators import factory_of, import_paths, plain
 from rlr.core.outcome import Choice, Outcome
-from rlr.core.predict import tune
 from rlr.core.prediction import Failure
 from rlr.core.study import Task
 from rlr.data.dataset import Split
@@ -139,7 +138,7 @@ def _task(plan: Plan, dataset: str, learner: str, regime: str | None) -> Task:
 def _tuned(plan: Plan, task: Task, regime: str, options: Options) -> tuple[Outcome, Choice]:
     with contextlib.closing(make_pool(plan, options)) as pool:
         scheduler = Scheduler(plan.keys, Cache(None, plan.config.code), pool, None, lambda *_: None)
-        [(_, outcome)] = scheduler.outcomes([task], tune)
+        [(_, outcome)] = scheduler.outcomes([task])
     if choice := outcome.choices.get((regime, task.metrics[task.deciding()].name)):
         return outcome, choice
     unscored = next(iter(outcome.reasons.values()), "every candidate failed")

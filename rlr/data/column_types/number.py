@@ -68,7 +68,7 @@ class Number(ColumnType[NumberColumn]):
             yield values
 
     def is_valid(self, feature: Feature) -> bool:
-        return feature.decimal in (None, ".", ",")
+        return feature.decimal in (None, ".", ",") and not (feature.date_part or feature.zone)
 
 
 def _is_row_number(numbers: NumberColumn) -> bool:

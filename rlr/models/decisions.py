@@ -5,6 +5,11 @@ import numpy as np
 from rlr.models.gaussians import Array
 
 
+def modelled_classes(n_classes: int) -> np.ndarray:
+    """Return the positions of the classes that get a function u: the second of two, or else all."""
+    return np.arange(int(n_classes == 2), n_classes)
+
+
 def squeeze(u: Array) -> Array:
     """Return one value per row for two classes, else one per row and class."""
     return u[:, 0] if u.shape[1] == 1 else u

@@ -34,17 +34,6 @@ class Rule:
         )
 
 
-def real(low: float, high: float = math.inf, brackets: str = "()") -> Rule:
-    """Numbers from low to high. A square bracket includes its end."""
-
-    def accepts(value: Any) -> bool:
-        ends = [end for end, mark in zip((low, high), brackets, strict=True) if mark in "[]"]
-        return isinstance(value, Real) and (low < float(value) < high or value in ends)
-
-    span = f"{brackets[0]}{float(low)}, {float(high)}{brackets[1]}"
-    return Rule((f"a float in the range {span}",), accepts)
-
-
 def integer(low: int, high: float = math.inf) -> Rule:
     """Whole numbers from low to high, both included."""
     return Rule(
@@ -61,15 +50,20 @@ def one_of(*words: str) -> Rule:
     )
 
 
-def instance_of(*kinds: type) -> Rule:
-    phrases = tuple(f"an instance of {kind.__name__!r}" for kind in kinds)
-    return Rule(phrases, lambda value: isinstance(value, kinds))
+def instance_of(kind: type) -> Rule:
+    return Rule((f"an instance of {kind.__name__!r}",), lambda value: isinstance(value, kind))
 
 
 NONE = Rule(("None",), lambda value: value is None)
 BOOLEAN = Rule(("a bool",), lambda value: isinstance(value, bool | np.bool_))
-POSITIVE = real(0)
-NON_NEGATIVE = real(0, brackets="[)")
+POSITIVE = Rule(
+    ("a float in the range (0.0, inf)",),
+    lambda value: isinstance(value, Real) and 0 < float(value) < math.inf,
+)
+NON_NEGATIVE = Rule(
+    ("a float in the range [0.0, inf)",),
+    lambda value: isinstance(value, Real) and 0 <= float(value) < math.inf,
+)
 COUNT = integer(1)
 CLASS_WEIGHT = instance_of(dict) | one_of("balanced") | NONE
 RANDOM_STATE = integer(0, 2**32 - 1) | instance_of(np.random.RandomState) | NONE

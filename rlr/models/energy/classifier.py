@@ -2,7 +2,7 @@
 
 import warnings
 from dataclasses import replace
-from functools import partial
+from functools import partial, reduce
 from typing import ClassVar, Self
 
 import numpy as np
@@ -25,7 +25,8 @@ from rlr.models.energy.estimator import (
     checked_weights,
     unless_auto,
 )
-from rlr.models.energy.kernel.fit import Blend, fit_energy
+from rlr.models.energy.kernel.basis import Expansion
+from rlr.models.energy.kernel.fit import fit_energy
 from rlr.models.energy.kernel.newton import TINY, Stopping
 from rlr.models.energy.kernel.sample import Table
 from rlr.models.energy.terms.fit import fit_classes
@@ -240,9 +241,6 @@ class EnergyRLRClassifier(ClassifierMixin, EnergyEstimator):
     def _uses_terms(self) -> bool:
         return bool(self.terms) and isinstance(self.c, str) and isinstance(self.lam, str)
 
-    def _explained_classes(self) -> NDArray | None:
-        return self.classes_ if len(self.classes_) > 2 else None
-
     def _values(self, X: ArrayLike) -> Array:
         check_is_fitted(self)
         if self._model is None:
@@ -252,10 +250,7 @@ class EnergyRLRClassifier(ClassifierMixin, EnergyEstimator):
     def _u(self, values: Array) -> Array:
         if self._model is not None:
             return self._model(values)
-        u = self._expansions[0](values)
-        for expansion in self._expansions[1:]:
-            u += expansion(values)
-        return u
+        return reduce(np.add, (expansion(values) for expansion in self._expansions))
 
     def _table(self, rows: Array, y: ArrayLike, sample_weight: ArrayLike | None) -> Table:
         check_classification_targets(y)
@@ -299,9 +294,17 @@ class EnergyRLRClassifier(ClassifierMixin, EnergyEstimator):
                 stopping=Stopping(self.tol, self.max_iter),
                 rng=check_random_state(self.random_state),
             )
-            self._keep(blend)
-            self._keep_kernel_reasons(blend, table)
-        if not all(member.converged for member, _ in blend.members()):
+            members = [member for member, _ in blend.members()]
+            self._model, self._expansions = None, blend.terms()
+            self._keep_kernel_importances(members[0].expansion, table)
+        kernels = [
+            (fit.basis.gaussians.c, fit.lam, len(fit.basis.root)) for fit in blend.candidates
+        ]
+        losses = np.array([candidate.loss for candidate in blend.candidates])
+        self._keep_search_results(kernels, losses, blend.shares)
+        self.feature_scales_ = members[0].basis.gaussians.scales.copy()
+        self.n_iter_ = max(member.n_iter for member in members)
+        if not all(member.converged for member in members):
             warnings.warn(
                 f"Newton's method did not reach tol={self.tol} in {self.n_iter_} steps. "
                 "Raise max_iter, tol or lam.",
@@ -309,31 +312,13 @@ class EnergyRLRClassifier(ClassifierMixin, EnergyEstimator):
                 stacklevel=3,
             )
 
-    def _keep_kernel_reasons(self, blend: Blend, table: Table) -> None:
+    def _keep_kernel_importances(self, leader: Expansion, table: Table) -> None:
         """Rate each feature by u's slope along it times its deviation."""
         weights = table.weights()
         usable = np.flatnonzero(weights)
         some = usable[:: 1 + 4 * len(usable) // IMPORTANCE_ROWS]
         rows, weights = table.rows[some], as_shares(weights[some])
-        leader = blend.members()[0][0].expansion
         slopes = np.sqrt(leader.mean_squared_gradient(rows, weights))
         self._intercept = weights @ self._u(rows)
         self.term_importances_ = {REST: 1.0}
         self.feature_importances_ = as_shares(slopes * leader.gaussians.coordinates(rows).std(0))
-
-    def _keep(self, blend: Blend) -> None:
-        members = [member for member, _ in blend.members()]
-        leader = members[0].basis.gaussians
-        self._model, self._expansions = None, blend.terms()
-        self.c_ = float(leader.c)
-        self.lam_ = float(members[0].lam)
-        self.n_centers_ = len(leader.centres)
-        self.feature_scales_ = leader.scales.copy()
-        self.n_iter_ = max(member.n_iter for member in members)
-        self.search_results_ = {
-            "c": np.array([each.basis.gaussians.c for each in blend.candidates]),
-            "lam": np.array([each.lam for each in blend.candidates]),
-            "n_centers": np.array([len(each.basis.root) for each in blend.candidates]),
-            "loo_loss": np.array([each.loss for each in blend.candidates]),
-            "share": blend.shares,
-        }

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable
+from math import isqrt
 from numbers import Integral
 from typing import Any
 
@@ -14,7 +15,7 @@ from sklearn.utils.validation import check_is_fitted, check_non_negative, valida
 from threadpoolctl import threadpool_limits
 
 from rlr.models.energy.columns import as_cells, find_columns
-from rlr.models.energy.kernel.fit import MAX_HESSIAN_ENTRIES
+from rlr.models.energy.kernel.fit import MAX_HESSIAN_ENTRIES, check_n_centres
 from rlr.models.energy.solver.threads import allowed_threads
 from rlr.models.energy.terms.fit import Fitted, Options, Table
 from rlr.models.energy.terms.model import TermModel
@@ -68,8 +69,7 @@ class EnergyEstimator(BaseEstimator):
         terms = self._terms_at(values)
         parts = np.concatenate([np.broadcast_to(self._intercept, terms[:1].shape), terms])
         index = X.index if isinstance(X, pd.DataFrame) else pd.RangeIndex(len(values))
-        classes = self._explained_classes()
-        if classes is not None:
+        if len(classes := getattr(self, "classes_", np.empty(0))) > 2:
             levels = [index.get_level_values(i).repeat(len(classes)) for i in range(index.nlevels)]
             levels.append(pd.Index(np.tile(classes, len(values)), name="class"))
             index = pd.MultiIndex.from_arrays(levels)
@@ -109,13 +109,9 @@ class EnergyEstimator(BaseEstimator):
         curve = pd.DataFrame(
             {"value": value, "effect": effect, "low": effect - reach, "high": effect + reach}
         )
-        classes = self._explained_classes()
-        if classes is not None:
+        if len(classes := getattr(self, "classes_", np.empty(0))) > 2:
             curve.insert(0, "class", classes.repeat(len(nodes)))
         return curve
-
-    def _explained_classes(self) -> NDArray | None:
-        return None
 
     def _position(self, feature: str | int) -> int:
         names = self._columns.names
@@ -149,18 +145,14 @@ class EnergyEstimator(BaseEstimator):
     def _terms_at(self, values: Array) -> Array:
         """Return terms × n × K, the last being what the others and the intercept leave of u."""
         rest = self._u(values) - self._intercept
-        terms = self._model.terms(values) if self._model else np.empty((0, *rest.shape))
+        terms = self._model.contributions(values) if self._model else np.empty((0, *rest.shape))
         return np.concatenate([terms, [rest - terms.sum(axis=0)]])
 
     def _fit_terms(
         self, fit: Callable[..., Fitted], values: Array, y: NDArray, weights: Array
     ) -> None:
         n_centres = unless_auto(self.n_centers)
-        if n_centres is not None and min(n_centres, len(y)) ** 2 > MAX_HESSIAN_ENTRIES:
-            raise ValueError(
-                f"n_centers={n_centres} is over the limit of {MAX_HESSIAN_ENTRIES**0.5:.0f}. "
-                'Pass a smaller number, or "auto".'
-            )
+        check_n_centres(n_centres, len(y), isqrt(MAX_HESSIAN_ENTRIES))
         counts = weights > NO_WEIGHT * weights.max()
         if not counts.all():
             values, y, weights = values[counts], y[counts], weights[counts]
@@ -172,7 +164,10 @@ class EnergyEstimator(BaseEstimator):
             fitted = fit(Table(values, n_levels, y, weights), options=options)
             self._model = fitted.model
             self._keep_importances(fitted)
-        self._keep_settings(fitted)
+        kernels = [(kernel.c, kernel.lam, kernel.n_centres) for kernel in fitted.settings]
+        leader = self._keep_search_results(kernels, fitted.losses, fitted.shares)
+        self.feature_scales_ = feature_scales(fitted.settings[leader], fitted.model.axes)
+        self.n_iter_ = fitted.n_iter
 
     def _keep_importances(self, fitted: Fitted) -> None:
         values, weights = fitted.values[:IMPORTANCE_ROWS], fitted.weights[:IMPORTANCE_ROWS]
@@ -191,18 +186,19 @@ class EnergyEstimator(BaseEstimator):
             by_feature[list(pair)] += share / 2
         self.feature_importances_ = as_shares(by_feature)
 
-    def _keep_settings(self, fitted: Fitted) -> None:
-        leader = fitted.settings[np.where(fitted.shares > 0, fitted.losses, np.inf).argmin()]
-        self.c_, self.lam_, self.n_centers_ = float(leader.c), leader.lam, leader.n_centres
-        self.feature_scales_ = feature_scales(leader, fitted.model.axes)
+    def _keep_search_results(self, kernels: list[tuple], losses: Array, shares: Array) -> int:
+        """Record each candidate's (c, λ, centres), and return the leading model's position."""
+        c, lam, n = map(np.array, zip(*kernels, strict=True))
         self.search_results_ = {
-            "c": np.array([each.c for each in fitted.settings]),
-            "lam": np.array([each.lam for each in fitted.settings]),
-            "n_centers": np.array([each.n_centres for each in fitted.settings]),
-            "loo_loss": fitted.losses,
-            "share": fitted.shares,
+            "c": c,
+            "lam": lam,
+            "n_centers": n,
+            "loo_loss": losses,
+            "share": shares,
         }
-        self.n_iter_ = fitted.n_iter
+        leader = int(np.where(shares > 0, losses, np.inf).argmin())
+        self.c_, self.lam_, self.n_centers_ = float(c[leader]), float(lam[leader]), int(n[leader])
+        return leader
 
 
 def checked_weights(sample_weight: ArrayLike | None, n_rows: int) -> Array:

@@ -14,7 +14,7 @@ from sklearn.utils import gen_batches
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from rlr.models.decisions import class_positions, squeeze
+from rlr.models.decisions import class_positions, modelled_classes, squeeze
 from rlr.models.gaussians import Array, gaussian, squared_distances
 from rlr.models.paper.kernel_products import REACH
 from rlr.models.paper.weights import fit_weights
@@ -160,7 +160,7 @@ def _one_against_rest(labels: np.ndarray) -> tuple[np.ndarray, Array]:
     classes = np.unique(labels)
     if len(classes) < 2:
         raise ValueError("RLRClassifier needs two or more classes, but y holds only 1 class.")
-    positives = classes[1:] if len(classes) == 2 else classes
+    positives = classes[modelled_classes(len(classes))]
     return classes, (positives[:, None] == labels).astype(np.float64)
 
 

@@ -109,9 +109,8 @@ def solve_fast(products: KernelProducts, y: Array, eta: Array, steps: int) -> tu
     w, u = state[:2]
     drift = np.abs(products.with_images(w)[1] - u).max(axis=1)
     trusted &= drift <= _LARGEST_DRIFT * np.abs(u).max(axis=1)
-    return (w / roots).astype(np.float64), trusted & (
-        np.abs(centred - error).max(axis=1) > _LEAST_PROGRESS
-    )
+    trusted &= np.abs(centred - error).max(axis=1) > _LEAST_PROGRESS
+    return (w / roots).astype(np.float64), trusted
 
 
 def _warm_start(system: _System, history: Single, error: Single) -> Single:

@@ -126,13 +126,14 @@ def test_blocks_reach_the_minimum_found_in_memory(n_classes, tol, error):
     X, y, weights, basis, Z = problem(8000, m=40)
     labels = np.where(X[:, 1] > 1, n_classes - 1, y).astype(int)
     table = Table(X, labels, weights, np.ones(n_classes))
-    start = np.zeros((Z.shape[1], len(table.modelled_classes)))
+    modelled = [1] if n_classes == 2 else [0, 1, 2]
+    start = np.zeros((Z.shape[1], len(modelled)))
 
     v, _, converged = minimise_in_blocks(
         table, basis, 1e-4, start, Stopping(tol, 100), np.random.RandomState(0)
     )
     assert converged
-    for k, column in zip(table.modelled_classes, v.T, strict=True):
+    for k, column in zip(modelled, v.T, strict=True):
         expected = minimise(Z, 1.0 * (labels == k), weights, 1e-4, start[:, 0], TIGHT)
         assert np.abs(expit(Z @ column) - expit(expected.u)).mean() < error
 

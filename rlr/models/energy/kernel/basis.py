@@ -30,6 +30,21 @@ def penalty_matrix(r2: Array, c: float, d: int) -> Array:
     return (1 - c * r2 / (2 * d)) * gaussian(r2, c / 2)
 
 
+def centre_factors(centres: Array) -> Array:
+    """Return the columns (xⱼ, −1/2, −|xⱼ|²/2), whose product with (x, |x|², 1) is −|x − xⱼ|²/2."""
+    halves = np.full(len(centres), -0.5)
+    return np.vstack([centres.T, halves, halves * squared_norms(centres)])
+
+
+def gaussian_block(x: NDArray, right: NDArray) -> NDArray:
+    """Return Φ at the rows x by one product with c × `centre_factors`, in that one's precision."""
+    left = np.ones((len(x), len(right)), right.dtype)
+    left[:, :-2], left[:, -2] = x, squared_norms(x)
+    exponent = left @ right
+    np.clip(exponent, MIN_EXPONENT, 0, out=exponent)
+    return np.exp(exponent, out=exponent)
+
+
 @dataclass(frozen=True)
 class Gaussians:
     """φⱼ(x) = exp(−c |s ⊙ (x − xⱼ)|²/2) for m × d centres xⱼ and d feature scales s."""
@@ -49,18 +64,9 @@ class Gaussians:
 
     def blocks(self, rows: Array, dtype: DTypeLike = np.float64) -> Iterator[tuple[slice, NDArray]]:
         """Yield Φ a few rows at a time, with the slice of rows that each block covers."""
-        # −r²/2 = (x, |x|², 1) · (xⱼ, −1/2, −|xⱼ|²/2), so one product gives every exponent.
-        centres = self.coordinates(self.centres)
-        halves = np.full(len(centres), -0.5)
-        right = np.vstack([centres.T, halves, halves * squared_norms(centres)]).astype(dtype)
+        right = centre_factors(self.coordinates(self.centres)).astype(dtype)
         for batch in gen_batches(len(rows), max(BLOCK_ENTRIES // max(right.shape), 64)):
-            x = self.coordinates(rows[batch])
-            left = np.ones((len(x), len(right)), dtype)
-            left[:, :-2] = x
-            left[:, -2] = squared_norms(x)
-            exponent = left @ right
-            np.clip(exponent, MIN_EXPONENT, 0, out=exponent)
-            yield batch, np.exp(exponent, out=exponent)
+            yield batch, gaussian_block(self.coordinates(rows[batch]), right)
 
     def matrix(self, rows: Array, dtype: DTypeLike = np.float64) -> NDArray:
         """Return the whole of Φ, n × m."""

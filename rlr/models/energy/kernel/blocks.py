@@ -12,6 +12,7 @@ from scipy.linalg import lapack
 from scipy.special import expit
 from sklearn.utils import gen_batches
 
+from rlr.models.decisions import modelled_classes
 from rlr.models.energy.kernel.basis import WhitenedBasis, squared_norms
 from rlr.models.energy.kernel.newton import (
     STEP_SIZES,
@@ -49,7 +50,7 @@ class _BlockedEnergy:
 
     def __init__(self, table: Table, basis: WhitenedBasis, lam: float, tol: float) -> None:
         self.rows, self.weights = table.rows, table.weights()
-        self.targets = table.labels[:, None] == table.modelled_classes
+        self.targets = table.labels[:, None] == modelled_classes(len(table.class_weights))
         self.basis, self.lam = basis, lam
         # The estimate is pessimistic, and the solver can still finish in double precision.
         self.dtype = np.float32 if self._single_precision_error() < 100 * tol else np.float64

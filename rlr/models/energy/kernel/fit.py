@@ -5,6 +5,7 @@ from math import isqrt
 
 import numpy as np
 
+from rlr.models.decisions import modelled_classes
 from rlr.models.energy.kernel.basis import Expansion
 from rlr.models.energy.kernel.blend import blend_shares, sharpness
 from rlr.models.energy.kernel.blocks import minimise_in_blocks
@@ -43,6 +44,14 @@ class Blend:
         return [member.expansion.times(self.sharpness * share) for member, share in self.members()]
 
 
+def check_n_centres(n_centres: int | None, n_rows: int, limit: int, scope: str = "") -> None:
+    if n_centres is not None and min(n_centres, n_rows) > limit:
+        raise ValueError(
+            f"n_centers={n_centres} is over the limit of {limit}{scope}. "
+            'Pass a smaller number, or "auto".'
+        )
+
+
 def fit_energy(
     table: Table,
     c: float | None,
@@ -52,12 +61,8 @@ def fit_energy(
     rng: np.random.RandomState,
 ) -> Blend:
     """Fit the table, choosing whichever of c, λ and the number of centres is None."""
-    allowed = isqrt(MAX_HESSIAN_ENTRIES // len(table.modelled_classes))
-    if n_centres is not None and min(n_centres, len(table.rows)) > allowed:
-        raise ValueError(
-            f"n_centers={n_centres} is over the limit of {allowed} for "
-            f'{len(table.class_weights)} classes. Pass a smaller number, or "auto".'
-        )
+    allowed = isqrt(MAX_HESSIAN_ENTRIES // len(modelled_classes(len(table.class_weights))))
+    check_n_centres(n_centres, len(table.rows), allowed, f" for {len(table.class_weights)} classes")
     sample = draw_sample(table, rng)
     most = min(MAX_AUTO_CENTRES, allowed, len(sample.rows))
     counts = centre_ladder(most) if n_centres is None else [n_centres]

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from rlr.models.decisions import modelled_classes
 from rlr.models.gaussians import Array
 
 SAMPLE_ROWS = 5000
@@ -21,12 +22,6 @@ class Table:
     labels: NDArray[np.intp]
     sample_weights: Array
     class_weights: Array
-
-    @property
-    def modelled_classes(self) -> NDArray[np.intp]:
-        """The classes that get a function u: the second of two, or else all."""
-        n_classes = len(self.class_weights)
-        return np.arange(int(n_classes == 2), n_classes)
 
     def weights(self) -> Array:
         """Return each row's weight, summing to 1."""
@@ -73,7 +68,7 @@ def draw_sample(table: Table, rng: np.random.RandomState) -> Sample:
     order = rng.permutation(len(rows))
     return Sample(
         rows=rows[order],
-        targets=(by_class[:, table.modelled_classes] / weights[:, None])[order],
+        targets=(by_class[:, modelled_classes(len(table.class_weights))] / weights[:, None])[order],
         weights=weights[order] / weights.sum(),
         left_out=left_out[order],
         coverage=len(drawn) / len(usable),

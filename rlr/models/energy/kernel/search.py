@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
-from numpy.typing import NDArray
 
 from rlr.models.energy.kernel.basis import Expansion, Gaussians, WhitenedBasis, whitened_basis
 from rlr.models.energy.kernel.newton import (
@@ -15,7 +14,7 @@ from rlr.models.energy.kernel.newton import (
     minimise,
 )
 from rlr.models.energy.kernel.sample import Sample
-from rlr.models.gaussians import Array
+from rlr.models.gaussians import Array, Mask
 
 # Values of c, over the number of features. The narrow ones are tried while narrowing holds up.
 WIDE_CS = (1 / 16, 1 / 4, 1.0, 4.0)
@@ -102,16 +101,11 @@ def fit_candidate(
     targets, weights = sample.targets.T, sample.weights
 
     def fit(lam: float, starts: Array, stopping: Stopping) -> Candidate:
-        minima = [
-            minimise(Z, y, weights, lam, start, stopping)
-            for y, start in zip(targets, starts.T, strict=True)
-        ]
-        held_out = np.column_stack(
-            [
-                leave_one_out(Z, y, weights, sample.left_out, minimum)
-                for y, minimum in zip(targets, minima, strict=True)
-            ]
-        )
+        minima, columns = [], []
+        for y, start in zip(targets, starts.T, strict=True):
+            minima.append(minimise(Z, y, weights, lam, start, stopping))
+            columns.append(leave_one_out(Z, y, weights, sample.left_out, minima[-1]))
+        held_out = np.column_stack(columns)
         return Candidate(
             basis=basis,
             n_offered=len(gaussians.centres),
@@ -171,7 +165,7 @@ def _search_c(
     return candidates
 
 
-def _varies(rows: Array) -> NDArray[np.bool_]:
+def _varies(rows: Array) -> Mask:
     """Return which features vary by more than rounding error."""
     return np.ptp(rows, axis=0) > 4 * np.spacing(np.abs(rows).max(axis=0))
 

@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 from scipy.linalg import blas, cholesky, lapack, solve_triangular
 from sklearn.utils import gen_batches
 
+from rlr.models.energy.kernel.basis import squared_norms
 from rlr.models.energy.solver.threads import each
 from rlr.models.gaussians import Array
 
@@ -39,9 +40,10 @@ class Posterior:
         if self.by_rows:
             scaled = Z * self.root
             seen = scaled @ self.V.T
-            return np.maximum(_squared_norms(scaled) - _squared_norms(seen), 0)
+            return np.maximum(squared_norms(scaled) - squared_norms(seen), 0)
         factor = (self.V * self.root).astype(Z.dtype)
-        return _squared_norms(blas.get_blas_funcs("trmm", [Z])(1, factor, Z.T, lower=True).T)
+        product = blas.get_blas_funcs("trmm", [Z])(1, factor, Z.T, lower=True).T
+        return squared_norms(product).astype(np.float64)
 
     def covariance(self, columns: NDArray[np.intp]) -> Array:
         """Return Σ among some of the coefficients."""
@@ -97,7 +99,3 @@ def curvature_of(Z: NDArray, curvatures: Array, threads: int) -> Curvature:
         return Curvature(rows(slice(None)), by_rows=True)
     grams = each(gram, gen_batches(len(kept), GRAM_ROWS), threads)
     return Curvature(sum(grams[1:], grams[0]), by_rows=False)
-
-
-def _squared_norms(rows: NDArray) -> Array:
-    return np.einsum("ij,ij->i", rows, rows).astype(np.float64)

@@ -7,8 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import logit
 
+from rlr.models.decisions import modelled_classes
 from rlr.models.energy.kernel.newton import TINY
-from rlr.models.energy.solver.losses import Huber, Logistic
+from rlr.models.energy.solver.losses import Huber, Logistic, Loss
 from rlr.models.energy.solver.steps import Problem
 from rlr.models.energy.terms.bases.axes import find_axis, locate
 from rlr.models.energy.terms.bases.levels import rare_levels
@@ -17,10 +18,10 @@ from rlr.models.energy.terms.plan import make_plan
 from rlr.models.energy.terms.refit import refit
 from rlr.models.energy.terms.rows import draw_rows
 from rlr.models.energy.terms.scale import FENCE, Scale, fences, find_scales
-from rlr.models.energy.terms.search import Candidate, Found, Search
+from rlr.models.energy.terms.search import Candidate, Search
 from rlr.models.energy.terms.shares import class_loss, find_shares, squared_loss
 from rlr.models.energy.terms.summary import Settings, reasons_of, settings_of
-from rlr.models.gaussians import Array
+from rlr.models.gaussians import Array, Mask
 
 SAMPLE_ROWS = 16_000
 # Beyond this many rows times functions, only the leading candidate is refitted.
@@ -79,7 +80,7 @@ class _Fitter:
         if not self.rows.whole:
             self.all_positions = locate(self.axes, table.values, options.threads)
 
-    def search(self, y: Array, loss: Huber | Logistic) -> Search:
+    def search(self, y: Array, loss: Loss) -> Search:
         problem = self._problem(y, self.rows.weights, self.rows.left_out, loss)
         return Search(self.axes, self.positions, problem, loss, self.plan)
 
@@ -107,9 +108,7 @@ class _Fitter:
             model, settings, losses, shares / shares.sum(), n_iter, rows.values, rows.weights
         )
 
-    def _problem(
-        self, y: Array, weights: Array, left_out: Array, loss: Huber | Logistic
-    ) -> Problem:
+    def _problem(self, y: Array, weights: Array, left_out: Array, loss: Loss) -> Problem:
         base = weights @ y / weights.sum()
         if isinstance(loss, Logistic):
             base = (logit if len(base) == 1 else np.log)(np.clip(base, TINY, 1 - TINY))
@@ -119,12 +118,11 @@ class _Fitter:
 
 def fit_classes(table: Table, n_classes: int, options: Options) -> Fitted:
     """Fit labels 0 … n_classes − 1: by σ(u) for two classes, and softmax(u) for more."""
-    modelled = np.arange(int(n_classes == 2), n_classes)
+    modelled = modelled_classes(n_classes)
     fitter = _Fitter(table, table.y, len(modelled), options)
     rows = fitter.rows
     y = (rows.y[:, None] == modelled).astype(float)
-    found = fitter.search(y, Logistic()).run()
-    readable, candidates = found.readable, found.candidates
+    readable, candidates = fitter.search(y, Logistic()).run()
 
     loss = partial(class_loss, y, rows.weights)
     held_out = np.array([candidate.solution.held_out for candidate in candidates])
@@ -159,13 +157,11 @@ def fit_numbers(table: Table, options: Options) -> Fitted:
         fitter = _Fitter(table, np.zeros(len(table.y), np.intp), 1, options)
     rows = fitter.rows
     y = rows.y[:, None]
-    searched: list[tuple[Scale, Found]] = []
-    for scale in find_scales(rows.y):
-        scale = scale.standardised(rows.y, rows.weights)
-        searched.append((scale, fitter.search(scale.forward(y), Huber(1.0)).run()))
-    own, readable = searched[0][0], searched[0][1].readable
-    scales = [scale for scale, found in searched for _ in found.candidates]
-    candidates = [candidate for _, found in searched for candidate in found.candidates]
+    tried = [scale.standardised(rows.y, rows.weights) for scale in find_scales(rows.y)]
+    searched = [fitter.search(scale.forward(y), Huber(1.0)).run() for scale in tried]
+    own, readable = tried[0], searched[0][0]
+    scales = [scale for scale, (_, found) in zip(tried, searched, strict=True) for _ in found]
+    candidates = [candidate for _, found in searched for candidate in found]
 
     # Shares are found on y's own scale, standardised so that no square overflows.
     held_out = np.array(
@@ -211,7 +207,7 @@ def _unbiased(scale: Scale, z: Array, y: Array, weights: Array) -> tuple[Array, 
     return factor * values + shift, factor, shift
 
 
-def _gross_outliers(fitter: _Fitter) -> NDArray[np.bool_]:
+def _gross_outliers(fitter: _Fitter) -> Mask:
     """Mark the targets beyond the fences, unless curves fitted up to the fences follow them."""
     table, rows = fitter.table, fitter.rows
     scale = find_scales(rows.y)[-1]

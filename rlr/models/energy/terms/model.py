@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from rlr.models.energy.terms.bases.axes import Axis, Positions, locate
+from rlr.models.energy.terms.bases.axes import Axis, locate
 from rlr.models.energy.terms.scale import Scale
 from rlr.models.energy.terms.shapes import Curve, Function, Surface
 from rlr.models.gaussians import Array
@@ -27,12 +27,6 @@ class Reasons:
     errors: list[Array]
     pairs: list[tuple[Surface, Array]]
 
-    def terms(self, positions: Positions) -> Array:
-        """Return the curves and then the pairs at each row, as terms × n × K."""
-        curves = [(Curve(j, len(effect)), effect) for j, effect in enumerate(self.effects)]
-        tables: list[tuple[Curve | Surface, Array]] = [*curves, *self.pairs]
-        return np.array([shape.times(positions, table) for shape, table in tables])
-
 
 @dataclass(frozen=True)
 class Fading:
@@ -47,9 +41,8 @@ class Fading:
             if not axis.is_category and len(axis.nodes) > 1:
                 low, high = axis.nodes[[0, -1]]
                 beyond = np.nan_to_num(np.abs(column - np.clip(column, low, high)))
-                distance += (
-                    importance * (np.minimum(beyond, 1e6 * (high - low)) / (high - low)) ** 2
-                )
+                ranges = np.minimum(beyond, 1e6 * (high - low)) / (high - low)
+                distance += importance * ranges**2
         return self.base + (u - self.base) * np.exp(-4 * distance)[:, None]
 
 
@@ -70,5 +63,9 @@ class TermModel:
             u += member.factor * member.scale.back(member.function(positions))
         return self.fading.applied(u, self.axes, values) if self.fading else u
 
-    def terms(self, values: Array) -> Array:
-        return self.reasons.terms(locate(self.axes, values))
+    def contributions(self, values: Array) -> Array:
+        """Return the curves and then the pairs at each row, as terms × n × K."""
+        positions = locate(self.axes, values)
+        curves = [(Curve(j, len(effect)), effect) for j, effect in enumerate(self.reasons.effects)]
+        tables: list[tuple[Curve | Surface, Array]] = [*curves, *self.reasons.pairs]
+        return np.array([shape.times(positions, table) for shape, table in tables])

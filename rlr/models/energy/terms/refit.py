@@ -19,7 +19,7 @@ from rlr.models.energy.terms.bases.axes import BLOCK_ROWS, Axis, Positions
 from rlr.models.energy.terms.bases.design import Basis, design_matrix, function_of
 from rlr.models.energy.terms.bases.levels import level_effects
 from rlr.models.energy.terms.search import Candidate
-from rlr.models.gaussians import Array
+from rlr.models.gaussians import Array, Mask
 
 HESSIAN_ROWS_PER_COLUMN = 12
 # A longer table is first fitted on one row in THINNING, which leaves few steps for the whole.
@@ -36,7 +36,7 @@ FLAT = 1e-5
 def refit(
     candidate: Candidate,
     axes: list[Axis],
-    rare: dict[int, NDArray[np.bool_]],
+    rare: dict[int, Mask],
     positions: Positions,
     problem: Problem,
     rng: np.random.RandomState,
@@ -83,7 +83,7 @@ def refit(
     return replace(candidate, solution=solution, base=problem.offset[0], levels=levels)
 
 
-def _rarity(axes: list[Axis], rare: dict[int, NDArray[np.bool_]], positions: Positions) -> Array:
+def _rarity(axes: list[Axis], rare: dict[int, Mask], positions: Positions) -> Array:
     """Return a number that is large for a row in a level of few rows, which the Hessian needs."""
     rarity = np.ones(len(positions))
     for j, axis in enumerate(axes):

@@ -68,14 +68,6 @@ class Candidate:
 
 
 @dataclass(frozen=True)
-class Found:
-    """The model of curves and pairs alone, which gives the reasons, and those with kernels."""
-
-    readable: Candidate
-    candidates: list[Candidate]
-
-
-@dataclass(frozen=True)
 class Search:
     """One sample's search. The problem's offset is the same base for every row."""
 
@@ -93,10 +85,11 @@ class Search:
     def margin(self) -> float:
         return min(MARGIN, 1.5 / len(self.positions) ** 0.5)
 
-    def run(self) -> Found:
+    def run(self) -> tuple[Candidate, list[Candidate]]:
+        """Return the model without a kernel, which gives the explanation, and those with one."""
         additive = self.curves()
         if not self.used:
-            return Found(additive, [additive])
+            return additive, [additive]
         readable = additive if self.plan.is_wide else self._with_pairs_and_jumps(additive)
         relevance = self._relevance(readable)
         candidates = [self._with_kernel(readable, relevance), *self._smooth(readable, relevance)]
@@ -104,7 +97,7 @@ class Search:
         close = [i for i, each in enumerate(candidates) if each.loss <= (1 + MARGIN) * least]
         coarsest = max(close, key=lambda i: candidates[i].saturation)
         candidates[coarsest] = self._narrowed(candidates[coarsest])
-        return Found(readable, candidates)
+        return readable, candidates
 
     def curves(self) -> Candidate:
         plan = self.plan
@@ -191,9 +184,8 @@ class Search:
         return variance / variance[self.used].sum()
 
     def _leading(self, relevance: Array) -> list[int]:
-        return sorted(
-            sorted(self.used, key=lambda j: -round(float(relevance[j]), 9))[:LEADING_FEATURES]
-        )
+        ranked = sorted(self.used, key=lambda j: -round(float(relevance[j]), 9))
+        return sorted(ranked[:LEADING_FEATURES])
 
     def _kernel(self, tables: dict[int, Array], c: float, n_centres: int) -> Basis:
         total = sum(self.axes[j].variance(table) for j, table in tables.items())

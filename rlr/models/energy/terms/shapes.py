@@ -12,7 +12,7 @@ from numpy.typing import DTypeLike, NDArray
 from scipy.sparse import csr_array
 from sklearn.utils import gen_batches
 
-from rlr.models.energy.kernel.basis import MIN_EXPONENT, squared_norms
+from rlr.models.energy.kernel.basis import centre_factors, gaussian_block
 from rlr.models.energy.solver.threads import each
 from rlr.models.energy.terms.bases.axes import BLOCK_ROWS, Positions, read, split
 from rlr.models.gaussians import Array
@@ -88,16 +88,10 @@ class Kernel:
 
     def blocks(self, x: NDArray) -> Iterator[tuple[slice, NDArray]]:
         """Yield Φ at the coordinates a few rows at a time, with the rows of each block."""
-        # −r²/2 = (x, |x|², 1) · (xⱼ, −1/2, −|xⱼ|²/2), so one product gives every exponent.
-        halves = np.full(len(self.centres), -0.5)
-        right = np.vstack([self.centres.T, halves, halves * squared_norms(self.centres)])
-        right = (self.c * right).astype(x.dtype)
-        left = np.column_stack([x, squared_norms(x), np.ones(len(x), x.dtype)])
+        right = (self.c * centre_factors(self.centres)).astype(x.dtype)
         for start in range(0, len(x), KERNEL_ROWS):
             rows = slice(start, start + KERNEL_ROWS)
-            exponent = left[rows] @ right
-            np.clip(exponent, MIN_EXPONENT, 0, out=exponent)
-            yield rows, np.exp(exponent, out=exponent)
+            yield rows, gaussian_block(x[rows], right)
 
 
 Shape = Curve | Surface | Kernel

@@ -7,14 +7,13 @@ the cost is the same for any number of them.
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
 
 from rlr.models.energy.solver.losses import Loss
 from rlr.models.energy.solver.prior import sums_by
 from rlr.models.energy.solver.steps import Problem
 from rlr.models.energy.terms.bases.axes import Axis, Positions
 from rlr.models.energy.terms.bases.curves import common_levels
-from rlr.models.gaussians import Array
+from rlr.models.gaussians import Array, Mask
 
 ROUNDS = 12
 TAU_RANGE = (1e-8, 10.0)
@@ -33,7 +32,7 @@ class LevelEffects:
     held_out: Array
 
 
-def rare_levels(axes: list[Axis], n_common: int) -> dict[int, NDArray[np.bool_]]:
+def rare_levels(axes: list[Axis], n_common: int) -> dict[int, Mask]:
     """Mark, for each category with more levels than get columns, the nodes that get none."""
     rare = {}
     for feature, axis in enumerate(axes):
@@ -44,7 +43,7 @@ def rare_levels(axes: list[Axis], n_common: int) -> dict[int, NDArray[np.bool_]]
 
 
 def level_effects(
-    rare: dict[int, NDArray[np.bool_]], positions: Positions, problem: Problem, loss: Loss, u: Array
+    rare: dict[int, Mask], positions: Positions, problem: Problem, loss: Loss, u: Array
 ) -> LevelEffects:
     """Fit the levels that `rare` marks to what u leaves, one feature after another."""
     effects, variances, held_out = {}, {}, np.zeros(u.shape)

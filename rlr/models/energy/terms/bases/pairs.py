@@ -91,9 +91,8 @@ def pair_evidence(
 def best_pairs(evidence: Array, most: int) -> list[tuple[int, int]]:
     pairs = list(combinations(range(len(evidence)), 2))
     least = MULTIPLICITY * np.log(1 + len(pairs))
-    return sorted((pair for pair in pairs if evidence[pair] > least), key=lambda p: -evidence[p])[
-        :most
-    ]
+    strong = [pair for pair in pairs if evidence[pair] > least]
+    return sorted(strong, key=lambda pair: -evidence[pair])[:most]
 
 
 def pair_basis(

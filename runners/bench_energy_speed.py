@@ -91,9 +91,9 @@ class Contest:
             for solver in ("lbfgs", "newton-cholesky")
             for C in penalties
         ]
-        goal = 0.001 + max(min(each.log_loss for each in side) for side in (ours, theirs))
+        goal = 0.001 + max(min(result.log_loss for result in side) for side in (ours, theirs))
         our_seconds, their_seconds = (
-            min(each.fit_seconds for each in side if each.log_loss <= goal)
+            min(result.fit_seconds for result in side if result.log_loss <= goal)
             for side in (ours, theirs)
         )
         verdict(

@@ -1,4 +1,4 @@
-"""Decision values in scikit-learn's shape, and the classes that they pick."""
+"""Decision values u: which classes have one, their shape, and the classes that they predict."""
 
 import numpy as np
 

@@ -38,7 +38,7 @@ def logistic_regression(C: float, penalty: str = "l2", **params: Any) -> Logisti
 
 
 def _fit_weighted(model: Any, X: Array, y: np.ndarray, weights: ArrayLike) -> Any:
-    """Fit with the weights routed to the classifier inside a pipeline or one-against-the-rest."""
+    """Fit with the weights routed to the classifier inside a pipeline or one-vs-rest wrapper."""
     inner = model[-1] if isinstance(model, Pipeline) else getattr(model, "estimator", model)
     with sklearn.config_context(enable_metadata_routing=True):
         inner.set_fit_request(sample_weight=True)
@@ -101,7 +101,7 @@ class SoftmaxRegression(_Discriminant):
 
 
 class CoordinateDescentLogistic(_Discriminant):
-    """Penalised cross-entropy by coordinate descent; more classes go one against the rest."""
+    """Penalised cross-entropy by coordinate descent; more than two classes are one-vs-rest."""
 
     parameter_rules: ClassVar = {
         "C": POSITIVE,
@@ -153,7 +153,7 @@ class GradientDescentLogistic(_Assembled):
         self.random_state = random_state
 
     if _SKLEARN < (1, 7):
-        # Its network takes no weights, and callers read that from the signature.
+        # MLPClassifier takes no sample_weight before 1.7, and callers look for it in the signature.
         def fit(self, X: ArrayLike, y: ArrayLike) -> Self:  # type: ignore[override]
             return super().fit(X, y)
 

@@ -65,11 +65,13 @@ TAGS = {
     "energy.expansion": Stored(f"{_ENERGY}.kernel.basis.Expansion"),
     "energy.gaussians": Stored(f"{_ENERGY}.kernel.basis.Gaussians"),
     "energy.axis": Stored(f"{_TERMS}.bases.axes.Axis"),
-    "energy.term_model": Stored(f"{_TERMS}.model.TermModel"),
+    "energy.term_model": Stored(
+        f"{_TERMS}.model.TermModel", migrations=(renaming(reasons="explanation"),)
+    ),
     "energy.member": Stored(f"{_TERMS}.model.Member"),
-    "energy.explanation": Stored(f"{_TERMS}.model.Reasons"),
+    "energy.explanation": Stored(f"{_TERMS}.model.Explanation", was=f"{_TERMS}.model.Reasons"),
     "energy.fading": Stored(f"{_TERMS}.model.Fading"),
-    "energy.scale": Stored(f"{_TERMS}.scale.Scale"),
+    "energy.scale": Stored(f"{_TERMS}.scale.Scale", migrations=(renaming(bends="is_asinh"),)),
     "energy.function": Stored(f"{_TERMS}.shapes.Function"),
     "energy.curve": Stored(f"{_TERMS}.shapes.Curve"),
     "energy.surface": Stored(f"{_TERMS}.shapes.Surface"),

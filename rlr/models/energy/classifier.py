@@ -1,4 +1,4 @@
-"""The estimator that minimises RLR's energy directly."""
+"""The estimator that minimises RLR's energy for classification."""
 
 import warnings
 from dataclasses import replace
@@ -28,8 +28,8 @@ from rlr.models.energy.estimator import (
 from rlr.models.energy.kernel.basis import Expansion
 from rlr.models.energy.kernel.fit import fit_energy
 from rlr.models.energy.kernel.newton import TINY, Stopping
-from rlr.models.energy.kernel.sample import Table
-from rlr.models.energy.terms.fit import fit_classes
+from rlr.models.energy.kernel.sample import LabelledRows
+from rlr.models.energy.terms.fit import fit_classification
 from rlr.models.energy.terms.model import Fading
 from rlr.models.gaussians import Array
 from rlr.models.parameters import (
@@ -44,11 +44,11 @@ from rlr.models.parameters import (
 
 
 class EnergyRLRClassifier(ClassifierMixin, EnergyEstimator):
-    """Regularized Logistic Regression that tunes itself, and gives probabilities and reasons.
+    """Regularized Logistic Regression that tunes itself, and explains its probabilities.
 
     It minimises the convex energy ``Σ cross_entropy(y, σ(u)) + Σₜ λₜ/2 ∫|∇fₜ|²``, where u is a
     sum of terms fₜ: a curve for each feature, a few pairs, and Gaussians over all features. Each
-    λₜ is found from the data. It takes a table as it is, with categories and gaps.
+    λₜ is found from the data. It takes categories and missing values as they are.
 
     With ``terms=False``, or a number for ``c`` or ``lam``, it fits the kernel alone:
     ``u = b + Σⱼ wⱼ exp(−c |x − xⱼ|²/2)``, where the centres ``xⱼ`` are training rows. That takes
@@ -108,7 +108,7 @@ class EnergyRLRClassifier(ClassifierMixin, EnergyEstimator):
 
     See Also
     --------
-    EnergyRLRRegressor : The same terms for a numeric target.
+    EnergyRLRRegressor : The same terms for regression.
     RLRClassifier : The paper's solver, which fits the residual of the energy's PDE.
 
     Examples
@@ -168,7 +168,7 @@ class EnergyRLRClassifier(ClassifierMixin, EnergyEstimator):
         Parameters
         ----------
         X : DataFrame or array-like of shape (n_samples, n_features)
-            Training rows of numbers, booleans, categories or text, with or without gaps.
+            Training rows of numbers, booleans, categories or text, which may be missing.
         y : array-like of shape (n_samples,)
             Their classes.
         sample_weight : array-like of shape (n_samples,), default=None
@@ -252,13 +252,13 @@ class EnergyRLRClassifier(ClassifierMixin, EnergyEstimator):
             return self._model(values)
         return reduce(np.add, (expansion(values) for expansion in self._expansions))
 
-    def _table(self, rows: Array, y: ArrayLike, sample_weight: ArrayLike | None) -> Table:
+    def _table(self, rows: Array, y: ArrayLike, sample_weight: ArrayLike | None) -> LabelledRows:
         check_classification_targets(y)
         weights = checked_weights(sample_weight, len(rows))
         self.classes_, labels = np.unique(y, return_inverse=True)
         totals = np.bincount(labels, weights)
         if self.class_weight == "balanced":
-            # By weight, which scikit-learn counts only from 1.7. A class's total may be zero.
+            # scikit-learn's "balanced" uses sample weights only from 1.7. A total may be zero.
             with np.errstate(divide="ignore"):
                 class_weights = totals.sum() / (len(totals) * totals)
         else:
@@ -271,11 +271,11 @@ class EnergyRLRClassifier(ClassifierMixin, EnergyEstimator):
                 "Fitting needs two classes or more of nonzero weight, "
                 "but y has no more than one class with any."
             )
-        return Table(rows, labels, weights, class_weights)
+        return LabelledRows(rows, labels, weights, class_weights)
 
-    def _fit_with_terms(self, table: Table) -> None:
+    def _fit_with_terms(self, table: LabelledRows) -> None:
         weights = table.sample_weights * table.class_weights[table.labels]
-        fit = partial(fit_classes, n_classes=len(self.classes_))
+        fit = partial(fit_classification, n_classes=len(self.classes_))
         self._fit_terms(fit, table.rows, table.labels, weights)
         totals = np.bincount(table.labels, weights / weights.max(), len(self.classes_))
         logs = np.log(np.maximum(as_shares(totals), TINY))
@@ -283,7 +283,7 @@ class EnergyRLRClassifier(ClassifierMixin, EnergyEstimator):
         assert self._model is not None
         self._model = replace(self._model, fading=Fading(base, self.feature_importances_))
 
-    def _fit_kernel_alone(self, table: Table) -> None:
+    def _fit_kernel_alone(self, table: LabelledRows) -> None:
         # NumPy and SciPy each bring a BLAS, whose threads fight when small calls alternate.
         with threadpool_limits(1, user_api="blas"):
             blend = fit_energy(
@@ -312,12 +312,12 @@ class EnergyRLRClassifier(ClassifierMixin, EnergyEstimator):
                 stacklevel=3,
             )
 
-    def _keep_kernel_importances(self, leader: Expansion, table: Table) -> None:
-        """Rate each feature by u's slope along it times its deviation."""
+    def _keep_kernel_importances(self, leader: Expansion, table: LabelledRows) -> None:
+        """Set each feature's importance to u's root mean square slope along it times its spread."""
         weights = table.weights()
         usable = np.flatnonzero(weights)
-        some = usable[:: 1 + 4 * len(usable) // IMPORTANCE_ROWS]
-        rows, weights = table.rows[some], as_shares(weights[some])
+        sampled = usable[:: 1 + 4 * len(usable) // IMPORTANCE_ROWS]
+        rows, weights = table.rows[sampled], as_shares(weights[sampled])
         slopes = np.sqrt(leader.mean_squared_gradient(rows, weights))
         self._intercept = weights @ self._u(rows)
         self.term_importances_ = {REST: 1.0}

@@ -1,4 +1,4 @@
-"""A table as people hold it, to one matrix of numbers and category codes."""
+"""Converting a DataFrame or an array of mixed types to one matrix of floats and category codes."""
 
 from dataclasses import dataclass
 from numbers import Real
@@ -23,7 +23,7 @@ class Columns:
     levels: list[list[str] | None]
 
     def matrix(self, cells: Cells) -> Array:
-        """Return numbers as they are, and each level's position or UNSEEN. A gap is NaN."""
+        """Return numbers as they are, and each level's position or UNSEEN. Missing is NaN."""
         if _all_numbers(cells) and all(levels is None for levels in self.levels):
             values = np.asarray(cells, dtype=np.float64)
         else:
@@ -35,7 +35,7 @@ class Columns:
         if infinite.any():
             raise ValueError(
                 f'Column "{self.names[infinite.argmax()]}" of X contains infinity. '
-                "Replace it with a number, or with NaN for a gap."
+                "Replace it with a number, or with NaN for a missing value."
             )
         return values
 
@@ -45,7 +45,7 @@ def as_cells(X: Any, estimator: Any) -> Cells:
     if isinstance(X, pd.DataFrame) and X.size:
         return X
     cells = check_array(X, dtype=None, ensure_all_finite=False, estimator=estimator, input_name="X")
-    # NumPy turns the numbers and gaps of a mixed list into text.
+    # NumPy turns the numbers and missing values of a mixed list into text.
     return np.array(X, dtype=object) if cells.dtype.kind in "US" else cells
 
 
@@ -107,11 +107,11 @@ def _read(column: pd.Series, name: str) -> Array:
 def _codes(column: pd.Series, levels: list[str]) -> Array:
     codes, values = pd.factorize(column)
     known = {level: float(position) for position, level in enumerate(levels)}
-    # A gap's code is −1, which picks the last entry.
+    # A missing value's code is −1, which picks the last entry.
     return np.array([*(known.get(_text(value), UNSEEN) for value in values), np.nan])[codes]
 
 
 def _text(value: Any) -> str:
-    """Name a level so that 1 and 1.0 agree, since one gap turns a column of the first to floats."""
+    """Name a level so that 1 and 1.0 agree: a missing value turns an integer column to floats."""
     whole = isinstance(value, Real) and not isinstance(value, bool) and float(value).is_integer()
     return str(int(value)) if whole else str(value)

@@ -1,4 +1,4 @@
-"""What the classifier and the regressor share: reading tables, and giving reasons."""
+"""What the classifier and the regressor share: reading tables, and explaining predictions."""
 
 from collections import Counter
 from collections.abc import Callable
@@ -17,7 +17,7 @@ from threadpoolctl import threadpool_limits
 from rlr.models.energy.columns import as_cells, find_columns
 from rlr.models.energy.kernel.fit import MAX_HESSIAN_ENTRIES, check_n_centres
 from rlr.models.energy.solver.threads import allowed_threads
-from rlr.models.energy.terms.fit import Fitted, Options, Table
+from rlr.models.energy.terms.fit import Fitted, Options, TrainingData
 from rlr.models.energy.terms.model import TermModel
 from rlr.models.energy.terms.summary import feature_scales
 from rlr.models.gaussians import Array
@@ -25,7 +25,7 @@ from rlr.models.gaussians import Array
 INTERCEPT = "intercept"
 REST = "all features"
 # The normal quantile of a two-sided 95% band.
-BAND = 1.959964
+CRITICAL_VALUE = 1.959964
 # Importances are averages over at most this many training rows.
 IMPORTANCE_ROWS = 2000
 # A row with less than this share of the largest weight is left out.
@@ -89,8 +89,8 @@ class EnergyEstimator(BaseEstimator):
         curve : DataFrame
             ``value``, ``effect``, ``low`` and ``high``, after ``class`` if there are more than
             two. Numbers come in order, and the effect is linear between them. A category's
-            levels come as text. If the column had gaps, a last row with a missing ``value``
-            gives their effect.
+            levels come as text. If the column had missing values, a last row, whose ``value`` is
+            missing, gives their effect.
         """
         check_is_fitted(self)
         if self._model is None:
@@ -99,15 +99,21 @@ class EnergyEstimator(BaseEstimator):
             )
         j = self._position(feature)
         axis, levels = self._model.axes[j], self._columns.levels[j]
+        # Show the nodes within the training range, and that of missing values if there were any.
         nodes = np.arange(len(axis.nodes))[slice(1, -1) if axis.is_ordered else slice(None)]
         values = axis.nodes if levels is None else np.array(levels, dtype=object)
         if axis.mass[-2] > 0:
             nodes = np.append(nodes if axis.mass[:-2].any() else nodes[:0], len(axis.nodes))
-        effects, errors = self._model.reasons.effects[j], self._model.reasons.errors[j]
-        effect, reach = effects[nodes].T.ravel(), BAND * errors[nodes].T.ravel()
+        effects, errors = self._model.explanation.effects[j], self._model.explanation.errors[j]
+        effect, half_width = effects[nodes].T.ravel(), CRITICAL_VALUE * errors[nodes].T.ravel()
         value = np.tile(np.append(values, np.nan)[nodes], effects.shape[1])
         curve = pd.DataFrame(
-            {"value": value, "effect": effect, "low": effect - reach, "high": effect + reach}
+            {
+                "value": value,
+                "effect": effect,
+                "low": effect - half_width,
+                "high": effect + half_width,
+            }
         )
         if len(classes := getattr(self, "classes_", np.empty(0))) > 2:
             curve.insert(0, "class", classes.repeat(len(nodes)))
@@ -143,7 +149,7 @@ class EnergyEstimator(BaseEstimator):
         return self._model(values)
 
     def _terms_at(self, values: Array) -> Array:
-        """Return terms × n × K, the last being what the others and the intercept leave of u."""
+        """Return the term contributions, terms × n × K. The last is the remainder of u."""
         rest = self._u(values) - self._intercept
         terms = self._model.contributions(values) if self._model else np.empty((0, *rest.shape))
         return np.concatenate([terms, [rest - terms.sum(axis=0)]])
@@ -153,15 +159,15 @@ class EnergyEstimator(BaseEstimator):
     ) -> None:
         n_centres = unless_auto(self.n_centers)
         check_n_centres(n_centres, len(y), isqrt(MAX_HESSIAN_ENTRIES))
-        counts = weights > NO_WEIGHT * weights.max()
-        if not counts.all():
-            values, y, weights = values[counts], y[counts], weights[counts]
+        kept = weights > NO_WEIGHT * weights.max()
+        if not kept.all():
+            values, y, weights = values[kept], y[kept], weights[kept]
         n_levels = [None if levels is None else len(levels) for levels in self._columns.levels]
         rng = check_random_state(self.random_state)
         options = Options(n_centres, self.max_iter, allowed_threads(), rng)
         # NumPy and SciPy each bring a BLAS, whose threads fight when small calls alternate.
         with threadpool_limits(1, user_api="blas"):
-            fitted = fit(Table(values, n_levels, y, weights), options=options)
+            fitted = fit(TrainingData(values, n_levels, y, weights), options=options)
             self._model = fitted.model
             self._keep_importances(fitted)
         kernels = [(kernel.c, kernel.lam, kernel.n_centres) for kernel in fitted.settings]
@@ -174,13 +180,14 @@ class EnergyEstimator(BaseEstimator):
         weights = weights / weights.sum()
         self._intercept = weights @ self._u(values)
         sizes = np.abs(self._terms_at(values)).sum(axis=2) @ weights
+        # A constant model has no effects, and gives the whole share to its last term.
         shares = sizes / sizes.sum() if sizes.any() else np.eye(1, len(sizes), len(sizes) - 1)[0]
 
         names = self._columns.names
-        pairs = [surface.features for surface, _ in fitted.model.reasons.pairs]
+        pairs = [surface.features for surface, _ in fitted.model.explanation.pairs]
         terms = _distinct([*names, *(f"{names[i]} × {names[j]}" for i, j in pairs)])
         self.term_importances_ = dict(zip([*terms, REST], shares.tolist(), strict=True))
-        in_kernels = fitted.shares @ np.sqrt([each.variances for each in fitted.settings])
+        in_kernels = fitted.shares @ np.sqrt([kernel.variances for kernel in fitted.settings])
         by_feature = shares[: len(names)] + shares[-1] * as_shares(in_kernels)
         for pair, share in zip(pairs, shares[len(names) :], strict=False):
             by_feature[list(pair)] += share / 2

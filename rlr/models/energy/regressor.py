@@ -1,4 +1,4 @@
-"""The estimator that minimises RLR's energy for a numeric target."""
+"""The estimator that minimises RLR's energy for regression."""
 
 from typing import ClassVar, Self
 
@@ -8,18 +8,18 @@ from sklearn.base import RegressorMixin
 from sklearn.utils.validation import check_array, column_or_1d
 
 from rlr.models.energy.estimator import EnergyEstimator, checked_weights
-from rlr.models.energy.terms.fit import fit_numbers
+from rlr.models.energy.terms.fit import fit_regression
 from rlr.models.gaussians import Array
 from rlr.models.parameters import COUNT, RANDOM_STATE, check_parameters, one_of
 
 
 class EnergyRLRRegressor(RegressorMixin, EnergyEstimator):
-    """Regression by RLR's gradient penalty, term by term, which tunes itself and gives reasons.
+    """Regression by RLR's gradient penalty, term by term, which tunes and explains itself.
 
     It fits a curve for each feature, a few pairs, and Gaussians over all features, and finds
-    each term's λ from the data. It takes a table as it is, with categories and gaps. It aims at
+    each term's λ from the data. It takes categories and missing values as they are. It estimates
     the mean of y: a skewed target is also fitted on a logarithmic scale, and gross outliers that
-    the features do not foretell are set aside.
+    the features do not predict are left out.
 
     Parameters
     ----------
@@ -47,7 +47,7 @@ class EnergyRLRRegressor(RegressorMixin, EnergyEstimator):
 
     See Also
     --------
-    EnergyRLRClassifier : The same terms for classes.
+    EnergyRLRClassifier : The same terms for classification.
 
     Examples
     --------
@@ -84,7 +84,7 @@ class EnergyRLRRegressor(RegressorMixin, EnergyEstimator):
         Parameters
         ----------
         X : DataFrame or array-like of shape (n_samples, n_features)
-            Training rows of numbers, booleans, categories or text, with or without gaps.
+            Training rows of numbers, booleans, categories or text, which may be missing.
         y : array-like of shape (n_samples,)
             Their finite targets.
         sample_weight : array-like of shape (n_samples,), default=None
@@ -99,7 +99,9 @@ class EnergyRLRRegressor(RegressorMixin, EnergyEstimator):
         targets = column_or_1d(y, warn=True)
         values = self._learn_columns(X, targets)
         targets = check_array(targets, dtype=np.float64, ensure_2d=False, input_name="y")
-        self._fit_terms(fit_numbers, values, targets, checked_weights(sample_weight, len(targets)))
+        self._fit_terms(
+            fit_regression, values, targets, checked_weights(sample_weight, len(targets))
+        )
         return self
 
     def predict(self, X: ArrayLike) -> Array:

@@ -16,14 +16,14 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from rlr.models.decisions import class_positions, modelled_classes, squeeze
 from rlr.models.gaussians import Array, gaussian, squared_distances
-from rlr.models.paper.kernel_products import REACH
+from rlr.models.paper.kernel_products import CUTOFF
 from rlr.models.paper.weights import fit_weights
 from rlr.models.parameters import COUNT, NON_NEGATIVE, POSITIVE, check_parameters, one_of
 
 MAX_ROWS = 10_000
 _BLOCK_CELLS = 2**22
 # Enough rows to tell whether most have a neighbour.
-_REACH_ROWS = 200
+_NEIGHBOUR_ROWS = 200
 
 
 class RLRClassifier(ClassifierMixin, BaseEstimator):
@@ -33,7 +33,7 @@ class RLRClassifier(ClassifierMixin, BaseEstimator):
     number of Levenberg-Marquardt steps fits the weights to σ(u) − λΔu = y. X is used as given,
     so standardise it first: `fit` warns if the Gaussians do not reach from one row to the next.
     Memory grows with the square of the rows, and more than 10,000 are refused. More than two
-    classes are fitted one against the rest.
+    classes are fitted one-vs-rest.
 
     Parameters
     ----------
@@ -170,7 +170,7 @@ def _fit(X: Array, targets: Array, settings: Sequence[Mapping[str, Any]]) -> Arr
     for position, setting in enumerate(settings):
         groups[tuple(setting[key] for key in ("max_iter", "damping", "solver"))] += [position]
     r2 = squared_distances(X, X)
-    _check_reach(r2, min((setting["c"] for setting in settings), default=0), X.shape[1])
+    _warn_if_too_narrow(r2, min((setting["c"] for setting in settings), default=0), X.shape[1])
     weights = np.empty((len(settings), *targets.shape))
     for (steps, damping, solver), members in groups.items():
         c, lam, eta = (
@@ -191,11 +191,11 @@ def _fit(X: Array, targets: Array, settings: Sequence[Mapping[str, Any]]) -> Arr
     return weights
 
 
-def _check_reach(r2: Array, c: float, d: int) -> None:
-    """Warn if most rows lie beyond the Gaussian of every row that differs from them."""
-    sample = r2[:: ceil(len(r2) / _REACH_ROWS)]
+def _warn_if_too_narrow(r2: Array, c: float, d: int) -> None:
+    """Warn if, for most rows, φ is negligible even at the nearest different row."""
+    sample = r2[:: ceil(len(r2) / _NEIGHBOUR_ROWS)]
     nearest = np.where(sample > 0, sample, np.inf).min(axis=1)
-    if sample.any() and np.mean(c * nearest > REACH) > 0.5:
+    if sample.any() and np.mean(c * nearest > CUTOFF) > 0.5:
         warnings.warn(
             f"RLR's Gaussians do not reach from one row to the next at c={c:g}, so its "
             "probabilities say nothing and its labels may be no better than chance. Standardise "

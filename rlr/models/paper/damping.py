@@ -11,28 +11,28 @@ from rlr.models.paper.kernel_products import KernelProducts, Rows, Single
 _GROWTH = 0.25
 # Where σ saturates, D collapses and its norm no longer bounds the error in u.
 _LEAST_SHARE = 1e-2
-# A system whose ηD was missed by more than the first share has it computed at every step. One that
-# relied on an extrapolation and was missed by more than the second is given up.
-_ROUGH_MISS, _LARGEST_MISS = 1e-3, 2e-2
+# Relative errors of the extrapolation. Past the first, a system's ηD is computed at every step.
+# Past the second, a system that has used extrapolated values goes to the direct solver.
+_RECOMPUTE_ERROR, _GIVE_UP_ERROR = 1e-3, 2e-2
 
 
 class Damping:
     """Each system's ηD.
 
-    `is_fresh` says whether the last one was computed, `share` is the least that an entry then
-    kept of its first value, and `sound` marks the systems whose ηD can still be relied on.
+    `is_fresh` says whether the latest was computed rather than extrapolated. `share` is the least
+    ratio of a computed entry to its first value. `reliable` marks the systems not given up.
     """
 
     def __init__(self, products: KernelProducts, eta: Array, slope: Single, steps: int) -> None:
         self._products, self._fixed = products, products.fixed_diagonal()
-        # The column of a row that stands for several is too long by their count.
+        # A merged row's squared column norm is too large by its number of copies.
         self._eta = eta.astype(np.float32)[:, None] / products.roots**2
         self._last_step = steps - 1
         self.first = self._compute(products, slope, slice(None))
-        self.sound = (self.first > 0).all(axis=1)
+        self.reliable = (self.first > 0).all(axis=1)
         self.is_fresh, self.share = True, np.ones(len(eta))
         self._known = [(0, self.first)]
-        self._rough = np.ones(len(eta), dtype=bool)
+        self._always_computed = np.ones(len(eta), dtype=bool)
 
     def at(self, step: int, slope: Single) -> Single:
         """Return ηD at this step. Steps must come in order."""
@@ -41,17 +41,17 @@ class Damping:
         guess, since = self._extrapolate(step), step - self._known[-1][0]
         self.is_fresh = since > _GROWTH * step or step == self._last_step
         if not self.is_fresh:
-            if self._rough.any():
-                rough = self._products.only(self._rough)
-                guess[self._rough] = self._compute(rough, slope, np.flatnonzero(self._rough))
+            if (exact := self._always_computed).any():
+                subset = self._products.only(exact)
+                guess[exact] = self._compute(subset, slope, np.flatnonzero(exact))
             return guess
         damping = self._compute(self._products, slope, slice(None))
-        miss = np.abs(guess / damping - 1).max(axis=1)
+        error = np.abs(guess / damping - 1).max(axis=1)
         self.share = (damping / self.first).min(axis=1)
-        self.sound &= self.share > _LEAST_SHARE
+        self.reliable &= self.share > _LEAST_SHARE
         if since > 1:
-            self.sound &= self._rough | (miss <= _LARGEST_MISS)
-        self._rough = miss > _ROUGH_MISS
+            self.reliable &= self._always_computed | (error <= _GIVE_UP_ERROR)
+        self._always_computed = error > _RECOMPUTE_ERROR
         self._known = [*self._known[-2:], (step, damping)]
         return damping
 

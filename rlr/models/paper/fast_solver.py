@@ -1,7 +1,7 @@
 """The paper's iterates for a batch of (y, c, λ, η) at once, in float32 and without forming J.
 
 Each step solves (JᵀJ + ηD) δ = Jᵀ(y − g), with D = diag(JᵀJ), by preconditioned conjugate
-gradients. Arrays hold one row per system. A vector v travels with its images, stacked as
+gradients. Arrays hold one row per system. A vector v is stored with its images, stacked as
 [v, Φv, λLv], so that Jv = slope ⊙ Φv − λLv costs no further matrix product.
 """
 
@@ -22,10 +22,11 @@ _LAST_ROUND = 30
 _MAX_ROUNDS = 60
 # Earlier steps that the warm start combines.
 _HISTORY = 3
-# They are nearly parallel. A smaller ridge lets their weights amplify float32 rounding.
+# The ridge of that combination. The steps are nearly parallel, so less would amplify rounding.
 _RIDGE = 1e-5
+# The most that the accumulated Φw may differ from a recomputed one, relative to its largest value.
 _LARGEST_DRIFT = 2e-4
-# If g has moved less than this from ½, the labels cancelled and float32 rounding is what is left.
+# If g has moved less than this from ½, opposite labels cancelled and w is only rounding error.
 _LEAST_PROGRESS = 1e-4
 
 
@@ -65,7 +66,8 @@ def solve_fast(products: KernelProducts, y: Array, eta: Array, steps: int) -> tu
     iterates. It cannot once a step fails to converge, goes uphill or saturates σ.
     """
     batch, n = y.shape
-    # Errors add up over the steps. Light damping lets them grow; heavy damping never mends them.
+    # Errors add up over the steps, and most where η is far from 1: light damping amplifies them,
+    # and heavy damping never corrects them.
     tolerance = _TOLERANCE * min(1, 40 / steps) * np.sqrt(np.minimum(eta, 1 / eta))
     slope = np.full((batch, n), FIRST_SLOPE, np.float32)
     damping = Damping(products, eta, slope, steps)
@@ -74,17 +76,17 @@ def solve_fast(products: KernelProducts, y: Array, eta: Array, steps: int) -> tu
     history = np.zeros((3, _HISTORY, batch, n), np.float32)
     trusted = np.ones(batch, dtype=bool)
     roots, halves = products.roots, 0.5 / products.roots
-    # y and s = σ(u) are held less ½, which keeps a small u accurate in float32.
+    # y and s = σ(u) are stored minus ½, which keeps a small u accurate in float32.
     centred = error = roots * (y - 0.5).astype(np.float32)
     loss = _dot(error, error)
 
     for step in range(steps):
         system = _System(products, preconditioner, slope, damping.at(step, slope), slice(None))
-        trusted &= damping.sound
+        trusted &= damping.reliable
         if not trusted.any():
             break
         if not trusted.all():
-            # A system that was given up idles on harmless numbers.
+            # Reset the systems that were given up, so that they cannot overflow or give NaN.
             system.damping[~trusted] = 1
             history[:, :, ~trusted] = state[:, ~trusted] = 0
         if damping.is_fresh:
@@ -105,7 +107,7 @@ def solve_fast(products: KernelProducts, y: Array, eta: Array, steps: int) -> tu
         previous, loss = loss, _dot(error, error)
         trusted &= ~overshoots(previous, loss, n)
 
-    # The images were accumulated, never recomputed; rounding may have led them astray.
+    # Φw was summed step by step, so check it for accumulated rounding error.
     w, u = state[:2]
     drift = np.abs(products.with_images(w)[1] - u).max(axis=1)
     trusted &= drift <= _LARGEST_DRIFT * np.abs(u).max(axis=1)
@@ -127,10 +129,10 @@ def _warm_start(system: _System, history: Single, error: Single) -> Single:
 
 
 def _size(system: _System, ahead: Single, r: Single, p: Single) -> Single:
-    """Return the squared size of the solution, beside which a step's error must be small.
+    """Return the squared norm of the solution, to which a step's tolerance is relative.
 
-    It is that of w or of Jw, which is the smaller where the Gaussians cancel. At the first step
-    p and ρ stand in for them.
+    It is the lesser of those of w and of Jw, which is small where the Gaussians cancel. At the
+    first step both are zero, and the preconditioned residual p and r·p stand in for them.
     """
     w, Jw = ahead[0] + p, system.image(ahead)
     return np.minimum(_dot(system.damping * w, w), 2 * _dot(Jw, Jw) + _dot(r, p))

@@ -14,7 +14,7 @@ Single = NDArray[np.float32]
 Rows = slice | NDArray[np.intp]
 
 # Past this c r², φ is under 1e-8 and vanishes in a float32 sum beside Φ's diagonal of ones.
-REACH = -2 * log(1e-8)
+CUTOFF = -2 * log(1e-8)
 # Below this share of non-zeros, SciPy's sparse product beats BLAS.
 _SPARSE_BELOW = 0.06
 # BLAS works on four rows at a time: 12 rows take less time than 10.
@@ -31,7 +31,7 @@ class Kernel:
     def __init__(self, r2: Array, c: float, d: int, counts: NDArray[np.intp]) -> None:
         n, self.roots = len(r2), np.sqrt(counts, dtype=np.float32)
         self.padded = n + -n % _panel_width(n)
-        kept = r2 < REACH / c
+        kept = r2 < CUTOFF / c
         self.plain: _Panels | _Sparse
         self.squared: _Panels | _Sparse
         if np.count_nonzero(kept) < _SPARSE_BELOW * kept.size:
@@ -103,7 +103,7 @@ class KernelProducts:
         """Multiply the two halves of `factors` by each system's two matrices."""
         _, rows, n = factors.shape
         products = np.empty((2, rows, self.kernels[0].padded), np.float32)
-        # A kernel may run on into the next one's rows, which are then overwritten.
+        # A product is padded to a multiple of _ROWS, into rows that the next kernel overwrites.
         for at, part in self.parts:
             kernel = self.kernels[at]
             (kernel.squared if squared else kernel.plain).multiply(factors, part, products)
@@ -140,24 +140,24 @@ class _Sparse:
 
 
 def _panel_width(n: int) -> int:
-    """Waste the fewest columns, within the million multiplications that OpenBLAS does in place."""
+    """Return the width of least padding, among those that OpenBLAS multiplies without copying."""
     return 32 if n > 1000 else min((64, 80, 48), key=lambda width: -n % width)
 
 
 def _in_panels(r2: Array, c: float) -> Single:
-    """Return c r² as panels × n × width. The padding is out of reach."""
+    """Return c r² as panels × n × width. The padding is at the cutoff, where φ is 0."""
     n, width = len(r2), _panel_width(len(r2))
-    panels = np.full((ceil(n / width), n, width), REACH, np.float32)
+    panels = np.full((ceil(n / width), n, width), CUTOFF, np.float32)
     for panel, start in zip(panels, range(0, n, width), strict=True):
         np.multiply(r2[:, start : start + width], c, out=panel[:, : n - start])
-    return np.minimum(panels, REACH, out=panels)
+    return np.minimum(panels, CUTOFF, out=panels)
 
 
 def _phi_and_lap(cr2: Single, c: float, d: int) -> Single:
     """Return [Φ, L] from c r². These are `gaussian` and `laplacian` without their temporaries."""
     phi, lap = pair = np.empty((2, *cr2.shape), np.float32)
     np.exp(np.multiply(cr2, -0.5, out=phi), out=phi)
-    phi *= cr2 < np.float32(REACH)
+    phi *= cr2 < np.float32(CUTOFF)
     np.subtract(cr2, d, out=lap)
     lap *= c
     lap *= phi

@@ -56,16 +56,16 @@ class Preconditioner:
 
 
 def _sketch(kernel: Kernel, basis: Single) -> tuple[Single, Single, Single]:
-    """Return V, and the two terms of J on its dual basis. λ = 1 stands for every λ."""
-    one, many = (
+    """Return V by power iteration at λ = 1, and J's Φ and L parts applied to V's dual basis."""
+    single, batch = (
         KernelProducts([kernel], np.zeros(count, np.intp), np.ones(count))
         for count in (1, len(basis))
     )
     slope = np.full_like(basis, FIRST_SLOPE)
-    norms = np.sqrt(one.varying_diagonal(slope[:1]) + one.fixed_diagonal()) / kernel.roots
+    norms = np.sqrt(single.varying_diagonal(slope[:1]) + single.fixed_diagonal()) / kernel.roots
     for _ in range(_POWER_ITERATIONS):
         # With one slope for every row, J is symmetric.
-        sketch = many.transposed(slope, many.transposed(slope, basis / norms)) / norms
+        sketch = batch.transposed(slope, batch.transposed(slope, basis / norms)) / norms
         basis = qr(sketch.T, mode="economic", check_finite=False)[0].T
-    _, phi_part, lap_part = many.with_images(basis / norms)
+    _, phi_part, lap_part = batch.with_images(basis / norms)
     return basis * norms, FIRST_SLOPE * phi_part, lap_part

@@ -15,10 +15,10 @@ from rlr.models.paper.kernel_products import Kernel, KernelProducts
 
 # With less damping, the steps amplify float32 rounding beyond the promised agreement.
 _LEAST_FAST_ETA = 1e-2
-# A batch shares Python's overhead. Past these sizes it leaves the processor's cache instead.
+# Batching saves Python's overhead, but past these sizes a batch falls out of the CPU's cache.
 _BATCH_CELLS = 30_000
 _BATCH_BYTES = 5_000_000
-# A larger kernel spends its time in products, and keeps the cache to itself.
+# A kernel larger than this ends its batch: its products need the whole cache.
 _SHARING_BYTES = 1_600_000
 # One kernel's products are no faster per system beyond this many.
 _SYSTEMS_PER_KERNEL = 64

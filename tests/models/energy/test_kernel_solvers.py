@@ -10,10 +10,10 @@ from scipy.special import expit, softmax
 from threadpoolctl import threadpool_limits
 
 from rlr.models.energy.kernel.basis import Expansion, Gaussians, penalty_matrix, whitened_basis
-from rlr.models.energy.kernel.blend import blend_shares, sharpness
+from rlr.models.energy.kernel.blend import blend_shares, inverse_temperature
 from rlr.models.energy.kernel.blocks import minimise_in_blocks
 from rlr.models.energy.kernel.newton import Stopping, cross_entropy, leave_one_out, minimise
-from rlr.models.energy.kernel.sample import SAMPLE_ROWS, Table, draw_sample
+from rlr.models.energy.kernel.sample import SAMPLE_ROWS, LabelledRows, draw_sample
 
 TIGHT = Stopping(tol=1e-12, max_iter=200)
 
@@ -125,7 +125,7 @@ def test_approximate_leave_one_out_matches_refitting_without_each_row(share):
 def test_blocks_reach_the_minimum_found_in_memory(n_classes, tol, error):
     X, y, weights, basis, Z = problem(8000, m=40)
     labels = np.where(X[:, 1] > 1, n_classes - 1, y).astype(int)
-    table = Table(X, labels, weights, np.ones(n_classes))
+    table = LabelledRows(X, labels, weights, np.ones(n_classes))
     modelled = [1] if n_classes == 2 else [0, 1, 2]
     start = np.zeros((Z.shape[1], len(modelled)))
 
@@ -141,7 +141,7 @@ def test_blocks_reach_the_minimum_found_in_memory(n_classes, tol, error):
 def test_sample_of_a_long_table_keeps_a_rare_class_at_its_true_weight():
     n = 20 * SAMPLE_ROWS
     labels = (np.arange(n) < 10).astype(int)
-    table = Table(np.arange(n, dtype=float)[:, None], labels, np.ones(n), np.ones(2))
+    table = LabelledRows(np.arange(n, dtype=float)[:, None], labels, np.ones(n), np.ones(2))
     sample = draw_sample(table, np.random.RandomState(0))
     assert len(sample.rows) < 1.01 * SAMPLE_ROWS
     assert sample.targets.sum() == 10
@@ -160,5 +160,5 @@ def test_blend_splits_between_equally_noisy_candidates_and_drops_a_wrong_one():
 
 def test_sharpness_undoes_overconfidence():
     u = np.random.default_rng(0).normal(size=(200, 4))
-    found = sharpness(2 * u, softmax(u, axis=1), np.full(200, 1 / 200))
+    found = inverse_temperature(2 * u, softmax(u, axis=1), np.full(200, 1 / 200))
     assert found == pytest.approx(0.5, abs=1e-3)

@@ -48,7 +48,7 @@ def test_posterior_is_the_inverse_hessian_by_rows_or_by_columns(n_rows):
     np.testing.assert_allclose(posterior.times(tau), inverse @ tau)
     np.testing.assert_allclose(posterior.covariance(np.arange(2, 5)), inverse[2:5, 2:5])
     np.testing.assert_allclose(posterior.variances(Z), np.diag(Z @ inverse @ Z.T))
-    np.testing.assert_allclose(posterior.freedom(), 1 - np.diag(inverse) / tau)
+    np.testing.assert_allclose(posterior.edf(), 1 - np.diag(inverse) / tau)
 
 
 @pytest.mark.parametrize("n_classes", [2, 4])

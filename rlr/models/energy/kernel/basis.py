@@ -11,7 +11,7 @@ from sklearn.utils import gen_batches
 
 from rlr.models.gaussians import Array, gaussian, squared_distances
 
-# A centre is redundant when the others leave less than this share of its penalty unexplained.
+# The Cholesky factorisation of G drops a centre whose pivot falls below this.
 REDUNDANT = 1e-9
 # Entries of Φ in one block: few enough to stay in the processor's cache.
 BLOCK_ENTRIES = 2**16
@@ -58,7 +58,7 @@ class Gaussians:
         return np.median(self.centres, axis=0)
 
     def coordinates(self, rows: Array) -> Array:
-        """Return √c s ⊙ (x − origin): units in which c = 1, and small numbers for most rows."""
+        """Return √c s ⊙ (x − origin), in which c = 1. Centring keeps rounding in |x|² small."""
         x = (rows - self.origin) * (self.scales * np.sqrt(self.c))
         return np.clip(x, -MAX_COORDINATE, MAX_COORDINATE, out=x)
 
@@ -106,7 +106,7 @@ class Expansion:
 class WhitenedBasis:
     """Features z = (1, t R⁻ᵀ(φ − mean)) with G = RᵀR, in which the penalty is a plain ridge.
 
-    t makes the features' total variance 1, which is what makes λ relative.
+    t makes the features' total variance 1, so that one range of λ suits any basis.
     """
 
     gaussians: Gaussians

@@ -25,7 +25,7 @@ from rlr.models.energy.kernel.newton import (
     solve,
     weighted_gram,
 )
-from rlr.models.energy.kernel.sample import Table
+from rlr.models.energy.kernel.sample import LabelledRows
 from rlr.models.gaussians import Array
 
 HESSIAN_ROWS_PER_CENTRE = 20
@@ -48,11 +48,11 @@ class _Point:
 class _BlockedEnergy:
     """Σᵢ aᵢ Σₖ cross_entropy(yᵢₖ, uₖ(xᵢ)) + λ/2 |v₁…|² over a whole table."""
 
-    def __init__(self, table: Table, basis: WhitenedBasis, lam: float, tol: float) -> None:
+    def __init__(self, table: LabelledRows, basis: WhitenedBasis, lam: float, tol: float) -> None:
         self.rows, self.weights = table.rows, table.weights()
         self.targets = table.labels[:, None] == modelled_classes(len(table.class_weights))
         self.basis, self.lam = basis, lam
-        # The estimate is pessimistic, and the solver can still finish in double precision.
+        # The factor allows for the estimate's pessimism. A fit that stalls switches to float64.
         self.dtype = np.float32 if self._single_precision_error() < 100 * tol else np.float64
 
     def at(self, v: Array) -> _Point:
@@ -75,7 +75,7 @@ class _BlockedEnergy:
     def hessian_factors(self, u: Array, n_rows: int, rng: np.random.RandomState) -> list[NDArray]:
         """Factorise each class's Hessian, from about n_rows rows drawn by their curvature."""
         p = expit(u)
-        # A row that is confidently wrong has no curvature now, but will once a step moves it.
+        # A confidently wrong row has almost no curvature, but gains some once a step moves it.
         expected = np.maximum(p * (1 - p), (p - self.targets) ** 2 / 4)
         curvature = self.weights[:, None] * (expected + TINY)
         importance = np.sqrt(curvature / curvature.sum(axis=0)).sum(axis=1)
@@ -93,20 +93,20 @@ class _BlockedEnergy:
         return [factorise(gram, self.lam) for gram in grams]
 
     def _single_precision_error(self) -> float:
-        """Estimate the energy that rounding Φ to single precision, thrice as fast, would cost.
+        """Estimate the error in the energy from holding Φ in float32, which is thrice as fast.
 
-        Φ's relative error grows with the exponent's terms, and w magnifies it. The penalty
-        bounds |w|² by about t² |R⁻¹|² / (nλ), with n the effective count of rows.
+        Φ's relative error grows with the squared norms in its exponent, and w magnifies it. The
+        penalty bounds |w|² by about t² |R⁻¹|² / (nλ), with n the effective sample size.
         """
         gaussians = self.basis.gaussians
-        terms = 1 + squared_norms(gaussians.coordinates(gaussians.centres)).mean()
+        exponent_size = 1 + squared_norms(gaussians.coordinates(gaussians.centres)).mean()
         inverse_root, _ = lapack.dtrtri(self.basis.root)
         w_squared = self.basis.t**2 * np.sum(inverse_root**2) * (self.weights @ self.weights)
-        return (np.finfo(np.float32).eps * terms) ** 2 * w_squared / max(self.lam, TINY)
+        return (np.finfo(np.float32).eps * exponent_size) ** 2 * w_squared / max(self.lam, TINY)
 
 
 def minimise_in_blocks(
-    table: Table,
+    table: LabelledRows,
     basis: WhitenedBasis,
     lam: float,
     v: Array,
@@ -145,13 +145,13 @@ def _newton_step(
     """Return −H⁻¹ gradient, with H updated by BFGS for each (change in v, change in gradient)."""
     if not history:
         return -np.column_stack([solve(*pair) for pair in zip(factors, gradient.T, strict=True)])
-    *earlier, (moved, bent) = history
+    *earlier, (v_change, gradient_change) = history
     # The classes are separate problems, so each column has its own update.
-    curvature = np.sum(moved * bent, axis=0)
+    curvature = np.sum(v_change * gradient_change, axis=0)
     rho = np.divide(1, curvature, out=np.zeros_like(curvature), where=curvature > TINY**2)
-    alpha = rho * np.sum(moved * gradient, axis=0)
-    step = _newton_step(gradient - alpha * bent, factors, earlier)
-    return step - (alpha + rho * np.sum(bent * step, axis=0)) * moved
+    alpha = rho * np.sum(v_change * gradient, axis=0)
+    step = _newton_step(gradient - alpha * gradient_change, factors, earlier)
+    return step - (alpha + rho * np.sum(gradient_change * step, axis=0)) * v_change
 
 
 def _line_search(
@@ -162,8 +162,8 @@ def _line_search(
         trial = energy.at(point.v + size * step)
         if trial.energy <= point.energy + SUFFICIENT_DECREASE * size * slope:
             return trial
-        # Rounding in the energy can hide a small decrease that the slopes at both ends still show.
-        is_level = trial.energy <= (1 + 10 * tol) * point.energy
-        if is_level and np.vdot(trial.gradient, step) <= -0.8 * slope:
+        # Rounding can hide a small decrease, so accept on the slope (an approximate Wolfe rule).
+        is_flat = trial.energy <= (1 + 10 * tol) * point.energy
+        if is_flat and np.vdot(trial.gradient, step) <= -0.8 * slope:
             return trial
     return None

@@ -7,10 +7,10 @@ import numpy as np
 
 from rlr.models.decisions import modelled_classes
 from rlr.models.energy.kernel.basis import Expansion
-from rlr.models.energy.kernel.blend import blend_shares, sharpness
+from rlr.models.energy.kernel.blend import blend_shares, inverse_temperature
 from rlr.models.energy.kernel.blocks import minimise_in_blocks
 from rlr.models.energy.kernel.newton import Stopping
-from rlr.models.energy.kernel.sample import Sample, Table, draw_sample
+from rlr.models.energy.kernel.sample import LabelledRows, Sample, draw_sample
 from rlr.models.energy.kernel.search import (
     ROUGH,
     Candidate,
@@ -28,11 +28,11 @@ MAX_AUTO_CENTRES = 1000
 
 @dataclass(frozen=True)
 class Blend:
-    """The model u = T Σⱼ sⱼ uⱼ: candidates uⱼ, their shares s, and the sharpness T."""
+    """The model u = T Σⱼ sⱼ uⱼ: candidates uⱼ, their shares s, and the inverse temperature T."""
 
     candidates: list[Candidate]
     shares: Array
-    sharpness: float
+    T: float
 
     def members(self) -> list[tuple[Candidate, float]]:
         """Return the candidates in use with their shares, the least loss first."""
@@ -41,7 +41,7 @@ class Blend:
 
     def terms(self) -> list[Expansion]:
         """Return the expansions whose sum is u."""
-        return [member.expansion.times(self.sharpness * share) for member, share in self.members()]
+        return [member.expansion.times(self.T * share) for member, share in self.members()]
 
 
 def check_n_centres(n_centres: int | None, n_rows: int, limit: int, scope: str = "") -> None:
@@ -53,7 +53,7 @@ def check_n_centres(n_centres: int | None, n_rows: int, limit: int, scope: str =
 
 
 def fit_energy(
-    table: Table,
+    table: LabelledRows,
     c: float | None,
     lam: float | None,
     n_centres: int | None,
@@ -75,10 +75,10 @@ def fit_energy(
         shares = blend_shares(held_out, sample.targets, sample.weights)
         return _calibrated(candidates, shares, sample)
 
-    # The penalty is a prior, worth a fixed number of rows: beside fewer rows it weighs more.
+    # The loss is a mean over rows, so the same prior needs a larger λ on a sample: λ/coverage.
     candidates = search(sample, c, None if lam is None else lam / sample.coverage, counts, ROUGH)
     leader = best_of(candidates)
-    # The whole table supports more centres than its sample can show a need for.
+    # The whole table can support more centres than the search on its sample chose.
     count = min(4 * isqrt(len(table.rows)), most)
     if n_centres is None and count > leader.n_offered:
         grown = replace(leader.basis.gaussians, centres=sample.rows[:count])
@@ -101,4 +101,4 @@ def _alone(chosen: Candidate, candidates: list[Candidate], sample: Sample) -> Bl
 
 def _calibrated(candidates: list[Candidate], shares: Array, sample: Sample) -> Blend:
     held_out = np.tensordot(shares, [candidate.held_out for candidate in candidates], 1)
-    return Blend(candidates, shares, sharpness(held_out, sample.targets, sample.weights))
+    return Blend(candidates, shares, inverse_temperature(held_out, sample.targets, sample.weights))

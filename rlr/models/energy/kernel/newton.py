@@ -52,10 +52,10 @@ def constant_start(y: Array, weights: Array, size: int) -> Array:
 
 
 def hessian_dtype(lam: float) -> type[np.floating]:
-    """Return single precision, twice as fast, where its rounding is small beside λ.
+    """Return float32, which is twice as fast, where its rounding error is small beside λ.
 
-    The features' total variance is 1, so that rounding is under 1e-7. The gradient stays in
-    double precision, so the minimum is the same either way.
+    The features' total variance is 1, so that error is under 1e-7. The gradient stays in float64,
+    so the minimum is the same either way.
     """
     return np.float32 if 1e-6 <= lam <= 1 else np.float64
 
@@ -95,7 +95,7 @@ def minimise(
 
     rounded = Z.astype(hessian_dtype(lam), copy=False)
     u = Z @ v
-    level = energy(v, u)
+    current = energy(v, u)
     n_iter, converged = 0, False
     while n_iter < stopping.max_iter and not converged:
         n_iter += 1
@@ -105,11 +105,11 @@ def minimise(
         factor = factorise(weighted_gram(rounded, curvature), lam)
         step = -solve(factor, gradient).astype(np.float64)
         slope, change = gradient @ step, Z @ step
-        converged = stopping.is_met(slope, level)
+        converged = stopping.is_met(slope, current)
         for size in STEP_SIZES:
             trial = energy(v + size * step, u + size * change)
-            if trial <= level + SUFFICIENT_DECREASE * size * slope:
-                v, u, level = v + size * step, u + size * change, trial
+            if trial <= current + SUFFICIENT_DECREASE * size * slope:
+                v, u, current = v + size * step, u + size * change, trial
                 break
     return Minimum(v, u, curvature, factor, n_iter, converged)
 

@@ -9,14 +9,14 @@ from rlr.models.decisions import modelled_classes
 from rlr.models.gaussians import Array
 
 SAMPLE_ROWS = 5000
-# Leave-one-out removes a row with all its copies, but no more than this share of the table:
-# a table of a few rows, each repeated often, cannot predict one of them from the others.
+# Leave-one-out removes a row with all its copies, but at most this share of the table's weight.
+# Otherwise, in a table of a few often repeated rows, too little would be left to predict from.
 MAX_LEFT_OUT = 0.02
 
 
 @dataclass(frozen=True)
-class Table:
-    """n × d rows, their class numbers and sample weights, and a weight for each class."""
+class LabelledRows:
+    """n × d rows, their classes' positions, their sample weights, and a weight for each class."""
 
     rows: Array
     labels: NDArray[np.intp]
@@ -45,11 +45,11 @@ class Sample:
     coverage: float
 
 
-def draw_sample(table: Table, rng: np.random.RandomState) -> Sample:
+def draw_sample(table: LabelledRows, rng: np.random.RandomState) -> Sample:
     """Draw about SAMPLE_ROWS rows of positive weight, or all, and merge those that are equal.
 
-    Merging makes a weight of k the same as k copies, and keeps a copy of a row that was left out
-    from giving its label away.
+    Merging makes a weight of k the same as k copies, and keeps a row's copies from leaking its
+    label into its leave-one-out value.
     """
     usable = np.flatnonzero(table.weights())
     drawn, stands_for = _stratified_draw(table.labels[usable], rng)

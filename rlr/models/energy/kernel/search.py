@@ -16,15 +16,15 @@ from rlr.models.energy.kernel.newton import (
 from rlr.models.energy.kernel.sample import Sample
 from rlr.models.gaussians import Array, Mask
 
-# Values of c, over the number of features. The narrow ones are tried while narrowing holds up.
+# Values of c × the number of features. The narrow ones are tried until the loss rises.
 WIDE_CS = (1 / 16, 1 / 4, 1.0, 4.0)
 NARROW_CS = (16.0, 64.0, 256.0)
 LAMS = (1e-1, *(10 ** -np.arange(2, 8.1, 0.5)).tolist())
 FIRST_CENTRES = 200
 MAX_RESCALINGS = 3
-# A value is a gross outlier when it lies this many times the bulk's range beyond the bulk.
+# A gross outlier lies this many times the 2% to 98% range beyond that range.
 FENCE = 5
-# A change in the loss by less than this share is no reason to go on, or to turn back.
+# The search ignores changes in the loss of less than this share.
 MARGIN = 0.02
 # Comparing values of λ needs no more accuracy than this.
 ROUGH = Stopping(tol=1e-2, max_iter=50)
@@ -132,11 +132,11 @@ def fit_candidate(
 def _search_scales(
     sample: Sample, centres: Array, lams: Sequence[float], stopping: Stopping
 ) -> list[Candidate]:
-    """Search c on standardised features, then again with each scaled by how much u needs it."""
+    """Search c on standardised features, then again with each scaled by u's slope along it."""
     scales = _standard_scales(sample)
     latest = _search_c(sample, centres, scales, lams, stopping)
     candidates = list(latest)
-    # The scales are fitted to the rows left out too, which flatters the loss by about d/(2n).
+    # The scales are fitted to the left-out rows too, so the loss is optimistic by about d/(2n).
     optimism = float(np.count_nonzero(scales) * (sample.weights @ sample.weights) / 2)
     for _ in range(MAX_RESCALINGS):
         leader = best_of(latest)
@@ -173,8 +173,8 @@ def _varies(rows: Array) -> Mask:
 def _standard_scales(sample: Sample) -> Array:
     """Return 1/deviation, or 0 for a constant feature.
 
-    A two-valued feature is scaled as if it were evenly split: by its deviation, one rare
-    category would put its rows far from all others.
+    A binary feature is scaled as if it were evenly split. Dividing by its true deviation would put
+    the rows of a rare value far from all others.
     """
     rows = sample.rows
     low, high = rows.min(axis=0), rows.max(axis=0)
@@ -191,11 +191,11 @@ def _normalised(scales: Array, sample: Sample) -> Array:
 
 
 def _deviations(sample: Sample) -> Array:
-    """Return each feature's standard deviation, with gross outliers pulled in to a fence."""
+    """Return each feature's standard deviation, with gross outliers clipped."""
     low = np.quantile(sample.rows, 0.02, axis=0, method="higher")
     high = np.quantile(sample.rows, 0.98, axis=0, method="lower")
-    reach = np.where(high > low, FENCE * (high - low), np.inf)
-    fenced = np.clip(sample.rows, low - reach, high + reach)
+    allowance = np.where(high > low, FENCE * (high - low), np.inf)
+    fenced = np.clip(sample.rows, low - allowance, high + allowance)
     centred = fenced - sample.weights @ fenced
     # Dividing by the range first keeps the squares of huge or tiny features representable.
     unit = np.maximum(np.abs(centred).max(axis=0), np.finfo(float).tiny)

@@ -1,1 +1,1 @@
-"""Ridge regression under any of three losses, with each ridge found from the evidence."""
+"""Ridge regression under a logistic, softmax or Huber loss, with λ by marginal likelihood."""

@@ -1,4 +1,8 @@
-"""Newton's method on the coefficients, in turn with the evidence's update of their variances."""
+"""Newton steps on the coefficients, alternating with updates of their prior variances.
+
+The updates raise the evidence, which is the marginal likelihood. `edf` is each coefficient's
+effective degrees of freedom, γ.
+"""
 
 from dataclasses import dataclass
 
@@ -9,16 +13,16 @@ from rlr.models.energy.solver.losses import Huber, Loss
 from rlr.models.energy.solver.posterior import Curvature, Posterior, curvature_of
 from rlr.models.energy.solver.prior import Prior
 from rlr.models.energy.solver.steps import Problem, advance, newton_step, times
-from rlr.models.energy.solver.threads import each
+from rlr.models.energy.solver.threads import map_in_threads
 from rlr.models.gaussians import Array
 
-# ZᵀCZ is computed anew once the curvatures have moved by this share, their common factor apart.
-STALE = 0.15
-# Updates go on past their planned number while each lowers the loss by this share, up to a limit.
-UNSETTLED = 0.1
+# ZᵀCZ is recomputed once the curvatures, scaled to sum to 1, have changed by this much in all.
+STALE_CURVATURE = 0.15
+# Up to EXTRA_STEPS more updates than planned are made, while each lowers the loss by this share.
+WORTHWHILE_GAIN = 0.1
 EXTRA_STEPS = 5
 LEAST_VARIANCE = 1e-8
-MOST_SPENT = 0.75
+MAX_EDF_PER_ROW = 0.75
 
 
 @dataclass(frozen=True)
@@ -31,12 +35,12 @@ class Solution:
     prior: Prior
     loss: Loss
     posteriors: list[Posterior]
-    freedom: Array
+    edf: Array
     n_iter: int
 
 
 class _Hessian:
-    """One function's ZᵀCZ, kept while the curvatures C hold their shape."""
+    """One class's ZᵀCZ, reused while the curvatures C stay nearly proportional to its own."""
 
     def __init__(self, Z: NDArray, threads: int) -> None:
         self.Z, self.threads = Z, threads
@@ -45,7 +49,7 @@ class _Hessian:
 
     def posterior(self, curvatures: Array, tau: Array) -> Posterior:
         total = curvatures.sum()
-        if np.abs(curvatures / total - self.at).sum() > STALE:
+        if np.abs(curvatures / total - self.at).sum() > STALE_CURVATURE:
             self.at = curvatures / total
             self.curvature = curvature_of(self.Z, self.at, self.threads)
         return self.curvature.posterior(tau, total)
@@ -60,48 +64,50 @@ def solve(
     hessians = [_Hessian(Z, max(problem.threads // K, 1)) for _ in range(K)]
     u = problem.offset + times(Z, w)
     unscaled = Huber(1.0) if isinstance(loss, Huber) else loss
-    most, fit = min(steps + EXTRA_STEPS, max_iter), np.inf
-    for n_iter in range(1, most + 1):
+    last_step, training_loss = min(steps + EXTRA_STEPS, max_iter), np.inf
+    for n_iter in range(1, last_step + 1):
         tau = prior.variances
-        curvature = loss.slopes(y, u)[1]
+        curvature = loss.derivatives(y, u)[1]
         jobs = zip(hessians, (a * curvature).T, tau.T, strict=True)
-        posteriors = each(lambda job: _Hessian.posterior(*job), jobs, problem.threads)
+        posteriors = map_in_threads(lambda job: _Hessian.posterior(*job), jobs, problem.threads)
         # One factorisation serves two steps, the second of which costs little.
         for _ in range(2):
-            gradient = times(Z.T, a * loss.slopes(y, u)[0]) + w / tau
+            gradient = times(Z.T, a * loss.derivatives(y, u)[0]) + w / tau
             step = newton_step(Z, problem.weights, u, tau, posteriors, gradient)
             w, u = advance(problem, loss, tau, (w, u), (step, times(Z, step)), gradient)
-        freedom = freedom_of(posteriors)
-        last, fit = fit, float(problem.weights @ unscaled.values(y, u))
-        if n_iter == most or (n_iter >= steps and fit > (1 - UNSETTLED) * last):
+        edf = edf_of(posteriors)
+        previous_loss, training_loss = training_loss, float(problem.weights @ unscaled.values(y, u))
+        settled = training_loss > (1 - WORTHWHILE_GAIN) * previous_loss
+        if n_iter == last_step or (n_iter >= steps and settled):
             break
-        prior, loss = prior.updated(w, freedom), noise(problem, loss, u, freedom)
+        prior, loss = prior.updated(w, edf), with_noise_variance(problem, loss, u, edf)
 
-    slope, hessian_curvature = loss.slopes(y, u)
+    slope, hessian_curvature = loss.derivatives(y, u)
     if isinstance(loss, Huber):
-        # A leverage near 1 would magnify any difference from the curvatures that h was made with.
+        # Use the curvatures that the Hessian was built from: where a row's leverage is near 1, the
+        # division below would magnify any mismatch.
         used = hessians[0].at[:, None] * np.sum(a * curvature) / a
         slope, hessian_curvature = used * (u - y), used
     h = np.column_stack([posterior.variances(Z) for posterior in posteriors])
     h *= a * problem.left_out[:, None] * (1 - 1 / K if K > 1 else 1)
-    # For a parabola this is exact, up to a leverage of 1. Otherwise it is one Newton step.
+    # Leave-one-out by one Newton step, exact for a squared loss. `least` caps the leverage.
     least = 1e-5 if isinstance(loss, Huber) else 0.02
     held_out = u + slope * h / np.maximum(1 - hessian_curvature * h, least)
-    return Solution(w, u, held_out, prior, loss, posteriors, freedom, n_iter)
+    return Solution(w, u, held_out, prior, loss, posteriors, edf, n_iter)
 
 
-def noise(problem: Problem, loss: Loss, u: Array, freedom: Array) -> Loss:
-    """Return the loss, with its variance, if it has one, taken from the residuals."""
+def with_noise_variance(problem: Problem, loss: Loss, u: Array, edf: Array) -> Loss:
+    """Return a Huber loss with its noise variance re-estimated, or any other loss as it is."""
     if not isinstance(loss, Huber):
         return loss
     squares = float(problem.weights @ (problem.y - u)[:, 0] ** 2)
-    n, spent = problem.weights.sum(), freedom.sum()
-    # Where the terms could pass through every row, the evidence would drive the noise to nothing.
-    least = loss.variance if spent > MOST_SPENT * n else LEAST_VARIANCE
-    return Huber(max(squares / max(n - spent, 1e-3), least))
+    n, total_edf = problem.weights.sum(), edf.sum()
+    # A model that nearly interpolates would drive the estimate to zero, so there it may only rise.
+    least = loss.variance if total_edf > MAX_EDF_PER_ROW * n else LEAST_VARIANCE
+    return Huber(max(squares / max(n - total_edf, 1e-3), least))
 
 
-def freedom_of(posteriors: list[Posterior]) -> Array:
-    """Return γ, p × K. Of K coefficients that a softmax fully determines, only K − 1 are free."""
-    freedom = np.column_stack([posterior.freedom() for posterior in posteriors])
-    return freedom if len(posteriors) == 1 else freedom * (1 - freedom / len(posteriors))
+def edf_of(posteriors: list[Posterior]) -> Array:
+    """Return γ, p × K. A softmax ignores a shift common to its K classes, so K count as K − 1."""
+    edf = np.column_stack([posterior.edf() for posterior in posteriors])
+    return edf if len(posteriors) == 1 else edf * (1 - edf / len(posteriors))

@@ -8,8 +8,8 @@ from scipy.special import expit
 from rlr.models.energy.kernel.newton import TINY, cross_entropy
 from rlr.models.gaussians import Array
 
-# A residual beyond this many deviations counts linearly.
-HUBER = 3.0
+# In standard deviations of the noise. A larger residual counts linearly.
+HUBER_THRESHOLD = 3.0
 
 
 @dataclass(frozen=True)
@@ -20,10 +20,10 @@ class Logistic:
         """Return each row's loss."""
         if u.shape[1] == 1:
             return cross_entropy(y[:, 0], u[:, 0])
-        lowered = u - u.max(axis=1, keepdims=True)
-        return np.log(np.einsum("ik->i", np.exp(lowered))) - np.einsum("ik,ik->i", y, lowered)
+        shifted = u - u.max(axis=1, keepdims=True)
+        return np.log(np.einsum("ik->i", np.exp(shifted))) - np.einsum("ik,ik->i", y, shifted)
 
-    def slopes(self, y: Array, u: Array) -> tuple[Array, Array]:
+    def derivatives(self, y: Array, u: Array) -> tuple[Array, Array]:
         """Return the first and the second derivative in each entry of u."""
         p = probabilities(u)
         return p - y, np.maximum(p * (1 - p), TINY)
@@ -31,20 +31,20 @@ class Logistic:
 
 @dataclass(frozen=True)
 class Huber:
-    """r²/(2 variance) for a residual r, continued by its tangent beyond HUBER deviations."""
+    """r²/(2 variance) for a residual r, continued by its tangent beyond the threshold."""
 
     variance: float
 
     def values(self, y: Array, u: Array) -> Array:
         """Return each row's loss."""
         r = np.abs(u - y)[:, 0] / np.sqrt(self.variance)
-        inner = np.minimum(r, HUBER)
+        inner = np.minimum(r, HUBER_THRESHOLD)
         return inner * (r - inner / 2)
 
-    def slopes(self, y: Array, u: Array) -> tuple[Array, Array]:
-        """Return the first derivative in u, and the curvature of the parabola that bounds it."""
-        reach = HUBER * np.sqrt(self.variance)
-        curvature = reach / np.maximum(np.abs(u - y), reach) / self.variance
+    def derivatives(self, y: Array, u: Array) -> tuple[Array, Array]:
+        """Return the first derivative in u, and in place of the second the IRLS weight."""
+        threshold = HUBER_THRESHOLD * np.sqrt(self.variance)
+        curvature = threshold / np.maximum(np.abs(u - y), threshold) / self.variance
         return curvature * (u - y), curvature
 
 

@@ -1,4 +1,7 @@
-"""The Gaussian with covariance Σ = (ZᵀCZ + diag(1/τ))⁻¹, for rows Z of curvatures C."""
+"""The coefficients' Gaussian posterior, of covariance Σ = (ZᵀCZ + diag(1/τ))⁻¹.
+
+Z is the n × p design matrix, C holds the loss's second derivatives, and τ the prior variances.
+"""
 
 from dataclasses import dataclass
 
@@ -8,17 +11,21 @@ from scipy.linalg import blas, cholesky, lapack, solve_triangular
 from sklearn.utils import gen_batches
 
 from rlr.models.energy.kernel.basis import squared_norms
-from rlr.models.energy.solver.threads import each
+from rlr.models.energy.solver.threads import map_in_threads
 from rlr.models.gaussians import Array
 
-# The flattest rows, which hold this share of the curvature between them, are left out of it.
+# To save time, ZᵀCZ omits the rows of least curvature, up to this share of the total.
 FLAT_SHARE = 0.01
 GRAM_ROWS = 4096
 
 
 @dataclass(frozen=True)
 class Posterior:
-    """Σ = √τ B √τ, where B is VᵀV for a triangular V, or I − VᵀV if V has a row for each row."""
+    """Σ = √τ B √τ, with √τ as `root`.
+
+    B is VᵀV for a triangular p × p V. With few rows (`by_rows`), Woodbury's identity gives the
+    cheaper B = I − VᵀV for an n × p V.
+    """
 
     root: Array
     V: Array
@@ -30,8 +37,8 @@ class Posterior:
         product = (self.V @ scaled) @ self.V
         return self.root * (scaled - product if self.by_rows else product)
 
-    def freedom(self) -> Array:
-        """Return γⱼ = 1 − Σⱼⱼ/τⱼ: the share of each coefficient that the rows determine."""
+    def edf(self) -> Array:
+        """Return γⱼ = 1 − Σⱼⱼ/τⱼ: each coefficient's effective degrees of freedom."""
         squares = np.einsum("ij,ij->j", self.V, self.V)
         return np.clip(squares if self.by_rows else 1 - squares, 0, 1)
 
@@ -39,8 +46,8 @@ class Posterior:
         """Return zᵀΣz for each row of Z."""
         if self.by_rows:
             scaled = Z * self.root
-            seen = scaled @ self.V.T
-            return np.maximum(squared_norms(scaled) - squared_norms(seen), 0)
+            projected = scaled @ self.V.T
+            return np.maximum(squared_norms(scaled) - squared_norms(projected), 0)
         factor = (self.V * self.root).astype(Z.dtype)
         product = blas.get_blas_funcs("trmm", [Z])(1, factor, Z.T, lower=True).T
         return squared_norms(product).astype(np.float64)
@@ -54,7 +61,7 @@ class Posterior:
 
 @dataclass(frozen=True)
 class Curvature:
-    """ZᵀCZ, held as the rows √C Z where they are fewer than the columns."""
+    """ZᵀCZ, or if `by_rows` its factor √C Z, which is smaller where the rows are few."""
 
     matrix: NDArray
     by_rows: bool
@@ -69,7 +76,7 @@ class Curvature:
             inner = scaled
             inner *= root[:, None]
         diagonal = np.einsum("ii->i", inner)
-        # Enough to keep it positive definite through the rounding of its products.
+        # Add the identity, and enough jitter to stay positive definite despite rounding.
         rounding = np.finfo(np.float64 if self.by_rows else self.matrix.dtype).eps
         diagonal += 1 + 2 * np.sqrt(len(inner)) * rounding * diagonal
         lower = cholesky(inner.T, lower=True, overwrite_a=True, check_finite=False)
@@ -97,5 +104,5 @@ def curvature_of(Z: NDArray, curvatures: Array, threads: int) -> Curvature:
 
     if len(kept) < Z.shape[1] / 2:
         return Curvature(rows(slice(None)), by_rows=True)
-    grams = each(gram, gen_batches(len(kept), GRAM_ROWS), threads)
+    grams = map_in_threads(gram, gen_batches(len(kept), GRAM_ROWS), threads)
     return Curvature(sum(grams[1:], grams[0]), by_rows=False)

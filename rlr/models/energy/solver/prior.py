@@ -7,11 +7,11 @@ from numpy.typing import NDArray
 
 from rlr.models.gaussians import Array
 
-# In degrees of freedom: what a kind's variance is worth to one of its blocks, what a block's is
-# worth to one class, and what a variance of zero is worth to a kind.
-POOLED = 4.0
-ACROSS_CLASSES = 8.0
-DOUBT = 0.5
+# The strength of three shrinkages, in degrees of freedom: of a block's variance towards that of its
+# kind, of one class's towards that of its block, and of a kind's towards zero.
+TOWARDS_KIND = 4.0
+TOWARDS_BLOCK = 8.0
+TOWARDS_ZERO = 0.5
 TAU_RANGE = (1e-10, 1e5)
 INTERCEPT_TAU = 25.0
 
@@ -28,14 +28,15 @@ class Prior:
     def variances(self) -> Array:
         return self.tau[self.block]
 
-    def updated(self, w: Array, freedom: Array) -> "Prior":
-        """Return τ = Σw²/Σγ for each block, drawn towards the value pooled over its kind."""
-        size, gamma = sums_by(self.block, w**2), sums_by(self.block, freedom)
-        all_size, all_gamma = size.sum(axis=1), gamma.sum(axis=1)
-        pooled = np.bincount(self.kind, all_size) / (np.bincount(self.kind, all_gamma) + DOUBT)
-        tau = ((all_size + POOLED * pooled[self.kind]) / (all_gamma + POOLED))[:, None]
+    def updated(self, w: Array, edf: Array) -> "Prior":
+        """Return τ = Σw²/Σγ for each block, shrunk towards its kind's. γ is `edf`, p × K."""
+        squares, gamma = sums_by(self.block, w**2), sums_by(self.block, edf)
+        all_squares, all_gamma = squares.sum(axis=1), gamma.sum(axis=1)
+        kind_squares, kind_gamma = (np.bincount(self.kind, x) for x in (all_squares, all_gamma))
+        pooled = (kind_squares / (kind_gamma + TOWARDS_ZERO))[self.kind]
+        tau = ((all_squares + TOWARDS_KIND * pooled) / (all_gamma + TOWARDS_KIND))[:, None]
         if w.shape[1] > 1:
-            tau = (size + ACROSS_CLASSES * tau) / (gamma + ACROSS_CLASSES)
+            tau = (squares + TOWARDS_BLOCK * tau) / (gamma + TOWARDS_BLOCK)
         tau = np.clip(tau, *TAU_RANGE)
         tau[0] = INTERCEPT_TAU
         return replace(self, tau=tau)

@@ -45,7 +45,7 @@ def newton_step(
         return -by_class(gradient)
 
     def precondition(residual: Array) -> Array:
-        # Moving every class alike changes no probability, so only the prior resists it.
+        # A shift common to all classes changes no probability, so its curvature is the prior's.
         return by_class(residual) + (residual.sum(axis=1) / (1 / tau).sum(axis=1))[:, None]
 
     p = probabilities(u)
@@ -57,10 +57,10 @@ def newton_step(
             break
         change = times(Z, direction)
         change -= np.einsum("ik,ik->i", p, change)[:, None]
-        bent = times(Z.T, weights[:, None] * p * change) + direction / tau
-        length = size / np.vdot(direction, bent)
+        hessian_product = times(Z.T, weights[:, None] * p * change) + direction / tau
+        length = size / np.vdot(direction, hessian_product)
         step += length * direction
-        residual = residual - length * bent
+        residual = residual - length * hessian_product
         solved, last = precondition(residual), size
         size = np.vdot(residual, solved)
         direction = solved + size / last * direction
@@ -75,16 +75,16 @@ def advance(
     move: tuple[Array, Array],
     gradient: Array,
 ) -> tuple[Array, Array]:
-    """Return w and u after the move, which is halved until it lowers the energy."""
+    """Return (w, u) after a backtracking line search along the move, which is (δw, δu)."""
 
     def energy(w: Array, u: Array) -> float:
         return float(problem.weights @ loss.values(problem.y, u) + np.sum(w**2 / tau) / 2)
 
     (w, u), (step, change) = start, move
-    slope, level = np.vdot(gradient, step), energy(w, u)
+    slope, current = np.vdot(gradient, step), energy(w, u)
     for size in STEP_SIZES[:16]:
         reached = w + size * step, u + size * change
-        if energy(*reached) <= level + SUFFICIENT_DECREASE * size * slope:
+        if energy(*reached) <= current + SUFFICIENT_DECREASE * size * slope:
             return reached
     return start
 

@@ -1,4 +1,4 @@
-"""Sharing blocks of work among threads. The blocks are fixed, so their number changes no result."""
+"""Running fixed blocks of work in threads, so that no result depends on the number of threads."""
 
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
@@ -15,7 +15,9 @@ def allowed_threads() -> int:
     return min((pool["num_threads"] for pool in threadpool_info()), default=1)
 
 
-def each(work: Callable[[Item], Result], items: Iterable[Item], threads: int) -> list[Result]:
+def map_in_threads(
+    work: Callable[[Item], Result], items: Iterable[Item], threads: int
+) -> list[Result]:
     items = list(items)
     if threads == 1 or len(items) == 1:
         return [work(item) for item in items]

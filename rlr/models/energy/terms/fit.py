@@ -1,4 +1,4 @@
-"""The whole fit in order: sample, search, share out the average, and refit on a long table."""
+"""The whole fit in order: sample, search, weigh the candidates, and refit on a long table."""
 
 from dataclasses import dataclass, replace
 from functools import partial
@@ -19,19 +19,19 @@ from rlr.models.energy.terms.refit import refit
 from rlr.models.energy.terms.rows import draw_rows
 from rlr.models.energy.terms.scale import FENCE, Scale, fences, find_scales
 from rlr.models.energy.terms.search import Candidate, Search
-from rlr.models.energy.terms.shares import class_loss, find_shares, squared_loss
-from rlr.models.energy.terms.summary import Settings, reasons_of, settings_of
+from rlr.models.energy.terms.shares import find_shares, log_loss, squared_loss
+from rlr.models.energy.terms.summary import Settings, explanation_of, settings_of
 from rlr.models.gaussians import Array, Mask
 
 SAMPLE_ROWS = 16_000
 # Beyond this many rows times functions, only the leading candidate is refitted.
 BLENDED_UP_TO = 150_000
-# The most that the shares may sum to for several classes, whose fit errs towards doubt.
-SHARPEST = 1.4
+# With several classes the fits are underconfident, so their shares may sum to this much.
+MAX_TOTAL_SHARE = 1.4
 
 
 @dataclass(frozen=True)
-class Table:
+class TrainingData:
     """n × d values, each column's number of levels or None, y, and positive weights."""
 
     values: Array
@@ -65,7 +65,9 @@ class Fitted:
 class _Fitter:
     """A table with its sample, on which targets are searched and then refitted."""
 
-    def __init__(self, table: Table, strata: NDArray, n_functions: int, options: Options) -> None:
+    def __init__(
+        self, table: TrainingData, strata: NDArray, n_functions: int, options: Options
+    ) -> None:
         self.table, self.options = table, options
         most = int(SAMPLE_ROWS / min(n_functions, 9) ** 0.5)
         self.rows = draw_rows(table.values, table.y, table.weights, strata, most, options.rng)
@@ -86,13 +88,13 @@ class _Fitter:
 
     def refitted(self, candidate: Candidate, y: Array) -> Candidate:
         weights = self.table.weights / self.table.weights.max()
-        weights *= self.rows.worth / weights.mean()
+        weights *= self.rows.observations_per_row / weights.mean()
         problem = self._problem(y, weights, np.broadcast_to(1.0, len(y)), candidate.solution.loss)
         rare = rare_levels(self.axes, self.plan.n_levels)
         return refit(candidate, self.axes, rare, self.all_positions, problem, self.options.rng)
 
     def affordable(self, shares: Array, losses: Array, n_functions: int) -> Array:
-        """Return the shares, or on a very long table their total on the best candidate."""
+        """Return the shares or, if the table is too long to refit all, their total on the best."""
         if self.rows.whole or len(self.table.y) * n_functions <= BLENDED_UP_TO:
             return shares
         return shares.sum() * (np.arange(len(shares)) == losses.argmin())
@@ -101,7 +103,7 @@ class _Fitter:
         self, model: TermModel, candidates: list[Candidate], losses: Array, shares: Array
     ) -> Fitted:
         rows = self.rows
-        n = rows.weights.sum() if rows.whole else rows.worth * len(self.table.y)
+        n = rows.weights.sum() if rows.whole else rows.observations_per_row * len(self.table.y)
         settings = [settings_of(candidate, self.axes, n) for candidate in candidates]
         n_iter = max(candidate.solution.n_iter for candidate in candidates)
         return Fitted(
@@ -116,26 +118,26 @@ class _Fitter:
         return Problem(y, offset, weights, left_out, self.options.threads)
 
 
-def fit_classes(table: Table, n_classes: int, options: Options) -> Fitted:
+def fit_classification(table: TrainingData, n_classes: int, options: Options) -> Fitted:
     """Fit labels 0 … n_classes − 1: by σ(u) for two classes, and softmax(u) for more."""
     modelled = modelled_classes(n_classes)
     fitter = _Fitter(table, table.y, len(modelled), options)
     rows = fitter.rows
     y = (rows.y[:, None] == modelled).astype(float)
-    readable, candidates = fitter.search(y, Logistic()).run()
+    explainer, candidates = fitter.search(y, Logistic()).run()
 
-    loss = partial(class_loss, y, rows.weights)
+    loss = partial(log_loss, y, rows.weights)
     held_out = np.array([candidate.solution.held_out for candidate in candidates])
     losses = np.array([loss(u)[0] for u in held_out]) / rows.weights.sum()
     shares = find_shares(
-        loss, readable.base, held_out, fitter.n_used, SHARPEST if n_classes > 2 else 1.0
+        loss, explainer.base, held_out, fitter.n_used, MAX_TOTAL_SHARE if n_classes > 2 else 1.0
     )
     shares = fitter.affordable(shares, losses, len(modelled))
     if not rows.whole:
         all_y = table.y[:, None] == modelled
-        readable = fitter.refitted(readable, all_y)
+        explainer = fitter.refitted(explainer, all_y)
         pairs = zip(candidates, shares, strict=True)
-        candidates = [fitter.refitted(each, all_y) if share else each for each, share in pairs]
+        candidates = [fitter.refitted(fit, all_y) if share else fit for fit, share in pairs]
         shares /= shares.sum()
 
     members = [
@@ -143,39 +145,39 @@ def fit_classes(table: Table, n_classes: int, options: Options) -> Fitted:
         for candidate, share in zip(candidates, shares, strict=True)
         if share
     ]
-    reasons = reasons_of(readable, fitter.axes, shares.sum())
-    model = TermModel(fitter.axes, members, (1 - shares.sum()) * readable.base, reasons)
+    explanation = explanation_of(explainer, fitter.axes, shares.sum())
+    model = TermModel(fitter.axes, members, (1 - shares.sum()) * explainer.base, explanation)
     return fitter.fitted(model, candidates, losses, shares)
 
 
-def fit_numbers(table: Table, options: Options) -> Fitted:
-    """Fit y on its own scale and, if it is skewed, on another too, without its gross outliers."""
+def fit_regression(table: TrainingData, options: Options) -> Fitted:
+    """Fit y without its gross outliers: on a linear scale and, if it is skewed, on asinh too."""
     fitter = _Fitter(table, np.zeros(len(table.y), np.intp), 1, options)
     kept = ~_gross_outliers(fitter)
     if not kept.all():
-        table = Table(table.values[kept], table.n_levels, table.y[kept], table.weights[kept])
+        table = TrainingData(table.values[kept], table.n_levels, table.y[kept], table.weights[kept])
         fitter = _Fitter(table, np.zeros(len(table.y), np.intp), 1, options)
     rows = fitter.rows
     y = rows.y[:, None]
     tried = [scale.standardised(rows.y, rows.weights) for scale in find_scales(rows.y)]
     searched = [fitter.search(scale.forward(y), Huber(1.0)).run() for scale in tried]
-    own, readable = tried[0], searched[0][0]
+    linear, explainer = tried[0], searched[0][0]
     scales = [scale for scale, (_, found) in zip(tried, searched, strict=True) for _ in found]
     candidates = [candidate for _, found in searched for candidate in found]
 
-    # Shares are found on y's own scale, standardised so that no square overflows.
+    # Shares are found on the linear scale, which is standardised so that no square overflows.
     held_out = np.array(
         [
-            own.forward(_unbiased(scale, each.solution.held_out, rows.y, rows.weights)[0])
-            for scale, each in zip(scales, candidates, strict=True)
+            linear.forward(_unbiased(scale, candidate.solution.held_out, rows.y, rows.weights)[0])
+            for scale, candidate in zip(scales, candidates, strict=True)
         ]
     )
-    loss = partial(squared_loss, own.forward(y), rows.weights)
-    losses = (own.forward(y) - held_out)[:, :, 0] ** 2 @ rows.weights / rows.weights.sum()
+    loss = partial(squared_loss, linear.forward(y), rows.weights)
+    losses = (linear.forward(y) - held_out)[:, :, 0] ** 2 @ rows.weights / rows.weights.sum()
     shares = fitter.affordable(find_shares(loss, np.zeros(1), held_out, fitter.n_used), losses, 1)
     seen = rows if rows.whole else table
     if not rows.whole:
-        readable = fitter.refitted(readable, own.forward(table.y[:, None]))
+        explainer = fitter.refitted(explainer, linear.forward(table.y[:, None]))
         shares /= shares.sum()
 
     mean = np.average(seen.y, weights=seen.weights / seen.weights.max())
@@ -188,27 +190,33 @@ def fit_numbers(table: Table, options: Options) -> Fitted:
         _, factor, shift = _unbiased(scale, z, seen.y, seen.weights / seen.weights.max())
         members.append(Member(candidates[i].function(), scale, float(shares[i] * factor)))
         constant += shares[i] * shift
-    reasons = reasons_of(readable, fitter.axes, shares.sum() * own.unit * own.deviation)
-    model = TermModel(fitter.axes, members, np.array([constant]), reasons)
+    explanation = explanation_of(
+        explainer, fitter.axes, shares.sum() * linear.unit * linear.deviation
+    )
+    model = TermModel(fitter.axes, members, np.array([constant]), explanation)
     return fitter.fitted(model, candidates, losses, shares)
 
 
 def _unbiased(scale: Scale, z: Array, y: Array, weights: Array) -> tuple[Array, float, float]:
     """Return factor × scale.back(z) + shift, which has y's mean, then the factor and the shift.
 
-    A robust loss, and a logarithm even more, aim below the mean of a long right tail.
+    With a long right tail, a robust loss underestimates the mean, and a logarithm even more so.
     """
     values = scale.back(z)
-    wanted, found = (float(np.average(each, weights=weights)) for each in (y, values[:, 0]))
+    wanted = float(np.average(y, weights=weights))
+    found = float(np.average(values[:, 0], weights=weights))
     factor = 1.0
-    if scale.bends and found != scale.origin:
+    if scale.is_asinh and found != scale.origin:
         factor = float(np.clip((wanted - scale.origin) / (found - scale.origin), 0.2, 5))
     shift = wanted - factor * found
     return factor * values + shift, factor, shift
 
 
 def _gross_outliers(fitter: _Fitter) -> Mask:
-    """Mark the targets beyond the fences, unless curves fitted up to the fences follow them."""
+    """Mark the targets beyond the fences, unless the features predict them.
+
+    The test fits curves to y clipped at the fences, and keeps a row if they come near its fence.
+    """
     table, rows = fitter.table, fitter.rows
     scale = find_scales(rows.y)[-1]
     low, high = fences(rows.y, scale)
@@ -219,6 +227,6 @@ def _gross_outliers(fitter: _Fitter) -> Mask:
         pilot = fitter.search(scale.forward(clipped)[:, None], Huber(1.0)).curves().function()
         found = pilot(locate(fitter.axes, table.values[suspect]))[:, 0]
         fence = scale.forward(np.clip(table.y[suspect], low, high))
-        bulk = np.ptp(scale.forward(np.array([low, high]))) / (1 + 2 * FENCE)
-        suspect[suspect] = np.abs(fence - found) > (FENCE - 1) * bulk
+        central_range = np.ptp(scale.forward(np.array([low, high]))) / (1 + 2 * FENCE)
+        suspect[suspect] = np.abs(fence - found) > (FENCE - 1) * central_range
     return suspect

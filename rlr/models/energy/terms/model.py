@@ -1,4 +1,4 @@
-"""The fitted model of terms: what it predicts, and its reasons."""
+"""The fitted model of terms: what it predicts, and its explanation."""
 
 from dataclasses import dataclass
 
@@ -20,7 +20,7 @@ class Member:
 
 
 @dataclass(frozen=True)
-class Reasons:
+class Explanation:
     """Each feature's effect and its standard error, nodes × K, and the pairs' tables."""
 
     effects: list[Array]
@@ -30,7 +30,7 @@ class Reasons:
 
 @dataclass(frozen=True)
 class Fading:
-    """Beyond the nodes, u falls back to `base` at a rate given by each feature's importance."""
+    """Outside the nodes' range u decays to `base`, faster along more important features."""
 
     base: Array
     importances: Array
@@ -53,7 +53,7 @@ class TermModel:
     axes: list[Axis]
     members: list[Member]
     constant: Array
-    reasons: Reasons
+    explanation: Explanation
     fading: Fading | None = None
 
     def __call__(self, values: Array) -> Array:
@@ -66,6 +66,8 @@ class TermModel:
     def contributions(self, values: Array) -> Array:
         """Return the curves and then the pairs at each row, as terms × n × K."""
         positions = locate(self.axes, values)
-        curves = [(Curve(j, len(effect)), effect) for j, effect in enumerate(self.reasons.effects)]
-        tables: list[tuple[Curve | Surface, Array]] = [*curves, *self.reasons.pairs]
+        curves = [
+            (Curve(j, len(effect)), effect) for j, effect in enumerate(self.explanation.effects)
+        ]
+        tables: list[tuple[Curve | Surface, Array]] = [*curves, *self.explanation.pairs]
         return np.array([shape.times(positions, table) for shape, table in tables])

@@ -10,11 +10,11 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn.utils import gen_batches
 
-from rlr.models.energy.solver.evidence import freedom_of, noise
+from rlr.models.energy.solver.evidence import edf_of, with_noise_variance
 from rlr.models.energy.solver.losses import Huber, Loss
 from rlr.models.energy.solver.posterior import curvature_of
 from rlr.models.energy.solver.steps import Problem, advance, newton_step
-from rlr.models.energy.solver.threads import each
+from rlr.models.energy.solver.threads import map_in_threads
 from rlr.models.energy.terms.bases.axes import BLOCK_ROWS, Axis, Positions
 from rlr.models.energy.terms.bases.design import Basis, design_matrix, function_of
 from rlr.models.energy.terms.bases.levels import level_effects
@@ -26,10 +26,10 @@ HESSIAN_ROWS_PER_COLUMN = 12
 THINNED_ABOVE = 200_000
 THINNING = 8
 MOST_STEPS = 6
-# A step leaves about a tenth of what it gains. So the last is one that gains less than noise in w
-# costs anyway, or less than this share of the loss.
+# After a step, about a tenth of its gain is still to be had. So stop after one that gains less than
+# sampling error in w costs anyway (edf/2), or less than this share of the loss.
 CLOSE_ENOUGH = 0.0075
-# A row whose loss is flatter than this adds nothing to the gradient.
+# A row whose loss has a smaller derivative than this is skipped in the gradient.
 FLAT = 1e-5
 
 
@@ -44,10 +44,12 @@ def refit(
     """Return the candidate fitted to the problem, whose offset is the same for every row."""
     n, threads = len(positions), problem.threads
     if n > THINNED_ABOVE:
-        some = np.flatnonzero(rng.random_sample(n) < 1 / THINNING)
-        y, offset, weights = problem.y[some], problem.offset[some], problem.weights[some]
-        thinned = Problem(y, offset, weights, problem.left_out[some], threads)
-        candidate = refit(candidate, axes, rare, np.asfortranarray(positions[some]), thinned, rng)
+        sampled = np.flatnonzero(rng.random_sample(n) < 1 / THINNING)
+        y, offset, weights = problem.y[sampled], problem.offset[sampled], problem.weights[sampled]
+        thinned = Problem(y, offset, weights, problem.left_out[sampled], threads)
+        candidate = refit(
+            candidate, axes, rare, np.asfortranarray(positions[sampled]), thinned, rng
+        )
 
     bases, solution = candidate.bases, candidate.solution
     w, prior, loss = solution.w, solution.prior, solution.loss
@@ -63,7 +65,9 @@ def refit(
         del slopes
         Z = design_matrix(bases, np.asfortranarray(positions[drawn]), dtype, threads)
         weights = problem.weights[drawn] / chance
-        curvatures = weights[:, None] * _curvatures(loss, *loss.slopes(problem.y[drawn], u[drawn]))
+        curvatures = weights[:, None] * _curvatures(
+            loss, *loss.derivatives(problem.y[drawn], u[drawn])
+        )
         posteriors = [
             curvature_of(Z, c, threads).posterior(t)
             for c, t in zip(curvatures.T, tau.T, strict=True)
@@ -71,10 +75,10 @@ def refit(
         step = newton_step(Z, weights, u[drawn], tau, posteriors, gradient)
         change = function_of(bases, step)(positions, dtype, threads)
         w, u = advance(problem, loss, tau, (w, u), (step, change), gradient)
-        freedom = freedom_of(posteriors)
-        prior, loss = prior.updated(w, freedom), noise(problem, loss, u, freedom)
-        level = problem.weights @ loss.values(problem.y, u)
-        if -np.vdot(gradient, step) / 2 < max(freedom.sum() / 2, CLOSE_ENOUGH * level):
+        edf = edf_of(posteriors)
+        prior, loss = prior.updated(w, edf), with_noise_variance(problem, loss, u, edf)
+        training_loss = problem.weights @ loss.values(problem.y, u)
+        if -np.vdot(gradient, step) / 2 < max(edf.sum() / 2, CLOSE_ENOUGH * training_loss):
             break
 
     levels = level_effects(rare, positions, problem, loss, u - levels.held_out)
@@ -84,7 +88,7 @@ def refit(
 
 
 def _rarity(axes: list[Axis], rare: dict[int, Mask], positions: Positions) -> Array:
-    """Return a number that is large for a row in a level of few rows, which the Hessian needs."""
+    """Return a factor that oversamples rare levels' rows, without which the Hessian misses them."""
     rarity = np.ones(len(positions))
     for j, axis in enumerate(axes):
         boost = np.divide(0.01, axis.mass, out=np.zeros(axis.size), where=axis.mass > 0)
@@ -95,7 +99,7 @@ def _rarity(axes: list[Axis], rare: dict[int, Mask], positions: Positions) -> Ar
 
 
 def _curvatures(loss: Loss, slope: Array, curvature: Array) -> Array:
-    # A row that is confidently wrong has no curvature now, but will once a step moves it.
+    # A confidently wrong row has almost no curvature, but gains some once a step moves it.
     return curvature if isinstance(loss, Huber) else np.maximum(curvature, slope**2 / 4)
 
 
@@ -103,9 +107,9 @@ def _slopes_and_draw(
     problem: Problem, loss: Loss, u: Array, rarity: Array, p: int, rng: np.random.RandomState
 ) -> tuple[Array, NDArray[np.intp], Array]:
     """Return the weighted slopes, the rows drawn for the Hessian, and the chance that each had."""
-    slopes, curvature = loss.slopes(problem.y, u)
+    slopes, curvature = loss.derivatives(problem.y, u)
     curvature = _curvatures(loss, slopes, curvature)
-    # Every class needs its own rows, however rare it is.
+    # Normalise by class, so that a rare class gets its share of the drawn rows.
     importance = curvature @ (1 / np.maximum(problem.weights @ curvature, 1))
     importance *= problem.weights * rarity
     wanted = HESSIAN_ROWS_PER_COLUMN * max(p, 500) * min(u.shape[1], 9) ** 0.5
@@ -130,7 +134,7 @@ def _gradient(bases: list[Basis], positions: Positions, slopes: NDArray, threads
 
     steep = np.flatnonzero(slopes.any(axis=1))
     parts = [steep[batch] for batch in gen_batches(max(len(steep), 1), 8 * BLOCK_ROWS)]
-    by_basis = zip(*each(of_part, parts, threads), strict=True)
+    by_basis = zip(*map_in_threads(of_part, parts, threads), strict=True)
     total = slopes.sum(axis=0, dtype=np.float64)
     rows = [
         basis.transform.T @ sum(sums) - np.outer(basis.mean, total)

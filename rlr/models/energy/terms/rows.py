@@ -1,4 +1,8 @@
-"""The bounded sample of distinct rows on which the terms are chosen, and what each row is worth."""
+"""The bounded sample of distinct rows on which the terms are chosen, and its effective size.
+
+Equal rows may be copies of one observation, as after oversampling, or separate observations, as in
+a table of a few categories. The priors are weighed against the number of observations.
+"""
 
 from dataclasses import dataclass
 
@@ -7,13 +11,14 @@ from numpy.typing import NDArray
 
 from rlr.models.gaussians import Array
 
-# Equal rows are separate observations, not copies, if this share of the weight disagrees on y.
+# Equal rows are separate observations if this share of the weight is in rows that have the same
+# features as another row but a different y.
 DISAGREEING = 0.1
-# Such a table is worth its total weight up to here, however few of its rows are distinct.
+# Such a table counts as at least this many observations, or its total weight if that is less.
 FEWEST_OBSERVATIONS = 400
-# So is any other up to here, or a few rows, each repeated often, could never be learnt.
+# The same floor for any other table, or a few rows, each repeated often, could never be learnt.
 FEWEST_AGREEING = 50
-# A few cells that nearly all disagree are a tally, with no single row to show what one weighs.
+# A few rows that nearly all disagree are a contingency table, whose weights are taken as counts.
 TALLY_DISAGREEING, TALLY_OBSERVATIONS = 0.98, 1e6
 
 
@@ -22,14 +27,14 @@ class Rows:
     """Distinct rows in random order, so that the first m serve as centres.
 
     weights count observations, and left_out is the share of a row's weight that is one of them.
-    worth is the observations in one row of the table, and whole says that every row was drawn.
+    observations_per_row is the mean over the rows before merging, and whole says all were drawn.
     """
 
     values: Array
     y: Array
     weights: Array
     left_out: Array
-    worth: float
+    observations_per_row: float
     whole: bool
 
 
@@ -43,11 +48,11 @@ def draw_rows(
 ) -> Rows:
     """Draw about `most` rows, or all, and merge those that are equal.
 
-    Merging makes a weight of k the same as k copies, and keeps a copy of a row that was left out
-    from giving its label away.
+    Merging makes a weight of k the same as k copies, and keeps a row's copies from leaking its
+    label into its leave-one-out value.
     """
     drawn = _stratified_draw(strata, most, rng)
-    # No value is infinite, and unlike NaN infinity equals itself.
+    # Missing values must compare equal, so they become infinity, which no real value is.
     keys = np.column_stack([np.nan_to_num(values[drawn], nan=np.inf), y[drawn]])
     order = np.lexsort(keys.T[::-1])
     changes = keys[order[1:]] != keys[order[:-1]]
@@ -62,11 +67,12 @@ def draw_rows(
     if disagreeing > DISAGREEING:
         is_tally = disagreeing > TALLY_DISAGREEING and len(merged) <= FEWEST_OBSERVATIONS
         floor = min(total * unit, TALLY_OBSERVATIONS if is_tally else FEWEST_OBSERVATIONS)
+        # The lower quartile of the merged weights is taken as one observation.
         count = max(total / np.quantile(merged, 0.25), floor)
         left_out = np.minimum(total / (count * merged), 1)
     else:
         floor = min(total * unit, FEWEST_AGREEING)
-        count = max(total**2 / (merged @ merged), floor)
+        count = max(total**2 / (merged @ merged), floor)  # Kish's effective sample size.
         left_out = np.minimum(max(min(1 / unit, total), total / FEWEST_AGREEING) / merged, 1)
     shuffled = rng.permutation(len(merged))
     return Rows(
@@ -74,7 +80,7 @@ def draw_rows(
         y=y[firsts[shuffled]],
         weights=(count * merged / total)[shuffled],
         left_out=left_out[shuffled],
-        worth=count / len(drawn),
+        observations_per_row=count / len(drawn),
         whole=len(drawn) == len(y),
     )
 

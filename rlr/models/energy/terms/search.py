@@ -34,12 +34,12 @@ from rlr.models.gaussians import Array
 LEADING_FEATURES = 40
 # Values of c, for coordinates whose total variance is 1.
 ROUGH_C, WIDE_C, SMOOTH_C = 4.0, 0.25, 1.0
-# Updates of the variances, from nothing and from an earlier stage. More would fit noise.
+# Updates of the variances, from a cold start and from an earlier stage. More would overfit.
 FRESH_STEPS, WARM_STEPS = 5, 3
-# Rescaling and narrowing are repeated while they lower the loss by this share, at most.
+# Rescaling and narrowing are repeated while they lower the loss by this share (less on many rows).
 MARGIN = 0.04
 MOST_ROUNDS = 3
-# A kernel is too coarse once the rows determine this share of its coefficients.
+# A kernel is too coarse once its effective degrees of freedom per coefficient pass this.
 SATURATED = 0.2
 # A feature with less than this share of the largest scale leaves the smooth kernel.
 NEGLIGIBLE = 0.03
@@ -58,13 +58,13 @@ class Candidate:
 
     @property
     def saturation(self) -> float:
-        """The share of the last basis's coefficients that the rows determine."""
-        return float(self.solution.freedom[spans(self.bases)[-1]].mean())
+        """The effective degrees of freedom per coefficient of the last basis."""
+        return float(self.solution.edf[spans(self.bases)[-1]].mean())
 
     def function(self) -> Function:
-        own = function_of(self.bases, self.solution.w)
+        dense = function_of(self.bases, self.solution.w)
         rare = [(Curve(j, len(table)), table) for j, table in self.levels.effects.items()]
-        return Function(own.terms + rare, own.intercept + self.base)
+        return Function(dense.terms + rare, dense.intercept + self.base)
 
 
 @dataclass(frozen=True)
@@ -86,18 +86,18 @@ class Search:
         return min(MARGIN, 1.5 / len(self.positions) ** 0.5)
 
     def run(self) -> tuple[Candidate, list[Candidate]]:
-        """Return the model without a kernel, which gives the explanation, and those with one."""
+        """Return the explainer, which has curves and pairs but no kernel, and those with one."""
         additive = self.curves()
         if not self.used:
             return additive, [additive]
-        readable = additive if self.plan.is_wide else self._with_pairs_and_jumps(additive)
-        relevance = self._relevance(readable)
-        candidates = [self._with_kernel(readable, relevance), *self._smooth(readable, relevance)]
+        explainer = additive if self.plan.is_wide else self._with_pairs_and_jumps(additive)
+        relevance = self._relevance(explainer)
+        candidates = [self._with_kernel(explainer, relevance), *self._smooth(explainer, relevance)]
         least = min(candidate.loss for candidate in candidates)
-        close = [i for i, each in enumerate(candidates) if each.loss <= (1 + MARGIN) * least]
+        close = [i for i, model in enumerate(candidates) if model.loss <= (1 + MARGIN) * least]
         coarsest = max(close, key=lambda i: candidates[i].saturation)
         candidates[coarsest] = self._narrowed(candidates[coarsest])
-        return readable, candidates
+        return explainer, candidates
 
     def curves(self) -> Candidate:
         plan = self.plan
@@ -108,14 +108,14 @@ class Search:
         leading = self._leading(self._relevance(additive))
         sides = [grid_side(j, self.axes[j], self.plan.n_side_ramps) for j in leading]
         a, solution = self.problem.weights, additive.solution
-        slope, curvature = solution.loss.slopes(self.problem.y, solution.u)
+        slope, curvature = solution.loss.derivatives(self.problem.y, solution.u)
         derivatives = a[:, None] * slope, a[:, None] * curvature
         evidence = pair_evidence(sides, self.positions, *derivatives)
         found = [
             pair_basis(sides[i], sides[j], self.positions, a, self.plan.pair_columns)
             for i, j in best_pairs(evidence, self.plan.n_pairs)
         ]
-        # Noise seldom gives a score this high at any node of any feature.
+        # The score's critical value, allowing for a test at every node of every feature.
         least, tau = 2 * np.log(50 * len(leading)), solution.prior.variances
         found += [
             jump_basis(basis, self.axes[j], tau[span], self.positions, derivatives, least)
@@ -126,13 +126,13 @@ class Search:
         added = [basis for basis in found if basis is not None]
         return self._fit(additive.bases + added, additive.levels, solution)
 
-    def _with_kernel(self, readable: Candidate, relevance: Array) -> Candidate:
+    def _with_kernel(self, explainer: Candidate, relevance: Array) -> Candidate:
         scales = (relevance + relevance[self.used].mean() / 10) ** 0.25
         tables = {j: scales[j] * rough_coordinates(self.axes[j]) for j in self._leading(relevance)}
         kernel = self._kernel(tables, ROUGH_C, self.plan.n_centres)
-        return self._fit([*readable.bases, kernel], readable.levels, readable.solution)
+        return self._fit([*explainer.bases, kernel], explainer.levels, explainer.solution)
 
-    def _smooth(self, readable: Candidate, relevance: Array) -> list[Candidate]:
+    def _smooth(self, explainer: Candidate, relevance: Array) -> list[Candidate]:
         """Fit lines and two widths of Gaussians, then again with features scaled by u's slope."""
         lines = [curve_basis(j, self.axes[j], 0, self.plan.n_levels) for j in self.used]
         scales = (relevance + relevance[self.used].mean()) ** 0.25
@@ -142,12 +142,12 @@ class Search:
             least = NEGLIGIBLE * scales[self.used].max()
             tables = {j: scales[j] * plain[j] for j in self.used if scales[j] >= least}
             kernels = [self._kernel(tables, WIDE_C, -(-m // 2)), self._kernel(tables, SMOOTH_C, m)]
-            return self._fit(lines + kernels, readable.levels)
+            return self._fit(lines + kernels, explainer.levels)
 
         found = [fit(scales)]
         for _ in range(0 if self.plan.is_wide else MOST_ROUNDS):
-            some = self.positions[SOME_ROWS], self.problem.weights[SOME_ROWS]
-            slopes = kernel_slopes(found[-1].function(), *some)
+            sampled = self.positions[SOME_ROWS], self.problem.weights[SOME_ROWS]
+            slopes = kernel_slopes(found[-1].function(), *sampled)
             if not slopes.any():
                 break
             scales = scales * slopes / slopes.max()
@@ -184,6 +184,7 @@ class Search:
         return variance / variance[self.used].sum()
 
     def _leading(self, relevance: Array) -> list[int]:
+        # Rounding keeps floating-point noise from ordering features of equal relevance.
         ranked = sorted(self.used, key=lambda j: -round(float(relevance[j]), 9))
         return sorted(ranked[:LEADING_FEATURES])
 
@@ -195,9 +196,9 @@ class Search:
     def _fit(
         self, bases: list[Basis], levels: LevelEffects, earlier: Solution | None = None
     ) -> Candidate:
-        """Fit beside the rare levels, from nothing or from a solution on the first of the bases."""
+        """Fit with the rare levels as an offset. `earlier` is a warm start for the first bases."""
         problem, loss = self.problem, self.loss
-        # A target may be almost free of noise, and then rounding would show.
+        # A regression target may be almost free of noise, and then float32 rounding would show.
         dtype = np.float64 if isinstance(loss, Huber) else np.float32
         Z = design_matrix(bases, self.positions, dtype, problem.threads)
         prior = flat_prior(bases, problem.y.shape[1], 0.1 if earlier else 1.0)
@@ -205,13 +206,13 @@ class Search:
         if earlier:
             prior.tau[: len(earlier.prior.tau)] = earlier.prior.tau
             w[: len(earlier.w)], loss = earlier.w, earlier.loss
-        beside = replace(problem, offset=problem.offset + levels.held_out)
+        with_offset = replace(problem, offset=problem.offset + levels.held_out)
         steps = WARM_STEPS if earlier else FRESH_STEPS
-        solution = solve(Z, beside, loss, prior, w, steps, self.plan.max_iter)
+        solution = solve(Z, with_offset, loss, prior, w, steps, self.plan.max_iter)
 
-        without = solution.held_out - levels.held_out
+        without_levels = solution.held_out - levels.held_out
         rare = rare_levels(self.axes, self.plan.n_levels)
-        levels = level_effects(rare, self.positions, problem, solution.loss, without)
-        solution = replace(solution, held_out=without + levels.held_out)
+        levels = level_effects(rare, self.positions, problem, solution.loss, without_levels)
+        solution = replace(solution, held_out=without_levels + levels.held_out)
         held_out_loss = problem.weights @ self.loss.values(problem.y, solution.held_out)
         return Candidate(bases, solution, problem.offset[0], levels, float(held_out_loss) + 1e-300)

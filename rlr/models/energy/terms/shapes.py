@@ -13,7 +13,7 @@ from scipy.sparse import csr_array
 from sklearn.utils import gen_batches
 
 from rlr.models.energy.kernel.basis import centre_factors, gaussian_block
-from rlr.models.energy.solver.threads import each
+from rlr.models.energy.solver.threads import map_in_threads
 from rlr.models.energy.terms.bases.axes import BLOCK_ROWS, Positions, read, split
 from rlr.models.gaussians import Array
 
@@ -114,7 +114,7 @@ class Function:
             for shape, table in terms:
                 u[batch] += shape.times(positions[batch], table)
 
-        each(add, gen_batches(len(positions), BLOCK_ROWS), threads)
+        map_in_threads(add, gen_batches(len(positions), BLOCK_ROWS), threads)
         return u
 
 
@@ -127,7 +127,7 @@ def embed(
 
 def _sparse(columns: list[NDArray], entries: list[NDArray], width: int) -> csr_array:
     """Return the matrix whose row i has entries[k][i] in column columns[k][i]."""
-    n, each = len(columns[0]), len(columns)
+    n, per_row = len(columns[0]), len(columns)
     indices = np.stack(columns, axis=1, dtype=np.int32).ravel()
-    starts = np.arange(0, n * each + 1, each, dtype=np.int32)
+    starts = np.arange(0, n * per_row + 1, per_row, dtype=np.int32)
     return csr_array((np.stack(entries, axis=1).ravel(), indices, starts), shape=(n, width))

@@ -1,4 +1,4 @@
-"""What a fitted estimator shows of its candidates: their reasons, and their kernels' settings."""
+"""What a fitted estimator shows of its candidates: the explanation, and their kernels' settings."""
 
 from collections import defaultdict
 from dataclasses import dataclass
@@ -7,7 +7,7 @@ import numpy as np
 
 from rlr.models.energy.terms.bases.axes import Axis
 from rlr.models.energy.terms.bases.design import spans
-from rlr.models.energy.terms.model import Reasons
+from rlr.models.energy.terms.model import Explanation
 from rlr.models.energy.terms.search import Candidate
 from rlr.models.energy.terms.shapes import Curve, Kernel, Surface
 from rlr.models.gaussians import Array
@@ -23,27 +23,27 @@ class Settings:
     variances: Array
 
 
-def reasons_of(readable: Candidate, axes: list[Axis], factor: float) -> Reasons:
+def explanation_of(explainer: Candidate, axes: list[Axis], factor: float) -> Explanation:
     """Return the curves and pairs times the factor, with the curves' posterior deviations."""
-    solution = readable.solution
+    solution = explainer.solution
     effects = [np.zeros((axis.size, solution.w.shape[1])) for axis in axes]
     variances = [np.zeros_like(effect) for effect in effects]
     pairs, by_feature = [], defaultdict(list)
-    for basis, span in zip(readable.bases, spans(readable.bases), strict=True):
+    for basis, span in zip(explainer.bases, spans(explainer.bases), strict=True):
         if isinstance(basis.shape, Surface):
             pairs.append((basis.shape, factor * basis.transform @ solution.w[span]))
         elif isinstance(basis.shape, Curve):
             by_feature[basis.shape.feature].append((basis.transform, np.r_[span]))
     for feature, parts in by_feature.items():
-        B, columns = (np.hstack(each) for each in zip(*parts, strict=True))
+        B, columns = (np.hstack(arrays) for arrays in zip(*parts, strict=True))
         effects[feature] += B @ solution.w[columns]
         for k, posterior in enumerate(solution.posteriors):
             variances[feature][:, k] = np.sum(B @ posterior.covariance(columns) * B, axis=1)
-    for feature, effect in readable.levels.effects.items():
+    for feature, effect in explainer.levels.effects.items():
         effects[feature] += effect
-        variances[feature] += readable.levels.variances[feature]
+        variances[feature] += explainer.levels.variances[feature]
     errors = [factor * np.sqrt(np.maximum(variance, 0)) for variance in variances]
-    return Reasons([factor * effect for effect in effects], errors, pairs)
+    return Explanation([factor * effect for effect in effects], errors, pairs)
 
 
 def settings_of(candidate: Candidate, axes: list[Axis], n_observations: float) -> Settings:

@@ -1,7 +1,8 @@
-"""Each feature as a row of nodes, so that any function of it is a table with a row for each node.
+"""Each feature's grid of nodes. A function of the feature is a table with a row for each node.
 
-A value's position is its place among the nodes, and a table is read there by linear
-interpolation. The last two nodes stand for a gap and for a level that fit never saw.
+A value's position is its fractional index among the nodes, at which a table is read by linear
+interpolation. The last two nodes stand for a missing value and for a level that fit never saw. An
+ordered feature also has a node beyond each end of its training range.
 """
 
 from dataclasses import dataclass
@@ -11,16 +12,16 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn.utils import gen_batches
 
-from rlr.models.energy.solver.threads import each
+from rlr.models.energy.solver.threads import map_in_threads
 from rlr.models.gaussians import Array
 
 Positions = NDArray[np.float32]
 MOST_NODES = 256
 # Rows handled at a time: few enough for the cache, and enough to hide the cost of a call.
 BLOCK_ROWS = 8192
-# A straight line goes on for this share of the range beyond each end, and is flat from there.
+# The two outer nodes lie this share of the training range beyond it. Past them all is flat.
 OVERHANG = 0.25
-# A value is a gross outlier when it lies this many times the bulk's range beyond the bulk.
+# A gross outlier lies this many times the 2% to 98% range beyond that range.
 FENCE = 0.5
 
 
@@ -38,7 +39,7 @@ class Axis:
 
     @property
     def is_ordered(self) -> bool:
-        """Whether it holds numbers of three values or more, and so has an overhang."""
+        """Whether it holds numbers of three values or more, and so has outer nodes."""
         return not self.is_category and len(self.nodes) > 2
 
     @property
@@ -56,21 +57,21 @@ class Axis:
 
     @cached_property
     def ranks(self) -> Array:
-        """Each node's rank in [0, 1]: half by weight, and half among distinct values."""
+        """Each node's rank in [0, 1]: the mean of its ranks by weight and among distinct values."""
         mass = self.mass[1:-3] / self.mass[1:-3].sum() + 1 / (len(self.nodes) - 2)
         middles = np.cumsum(mass) - mass / 2
         return np.concatenate([[0], (middles - middles[0]) / (middles[-1] - middles[0]), [1]])
 
     @cached_property
     def fenced(self) -> Array:
-        """The nodes' values in units of the bulk's range, with gross outliers pulled in."""
+        """The nodes' values in units of the 2% to 98% range, with gross outliers clipped."""
         ends = np.searchsorted(self.ranks, [0.02, 0.98])
         low, high = self.nodes[min(ends[0], ends[1] - 1)], self.nodes[ends[1]]
-        reach = FENCE * (high - low)
-        return (np.clip(self.nodes, low - reach, high + reach) - low) / (high - low)
+        allowance = FENCE * (high - low)
+        return (np.clip(self.nodes, low - allowance, high + allowance) - low) / (high - low)
 
     def centred(self, table: Array) -> Array:
-        """Return the table less its mean, extended to every node, and 0 where no row has been."""
+        """Centre a table and extend it to all nodes, with 0 for what the rows never held."""
         mass = self.mass[: len(table)]
         whole = np.zeros((self.size, table.shape[1]))
         whole[: len(table)] = table - mass @ table / mass.sum()
@@ -86,7 +87,7 @@ class Axis:
 
 
 def find_axis(values: Array, weights: Array, n_levels: int | None) -> Axis:
-    """Lay out a category of n_levels, or else numbers, from rows whose weights sum to 1."""
+    """Return the axis of a category, or of numbers if n_levels is None. The weights sum to 1."""
     nodes = _nodes(values) if n_levels is None else np.arange(float(n_levels))
     bare = Axis(nodes, n_levels is not None, np.empty(0))
     return Axis(nodes, bare.is_category, spread(bare.locate(values), weights, bare.size))
@@ -99,7 +100,7 @@ def locate(axes: list[Axis], values: Array, threads: int = 1) -> Positions:
         for j, axis in enumerate(axes):
             positions[batch, j] = axis.locate(values[batch, j])
 
-    each(fill, gen_batches(len(values), BLOCK_ROWS), threads)
+    map_in_threads(fill, gen_batches(len(values), BLOCK_ROWS), threads)
     return positions
 
 

@@ -8,32 +8,32 @@ from rlr.models.energy.terms.bases.design import Basis, Kind
 from rlr.models.energy.terms.shapes import Curve
 from rlr.models.gaussians import Array
 
-# A block is scaled to unit variance, but no rare indicator is blown up as if it had less.
+# Indicators are scaled to unit variance, with this floor so that a rare one is not inflated.
 LEAST_VARIANCE = 0.1
 
 
 def curve_basis(feature: int, axis: Axis, n_ramps: int, n_levels: int) -> Basis:
-    """Return a line, ramps, waves and a gap's indicator, or else indicators of common levels."""
+    """Return a line, ramps, waves and a missing indicator, or indicators of common levels."""
     if not axis.is_ordered:
         blocks = [(Kind.LEVELS, _indicators(axis, common_levels(axis, n_levels)))]
     else:
         blocks = [(Kind.LINE, line(axis))]
         if n_ramps > 1:
-            blocks.append((Kind.RAMPS, unit(axis, axis.centred(ramps(axis, n_ramps)))))
+            blocks.append((Kind.RAMPS, unit_variance(axis, axis.centred(ramps(axis, n_ramps)))))
         if n_ramps > 1 and len(axis.nodes) > 7:
-            blocks.append((Kind.WAVES, unit(axis, axis.centred(_waves(axis)))))
+            blocks.append((Kind.WAVES, unit_variance(axis, axis.centred(_waves(axis)))))
         if axis.mass[-2] > 0:
-            blocks.append((Kind.GAP, gap(axis)))
+            blocks.append((Kind.MISSING, missing_indicator(axis)))
     table = np.hstack([columns for _, columns in blocks])
     widths = [(kind, columns.shape[1]) for kind, columns in blocks]
     return Basis(Curve(feature, axis.size), table, np.zeros(table.shape[1]), widths)
 
 
 def line(axis: Axis) -> Array:
-    return unit(axis, axis.centred(axis.fenced[:, None]))
+    return unit_variance(axis, axis.centred(axis.fenced[:, None]))
 
 
-def gap(axis: Axis) -> Array:
+def missing_indicator(axis: Axis) -> Array:
     return _indicators(axis, np.array([axis.size - 2]))
 
 
@@ -55,20 +55,21 @@ def ramps(axis: Axis, n_ramps: int) -> Array:
 def _waves(axis: Axis) -> Array:
     """Return the rank and three cosines of it, scaled so that |w|² is about ∫f″².
 
-    Ramps alone would expect a smooth curve to be as jagged as it is steep.
+    Ramps penalise only the slope, so a penalty weak enough for a steep curve allows a jagged one.
     """
     ranks, k = axis.ranks[:, None], np.arange(2, 5)
     return np.hstack([ranks, 0.8 * np.cos(np.pi * k * ranks) / k**2])
 
 
 def common_levels(axis: Axis, most: int) -> NDArray[np.intp]:
-    """Return the nodes of most weight, a gap's included."""
+    """Return the nodes of most weight, that of missing values included."""
+    # Equal weights summed in another order differ in their last bits, which must not break ties.
     order = np.argsort(-axis.mass.round(12), kind="stable")
     return order[: min(most, np.count_nonzero(axis.mass))]
 
 
 def one_hot(axis: Axis, levels: NDArray[np.intp]) -> Array:
-    """Return the levels' centred indicators; for two in all, one column at the same distances."""
+    """Return the levels' centred indicators. A binary feature gets one column, times √2."""
     table = (np.arange(axis.size)[:, None] == levels).astype(float)
     if np.count_nonzero(axis.mass) == 2 == len(levels):
         table = np.sqrt(2) * table[:, :1]
@@ -80,5 +81,5 @@ def _indicators(axis: Axis, levels: NDArray[np.intp]) -> Array:
     return table / np.sqrt(max(axis.variance(table), LEAST_VARIANCE))
 
 
-def unit(axis: Axis, table: Array) -> Array:
+def unit_variance(axis: Axis, table: Array) -> Array:
     return table / np.sqrt(axis.variance(table))

@@ -10,20 +10,20 @@ from sklearn.utils import gen_batches
 
 from rlr.models.energy.solver.posterior import GRAM_ROWS
 from rlr.models.energy.solver.prior import INTERCEPT_TAU, Prior
-from rlr.models.energy.solver.threads import each
+from rlr.models.energy.solver.threads import map_in_threads
 from rlr.models.energy.terms.bases.axes import Positions
 from rlr.models.energy.terms.shapes import Function, Shape
 from rlr.models.gaussians import Array
 
 
 class Kind(IntEnum):
-    """Blocks of one kind pool their evidence."""
+    """The kinds of block of coefficients. Prior variances are shrunk together within a kind."""
 
     INTERCEPT = 0
     LINE = 1
     RAMPS = 2
     LEVELS = 3
-    GAP = 4
+    MISSING = 4
     PAIR = 5
     KERNEL = 6
     WAVES = 7
@@ -32,7 +32,7 @@ class Kind(IntEnum):
 
 @dataclass(frozen=True)
 class Basis:
-    """The columns R·transform − mean of a shape's R, in blocks of the given kinds and widths."""
+    """A term's columns in Z: R·transform − mean for its shape's R, in blocks of (kind, width)."""
 
     shape: Shape
     transform: Array
@@ -64,7 +64,7 @@ def design_matrix(
         for basis, span in zip(bases, spans(bases), strict=True):
             Z[batch, span] = basis.matrix(positions[batch], dtype)
 
-    each(fill, gen_batches(len(Z), GRAM_ROWS), threads)
+    map_in_threads(fill, gen_batches(len(Z), GRAM_ROWS), threads)
     return Z
 
 
@@ -79,7 +79,7 @@ def flat_prior(bases: list[Basis], n_functions: int, variance: float) -> Prior:
     """Return the prior in which the blocks of each kind share the given variance evenly."""
     blocks = [(Kind.INTERCEPT, 1), *(block for basis in bases for block in basis.blocks)]
     kind, widths = np.array(blocks).T
-    # Kernels differ in width, so none is a guide to another's variance.
+    # Kernels differ in width, so each is a kind by itself and their variances are not pooled.
     kind[kind == Kind.KERNEL] = len(Kind) + np.arange(np.sum(kind == Kind.KERNEL))
     block = np.repeat(np.arange(len(blocks)), widths)
     tau = np.repeat((variance / np.bincount(kind)[kind])[:, None], n_functions, axis=1)

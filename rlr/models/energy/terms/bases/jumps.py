@@ -15,18 +15,19 @@ def jump_basis(
     derivatives: tuple[Array, Array],
     least: float,
 ) -> Basis | None:
-    """Return the step between two nodes of the greatest score z², if that is over `least`.
+    """Return the step function with the greatest score statistic z², if that is over `least`.
 
-    z² = g²/v, where g is the loss's slope along the step, and v is the curvature along it that
-    the curve's own basis, with its variances τ, cannot take up. The derivatives are n × K.
+    z² = g²/v, where g is the loss's derivative in the step's coefficient, and v is its second
+    derivative after adjusting for the curve's basis, of prior variances τ. `derivatives` are the
+    loss's first and second in u, n × K.
     """
-    slopes, curvatures = (curve.shape.gather(positions, each) for each in derivatives)
+    slopes, curvatures = (curve.shape.gather(positions, derivative) for derivative in derivatives)
     steps = axis.centred(np.tri(len(axis.nodes), k=-1)[:, 1:-2])
     B, scores = curve.transform, np.zeros(steps.shape[1])
     for slope, h, variances in zip(slopes.T, curvatures.T, tau.T, strict=True):
         overlap = (B.T * h) @ steps
-        taken = np.linalg.solve((B.T * h) @ B + np.diag(1 / variances), overlap)
-        v = h @ steps**2 - np.sum(overlap * taken, axis=0)
+        projection = np.linalg.solve((B.T * h) @ B + np.diag(1 / variances), overlap)
+        v = h @ steps**2 - np.sum(overlap * projection, axis=0)
         # The floor keeps a few stray rows from making a jump.
         scores = np.maximum(scores, (slope @ steps) ** 2 / (np.maximum(v, 0) + h.sum() / 2000))
     if scores.max() <= least:

@@ -1,11 +1,17 @@
-"""The basis of a term over all features, and the coordinates in which its Gaussians are round."""
+"""The basis of a kernel term, and the coordinates in which its Gaussians are isotropic."""
 
 import numpy as np
 from scipy.linalg import lapack
 
 from rlr.models.energy.kernel.basis import penalty_matrix, squared_norms
 from rlr.models.energy.terms.bases.axes import Axis, Positions
-from rlr.models.energy.terms.bases.curves import common_levels, gap, line, one_hot, unit
+from rlr.models.energy.terms.bases.curves import (
+    common_levels,
+    line,
+    missing_indicator,
+    one_hot,
+    unit_variance,
+)
 from rlr.models.energy.terms.bases.design import Basis, Kind
 from rlr.models.energy.terms.bases.pairs import grid_side
 from rlr.models.energy.terms.shapes import Function, Kernel, embed
@@ -13,26 +19,26 @@ from rlr.models.gaussians import Array
 
 KERNEL_LEVELS = 24
 ROUGH_RAMPS = 8
-# The share of a smooth coordinate that is the value's rank, which tames skew.
+# A smooth coordinate mixes this share of the rank with the value, which reduces skew.
 BY_RANK = 0.6
-# A centre is redundant when the others leave less than this share of its penalty unexplained.
+# The Cholesky factorisation of G drops a centre whose pivot falls below this.
 REDUNDANT = 1e-5
 MOMENT_ROWS = slice(1000)
 
 
 def smooth_coordinates(axis: Axis) -> Array:
-    """Return a number in standard units, with its gap's indicator, or a category's indicators."""
+    """Return a standardised number with its missing indicator, or a category's indicators."""
     if not axis.is_ordered:
         return one_hot(axis, common_levels(axis, KERNEL_LEVELS)) * np.sqrt(2)
-    ranks = unit(axis, axis.centred(axis.ranks[:, None]))
+    ranks = unit_variance(axis, axis.centred(axis.ranks[:, None]))
     x = BY_RANK * ranks + (1 - BY_RANK) * line(axis)
-    return np.hstack([x, gap(axis)]) if axis.mass[-2] > 0 else x
+    return np.hstack([x, missing_indicator(axis)]) if axis.mass[-2] > 0 else x
 
 
 def rough_coordinates(axis: Axis) -> Array:
     """Return coordinates in which the squared distance is about the difference in rank.
 
-    A Gaussian there is exp(−Σ|Δrank|), which has corners along the features as trees do.
+    A Gaussian there is exp(−Σ|Δrank|), whose kinks are parallel to the axes, like a tree's splits.
     """
     if not axis.is_ordered:
         return smooth_coordinates(axis) / 2
@@ -49,7 +55,7 @@ def kernel_basis(
     squares = squared_norms(centres)
     r2 = np.maximum(squares[:, None] + squares - 2 * centres @ centres.T, 0)
     G = penalty_matrix(r2, c, centres.shape[1])
-    # The slope settles ties between pivots, which rounding would otherwise decide.
+    # G's diagonal is all ones. Tilt it, so that row order breaks ties between pivots, not rounding.
     np.fill_diagonal(G, np.linspace(1 + 1e-7, 1, len(G)))
     factor, order, rank, _ = lapack.dpstrf(G, tol=REDUNDANT)
     shape = Kernel(features, coordinates, centres[order[:rank] - 1], c)
@@ -74,8 +80,8 @@ def kernel_slopes(function: Function, positions: Positions, weights: Array) -> A
     squares = np.zeros(x.shape[1])
     for k in range(len(function.intercept)):
         gradient = sum(
-            each.c * (phi @ (w[:, [k]] * each.centres) - phi @ w[:, [k]] * x)
-            for each, phi, w in parts
+            kernel.c * (phi @ (w[:, [k]] * kernel.centres) - phi @ w[:, [k]] * x)
+            for kernel, phi, w in parts
         )
         squares += weights @ gradient**2
     widths = np.array([table.shape[1] for table in tables])

@@ -23,8 +23,8 @@ TAU_RANGE = (1e-8, 10.0)
 class LevelEffects:
     """By feature, the effects and their variances, nodes × K.
 
-    held_out, n × K, is their sum at each row had that row been left out. The other terms are
-    fitted beside it, so that they see the noise that new rows will have.
+    held_out, n × K, is their sum at each row had that row been left out. It is the offset
+    while the other terms are fitted, so that their residuals are as noisy as new rows' will be.
     """
 
     effects: dict[int, Array]
@@ -45,7 +45,7 @@ def rare_levels(axes: list[Axis], n_common: int) -> dict[int, Mask]:
 def level_effects(
     rare: dict[int, Mask], positions: Positions, problem: Problem, loss: Loss, u: Array
 ) -> LevelEffects:
-    """Fit the levels that `rare` marks to what u leaves, one feature after another."""
+    """Fit the levels that `rare` marks to the residuals of u, one feature after another."""
     effects, variances, held_out = {}, {}, np.zeros(u.shape)
     for feature, is_rare in rare.items():
         rows = np.flatnonzero(is_rare[positions[:, feature].astype(np.intp)])
@@ -53,16 +53,17 @@ def level_effects(
         y, start = problem.y[rows], u[rows] + held_out[rows]
         effect, tau = np.zeros((len(is_rare), u.shape[1])), 0.1
         for _ in range(ROUNDS):
-            slope, curvature = loss.slopes(y, start + effect[codes])
-            pull, hold = a * (curvature * effect[codes] - slope), a * curvature
-            pulls, holds = (sums_by(codes, each, len(effect)) for each in (pull, hold))
-            variance = 1 / (holds + 1 / tau)
-            # Short steps, since all classes move at once and nothing checks the energy.
-            effect += 0.7 * np.clip(pulls * variance - effect, -1, 1)
-            best = pulls * variance
-            tau = float(np.clip(np.sum(best**2) / (np.sum(holds * variance) + 1e-12), *TAU_RANGE))
+            slope, curvature = loss.derivatives(y, start + effect[codes])
+            # As in IRLS: each row's weighted working response, and its working weight.
+            response, weight = a * (curvature * effect[codes] - slope), a * curvature
+            responses, weights = (sums_by(codes, part, len(effect)) for part in (response, weight))
+            variance = 1 / (weights + 1 / tau)
+            # Damp the step, since all classes move at once and there is no line search.
+            effect += 0.7 * np.clip(responses * variance - effect, -1, 1)
+            best = responses * variance
+            tau = float(np.clip(np.sum(best**2) / (np.sum(weights * variance) + 1e-12), *TAU_RANGE))
         share = problem.left_out[rows, None]
-        pulls = effect / variance
-        held_out[rows] += (pulls[codes] - share * pull) / (1 / variance[codes] - share * hold)
+        others = (effect / variance)[codes] - share * response
+        held_out[rows] += others / (1 / variance[codes] - share * weight)
         effects[feature], variances[feature] = effect, variance * is_rare[:, None]
     return LevelEffects(effects, variances, held_out)

@@ -1,4 +1,4 @@
-"""Finding the pairs of features that the curves leave most to, and the basis of a pair's term."""
+"""Finding the strongest interactions in the curves' residuals, and the basis of a pair's term."""
 
 from dataclasses import dataclass
 from itertools import combinations
@@ -11,7 +11,7 @@ from rlr.models.energy.terms.bases.design import Basis, Kind
 from rlr.models.energy.terms.shapes import Surface
 from rlr.models.gaussians import Array
 
-# The search looks along this many of each feature's broadest directions.
+# The search uses this many of each feature's leading principal components.
 DIRECTIONS = 3
 # A pair's log Bayes factor must pass this share of the log of the number of pairs tried.
 MULTIPLICITY = 0.5
@@ -20,7 +20,7 @@ GRID_LEVELS = 16
 
 @dataclass(frozen=True)
 class Side:
-    """One side of a grid: each node's place on it, and a basis there, broadest column first."""
+    """One feature of a pair: its nodes' positions on a coarser grid, and a basis on that grid."""
 
     feature: int
     places: Array
@@ -37,7 +37,7 @@ def grid_side(feature: int, axis: Axis, n_ramps: int) -> Side:
     if axis.is_ordered:
         at, value = knots(axis, n_ramps), axis.fenced
         value = np.clip((value - value[1]) / (value[-2] - value[1]), 0, 1)
-        # Values keep a product of features exact, and ranks keep a long tail in bounds.
+        # Mix values, in which a product of features is exact, with ranks, which bound a long tail.
         ranks = (axis.ranks + value) / 2
         m = len(at)
         places = np.concatenate([np.interp(ranks, ranks[at], np.arange(m)), [m, m + 1]])
@@ -80,11 +80,11 @@ def pair_evidence(
     for slope, curvature in zip(slopes.T, curvatures.T, strict=True):
         g = (B.T * slope.astype(np.float32)) @ B
         h = (squares.T * curvature.astype(np.float32)) @ squares
-        # Where the noise is uneven, the slopes' own spread is the safer measure of it.
+        # Under heteroscedastic noise the squared gradients, as in a sandwich estimate, are safer.
         h = np.maximum(h, (squares.T * (slope**2).astype(np.float32)) @ squares)
         for total, tau in zip(evidence, strengths / curvatures.sum(axis=0).mean(), strict=True):
-            each = tau * g**2 / (1 + tau * h) - np.log1p(tau * h)
-            total += each.reshape(len(sides), width, len(sides), width).sum(axis=(1, 3)) / 2
+            gains = tau * g**2 / (1 + tau * h) - np.log1p(tau * h)
+            total += gains.reshape(len(sides), width, len(sides), width).sum(axis=(1, 3)) / 2
     return evidence.max(axis=0)
 
 
@@ -98,9 +98,9 @@ def best_pairs(evidence: Array, most: int) -> list[tuple[int, int]]:
 def pair_basis(
     first: Side, second: Side, positions: Positions, weights: Array, width: int
 ) -> Basis | None:
-    """Return products of the sides' columns, less all that one feature alone could give.
+    """Return products of the sides' columns, with both main effects projected out.
 
-    Only the `width` principal components are kept. None if the two never vary apart.
+    Only `width` principal components are kept. None if the main effects leave nothing.
     """
     shape = Surface(
         (first.feature, second.feature),
@@ -111,12 +111,12 @@ def pair_basis(
     gram = (R.T @ R.multiply(weights[:, None] / weights.sum())).toarray()
     products = np.kron(first.basis, second.basis)
     ones = [np.ones((len(side.basis), 1)) for side in (first, second)]
-    alone = np.hstack(
+    main_effects = np.hstack(
         [np.kron(*ones), np.kron(first.basis, ones[1]), np.kron(ones[0], second.basis)]
     )
-    inner = alone.T @ gram @ alone
+    inner = main_effects.T @ gram @ main_effects
     ridge = np.diag(np.arange(len(inner)) > 0) / weights.sum()
-    products -= alone @ np.linalg.solve(inner + ridge, alone.T @ gram @ products)
+    products -= main_effects @ np.linalg.solve(inner + ridge, main_effects.T @ gram @ products)
     variances, directions = np.linalg.eigh(products.T @ gram @ products)
     kept = np.flatnonzero(variances > 1e-4 * variances[-1])[::-1][:width]
     if variances[-1] < 1e-4:

@@ -2,7 +2,7 @@
 
 import warnings
 from dataclasses import replace
-from functools import partial, reduce
+from functools import partial
 from typing import ClassVar, Self
 
 import numpy as np
@@ -10,10 +10,10 @@ from numpy.typing import ArrayLike, NDArray
 from scipy.special import expit, softmax
 from sklearn.base import ClassifierMixin
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.utils import Tags, assert_all_finite, check_random_state, column_or_1d
+from sklearn.utils import assert_all_finite, check_random_state, column_or_1d
 from sklearn.utils.class_weight import compute_class_weight
 from sklearn.utils.multiclass import check_classification_targets
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils.validation import validate_data
 from threadpoolctl import threadpool_limits
 
 from rlr.models.decisions import class_positions, squeeze
@@ -157,11 +157,6 @@ class EnergyRLRClassifier(ClassifierMixin, EnergyEstimator):
         self.max_iter = max_iter
         self.random_state = random_state
 
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = self._uses_terms()
-        return tags
-
     def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         """Choose whatever is ``"auto"``, and minimise the energy.
 
@@ -240,17 +235,6 @@ class EnergyRLRClassifier(ClassifierMixin, EnergyEstimator):
 
     def _uses_terms(self) -> bool:
         return bool(self.terms) and isinstance(self.c, str) and isinstance(self.lam, str)
-
-    def _values(self, X: ArrayLike) -> Array:
-        check_is_fitted(self)
-        if self._model is None:
-            return validate_data(self, X, dtype=np.float64, reset=False)
-        return super()._values(X)
-
-    def _u(self, values: Array) -> Array:
-        if self._model is not None:
-            return self._model(values)
-        return reduce(np.add, (expansion(values) for expansion in self._expansions))
 
     def _table(self, rows: Array, y: ArrayLike, sample_weight: ArrayLike | None) -> LabelledRows:
         check_classification_targets(y)

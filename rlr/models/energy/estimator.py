@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable
+from functools import reduce
 from math import isqrt
 from numbers import Integral
 from typing import Any
@@ -15,6 +16,7 @@ from sklearn.utils.validation import check_is_fitted, check_non_negative, valida
 from threadpoolctl import threadpool_limits
 
 from rlr.models.energy.columns import as_cells, find_columns
+from rlr.models.energy.kernel.basis import Expansion
 from rlr.models.energy.kernel.fit import MAX_HESSIAN_ENTRIES, check_n_centres
 from rlr.models.energy.solver.threads import allowed_threads
 from rlr.models.energy.terms.fit import Fitted, Options, TrainingData
@@ -38,11 +40,13 @@ class EnergyEstimator(BaseEstimator):
     n_centers: int | str
     max_iter: int
     random_state: int | np.random.RandomState | None
+    # The kernel alone has no model of terms: its u is the sum of the expansions.
     _model: TermModel | None
+    _expansions: list[Expansion]
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = True
+        tags.input_tags.allow_nan = self._uses_terms()
         return tags
 
     def __sklearn_is_fitted__(self) -> bool:
@@ -119,6 +123,9 @@ class EnergyEstimator(BaseEstimator):
             curve.insert(0, "class", classes.repeat(len(nodes)))
         return curve
 
+    def _uses_terms(self) -> bool:
+        return True
+
     def _position(self, feature: str | int) -> int:
         names = self._columns.names
         if isinstance(feature, Integral) and 0 <= int(feature) < len(names):
@@ -139,13 +146,16 @@ class EnergyEstimator(BaseEstimator):
 
     def _values(self, X: ArrayLike) -> Array:
         check_is_fitted(self)
+        if self._model is None:
+            return validate_data(self, X, dtype=np.float64, reset=False)
         cells = as_cells(X, self)
         named = X if hasattr(X, "columns") else cells
         validate_data(self, named, skip_check_array=True, reset=False)
         return self._columns.matrix(cells)
 
     def _u(self, values: Array) -> Array:
-        assert self._model is not None
+        if self._model is None:
+            return reduce(np.add, (expansion(values) for expansion in self._expansions))
         return self._model(values)
 
     def _terms_at(self, values: Array) -> Array:

@@ -69,11 +69,7 @@ def fit_energy(
 
     if sample.coverage == 1:
         candidates = search(sample, c, lam, counts, stopping)
-        if c is not None:
-            return _alone(best_of(candidates), candidates, sample)
-        held_out = np.array([candidate.held_out for candidate in candidates])
-        shares = blend_shares(held_out, sample.targets, sample.weights)
-        return _calibrated(candidates, shares, sample)
+        return _blend(candidates, sample, only=None if c is None else best_of(candidates))
 
     # The loss is a mean over rows, so the same prior needs a larger λ on a sample: λ/coverage.
     candidates = search(sample, c, None if lam is None else lam / sample.coverage, counts, ROUGH)
@@ -91,14 +87,15 @@ def fit_energy(
     v, n_iter, converged = minimise_in_blocks(table, start.basis, start.lam, start.v, stopping, rng)
     final = replace(start, v=v, n_iter=n_iter, converged=converged)
     others = [for_table(candidate) for candidate in candidates if candidate is not leader]
-    return _alone(final, [*others, final], sample)
+    return _blend([*others, final], sample, only=final)
 
 
-def _alone(chosen: Candidate, candidates: list[Candidate], sample: Sample) -> Blend:
-    shares = np.array([float(candidate is chosen) for candidate in candidates])
-    return _calibrated(candidates, shares, sample)
-
-
-def _calibrated(candidates: list[Candidate], shares: Array, sample: Sample) -> Blend:
-    held_out = np.tensordot(shares, [candidate.held_out for candidate in candidates], 1)
-    return Blend(candidates, shares, inverse_temperature(held_out, sample.targets, sample.weights))
+def _blend(candidates: list[Candidate], sample: Sample, only: Candidate | None) -> Blend:
+    """Calibrate the average of the candidates, or `only` one of them."""
+    held_out = np.array([candidate.held_out for candidate in candidates])
+    if only is None:
+        shares = blend_shares(held_out, sample.targets, sample.weights)
+    else:
+        shares = np.array([float(candidate is only) for candidate in candidates])
+    T = inverse_temperature(np.tensordot(shares, held_out, 1), sample.targets, sample.weights)
+    return Blend(candidates, shares, T)

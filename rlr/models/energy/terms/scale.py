@@ -1,6 +1,6 @@
 """The scales on which a regression target is fitted: a linear one, and one that undoes skew."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -41,7 +41,7 @@ class Scale:
         z = (t - mean) / deviation
         # Undoing a logarithm would turn a small overshoot into a vast one.
         limits = (float(z.min()) - 0.25, float(z.max()) + 0.25) if self.is_asinh else self.limits
-        return Scale(self.origin, self.unit, self.is_asinh, mean, deviation, limits)
+        return replace(self, mean=mean, deviation=deviation, limits=limits)
 
 
 def find_scales(y: Array) -> list[Scale]:

@@ -1,28 +1,36 @@
+import pkgutil
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 from scipy.optimize import minimize
-from sklearn.base import clone
 from sklearn.datasets import make_circles, make_classification
 from sklearn.linear_model import LogisticRegression
 from sklearn.utils.validation import has_fit_parameter
 
-from rlr.models import linear
+from rlr.learners.aliases import ALIASES
 
 POINTS = np.array([[1, 1], [1, 3], [2, 1], [3, 0], [3, 1], [3, 2], [4, 1], [2, 3]])
 CLASSES = np.array([0, 0, 0, 0, 1, 1, 1, 1])
-MODELS = {
-    "softmax": linear.SoftmaxRegression(),
-    "logistic_l1": linear.CoordinateDescentLogistic(random_state=0),
-    "logistic_cd": linear.CoordinateDescentLogistic(penalty="l2", random_state=0),
-    "logistic_gd": linear.GradientDescentLogistic(random_state=0),
-    "logistic_polynomial": linear.PolynomialLogistic(),
-    "logistic_gaussian": linear.GaussianLogistic(random_state=0),
-}
+LINEAR = [
+    "softmax",
+    "logistic_l1",
+    "logistic_cd",
+    "logistic_gd",
+    "logistic_polynomial",
+    "logistic_gaussian",
+]
+# The aliases that wrap another library learn three classes in tests/learners.
+BUILT_IN = [name for name, alias in ALIASES.items() if alias.classifier and not alias.library]
 
 
 def model(name, **params):
-    return clone(MODELS[name]).set_params(**params)
+    """Return the classifier that an alias stands for, seeded."""
+    alias = ALIASES[name]
+    classifier = pkgutil.resolve_name(alias.classifier)(**alias.params | params)
+    if "random_state" in classifier.get_params():
+        classifier.set_params(random_state=0)
+    return classifier
 
 
 def test_the_worked_discriminant_separates_the_eight_points():
@@ -34,11 +42,13 @@ def test_the_worked_discriminant_separates_the_eight_points():
     assert discriminant.predict_proba([[2, 2.5]])[0, 1] == pytest.approx(0.59, abs=0.005)
 
 
-@pytest.mark.parametrize("name", ["logistic_gd", "logistic_cd"])
-def test_each_descent_finds_the_optimum_of_the_cross_entropy(name):
+@pytest.mark.parametrize(
+    ("name", "tolerance"), [("logistic_gd", 0.02), ("logistic_cd", 0.02), ("logistic_sgd", 0.12)]
+)
+def test_each_descent_finds_the_optimum_of_the_cross_entropy(name, tolerance):
     X, y = make_classification(100, 4, flip_y=0.2, random_state=0)
     optimum = LogisticRegression(tol=1e-10).fit(X, y).predict_proba(X)
-    assert_allclose(model(name).fit(X, y).predict_proba(X), optimum, atol=0.02)
+    assert_allclose(model(name).fit(X, y).predict_proba(X), optimum, atol=tolerance)
 
 
 @pytest.mark.filterwarnings("error::FutureWarning")
@@ -50,7 +60,7 @@ def test_c_is_the_inverse_of_the_penalty_in_every_scikit_learn(C):
         return C * np.logaddexp(0, (1 - 2 * y) * (X @ w[1:] + w[0])).sum() + w[1:] @ w[1:] / 2
 
     w = minimize(objective, np.zeros(5)).x
-    fitted = model("softmax", C=C).fit(X, y)
+    fitted = model("logistic_l2", C=C).fit(X, y)
     assert_allclose(fitted.decision_function(X), X @ w[1:] + w[0], atol=0.01)
 
 
@@ -69,8 +79,8 @@ def test_basis_functions_bend_the_boundary(name):
 
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 @pytest.mark.filterwarnings("error::FutureWarning", "error::DeprecationWarning")
-@pytest.mark.parametrize("name", MODELS)
-def test_every_model_learns_three_classes(name):
+@pytest.mark.parametrize("name", BUILT_IN)
+def test_every_alias_learns_three_classes(name):
     X, y = make_classification(
         120,
         4,
@@ -85,7 +95,7 @@ def test_every_model_learns_three_classes(name):
 
 
 @pytest.mark.parametrize("classes", [2, 3])
-@pytest.mark.parametrize("name", MODELS)
+@pytest.mark.parametrize("name", LINEAR)
 def test_a_weight_counts_a_row_that_many_times(name, classes):
     if not has_fit_parameter(model(name), "sample_weight"):
         pytest.skip("MLPClassifier takes weights from scikit-learn 1.7")

@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from sklearn.base import clone
 from sklearn.svm import SVC
 
 from rlr import RLRClassifier
@@ -28,9 +29,13 @@ def test_fit_refuses_in_scikit_learns_words(kind):
         (GaussianLogistic(), "random_state", [None, 0, np.random.RandomState(0)], [-1, 2**32]),
     ],
 )
-def test_a_rule_accepts_its_values_and_no_others(model, name, good, bad):
-    assert not any(parameter_fault(model, name, value) for value in good)
-    assert all(parameter_fault(model, name, value) for value in bad)
+@pytest.mark.filterwarnings("ignore")
+def test_fit_accepts_a_parameters_values_and_no_others(model, name, good, bad):
+    for value in good:
+        clone(model).set_params(**{name: value}).fit([[0], [1]], [0, 1])
+    for value in bad:
+        with pytest.raises(ValueError, match=f"The '{name}' parameter of"):
+            clone(model).set_params(**{name: value}).fit([[0], [1]], [0, 1])
 
 
 def test_a_misspelt_word_gets_a_suggestion():

@@ -86,6 +86,5 @@ def test_a_grid_warns_once_and_only_if_no_candidate_reaches():
         model.fit(np.ones((4, 2)), [0, 1, 0, 1])
         assert not caught
         model._predict_grid(WIDE, VINEYARDS, WIDE, [{"c": 1}, {"c": 0.1}])
-    assert ["reach from one row to the next at c=0.1" in str(one.message) for one in caught] == [
-        True
-    ]
+    [warning] = caught
+    assert "reach from one row to the next at c=0.1" in str(warning.message)

@@ -85,7 +85,7 @@ def test_damping_follows_a_smooth_slope_and_gives_up_one_that_jumps():
         exact = products.varying_diagonal(slope) + products.fixed_diagonal()
         assert_allclose(damping.at(step, slope)[0], exact[0], rtol=1e-3)
         computed += damping.is_fresh
-    assert (computed, damping.sound.tolist()) == (12, [True, False])
+    assert (computed, damping.reliable.tolist()) == (12, [True, False])
 
 
 def test_jacobian_agrees_with_finite_differences():
@@ -137,9 +137,9 @@ def test_a_grid_of_lambda_and_eta_agrees_with_the_direct_solver(case):
     X, y = problem(**shape)
     phi, lap = kernels(X, c)
     lam, eta = (axis.ravel() for axis in np.meshgrid([0, 0.1, 1.1, 9.1], [1e-3, 0.1, 1, 30]))
-    for w, one_lam, one_eta in zip(fit(X, y, c, lam, eta), lam, eta, strict=True):
+    for w, lam_value, eta_value in zip(fit(X, y, c, lam, eta), lam, eta, strict=True):
         with np.errstate(all="ignore"):
-            exact, _ = solve_direct(phi, lap, y, one_lam, one_eta, 40)
+            exact, _ = solve_direct(phi, lap, y, lam_value, eta_value, 40)
         if np.isfinite(exact).all():
             assert_same_decisions(phi, w, exact)
         else:

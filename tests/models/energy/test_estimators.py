@@ -1,5 +1,7 @@
 """Both estimators with their defaults, on tables as people hold them."""
 
+from functools import cache
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -42,13 +44,21 @@ def value(model, X):
     return model.decision_function(X) if is_classifier(model) else model.predict(X)
 
 
+@cache
+def plain_fit(estimator, **params):
+    """Return 100 mixed rows, their targets, and the values there of a model fitted to them."""
+    frame, score = mixed(100)
+    y = target(estimator, score)
+    return frame, y, value(estimator(**params).fit(frame, y), frame)
+
+
 @parametrize_with_checks([EnergyRLRClassifier(n_centers=30), EnergyRLRRegressor(n_centers=30)])
 def test_passes_scikit_learns_checks(estimator, check):
     check(estimator)
 
 
 @both
-def test_categories_gaps_booleans_and_skewed_counts_are_all_learnt(estimator):
+def test_categories_missing_values_booleans_and_skewed_counts_are_all_learnt(estimator):
     frame, score = mixed(2000)
     model = estimator(n_centers=50).fit(frame[:1000], target(estimator, score[:1000]))
     assert r2_score(score[1000:], value(model, frame[1000:])) > 0.93
@@ -69,9 +79,7 @@ def test_categories_gaps_booleans_and_skewed_counts_are_all_learnt(estimator):
     ids=["object", "string", "nullable", "other categories", "dates", "array", "lists"],
 )
 def test_the_way_a_table_is_held_does_not_change_the_fit(estimator, convert):
-    frame, score = mixed(100)
-    y = target(estimator, score)
-    expected = value(estimator(n_centers=20).fit(frame, y), frame)
+    frame, y, expected = plain_fit(estimator, n_centers=20)
     found = value(estimator(n_centers=20).fit(convert(frame), y), convert(frame))
     np.testing.assert_allclose(found, expected, atol=1e-3)
 
@@ -97,12 +105,11 @@ def test_thousands_of_levels_get_their_effects(estimator):
 
 @both
 def test_constant_and_empty_columns_do_not_change_the_fit(estimator):
-    frame, score = mixed(100)
-    y = target(estimator, score)
-    padded = frame.assign(one=1.0, none=np.nan, word="x", blank=pd.Categorical([None] * 100))
+    frame, y, expected = plain_fit(estimator)
+    padded = frame.assign(number=1.0, none=np.nan, word="x", blank=pd.Categorical([None] * 100))
     model = estimator().fit(padded, y)
-    found = value(model, padded.assign(one=99.0, none=5.0, word="y", blank="z"))
-    np.testing.assert_allclose(found, value(estimator().fit(frame, y), frame), atol=1e-6)
+    found = value(model, padded.assign(number=99.0, none=5.0, word="y", blank="z"))
+    np.testing.assert_allclose(found, expected, atol=1e-6)
     assert not model.feature_importances_[4:].any()
     assert not model.feature_scales_[4:].any()
     assert model.curve("none")["effect"].tolist() == [0]
@@ -160,9 +167,8 @@ def test_huge_weights_give_finite_values(estimator, weights):
 
 @both
 def test_copies_and_order_of_rows_do_not_change_the_fit(estimator):
-    frame, score = mixed(100)
-    y, again = target(estimator, score), np.tile(np.arange(100), 5)[::-1]
-    expected = value(estimator().fit(frame, y), frame)
+    frame, y, expected = plain_fit(estimator)
+    again = np.tile(np.arange(100), 5)[::-1]
     np.testing.assert_allclose(value(estimator().fit(frame.iloc[again], y[again]), frame), expected)
 
 
@@ -266,7 +272,7 @@ def test_outliers_in_the_target_do_not_move_the_fit(size):
     assert r2_score(truth[400:], model.predict(X[400:])) > 0.95
 
 
-def test_huge_targets_that_a_feature_foretells_are_kept():
+def test_huge_targets_that_a_feature_predicts_are_kept():
     rng = np.random.default_rng(0)
     X = np.column_stack([np.arange(400) % 40 == 0, rng.normal(size=400)])
     y = 1000 * X[:, 0] + X[:, 1] + rng.normal(size=400)
@@ -283,28 +289,25 @@ def test_a_target_that_is_mostly_zero_keeps_its_mean():
 
 
 @both
-def test_long_table_is_fitted_whole_and_alike_on_any_number_of_threads(estimator, monkeypatch):
-    monkeypatch.setattr("rlr.models.energy.terms.fit.SAMPLE_ROWS", 1000)
-    monkeypatch.setattr("rlr.models.energy.terms.refit.THINNED_ABOVE", 20_000)
-    frame, score = mixed(40_000)
+def test_long_table_is_fitted_whole_and_alike_on_any_number_of_threads(estimator):
+    frame, score = mixed(201_000)
     y, found = target(estimator, score), []
     for threads in (1, 2):
         with threadpool_limits(threads):
             model = estimator(n_centers=20).fit(frame, y)
-        found.append(value(model, frame))
+        found.append(value(model, frame[:20_000]))
     np.testing.assert_array_equal(*found)
-    # A thousand rows reach about 0.97.
-    assert r2_score(score, found[0]) > 0.995
+    # The sample of 16,000 rows alone scores under 0.999.
+    assert r2_score(score[:20_000], found[0]) > 0.9994
 
 
-def test_long_table_of_several_classes_and_a_rare_one_is_calibrated(monkeypatch):
-    monkeypatch.setattr("rlr.models.energy.terms.fit.SAMPLE_ROWS", 1500)
+def test_long_table_of_several_classes_and_a_rare_one_is_calibrated():
     rng = np.random.default_rng(0)
     X = rng.normal(size=(30_000, 2))
     p = softmax(np.column_stack([X, X.sum(axis=1) - 6]), axis=1)
     y = rng.multinomial(1, p).argmax(axis=1)
     found = EnergyRLRClassifier(n_centers=20).fit(X, y).predict_proba(X)
-    assert np.abs(found - p).mean() < 0.01
+    assert np.abs(found - p).mean() < 0.004
     assert found[:, 2].mean() == pytest.approx(np.mean(y == 2), rel=0.2)
 
 
@@ -327,7 +330,8 @@ def test_bad_cells_are_refused_with_their_column(estimator):
     y = target(estimator, score)
     with pytest.raises(ValueError, match='Column "dose" of X contains infinity'):
         estimator().fit(frame.assign(dose=np.inf), y)
+    model = estimator().fit(frame, y)
     with pytest.raises(ValueError, match=r'Column "visits" of X held numbers in fit.*many'):
-        estimator().fit(frame, y).predict(frame.assign(visits="many"))
+        model.predict(frame.assign(visits="many"))
     with pytest.raises(ValueError, match="must be in the same order"):
-        estimator().fit(frame, y).predict(frame.iloc[:, ::-1])
+        model.predict(frame.iloc[:, ::-1])

@@ -19,7 +19,7 @@ from rlr.models.energy.terms.bases.pairs import grid_side, pair_basis
 
 
 class FixedPrior(Prior):
-    def updated(self, w, freedom):
+    def updated(self, w, edf):
         return self
 
 
@@ -73,11 +73,11 @@ def test_variances_approach_those_of_the_greatest_marginal_likelihood():
     y = Z[:, 1:] @ rng.normal(0, np.repeat([1.0, 0.2], 40)) + rng.normal(0, 0.7, 300)
     block = np.repeat([0, 1, 2], [1, 40, 40])
 
-    def surprise(logs):
+    def negative_log_evidence(logs):
         tau = np.array([25, *np.exp(logs[:2])])[block]
         return -multivariate_normal(cov=Z * tau @ Z.T + np.exp(logs[2]) * np.eye(300)).logpdf(y)
 
-    expected = np.exp(minimize(surprise, np.log([1, 0.04, 0.5]), tol=0.05).x)
+    expected = np.exp(minimize(negative_log_evidence, np.log([1, 0.04, 0.5]), tol=0.05).x)
     found = solved(Z, y[:, None], Huber(1.0), Prior(block, np.arange(3), np.ones((3, 1))))
     np.testing.assert_allclose([*found.prior.tau[1:, 0], found.loss.variance], expected, rtol=0.03)
 

@@ -1,4 +1,4 @@
-"""Curves, bands, importances and the split of a prediction into terms."""
+"""Curves, bands, importances and term contributions."""
 
 import numpy as np
 import pandas as pd
@@ -59,16 +59,41 @@ def test_the_bands_cover_about_95_percent_of_the_true_curves(fits):
     assert 0.9 < curves["true"].between(curves["low"], curves["high"]).mean() < 0.99
 
 
-def test_terms_sum_to_the_value_and_follow_the_curves(fits):
+def test_each_features_contribution_is_its_curve_at_the_rows_value(fits):
     X, model = fits[0]
-    rows = np.vstack([X[:50], np.full(10, 50.0), np.full(10, np.nan)])
-    terms = model.explain(rows)
+    terms = model.explain(X[:50])
     assert list(terms) == ["intercept", *model.term_importances_]
-    value = getattr(model, "decision_function", model.predict)
-    np.testing.assert_allclose(terms.sum(axis=1, skipna=False), value(rows), atol=1e-12)
-    curve = model.curve(0)
-    between = np.interp(X[:50, 0], curve["value"], curve["effect"])
-    np.testing.assert_allclose(terms["x0"][:50], between, atol=1e-5)
+    for j, column in enumerate(X[:50].T):
+        curve = model.curve(j)
+        expected = np.interp(column, curve["value"], curve["effect"])
+        np.testing.assert_allclose(terms[f"x{j}"], expected, atol=1e-5)
+
+
+def test_a_term_depends_on_its_own_features_and_no_others(fits):
+    X, model = fits[0]
+    before = model.explain(X[:50]).drop(columns="all features")
+    for j in range(X.shape[1]):
+        rows = X[:50].copy()
+        rows[:, j] = X[50:100, j]
+        changed = (model.explain(rows)[before.columns] != before).any()
+        assert list(changed) == [f"x{j}" in term.split(" × ") for term in before]
+
+
+def test_contributions_recover_the_true_terms_and_leave_a_small_remainder(fits):
+    for X, model in fits:
+        terms = model.explain(X)
+        truth = {name: true(X[:, int(name[1:])]) for name, true in CURVES.items()}
+        truth["x3 × x4"] = 2 * X[:, 3] * X[:, 4]
+        for name, true in truth.items():
+            assert np.abs(terms[name] - (true - true.mean())).mean() < 0.15
+        np.testing.assert_allclose(terms["intercept"], sum(truth.values()).mean() - 1, atol=0.15)
+        # Each true term has a mean absolute size of 0.25 or more.
+        assert terms["all features"].abs().mean() < 0.15
+
+
+def test_distant_and_missing_values_get_finite_contributions(fits):
+    _, model = fits[0]
+    assert np.isfinite(model.explain([[50.0] * 10, [np.nan] * 10])).all(axis=None)
 
 
 def test_importances_are_shares_of_the_mean_absolute_effect(fits):
@@ -104,11 +129,14 @@ def test_several_classes_get_a_row_and_a_curve_for_each_class():
     np.testing.assert_allclose(model.explain(frame)["b"].xs("v", level=1), expected, atol=1e-5)
 
 
-def test_a_categorys_curve_gives_each_level_and_the_gap_with_the_band_of_its_mean():
+def test_a_categorys_curve_gives_each_level_and_missing_values_with_the_band_of_its_mean():
     ward = np.repeat(np.array(["a", "b", None]), [400, 400, 25])
     y = np.repeat([0.0, 3.0, 6.0], [400, 400, 25]) + np.random.default_rng(0).normal(size=825)
-    curve = EnergyRLRRegressor().fit(pd.DataFrame({"ward": ward}), y).curve("ward")
-    assert curve["value"].fillna("gap").tolist() == ["a", "b", "gap"]
+    model = EnergyRLRRegressor().fit(pd.DataFrame({"ward": ward}), y)
+    curve = model.curve("ward")
+    terms = model.explain(pd.DataFrame({"ward": ["a", "b", None]}))
+    np.testing.assert_allclose(terms["ward"], curve["effect"])
+    assert curve["value"].fillna("missing").tolist() == ["a", "b", "missing"]
     means = np.array([y[:400].mean(), y[400:800].mean(), y[800:].mean()])
     np.testing.assert_allclose(curve["effect"], means - y.mean(), atol=0.05)
     assert (curve["high"] - curve["effect"])[2] == pytest.approx(1.96 / 25**0.5, rel=0.1)

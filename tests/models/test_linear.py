@@ -20,8 +20,8 @@ LINEAR = [
     "logistic_polynomial",
     "logistic_gaussian",
 ]
-# The aliases that wrap another library learn three classes in tests/learners.
-BUILT_IN = [name for name, alias in ALIASES.items() if alias.classifier and not alias.library]
+# The baselines, which have a search space, learn three classes in tests/learners.
+CLASSIFIERS = [name for name, alias in ALIASES.items() if alias.classifier and not alias.space]
 
 
 def model(name, **params):
@@ -79,7 +79,7 @@ def test_basis_functions_bend_the_boundary(name):
 
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 @pytest.mark.filterwarnings("error::FutureWarning", "error::DeprecationWarning")
-@pytest.mark.parametrize("name", BUILT_IN)
+@pytest.mark.parametrize("name", CLASSIFIERS)
 def test_every_alias_learns_three_classes(name):
     X, y = make_classification(
         120,

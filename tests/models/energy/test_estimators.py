@@ -139,22 +139,23 @@ def test_a_hundred_rows_of_five_thousand_columns_find_a_shared_factor(estimator)
 
 
 @both
-@pytest.mark.parametrize("unit", [1e-200, 1e200])
-def test_units_of_features_and_weights_do_not_change_the_fit(estimator, unit):
+def test_units_of_features_and_weights_do_not_change_the_fit(estimator):
     frame, score = mixed(100)
     y, weights = target(estimator, score), np.random.default_rng(0).uniform(1, 3, 100)
-    moved = frame.assign(dose=(frame["dose"] + 1000) * unit)
     expected = value(estimator().fit(frame, y, weights), frame)
-    found = value(estimator().fit(moved, y, unit * weights), moved)
-    np.testing.assert_allclose(found, expected, atol=1e-3)
+    for unit in (1e-200, 1e200):
+        moved = frame.assign(dose=(frame["dose"] + 1000) * unit)
+        found = value(estimator().fit(moved, y, unit * weights), moved)
+        np.testing.assert_allclose(found, expected, atol=1e-3)
 
 
-@pytest.mark.parametrize("unit", [1e-200, -1e200])
-def test_units_of_the_target_do_not_change_the_fit(unit):
+def test_units_of_the_target_do_not_change_the_fit():
     frame, score = mixed(100)
     y = np.exp(target(EnergyRLRRegressor, score) / 4)
-    found = EnergyRLRRegressor().fit(frame, unit * y).predict(frame) / unit
-    np.testing.assert_allclose(found, EnergyRLRRegressor().fit(frame, y).predict(frame), atol=1e-3)
+    expected = EnergyRLRRegressor().fit(frame, y).predict(frame)
+    for unit in (1e-200, -1e200):
+        found = EnergyRLRRegressor().fit(frame, unit * y).predict(frame) / unit
+        np.testing.assert_allclose(found, expected, atol=1e-3)
 
 
 @both

@@ -1,7 +1,7 @@
 """EnergyRLRClassifier with the kernel alone, as its users see it."""
 
 import tracemalloc
-from functools import partial
+from functools import cache, partial
 
 import numpy as np
 import pandas as pd
@@ -28,6 +28,12 @@ def noisy(n, d=3, seed=0, offset=0.0):
     X = rng.normal(size=(n, d))
     p = expit(2 * X[:, 0] * X[:, 1] + X[:, 0] + offset)
     return X, (rng.random(n) < p).astype(int), p
+
+
+@cache
+def default_probabilities(n):
+    X, y, _ = noisy(n)
+    return KernelAlone().fit(X, y).predict_proba(X)
 
 
 @parametrize_with_checks([KernelAlone()])
@@ -118,7 +124,7 @@ def test_search_results_describe_the_leading_model():
 def test_units_and_offsets_do_not_change_the_default_fit(exponents, offset):
     X, y, _ = noisy(60)
     moved = (X + offset) * 10.0 ** np.array(exponents)
-    expected = KernelAlone().fit(X, y).predict_proba(X)
+    expected = default_probabilities(60)
     found = KernelAlone().fit(moved, y).predict_proba(moved)
     np.testing.assert_allclose(found, expected, atol=1e-3)
 
@@ -180,7 +186,7 @@ def test_rows_far_from_the_data_get_the_intercept():
 
 def test_copies_of_rows_do_not_fool_the_tuning():
     X, y, _ = noisy(100)
-    expected = KernelAlone().fit(X, y).predict_proba(X)
+    expected = default_probabilities(100)
     found = KernelAlone().fit(np.tile(X, (5, 1)), np.tile(y, 5)).predict_proba(X)
     np.testing.assert_allclose(found, expected, atol=1e-6)
 
@@ -206,12 +212,12 @@ def test_one_to_a_hundred_imbalance_is_ranked_and_calibrated_and_can_be_balanced
     assert recalls[1] > recalls[0] + 0.2
 
 
-@pytest.mark.parametrize("unit", [1e-6, 1.0, 1e3])
-def test_class_weight_is_sample_weight_by_class_in_any_unit(unit):
+def test_class_weight_is_sample_weight_by_class_in_any_unit():
     X, y, _ = noisy(120)
     expected = KernelAlone(class_weight={0: 1, 1: 1.5}).fit(X, y).predict_proba(X)
-    model = KernelAlone().fit(X, y, sample_weight=unit * np.where(y, 1.5, 1))
-    np.testing.assert_allclose(model.predict_proba(X), expected, atol=1e-4)
+    for unit in (1e-6, 1.0, 1e3):
+        model = KernelAlone().fit(X, y, sample_weight=unit * np.where(y, 1.5, 1))
+        np.testing.assert_allclose(model.predict_proba(X), expected, atol=1e-4)
 
 
 @pytest.mark.parametrize("class_weight", [None, "balanced"])

@@ -92,8 +92,7 @@ def test_mean_squared_gradient_matches_finite_differences():
 
 
 @pytest.mark.parametrize("lam", [1e-2, 1e-5, 1e-7])
-@pytest.mark.parametrize("start", [0.0, 30.0], ids=["from zero", "from where full steps diverge"])
-def test_newton_finds_the_minimum_that_scipy_finds(lam, start):
+def test_newton_finds_the_minimum_that_scipy_finds(lam):
     _, y, weights, _, Z = problem(150)
 
     def energy(v):
@@ -101,9 +100,10 @@ def test_newton_finds_the_minimum_that_scipy_finds(lam, start):
         return weights @ (np.logaddexp(0, u) - y * u) + lam / 2 * v[1:] @ v[1:]
 
     expected = minimize(energy, np.zeros(Z.shape[1]), method="BFGS", jac="3-point", tol=1e-11)
-    found = minimise(Z, y, weights, lam, np.full(Z.shape[1], start), TIGHT)
-    assert found.converged
-    np.testing.assert_allclose(found.u, Z @ expected.x, atol=1e-4)
+    for start in (0.0, 30.0):  # From the second, full steps diverge.
+        found = minimise(Z, y, weights, lam, np.full(Z.shape[1], start), TIGHT)
+        assert found.converged
+        np.testing.assert_allclose(found.u, Z @ expected.x, atol=1e-4)
 
 
 @pytest.mark.parametrize("share", [1.0, 0.4])

@@ -1,8 +1,13 @@
-"""Decision values in scikit-learn's shape, and the classes that they pick."""
+"""Decision values u: which classes have one, their shape, and the classes that they predict."""
 
 import numpy as np
 
 from rlr.models.gaussians import Array
+
+
+def modelled_classes(n_classes: int) -> np.ndarray:
+    """Return the positions of the classes that get a function u: the second of two, or else all."""
+    return np.arange(int(n_classes == 2), n_classes)
 
 
 def squeeze(u: Array) -> Array:

@@ -1,4 +1,4 @@
-"""The estimator that minimises RLR's energy directly."""
+"""The estimator that minimises RLR's energy for classification."""
 
 import warnings
 from dataclasses import replace
@@ -10,10 +10,10 @@ from numpy.typing import ArrayLike, NDArray
 from scipy.special import expit, softmax
 from sklearn.base import ClassifierMixin
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.utils import Tags, assert_all_finite, check_random_state, column_or_1d
+from sklearn.utils import assert_all_finite, check_random_state, column_or_1d
 from sklearn.utils.class_weight import compute_class_weight
 from sklearn.utils.multiclass import check_classification_targets
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils.validation import validate_data
 from threadpoolctl import threadpool_limits
 
 from rlr.models.decisions import class_positions, squeeze
@@ -25,10 +25,11 @@ from rlr.models.energy.estimator import (
     checked_weights,
     unless_auto,
 )
-from rlr.models.energy.kernel.fit import Blend, fit_energy
+from rlr.models.energy.kernel.basis import Expansion
+from rlr.models.energy.kernel.fit import fit_energy
 from rlr.models.energy.kernel.newton import TINY, Stopping
-from rlr.models.energy.kernel.sample import Table
-from rlr.models.energy.terms.fit import fit_classes
+from rlr.models.energy.kernel.sample import LabelledRows
+from rlr.models.energy.terms.fit import fit_classification
 from rlr.models.energy.terms.model import Fading
 from rlr.models.gaussians import Array
 from rlr.models.parameters import (
@@ -43,11 +44,11 @@ from rlr.models.parameters import (
 
 
 class EnergyRLRClassifier(ClassifierMixin, EnergyEstimator):
-    """Regularized Logistic Regression that tunes itself, and gives probabilities and reasons.
+    """Regularized Logistic Regression that tunes itself, and explains its probabilities.
 
     It minimises the convex energy ``Σ cross_entropy(y, σ(u)) + Σₜ λₜ/2 ∫|∇fₜ|²``, where u is a
     sum of terms fₜ: a curve for each feature, a few pairs, and Gaussians over all features. Each
-    λₜ is found from the data. It takes a table as it is, with categories and gaps.
+    λₜ is found from the data. It takes categories and missing values as they are.
 
     With ``terms=False``, or a number for ``c`` or ``lam``, it fits the kernel alone:
     ``u = b + Σⱼ wⱼ exp(−c |x − xⱼ|²/2)``, where the centres ``xⱼ`` are training rows. That takes
@@ -107,7 +108,7 @@ class EnergyRLRClassifier(ClassifierMixin, EnergyEstimator):
 
     See Also
     --------
-    EnergyRLRRegressor : The same terms for a numeric target.
+    EnergyRLRRegressor : The same terms for regression.
     RLRClassifier : The paper's solver, which fits the residual of the energy's PDE.
 
     Examples
@@ -156,18 +157,13 @@ class EnergyRLRClassifier(ClassifierMixin, EnergyEstimator):
         self.max_iter = max_iter
         self.random_state = random_state
 
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = self._uses_terms()
-        return tags
-
     def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         """Choose whatever is ``"auto"``, and minimise the energy.
 
         Parameters
         ----------
         X : DataFrame or array-like of shape (n_samples, n_features)
-            Training rows of numbers, booleans, categories or text, with or without gaps.
+            Training rows of numbers, booleans, categories or text, which may be missing.
         y : array-like of shape (n_samples,)
             Their classes.
         sample_weight : array-like of shape (n_samples,), default=None
@@ -240,30 +236,13 @@ class EnergyRLRClassifier(ClassifierMixin, EnergyEstimator):
     def _uses_terms(self) -> bool:
         return bool(self.terms) and isinstance(self.c, str) and isinstance(self.lam, str)
 
-    def _explained_classes(self) -> NDArray | None:
-        return self.classes_ if len(self.classes_) > 2 else None
-
-    def _values(self, X: ArrayLike) -> Array:
-        check_is_fitted(self)
-        if self._model is None:
-            return validate_data(self, X, dtype=np.float64, reset=False)
-        return super()._values(X)
-
-    def _u(self, values: Array) -> Array:
-        if self._model is not None:
-            return self._model(values)
-        u = self._expansions[0](values)
-        for expansion in self._expansions[1:]:
-            u += expansion(values)
-        return u
-
-    def _table(self, rows: Array, y: ArrayLike, sample_weight: ArrayLike | None) -> Table:
+    def _table(self, rows: Array, y: ArrayLike, sample_weight: ArrayLike | None) -> LabelledRows:
         check_classification_targets(y)
         weights = checked_weights(sample_weight, len(rows))
         self.classes_, labels = np.unique(y, return_inverse=True)
         totals = np.bincount(labels, weights)
         if self.class_weight == "balanced":
-            # By weight, which scikit-learn counts only from 1.7. A class's total may be zero.
+            # scikit-learn's "balanced" uses sample weights only from 1.7. A total may be zero.
             with np.errstate(divide="ignore"):
                 class_weights = totals.sum() / (len(totals) * totals)
         else:
@@ -276,11 +255,11 @@ class EnergyRLRClassifier(ClassifierMixin, EnergyEstimator):
                 "Fitting needs two classes or more of nonzero weight, "
                 "but y has no more than one class with any."
             )
-        return Table(rows, labels, weights, class_weights)
+        return LabelledRows(rows, labels, weights, class_weights)
 
-    def _fit_with_terms(self, table: Table) -> None:
+    def _fit_with_terms(self, table: LabelledRows) -> None:
         weights = table.sample_weights * table.class_weights[table.labels]
-        fit = partial(fit_classes, n_classes=len(self.classes_))
+        fit = partial(fit_classification, n_classes=len(self.classes_))
         self._fit_terms(fit, table.rows, table.labels, weights)
         totals = np.bincount(table.labels, weights / weights.max(), len(self.classes_))
         logs = np.log(np.maximum(as_shares(totals), TINY))
@@ -288,7 +267,7 @@ class EnergyRLRClassifier(ClassifierMixin, EnergyEstimator):
         assert self._model is not None
         self._model = replace(self._model, fading=Fading(base, self.feature_importances_))
 
-    def _fit_kernel_alone(self, table: Table) -> None:
+    def _fit_kernel_alone(self, table: LabelledRows) -> None:
         # NumPy and SciPy each bring a BLAS, whose threads fight when small calls alternate.
         with threadpool_limits(1, user_api="blas"):
             blend = fit_energy(
@@ -299,9 +278,17 @@ class EnergyRLRClassifier(ClassifierMixin, EnergyEstimator):
                 stopping=Stopping(self.tol, self.max_iter),
                 rng=check_random_state(self.random_state),
             )
-            self._keep(blend)
-            self._keep_kernel_reasons(blend, table)
-        if not all(member.converged for member, _ in blend.members()):
+            members = [member for member, _ in blend.members()]
+            self._model, self._expansions = None, blend.terms()
+            self._keep_kernel_importances(members[0].expansion, table)
+        kernels = [
+            (fit.basis.gaussians.c, fit.lam, len(fit.basis.root)) for fit in blend.candidates
+        ]
+        losses = np.array([candidate.loss for candidate in blend.candidates])
+        self._keep_search_results(kernels, losses, blend.shares)
+        self.feature_scales_ = members[0].basis.gaussians.scales.copy()
+        self.n_iter_ = max(member.n_iter for member in members)
+        if not all(member.converged for member in members):
             warnings.warn(
                 f"Newton's method did not reach tol={self.tol} in {self.n_iter_} steps. "
                 "Raise max_iter, tol or lam.",
@@ -309,31 +296,13 @@ class EnergyRLRClassifier(ClassifierMixin, EnergyEstimator):
                 stacklevel=3,
             )
 
-    def _keep_kernel_reasons(self, blend: Blend, table: Table) -> None:
-        """Rate each feature by u's slope along it times its deviation."""
+    def _keep_kernel_importances(self, leader: Expansion, table: LabelledRows) -> None:
+        """Set each feature's importance to u's root mean square slope along it times its spread."""
         weights = table.weights()
         usable = np.flatnonzero(weights)
-        some = usable[:: 1 + 4 * len(usable) // IMPORTANCE_ROWS]
-        rows, weights = table.rows[some], as_shares(weights[some])
-        leader = blend.members()[0][0].expansion
+        sampled = usable[:: 1 + 4 * len(usable) // IMPORTANCE_ROWS]
+        rows, weights = table.rows[sampled], as_shares(weights[sampled])
         slopes = np.sqrt(leader.mean_squared_gradient(rows, weights))
         self._intercept = weights @ self._u(rows)
         self.term_importances_ = {REST: 1.0}
         self.feature_importances_ = as_shares(slopes * leader.gaussians.coordinates(rows).std(0))
-
-    def _keep(self, blend: Blend) -> None:
-        members = [member for member, _ in blend.members()]
-        leader = members[0].basis.gaussians
-        self._model, self._expansions = None, blend.terms()
-        self.c_ = float(leader.c)
-        self.lam_ = float(members[0].lam)
-        self.n_centers_ = len(leader.centres)
-        self.feature_scales_ = leader.scales.copy()
-        self.n_iter_ = max(member.n_iter for member in members)
-        self.search_results_ = {
-            "c": np.array([each.basis.gaussians.c for each in blend.candidates]),
-            "lam": np.array([each.lam for each in blend.candidates]),
-            "n_centers": np.array([len(each.basis.root) for each in blend.candidates]),
-            "loo_loss": np.array([each.loss for each in blend.candidates]),
-            "share": blend.shares,
-        }

@@ -1,7 +1,9 @@
-"""What the classifier and the regressor share: reading tables, and giving reasons."""
+"""What the classifier and the regressor share: reading tables, and explaining predictions."""
 
 from collections import Counter
 from collections.abc import Callable
+from functools import reduce
+from math import isqrt
 from numbers import Integral
 from typing import Any
 
@@ -14,9 +16,10 @@ from sklearn.utils.validation import check_is_fitted, check_non_negative, valida
 from threadpoolctl import threadpool_limits
 
 from rlr.models.energy.columns import as_cells, find_columns
-from rlr.models.energy.kernel.fit import MAX_HESSIAN_ENTRIES
+from rlr.models.energy.kernel.basis import Expansion
+from rlr.models.energy.kernel.fit import MAX_HESSIAN_ENTRIES, check_n_centres
 from rlr.models.energy.solver.threads import allowed_threads
-from rlr.models.energy.terms.fit import Fitted, Options, Table
+from rlr.models.energy.terms.fit import Fitted, Options, TrainingData
 from rlr.models.energy.terms.model import TermModel
 from rlr.models.energy.terms.summary import feature_scales
 from rlr.models.gaussians import Array
@@ -24,7 +27,7 @@ from rlr.models.gaussians import Array
 INTERCEPT = "intercept"
 REST = "all features"
 # The normal quantile of a two-sided 95% band.
-BAND = 1.959964
+CRITICAL_VALUE = 1.959964
 # Importances are averages over at most this many training rows.
 IMPORTANCE_ROWS = 2000
 # A row with less than this share of the largest weight is left out.
@@ -37,11 +40,13 @@ class EnergyEstimator(BaseEstimator):
     n_centers: int | str
     max_iter: int
     random_state: int | np.random.RandomState | None
+    # The kernel alone has no model of terms: its u is the sum of the expansions.
     _model: TermModel | None
+    _expansions: list[Expansion]
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = True
+        tags.input_tags.allow_nan = self._uses_terms()
         return tags
 
     def __sklearn_is_fitted__(self) -> bool:
@@ -68,8 +73,7 @@ class EnergyEstimator(BaseEstimator):
         terms = self._terms_at(values)
         parts = np.concatenate([np.broadcast_to(self._intercept, terms[:1].shape), terms])
         index = X.index if isinstance(X, pd.DataFrame) else pd.RangeIndex(len(values))
-        classes = self._explained_classes()
-        if classes is not None:
+        if len(classes := getattr(self, "classes_", np.empty(0))) > 2:
             levels = [index.get_level_values(i).repeat(len(classes)) for i in range(index.nlevels)]
             levels.append(pd.Index(np.tile(classes, len(values)), name="class"))
             index = pd.MultiIndex.from_arrays(levels)
@@ -89,8 +93,8 @@ class EnergyEstimator(BaseEstimator):
         curve : DataFrame
             ``value``, ``effect``, ``low`` and ``high``, after ``class`` if there are more than
             two. Numbers come in order, and the effect is linear between them. A category's
-            levels come as text. If the column had gaps, a last row with a missing ``value``
-            gives their effect.
+            levels come as text. If the column had missing values, a last row, whose ``value`` is
+            missing, gives their effect.
         """
         check_is_fitted(self)
         if self._model is None:
@@ -99,23 +103,28 @@ class EnergyEstimator(BaseEstimator):
             )
         j = self._position(feature)
         axis, levels = self._model.axes[j], self._columns.levels[j]
+        # Show the nodes within the training range, and that of missing values if there were any.
         nodes = np.arange(len(axis.nodes))[slice(1, -1) if axis.is_ordered else slice(None)]
         values = axis.nodes if levels is None else np.array(levels, dtype=object)
         if axis.mass[-2] > 0:
             nodes = np.append(nodes if axis.mass[:-2].any() else nodes[:0], len(axis.nodes))
-        effects, errors = self._model.reasons.effects[j], self._model.reasons.errors[j]
-        effect, reach = effects[nodes].T.ravel(), BAND * errors[nodes].T.ravel()
+        effects, errors = self._model.explanation.effects[j], self._model.explanation.errors[j]
+        effect, half_width = effects[nodes].T.ravel(), CRITICAL_VALUE * errors[nodes].T.ravel()
         value = np.tile(np.append(values, np.nan)[nodes], effects.shape[1])
         curve = pd.DataFrame(
-            {"value": value, "effect": effect, "low": effect - reach, "high": effect + reach}
+            {
+                "value": value,
+                "effect": effect,
+                "low": effect - half_width,
+                "high": effect + half_width,
+            }
         )
-        classes = self._explained_classes()
-        if classes is not None:
+        if len(classes := getattr(self, "classes_", np.empty(0))) > 2:
             curve.insert(0, "class", classes.repeat(len(nodes)))
         return curve
 
-    def _explained_classes(self) -> NDArray | None:
-        return None
+    def _uses_terms(self) -> bool:
+        return True
 
     def _position(self, feature: str | int) -> int:
         names = self._columns.names
@@ -137,72 +146,76 @@ class EnergyEstimator(BaseEstimator):
 
     def _values(self, X: ArrayLike) -> Array:
         check_is_fitted(self)
+        if self._model is None:
+            return validate_data(self, X, dtype=np.float64, reset=False)
         cells = as_cells(X, self)
         named = X if hasattr(X, "columns") else cells
         validate_data(self, named, skip_check_array=True, reset=False)
         return self._columns.matrix(cells)
 
     def _u(self, values: Array) -> Array:
-        assert self._model is not None
+        if self._model is None:
+            return reduce(np.add, (expansion(values) for expansion in self._expansions))
         return self._model(values)
 
     def _terms_at(self, values: Array) -> Array:
-        """Return terms × n × K, the last being what the others and the intercept leave of u."""
+        """Return the term contributions, terms × n × K. The last is the remainder of u."""
         rest = self._u(values) - self._intercept
-        terms = self._model.terms(values) if self._model else np.empty((0, *rest.shape))
+        terms = self._model.contributions(values) if self._model else np.empty((0, *rest.shape))
         return np.concatenate([terms, [rest - terms.sum(axis=0)]])
 
     def _fit_terms(
         self, fit: Callable[..., Fitted], values: Array, y: NDArray, weights: Array
     ) -> None:
         n_centres = unless_auto(self.n_centers)
-        if n_centres is not None and min(n_centres, len(y)) ** 2 > MAX_HESSIAN_ENTRIES:
-            raise ValueError(
-                f"n_centers={n_centres} is over the limit of {MAX_HESSIAN_ENTRIES**0.5:.0f}. "
-                'Pass a smaller number, or "auto".'
-            )
-        counts = weights > NO_WEIGHT * weights.max()
-        if not counts.all():
-            values, y, weights = values[counts], y[counts], weights[counts]
+        check_n_centres(n_centres, len(y), isqrt(MAX_HESSIAN_ENTRIES))
+        kept = weights > NO_WEIGHT * weights.max()
+        if not kept.all():
+            values, y, weights = values[kept], y[kept], weights[kept]
         n_levels = [None if levels is None else len(levels) for levels in self._columns.levels]
         rng = check_random_state(self.random_state)
         options = Options(n_centres, self.max_iter, allowed_threads(), rng)
         # NumPy and SciPy each bring a BLAS, whose threads fight when small calls alternate.
         with threadpool_limits(1, user_api="blas"):
-            fitted = fit(Table(values, n_levels, y, weights), options=options)
+            fitted = fit(TrainingData(values, n_levels, y, weights), options=options)
             self._model = fitted.model
             self._keep_importances(fitted)
-        self._keep_settings(fitted)
+        kernels = [(kernel.c, kernel.lam, kernel.n_centres) for kernel in fitted.settings]
+        leader = self._keep_search_results(kernels, fitted.losses, fitted.shares)
+        self.feature_scales_ = feature_scales(fitted.settings[leader], fitted.model.axes)
+        self.n_iter_ = fitted.n_iter
 
     def _keep_importances(self, fitted: Fitted) -> None:
         values, weights = fitted.values[:IMPORTANCE_ROWS], fitted.weights[:IMPORTANCE_ROWS]
         weights = weights / weights.sum()
         self._intercept = weights @ self._u(values)
         sizes = np.abs(self._terms_at(values)).sum(axis=2) @ weights
+        # A constant model has no effects, and gives the whole share to its last term.
         shares = sizes / sizes.sum() if sizes.any() else np.eye(1, len(sizes), len(sizes) - 1)[0]
 
         names = self._columns.names
-        pairs = [surface.features for surface, _ in fitted.model.reasons.pairs]
+        pairs = [surface.features for surface, _ in fitted.model.explanation.pairs]
         terms = _distinct([*names, *(f"{names[i]} × {names[j]}" for i, j in pairs)])
         self.term_importances_ = dict(zip([*terms, REST], shares.tolist(), strict=True))
-        in_kernels = fitted.shares @ np.sqrt([each.variances for each in fitted.settings])
+        in_kernels = fitted.shares @ np.sqrt([kernel.variances for kernel in fitted.settings])
         by_feature = shares[: len(names)] + shares[-1] * as_shares(in_kernels)
         for pair, share in zip(pairs, shares[len(names) :], strict=False):
             by_feature[list(pair)] += share / 2
         self.feature_importances_ = as_shares(by_feature)
 
-    def _keep_settings(self, fitted: Fitted) -> None:
-        leader = fitted.settings[np.where(fitted.shares > 0, fitted.losses, np.inf).argmin()]
-        self.c_, self.lam_, self.n_centers_ = float(leader.c), leader.lam, leader.n_centres
-        self.feature_scales_ = feature_scales(leader, fitted.model.axes)
+    def _keep_search_results(self, kernels: list[tuple], losses: Array, shares: Array) -> int:
+        """Record each candidate's (c, λ, centres), and return the leading model's position."""
+        c, lam, n = map(np.array, zip(*kernels, strict=True))
         self.search_results_ = {
-            "c": np.array([each.c for each in fitted.settings]),
-            "lam": np.array([each.lam for each in fitted.settings]),
-            "n_centers": np.array([each.n_centres for each in fitted.settings]),
-            "loo_loss": fitted.losses,
-            "share": fitted.shares,
+            "c": c,
+            "lam": lam,
+            "n_centers": n,
+            "loo_loss": losses,
+            "share": shares,
         }
-        self.n_iter_ = fitted.n_iter
+        leader = int(np.where(shares > 0, losses, np.inf).argmin())
+        self.c_, self.lam_, self.n_centers_ = float(c[leader]), float(lam[leader]), int(n[leader])
+        return leader
 
 
 def checked_weights(sample_weight: ArrayLike | None, n_rows: int) -> Array:

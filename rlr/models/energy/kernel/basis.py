@@ -11,7 +11,7 @@ from sklearn.utils import gen_batches
 
 from rlr.models.gaussians import Array, gaussian, squared_distances
 
-# A centre is redundant when the others leave less than this share of its penalty unexplained.
+# The Cholesky factorisation of G drops a centre whose pivot falls below this.
 REDUNDANT = 1e-9
 # Entries of Φ in one block: few enough to stay in the processor's cache.
 BLOCK_ENTRIES = 2**16
@@ -30,6 +30,21 @@ def penalty_matrix(r2: Array, c: float, d: int) -> Array:
     return (1 - c * r2 / (2 * d)) * gaussian(r2, c / 2)
 
 
+def centre_factors(centres: Array) -> Array:
+    """Return the columns (xⱼ, −1/2, −|xⱼ|²/2), whose product with (x, |x|², 1) is −|x − xⱼ|²/2."""
+    halves = np.full(len(centres), -0.5)
+    return np.vstack([centres.T, halves, halves * squared_norms(centres)])
+
+
+def gaussian_block(x: NDArray, right: NDArray) -> NDArray:
+    """Return Φ at the rows x by one product with c × `centre_factors`, in that one's precision."""
+    left = np.ones((len(x), len(right)), right.dtype)
+    left[:, :-2], left[:, -2] = x, squared_norms(x)
+    exponent = left @ right
+    np.clip(exponent, MIN_EXPONENT, 0, out=exponent)
+    return np.exp(exponent, out=exponent)
+
+
 @dataclass(frozen=True)
 class Gaussians:
     """φⱼ(x) = exp(−c |s ⊙ (x − xⱼ)|²/2) for m × d centres xⱼ and d feature scales s."""
@@ -43,24 +58,15 @@ class Gaussians:
         return np.median(self.centres, axis=0)
 
     def coordinates(self, rows: Array) -> Array:
-        """Return √c s ⊙ (x − origin): units in which c = 1, and small numbers for most rows."""
+        """Return √c s ⊙ (x − origin), in which c = 1. Centring keeps rounding in |x|² small."""
         x = (rows - self.origin) * (self.scales * np.sqrt(self.c))
         return np.clip(x, -MAX_COORDINATE, MAX_COORDINATE, out=x)
 
     def blocks(self, rows: Array, dtype: DTypeLike = np.float64) -> Iterator[tuple[slice, NDArray]]:
         """Yield Φ a few rows at a time, with the slice of rows that each block covers."""
-        # −r²/2 = (x, |x|², 1) · (xⱼ, −1/2, −|xⱼ|²/2), so one product gives every exponent.
-        centres = self.coordinates(self.centres)
-        halves = np.full(len(centres), -0.5)
-        right = np.vstack([centres.T, halves, halves * squared_norms(centres)]).astype(dtype)
+        right = centre_factors(self.coordinates(self.centres)).astype(dtype)
         for batch in gen_batches(len(rows), max(BLOCK_ENTRIES // max(right.shape), 64)):
-            x = self.coordinates(rows[batch])
-            left = np.ones((len(x), len(right)), dtype)
-            left[:, :-2] = x
-            left[:, -2] = squared_norms(x)
-            exponent = left @ right
-            np.clip(exponent, MIN_EXPONENT, 0, out=exponent)
-            yield batch, np.exp(exponent, out=exponent)
+            yield batch, gaussian_block(self.coordinates(rows[batch]), right)
 
     def matrix(self, rows: Array, dtype: DTypeLike = np.float64) -> NDArray:
         """Return the whole of Φ, n × m."""
@@ -100,7 +106,7 @@ class Expansion:
 class WhitenedBasis:
     """Features z = (1, t R⁻ᵀ(φ − mean)) with G = RᵀR, in which the penalty is a plain ridge.
 
-    t makes the features' total variance 1, which is what makes λ relative.
+    t makes the features' total variance 1, so that one range of λ suits any basis.
     """
 
     gaussians: Gaussians

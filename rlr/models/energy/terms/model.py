@@ -1,10 +1,10 @@
-"""The fitted model of terms: what it predicts, and its reasons."""
+"""The fitted model of terms: what it predicts, and its explanation."""
 
 from dataclasses import dataclass
 
 import numpy as np
 
-from rlr.models.energy.terms.bases.axes import Axis, Positions, locate
+from rlr.models.energy.terms.bases.axes import Axis, locate
 from rlr.models.energy.terms.scale import Scale
 from rlr.models.energy.terms.shapes import Curve, Function, Surface
 from rlr.models.gaussians import Array
@@ -20,23 +20,17 @@ class Member:
 
 
 @dataclass(frozen=True)
-class Reasons:
+class Explanation:
     """Each feature's effect and its standard error, nodes × K, and the pairs' tables."""
 
     effects: list[Array]
     errors: list[Array]
     pairs: list[tuple[Surface, Array]]
 
-    def terms(self, positions: Positions) -> Array:
-        """Return the curves and then the pairs at each row, as terms × n × K."""
-        curves = [(Curve(j, len(effect)), effect) for j, effect in enumerate(self.effects)]
-        tables: list[tuple[Curve | Surface, Array]] = [*curves, *self.pairs]
-        return np.array([shape.times(positions, table) for shape, table in tables])
-
 
 @dataclass(frozen=True)
 class Fading:
-    """Beyond the nodes, u falls back to `base` at a rate given by each feature's importance."""
+    """Outside the nodes' range u decays to `base`, faster along more important features."""
 
     base: Array
     importances: Array
@@ -47,9 +41,8 @@ class Fading:
             if not axis.is_category and len(axis.nodes) > 1:
                 low, high = axis.nodes[[0, -1]]
                 beyond = np.nan_to_num(np.abs(column - np.clip(column, low, high)))
-                distance += (
-                    importance * (np.minimum(beyond, 1e6 * (high - low)) / (high - low)) ** 2
-                )
+                ranges = np.minimum(beyond, 1e6 * (high - low)) / (high - low)
+                distance += importance * ranges**2
         return self.base + (u - self.base) * np.exp(-4 * distance)[:, None]
 
 
@@ -60,7 +53,7 @@ class TermModel:
     axes: list[Axis]
     members: list[Member]
     constant: Array
-    reasons: Reasons
+    explanation: Explanation
     fading: Fading | None = None
 
     def __call__(self, values: Array) -> Array:
@@ -70,5 +63,11 @@ class TermModel:
             u += member.factor * member.scale.back(member.function(positions))
         return self.fading.applied(u, self.axes, values) if self.fading else u
 
-    def terms(self, values: Array) -> Array:
-        return self.reasons.terms(locate(self.axes, values))
+    def contributions(self, values: Array) -> Array:
+        """Return the curves and then the pairs at each row, as terms × n × K."""
+        positions = locate(self.axes, values)
+        curves = [
+            (Curve(j, len(effect)), effect) for j, effect in enumerate(self.explanation.effects)
+        ]
+        tables: list[tuple[Curve | Surface, Array]] = [*curves, *self.explanation.pairs]
+        return np.array([shape.times(positions, table) for shape, table in tables])

@@ -12,8 +12,8 @@ from numpy.typing import DTypeLike, NDArray
 from scipy.sparse import csr_array
 from sklearn.utils import gen_batches
 
-from rlr.models.energy.kernel.basis import MIN_EXPONENT, squared_norms
-from rlr.models.energy.solver.threads import each
+from rlr.models.energy.kernel.basis import centre_factors, gaussian_block
+from rlr.models.energy.solver.threads import map_in_threads
 from rlr.models.energy.terms.bases.axes import BLOCK_ROWS, Positions, read, split
 from rlr.models.gaussians import Array
 
@@ -88,16 +88,10 @@ class Kernel:
 
     def blocks(self, x: NDArray) -> Iterator[tuple[slice, NDArray]]:
         """Yield Φ at the coordinates a few rows at a time, with the rows of each block."""
-        # −r²/2 = (x, |x|², 1) · (xⱼ, −1/2, −|xⱼ|²/2), so one product gives every exponent.
-        halves = np.full(len(self.centres), -0.5)
-        right = np.vstack([self.centres.T, halves, halves * squared_norms(self.centres)])
-        right = (self.c * right).astype(x.dtype)
-        left = np.column_stack([x, squared_norms(x), np.ones(len(x), x.dtype)])
+        right = (self.c * centre_factors(self.centres)).astype(x.dtype)
         for start in range(0, len(x), KERNEL_ROWS):
             rows = slice(start, start + KERNEL_ROWS)
-            exponent = left[rows] @ right
-            np.clip(exponent, MIN_EXPONENT, 0, out=exponent)
-            yield rows, np.exp(exponent, out=exponent)
+            yield rows, gaussian_block(x[rows], right)
 
 
 Shape = Curve | Surface | Kernel
@@ -120,7 +114,7 @@ class Function:
             for shape, table in terms:
                 u[batch] += shape.times(positions[batch], table)
 
-        each(add, gen_batches(len(positions), BLOCK_ROWS), threads)
+        map_in_threads(add, gen_batches(len(positions), BLOCK_ROWS), threads)
         return u
 
 
@@ -133,7 +127,7 @@ def embed(
 
 def _sparse(columns: list[NDArray], entries: list[NDArray], width: int) -> csr_array:
     """Return the matrix whose row i has entries[k][i] in column columns[k][i]."""
-    n, each = len(columns[0]), len(columns)
+    n, per_row = len(columns[0]), len(columns)
     indices = np.stack(columns, axis=1, dtype=np.int32).ravel()
-    starts = np.arange(0, n * each + 1, each, dtype=np.int32)
+    starts = np.arange(0, n * per_row + 1, per_row, dtype=np.int32)
     return csr_array((np.stack(entries, axis=1).ravel(), indices, starts), shape=(n, width))

@@ -9,7 +9,8 @@ from sklearn.preprocessing import scale
 from rlr import EnergyRLRClassifier, RLRClassifier
 from rlr.data.sources.load import load
 from rlr.data.spec import DatasetSpec
-from rlr.report.figures.canvas import Canvas, colour, export, style
+from rlr.render.canvas import Canvas, export, style
+from rlr.render.looks import colour
 
 FOLDER = Path(__file__).resolve().parents[1] / "docs" / "figures"
 

@@ -2,16 +2,16 @@
 
 from argparse import Namespace
 
-from rlr.analysis import comparison
-from rlr.analysis.leaderboard import errors_of, leaderboard
-from rlr.analysis.units import perfect_score
 from rlr.core.metrics import Metric
 from rlr.data.scores import read_scores
 from rlr.errors import InputError, did_you_mean
-from rlr.report.layout import comparison_report
-from rlr.report.render import to_files
+from rlr.render.files import to_files
 from rlr.results.csv import unguard
 from rlr.results.folder import claim, default_folder
+from rlr.stats import comparison
+from rlr.stats.leaderboard import leaderboard
+from rlr.stats.units import errors_of, perfect_score
+from rlr.topics.report import comparison_report
 
 
 def compare(arguments: Namespace) -> None:

@@ -101,7 +101,7 @@ def _study(arguments: Namespace) -> Config:
 
 
 def _describe(record: DatasetRecord) -> Iterator[str]:
-    from rlr.report.notices import about_dataset
+    from rlr.topics.datasets import about_dataset
 
     yield (
         f"{counted(record.rows, 'row')}; {record.numeric_features:,} numeric and "

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from rlr.core.prediction import Array, Prediction
 from rlr.data.target_types import TARGET_TYPES
 
-# "predictions" are labels or numbers, whichever the dataset has.
+# What a metric reads of a prediction. "predictions" are labels or numbers, whichever it has.
 Needs = Literal["labels", "scores", "probabilities", "numbers", "predictions"]
 Labels = NDArray[np.intp]
 
@@ -68,7 +68,7 @@ class Metric:
 def first_best(merit: Array, is_weighted: bool) -> int:
     """Return the position of the highest value. A tie goes to the first, and NaN never wins.
 
-    Sums of weights round differently in each unit, which must not break a tie.
+    Scaling all weights changes how their sums round, which must not break a tie.
     """
     best = np.nanmax(merit)
     return int(np.argmax(merit >= best - (1e-12 * abs(best) if is_weighted else 0)))
@@ -106,34 +106,40 @@ def _mcc(confusion: Labels) -> float:
     return (confusion.trace() * n - true @ predicted) / np.sqrt(spread) if spread > 0 else 0.0
 
 
-def _binary_auc(positive: NDArray[np.bool_], scores: Array, weights: Array | None) -> float:
+def roc_curve(
+    positive: NDArray[np.bool_], scores: Array, weights: Array | None
+) -> tuple[Array, Array]:
+    """Return the false and true positive rates at the corners of the ROC curve."""
     order = np.argsort(scores, kind="stable")[::-1]
     last_of_ties = np.append(np.flatnonzero(np.diff(scores[order])), len(order) - 1)
-    hits, misses = (
-        np.cumsum(own[order] if weights is None else (own * weights)[order])[last_of_ties]
-        for own in (positive, ~positive)
+    hits, alarms = (
+        np.cumsum(side[order] if weights is None else (side * weights)[order])[last_of_ties]
+        for side in (positive, ~positive)
     )
     if len(hits) > 2:
-        bends = (np.diff(hits, 2) != 0) | (np.diff(misses, 2) != 0)
-        hits, misses = (
-            counts[np.concatenate([[True], bends, [True]])] for counts in (hits, misses)
+        bends = (np.diff(hits, 2) != 0) | (np.diff(alarms, 2) != 0)
+        hits, alarms = (
+            counts[np.concatenate([[True], bends, [True]])] for counts in (hits, alarms)
         )
-    true_rate, false_rate = (np.append(0, counts) / counts[-1] for counts in (hits, misses))
-    return float((np.diff(false_rate) * (true_rate[1:] + true_rate[:-1]) / 2).sum())
+    return np.append(0, alarms) / alarms[-1], np.append(0, hits) / hits[-1]
+
+
+def area_under(x: Array, y: Array) -> float:
+    return float((np.diff(x) * (y[1:] + y[:-1]) / 2).sum())
 
 
 def _auc(y: Labels, prediction: Any, weights: Array | None, classes: int) -> float:
     _require_every_class(y, weights, classes)
     columns = enumerate(prediction.scores.T, start=classes == 2)
-    return float(np.mean([_binary_auc(y == k, column, weights) for k, column in columns]))
+    return float(np.mean([area_under(*roc_curve(y == k, s, weights)) for k, s in columns]))
 
 
-def _surprise(y: Labels, prediction: Any) -> Array:
+def _log_loss(y: Labels, prediction: Any) -> Array:
     eps = np.finfo(float).eps
     return -np.log(np.clip(prediction.probabilities[np.arange(len(y)), y], eps, 1 - eps))
 
 
-def _squared_gap(y: Labels, prediction: Any) -> Array:
+def _brier_loss(y: Labels, prediction: Any) -> Array:
     classes = prediction.probabilities.shape[1]
     total = ((np.eye(classes)[y] - prediction.probabilities) ** 2).sum(axis=1)
     return total / 2 if classes == 2 else total
@@ -172,10 +178,10 @@ METRICS = {
         _built_in("f1", "F1", "labels", _from_confusion(_f1)),
         _built_in("mcc", "MCC", "labels", _from_confusion(_mcc)),
         _built_in(
-            "log_loss", "log loss", "probabilities", _mean_of(_surprise), lower_is_better=True
+            "log_loss", "log loss", "probabilities", _mean_of(_log_loss), lower_is_better=True
         ),
         _built_in(
-            "brier", "Brier score", "probabilities", _mean_of(_squared_gap), lower_is_better=True
+            "brier", "Brier score", "probabilities", _mean_of(_brier_loss), lower_is_better=True
         ),
         _built_in(
             "rmse", "RMSE", "numbers", _mean_of(lambda y, p: (y - p.predicted) ** 2, 0.5), **_ERROR

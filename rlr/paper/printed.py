@@ -12,7 +12,7 @@ from rlr.data.table import Column, find
 from rlr.errors import InputError, did_you_mean
 from rlr.results.manifest import PrintedFigure
 
-# No value of these passes 1, so one that does is in percent.
+# These metrics never exceed 1, so a printed figure that does is in percent.
 _BOUNDED = ("accuracy", "balanced_accuracy", "auc", "f1", "mcc", "brier", "r2")
 _PERCENT_MARK = re.compile(r"\s*\(?%\)?$")
 

@@ -21,9 +21,8 @@ def paper_resampling(resampling: Resampling) -> Resampling:
 
 
 def paper_metrics(metrics: list[Metric]) -> list[Metric]:
-    return [
-        one for metric in metrics for one in (_BOTH_AUCS if metric == METRICS["auc"] else [metric])
-    ]
+    replaced = (_BOTH_AUCS if metric == METRICS["auc"] else [metric] for metric in metrics)
+    return [metric for group in replaced for metric in group]
 
 
 def on_all_rows(resampling: Resampling) -> Resampling:

@@ -1,13 +1,19 @@
 """Our scores beside printed ones."""
 
+from collections.abc import Iterator
 from itertools import product
 
 import pandas as pd
 
-from rlr.analysis.findings import Findings
-from rlr.analysis.ranks import TIE
+from rlr.core.metrics import Metric
+from rlr.render.document import Bold, TableBlock
+from rlr.render.numbers import Digits, digits, title
+from rlr.stats.ranks import TIE
+from rlr.topics.shared.findings import Findings
+from rlr.wording import listed
 
 _COLUMNS = ["metric", "dataset", "model", "ours", "printed", "difference", "verdict"]
+_MOST_NAMED = 6
 
 
 def against_published(findings: Findings) -> pd.DataFrame:
@@ -16,7 +22,7 @@ def against_published(findings: Findings) -> pd.DataFrame:
     Values are fractions. A score matches if it is within one unit of the last printed digit,
     since papers cut digits as often as they round them.
     """
-    manifest = findings.run.manifest
+    manifest = findings.manifest
     printed = {(f.metric, f.dataset, f.model): f for f in manifest.published}
     rows = []
     for metric in manifest.metrics:
@@ -43,3 +49,47 @@ def _verdict(difference: float, unit: float) -> str:
     if abs(difference) <= unit + TIE:
         return "matches"
     return "higher" if difference > 0 else "lower"
+
+
+def match_counts(published: pd.DataFrame) -> dict[str, str]:
+    """Count each model's matches, the model with the largest share first."""
+    printed = published.dropna(subset="printed")
+    counts = (printed["verdict"] == "matches").groupby(printed["model"], sort=False)
+    found = counts.agg(["sum", "size", "mean"]).sort_values("mean", ascending=False, kind="stable")
+    return {model: f"{matches} of {size}" for model, matches, size, _ in found.itertuples()}
+
+
+def what_reproduces(published: pd.DataFrame) -> str:
+    if published.empty:
+        return ""
+    counts = [f"{count} for {model}" for model, count in match_counts(published).items()]
+    return (
+        f"Of the printed figures, this run reproduces {listed(counts, _MOST_NAMED)} (to within one "
+        "in the last digit, since papers often cut digits rather than round them)."
+    )
+
+
+def published_tables(findings: Findings, published: pd.DataFrame) -> Iterator[TableBlock]:
+    for name, rows in published.groupby("metric", sort=False):
+        metric = findings.metrics[name]
+        figure = next(f for f in findings.manifest.published if f.metric == name)
+        decimals = max(0, figure.decimals + 2 * (figure.percent - metric.in_percent))
+        models = list(rows["model"].unique())
+        yield TableBlock(
+            f"published_{name}",
+            f"{title(metric)}: ours / printed, and whether ours matches, is higher or is lower. "
+            "A match, in bold, is within one unit of the last printed digit, since papers cut "
+            "digits as well as round them.",
+            ["Dataset", *models],
+            [
+                [dataset, *(_beside(row, metric, decimals) for _, row in by_model.iterrows())]
+                for dataset, by_model in rows.groupby("dataset", sort=False)
+            ],
+            text_columns=1 + len(models),
+        )
+
+
+def _beside(row: pd.Series, metric: Metric, decimals: int) -> str:
+    printed = Digits(decimals, metric.in_percent)(row["printed"])
+    text = f"{digits(metric, row['ours'])(row['ours'])} / {printed} {row['verdict']}"
+    return Bold(text) if row["verdict"] == "matches" else text

@@ -2,19 +2,15 @@
 
 from dataclasses import replace
 
-import pandas as pd
-
-from rlr.analysis.findings import Findings
-from rlr.paper import sections
-from rlr.paper.grades import distances, grade_counts
-from rlr.paper.published import against_published
-from rlr.report.caveats import Caveat, Gravity
-from rlr.report.csv_tables import by_dataset
-from rlr.report.document import section
-from rlr.report.layout import Supplement
-from rlr.report.methods import Departures
-from rlr.report.sections.datasets import datasets_table
-from rlr.report.sections.scores import by_dataset_table
+from rlr.paper.grades import distances, distances_and_grades, grade_counts
+from rlr.paper.published import against_published, match_counts, published_tables, what_reproduces
+from rlr.render.document import Section, TableBlock
+from rlr.topics.datasets import datasets_table
+from rlr.topics.methods import Departures
+from rlr.topics.report import Supplement
+from rlr.topics.scores.tables import by_dataset_table, summary_table
+from rlr.topics.shared.findings import Findings
+from rlr.topics.shared.topic import Caveat, Gravity, Tables, by_dataset, unless_empty
 
 _OPTIMISTIC = (
     "This study follows the RLR paper's protocol. It standardises all rows before splitting and "
@@ -33,46 +29,48 @@ _DEPARTURES = Departures(
 )
 
 
-def supplement(findings: Findings) -> Supplement:
-    manifest, comparisons = findings.run.manifest, findings.comparisons
-    contenders = list(dict.fromkeys(manifest.config["contenders"] or manifest.models))
-    graded: dict[str, pd.DataFrame] = {
-        name: comparisons[name].scores.filter(items=contenders)
-        for name in ("accuracy", "auc")
-        if name in comparisons
-    }
-    graded = {name: scores for name, scores in graded.items() if not scores.empty}
-    published = against_published(findings)
-    tables = {f"{name}_distance": by_dataset(distances(scores)) for name, scores in graded.items()}
-    if "auc" in graded:
-        tables["grades"] = by_dataset(grade_counts(graded["auc"]), "grade")
-    if not published.empty:
-        tables["published"] = published
-    summaries = list(sections.distances_and_grades(findings, graded))
-    beside = section("Beside the printed figures", sections.published_tables(findings, published))
-    columns = sections.matches_column(published)
-    common = Supplement(
-        finding=sections.what_reproduces(published),
-        columns=columns,
-        about_columns="Reproduced counts the printed figures that ours match." * bool(columns),
-        sections=[beside, section("Distances and grades", summaries, is_detail=True)],
-        tables=tables,
-    )
-    if manifest.nested:
-        return common
-    has_auc = "auc" in comparisons
-    accuracy = [by_dataset_table(comparisons["accuracy"], findings)] if "accuracy" in graded else []
-    rlr = [name for name, m in manifest.models.items() if m.model.endswith(".RLRClassifier")]
-    return replace(
-        common,
-        focus=tuple(rlr[:1]),
-        caveats=[
-            Caveat(Gravity.MISLEADING, text) for text in [_OPTIMISTIC, _HARD_LABELS][: 1 + has_auc]
-        ],
-        sections=[
-            section("The paper's tables", [datasets_table(manifest), *accuracy, *summaries]),
-            beside,
-        ],
-        leads=True,
-        departures=_DEPARTURES if has_auc else replace(_DEPARTURES, metrics=""),
-    )
+class Paper(Supplement):
+    def __init__(self, findings: Findings) -> None:
+        super().__init__(findings)
+        contenders = list(dict.fromkeys(findings.config["contenders"] or findings.models))
+        reported: list[str] = [name for name in ("accuracy", "auc") if name in findings.comparisons]
+        scores = {name: findings.scores[name].filter(items=contenders) for name in reported}
+        self._graded = {name: table for name, table in scores.items() if not table.empty}
+        self._published, self._has_auc = against_published(findings), "auc" in reported
+        self.leads = not self.manifest.nested
+        if self.leads:
+            rlr = [n for n, m in findings.models.items() if m.model.endswith(".RLRClassifier")]
+            self.focus = tuple(rlr[:1])
+            self.departures = _DEPARTURES if self._has_auc else replace(_DEPARTURES, metrics="")
+
+    def tables(self) -> Tables:
+        tables = {f"{name}_distance": by_dataset(distances(s)) for name, s in self._graded.items()}
+        if "auc" in self._graded:
+            tables["grades"] = by_dataset(grade_counts(self._graded["auc"]), "grade")
+        return {**tables, **unless_empty(published=self._published)}
+
+    def headline(self) -> str:
+        return what_reproduces(self._published)
+
+    def main_table(self) -> TableBlock:
+        if self._published.empty:
+            return super().main_table()
+        table = summary_table(self.findings, {"Reproduced": match_counts(self._published)})
+        note = "Reproduced counts the printed figures that ours match."
+        return replace(table, caption=f"{table.caption} {note}")
+
+    def caveats(self) -> list[Caveat]:
+        texts = [_OPTIMISTIC, _HARD_LABELS] if self._has_auc else [_OPTIMISTIC]
+        return [Caveat(Gravity.MISLEADING, text) for text in texts if self.leads]
+
+    def sections(self) -> list[Section]:
+        findings = self.findings
+        summaries = list(distances_and_grades(findings, self._graded))
+        beside = Section(
+            "Beside the printed figures", list(published_tables(findings, self._published))
+        )
+        if not self.leads:
+            return [beside, Section("Distances and grades", summaries, is_detail=True)]
+        if "accuracy" in self._graded:
+            summaries.insert(0, by_dataset_table(findings.comparisons["accuracy"], findings))
+        return [Section("The paper's tables", [datasets_table(self.manifest), *summaries]), beside]

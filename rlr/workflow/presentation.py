@@ -12,7 +12,7 @@ from rlr.results.run import Run
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-    from rlr.report.render import Report
+    from rlr.render.files import Report
 
 _Item = TypeVar("_Item")
 
@@ -26,13 +26,13 @@ class Results(Run):
 
     def leaderboard(self) -> pd.DataFrame:
         """Return the leaderboard by model, best first, with CPU seconds for 1,000 rows."""
-        assert self._report.times is not None
-        times = self._report.times.set_index("model").filter(like="per_1000")
-        return self.table("leaderboard").set_index("model").join(times)
+        _, times = self._report.appendices["timings"]
+        rates = times.set_index("model").filter(like="per_1000")
+        return self.table("leaderboard").set_index("model").join(rates)
 
     def figure(self, name: str) -> "Figure":
         """Draw the report's figures/NAME anew. An unknown name raises a KeyError that lists all."""
-        from rlr.report.figures.canvas import style
+        from rlr.render.canvas import style
 
         with style():
             return _named(self._report.figures, name, "figure").draw()
@@ -47,31 +47,29 @@ class Results(Run):
         return {name: value for name, value in vars(self).items() if name != "_report"}
 
     def __repr__(self) -> str:
-        from rlr.report.formats.text import to_text
+        from rlr.render.text import to_text
 
         return to_text(self._report.document)
 
     def _repr_html_(self) -> str:
-        from rlr.report.formats.html import to_fragment
+        from rlr.render.html import to_fragment
 
         return to_fragment(self._report.document)
 
 
 def render(run: Run) -> dict[str, bytes]:
     """Return the report's files by name. The terminal shows summary.txt."""
-    from rlr.report.render import to_files
+    from rlr.render.files import to_files
 
     return to_files(_compose(run))
 
 
 def _compose(run: Run) -> "Report":
     # Imported late: a caller that only reads scores need not wait for matplotlib.
-    from rlr.analysis.findings import analyse
-    from rlr.paper.supplement import supplement
-    from rlr.report.layout import study_report
+    from rlr.paper.supplement import Paper
+    from rlr.topics.report import study_report
 
-    findings = analyse(run)
-    return study_report(findings, supplement(findings))
+    return study_report(run, Paper)
 
 
 def _named(items: Mapping[str, _Item], name: str, noun: str) -> _Item:

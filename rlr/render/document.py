@@ -1,0 +1,135 @@
+"""A report before it has a format. All its text is plain: each renderer escapes every word."""
+
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any
+
+from rlr.files import slug
+
+if TYPE_CHECKING:
+    from rlr.render.canvas import Canvas
+
+PANELS_PER_FIGURE = 12
+
+
+@dataclass(frozen=True)
+class Heading:
+    """A heading inside a section."""
+
+    text: str
+
+
+@dataclass(frozen=True)
+class Paragraph:
+    text: str
+    is_caution: bool = False
+    # If set, the paragraph is also written as latex/NAME.tex.
+    name: str | None = None
+
+
+@dataclass(frozen=True)
+class Bullets:
+    items: Sequence[str]
+
+
+class Bold(str):
+    """A table cell to emphasise."""
+
+    __slots__ = ()
+
+
+@dataclass(frozen=True)
+class TableBlock:
+    """It is also written as latex/NAME.tex."""
+
+    name: str
+    caption: str
+    header: Sequence[str]
+    rows: Sequence[Sequence[str]]
+    # Rows that summarise the others, or stand outside them.
+    footer: Sequence[Sequence[str]] = ()
+    # So many columns on the left hold words; the rest hold numbers.
+    text_columns: int = 1
+
+
+@dataclass(frozen=True)
+class Figure:
+    """It is written as figures/NAME.png and figures/NAME.pdf."""
+
+    name: str
+    caption: str
+    draw: Callable[[], "Canvas"]
+
+
+Block = Heading | Paragraph | Bullets | TableBlock | Figure
+
+
+@dataclass(frozen=True)
+class Section:
+    # In our own words, never a user's: links are made from it.
+    title: str
+    blocks: Sequence[Block]
+    # Detail is folded away in HTML, and goes to the second page in Markdown.
+    is_detail: bool = False
+
+
+@dataclass(frozen=True)
+class Document:
+    title: str
+    # The first screen: at most three sentences, one table and one figure.
+    answer: Sequence[str] = ()
+    lead: Sequence[TableBlock | Figure] = ()
+    # Gravest first.
+    caveats: Sequence[str] = ()
+    sections: Sequence[Section] = ()
+    # Follows the list of contents.
+    see_also: str = ""
+
+    def blocks(self) -> Iterator[Block]:
+        yield from self.lead
+        for part in self.sections:
+            yield from part.blocks
+
+
+def arranged(document: Document) -> Document:
+    """Put detail last, drop repeats and empty sections, and number what follows the lead."""
+    seen = {(type(block), block.name) for block in document.lead}
+    counts: Counter[type] = Counter()
+    sections = []
+    for part in sorted(document.sections, key=lambda part: part.is_detail):
+        blocks: list[Block] = []
+        for block in part.blocks:
+            if isinstance(block, TableBlock | Figure):
+                kind = type(block)
+                if (kind, block.name) in seen:
+                    continue
+                seen.add((kind, block.name))
+                counts[kind] += 1
+                word = "Figure" if kind is Figure else "Table"
+                block = replace(block, caption=f"{word} {counts[kind]}. {block.caption}")
+            blocks.append(block)
+        if blocks := _without_empty_headings(blocks):
+            sections.append(replace(part, blocks=blocks))
+    return replace(document, sections=sections)
+
+
+def _without_empty_headings(blocks: list[Block]) -> list[Block]:
+    return [
+        block
+        for block, following in zip(blocks, [*blocks[1:], Heading("")], strict=False)
+        if not (isinstance(block, Heading) and isinstance(following, Heading))
+    ]
+
+
+def file_name(name: str, names: Sequence[str]) -> str:
+    """Return a safe form of a name; its position keeps it apart from those that look alike."""
+    return f"{names.index(name) + 1}_{slug(name)}"
+
+
+def pages(
+    items: Sequence[Any], name: str, most: int = PANELS_PER_FIGURE
+) -> Iterator[tuple[str, Sequence[Any]]]:
+    """Yield a figure's name with the items that fit on it."""
+    for page, start in enumerate(range(0, len(items), most), 1):
+        yield name if page == 1 else f"{name}_{page}", items[start : start + most]

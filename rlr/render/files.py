@@ -1,0 +1,62 @@
+"""A report, and the files that it becomes."""
+
+import gc
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+import pandas as pd
+
+from rlr.render.canvas import Image, export, style
+from rlr.render.document import Document, Figure
+from rlr.render.html import to_html
+from rlr.render.latex import to_latex
+from rlr.render.markdown import to_markdown
+from rlr.render.text import to_text
+from rlr.results.csv import to_csv
+
+
+@dataclass(frozen=True, eq=False)
+class Report:
+    document: Document
+    # Unrounded, by name. Each is written as tables/NAME.csv.
+    tables: Mapping[str, pd.DataFrame]
+    # By name: a document with pages of its own, and the table that is written as NAME.csv.
+    appendices: Mapping[str, tuple[Document, pd.DataFrame]] = field(default_factory=dict)
+
+    @property
+    def documents(self) -> dict[str, Document]:
+        return {"report": self.document} | {name: d for name, (d, _) in self.appendices.items()}
+
+    @property
+    def figures(self) -> dict[str, Figure]:
+        blocks = (block for document in self.documents.values() for block in document.blocks())
+        return {block.name: block for block in blocks if isinstance(block, Figure)}
+
+
+def to_files(report: Report) -> dict[str, bytes]:
+    files = {f"tables/{name}.csv": to_csv(table) for name, table in report.tables.items()}
+    files |= {f"{name}.csv": to_csv(table) for name, (_, table) in report.appendices.items()}
+    with style():
+        images = {name: _image(figure) for name, figure in report.figures.items()}
+    for name, image in images.items():
+        files |= {f"figures/{name}.png": image.png, f"figures/{name}.pdf": image.pdf}
+    texts = {"summary.txt": to_text(report.document)}
+    for stem, document in report.documents.items():
+        latex = to_latex(document, "results.tex" if document is report.document else f"{stem}.tex")
+        texts |= to_markdown(document, f"{stem}.md")
+        texts[f"{stem}.html"] = to_html(document, images)
+        texts |= {f"latex/{name}": text for name, text in latex.items()}
+    return files | {name: text.encode() for name, text in texts.items()}
+
+
+def _image(figure: Figure) -> Image:
+    """Hold off the garbage collector, whose passes over the whole heap slow the drawing."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        return export(figure.draw())
+    finally:
+        # The figure is full of cycles, and all of it is still in the youngest generation.
+        gc.collect(0)
+        if was_enabled:
+            gc.enable()

@@ -1,0 +1,163 @@
+"""Numbers and settings as they appear in pages, and as the cells of tables."""
+
+import json
+import math
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+
+from rlr.core.metrics import Metric
+from rlr.render.document import Bold
+from rlr.stats.ranks import TIE
+from rlr.stats.units import magnitude
+
+MISSING = "—"
+# From so many decimals on, a number is written with an exponent.
+_SCIENTIFIC = 8
+
+
+def number(value: float, decimals: int, signed: bool = False) -> str:
+    if math.isnan(value):
+        return MISSING
+    if math.isinf(value):
+        return "∞" if value > 0 else "−∞"
+    sign = "+" if signed else ""
+    if value and (abs(value) >= 1e9 or decimals >= _SCIENTIFIC):
+        return f"{value:{sign}.3e}".replace("e+", "e").replace("-", "−")
+    text = f"{value:{sign}z,.{decimals if decimals < _SCIENTIFIC else 0}f}"
+    return text.replace("-", "−") if text.strip("+0.") else text.lstrip("+")
+
+
+@dataclass(frozen=True)
+class Digits:
+    """How to print scores of one size."""
+
+    decimals: int
+    in_percent: bool = False
+
+    def __call__(self, value: float, signed: bool = False) -> str:
+        return number(100 * value if self.in_percent else value, self.decimals, signed)
+
+    def spread(self, mean: float, sd: float) -> str:
+        return self(mean) if math.isnan(mean + sd) else f"{self(mean)} ± {self(sd)}"
+
+    def amount(self, value: float) -> str:
+        """Return a score for a sentence, with its percent sign."""
+        return self(value) + "%" * self.in_percent
+
+    def difference(self, value: float) -> str:
+        """Return the size of a difference, other than zero, for a sentence."""
+        text = self(abs(value))
+        if not text.strip("0."):
+            text = f"less than {number(10.0**-self.decimals, self.decimals)}"
+        return text + " points" * self.in_percent
+
+
+PERCENT = Digits(2, in_percent=True)
+# For shares, such as sensitivity.
+RATE = Digits(1, in_percent=True)
+
+
+def digits(metric: Metric, scores: ArrayLike) -> Digits:
+    """Return about four significant digits for scores of this size; three decimals near 1."""
+    if metric.in_percent:
+        return PERCENT
+    size = magnitude(scores)
+    if 0.02 <= size < 10 and not metric.in_target_units:
+        return Digits(3)
+    return Digits(_SCIENTIFIC if size >= 1e8 else max(0, 3 - math.floor(math.log10(size))))
+
+
+def three_digits(values: ArrayLike) -> Digits:
+    return Digits(max(0, 2 - math.floor(math.log10(magnitude(values)))))
+
+
+def count(rows: float) -> str:
+    """Print a number of rows. A small mean over repeats keeps one decimal."""
+    return number(rows, 1 if rows < 10 and rows != round(rows) else 0)
+
+
+def percent(share: float) -> str:
+    """Print a share for a sentence. Only all is 100%, and only none is 0%."""
+    if math.isnan(share):
+        return MISSING
+    if 0 < share < 0.001 or 0.999 < share < 1:
+        return "under 0.1%" if share < 0.5 else "over 99.9%"
+    return f"{100 * share:.{1 if 0 < share < 0.1 or 0.99 < share < 1 else 0}f}%"
+
+
+def with_interval(row: Any, name: str, show: Callable[[float], str]) -> str:
+    """Print the columns NAME, NAME_low and NAME_high."""
+    value, low, high = (row[name + end] for end in ("", "_low", "_high"))
+    if math.isnan(value) or math.isnan(low):
+        return show(value)
+    return f"{show(value)} ({show(low)}{' to ' if low < 0 else '–'}{show(high)})"
+
+
+def p_value(p: float) -> str:
+    return "<0.001" if p < 0.001 else number(p, 3)
+
+
+def p_clause(p: float) -> str:
+    return "p < 0.001" if p < 0.001 else f"p = {p:.3f}"
+
+
+def level(alpha: float) -> str:
+    """Return the confidence level, such as 95%."""
+    return f"{100 * (1 - alpha):g}%"
+
+
+def ordinal(n: int) -> str:
+    return f"{n}{'th' if 10 < n % 100 < 14 else {1: 'st', 2: 'nd', 3: 'rd'}.get(n % 10, 'th')}"
+
+
+def title(metric: Metric, unit: str = " (%)") -> str:
+    """Return a metric's label as a heading, with `unit` if it is printed in percent."""
+    return capitalised(metric.label) + unit * metric.in_percent
+
+
+def capitalised(text: str) -> str:
+    # A name from code, such as neg_log_loss, stays as it is.
+    return text if "_" in text else text[:1].upper() + text[1:]
+
+
+def setting(value: Any) -> str:
+    """Return a parameter's value, briefly."""
+    match value:
+        case float():
+            return f"{value:.3g}" if abs(value) < 1000 else f"{value:.6g}"
+        case {"model": str(model), "params": dict(params)} if len(value) == 2:
+            return f"{model.rpartition('.')[2]}({settings(params)})"
+        case dict():
+            return f"{{{', '.join(f'{key}: {setting(item)}' for key, item in value.items())}}}"
+        case list():
+            return f"[{', '.join(map(setting, value))}]"
+    return value if isinstance(value, str) else json.dumps(value)
+
+
+def settings(params: Mapping[str, Any]) -> str:
+    return ", ".join(f"{name}={setting(value)}" for name, value in params.items())
+
+
+def cells(values: pd.Series, show: Callable[[float], str], sign: int = 0) -> list[str]:
+    """Return a cell for each value. With a sign, 1 for the highest, the best is bold."""
+    return emphasised([show(value) for value in values], values, sign)
+
+
+def emphasised(texts: list[str], values: pd.Series, sign: int, scale: float = 1) -> list[str]:
+    merit = sign * values.to_numpy(float)
+    if not sign or len(merit) < 2 or np.isnan(merit).all():
+        return texts
+    is_best = merit >= np.nanmax(merit) - TIE * scale
+    return [Bold(text) if best else text for text, best in zip(texts, is_best, strict=True)]
+
+
+def score_rows(
+    scores: pd.DataFrame, show: Callable[[float], str], sign: int = 0
+) -> list[list[str]]:
+    """Return each row's name and its cells. With a sign, each row's best is bold."""
+    return [[name, *cells(values, show, sign)] for name, values in scores.iterrows()]

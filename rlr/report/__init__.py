@@ -1,1 +1,0 @@
-"""Internal: one document of tables and figures, rendered to each format."""

@@ -1,1 +1,0 @@
-"""The sections on what a model gets wrong, and on what it relies on."""

@@ -1,1 +1,0 @@
-"""The figures. Each is described at once, and drawn only when it is asked for."""

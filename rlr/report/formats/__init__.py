@@ -1,1 +1,0 @@
-"""A document as Markdown, HTML, LaTeX and plain text."""

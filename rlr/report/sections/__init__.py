@@ -1,1 +1,0 @@
-"""The content of a report, one subject to a file. `rlr.report.layout` puts it in order."""

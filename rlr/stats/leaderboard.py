@@ -1,0 +1,113 @@
+"""One order of the models over many datasets: Elo, win rate, mean rank and improvability.
+
+Elo ratings are the Bradley-Terry model of every pair of models meeting on every dataset.
+"""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+from scipy.special import expit
+
+from rlr.core.prediction import Array
+from rlr.stats.bootstrap import RESAMPLES
+from rlr.stats.comparison import Comparison
+from rlr.stats.ranks import rank_with_ties
+from rlr.stats.units import merits, shortfalls
+
+MEAN_RATING = 1000
+# A lead of 400 points means odds of 10 to 1.
+_POINTS = 400 / math.log(10)
+# Keeps a model that never loses finite. It is TabArena's: C = 10⁶ on base-10 strengths.
+_RIDGE = 1e-6 / math.log(10) ** 2
+_COLUMNS = ["elo", "elo_low", "elo_high", "win_rate", "mean_rank", "improvability"]
+
+
+@dataclass(frozen=True, eq=False)
+class Leaderboard:
+    comparison: Comparison
+    # By model, best first. The unranked come last, with no values.
+    table: pd.DataFrame
+    # Some models beat all the others on every dataset, so only the ridge limits their Elo.
+    is_unbounded: bool = False
+    # The same holds in many resamples, and so for the ends of the intervals.
+    has_open_intervals: bool = False
+    # Such as "regression", if it covers only the datasets of that task.
+    task: str = ""
+    # Whether the datasets' leading metrics differ.
+    is_mixed: bool = False
+
+
+def leaderboard(comparison: Comparison, errors: pd.DataFrame) -> Leaderboard:
+    """`errors` holds each score's distance from a perfect one, or NaN if none is known."""
+    ranks, rules = comparison.ranks, comparison.rules
+    order = pd.Index([*ranks.index, *comparison.scores.columns.drop(ranks.index)], name="model")
+    if ranks.empty:
+        return Leaderboard(comparison, pd.DataFrame(np.nan, order, _COLUMNS))
+    merit = merits(comparison.ranked[ranks.index], comparison.metric)
+    wins = np.array([rank_with_ties(row) - 1 for row in merit.to_numpy()])
+    (n, k), totals = wins.shape, wins.sum(axis=0)[None]
+    errors = errors.loc[merit.index, merit.columns]
+    values = {
+        "elo": ratings(totals, n)[0],
+        "mean_rank": ranks,
+        "improvability": shortfalls(errors, errors.min(axis=1)).mean(skipna=False),
+    }
+    if k > 1:
+        values["win_rate"] = wins.mean(axis=0) / (k - 1)
+    is_open = False
+    if comparison.is_testable:
+        values["elo_low"], values["elo_high"], is_open = _intervals(wins, rules.alpha, rules.seed)
+    # Further digits are the solver's rounding error, and would tell tied models apart.
+    table = pd.DataFrame(values, ranks.index).round({"elo": 3, "elo_low": 3, "elo_high": 3})
+    table = table.reindex(index=order, columns=_COLUMNS)
+    return Leaderboard(comparison, table, bool(_is_unbounded(totals, n)[0]), is_open)
+
+
+def ratings(wins: Array, datasets: int) -> Array:
+    """Fit ratings by Newton's method to each row of total wins, (tables, models).
+
+    With strengths t, model i beats j with probability σ(tᵢ − tⱼ). A tie is half a win.
+    """
+    k = wins.shape[1]
+    strengths = np.zeros(wins.shape)
+    active = np.arange(len(wins))
+    for _ in range(200):
+        t = strengths[active]
+        p = expit(t[:, :, None] - t[:, None, :])
+        gradient = wins[active] - datasets * (p.sum(axis=2) - 0.5) - _RIDGE * t
+        curvature = datasets * p * (1 - p)
+        # The constant 1 pins the mean, along which the likelihood is flat.
+        hessian = np.eye(k) * (curvature.sum(axis=2) + _RIDGE)[:, :, None] - curvature + 1
+        step = np.linalg.solve(hessian, gradient[:, :, None])[:, :, 0]
+        strengths[active] += step
+        active = active[np.abs(step).max(axis=1) > 1e-6]
+        if not len(active):
+            break
+    return MEAN_RATING + _POINTS * strengths
+
+
+def _intervals(wins: Array, alpha: float, seed: int) -> tuple[Array, Array, bool]:
+    """Return each rating's interval, from resampling the rows of a datasets × models table.
+
+    The third value tells whether so many resamples are unbounded that the ridge sets the ends.
+    """
+    n = len(wins)
+    totals = np.random.default_rng(seed).multinomial(n, np.full(n, 1 / n), RESAMPLES) @ wins
+    low, high = np.quantile(ratings(totals, n), [alpha / 2, 1 - alpha / 2], axis=0)
+    return low, high, bool(_is_unbounded(totals, n).mean() > alpha / 2)
+
+
+def _is_unbounded(wins: Array, datasets: int) -> NDArray[np.bool_]:
+    """Tell for each row of total wins whether some models always lose to all the others."""
+    among_themselves = datasets * np.cumsum(np.arange(wins.shape[1]))
+    return (np.cumsum(np.sort(wins), axis=1) == among_themselves)[:, :-1].any(axis=1)
+
+
+def pareto_front(seconds: pd.Series, merit: pd.Series) -> list[str]:
+    """Return the models that no other beats in both time and merit, fastest first."""
+    points = pd.DataFrame({"seconds": seconds, "merit": merit}).dropna()
+    points = points.sort_values(["seconds", "merit"], ascending=[True, False])
+    return list(points.index[points["merit"] > points["merit"].cummax().shift().fillna(-1e308)])

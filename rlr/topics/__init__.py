@@ -1,0 +1,1 @@
+"""Internal: what a report says. `registry` lists the topics, and `report` puts them together."""

@@ -1,0 +1,40 @@
+"""The section on errors, whose content depends on whether the target has classes."""
+
+from collections.abc import Iterator
+from types import ModuleType
+
+from rlr.render.document import Block, Paragraph
+from rlr.stats.held_out import HeldOut
+from rlr.topics.errors import classification, residuals
+from rlr.topics.shared.diagnostic import DatasetView, Diagnostic, ModelTables
+
+
+class Errors(Diagnostic):
+    title = "What a model gets wrong"
+
+    def _content(self, dataset: str) -> ModuleType:
+        has_classes = self.manifest.datasets[dataset].target_type.has_classes
+        return classification if has_classes else residuals
+
+    def model_tables(self, dataset: str, model: str, held_out: HeldOut) -> ModelTables:
+        return self._content(dataset).model_tables(held_out, self.findings.rules.alpha)
+
+    def headline(self) -> str:
+        """Say how much the leader gets wrong, if the study is of one dataset."""
+        dataset, *others = self.manifest.datasets
+        if others or dataset not in self.findings.diagnosed or not self.applies_to(dataset):
+            return ""
+        return self._content(dataset).sentences(DatasetView(self.findings, dataset))[0]
+
+    def dataset_blocks(self, view: DatasetView) -> Iterator[Block]:
+        content = self._content(view.dataset)
+        note = "Shares and means go by the rows' weights." * view.record.weighted
+        yield Paragraph(" ".join(filter(None, [*content.sentences(view), note])))
+        yield from content.blocks(view)
+
+    def methods(self) -> Iterator[str]:
+        if "errors" in self.findings.tables:
+            yield (
+                "Rates of error pool the held-out predictions, and have Wilson's intervals at an "
+                "effective sample size that allows for groups, weights and repeats."
+            )

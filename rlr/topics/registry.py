@@ -1,0 +1,44 @@
+"""Every topic of a study's report, in the order of its sections, caveats and methods."""
+
+from rlr.topics.boundaries import Boundaries
+from rlr.topics.datasets import Datasets
+from rlr.topics.errors.calibration import Calibration
+from rlr.topics.errors.section import Errors
+from rlr.topics.leaderboard import Leaderboards
+from rlr.topics.learning_curves import LearningCurves
+from rlr.topics.predicted import Predicted
+from rlr.topics.problems import FitWarnings, MissingResults
+from rlr.topics.reliance.section import MoreReliance, Reliance
+from rlr.topics.roc import RocCurves
+from rlr.topics.scores.section import Scores
+from rlr.topics.shared.topic import Topic
+from rlr.topics.significance import Significance
+from rlr.topics.subgroups import Subgroups
+from rlr.topics.thresholds import Thresholds
+from rlr.topics.timings import Timings
+from rlr.topics.tuning.choices import Choices
+from rlr.topics.tuning.gains import Gains
+from rlr.topics.tuning.optimism import Optimism
+
+TOPICS: dict[str, type[Topic]] = {
+    "missing_results": MissingResults,
+    "leaderboard": Leaderboards,
+    "tuning_gains": Gains,
+    "scores": Scores,
+    "errors": Errors,
+    "calibration": Calibration,
+    "subgroups": Subgroups,
+    "reliance": Reliance,
+    "more_reliance": MoreReliance,
+    "thresholds": Thresholds,
+    "optimism": Optimism,
+    "learning_curves": LearningCurves,
+    "boundaries": Boundaries,
+    "predicted": Predicted,
+    "roc": RocCurves,
+    "significance": Significance,
+    "tuning": Choices,
+    "datasets": Datasets,
+    "fit_warnings": FitWarnings,
+    "timings": Timings,
+}

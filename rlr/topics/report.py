@@ -1,0 +1,160 @@
+"""A whole report: its answer, main table and caveats, then a section from each topic."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from itertools import islice
+
+from rlr.errors import InputError
+from rlr.render.document import Bullets, Document, Figure, Paragraph, Section, TableBlock, arranged
+from rlr.render.files import Report
+from rlr.render.looks import looks_of
+from rlr.results.run import Run
+from rlr.stats.leaderboard import Leaderboard
+from rlr.topics.leaderboard import board_leads, elo_figure, leaderboard_table, left_out, unbounded
+from rlr.topics.methods import Departures, methods_paragraph
+from rlr.topics.registry import TOPICS
+from rlr.topics.scores.intervals import interval_figures, score_figures
+from rlr.topics.scores.tables import by_dataset_table, one_dataset_table, summary_table
+from rlr.topics.shared.diagnostic import Diagnostic, diagnose
+from rlr.topics.shared.findings import Findings
+from rlr.topics.shared.rank_diagram import critical_difference_diagram
+from rlr.topics.shared.sentences import best_mean, other_leaders, standing, summarise, verdict
+from rlr.topics.shared.topic import FEW_DATASETS, Caveat, Gravity, Topic, by_dataset
+from rlr.topics.significance import (
+    across_datasets,
+    comparison_methods,
+    ranking_tables,
+    too_few_datasets,
+)
+
+_MOST_CAVEATS = 6
+
+
+class Supplement(Topic):
+    """A topic that may also reshape the report, for a study that follows another's protocol."""
+
+    # Its headline and sections come first, and make detail of the other sections.
+    leads = False
+    # The models to answer for, if the config names none.
+    focus: tuple[str, ...] = ()
+    departures = Departures()
+
+    def main_table(self) -> TableBlock:
+        return summary_table(self.findings, {})
+
+
+def study_report(run: Run, supplement_type: type[Supplement]) -> Report:
+    findings = Findings(run)
+    supplement = supplement_type(findings)
+    by_name = {name: topic_type(findings) for name, topic_type in TOPICS.items()}
+    topics = [*by_name.values(), supplement]
+    _make_tables(findings, topics)
+
+    shows_board = board_leads(findings) and not supplement.leads
+    caveats = [caveat for topic in [supplement, *by_name.values()] for caveat in topic.caveats()]
+    gravest, lesser = _shortlist([*caveats, *(unbounded(findings.board) if shows_board else ())])
+    methods = _methods(methods_paragraph(findings, topics, supplement.departures))
+    sections = [section for topic in by_name.values() for section in topic.sections()]
+    if supplement.leads:
+        sections = [*supplement.sections(), *(replace(s, is_detail=True) for s in sections)]
+    else:
+        sections += supplement.sections()
+    document = Document(
+        run.manifest.name,
+        _answer(findings, supplement, by_name.values()),
+        _lead(findings, supplement, shows_board),
+        gravest,
+        [*sections, methods, lesser],
+        "Times and hardware, which differ from run to run, are in timings.md and timings.html.",
+    )
+    appendices = {name: found for name, topic in by_name.items() if (found := topic.appendix())}
+    appendices = {name: (arranged(page), table) for name, (page, table) in appendices.items()}
+    return Report(arranged(document), findings.tables, appendices)
+
+
+def _make_tables(findings: Findings, topics: Sequence[Topic]) -> None:
+    diagnostics = [topic for topic in topics if isinstance(topic, Diagnostic)]
+    by_model, findings.diagnosed = diagnose(findings, diagnostics)
+    findings.tables.update(by_model)
+    for topic in topics:
+        for name, table in topic.tables().items():
+            if findings.tables.setdefault(name, table) is not table:
+                raise InputError(
+                    f'two tables of the report are named "{name}". If a metric has that name, '
+                    "give it another."
+                )
+
+
+def _answer(findings: Findings, supplement: Supplement, topics: Iterable[Topic]) -> list[str]:
+    board = findings.board
+    leading, focus = board.comparison, findings.focus or supplement.focus
+    differences = None
+    if len(leading.ranked) == 1:
+        # The folds of the only dataset decide, on that dataset's own metric.
+        differences = findings.differences[findings.leading_metric(leading.ranked.index[0]).name]
+    sentences = [standing(leading, focus, board.task), verdict(leading, focus, differences)]
+    others = [] if board.is_mixed else list(findings.comparisons.values())
+    headlines = filter(None, (topic.headline() for topic in [supplement, *topics]))
+    headline = next(headlines, "") or other_leaders(leading, others)
+    sentences.insert(0 if supplement.leads and supplement.headline() else 2, headline)
+    return list(filter(None, sentences))
+
+
+def _lead(
+    findings: Findings, supplement: Supplement, shows_board: bool
+) -> list[TableBlock | Figure]:
+    board, leading = findings.board, findings.board.comparison
+    if shows_board:
+        return [leaderboard_table(board), *elo_figure(board, findings.looks)]
+    if len(leading.scores) == 1:
+        [dataset] = leading.scores.index
+        figures = score_figures(findings, findings.leading_metric(dataset))
+        return [one_dataset_table(findings, dataset, list(board.table.index)), *islice(figures, 1)]
+    return [supplement.main_table(), *critical_difference_diagram(leading, findings.looks)]
+
+
+def _shortlist(caveats: Iterable[Caveat]) -> tuple[list[str], Section]:
+    """Return the gravest caveats, and a section for the rest."""
+    texts = list(dict.fromkeys(c.text for c in sorted(caveats, key=lambda c: c.gravity)))
+    if len(texts) <= _MOST_CAVEATS:
+        return texts, Section("More caveats", [])
+    shown, rest = texts[: _MOST_CAVEATS - 1], texts[_MOST_CAVEATS - 1 :]
+    pointer = f'{len(rest)} lesser ones are under "More caveats".'
+    return [*shown, pointer], Section("More caveats", [Bullets(rest)], is_detail=True)
+
+
+def _methods(text: str) -> Section:
+    return Section("Methods", [Paragraph(text, name="methods")] if text else [], is_detail=True)
+
+
+def comparison_report(name: str, board: Leaderboard, notes: Sequence[str]) -> Report:
+    """Return the report on a bare table of scores, which has no run for the topics to read."""
+    comparison = board.comparison
+    scores, control = comparison.scores, comparison.rules.control
+    looks = looks_of({model: (model, None) for model in scores.columns})
+    points = scores.rename_axis(index="dataset", columns="model").stack().dropna()
+    points = points.reset_index(name="mean").assign(low=float("nan"), high=float("nan"))
+    caption = "Scores on each dataset. With one score per model, there is no interval."
+    dots = interval_figures(points, list(scores.columns), comparison.metric, looks, caption, {})
+    table = by_dataset_table(comparison)
+    lead: list[TableBlock | Figure] = [table]
+    caveats = [Caveat(Gravity.PARTIAL, note) for note in notes]
+    caveats += [*left_out(comparison, Gravity.PARTIAL), *too_few_datasets(comparison)]
+    if comparison.is_testable:
+        lead = [leaderboard_table(board), *critical_difference_diagram(comparison, looks)]
+        caveats += unbounded(board)
+    gravest, lesser = _shortlist(caveats)
+    tests = [Paragraph(summarise(comparison)), *across_datasets(comparison)]
+    answer = [standing(comparison, [control] if control else []), verdict(comparison)]
+    sections = [
+        Section("Scores", [table], is_detail=len(scores) > 4 * FEW_DATASETS),
+        Section("Elo", list(elo_figure(board, looks)), is_detail=True),
+        Section("Each dataset", list(dots), is_detail=True),
+        Section("Statistical tests", tests, is_detail=True),
+        _methods(" ".join(comparison_methods(comparison))),
+        lesser,
+    ]
+    answer = list(filter(None, [*answer, best_mean(comparison)]))
+    tables = {"score": by_dataset(scores), "leaderboard": board.table.reset_index()}
+    document = Document(name, answer, lead, gravest, sections)
+    return Report(arranged(document), tables | ranking_tables([comparison]))

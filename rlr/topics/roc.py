@@ -1,0 +1,81 @@
+"""ROC curves, with a panel for each dataset."""
+
+from collections.abc import Iterator
+from functools import partial
+from itertools import chain
+
+import numpy as np
+
+from rlr.render.canvas import Canvas, Scale, short, tiles
+from rlr.render.document import Block, Figure, pages
+from rlr.render.looks import FAINT, Looks
+from rlr.results.manifest import DatasetRecord
+from rlr.topics.shared.findings import Findings, is_multiclass
+from rlr.topics.shared.predictions import FALSE_POSITIVE_RATES, Roc
+from rlr.topics.shared.topic import Topic
+
+_RATE_TICKS = {0: "0", 0.5: "0.5", 1: "1"}
+
+
+class RocCurves(Topic):
+    title, detail_above = "ROC curves", 1
+
+    def blocks(self) -> Iterator[Block]:
+        findings, rocs = self.findings, {}
+        for dataset in findings.datasets:
+            summaries = findings.summaries.get(dataset, {})
+            if curves := {model: found.roc for model, found in summaries.items() if found.roc}:
+                rocs[dataset] = curves
+        caption = _caption(findings, [findings.datasets[dataset] for dataset in rocs])
+        # A legend that is both wide and tall would run into the curves.
+        is_wide = len(rocs) > 2 and any(len(model) > 14 for model in chain(*rocs.values()))
+        most = 5 if is_wide else 8
+        shown = {dataset: _shown(findings, curves, most) for dataset, curves in rocs.items()}
+        if any(len(shown[dataset]) < len(curves) for dataset, curves in rocs.items()):
+            caption += (
+                f" A panel shows at most {most} learners, each at its best: "
+                f"{'yours, then ' * bool(findings.focus)}those with the highest AUC."
+            )
+        for name, page in pages(list(shown.items()), "roc"):
+            yield Figure(name, caption, partial(_draw, dict(page), findings.looks))
+
+
+def _caption(findings: Findings, records: list[DatasetRecord]) -> str:
+    caption = "ROC curves, averaged over the test folds, with each model's mean AUC."
+    if all(record.test_file for record in records):
+        caption = "ROC curves, with each model's AUC."
+    tuning = findings.tuned_datasets
+    if len(tuning) > 1 and any(metric.needs == "scores" for metric in tuning):
+        caption += (
+            " Where the metrics tune separately, these are the parameters chosen for a metric of "
+            "scores, such as AUC."
+        )
+    if any(map(is_multiclass, records)):
+        caption += " With more than two classes, each counts against the rest."
+    return caption
+
+
+def _shown(findings: Findings, rocs: dict[str, Roc], most: int) -> dict[str, Roc]:
+    by_learner: dict[str, str] = {}
+    for model in sorted(rocs, key=lambda model: (model not in findings.focus, -rocs[model].auc)):
+        by_learner.setdefault(findings.models[model].learner, model)
+    return {model: rocs[model] for model in list(by_learner.values())[:most]}
+
+
+def _draw(by_dataset: dict[str, dict[str, Roc]], looks: Looks) -> Canvas:
+    height = 1.75 if len(by_dataset) > 2 else 2.7
+    scales = [
+        Scale(f"{side} positive rate", -0.02, 1.02, _RATE_TICKS) for side in ("False", "True")
+    ]
+    canvas, axes, shifts = tiles(list(by_dataset), height, *scales)
+    for (dx, dy), rocs in zip(shifts, by_dataset.values(), strict=True):
+        axes.plot([dx, dx + 1], [dy, dy + 1], color=FAINT, linewidth=0.8)
+        x = dx + np.array([0, *FALSE_POSITIVE_RATES, np.nan, 0.86, 1])
+        for row, (model, roc) in enumerate(sorted(rocs.items(), key=lambda item: item[1].auc)):
+            # The legend's sample is a last stretch of the same line, far cheaper than a `Legend`.
+            y = (0.11 + 0.125 * row) / height
+            curve = np.array([0, *roc.true_positive_rates, np.nan, y, y])
+            axes.plot(x, dy + curve, **looks[model].line)
+            label = f"{short(model, 24)}  {roc.auc:.3f}"
+            axes.text(dx + 0.84, dy + y, label, ha="right", va="center", size=8)
+    return canvas

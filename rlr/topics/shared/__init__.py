@@ -1,0 +1,1 @@
+"""What a topic is, and what several topics draw on."""

@@ -1,0 +1,156 @@
+"""What more than one topic needs to know of a run, worked out once."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from functools import cached_property
+
+import pandas as pd
+
+from rlr.core.metrics import Metric
+from rlr.data.target_types import TARGET_TYPES
+from rlr.render.looks import looks_of
+from rlr.results.manifest import DatasetRecord, ModelRecord
+from rlr.results.run import Run
+from rlr.stats.comparison import Comparison, Rules, compare
+from rlr.stats.leaderboard import Leaderboard, leaderboard
+from rlr.stats.units import best_first, errors_of, perfect_score
+from rlr.stats.within import within_datasets
+from rlr.topics.shared.predictions import Summary, paired_bootstraps, summarise_predictions
+from rlr.wording import listed
+
+
+class Findings:
+    def __init__(self, run: Run) -> None:
+        self.run, self.manifest = run, run.manifest
+        self.datasets, self.models = run.manifest.datasets, run.manifest.models
+        self.config = config = run.manifest.config
+        control = config.get("control")
+        tested = frozenset(name for name, record in self.datasets.items() if record.test_file)
+        self.rules = Rules(config["alpha"], config["rope"], control, config["cv"]["seed"], tested)
+        # The models that the reader came for: the control, or those set beside joined baselines.
+        self.focus: tuple[str, ...] = (control,) if control else tuple(config.get("own") or ())
+        self.looks = looks_of({name: (m.learner, m.regime) for name, m in self.models.items()})
+        kinds = {record.kind for record in self.datasets.values()}
+        self.target_types = [found for kind, found in TARGET_TYPES.items() if kind in kinds]
+        # By dataset: the metric that chose the parameters which the diagnostics describe.
+        self.chosen_by = {name: r.tuned_by or r.rank_by for name, r in self.datasets.items()}
+        splits = run.folds.drop_duplicates(["dataset", "repeat", "fold"])
+        self.split_counts = splits["dataset"].value_counts()
+
+        # By metric. All but `comparisons` also cover a metric that only tunes or ranks.
+        self.metrics = {metric.name: metric for metric in run.manifest.tuning_metrics}
+        self.scores = {name: run.scores(name) for name in self.metrics}
+        self.comparisons: dict[str, Comparison] = {}
+        self.intervals: dict[str, pd.DataFrame] = {}
+        self.differences: dict[str, pd.DataFrame] = {}
+        bootstraps = paired_bootstraps(run, self.rules)
+        for name, metric in self.metrics.items():
+            rules = self.rules.among(self.scores[name].columns)
+            within = within_datasets(run.folds, metric, rules, bootstraps.get(name))
+            self.intervals[name], self.differences[name] = within
+            if metric in run.manifest.metrics:
+                self.comparisons[name] = compare(self.scores[name], metric, rules)
+
+        # The main one first.
+        self.leaderboards = self._leaderboards()
+        self.board = self.leaderboards[0]
+        # These two are filled from the topics, before any of them writes a sentence.
+        self.tables: dict[str, pd.DataFrame] = {}
+        # By diagnosed dataset: the models that predicted every fold, best first.
+        self.diagnosed: dict[str, list[str]] = {}
+
+    def leading_metric(self, dataset: str) -> Metric:
+        return self.metrics[self.datasets[dataset].rank_by]
+
+    def best_first(self, dataset: str) -> list[str]:
+        """Order the models that have a score on a dataset, by its leading metric."""
+        metric = self.leading_metric(dataset)
+        return best_first(self.scores[metric.name].loc[dataset].dropna(), metric)
+
+    @cached_property
+    def trivial(self) -> pd.DataFrame:
+        """The trivial baseline's mean and sd over the folds, by metric and dataset."""
+        values = self.run.trivial.groupby(["metric", "dataset"], sort=False)["value"]
+        return values.agg(mean="mean", sd="std")[values.count() == values.size()].reset_index()
+
+    def trivial_scores(self, metric: str) -> pd.DataFrame:
+        """Return the columns mean and sd by dataset, with no rows if the run has no baseline."""
+        return self.trivial[self.trivial["metric"] == metric].set_index("dataset")
+
+    def stacked(self, by_metric: Mapping[str, pd.DataFrame]) -> pd.DataFrame:
+        """Join the reported metrics' tables, with the metric as the first column."""
+        reported = {name: by_metric[name] for name in self.comparisons}
+        filled = {name: table for name, table in reported.items() if len(table)}
+        return pd.concat(filled or reported, names=["metric"]).reset_index("metric").infer_objects()
+
+    @cached_property
+    def summaries(self) -> dict[str, dict[str, Summary]]:
+        """By dataset and model, for the models that predicted every fold."""
+        return summarise_predictions(self.run, self.split_counts)
+
+    @cached_property
+    def learners(self) -> dict[str, ModelRecord]:
+        """A record for each learner: that of its regime with the most candidates."""
+        found: dict[str, ModelRecord] = {}
+        for record in self.models.values():
+            if record.learner not in found or record.candidates > found[record.learner].candidates:
+                found[record.learner] = record
+        return found
+
+    @cached_property
+    def tuned_datasets(self) -> dict[Metric, list[str]]:
+        """For each metric that chose parameters, the datasets on which it did."""
+        found = {
+            metric: [
+                d for d in self.scores[name].index if self.datasets[d].tuned_by in (None, name)
+            ]
+            for name, metric in self.metrics.items()
+        }
+        return {metric: datasets for metric, datasets in found.items() if datasets}
+
+    def _leaderboards(self) -> list[Leaderboard]:
+        """Return the board of all datasets and, if their tasks differ, one for each task.
+
+        The main one is the widest that has a rival for a model in `focus`.
+        """
+        tasks = dict.fromkeys(target_type.task for target_type in self.target_types)
+        boards = [self._board(task) for task in (["", *tasks] if len(tasks) > 1 else [""])]
+        main = max(
+            boards,
+            key=lambda board: (
+                len(board.comparison.ranks) > 1,
+                any(model in board.comparison.ranks for model in self.focus),
+                len(board.comparison.ranked),
+            ),
+        )
+        return [main, *(board for board in boards if board is not main)]
+
+    def _board(self, task: str) -> Leaderboard:
+        """Rank the models that apply to all of a task's datasets, each by its leading metric."""
+        datasets = [name for name, r in self.datasets.items() if task in ("", r.target_type.task)]
+        folds = self.run.folds
+        tried = folds[folds["dataset"].isin(datasets)].groupby("model")["dataset"].nunique()
+        models = [model for model in self.models if tried.get(model) == len(datasets)]
+        metrics = list(dict.fromkeys(map(self.leading_metric, datasets)))
+        errors, merit = [], []
+        for metric in metrics:
+            led = [name for name in datasets if self.leading_metric(name) == metric]
+            scores = self.scores[metric.name].reindex(led, columns=models)
+            perfect = perfect_score(scores, metric)
+            errors.append(errors_of(scores, perfect))
+            merit.append(metric.sign * (scores - (perfect or 0)))
+        name, rules = f"leaderboard_{task}".rstrip("_"), self.rules.among(models)
+        if len(metrics) > 1:
+            # Negated errors, which the tests compare as shares, as they do scores in target units.
+            together = Metric(name, name, listed(m.label for m in metrics), in_target_units=True)
+            comparison = compare(pd.concat(merit).loc[datasets], together, rules)
+        elif metric.name in self.comparisons and self.scores[metric.name].shape == scores.shape:
+            comparison = self.comparisons[metric.name]
+        else:
+            comparison = compare(scores, replace(metric, name=name), rules)
+        board = leaderboard(comparison, pd.concat(errors))
+        return replace(board, task=task, is_mixed=len(metrics) > 1)
+
+
+def is_multiclass(record: DatasetRecord) -> bool:
+    return record.target_type.has_classes and not record.target_type.has_positive_class

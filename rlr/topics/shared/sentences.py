@@ -1,0 +1,220 @@
+"""Sentences on a comparison: who leads, by how much, and whether the data can tell."""
+
+from collections.abc import Sequence
+
+import pandas as pd
+
+from rlr.render.numbers import digits, ordinal, p_clause
+from rlr.stats.comparison import Comparison
+from rlr.stats.ranks import TIE
+from rlr.stats.units import merits
+from rlr.topics.shared.topic import MOST_NAMED
+from rlr.wording import listed
+
+
+def summarise(comparison: Comparison, differences: pd.DataFrame | None = None) -> str:
+    """Return all that can be said. On one dataset, `differences` holds the tests that decide."""
+    sentences = [standing(comparison), best_mean(comparison), _omnibus(comparison)]
+    return " ".join(filter(None, [*sentences, verdict(comparison, (), differences)]))
+
+
+def standing(comparison: Comparison, focus: Sequence[str] = (), task: str = "") -> str:
+    """Say who leads, and where the best of the models in `focus` stands."""
+    metric, ranked, ranks = comparison.metric, comparison.ranked, comparison.ranks
+    n, k = ranked.shape
+    opening = f"On {metric.label}{' (lower is better)' * metric.lower_is_better}"
+    if ranked.empty:
+        return f"{opening}, no model has enough results to be ranked."
+    where = f"on {ranked.index[0]}" if n == 1 else f"over {n} {f'{task} datasets'.strip()}"
+    show, first = digits(metric, ranked), ranks.index[0]
+    subject = _subject(comparison, focus)
+    absent = f"; {listed(focus)} cannot be ranked" * bool(focus and subject not in focus)
+    has_mean = n == 1 or not metric.in_target_units
+    best = show.amount(ranked[first].mean())
+    if k == 1:
+        scores = f"scores {best}" if has_mean else "has results"
+        return f"{opening}, {first} {scores} {where}, with no rival{absent}."
+    if _all_level(comparison):
+        models = "both models" if k == 2 else f"all {k} models"
+        return f"{opening}, {models} score the same {where}{f': {best}' * has_mean}{absent}."
+
+    def value(model: str) -> str:
+        return show.amount(ranked[model].iloc[0]) if n == 1 else f"{ranks[model]:.2f}"
+
+    measure = "" if n == 1 else "a mean rank of "
+    leaders = comparison.level_with(first)
+    lead = _lead(sorted(leaders, key=lambda model: model != subject))
+    if subject not in leaders:
+        joint = "joint " * (len(comparison.level_with(subject)) > 1)
+        return (
+            f"{opening}, {subject} is {joint}{ordinal(comparison.place(subject))} of {k} models "
+            f"{where}, with {measure}{value(subject)}; {lead} with {value(first)}."
+        )
+    text = f"{opening}, {lead} {where}, with {measure}{value(first)}"
+    if n > 1:
+        text += f" among {k} models"
+    if following := list(ranks.index[len(leaders) :]):
+        next_best = listed(comparison.level_with(following[0]), MOST_NAMED)
+        if n == 1:
+            margin = show.difference(ranked[first].iloc[0] - ranked[following[0]].iloc[0])
+            text += f", which is {margin} ahead of {next_best}"
+        else:
+            text += f", ahead of {next_best} with {value(following[0])}"
+    return f"{text}{absent}."
+
+
+def _lead(leaders: Sequence[str]) -> str:
+    return f"{listed(leaders, MOST_NAMED)} {'leads' if len(leaders) == 1 else 'share the lead'}"
+
+
+def _subject(comparison: Comparison, focus: Sequence[str]) -> str:
+    return next((m for m in comparison.ranks.index if m in focus), comparison.ranks.index[0])
+
+
+def _all_level(comparison: Comparison) -> bool:
+    merit = merits(comparison.ranked, comparison.metric)
+    return bool((merit.max(axis=1) - merit.min(axis=1) <= TIE).all())
+
+
+def _best_means(comparison: Comparison) -> list[str]:
+    """Return the models with the best mean, or none where a mean would say nothing new or true."""
+    if not comparison.is_testable or comparison.metric.in_target_units:
+        return []
+    means = comparison.metric.sign * comparison.ranked.mean()
+    return list(means.index[means >= means.max() - TIE])
+
+
+def best_mean(comparison: Comparison) -> str:
+    best = _best_means(comparison)
+    if not best or _all_level(comparison):
+        return ""
+    metric, means = comparison.metric, comparison.ranked.mean()
+    show, rest = digits(metric, comparison.ranked), metric.sign * means.drop(best)
+    verb = "has" if len(best) == 1 else "share"
+    text = f"{listed(best, MOST_NAMED)} {verb} the best mean, {show.amount(means[best[0]])}"
+    if rest.empty:
+        return f"{text}."
+    following = rest.index[rest >= rest.max() - TIE]
+    margin = show.difference(means[best[0]] - means[following[0]])
+    return f"{text}, which is {margin} ahead of {listed(following, MOST_NAMED)}."
+
+
+def _omnibus(comparison: Comparison) -> str:
+    test, alpha = comparison.friedman, comparison.rules.alpha
+    # For two models it is a rough sign test, and Wilcoxon's says more.
+    if test is None or len(comparison.ranks) < 3 or _all_level(comparison):
+        return ""
+    evidence = f"Iman-Davenport {p_clause(test.p)}"
+    # Alone, F errs on small tables: for 3 × 3 it rejects a true null 19% of the time at α = 0.05.
+    if min(test.p, test.p_chi2) <= alpha < max(test.p, test.p_chi2):
+        return (
+            f"The tests disagree on whether the ranks differ at all ({evidence}, Friedman "
+            f"{p_clause(test.p_chi2)})."
+        )
+    differ = "differ" if test.p <= alpha else "do not differ significantly"
+    return f"Taken together, the ranks {differ} ({evidence})."
+
+
+def verdict(
+    comparison: Comparison, focus: Sequence[str] = (), differences: pd.DataFrame | None = None
+) -> str:
+    """Say which models the tests tell apart from the one in focus, the control or the leader."""
+    n, k = comparison.ranked.shape
+    if not n or k < 2 or _all_level(comparison):
+        return ""
+    subject = _subject(comparison, focus or [comparison.rules.control or ""])
+    if n == 1:
+        return _verdict_on_one(comparison, subject, differences)
+    return _verdict_on_many(comparison, subject)
+
+
+def _verdict_on_one(comparison: Comparison, subject: str, differences: pd.DataFrame | None) -> str:
+    control, alpha = comparison.rules.control, comparison.rules.alpha
+    if control and control not in comparison.ranks:
+        return f"The control, {control}, has no result to test the others against."
+    if differences is not None:
+        differences = differences[differences["dataset"] == comparison.ranked.index[0]]
+    is_bootstrapped = comparison.ranked.index[0] in comparison.rules.bootstrapped
+    if is_bootstrapped and comparison.metric.formula == "custom":
+        return "A run folder cannot compute your own metric again, so chance is not ruled out."
+    if differences is None or differences.empty:
+        return "One score per model cannot tell whether that is chance."
+    outcomes = {}
+    for row in differences.itertuples():
+        sign = (1 if comparison.metric.sign * row.mean > 0 else -1) * (row.p_holm <= alpha)
+        if subject in (row.first, row.second):
+            other, side = (row.second, 1) if row.first == subject else (row.first, -1)
+            outcomes[other] = side * sign, pd.isna(row.low)
+    test = "paired bootstrap" if is_bootstrapped else "corrected t-test"
+    test += f" with Holm's correction, α = {alpha:g}"
+    if constant := [other for other, (_, is_constant) in outcomes.items() if is_constant]:
+        names = listed(constant, MOST_NAMED)
+        test += f"; sign test for {names}, the difference being equal in every fold"
+    return _outcome(subject, {other: sign for other, (sign, _) in outcomes.items()}, test)
+
+
+def _verdict_on_many(comparison: Comparison, subject: str) -> str:
+    alpha, n = comparison.rules.alpha, len(comparison.ranked)
+    others = list(comparison.ranks.index.drop(subject))
+    wilcoxon = {other: comparison.by_wilcoxon(subject, other) for other in others}
+    nemenyi = {other: comparison.by_nemenyi(subject, other) for other in others}
+    most_shared = max((p.wins + p.ties + p.losses for p in comparison.pairs), default=0)
+    wilcoxon_can = most_shared >= comparison.datasets_needed
+    nemenyi_can = comparison.nemenyi_can_tell
+    if not wilcoxon_can and not nemenyi_can:
+        if not comparison.pairs:
+            return f"The control, {comparison.rules.control}, has too few results to be tested."
+        return (
+            f"{n} datasets are too few to tell any two models apart: Wilcoxon's test needs "
+            f"{comparison.datasets_needed} to reach α = {alpha:g}."
+        )
+    # Where the two tests point opposite ways, neither is believed.
+    outcomes = {other: max(-1, min(1, wilcoxon[other] + nemenyi[other])) for other in others}
+    used = [wilcoxon_can, nemenyi_can]
+    if any(outcomes.values()) and outcomes == wilcoxon:
+        used = [True, False]
+    names = ["Wilcoxon's test with Holm's correction", "Nemenyi's test"]
+    test = " or ".join(name for name, is_used in zip(names, used, strict=True) if is_used)
+    test += f", α = {alpha:g}"
+    ranks = comparison.ranks
+    if any(
+        sign and sign * (ranks[other] - ranks[subject]) <= TIE for other, sign in outcomes.items()
+    ):
+        test += "; unlike ranks, Wilcoxon's test weighs the size of each difference"
+    if disputed := [other for other in others if wilcoxon[other] * nemenyi[other] < 0]:
+        test += f"; the two disagree on {listed(disputed, MOST_NAMED)}"
+    return _outcome(subject, outcomes, test)
+
+
+def _outcome(model: str, outcomes: dict[str, int], test: str) -> str:
+    """`outcomes` holds 1 for each model that this one beats, -1 for each that beats it, else 0."""
+
+    def named(sign: int, conjunction: str = "and") -> str:
+        names = [other for other, outcome in outcomes.items() if outcome == sign]
+        if len(names) > MOST_NAMED:
+            return f"{len(names)} models" if sign else f"any of the other {len(names)}"
+        return listed(names, conjunction=conjunction)
+
+    claims = [
+        f"{word} than {named(sign)}" for word, sign in (("better", 1), ("worse", -1)) if named(sign)
+    ]
+    undecided = named(0, "or")
+    if not claims:
+        return f"The data cannot tell {model} from {undecided} ({test})."
+    rest = f"; the data cannot tell it from {undecided}" * bool(undecided)
+    return f"{model} is significantly {', and '.join(claims)}{rest} ({test})."
+
+
+def other_leaders(leading: Comparison, comparisons: Sequence[Comparison]) -> str:
+    """Name the leaders on the other metrics, and the best mean if that is not the leader's."""
+    by_leaders: dict[tuple[str, ...], list[str]] = {}
+    for comparison in comparisons:
+        if comparison is not leading and len(comparison.ranks) > 1:
+            leaders = tuple(comparison.level_with(comparison.ranks.index[0]))
+            by_leaders.setdefault(leaders, []).append(comparison.metric.label)
+    clauses = [f"{_lead(leaders)} on {listed(labels)}" for leaders, labels in by_leaders.items()]
+    best = _best_means(leading)
+    if best and not set(best) & set(leading.level_with(leading.ranks.index[0])):
+        verb = "has" if len(best) == 1 else "share"
+        clauses.insert(0, f"{listed(best, MOST_NAMED)} {verb} the best mean {leading.metric.label}")
+    return f"{'; '.join(clauses)}." if clauses else ""

@@ -1,0 +1,204 @@
+"""The statistical tests in full: across the datasets, and within each."""
+
+from collections.abc import Collection, Iterator
+
+import pandas as pd
+
+from rlr.render.document import Block, Bold, Heading, Paragraph, TableBlock
+from rlr.render.numbers import MISSING, PERCENT, digits, level, number, p_clause, p_value, title
+from rlr.stats.bootstrap import RESAMPLES
+from rlr.stats.comparison import Comparison, Pair
+from rlr.stats.paired import MOST_EXACT
+from rlr.stats.ranks import Friedman
+from rlr.topics.scores.intervals import kind_of_tests, score_figures
+from rlr.topics.shared.rank_diagram import critical_difference_diagram
+from rlr.topics.shared.topic import Caveat, Gravity, Tables, Topic
+from rlr.wording import counted
+
+_POSTERIOR = ["p_better", "p_equivalent", "p_worse"]
+
+
+class Significance(Topic):
+    title, detail_above = "Statistical tests", 0
+
+    def tables(self) -> Tables:
+        findings = self.findings
+        comparisons = dict.fromkeys([*findings.comparisons.values(), findings.board.comparison])
+        return ranking_tables(comparisons) | {"differences": findings.stacked(findings.differences)}
+
+    def blocks(self) -> Iterator[Block]:
+        findings, leading = self.findings, self.findings.board.comparison
+        if leading not in findings.comparisons.values() and leading.is_testable:
+            yield Heading("The leaderboard")
+            yield from critical_difference_diagram(leading, findings.looks)
+            yield from across_datasets(leading)
+        for name, comparison in findings.comparisons.items():
+            yield Heading(title(comparison.metric, unit=""))
+            yield from across_datasets(comparison)
+            yield from score_figures(findings, comparison.metric)
+            yield from _within_datasets(comparison, findings.differences[name])
+
+    def caveats(self) -> Iterator[Caveat]:
+        return too_few_datasets(self.findings.board.comparison)
+
+    def methods(self) -> Iterator[str]:
+        comparisons = [self.findings.board.comparison, *self.findings.comparisons.values()]
+        yield from comparison_methods(max(comparisons, key=lambda c: len(c.pairs)))
+        if any(c.metric.in_target_units and c.pairs for c in comparisons):
+            yield (
+                "Across datasets, scores in the target's units, and errors under different "
+                "metrics, were compared by their difference as a share of the larger one."
+            )
+
+
+def ranking_tables(comparisons: Collection[Comparison]) -> dict[str, pd.DataFrame]:
+    ranks = [
+        {"metric": c.metric.name, "model": model, "mean_rank": c.ranks.get(model, float("nan"))}
+        for c in comparisons
+        for model in c.scores.columns
+    ]
+    tests = [
+        [c.metric.name, *c.ranked.shape, *c.friedman, c.critical_difference]
+        for c in comparisons
+        if c.friedman
+    ]
+    # A pair's last field is its gains on each dataset, which the tables of scores give.
+    pairs = [
+        [c.metric.name, *pair[:-1], *posterior]
+        for c in comparisons
+        for pair, posterior in zip(c.pairs, c.posteriors, strict=True)
+    ]
+    about_tests = ["metric", "datasets", "models", *Friedman._fields, "critical_difference"]
+    return {
+        "ranks": pd.DataFrame(ranks),
+        "friedman": pd.DataFrame(tests, columns=about_tests),
+        "pairs": pd.DataFrame(pairs, columns=["metric", *Pair._fields[:-1], *_POSTERIOR]),
+    }
+
+
+def too_few_datasets(comparison: Comparison) -> Iterator[Caveat]:
+    # If Nemenyi's test can find nothing either, the answer itself says so.
+    is_weak = comparison.nemenyi_can_tell and bool(comparison.pairs)
+    if is_weak and len(comparison.scores) < comparison.datasets_needed:
+        yield Caveat(
+            Gravity.WEAK,
+            f"Wilcoxon's test over {counted(len(comparison.pairs), 'pair')} can find nothing on "
+            f"{len(comparison.scores)} datasets: it needs {comparison.datasets_needed}.",
+        )
+
+
+def comparison_methods(comparison: Comparison) -> Iterator[str]:
+    rules = comparison.rules
+    if comparison.friedman:
+        yield (
+            "Across datasets we compared mean ranks by the Friedman test in Iman and Davenport's "
+            "form and by Nemenyi's critical difference (Demšar, 2006). Elo ratings are a "
+            "Bradley-Terry fit to every pair of models on every dataset, with intervals from "
+            f"{RESAMPLES:,} resamples of the datasets."
+        )
+    if comparison.pairs:
+        pairs = f"each model against {rules.control}" if rules.control else "all pairs of models"
+        exact = (
+            "exact"
+            if len(comparison.scores) <= MOST_EXACT
+            else f"by the normal approximation above {MOST_EXACT} datasets"
+        )
+        yield (
+            f"We tested {pairs} by Wilcoxon's signed-rank test ({exact}) with Holm's correction at "
+            f"α = {rules.alpha:g}, and by the Bayesian signed-rank test with a region of practical "
+            f"equivalence of ±{rules.rope:g} (Benavoli et al., 2017)."
+        )
+
+
+def across_datasets(comparison: Comparison) -> Iterator[Block]:
+    metric, rules, test = comparison.metric, comparison.rules, comparison.friedman
+    if test:
+        n, k = comparison.ranked.shape
+        yield Paragraph(
+            f"Over {n} datasets and {k} models, Friedman's χ² is {test.chi2:.2f} "
+            f"({p_clause(test.p_chi2)}, with no correction for ties) and Iman and Davenport's F "
+            f"is {number(test.iman_davenport, 2)} ({p_clause(test.p)}). Nemenyi's critical "
+            f"difference at α = {rules.alpha:g} is {comparison.critical_difference:.2f}."
+            + " For two models these are only rough, so Wilcoxon's test decides."
+            * (k == 2)
+        )
+    if not comparison.pairs:
+        return
+    show = PERCENT if metric.in_target_units else digits(metric, comparison.scores)
+    unit = " in percent of the larger" if metric.in_target_units else " in points" * show.in_percent
+    yield TableBlock(
+        f"pairs_{metric.name}",
+        f"Pairs on {metric.label}, from the first model's side: wins, ties and losses over the "
+        f"datasets, the mean difference{unit}, Wilcoxon's T and p before and after Holm's "
+        "correction, and the Bayesian signed-rank probabilities that it is better, equivalent "
+        f"(within {rules.rope * (100 if show.in_percent else 1):g}) or worse.",
+        [
+            *("First", "Second", "W/T/L", "Difference", "T", "p", "Holm p"),
+            *("Better", "Equivalent", "Worse"),
+        ],
+        [
+            [
+                pair.first,
+                pair.second,
+                f"{pair.wins}/{pair.ties}/{pair.losses}",
+                show(pair.mean_difference, signed=True),
+                f"{pair.statistic:g}",
+                p_value(pair.p),
+                _adjusted_p(pair.p_holm, rules.alpha),
+                *(number(p, 2) for p in posterior),
+            ]
+            for pair, posterior in zip(comparison.pairs, comparison.posteriors, strict=True)
+        ],
+        text_columns=2,
+    )
+
+
+def _within_datasets(comparison: Comparison, differences: pd.DataFrame) -> Iterator[Block]:
+    if differences.empty:
+        return
+    metric, rules, scores = comparison.metric, comparison.rules, comparison.scores
+    name, interval = f"differences_{metric.name}", f"{level(rules.alpha)} interval"
+    caption = (
+        f"{kind_of_tests(rules, differences['dataset'])} on {metric.label}: "
+        f"{rules.control or 'the best model on each dataset'} minus each "
+        f"model{', in points' * metric.in_percent}"
+    )
+    constant = bool(differences["low"].isna().any()) * (
+        " A difference that is equal in every fold has no interval, and gets the sign test."
+    )
+    if len(scores) == 1:
+        show = digits(metric, scores)
+        yield TableBlock(
+            name,
+            f"{caption}, with its {interval} and p after Holm's correction.{constant}",
+            ["First", "Second", "Difference", "From", "To", "Holm p"],
+            [
+                [
+                    row.first,
+                    row.second,
+                    *(show(value, signed=True) for value in (row.mean, row.low, row.high)),
+                    _adjusted_p(row.p_holm, rules.alpha),
+                ]
+                for row in differences.itertuples()
+            ],
+            text_columns=2,
+        )
+        return
+    others = [model for model in scores.columns if model != rules.control]
+    rows = []
+    for dataset, tests in differences.groupby("dataset", sort=False):
+        show = digits(metric, scores.loc[dataset] if metric.in_target_units else scores)
+        cells = {tests["first"].iloc[0]: "best"}
+        for row in tests.itertuples():
+            margin = f" ± {show(row.high - row.mean)}" * pd.notna(row.high)
+            text = show(row.mean, signed=True) + margin
+            cells[row.second] = Bold(text) if row.p_holm <= rules.alpha else text
+        rows.append([dataset, *(cells.get(model, MISSING) for model in others)])
+    caption += (
+        f", ± half its {interval}. Bold is significant after Holm's correction within the row."
+    )
+    yield TableBlock(name, caption + constant, ["Dataset", *others], rows)
+
+
+def _adjusted_p(p: float, alpha: float) -> str:
+    return Bold(p_value(p)) if p <= alpha else p_value(p)

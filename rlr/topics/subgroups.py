@@ -1,0 +1,178 @@
+"""Scores within the values of a column."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from rlr.core.metrics import Metric
+from rlr.render.document import Block, Paragraph, TableBlock
+from rlr.render.numbers import RATE, count, digits, three_digits, title, with_interval
+from rlr.stats.bootstrap import FROM_RANKS, Resamples, measured, resampled_errors, runnable
+from rlr.stats.comparison import Rules
+from rlr.stats.errors import rates
+from rlr.stats.held_out import HeldOut, Positions, positions_by_code
+from rlr.stats.intervals import Estimate, mean_interval, share_interval
+from rlr.topics.errors.classification import RATES
+from rlr.topics.shared.diagnostic import DatasetView, Diagnostic, ModelTables
+from rlr.wording import listed, quote
+
+# So many of a column's values, the commonest, get an interval for the metric.
+_MOST_VALUES = 12
+# In a smaller subgroup, a bootstrap interval is too narrow to rest a sentence on.
+_LEAST_ROWS, _LEAST_CASES = 30, 10
+
+
+class Subgroups(Diagnostic):
+    title = "Scores by subgroup"
+
+    def applies_to(self, dataset: str) -> bool:
+        return bool(self.manifest.datasets[dataset].subgroups)
+
+    @cached_property
+    def _partitions(self) -> dict[str, dict[str, tuple[list[str], Positions]]]:
+        """By dataset and column: its values in order, and each row's place among them."""
+        found: dict[str, dict[str, tuple[list[str], Positions]]] = {}
+        for (dataset, column), rows in self.run.subgroups.groupby(
+            ["dataset", "column"], sort=False
+        ):
+            places, values = pd.factorize(rows["value"])
+            order = sorted(values, key=_natural)
+            codes = np.zeros(rows["row"].max() + 1, dtype=np.intp)
+            codes[rows["row"].to_numpy()] = pd.Index(order).get_indexer(values)[places]
+            found.setdefault(dataset, {})[column] = order, codes
+        return found
+
+    def model_tables(self, dataset: str, model: str, held_out: HeldOut) -> ModelTables:
+        rules, leading = self.findings.rules, self.findings.leading_metric(dataset)
+        metric, is_best = runnable(leading), model == self.findings.best_first(dataset)[0]
+        if metric and metric.formula in FROM_RANKS:
+            held_out = _on_one_scale(held_out)
+        for column, (values, codes) in self._partitions.get(dataset, {}).items():
+            members, rows = positions_by_code(codes[held_out.row]), []
+            commonest = np.argsort([-len(m) for m in members], kind="stable")[:_MOST_VALUES]
+            for at in (at for at, positions in enumerate(members) if len(positions)):
+                subgroup = held_out.at(members[at])
+                score = _score(subgroup, metric, rules, is_best and at in commonest)
+                row = {
+                    "column": column,
+                    "value": values[at],
+                    "rows": round(subgroup.fraction.sum()),
+                }
+                row |= {"metric": leading.name, **score.named("score")}
+                rows.append(row | _errors(subgroup, rules.alpha))
+            yield "subgroups", pd.DataFrame(rows)
+
+    def dataset_blocks(self, view: DatasetView) -> Iterator[Block]:
+        if view.leader_rows("subgroups").empty:
+            return
+        if text := _clearest_difference(view):
+            yield Paragraph(text)
+        yield _table(view)
+
+    def methods(self) -> Iterator[str]:
+        if "subgroups" in self.findings.tables:
+            yield "A subgroup's score has a percentile bootstrap interval."
+
+
+def _natural(value: str) -> tuple[bool, float, str]:
+    """Sort numbers and ranges by size, words by the alphabet, and missing values last."""
+    try:
+        size = float(value.lstrip("([").replace("−", "-").split(" ")[0].rstrip(","))
+    except ValueError:
+        size = np.inf
+    return value == "(missing)", np.inf if np.isnan(size) else size, value.casefold()
+
+
+def _on_one_scale(held_out: HeldOut) -> HeldOut:
+    """Decision values of different fits share no scale, so each becomes its rank in its fold."""
+    decisions, split = held_out.prediction.decisions, held_out.split
+    if decisions is None or not split.any():
+        return held_out
+    ranks = pd.DataFrame(decisions).groupby(split).rank().to_numpy()
+    shares = (ranks - 0.5) / np.bincount(split)[split, None]
+    return replace(held_out, prediction=held_out.prediction.having(decision=shares))
+
+
+def _score(subgroup: HeldOut, metric: Metric | None, rules: Rules, resample: bool) -> Estimate:
+    score = Estimate(measured(metric, subgroup)) if metric else Estimate()
+    if not metric or not resample or np.isnan(score.value):
+        return score
+    resamples = Resamples.of(subgroup.unit.max() + 1, rules.seed)
+    found = resamples.interval(
+        score.value, resampled_errors(metric, subgroup, resamples), rules.alpha
+    )
+    # An interval of no width comes of rows that are all alike, and is no certainty.
+    return found if found.low < found.high else score
+
+
+def _errors(subgroup: HeldOut, alpha: float) -> dict[str, float]:
+    if subgroup.target_type.has_positive_class:
+        return rates(subgroup, 1, alpha)
+    if subgroup.target_type.has_classes:
+        is_wrong = subgroup.y != subgroup.prediction.predicted
+        return share_interval(is_wrong, True, subgroup, alpha).named("error_rate")
+    return mean_interval(subgroup.residuals, subgroup, alpha).named("mean_residual")
+
+
+def _clearest_difference(view: DatasetView) -> str:
+    """Name the two values of one column between which the leader's score differs most surely."""
+    metric = view.findings.leading_metric(view.dataset)
+    rows = view.leader_rows("subgroups").dropna(subset="score_low")
+    rows = rows[rows["rows"] >= _LEAST_ROWS]
+    if view.record.target_type.has_positive_class:
+        rows = rows[rows["cases"].between(_LEAST_CASES, rows["rows"] - _LEAST_CASES)]
+    ends = [
+        (values.loc[values["score_high"].idxmin()], values.loc[values["score_low"].idxmax()])
+        for _, values in rows.groupby("column", sort=False)
+        if len(values) > 1
+    ]
+    if not ends:
+        return ""
+    low, high = max(ends, key=lambda pair: pair[1]["score_low"] - pair[0]["score_high"])
+    subject = f"{view.leader}'s {metric.label}"
+    if high["score_low"] <= low["score_high"]:
+        columns = listed(dict.fromkeys(pair[0]["column"] for pair in ends), conjunction="or")
+        return f"{subject} does not differ clearly by {columns}: the intervals overlap."
+    show = digits(metric, rows["score"])
+    return (
+        f"{subject} is {show.amount(low['score'])} where {low['column']} is {quote(low['value'])} "
+        f"and {show.amount(high['score'])} where it is {quote(high['value'])}, with intervals that "
+        "do not overlap."
+    )
+
+
+def _table(view: DatasetView) -> TableBlock:
+    metric, every = view.findings.leading_metric(view.dataset), view.leader_rows("subgroups")
+    place = every.groupby("column", sort=False)["rows"].rank(method="first", ascending=False)
+    rows = every[place <= _MOST_VALUES]
+    columns = {title(metric): ("score", digits(metric, rows["score"]))}
+    if view.record.target_type.has_positive_class:
+        columns |= {f"{RATES[name]} (%)": (name, RATE) for name in list(RATES)[:3]}
+    elif not view.record.target_type.has_classes:
+        columns["Mean residual"] = "mean_residual", three_digits(rows["mean_residual"])
+    elif metric.formula != "accuracy":
+        columns["Wrong (%)"] = "error_rate", RATE
+    notes = [
+        f" Only a column's {_MOST_VALUES} commonest values are shown." * (len(rows) < len(every)),
+        f" {metric.label} is your own function, which a run folder cannot compute again."
+        if metric.formula == "custom"
+        else " A dash marks a score that those rows leave undefined."
+        * bool(rows[[name for name, _ in columns.values()]].isna().any(axis=None)),
+    ]
+    return TableBlock(
+        view.name("subgroups"),
+        f"{view.leader} by subgroup, over all held-out rows together, with {view.level} intervals."
+        + "".join(notes),
+        ["Subgroup", "Rows", *columns],
+        [
+            [
+                f"{row['column']}: {row['value']}",
+                count(row["rows"]),
+                *(with_interval(row, name, show) for name, show in columns.values()),
+            ]
+            for _, row in rows.iterrows()
+        ],
+    )

@@ -1,0 +1,1 @@
+"""What the searches chose, and what that gained."""

@@ -1,0 +1,71 @@
+import numpy as np
+import pandas as pd
+import pytest
+from bencheval.evaluator import BenchmarkEvaluator
+
+from rlr.core.metrics import METRICS
+from rlr.stats.comparison import Rules, compare
+from rlr.stats.leaderboard import leaderboard, pareto_front
+from rlr.stats.units import errors_of, perfect_score
+
+
+def board_of(scores, name="auc", seed=0):
+    metric = METRICS[name]
+    found = compare(scores, metric, Rules(0.05, 0.01, scores.columns[0], seed))
+    return leaderboard(found, errors_of(scores, perfect_score(scores, metric)))
+
+
+def random_scores(n, k, spread, seed=0):
+    values = np.random.default_rng(seed).normal(0.6 + spread * np.arange(k), 0.03, (n, k))
+    return pd.DataFrame(values.round(2), columns=[f"m{i}" for i in range(k)])
+
+
+def evaluated(errors):
+    rows = errors.rename_axis(index="task", columns="method").stack()
+    evaluator = BenchmarkEvaluator(columns_to_agg_extra=None)
+    return evaluator, rows.reset_index(name="metric_error")
+
+
+@pytest.mark.parametrize("name", ["auc", "rmse"])
+@pytest.mark.parametrize(("n", "k", "spread"), [(16, 8, 0.005), (5, 3, 0.01), (4, 3, 0.15)])
+def test_elo_wins_and_improvability_equal_benchevals(name, n, k, spread):
+    scores = random_scores(n, k, spread)
+    board = board_of(scores, name)
+    evaluator, rows = evaluated(1 - scores if name == "auc" else scores)
+    elo = evaluator.compute_elo(rows, BOOTSTRAP_ROUNDS=1, round_decimals=None)["elo"]
+    shares = evaluator.compute_improvability_per(rows, ["task"]).groupby(rows["method"]).mean()
+    for column, theirs, tolerance in [
+        ("elo", elo, 0.5 if board.is_unbounded else 0.01),
+        ("win_rate", evaluator.compute_winrate(rows), 1e-6),
+        ("improvability", shares, 1e-9),
+    ]:
+        assert board.table[column].to_dict() == pytest.approx(theirs.to_dict(), abs=tolerance)
+    assert board.is_unbounded == (spread == 0.15)
+    assert board.table["elo"].is_monotonic_decreasing
+
+
+def test_elo_intervals_are_seeded_and_near_benchevals():
+    scores = random_scores(40, 4, 0.01)
+    ours = board_of(scores).table
+    assert ours.equals(board_of(scores).table)
+    assert not ours.equals(board_of(scores, seed=1).table)
+    evaluator, rows = evaluated(1 - scores)
+    theirs = evaluator.compute_elo(rows, BOOTSTRAP_ROUNDS=400)
+    widths = (theirs["elo+"] + theirs["elo-"]).to_dict()
+    assert (ours["elo_high"] - ours["elo_low"]).to_dict() == pytest.approx(widths, rel=0.15)
+
+
+def test_a_model_with_no_results_comes_last_and_moves_no_other():
+    scores = random_scores(6, 3, 0.01)
+    table = board_of(scores.assign(broken=np.nan)).table
+    assert table.loc["broken"].isna().all()
+    assert table[:-1].equals(board_of(scores).table)
+
+
+def test_a_score_with_no_known_best_has_no_improvability():
+    assert board_of(1000 * random_scores(4, 3, 0.01)).table["improvability"].isna().all()
+
+
+def test_the_front_holds_the_models_that_none_beats_in_both():
+    seconds, merit = (pd.Series(row, [*"abcde"]) for row in ([1, 1, 2, 3, 9], [5, 6, 6, 8, 7]))
+    assert pareto_front(seconds, merit) == ["b", "d"]

@@ -146,7 +146,10 @@ Totals = Callable[..., Array]
 
 
 def _concordance(cases: Array, others: Array) -> Array:
-    """Return each resample's AUC, from the weight of both classes at each level of the score."""
+    """Return each resample's AUC, from the weight of both classes at each level of the score.
+
+    This is the Mann-Whitney form, which needs no curve for each resample.
+    """
     beaten = np.cumsum(others, axis=1) - others / 2
     return (cases * beaten).sum(axis=1) / (cases.sum(axis=1) * others.sum(axis=1))
 

@@ -26,13 +26,19 @@ _COPIED = {
 _MOST_TERMS = 8
 
 
-class Reliance(Diagnostic):
+class _Explained(Diagnostic):
+    def applies_to(self, dataset: str) -> bool:
+        # A study without `diagnose` may have explanations too, from the baselines that it joined.
+        return super().applies_to(dataset) or bool(self.manifest.datasets[dataset].subgroups)
+
+
+class Reliance(_Explained):
     """Show the best model that was explained, then the others' leading columns."""
 
     title = "What it relies on"
 
     def tables(self) -> Tables:
-        if not self.manifest.config.get("diagnose"):
+        if not any(map(self.applies_to, self.manifest.datasets)):
             return {}
         rows, keys = self.run.explanations, ["dataset", "model"]
         shuffled = rows[rows["kind"] == "importance"].rename(columns={"at": "metric"})
@@ -69,7 +75,7 @@ class Reliance(Diagnostic):
             yield "Importances come from permuting each column among held-out rows."
 
 
-class MoreReliance(Diagnostic):
+class MoreReliance(_Explained):
     """Show what `Reliance` left: effects, and the best models with terms and coefficients."""
 
     title, detail_above = "More on what models rely on", 0

@@ -106,7 +106,7 @@ def by_dataset_table(comparison: Comparison, findings: Findings | None = None) -
     rows = []
     for dataset, means in scores.iterrows():
         show = digits(metric, means) if metric.in_target_units or not findings else overall
-        beside = show.spread(*trivial.loc[dataset, ["mean", "sd"]])
+        beside = show.spread(trivial.at[dataset, "mean"], trivial.at[dataset, "sd"])
         rows.append([dataset, *_spreads(means, sds.loc[dataset], show, metric), beside])
     footer, note = [], ""
     if len(scores) > 1 and metric.in_target_units:

@@ -25,23 +25,28 @@ MOST_POINTS = 500
 def parse(rows: pd.DataFrame, record: DatasetRecord, groups: Positions | None = None) -> HeldOut:
     """`rows` are one model's of `predictions` for one metric. `groups` is by the dataset's row."""
     target_type, classes = record.target_type, tuple(record.classes)
+    positions = {label: position for position, label in enumerate(classes)}
     row, repeat, fold = (rows[name].to_numpy(np.intp) for name in ("row", "repeat", "fold"))
 
     def targets(column: str) -> NDArray[Any]:
         if not target_type.has_classes:
             return rows[column].to_numpy(float)
-        codes, labels = pd.factorize(rows[column])
-        return pd.Index(classes).get_indexer(labels)[codes]
+        codes, labels = rows[column].array.factorize()
+        return np.array([positions.get(label, -1) for label in labels])[codes]
 
-    def complete(columns: str | list[str]) -> Array | None:
-        values = rows[columns].to_numpy(float)
+    def complete(values: Array) -> Array | None:
         return None if np.isnan(values).any() else values
 
-    outputs = {name: complete(name) for name in further_outputs(target_type.output)}
+    def by_class(stem: str) -> Array | None:
+        columns = [rows[name].to_numpy(float) for name in per_class(stem, len(classes))]
+        return complete(np.array(columns).T)
+
+    further = further_outputs(target_type.output)
+    outputs = {name: complete(rows[name].to_numpy(float)) for name in further}
     if target_type.has_classes:
-        p = complete(per_class("probability", len(classes)))
-        if p is None or not (rows["score_kind"] == "probability").all():
-            outputs["decision"] = complete(per_class("score", len(classes)))
+        p = by_class("probability")
+        if p is None or not (rows["score_kind"].array == "probability").all():
+            outputs["decision"] = by_class("score")
         if p is not None:
             outputs["probability"] = np.hstack([1 - p, p]) if target_type.has_positive_class else p
     return HeldOut(
@@ -51,7 +56,7 @@ def parse(rows: pd.DataFrame, record: DatasetRecord, groups: Positions | None = 
         split=pd.factorize(repeat * (fold.max() + 1) + fold)[0],
         group=None if groups is None else groups[row],
         fraction=1 / np.bincount(row)[row],
-        row_weight=rows["weight"].fillna(1).to_numpy(float),
+        row_weight=rows["weight"].to_numpy(float, na_value=1),
         y=targets("label"),
         prediction=Prediction.of(**{target_type.output: targets("predicted")}, **outputs),
     )

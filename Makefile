@@ -10,7 +10,7 @@ BENCHMARKS := $(patsubst runners/bench_%.py,%,$(wildcard runners/bench_*.py))
 QUICK_TESTS := tests/data/test_values.py tests/data/test_delimited.py tests/data/test_new_rows.py \
 	tests/data/test_targets_and_dates.py tests/core/test_open_core.py tests/core/test_one_table.py \
 	tests/execution/test_mending.py tests/results/test_folder.py tests/results/test_saved_model.py \
-	tests/results/test_predictions.py tests/report/test_names_stay_text.py \
+	tests/results/test_predictions.py tests/render/test_names_stay_text.py \
 	tests/models/test_linear.py rlr/models
 
 # Some systems export NAME; only one typed after `make` names a benchmark.

@@ -68,7 +68,7 @@ def test_a_wheel_built_from_the_sdist_finds_its_bundled_study_outside_the_checko
         wheel.extractall(tmp_path / "site")
         names = set(wheel.namelist())
     assert {path.relative_to(ROOT).as_posix() for path in SOURCES} | {
-        "rlr/report/page.html.jinja"
+        "rlr/render/page.html.jinja"
     } <= names
     script = "import rlr.cli.main as m; print(m.__file__); m.main(['check', 'paper'])"
     output = subprocess.run(

@@ -6,6 +6,8 @@ import pytest
 from numpy.testing import assert_allclose
 from sklearn.linear_model import Ridge
 from sklearn.model_selection import KFold
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
 
 import rlr
 from rlr.core.outputs import OUTPUTS, Output
@@ -57,8 +59,9 @@ def test_a_target_type_is_one_class(monkeypatch, tmp_path):
         results.trivial.query("dataset == 'claims' and metric == 'mae'")["value"],
         [abs(counts[rows] - np.median(np.delete(counts, rows))).mean() for rows in folds],
     )
-    fit(tmp_path / "run", "Linear", "claims", out=tmp_path / "m.rlr")
-    assert np.corrcoef(rlr.predict(tmp_path / "m.rlr", X)["prediction"], counts)[0, 1] > 0.5
+    [params] = fit(tmp_path / "run", "Linear", "claims", out=tmp_path / "m.rlr").params
+    oracle = make_pipeline(StandardScaler(), Ridge(1 / params.get("C", 1))).fit(X, counts)
+    assert_allclose(rlr.predict(tmp_path / "m.rlr", X)["prediction"], oracle.predict(X))
     with pytest.raises(rlr.InputError, match="negative"):
         rlr.Dataset(X, counts - 1, task="counts")
 

@@ -43,10 +43,12 @@ def test_a_stored_run_opens_whole_without_the_users_code(tmp_path, rlr_command, 
 
 
 @pytest.mark.parametrize("name", ["linear", "energy-classes", "energy-numbers"])
-def test_a_model_saved_in_format_1_predicts_as_it_did(name):
-    folder = STORED.with_name("format-2")
+@pytest.mark.parametrize("saved_in", ["format-2", "model-format-2"], ids=["format 1", "format 2"])
+def test_a_saved_model_of_any_format_predicts_as_it_did(name, saved_in):
+    # The models of format 1 lie beside the run folder, of format 2, that they were fitted from.
+    folder = STORED.with_name(saved_in)
     try:
-        found = predict(folder / f"{name}.rlr", folder / "table.csv")
+        found = predict(folder / f"{name}.rlr", STORED.with_name("format-2") / "table.csv")
     except InputError as error:
         # Another scikit-learn may be unable to load its own classes. Ours must always load.
         if name == "linear" and f"scikit-learn {sklearn.__version__}" not in str(error):

@@ -18,7 +18,7 @@ TRIVIAL = "Trivial baseline"
 _OVER_FOLDS = ": mean ± SD over the folds"
 _ON_TEST_TABLE = "'s test table"
 _BEHIND = (
-    '"Behind best" is the gap to a dataset\'s best score, as a share of the larger of the two.'
+    '"Behind best" is the distance to a dataset\'s best score, as a share of the larger of the two.'
 )
 
 

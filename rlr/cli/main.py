@@ -14,7 +14,8 @@ from rlr.importing import import_quickly
 
 # Only the module of the command that was asked for is imported, so that --help is instant.
 _COMMANDS = {
-    "rlr.cli.studies": ("run", "check", "report", "merge"),
+    "rlr.cli.studies": ("run", "check", "merge"),
+    "rlr.cli.report": ("report",),
     "rlr.cli.models": ("fit", "predict"),
     "rlr.cli.compare": ("compare",),
     "rlr.cli.starters": ("init", "datasets"),

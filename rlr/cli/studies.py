@@ -1,4 +1,4 @@
-"""The commands run, check, report and merge."""
+"""The commands run, check and merge."""
 
 import shlex
 import sys
@@ -8,6 +8,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from rlr.cli.arguments import data_options
+from rlr.cli.report import announce
 from rlr.config.plan import make_plan
 from rlr.config.problems import Origin
 from rlr.config.reading import Config, make_config, read_config
@@ -17,7 +18,7 @@ from rlr.errors import InputError
 from rlr.results.manifest import DatasetRecord
 from rlr.wording import counted, listed
 from rlr.workflow.fitting import Options, TaskFailed
-from rlr.workflow.study import merge_folders, report_again, run_config
+from rlr.workflow.study import merge_folders, run_config
 
 
 def run(arguments: Namespace) -> int:
@@ -31,7 +32,7 @@ def run(arguments: Namespace) -> int:
         cause = error if isinstance(error, TaskFailed) else Failure.of(error).traceback
         print(cause, file=sys.stderr)
         return 1
-    _announce(out)
+    announce(out)
     if arguments.data and len(results.failures) < len(results.tasks):
         model = shlex.quote(f"{out.name}.rlr")
         print("\nTo use the best model on new rows:")
@@ -56,19 +57,9 @@ def check(arguments: Namespace) -> None:
     print(f"Protocol: {plan.config.settings.protocol}. {work}.")
 
 
-def report(arguments: Namespace) -> None:
-    report_again(arguments.folder)
-    _announce(arguments.folder)
-
-
 def merge(arguments: Namespace) -> None:
     merge_folders(arguments.folders, arguments.out)
-    _announce(arguments.out)
-
-
-def _announce(out: Path) -> None:
-    print(f"Wrote {out / 'report.md'} and {out / 'report.html'}.\n")
-    print((out / "summary.txt").read_text(encoding="utf-8").rstrip())
+    announce(arguments.out)
 
 
 def _most_fits(task: Task) -> int:

@@ -2,11 +2,13 @@
 
 from collections.abc import Mapping
 from functools import cached_property
+from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 
 import pandas as pd
 
 from rlr.errors import did_you_mean
+from rlr.results.folder import claim
 from rlr.results.run import Run
 
 if TYPE_CHECKING:
@@ -79,3 +81,10 @@ def _named(items: Mapping[str, _Item], name: str, noun: str) -> _Item:
             f"this study has no {noun} {name!r}.{did_you_mean(name, items)} It has: {known}"
         )
     return items[name]
+
+
+def report_again(path: Path) -> None:
+    run = Run(path)
+    run.check()
+    with claim(path, "report") as folder:
+        folder.replace_report(render(run))

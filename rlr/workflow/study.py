@@ -1,4 +1,4 @@
-"""The steps of a study in order (load, plan, run, store, render), and of a report or a merge."""
+"""The steps of a study in order (load, plan, run, store, render), and of a merge."""
 
 import contextlib
 import shutil
@@ -82,13 +82,6 @@ def conduct(plan: Plan, out: Path, options: Options) -> Results:
     for text in tracebacks(results):
         print(text, file=sys.stderr)
     return results
-
-
-def report_again(path: Path) -> None:
-    run = Run(path)
-    run.check()
-    with claim(path, "report") as folder:
-        folder.replace_report(render(run))
 
 
 def merge_folders(paths: Sequence[Path], out: Path, renders: bool = True) -> None:

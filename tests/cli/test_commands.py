@@ -24,6 +24,14 @@ def test_the_quick_commands_import_no_numerical_library(arguments):
     )
 
 
+def test_report_does_not_wait_for_scikit_learn(tmp_path):
+    folder = shutil.copytree(ROOT / "tests/results/format-1/run", tmp_path / "run")
+    command = [sys.executable, "-X", "importtime", "-m", "rlr", "report", folder]
+    imports = subprocess.run(command, capture_output=True, text=True, check=True).stderr
+    assert "matplotlib" in imports
+    assert "sklearn" not in imports
+
+
 def test_init_writes_a_valid_config_and_never_overwrites_one(rlr_command, tmp_path):
     assert rlr_command("init")[0] == 0
     assert "30 tasks" in rlr_command("check", "study.yaml")[1]

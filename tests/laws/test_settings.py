@@ -112,8 +112,12 @@ def ignored_settings(context, keys, capsys, with_report=False):
 
 @pytest.mark.parametrize("context", CONTEXTS)
 def test_a_key_of_the_config_changes_the_results_or_is_remarked_on(
-    context, folder, monkeypatch, capsys
+    context, folder, monkeypatch, capsys, pytestconfig
 ):
+    if context not in ("no probabilities", "test file") and not pytestconfig.getoption(
+        "--all-laws"
+    ):
+        pytest.skip("make test-laws tries this context")
     monkeypatch.chdir(folder)
     keys = [name for name in SETTINGS if name[1] not in OF_ONE_CONTEXT]
     assert list(ignored_settings(CONTEXTS[context], keys, capsys)) == []

@@ -1,6 +1,6 @@
 """Settings that do not suit a study's datasets, found before anything is fitted."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from rlr.config.metrics import ASK_DIRECTION
@@ -11,7 +11,7 @@ from rlr.core.fitting.estimators import instantiate
 from rlr.core.learner import Learner
 from rlr.core.metrics import METRICS
 from rlr.core.study import Study
-from rlr.data.dataset import Dataset, Rows
+from rlr.data.dataset import Dataset, Split
 from rlr.data.target_types import TARGET_TYPES
 from rlr.errors import did_you_mean
 from rlr.learners.wrapper import Wrapper
@@ -46,15 +46,15 @@ def unfit_settings(config: Config, study: Study) -> Iterator[Problem]:
                 # On an OpenML task only this model fails, so that the rest of a suite still runs.
                 if dataset.test_rows or not dataset.official_splits:
                     splits = study.splits[dataset.name]
-                    rows = max((split.training_rows(len(dataset.y)) for split in splits), key=len)
-                    if fault := too_many_rows(study, estimator, dataset, rows):
+                    if fault := too_many_rows(study, estimator, dataset, splits):
                         yield Problem(("models", name), fault)
 
 
-def too_many_rows(study: Study, estimator: Any, dataset: Dataset, rows: Rows) -> str:
-    """Say why a model, or its class, cannot be trained on these rows, if it cannot."""
+def too_many_rows(study: Study, estimator: Any, dataset: Dataset, splits: Sequence[Split]) -> str:
+    """Say why a model, or its class, cannot be trained on these splits, if it cannot."""
     if (most := getattr(estimator, "_most_rows", None)) is None:
         return ""
+    rows = max((split.training_rows(len(dataset.y)) for split in splits), key=len)
     if study.bagging:
         rows = max((train for train, _ in study.resampling.inner_splits(dataset, rows)), key=len)
     if len(rows) <= most:

@@ -45,6 +45,8 @@ class Outcome:
 
     def idle_parameters(self) -> list[str]:
         """Name the tuned parameters that were varied on their own and never moved a prediction."""
+        if len(self.candidates) < 2:
+            return []
         hashes = {
             at: hash(tuple(values.tobytes() for fit in fits for values in fit.outputs.values()))
             for at, fits in (self.validation or self.test).items()

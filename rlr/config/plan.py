@@ -123,7 +123,7 @@ def _study(config: Config, loaded: dict[str, Loaded], is_whole_study: bool) -> S
     problems: list[Problem] = []
     learners = _learners(config, kinds, problems)
     if not settings.models and max(len(data.y) for data in datasets) > QUADRATIC_DEFAULTS_ROWS:
-        _drop_slow_defaults(learners, keep=(settings.control, *settings.contenders))
+        _drop_slow_defaults(learners, keep=(settings.control, *settings.contenders, *settings.show))
     if is_whole_study:
         problems += [*uncovered(config, datasets, learners), *unfit_thresholds(config, learners)]
     if problems:
@@ -222,7 +222,8 @@ def _stored_settings(config: Config, study: Study, models: list[str]) -> dict[st
             raise config.origin.error([Problem((key,), message)])
         return study.columns(name)[study.leading_regime(name)]
 
-    values["contenders"] = [column(name, "contenders") for name in settings.contenders]
+    for key in ("contenders", "show"):
+        values[key] = [column(name, key) for name in getattr(settings, key)]
     if settings.control:
         values["control"] = column(settings.control, "control")
     return plain(values)

@@ -30,7 +30,7 @@ from rlr.learners.aliases import DEFAULT_MODELS
 from rlr.paper.protocol import NEEDS_INNER_FOLDS, paper_metrics, paper_resampling
 from rlr.results.run import Run
 
-_TEXT_KEYS = ("name", "control", "contenders", "published", "baselines")
+_TEXT_KEYS = ("name", "control", "contenders", "show", "published", "baselines")
 _DATASET_TEXT_KEYS = (
     "bundled",
     "path",
@@ -257,7 +257,7 @@ def _source_problems(datasets: Any) -> Iterator[Problem]:
 
 def _reference_problems(values: dict[str, Any], models: list[str]) -> Iterator[Problem]:
     known = [*models, *(f"{model} ({regime})" for model in models for regime in REGIMES)]
-    for key in ("control", "contenders"):
+    for key in ("control", "contenders", "show"):
         for name in as_list(values.get(key)):
             if isinstance(name, str) and name not in known:
                 hint = did_you_mean(name, models) or f" The models are: {', '.join(models)}."

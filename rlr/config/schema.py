@@ -222,6 +222,11 @@ class Settings(_Section):
         examples=[["Baseline"]],
         description="The models in the distance and grade tables; else all.",
     )
+    show: Annotated[tuple[str, ...], one_or_many(str)] = Field(
+        (),
+        examples=[["Baseline"]],
+        description="The models in the printed tables; else all. Statistics use all.",
+    )
     optimism: bool = Field(False, description="Also measure what picking on test folds would add.")
     published: str | None = Field(
         None, examples=["printed.csv"], description="A CSV of printed figures to compare with."

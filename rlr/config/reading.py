@@ -79,7 +79,12 @@ def read_config(config: str | PathLike[str]) -> Config:
 
 
 def make_config(
-    values: dict[str, Any], name: str, folder: Path, origin: Origin, known: Sequence[Problem] = ()
+    values: dict[str, Any],
+    name: str,
+    folder: Path,
+    origin: Origin,
+    known: Sequence[Problem] = (),
+    code: UserCode | None = None,
 ) -> Config:
     """Validate a config's values, and raise one error that lists every problem."""
     problems = list(known)
@@ -95,7 +100,8 @@ def make_config(
     entries = DEFAULT_MODELS if values.get("models") is None else values["models"]
     entries = entries if isinstance(entries, dict) else {}
     learners = {key: unchecked_learners(entry) for key, entry in entries.items()}
-    code = collect(folder, [*import_paths(list(learners.values())), *_other_import_paths(values)])
+    paths = [*import_paths(list(learners.values())), *other_import_paths(values)]
+    code = code or collect(folder, paths)
     with code.importable():
         models = {key: check_entry(key, entries[key], learners[key]) for key in entries}
         for variants in models.values():
@@ -194,9 +200,11 @@ def _splitter(key: str, given: Any, problems: list[Problem]) -> Any:
     return None
 
 
-def _other_import_paths(values: dict[str, Any]) -> Iterator[str]:
+def other_import_paths(values: dict[str, Any]) -> Iterator[str]:
+    """Yield the import paths of a config's splitters, metrics and datasets."""
     cv = values.get("cv")
-    yield from import_paths([cv, *(cv.values() if isinstance(cv, dict) else ())])
+    splitters = [cv.get("outer"), cv.get("inner")] if isinstance(cv, dict) else []
+    yield from import_paths([cv, *({"model": s} if isinstance(s, str) else s for s in splitters)])
     for key in ("metrics", "datasets"):
         for entry in as_list(values.get(key)):
             if isinstance(entry, dict) and isinstance(entry.get("call"), str):

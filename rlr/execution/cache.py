@@ -6,7 +6,7 @@ import json
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -18,6 +18,14 @@ from rlr.execution.user_code import UserCode
 from rlr.files import write_atomically
 
 _NAME_LENGTH = 24
+
+
+class Behind(NamedTuple):
+    """The code that an entry was made with. An edit to one of the modules makes it stale."""
+
+    modules: Modules
+    # The versions of the packages that the worker had loaded, for whichever learner.
+    packages: Mapping[str, str]
 
 
 class Cache:
@@ -32,20 +40,21 @@ class Cache:
         self._paths: dict[str, list[Path]] = defaultdict(list)
         for path in sorted(folder.glob("*-*.npz")) if folder else ():
             self._paths[path.name.partition("-")[0]].append(path)
-        # The modules behind everything that was loaded or stored.
-        self.modules: dict[str, tuple[str, str]] = {}
+        # Behind the fits that were loaded or stored: modules by learner, and packages' versions.
+        self.loaded: dict[str, dict[str, tuple[str, str]]] = defaultdict(dict)
+        self.packages: set[tuple[str, str]] = set()
 
-    def put(self, key: str, facts: Mapping[str, Any], modules: Modules, **arrays: Any) -> None:
+    def put(self, key: str, facts: Mapping[str, Any], behind: Behind, **arrays: Any) -> None:
         """Add an entry. It replaces one with the same key, names of facts and modules."""
-        self.modules |= modules
         if self._folder and facts:
-            header = json.dumps({"key": key, "modules": modules, "facts": facts}).encode()
+            header = json.dumps({"key": key, "facts": facts, **behind._asdict()}).encode()
             np.savez(buffer := io.BytesIO(), header=np.frombuffer(header, np.uint8), **arrays)
-            name = f"{key[:_NAME_LENGTH]}-{digest([list(facts), dict(modules)])[:_NAME_LENGTH]}.npz"
+            content = digest([list(facts), dict(behind.modules)])
+            name = f"{key[:_NAME_LENGTH]}-{content[:_NAME_LENGTH]}.npz"
             write_atomically(self._folder / name, buffer.getvalue())
 
-    def entries(self, key: str) -> Iterator[tuple[dict[str, Any], dict[str, Any]]]:
-        """Yield the facts and arrays under the key, less what is damaged or from other code."""
+    def entries(self, key: str) -> Iterator[tuple[dict[str, Any], Behind, dict[str, Any]]]:
+        """Yield the entries under the key, less what is damaged or from other code."""
         for path in self._paths.get(key[:_NAME_LENGTH], []):
             if self._fresh:
                 path.unlink(missing_ok=True)
@@ -60,13 +69,15 @@ class Cache:
             modules = {name: (file, source) for name, (file, source) in header["modules"].items()}
             is_current = all(self._still_has(name, *source) for name, source in modules.items())
             if header["key"] == key and is_current:
-                self.modules |= modules
-                yield header["facts"], arrays
+                yield header["facts"], Behind(modules, header.get("packages", {})), arrays
         if self._fresh:  # What this run stores under the key must stay.
             self._paths.pop(key[:_NAME_LENGTH], None)
 
-    def store(self, key: str, fits: Mapping[str, Prediction | Failure], modules: Modules) -> None:
+    def store(
+        self, key: str, fits: Mapping[str, Prediction | Failure], behind: Behind, learner: str
+    ) -> None:
         """Keep predictions by their candidates' digests. Failures are always tried again."""
+        self._note(behind, learner)
         facts, stacks = {}, defaultdict(list)
         for candidate, fit in fits.items():
             if isinstance(fit, Prediction) and not fit.faults:
@@ -76,11 +87,16 @@ class Cache:
                     if values.dtype.kind == "i":  # Labels need a byte or two, not eight.
                         values = values.astype(np.min_scalar_type(values.max()))
                     stacks[name].append(values)
-        self.put(key, facts, modules, **stacks)
+        self.put(key, facts, behind, **stacks)
 
-    def load(self, key: str) -> dict[str, Prediction]:
+    def _note(self, behind: Behind, learner: str) -> None:
+        self.loaded[learner] |= behind.modules
+        self.packages.update(behind.packages.items())
+
+    def load(self, key: str, learner: str) -> dict[str, Prediction]:
         found = {}
-        for facts, stacks in self.entries(key):
+        for facts, behind, stacks in self.entries(key):
+            self._note(behind, learner)
             widened = {k: v.astype(np.intp) for k, v in stacks.items() if v.dtype.kind == "u"}
             rows = {name: iter(stack) for name, stack in (stacks | widened).items()}
             for candidate, (seconds, warned, findings, names) in facts.items():

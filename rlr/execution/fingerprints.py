@@ -17,10 +17,10 @@ import numpy as np
 
 from rlr.data.dataset import Dataset, as_floats
 from rlr.execution.loaded import is_tracked, locate
+from rlr.execution.packages import versions_of
 
 CORE_LIBRARIES = ("numpy", "pandas", "scipy", "sklearn")
 _DISTRIBUTIONS = {"sklearn": "scikit-learn"}
-_distributions = functools.cache(importlib.metadata.packages_distributions)
 _PACKAGE = Path(__file__).resolve().parents[1]
 # All that a code object does, without its file or line numbers.
 _CODE_PARTS = ("co_code", "co_consts", "co_names", "co_varnames", "co_exceptiontable")
@@ -40,9 +40,21 @@ def digest(value: Any) -> str:
 
 def libraries_in(value: Any) -> set[str]:
     """Return the top-level names of the modules that an object's classes come from."""
+    return {path.partition(".")[0] for path in walk(value)[0]} - sys.stdlib_module_names
+
+
+def walk(value: Any) -> tuple[set[str], list[Any]]:
+    """Return the import paths in an object, and its user's classes and functions that have none."""
     canonical = _Canonical()
     canonical.of(value)
-    return {name.partition(".")[0] for name in canonical.imported} - sys.stdlib_module_names
+    return canonical.imported, list(filter(_is_own, canonical.unimportable.values()))
+
+
+def _is_own(value: Any) -> bool:
+    name = str(value.__module__)
+    file = getattr(sys.modules.get(name), "__file__", None)
+    is_tracked_file = file is not None and is_tracked(name, file)
+    return name == "__main__" or (is_tracked_file and name.partition(".")[0] != "rlr")
 
 
 class _Canonical:
@@ -50,6 +62,7 @@ class _Canonical:
 
     def __init__(self) -> None:
         self.imported: set[str] = set()
+        self.unimportable: dict[int, Any] = {}
         # The objects being walked, to find cycles. Holding them keeps their ids from being reused.
         self._open: dict[int, Any] = {}
 
@@ -87,8 +100,10 @@ class _Canonical:
         if isinstance(value, functools.cached_property):
             return [value.func]
         if _is_importable(value):
-            self.imported.add(value.__module__)
+            self.imported.add(f"{value.__module__}.{value.__qualname__}")
             return value.__module__, value.__qualname__
+        if isinstance(value, type | types.FunctionType):
+            self.unimportable[id(value)] = value
         if isinstance(value, type):
             body = {k: v for k, v in vars(value).items() if not _BOOKKEEPING.fullmatch(k)}
             return value.__name__, value.__bases__, body
@@ -177,5 +192,4 @@ def _version(library: str) -> str:
         return importlib.metadata.version(_DISTRIBUTIONS.get(library, library))
     except importlib.metadata.PackageNotFoundError:
         # The import name differs from the distribution's, or there is no distribution.
-        names = _distributions().get(library, [])
-        return ", ".join(sorted(set(map(importlib.metadata.version, names)))) or "none"
+        return ", ".join(sorted(set(versions_of([library]).values()))) or "none"

@@ -69,11 +69,14 @@ class SourceImporter(importlib.abc.MetaPathFinder):
     """Serves given modules from memory and, if `tracks`, reads the other tracked ones afresh."""
 
     def __init__(self, given: Mapping[str, tuple[str, bytes]], tracks: bool) -> None:
-        self._given, self._tracks = given, tracks
+        self.given, self._tracks = given, tracks
+        # Every name that was imported for the first time while it served.
+        self.asked: list[str] = []
 
     def find_spec(self, fullname: str, path: Any = None, target: Any = None) -> ModuleSpec | None:
-        if fullname in self._given:
-            file, source = self._given[fullname]
+        self.asked.append(fullname)
+        if fullname in self.given:
+            file, source = self.given[fullname]
             loader = Source(fullname, file, source)
             return importlib.util.spec_from_file_location(fullname, file, loader=loader)
         spec = _find(fullname, path) if self._tracks else None
@@ -111,7 +114,7 @@ class Loaded:
         found = {}
         for name, module in list(sys.modules.items()):
             if name not in self._seen or self._seen[name][0] is not module:
-                self._seen[name] = module, _describe(name, module)
+                self._seen[name] = module, describe(name, module)
             if described := self._seen[name][1]:
                 found[name] = described
         return found
@@ -133,7 +136,7 @@ def _is_namespace(module: ModuleType) -> bool:
     return "__path__" in _attributes(module) and not _attributes(module).get("__file__")
 
 
-def _describe(name: str, module: ModuleType) -> tuple[str, str] | None:
+def describe(name: str, module: ModuleType) -> tuple[str, str] | None:
     file = _attributes(module).get("__file__")
     if not isinstance(file, str) or name.startswith("__") or not is_tracked(name, file):
         return None

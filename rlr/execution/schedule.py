@@ -15,9 +15,10 @@ from rlr.core.outcome import Outcome
 from rlr.core.predict import Steps, predict
 from rlr.core.prediction import Failure
 from rlr.core.study import Task
-from rlr.execution.cache import Cache
+from rlr.execution.cache import Behind, Cache
 from rlr.execution.fingerprints import digest
 from rlr.execution.keys import Keys
+from rlr.execution.packages import versions_of
 from rlr.execution.workers.orders import Pool, Reply
 
 
@@ -93,7 +94,7 @@ class Scheduler:
             results = active.results = []
             for batch in batches:
                 key = self.keys.of(active.task.dataset.name, batch)
-                stored = self.cache.load(key)
+                stored = self.cache.load(key, active.task.name)
                 fits = [stored.get(digest(c)) if stored else None for c in batch.candidates]
                 results.append(fits)
                 missing = [at for at, fit in enumerate(fits) if fit is None]
@@ -137,7 +138,9 @@ class Scheduler:
             request.results[at] = result
         if reply.modules is not None:
             digests = (digest(request.batch.candidates[at]) for at in request.positions)
-            self.cache.store(request.key, dict(zip(digests, results, strict=False)), reply.modules)
+            fits = dict(zip(digests, results, strict=False))
+            behind = Behind(reply.modules, versions_of(reply.libraries))
+            self.cache.store(request.key, fits, behind, active.task.name)
         if self.timeout is not None and active.seconds > self.timeout:
             self._fail(active, Failure("timeout", ""))
             return

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from rlr.execution.loaded import SourceImporter, locate, source_digest
+from rlr.execution.loaded import SourceImporter, describe, is_tracked, locate, source_digest
 
 
 class Module(NamedTuple):
@@ -24,10 +24,15 @@ class UserCode:
     folder: str = ""
     modules: Mapping[str, Module] = field(default_factory=dict)
     libraries: frozenset[str] = frozenset()
+    # The names that this process imported while these modules were importable.
+    asked: set[str] = field(default_factory=set)
 
     @contextlib.contextmanager
     def importable(self, tracks: bool = False) -> Iterator[None]:
         """Serve these modules from memory, and restore the process's own afterwards."""
+        if any(getattr(finder, "given", None) is self.modules for finder in sys.meta_path):
+            yield  # They are served already, and must not be loaded a second time.
+            return
         importer = SourceImporter(self.modules, tracks)
         tops = {name.partition(".")[0] for name in self.modules}
 
@@ -44,10 +49,17 @@ class UserCode:
             yield
         finally:
             sys.meta_path.remove(importer)
+            self.asked.update(importer.asked)
             for folder in folders:
                 sys.path.remove(folder)
             take_out()
             sys.modules.update(shadowed)
+
+    def loaded(self) -> dict[str, tuple[str, str]]:
+        """Return the tracked modules that this process has loaded for the study."""
+        serving = (finder.asked for finder in sys.meta_path if isinstance(finder, SourceImporter))
+        names = self.asked.union(*serving) & sys.modules.keys()
+        return {name: found for name in names if (found := describe(name, sys.modules[name]))}
 
     def still_has(self, name: str, file: str, digest: str) -> bool:
         """Tell whether a module that an earlier fit loaded is as it was."""
@@ -59,8 +71,11 @@ class UserCode:
         return {source_digest(path.read_bytes()) for path in paths if path.is_file()} == {digest}
 
 
-def collect(home: str | Path, import_paths: Iterable[str]) -> UserCode:
-    """Follow these import paths, and the imports in them, through the modules under `home`."""
+def collect(home: str | Path, import_paths: Iterable[str], anywhere: bool = False) -> UserCode:
+    """Follow these import paths, and the imports in them, through the modules under `home`.
+
+    With `anywhere`, also through those elsewhere that are not installed libraries.
+    """
     folder = Path(home).resolve()
     modules: dict[str, Module] = {}
     libraries = set()
@@ -70,12 +85,14 @@ def collect(home: str | Path, import_paths: Iterable[str]) -> UserCode:
         if parts[0] in sys.stdlib_module_names or not all(map(str.isidentifier, parts)):
             continue
         chain = {} if parts[0] == "rlr" else _modules_along(folder, parts)
+        if not chain and anywhere and parts[0] != "rlr":
+            chain = _modules_elsewhere(parts)
         if not chain:
             libraries.add(parts[0])
         for name, module in chain.items():
             if name not in modules:
                 modules[name] = module
-                pending += _imports(name, module)
+                pending += imports_of(name, module)
     return UserCode(str(folder), modules, frozenset(libraries))
 
 
@@ -95,7 +112,16 @@ def _modules_along(folder: Path, parts: list[str]) -> dict[str, Module]:
     return chain if any(module.source for module in chain.values()) else {}
 
 
-def _imports(name: str, module: Module) -> Iterator[str]:
+def _modules_elsewhere(parts: list[str]) -> dict[str, Module]:
+    # A package without an __init__.py has no file of its own, so go by the first that has one.
+    for depth in range(1, len(parts) + 1):
+        if (file := locate(".".join(parts[:depth]))) and file.endswith(".py"):
+            root = Path(file).parents[depth - (Path(file).stem != "__init__")]
+            return _modules_along(root, parts) if is_tracked(parts[0], file) else {}
+    return {}
+
+
+def imports_of(name: str, module: Module) -> Iterator[str]:
     try:
         tree = ast.parse(module.source)
     except (SyntaxError, ValueError):

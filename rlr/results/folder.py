@@ -13,7 +13,7 @@ from typing import Any, Literal
 from filelock import FileLock, Timeout
 
 from rlr.errors import InputError
-from rlr.files import has_content, slug, write_atomically
+from rlr.files import has_content, relative, slug, write_atomically
 from rlr.results.manifest import FORMAT_VERSION
 from rlr.results.run import MANIFEST
 
@@ -46,10 +46,7 @@ class OutputFolder:
         # With no list, as in a copy without hidden files, our files cannot be told from the user's.
         for name in sorted(files.keys() - earlier) if earlier else ():
             if has_content(path := self.path / name):
-                raise InputError(
-                    f"{path}: rlr did not write this file, and its report now needs the name. "
-                    "Move it, and repeat the command."
-                )
+                raise taken_error(path)
         self._write_marker({*earlier, *files})
         for name, content in files.items():
             write_atomically(self.path / name, content)
@@ -91,6 +88,13 @@ class OutputFolder:
             )
 
 
+def taken_error(path: Path) -> InputError:
+    return InputError(
+        f"{path}: rlr did not write this file, and now needs the name. Move it, and repeat the "
+        "command."
+    )
+
+
 @contextlib.contextmanager
 def claim(path: Path, command: Command, source: Path | None = None) -> Iterator[OutputFolder]:
     """Hold a new, empty or earlier output folder. The system frees the lock if the process dies."""
@@ -106,7 +110,7 @@ def claim(path: Path, command: Command, source: Path | None = None) -> Iterator[
     with held:
         folder._write_marker(set(folder._read_marker()[1:]))
         if source is not None:
-            write_atomically(path / _SOURCE, os.fsencode(_relative(source, path)))
+            write_atomically(path / _SOURCE, os.fsencode(relative(source, path)))
         yield folder
 
 
@@ -136,7 +140,7 @@ def _unicode_slug(name: str) -> str:
 
 def _is_free_for(folder: Path, source: Path) -> bool:
     if (folder / _SOURCE).is_file():
-        return os.fsdecode((folder / _SOURCE).read_bytes()) == _relative(source, folder)
+        return os.fsdecode((folder / _SOURCE).read_bytes()) == relative(source, folder)
     # An older folder records no source, so go by its config's folder and its data files.
     manifest = _manifest_of(folder)
     if not (home := manifest.get("home")):
@@ -145,14 +149,6 @@ def _is_free_for(folder: Path, source: Path) -> bool:
     if source.suffix.lower() in (".yaml", ".yml"):
         return source.parent.resolve() == Path(home)
     return source.resolve() in [Path(home, path).resolve() for path in paths]
-
-
-def _relative(source: Path, folder: Path) -> str:
-    """Relative, so that a project may be moved as a whole."""
-    try:
-        return os.path.relpath(source.resolve(), folder.resolve())
-    except ValueError:  # They are on different drives.
-        return str(source.resolve())
 
 
 def _manifest_of(folder: Path) -> dict[str, Any]:

@@ -7,7 +7,7 @@ import pandas as pd
 
 from rlr.config.plan import Plan
 from rlr.core.metrics import METRICS
-from rlr.execution.cache import Cache
+from rlr.execution.cache import Behind, Cache
 from rlr.execution.fingerprints import digest, own_code
 from rlr.files import write_atomically
 from rlr.results.csv import to_csv
@@ -33,17 +33,22 @@ def key_of(plan: Plan) -> str | None:
 
 
 def remember(out: Path, cache: Cache, key: str, names: Iterable[str]) -> None:
-    cache.put(key, {name: file_digest(out / name) for name in names}, cache.modules)
+    modules = {name: pair for loaded in cache.loaded.values() for name, pair in loaded.items()}
+    _put(out, cache, key, names, Behind(modules, {}))
+
+
+def _put(out: Path, cache: Cache, key: str, names: Iterable[str], behind: Behind) -> None:
+    cache.put(key, {name: file_digest(out / name) for name in names}, behind)
 
 
 def reuse(out: Path, cache: Cache, key: str) -> bool:
     """Tell whether the folder holds this very study and its report. If so, mark it as reused."""
-    for files, _ in cache.entries(key):
+    for files, behind, _ in cache.entries(key):
         if all((out / name).is_file() and file_digest(out / name) == files[name] for name in files):
             if not (run := Run(out)).tasks["reused"].all():
                 write_atomically(out / "tasks.csv", to_csv(run.tasks.assign(reused=True)))
                 run.manifest.files["tasks.csv"] = file_digest(out / "tasks.csv")
                 write_atomically(out / MANIFEST, run.manifest.to_json())
-                remember(out, cache, key, files)
+                _put(out, cache, key, files, behind)
             return True
     return False

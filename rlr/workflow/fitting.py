@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from itertools import groupby
 from pathlib import Path
+from typing import Any
 
 from rlr.config.plan import Plan
 from rlr.core.choosing.selection import choose_on_test_folds
@@ -16,8 +17,10 @@ from rlr.execution.cache import Cache
 from rlr.execution.schedule import Scheduler, in_order
 from rlr.execution.workers.orders import Pool
 from rlr.results.folder import OutputFolder
+from rlr.results.writing.same_code import check_same_code
 from rlr.results.writing.tabulate import write_datasets, write_task
 from rlr.results.writing.writer import RunWriter
+from rlr.workflow.witness import Witness
 
 
 @dataclass(frozen=True)
@@ -61,12 +64,25 @@ def make_pool(plan: Plan, options: Options) -> Pool:
     return LocalPool(code, options.jobs or cpu_count())
 
 
+def progress_bar(label: str, tasks: int, options: Options) -> Any:
+    from tqdm import tqdm
+
+    return tqdm(
+        total=tasks,
+        desc=label,
+        unit="task",
+        smoothing=0,
+        delay=1,
+        disable=options.debug,
+        # A log file gets a line now and then in place of a moving bar.
+        mininterval=0.2 if sys.stderr.isatty() else 30,
+    )
+
+
 def carry_out(
     plan: Plan, folder: OutputFolder, cache: Cache, target: Path, options: Options
 ) -> None:
     """Write the run's data files to `target`."""
-    from tqdm import tqdm
-
     study, code, reused = plan.study, plan.config.code, 0
 
     def log(task: Task, text: str) -> None:
@@ -77,17 +93,10 @@ def carry_out(
         code.importable(),
         contextlib.closing(make_pool(plan, options)) as pool,
         RunWriter(target, plan.manifest) as writer,
-        # A log file gets a line now and then in place of a moving bar.
-        tqdm(
-            total=plan.task_count,
-            desc="Fitting",
-            unit="task",
-            smoothing=0,
-            delay=1,
-            disable=options.debug,
-            mininterval=0.2 if sys.stderr.isatty() else 30,
-        ) as bar,
+        progress_bar("Fitting", plan.task_count, options) as bar,
     ):
+        witness = Witness(plan, target)
+        _check_code_of_baselines(plan, witness)
         scheduler = Scheduler(plan.keys, cache, pool, plan.config.settings.timeout, log)
         # The bar moves as tasks end, which is not the order in which they are written.
         ended = (pair for pair in scheduler.outcomes(study.tasks()) if bar.update() or True)
@@ -104,8 +113,15 @@ def carry_out(
             reused += outcome.reused
             write_task(writer, task, outcome)
         write_datasets(writer, study)
+        writer.add_files(witness.files(cache))
         writer.commit()
     say_reused(reused, plan.task_count)
+
+
+def _check_code_of_baselines(plan: Plan, witness: Witness) -> None:
+    for name, run in plan.config.baselines.items():
+        with plan.config.origin.blaming("baselines"):
+            check_same_code(plan.manifest, [witness.evidence()], "this study", run, name)
 
 
 def say_reused(reused: int, total: int) -> None:

@@ -21,7 +21,9 @@ from rlr.results.run import MANIFEST, Run
 from rlr.results.tracebacks import tracebacks
 from rlr.results.writing.joinable import check_joinable, with_splits
 from rlr.results.writing.merge import merge
+from rlr.results.writing.same_code import check_parts
 from rlr.workflow import finished
+from rlr.workflow.diff import replaced, snapshot_of
 from rlr.workflow.fitting import Options, carry_out, say_reused
 from rlr.workflow.presentation import Results, render
 
@@ -67,6 +69,9 @@ def conduct(plan: Plan, out: Path, options: Options) -> Results:
         if key and finished.reuse(out, cache, key):
             say_reused(plan.task_count, plan.task_count)
             return Results(out)
+        with plan.config.origin.blaming("baselines"):
+            check_parts(plan.config.baselines.items())
+        earlier = snapshot_of(out)
         if baselines:
             with tempfile.TemporaryDirectory(prefix="rlr-") as scratch:
                 carry_out(plan, folder, cache, Path(scratch), options)
@@ -74,6 +79,8 @@ def conduct(plan: Plan, out: Path, options: Options) -> Results:
                 merge(runs, out, lead=runs[-1].manifest)
         else:
             carry_out(plan, folder, cache, out, options)
+        for line in replaced(earlier, out):
+            print(line, file=sys.stderr)
         if options.renders:
             folder.replace_report(report := render(run := Run(out)))
             if key and (run.tasks["status"] == "ok").all() and run.curves["value"].notna().all():
@@ -94,7 +101,11 @@ def merge_folders(paths: Sequence[Path], out: Path, renders: bool = True) -> Non
         run.check()
     for first, second in combinations(zip(map(with_splits, runs), map(str, paths), strict=True), 2):
         check_joinable(*first, *second)
+    check_parts(zip(map(str, paths), runs, strict=True))
     with claim(out, "merge") as folder:
+        earlier = snapshot_of(out)
         merge(runs, out)
+        for line in replaced(earlier, out):
+            print(line, file=sys.stderr)
         if renders:
             folder.replace_report(render(Run(out)))

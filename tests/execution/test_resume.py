@@ -7,7 +7,7 @@ import pytest
 
 import rlr
 from rlr.core.prediction import Prediction
-from rlr.execution.cache import Cache
+from rlr.execution.cache import Behind, Cache
 from rlr.execution.user_code import UserCode
 from tests.studies import (
     BAYES,
@@ -126,18 +126,18 @@ def test_a_damaged_cache_entry_is_absent_or_intact_but_never_wrong(tmp_path):
     stored = Prediction.of(
         label=np.arange(5) % 2, probability=np.random.default_rng(0).random((5, 2))
     )
-    Cache(tmp_path, UserCode()).store("key", {"candidate": stored}, {})
+    Cache(tmp_path, UserCode()).store("key", {"candidate": stored}, Behind({}, {}), "A")
     [entry] = tmp_path.iterdir()
     cache, content = Cache(tmp_path, UserCode()), entry.read_bytes()
-    assert cache.load("key")
+    assert cache.load("key", "A")
     for at in range(0, len(content), 7):
         entry.write_bytes(content[:at])
-        assert not cache.load("key")
+        assert not cache.load("key", "A")
         entry.write_bytes(content[:at] + bytes([content[at] ^ 0x55]) + content[at + 1 :])
-        for loaded in cache.load("key").values():
+        for loaded in cache.load("key", "A").values():
             np.testing.assert_array_equal(loaded.probabilities, stored.probabilities)
     entry.with_name("other-0.npz").write_bytes(content)
-    assert not Cache(tmp_path, UserCode()).load("other")
+    assert not Cache(tmp_path, UserCode()).load("other", "A")
 
 
 def test_an_unchanged_study_is_not_rendered_again_unless_a_file_of_it_has_changed(

@@ -140,5 +140,5 @@ def test_two_functions_under_one_metrics_name_are_not_joined(tmp_path):
         for name, unit in (("A", 1), ("B", 1), ("C", 100))
     )
     assert list(merge([first, same], tmp_path).scores("cost")) == ["A", "B"]
-    with pytest.raises(InputError, match='the metric "cost" gives the same predictions different'):
+    with pytest.raises(InputError, match='the metric "cost" has other code in'):
         merge([first, other], tmp_path)

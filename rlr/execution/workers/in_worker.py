@@ -11,6 +11,7 @@ from rlr.core.fitting.estimators import import_paths
 from rlr.core.prediction import Failure, Prediction
 from rlr.data.dataset import Dataset
 from rlr.execution.loaded import Loaded, Modules
+from rlr.execution.packages import loaded_libraries
 from rlr.execution.user_code import UserCode
 from rlr.execution.workers.orders import Order
 
@@ -45,6 +46,7 @@ def prepare(dataset: Dataset | None, order: Order) -> Failure | None:
     return None
 
 
-def run(order: Order) -> tuple[list[Prediction | Failure], Modules]:
+def run(order: Order) -> tuple[list[Prediction | Failure], Modules, frozenset[str]]:
     batch = pickle.loads(order.batch)
-    return fit_batch(_held["dataset"], batch, _SLICE_SECONDS, encoded=_encoded), _loaded.modules()
+    results = fit_batch(_held["dataset"], batch, _SLICE_SECONDS, encoded=_encoded)
+    return results, _loaded.modules(), loaded_libraries()

@@ -28,6 +28,8 @@ class Reply:
     # None where it is not known what code ran, so that nothing may be stored.
     modules: Modules | None = None
     seconds: float = 0.0
+    # The top-level names of all that the worker has imported.
+    libraries: frozenset[str] = frozenset()
 
 
 class Pool(Protocol):

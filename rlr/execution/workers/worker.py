@@ -63,8 +63,9 @@ class Worker:
                     return Reply(failure, self._take_printed())
                 self._dataset, self._learner = order.dataset, order.learner
             started = time.perf_counter()
-            results, modules = self._call(abandoned, order.timeout, in_worker.run, order)
-            return Reply(results, self._take_printed(), modules, time.perf_counter() - started)
+            results, modules, libraries = self._call(abandoned, order.timeout, in_worker.run, order)
+            seconds = time.perf_counter() - started
+            return Reply(results, self._take_printed(), modules, seconds, libraries)
         except TimeoutError:
             failure = Failure("timeout", "")
         except BrokenProcessPool as error:

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from rlr.errors import InputError
-from rlr.results.manifest import Manifest
+from rlr.results.manifest import DatasetRecord, Manifest
 from rlr.results.run import Run
 from rlr.results.writing.describe import splits_checksum
 
@@ -18,6 +18,12 @@ def check_joinable(first: Manifest, first_place: str, second: Manifest, second_p
     """Refuse two runs, and name the first thing that differs. Both must be `with_splits`."""
     for what, a, b, remedy in _differences(first, second):
         raise InputError(f"{what} is {a} in {first_place} and {b} in {second_place}. {remedy}.")
+    check_same_settings(first, first_place, second, second_place)
+
+
+def check_same_settings(
+    first: Manifest, first_place: str, second: Manifest, second_place: str
+) -> None:
     their_learners = {record.learner for record in second.models.values()}
     for name, record in first.models.items():
         # The same entry has different records in a classification run and in a regression run.
@@ -40,10 +46,8 @@ def _differences(first: Manifest, second: Manifest) -> Iterator[tuple[str, Any, 
     remedy = "The data differ: use the same table and options, or name them apart"
     for dataset, a, b in shared:
         if a.sha256 != b.sha256:
-            for fact in _FACTS:
-                mine, theirs = getattr(a, fact), getattr(b, fact)
-                if mine != theirs and "" not in (mine, theirs):  # Format 1 has no target's name.
-                    yield f"{dataset}: {fact.replace('_', ' ')}", mine, theirs, remedy
+            for fact, mine, theirs in differing_facts(a, b):
+                yield f"{dataset}: {fact}", mine, theirs, remedy
             yield f"{dataset}: the checksum of its values", a.sha256[:8], b.sha256[:8], remedy
     for key in ("protocol", "bagging"):
         if first.config[key] != second.config[key]:
@@ -60,6 +64,19 @@ def _differences(first: Manifest, second: Manifest) -> Iterator[tuple[str, Any, 
     if not set(first.metrics) & set(second.metrics):
         mine, theirs = (", ".join(metric.name for metric in run.metrics) for run in (first, second))
         yield "metrics", mine, theirs, "Give them one in common: that refits little"
+
+
+def differing_facts(first: DatasetRecord, second: DatasetRecord) -> Iterator[tuple[str, Any, Any]]:
+    for fact in _FACTS:
+        mine, theirs = getattr(first, fact), getattr(second, fact)
+        if mine != theirs and "" not in (mine, theirs):  # Format 1 has no target's name.
+            yield fact.replace("_", " "), mine, theirs
+
+
+def data_change(first: DatasetRecord, second: DatasetRecord) -> str:
+    """Say how the values of two tables differ, as far as their records tell."""
+    facts = "; ".join(f"{fact} {a} → {b}" for fact, a, b in differing_facts(first, second))
+    return f"has other values ({facts or f'checksum {first.sha256[:8]} → {second.sha256[:8]}'})"
 
 
 def check_own_metrics_agree(runs: Sequence[Run], joined: Manifest) -> None:

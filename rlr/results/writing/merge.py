@@ -13,6 +13,7 @@ import pyarrow.parquet as pq
 
 from rlr.core.metrics import Metric
 from rlr.errors import InputError
+from rlr.results.evidence import carried_over
 from rlr.results.manifest import FORMAT_VERSION, Manifest, ModelRecord, Part, with_paths_from
 from rlr.results.run import Run
 from rlr.results.schema import TABLES
@@ -43,6 +44,7 @@ def merge(
             for run in runs:
                 for predictions in _candidate_predictions(run, dataset, owners):
                     writer.add_candidates(dataset, predictions)
+        writer.add_files({} if scores_only else carried_over(owners, folder, lead))
         writer.commit()
 
 

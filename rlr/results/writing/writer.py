@@ -2,6 +2,7 @@
 
 import contextlib
 import shutil
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, Self
 
@@ -12,6 +13,8 @@ import pyarrow.parquet as pq
 from rlr.errors import InputError
 from rlr.files import slug, write_atomically
 from rlr.results.csv import to_csv
+from rlr.results.evidence import FOLDER as EVIDENCE
+from rlr.results.folder import taken_error
 from rlr.results.manifest import Manifest
 from rlr.results.run import MANIFEST, Run, file_digest
 from rlr.results.schema import TABLES, Block, block_size, columns_of, frame
@@ -57,6 +60,11 @@ class RunWriter:
         with (self._staging / f"{table}.csv").open("ab") as file:
             file.write(to_csv(rows.reindex(columns=list(self._kinds[table])), header=False))
 
+    def add_files(self, files: Mapping[str, bytes]) -> None:
+        for name, content in files.items():
+            (self._staging / name).parent.mkdir(parents=True, exist_ok=True)
+            (self._staging / name).write_bytes(content)
+
     def add_candidates(self, dataset: str, predictions: pa.Table) -> None:
         """Add to a dataset's Parquet file. Datasets come one after the other."""
         if dataset != self._dataset:
@@ -73,18 +81,36 @@ class RunWriter:
         for table in TABLES:
             self._flush(table)
         self._close_parquet()
-        staged = sorted(self._staging.rglob("*.*"))
+        staged = sorted(filter(Path.is_file, self._staging.rglob("*")))
         files = {path.relative_to(self._staging).as_posix(): file_digest(path) for path in staged}
-        with contextlib.suppress(InputError):  # There may be no earlier run.
-            earlier = Run(self._folder).manifest.files
-            for stale in self._folder.glob("predictions/*.parquet"):
-                if f"predictions/{stale.name}" in earlier:
-                    stale.unlink()
+        self._make_way_for(files)
         for name in files:
-            (self._folder / name).parent.mkdir(exist_ok=True)
+            (self._folder / name).parent.mkdir(parents=True, exist_ok=True)
             (self._staging / name).replace(self._folder / name)
         manifest = self._manifest.model_copy(update={"files": files})
         write_atomically(self._folder / MANIFEST, manifest.to_json())
+
+    def _make_way_for(self, files: Mapping[str, str]) -> None:
+        """Remove an earlier run's files in the subfolders, and replace none of the user's there."""
+        try:
+            earlier = Run(self._folder).manifest.files
+        except InputError:  # There is no earlier run.
+            return
+        # Found by looking, so that no name in the manifest can lead out of the folder.
+        found = {
+            path.relative_to(self._folder).as_posix(): path
+            for folder in (self._folder / "predictions", self._folder / EVIDENCE)
+            for path in sorted(folder.rglob("*"), reverse=True)
+        }
+        for name in sorted(found.keys() & files.keys() - earlier.keys()):
+            if name.startswith(EVIDENCE) and file_digest(found[name]) != files[name]:
+                raise taken_error(found[name])
+        for name, path in found.items():
+            if name in earlier and path.is_file():
+                path.unlink()
+            elif any(other.startswith(f"{name}/") for other in earlier):
+                with contextlib.suppress(OSError):  # It is not empty.
+                    path.rmdir()
 
     def _flush(self, table: str) -> None:
         if self._blocks[table]:
@@ -101,6 +127,22 @@ class RunWriter:
             self._flush_parquet()
             self._parquet.close()
         self._parquet = None
+
+
+class HeldTables(RunWriter):
+    """Keeps the CSV tables in memory, and writes nothing."""
+
+    def __init__(self, manifest: Manifest) -> None:
+        super().__init__(Path(), manifest)
+
+    def add(self, table: str, /, **block: Any) -> None:
+        self._blocks[table].append(block)
+
+    def add_candidates(self, dataset: str, predictions: pa.Table) -> None:
+        pass
+
+    def table(self, name: str) -> pd.DataFrame:
+        return frame(self._kinds[name], self._blocks[name])
 
 
 def parquet_name(manifest: Manifest, dataset: str) -> str:

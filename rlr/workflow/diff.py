@@ -1,0 +1,229 @@
+"""What changed from one run to another, and which scores moved by more than their noise."""
+
+import json
+import math
+from collections.abc import Iterator
+from itertools import product
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from rlr.core.metrics import Metric
+from rlr.errors import InputError
+from rlr.render.numbers import digits
+from rlr.results.evidence import Evidence, config_of, evidence_of, version_changes
+from rlr.results.manifest import Manifest
+from rlr.results.run import MANIFEST, Run
+from rlr.results.writing.joinable import data_change
+from rlr.stats.within import corrected_t
+from rlr.wording import counted, listed
+
+_CELL = ["dataset", "model", "metric"]
+# Scores that differ by less, relative to their size, differ by rounding alone.
+_ROUNDING = 1e-9
+_LARGEST_SHOWN = 3
+_LONGEST_VALUE = 60
+
+
+class Snapshot(NamedTuple):
+    """All that a comparison needs of a run, so that its folder may be replaced."""
+
+    manifest: Manifest
+    folds: pd.DataFrame
+    evidence: list[Evidence]
+
+    @classmethod
+    def of(cls, run: Run) -> "Snapshot":
+        return cls(run.manifest, run.folds, evidence_of(run))
+
+    @property
+    def versions(self) -> dict[str, str]:
+        """A joined run may have had several versions of one package."""
+        found: dict[str, dict[str, None]] = {}
+        for name, version in (pair for part in self.evidence for pair in part.versions.items()):
+            found.setdefault(name, {})[version] = None
+        return {name: " and ".join(versions) for name, versions in found.items()}
+
+
+class _Move(NamedTuple):
+    text: str
+    # Its size as a multiple of its noise. NaN if the noise is unknown.
+    ratio: float
+
+
+def changes(before: Snapshot, after: Snapshot) -> Iterator[str]:
+    for heading, lines in _causes(before, after).items():
+        yield f"{heading}:" if lines else f"{heading}: the same."
+        yield from (f"  {line}" for line in lines)
+    moves, compared = _moves(before, after)
+    within = [move for move in moves if move.ratio <= 1]
+    yield (
+        f"Scores: {len(moves):,} of the {compared:,} that both have changed"
+        + (
+            f", {sum(move.ratio > 1 for move in moves):,} by more than their noise:"
+            if moves
+            else "."
+        )
+    )
+    shown = moves[: len(moves) - len(within) + _LARGEST_SHOWN]
+    yield from _listing(shown, len(moves))
+
+
+def snapshot_of(folder: Path) -> Snapshot | None:
+    """Return the run that is about to be replaced, if there is one that can be read."""
+    try:
+        return Snapshot.of(Run(folder)) if (folder / MANIFEST).exists() else None
+    except InputError:
+        return None
+
+
+def replaced(before: Snapshot | None, folder: Path) -> Iterator[str]:
+    """Say in a few lines how the folder's scores differ from those it held, if they do."""
+    if before is None:
+        return
+    moves, compared = _moves(before, after := Snapshot.of(Run(folder)))
+    if moves:
+        share = f"{len(moves):,} of {counted(compared, 'score')}"
+        yield f"This replaces different results: {share} changed."
+        causes = {heading: lines for heading, lines in _causes(before, after).items() if lines}
+        for heading, lines in causes.items():
+            more = f"; and {len(lines) - 2} more" * (len(lines) > 2)
+            yield f"  {heading}: {'; '.join(lines[:2])}{more}."
+        if not causes:
+            yield "  Nothing on record changed. A model may be unseeded, or read other files."
+        yield from _listing(moves[:_LARGEST_SHOWN], len(moves))
+
+
+def _listing(shown: list[_Move], total: int) -> Iterator[str]:
+    yield from (f"  {move.text}" for move in shown)
+    if total > len(shown):
+        yield f"  … and {counted(total - len(shown), 'smaller change')}."
+
+
+def _causes(before: Snapshot, after: Snapshot) -> dict[str, list[str]]:
+    old, new = before.manifest, after.manifest
+    has_evidence = before.evidence and after.evidence
+    versions = (before.versions, after.versions) if has_evidence else (old.versions, new.versions)
+    machine = [f"hardware {old.hardware} → {new.hardware}"] * (old.hardware != new.hardware)
+    return {
+        "Data": list(_data_changes(old, new)),
+        "Config": list(_changes(_settings(old), _settings(new))),
+        "Code": _code_changes(before, after),
+        "Versions": version_changes(*versions) + machine,
+    }
+
+
+def _data_changes(old: Manifest, new: Manifest) -> Iterator[str]:
+    for name in old.datasets | new.datasets:
+        a, b = old.datasets.get(name), new.datasets.get(name)
+        if a is None or b is None:
+            yield f'"{name}" was {"added" if b else "removed"}'
+        elif a.sha256 != b.sha256:
+            yield f'"{name}" {data_change(a, b)}'
+        elif "" != a.splits_sha256 != b.splits_sha256 != "":
+            yield f'"{name}" has other splits'
+
+
+def _settings(manifest: Manifest) -> dict[str, Any]:
+    """Return the config, less the options that are off, which an older release may lack."""
+
+    def given(values: dict[str, Any]) -> dict[str, Any]:
+        return {key: value for key, value in values.items() if value is not False}
+
+    values = given(config_of(manifest))
+    entries = {name: manifest.entries_of(name) for name in manifest.datasets}
+    values["datasets"] = {
+        name: {k: v for k, v in given(found[0]).items() if v != []} if len(found) == 1 else {}
+        for name, found in entries.items()
+    }
+    values["models"] = {
+        name: entry if isinstance(entry, dict) else {"model": entry}
+        for name, entry in values.get("models", {}).items()
+    }
+    return values | {"cv": given(values["cv"])}
+
+
+def _changes(old: dict[str, Any], new: dict[str, Any], place: str = "") -> Iterator[str]:
+    for key in old | new:
+        a, b = (_shown(values[key]) if key in values else "not set" for values in (old, new))
+        if place in ("models.", "datasets.") and (key in old) != (key in new):
+            # A dataset that comes or goes is listed under the data.
+            yield from [f"{place}{key} was {'added' if key in new else 'removed'}"] * (
+                place == "models."
+            )
+        elif all(isinstance(values.get(key, {}), dict) for values in (old, new)):
+            yield from _changes(old.get(key, {}), new.get(key, {}), f"{place}{key}.")
+        elif a != b:
+            a, b = (
+                f"{text[:_LONGEST_VALUE]}{'…' * (len(text) > _LONGEST_VALUE)}" for text in (a, b)
+            )
+            yield f"{place}{key}: {a} → {b}"
+
+
+def _shown(value: Any) -> str:
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+
+
+def _code_changes(before: Snapshot, after: Snapshot) -> list[str]:
+    if not (before.evidence and after.evidence):
+        return ["not known, since a run of an older release keeps no record of it"]
+    pairs = [
+        (old, new)
+        for old, new in product(before.evidence, after.evidence)
+        if any(new.covers(d, name) for d, names in old.learners.items() for name in names)
+    ] or list(product(before.evidence, after.evidence))
+    subjects: dict[str, dict[str, None]] = {}
+    files: dict[str, None] = {}
+    for old, new in pairs:
+        for name, what in old.code_changes(new).items():
+            subjects.setdefault(what, {})[name] = None
+        files |= {f: None for f, ran in old.sources.items() if new.sources.get(f, ran) != ran}
+    lines = [f"{what} changed, in {listed(names, most=4)}" for what, names in subjects.items()]
+    if files and not lines:
+        return [f"{listed(files, most=4)} changed, but only in comments or in what nothing uses"]
+    return lines
+
+
+def _moves(before: Snapshot, after: Snapshot) -> tuple[list[_Move], int]:
+    """Return the scores that changed, the clearest first, and how many both runs have."""
+    metrics = {metric.name: metric for metric in after.manifest.tuning_metrics}
+    old, new = (run.folds.groupby(_CELL, sort=False).indices for run in (before, after))
+    values = [run.folds["value"].to_numpy() for run in (before, after)]
+    moves, cells = [], [cell for cell in new if cell in old and cell[2] in metrics]
+    for dataset, model, metric in cells:
+        at = old[dataset, model, metric], new[dataset, model, metric]
+        means = [float(values[side][at[side]].mean()) for side in (0, 1)]
+        if not np.isclose(means[0], means[1], rtol=_ROUNDING, atol=0, equal_nan=True):
+            a, b = before.manifest.datasets[dataset], after.manifest.datasets[dataset]
+            is_paired = a.splits_sha256 == b.splits_sha256 != "" and len(at[0]) == len(at[1])
+            folds = before.folds.iloc[at[0]], after.folds.iloc[at[1]]
+            noise = _noise(*folds, is_paired, after.manifest.config["alpha"])
+            moves.append(_move(f"{model} on {dataset}", metrics[metric], *means, noise=noise))
+    return sorted(moves, key=lambda move: -np.nan_to_num(move.ratio, nan=1 + _ROUNDING)), len(cells)
+
+
+def _noise(old: pd.DataFrame, new: pd.DataFrame, is_paired: bool, alpha: float) -> float:
+    """Return half the width of the corrected t interval for the change in the mean."""
+
+    def margin(values: Any, folds: pd.DataFrame) -> float:
+        found = corrected_t(values, folds["n_test"].sum() / folds["n_train"].sum(), alpha)
+        return found.high - found.value
+
+    a, b = old["value"].to_numpy(), new["value"].to_numpy()
+    return margin(b - a, new) if is_paired else math.hypot(margin(a, old), margin(b, new))
+
+
+def _move(place: str, metric: Metric, old: float, new: float, *, noise: float) -> _Move:
+    show = digits(metric, [score for score in (old, new) if not math.isnan(score)])
+    a, b = ("no score" if math.isnan(score) else show.amount(score) for score in (old, new))
+    text = f"{place}, {metric.label}: {a} → {b}"
+    if math.isnan(old + new):
+        return _Move(text, math.inf)
+    if math.isnan(noise):
+        return _Move(f"{text} (one split, so its noise is not known)", math.nan)
+    ratio = abs(new - old) / noise if noise else math.inf
+    return _Move(
+        f"{text} ({'beyond' if ratio > 1 else 'within'} its noise of ±{show(noise)})", ratio
+    )

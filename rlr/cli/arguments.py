@@ -128,6 +128,15 @@ def make_parser() -> argparse.ArgumentParser:
     merge.add_argument("folders", **_FOLDER, nargs="+")
     merge.add_argument("--out", **_FOLDER, required=True, help="the folder to write")
 
+    verify = command("verify", "recompute a run folder's scores, and refit a sample of its tasks")
+    verify.add_argument("folder", **_FOLDER)
+    verify.add_argument("--all", action="store_true", help="refit every task")
+    verify.add_argument("--trust", action="store_true", help="let the folder run its own code")
+    verify.add_argument("--jobs", **_JOBS)
+
+    diff = command("diff", "say what changed from one run to another, and which scores moved")
+    diff.add_argument("folders", **_FOLDER, nargs=2)
+
     compare = command("compare", "run the statistics on any table of scores")
     compare.add_argument(
         "scores", type=user_path, metavar="SCORES.csv", help="a row per dataset, a column per model"

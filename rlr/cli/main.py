@@ -17,13 +17,15 @@ _COMMANDS = {
     "rlr.cli.studies": ("run", "check", "merge"),
     "rlr.cli.report": ("report",),
     "rlr.cli.models": ("fit", "predict"),
+    "rlr.cli.verify": ("verify",),
+    "rlr.cli.diff": ("diff",),
     "rlr.cli.compare": ("compare",),
     "rlr.cli.starters": ("init", "datasets"),
 }
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    """Return 0 on success, 1 if a task failed, 2 for bad input, and 128 + a stopping signal."""
+    """Return 0 on success, 1 if a task or check failed, 2 for bad input, and 128 + a signal."""
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     parser = make_parser()

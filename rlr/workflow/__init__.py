@@ -1,1 +1,1 @@
-"""Internal: the steps in order. Run, report, fit, predict and merge."""
+"""Internal: the steps in order. Run, report, fit, predict, merge, verify and diff."""

@@ -41,7 +41,7 @@ class Results(Run):
 
     @cached_property
     def _report(self) -> "Report":
-        return _compose(self)
+        return compose(self)
 
     def __getstate__(self) -> dict[str, object]:
         """A pickle holds the tables themselves, since the folder may not last."""
@@ -63,10 +63,10 @@ def render(run: Run) -> dict[str, bytes]:
     """Return the report's files by name. The terminal shows summary.txt."""
     from rlr.render.files import to_files
 
-    return to_files(_compose(run))
+    return to_files(compose(run))
 
 
-def _compose(run: Run) -> "Report":
+def compose(run: Run) -> "Report":
     # Imported late: a caller that only reads scores need not wait for matplotlib.
     from rlr.paper.supplement import Paper
     from rlr.topics.report import study_report

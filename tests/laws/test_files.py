@@ -21,7 +21,7 @@ COMMANDS = {
     "compare": ("compare scores.csv --out", ["compared"]),
     "init": ("init", []),
 }
-WRITE_NO_NEW_PATH = {"check", "datasets", "report"}
+WRITE_NO_NEW_PATH = {"check", "datasets", "diff", "report", "verify"}
 
 
 def rlr(line):

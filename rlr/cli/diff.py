@@ -1,0 +1,11 @@
+"""The command diff."""
+
+from argparse import Namespace
+
+from rlr.results.run import Run
+from rlr.workflow.diff import Snapshot, changes
+
+
+def diff(arguments: Namespace) -> None:
+    before, after = (Snapshot.of(Run(folder)) for folder in arguments.folders)
+    print("From {} to {}".format(*arguments.folders), *changes(before, after), sep="\n")

@@ -1,0 +1,1 @@
+"""Internal: checking a run folder against itself, its data and refits."""

@@ -1,0 +1,241 @@
+"""The parts of a stored run, each set up again from what the folder holds."""
+
+import pickle
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from rlr.config.entries import unchecked_learners
+from rlr.config.plan import Plan, make_plan
+from rlr.config.problems import Origin
+from rlr.config.reading import make_config, other_import_paths
+from rlr.config.stored import entry_of, home_of, settings_of
+from rlr.core.fitting.estimators import import_paths
+from rlr.core.prediction import one_line
+from rlr.errors import InputError
+from rlr.execution.fingerprints import versions
+from rlr.execution.loaded import source_digest
+from rlr.execution.packages import installed
+from rlr.execution.user_code import Module, UserCode, collect
+from rlr.files import user_path
+from rlr.learners.aliases import ALIASES
+from rlr.results import evidence as stored
+from rlr.results.evidence import METRICS, SPLITTER, Evidence, source_name, subject
+from rlr.results.manifest import Manifest
+from rlr.results.run import Run
+from rlr.results.writing.joinable import data_change
+from rlr.wording import listed
+from rlr.workflow.verifying.verdict import EDITED, EDITED_SOURCE, LACKING, Verdict
+from rlr.workflow.witness import environment
+
+# All that may be imported without trust.
+_BUILT_IN = {
+    path
+    for alias in ALIASES
+    for learner in unchecked_learners(alias)
+    for path in import_paths(learner)
+}
+# A search under a budget tries as many candidates as it did then, however long they take now.
+_NO_BUDGET = 1e300
+
+
+@dataclass(eq=False)
+class Part:
+    """Results that were made in one go: a whole run, or one of those that it joined."""
+
+    run: Run
+    # With the config and recipe of this part.
+    manifest: Manifest
+    evidence: Evidence | None
+    # Its datasets and learners.
+    cells: list[tuple[str, str]]
+    trust: bool
+    verdict: Verdict
+
+    def __post_init__(self) -> None:
+        self.edited_source: list[str] = []
+        self._objects: dict[str, Any] = {}
+
+    def stored_code(self) -> UserCode:
+        """Return the user's modules, or none without trust. Check them and the config first."""
+        home = self._home()
+        self.manifest = self.manifest.model_copy(update={"home": str(home)})
+        if self.evidence is None:
+            return self._code_in(home) if self.trust else UserCode(str(home))
+        if _normalised(self._read(stored.CONFIG)) not in (
+            None,
+            stored.to_yaml(stored.config_of(self.manifest)),
+        ):
+            difference = f"{self.evidence.folder}/{stored.CONFIG} and the manifest's config differ"
+            self.verdict.differences[EDITED].append(difference)
+        for name, ran in self.evidence.sources.items():
+            if (source := self._read(name)) is None:
+                self.verdict.unchecked[LACKING].append(f"{self.evidence.folder}/{name}")
+            elif source_digest(source) != ran:
+                self.edited_source.append(f"{self.evidence.folder}/{name}")
+                difference = f"{self.edited_source[-1]} is not the source that the study ran"
+                self.verdict.differences[EDITED_SOURCE].append(difference)
+        modules: dict[str, Module] = {}
+        for name, file in self.evidence.modules.items() if self.trust else ():
+            # Under its first path, since it may open files that lie beside that.
+            if (source := self._read(source_name(name, file))) is not None:
+                modules[name] = Module(str(home / file), source)
+            while name := name.rpartition(".")[0]:
+                modules.setdefault(name, Module(str(home / name / "__init__.py"), b""))
+        return UserCode(str(home), modules)
+
+    @cached_property
+    def learners(self) -> dict[str, list[str]]:
+        datasets = dict.fromkeys(dataset for dataset, _ in self.cells)
+        return {name: [learner for d, learner in self.cells if d == name] for name in datasets}
+
+    @cached_property
+    def version_changes(self) -> list[str]:
+        if self.evidence:
+            then = self.evidence.versions
+            return stored.version_changes(then, installed(then) | environment())
+        then = self.manifest.versions
+        return stored.version_changes(then, installed(then) | versions(["rlr"]))
+
+    def plans(self, code: UserCode) -> dict[tuple[str, str], Plan]:
+        """Return a plan for each dataset and learner that can be refitted on unchanged data."""
+        if self.trust and (pickled := self._read(stored.OBJECTS)):
+            try:
+                self._objects = pickle.loads(pickled)
+            except Exception as error:
+                self.verdict.notes.append(f"{stored.OBJECTS} cannot be loaded: {one_line(error)}.")
+        # One entry, such as a suite, may bring several datasets, and is then read once.
+        alike: dict[str, list[str]] = {}
+        for dataset in self.learners:
+            kind = self.manifest.datasets[dataset].kind
+            alike.setdefault(repr([kind, self._entries(dataset)]), []).append(dataset)
+        plans: dict[tuple[str, str], Plan] = {}
+        for datasets in alike.values():
+            learners = dict.fromkeys(name for d in datasets for name in self.learners[d])
+            for plan in self._set_up(datasets, list(learners), code):
+                for dataset in (d for d in datasets if self._has_the_data(plan, d)):
+                    names = plan.study.learners.keys() & self.learners[dataset]
+                    plans |= {(dataset, name): plan for name in sorted(names)}
+        return plans
+
+    def _set_up(self, datasets: list[str], learners: list[str], code: UserCode) -> Iterator[Plan]:
+        try:
+            values = self._values(datasets[0], learners)
+            config = make_config(values, self.manifest.name, Path(code.folder), Origin(), code=code)
+            yield make_plan(config, is_whole_study=False)
+        except InputError as error:
+            if len(learners) == 1:
+                names = [f"{learners[0]} on {dataset}" for dataset in datasets]
+                self.verdict.unchecked[str(error)] += names
+            else:  # One model's fault must not stop the others.
+                for learner in learners:
+                    yield from self._set_up(datasets, [learner], code)
+
+    def _values(self, dataset: str, learners: list[str]) -> dict[str, Any]:
+        """Return the config of these learners on a dataset, if all that it names may be run."""
+        manifest, objects = self.manifest, self._objects
+        if not set(learners) <= manifest.recipe.get("models", {}).keys():
+            raise InputError("The folder does not say how to fit it.")
+        values = settings_of(manifest, dataset)
+        values |= {key: manifest.config[key] for key in ("optimism", "sizes")}
+        values["models"] = {name: entry_of(manifest, name, dataset) for name in learners}
+        models = [subject("model", name) for name in learners]
+        needed = {*models, METRICS, subject("dataset", dataset), SPLITTER}
+        needed.intersection_update(self.evidence.objects if self.evidence else ())
+        is_call = [entry for entry in values["datasets"] if "call" in entry]
+        if subject("dataset", dataset) not in needed and any("<" in e["call"] for e in is_call):
+            raise InputError(
+                "Its table was given in memory, and a folder holds no data. To verify refits, give "
+                "the study a file or a function."
+            )
+        if not self.trust and (named := [*sorted(needed), *_code_named_in(values)]):
+            raise InputError(
+                f"That would run code that the folder names: {listed(named, most=4)}. If you trust "
+                "whoever made it, add --trust."
+            )
+        if lacking := sorted(needed - objects.keys()):
+            raise InputError(f"The folder's objects lack {listed(lacking)}. {self.install_hint}")
+        for name, key in zip(learners, models, strict=True):
+            entry = objects.get(key, values["models"][name])
+            has_budget = isinstance(entry, dict) and entry.get("budget")
+            values["models"][name] = entry | {"budget": _NO_BUDGET} if has_budget else entry
+        values["metrics"] = objects.get(METRICS, values["metrics"])
+        if subject("dataset", dataset) in needed:
+            values["datasets"] = self._entries(dataset)
+        return values | {"cv": objects.get(SPLITTER, values["cv"])}
+
+    @property
+    def install_hint(self) -> str:
+        return f"Install {self.evidence.folder}/{stored.REQUIREMENTS}." if self.evidence else ""
+
+    def _entries(self, dataset: str) -> list[dict[str, Any]]:
+        entry = self._objects.get(subject("dataset", dataset))
+        return [entry] if entry else self.manifest.entries_of(dataset)
+
+    def _has_the_data(self, plan: Plan, dataset: str) -> bool:
+        then, now = self.manifest.datasets[dataset], plan.manifest.datasets.get(dataset)
+        if now is not None and now.sha256 == then.sha256:
+            return True
+        entries = self.manifest.entries_of(dataset)
+        files = _files(Path(self.manifest.home), entries)
+        origin = listed(
+            [*map(str, files), *(entry["call"] for entry in entries if "call" in entry)]
+        )
+        text = f'"{dataset}" {data_change(then, now) if now else "is gone"}'
+        text += f", as read from {origin}" * bool(origin)
+        is_code = self.edited_source and not files
+        found = self.verdict.differences[EDITED_SOURCE if is_code else "the data have changed"]
+        found += [text] * (text not in found)
+        return False
+
+    def _home(self) -> Path:
+        """Return where the data are: as seen from the folder, where they were, or here."""
+        entries = [entry for name in self.learners for entry in self.manifest.entries_of(name)]
+        moved = [(self.run.folder / self.evidence.home).resolve()] if self.evidence else []
+        for home in [*moved, home_of(self.manifest), Path.cwd()]:
+            files = [file for file in _files(home, entries) if file.is_relative_to(home)]
+            if files and all(map(Path.is_file, files)):
+                return home
+        return home_of(self.manifest)
+
+    def _code_in(self, home: Path) -> UserCode:
+        """An older folder keeps no source, so take the modules that lie beside its config now."""
+        values = stored.config_of(self.manifest)
+        code = collect(home, _code_named_in(values))
+        if code.modules:
+            self.verdict.notes.append(
+                f"{listed(code.modules)} was taken from {home}, as it is now."
+            )
+        return code
+
+    def _read(self, name: str) -> bytes | None:
+        name = f"{self.evidence.folder}/{name}" if self.evidence else ""
+        return self.run.checked(name).read_bytes() if name in self.run.manifest.files else None
+
+
+def _normalised(config: bytes | None) -> bytes | None:
+    try:
+        return None if config is None else stored.to_yaml(yaml.safe_load(config))
+    except yaml.YAMLError:
+        return config
+
+
+def _files(home: Path, entries: list[dict[str, Any]]) -> list[Path]:
+    return [home / user_path(e[key]) for e in entries for key in ("path", "test") if key in e]
+
+
+def _code_named_in(values: dict[str, Any]) -> list[str]:
+    learners = [
+        learner for entry in values["models"].values() for learner in unchecked_learners(entry)
+    ]
+    models = (path for path in import_paths(learners) if path not in _BUILT_IN)
+    # A metric's `call` with no dot is a built-in one, renamed.
+    metrics = (
+        path for path in other_import_paths({"metrics": values["metrics"]}) if {*".:"} & {*path}
+    )
+    others = other_import_paths({key: values[key] for key in ("cv", "datasets")})
+    return list(dict.fromkeys([*models, *metrics, *others]))

@@ -1,0 +1,127 @@
+"""Stored tasks fitted again with no cache, to the rows that a run would write for them."""
+
+import contextlib
+from collections.abc import Callable, Collection
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from rlr.config.plan import Plan
+from rlr.core.choosing.selection import choose, mean_over_folds
+from rlr.core.outcome import Outcome
+from rlr.core.search import Batches, Search
+from rlr.core.study import Task
+from rlr.execution.cache import Cache
+from rlr.execution.schedule import Scheduler
+from rlr.execution.workers.orders import Pool
+from rlr.results.run import Run
+from rlr.results.writing.tabulate import write_task
+from rlr.results.writing.writer import HeldTables
+
+TASK = ["dataset", "model", "repeat", "fold"]
+# A dataset, a learner, a repeat and a fold.
+TaskKey = tuple[str, str, int, int]
+
+
+@dataclass(frozen=True)
+class _FirstCandidates(Search):
+    whole: Search
+    count: int
+
+    @property
+    def size(self) -> int:
+        return self.whole.size
+
+    def batches(self) -> Batches:
+        batches, left = self.whole.batches(), self.count
+        merit: Any = None
+        with contextlib.suppress(StopIteration):
+            while left > 0:
+                proposed = batches.send(merit)
+                merit = yield proposed[:left]
+                left -= len(proposed)
+
+
+@dataclass(frozen=True, eq=False)
+class _CutShort(Task):
+    """A task whose search ran out of time after so many candidates."""
+
+    tried: int = 1
+
+    @property
+    def search(self) -> Search:
+        whole = super().search
+        return _FirstCandidates(whole.learner, whole.seed, whole, self.tried)
+
+
+def keys_of(rows: pd.DataFrame) -> list[TaskKey]:
+    return list(rows[TASK].itertuples(index=False, name=None))
+
+
+def replay(
+    run: Run,
+    plan: Plan,
+    keys: Collection[TaskKey],
+    pool: Pool,
+    cache: Cache,
+    progress: Callable[[], Any],
+) -> HeldTables:
+    cut_short, tasks = set(keys_of(run.tasks[run.tasks["out_of_budget"]])), []
+    for task in plan.study.tasks():
+        key = task.dataset.name, task.name, task.split.repeat, task.split.fold
+        if key in keys and (task.size is None or has_repeatable_curves(plan, task.name)):
+            tasks.append(_cut_short(run, task) if key in cut_short else task)
+    tables = HeldTables(plan.manifest)
+    for at, outcome in Scheduler(plan.keys, cache, pool, None, lambda *_: None).outcomes(tasks):
+        if plan.study.resampling.tunes_on_test and not outcome.failure:
+            _choose_on_stored_folds(run, tasks[at], outcome)
+        write_task(tables, tasks[at], outcome)
+        if tasks[at].size is None:
+            progress()
+    return tables
+
+
+def has_repeatable_curves(plan: Plan, learner: str) -> bool:
+    """A learning curve's candidates are not stored, and these two would need them."""
+    has_budget = any(variant.budget for variant in plan.study.learners[learner].values())
+    return not (has_budget or plan.study.resampling.tunes_on_test)
+
+
+def _of_its_model(rows: pd.DataFrame, task: Task) -> pd.DataFrame:
+    return rows[(rows["dataset"] == task.dataset.name) & (rows["model"] == task.name)]
+
+
+def _cut_short(run: Run, task: Task) -> Task:
+    rows = _of_its_model(run.candidates, task)
+    rows = rows[(rows["repeat"] == task.split.repeat) & (rows["fold"] == task.split.fold)]
+    params = list(rows.drop_duplicates("candidate")["params"])
+    # The default setting follows a grid that lacks it, and is no part of the search.
+    tried = max(1, len(params) - (params[-1:] == ["{}"]))
+    return _CutShort(task.study, task.dataset, task.name, task.learner, task.split, tried=tried)
+
+
+def _choose_on_stored_folds(run: Run, task: Task, outcome: Outcome) -> None:
+    """The paper's protocol picks by all the test folds, whose scores are taken as stored."""
+    if len(_of_its_model(run.failures, task)):
+        return
+    rows = _of_its_model(run.candidates, task)
+    stored = dict(
+        zip(
+            zip(*(rows[key] for key in ("repeat", "fold", "candidate", "metric")), strict=True),
+            rows["test_score"],
+            strict=True,
+        )
+    )
+    by_fold = [
+        np.array(
+            [
+                [stored.get((split.repeat, split.fold, at, m.name), np.nan) for m in task.metrics]
+                for at in range(len(outcome.candidates))
+            ]
+        )
+        for split in task.study.splits[task.dataset.name]
+    ]
+    choices = choose(task, outcome, mean_over_folds(by_fold))
+    outcome.choices = {key: c for key, c in choices.items() if c.keys() <= outcome.test.keys()}

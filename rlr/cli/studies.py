@@ -65,12 +65,12 @@ def merge(arguments: Namespace) -> None:
 def _most_fits(task: Task) -> int:
     """Return an upper bound: metrics that choose the same candidate share its refit."""
     study, candidates = task.study, task.search.size
-    if study.resampling.tunes_on_test or (candidates == 1 and not study.bagging):
+    if study.resampling.tunes_on_test or (candidates == 1 and not task.bagging):
         return candidates
     regimes = study.columns(task.name)
     candidates += "default" in regimes and not task.learner.space
     inner = getattr(study.resampling.inner, "n_splits", study.resampling.inner_folds)
-    if study.bagging:
+    if task.bagging:
         return candidates * inner
     choices = len(set(map(task.deciding, task.metrics))) + ("default" in regimes)
     refits = candidates if "ensembled" in regimes else min(candidates, choices)

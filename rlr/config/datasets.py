@@ -9,11 +9,13 @@ from rlr.config.problems import Problem
 from rlr.config.reading import Config
 from rlr.core.fitting.preprocessing import Encoder, make_preprocessor
 from rlr.core.learner import Learner
+from rlr.core.metrics import MEANS_OVER_ROWS
 from rlr.core.resampling import TooFewOfAClass
 from rlr.core.search import make_search
 from rlr.data.dataset import Dataset, Split, with_numbers_for_classes
 from rlr.data.sources.load import load
 from rlr.errors import InputError
+from rlr.wording import counted, listed
 
 MAX_TASKS = 200_000
 # A dataset, its outer folds, and the warnings about those.
@@ -22,7 +24,7 @@ Loaded = tuple[Dataset, list[Split], list[str]]
 
 def load_datasets(config: Config) -> dict[str, Loaded]:
     loaded: dict[str, Loaded] = {}
-    problems, left_out, settings = [], [], config.settings
+    problems, left_out, too_long, settings = [], [], [], config.settings
     per_dataset = settings.cv.repeats * len(config.models) * (1 + len(settings.sizes))
     for position, spec in enumerate(settings.datasets):
         try:
@@ -33,6 +35,9 @@ def load_datasets(config: Config) -> dict[str, Loaded]:
             for dataset in load(spec, Path(config.code.folder)):
                 if dataset.name in loaded:
                     raise InputError(f'two datasets are named "{dataset.name}". Give one a "name".')
+                if len(dataset.y) > (settings.max_rows or np.inf):
+                    too_long.append(dataset.name)
+                    continue
                 try:
                     loaded[dataset.name] = _split(config, dataset)
                 except InputError as error:
@@ -44,6 +49,12 @@ def load_datasets(config: Config) -> dict[str, Loaded]:
                 _check_width(config, dataset)
         except InputError as error:
             problems.append(Problem(("datasets", position), str(error)))
+    if too_long:
+        left_out.append(
+            f'"max_rows" leaves out {counted(len(too_long), "dataset")} of over '
+            f"{settings.max_rows:,} rows: {listed(too_long, len(too_long))}."
+        )
+        print(left_out[-1], file=sys.stderr)
     if problems or not loaded:
         raise config.origin.error(problems or [Problem(("datasets",), left_out[0])])
     _, _, warnings = next(iter(loaded.values()))
@@ -53,8 +64,9 @@ def load_datasets(config: Config) -> dict[str, Loaded]:
 
 def uses_inner_folds(config: Config, learners: list[tuple[str, Learner]]) -> bool:
     """Tell whether any learner, on its kind of dataset, is bagged, tuned, calibrated or cut."""
-    return config.settings.bagging or any(
-        learner.adjusts(kind)
+    return any(
+        learner.is_bagged(config.settings.bagging)
+        or learner.adjusts(kind)
         or (make_search(learner, 0).size > 1 and not config.resampling.tunes_on_test)
         for kind, learner in learners
     )
@@ -69,9 +81,12 @@ def _split(config: Config, dataset: Dataset) -> Loaded:
     folds = min(resampling.folds, getattr(resampling.outer, "n_splits", resampling.folds))
     if numeric and np.bincount(dataset.y[dataset.counted]).min() < folds:
         return _split(config, numeric)
+    tuned_by = config.choosers["select_by"].get(dataset.kind)
+    is_rowwise = tuned_by is not None and tuned_by.formula in MEANS_OVER_ROWS
+    validates_every_class = not is_rowwise or any(learner.adjusts(k) for k, learner in learners)
     try:
         splits = resampling.outer_splits(dataset)
-        return dataset, splits, resampling.check(dataset, splits, has_inner)
+        return dataset, splits, resampling.check(dataset, splits, has_inner, validates_every_class)
     except TooFewOfAClass:
         # Splits in time, or the user's own, can leave even a common class out of a fold.
         if numeric is None or resampling.outer is not None or dataset.times is not None:

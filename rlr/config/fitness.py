@@ -46,16 +46,18 @@ def unfit_settings(config: Config, study: Study) -> Iterator[Problem]:
                 # On an OpenML task only this model fails, so that the rest of a suite still runs.
                 if dataset.test_rows or not dataset.official_splits:
                     splits = study.splits[dataset.name]
-                    if fault := too_many_rows(study, estimator, dataset, splits):
+                    if fault := too_many_rows(study, learner, estimator, dataset, splits):
                         yield Problem(("models", name), fault)
 
 
-def too_many_rows(study: Study, estimator: Any, dataset: Dataset, splits: Sequence[Split]) -> str:
+def too_many_rows(
+    study: Study, learner: Learner, estimator: Any, dataset: Dataset, splits: Sequence[Split]
+) -> str:
     """Say why a model, or its class, cannot be trained on these splits, if it cannot."""
     if (most := getattr(estimator, "_most_rows", None)) is None:
         return ""
     rows = max((split.training_rows(len(dataset.y)) for split in splits), key=len)
-    if study.bagging:
+    if learner.is_bagged(study.bagging):
         rows = max((train for train, _ in study.resampling.inner_splits(dataset, rows)), key=len)
     if len(rows) <= most:
         return ""

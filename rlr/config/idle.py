@@ -82,6 +82,8 @@ def _of_models(config: Config, study: Study) -> Iterator[tuple[Place, str]]:
         entry = (config.settings.models or {}).get(name)
         if entry and entry.regressor is not None and "regressor" not in roles:
             yield ("models", name, "regressor"), "no dataset is for regression"
+        if learner.bagging == study.bagging:
+            yield ("models", name, "bagging"), f"the study's is {str(study.bagging).lower()} too"
         if learner.budget and make_search(learner, 0).size == 1:
             yield ("models", name, "budget"), "the model has no grid or search to end"
         if learner.sample and learner.sample >= grid_size(learner.grid):

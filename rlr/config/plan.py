@@ -8,6 +8,7 @@ from itertools import chain, product
 from pathlib import Path
 from typing import Any
 
+import pandas as pd
 from pydantic import BaseModel
 
 from rlr.config.datasets import Loaded, load_datasets
@@ -26,7 +27,7 @@ from rlr.execution.fingerprints import versions
 from rlr.execution.keys import Keys
 from rlr.learners.aliases import QUADRATIC_DEFAULTS, QUADRATIC_DEFAULTS_ROWS
 from rlr.paper.printed import read_published
-from rlr.results.manifest import Manifest, PrintedFigure
+from rlr.results.manifest import Manifest, ModelRecord, PrintedFigure
 from rlr.results.run import Run
 from rlr.results.tags import with_aliases
 from rlr.results.writing.describe import describe_dataset, describe_models, hardware, own_version
@@ -46,6 +47,8 @@ class Plan:
     # By learner: doubts about its entry, which are also stored with its tasks.
     warnings: dict[str, list[Problem]]
     idle_settings: list[Problem]
+    # Rows for folds.csv, from each table of published scores among the baselines.
+    published_folds: list[pd.DataFrame]
 
     @cached_property
     def task_count(self) -> int:
@@ -89,9 +92,13 @@ def make_plan(config: Config, is_whole_study: bool = True) -> Plan:
             raise config.origin.error(problems)
         idle = idle_settings(config, study)
         keys, models = Keys(study, config.code), describe_models(study)
+        with config.origin.blaming("baselines"):
+            published_folds = [scores.folds_for(study) for scores in config.published_scores]
+            own, models = list(models), _with_published(config, models)
         manifest = Manifest(
             name=study.name,
-            config=_stored_settings(config, study, list(models)),
+            config=_stored_settings(config, study, list(models))
+            | ({"own": own} if published_folds else {}),
             datasets={
                 name: describe_dataset(study, dataset, warnings)
                 for name, (dataset, _, warnings) in loaded.items()
@@ -113,7 +120,7 @@ def make_plan(config: Config, is_whole_study: bool = True) -> Plan:
         name: next(v.warnings for v in config.models[name] if v.learner in by_kind.values())
         for name, by_kind in study.learners.items()
     }
-    return Plan(config, study, keys, manifest, warnings, idle)
+    return Plan(config, study, keys, manifest, warnings, idle, published_folds)
 
 
 def _study(config: Config, loaded: dict[str, Loaded], is_whole_study: bool) -> Study:
@@ -123,7 +130,9 @@ def _study(config: Config, loaded: dict[str, Loaded], is_whole_study: bool) -> S
     problems: list[Problem] = []
     learners = _learners(config, kinds, problems)
     if not settings.models and max(len(data.y) for data in datasets) > QUADRATIC_DEFAULTS_ROWS:
-        _drop_slow_defaults(learners, keep=(settings.control, *settings.contenders, *settings.show))
+        _drop_slow_defaults(
+            learners, keep=(settings.anchor, settings.control, *settings.contenders, *settings.show)
+        )
     if is_whole_study:
         problems += [*uncovered(config, datasets, learners), *unfit_thresholds(config, learners)]
     if problems:
@@ -185,6 +194,17 @@ def _drop_slow_defaults(learners: Learners, keep: tuple[str | None, ...]) -> Non
         )
 
 
+def _with_published(config: Config, models: dict[str, ModelRecord]) -> dict[str, ModelRecord]:
+    for scores in config.published_scores:
+        records = scores.records()
+        taken = {*models, *(record.learner for record in models.values())}
+        for name, record in records.items():
+            for clash in taken & {name, record.learner}:
+                raise InputError(f'{scores.source} has a model named "{clash}" too. Rename yours.')
+        models = models | records
+    return models
+
+
 def _check_baseline(config: Config, manifest: Manifest, name: str, run: Run) -> None:
     check_joinable(manifest, "this study", with_splits(run), name)
     if not set(manifest.datasets) & set(run.manifest.datasets):
@@ -224,8 +244,9 @@ def _stored_settings(config: Config, study: Study, models: list[str]) -> dict[st
 
     for key in ("contenders", "show"):
         values[key] = [column(name, key) for name in getattr(settings, key)]
-    if settings.control:
-        values["control"] = column(settings.control, "control")
+    for key in ("anchor", "control"):
+        if name := getattr(settings, key):
+            values[key] = column(name, key)
     return plain(values)
 
 

@@ -9,13 +9,14 @@ from typing import Any
 from pydantic import ValidationError
 
 from rlr.bundled import bundled
+from rlr.config import tabarena
+from rlr.config.baselines import Baselines
 from rlr.config.entries import unchecked_learners
 from rlr.config.metrics import read_metric
 from rlr.config.models import Variant, check_entry
 from rlr.config.parameters import nested_problems
 from rlr.config.problems import Origin, Place, Problem
 from rlr.config.schema import CrossValidation, Settings, explain
-from rlr.config.stored import settings_of
 from rlr.config.yaml import parse
 from rlr.core.choosing.selection import REGIMES
 from rlr.core.fitting.estimators import build, import_paths, is_description, plain
@@ -28,9 +29,10 @@ from rlr.execution.user_code import UserCode, collect
 from rlr.files import user_path
 from rlr.learners.aliases import DEFAULT_MODELS
 from rlr.paper.protocol import NEEDS_INNER_FOLDS, paper_metrics, paper_resampling
+from rlr.results.published import PublishedScores
 from rlr.results.run import Run
 
-_TEXT_KEYS = ("name", "control", "contenders", "show", "published", "baselines")
+_TEXT_KEYS = ("name", "anchor", "control", "contenders", "show", "published", "baselines")
 _DATASET_TEXT_KEYS = (
     "bundled",
     "path",
@@ -41,6 +43,8 @@ _DATASET_TEXT_KEYS = (
     "missing",
     "sep",
     "encoding",
+    "tabarena",
+    "folder",
 )
 # Splitters that are tied to the whole table's rows, or too costly to repeat inside each fold.
 _OUTER_ONLY = ("PredefinedSplit", "LeaveOneOut", "LeavePOut")
@@ -56,6 +60,7 @@ class Config:
     # For "select_by" and "rank_by": the metric that each kind of dataset goes by.
     choosers: dict[str, dict[str, Metric]]
     baselines: dict[str, Run]
+    published_scores: list[PublishedScores]
     # Paths in the settings are relative to its folder.
     code: UserCode
     origin: Origin
@@ -83,9 +88,13 @@ def make_config(
 ) -> Config:
     """Validate a config's values, and raise one error that lists every problem."""
     problems = list(known)
-    baselines = _open_baselines(values.get("baselines"), folder, origin)
-    taken = settings_of(next(iter(baselines.values())).manifest) if baselines else {}
-    inherited, values = frozenset(taken.keys() - values.keys()), taken | values
+    baselines = Baselines()
+    with origin.blaming("baselines"):
+        for given in as_list(values.get("baselines")):
+            if isinstance(given, str):
+                baselines.add(given, folder)
+    inherited = frozenset(baselines.settings.keys() - values.keys())
+    values = baselines.completed(values)
     settings = None
     try:
         settings = Settings.model_validate(values)
@@ -110,8 +119,11 @@ def make_config(
         }
         resampling = _resampling(settings.cv, problems) if settings else None
     problems += _source_problems(values.get("datasets"))
-    others = [column for run in baselines.values() for column in run.manifest.models]
-    problems += _reference_problems(values, [*entries, *others])
+    with origin.blaming("baselines"):
+        baselines.read_tables([*metrics, *choosers.get("rank_by", {}).values()])
+    problems += _reference_problems(values, [*entries, *baselines.models])
+    if settings and baselines.has_tabarena:
+        problems += tabarena.departures(settings, metrics, choosers["rank_by"])
     if settings and resampling and settings.protocol == "paper":
         problems += _paper_problems(settings)
         resampling, metrics = paper_resampling(resampling), paper_metrics(metrics)
@@ -128,7 +140,8 @@ def make_config(
         resampling,
         metrics,
         choosers,
-        baselines,
+        baselines.runs,
+        baselines.published,
         code,
         origin,
         plain({"models": entries, "metrics": values.get("metrics")}),
@@ -203,18 +216,6 @@ def _other_import_paths(values: dict[str, Any]) -> Iterator[str]:
                 yield entry["call"]
 
 
-def _open_baselines(given: Any, folder: Path, origin: Origin) -> dict[str, Run]:
-    runs = {}
-    for name in as_list(given):
-        if isinstance(name, str):
-            path = folder / user_path(name)
-            is_shipped = name.strip().lower() == "arena" and not (path / "manifest.json").exists()
-            with origin.blaming("baselines"):
-                runs[name] = Run(bundled("configs") / "arena" if is_shipped else path)
-                runs[name].check()
-    return runs
-
-
 def _paper_problems(settings: Settings) -> Iterator[Problem]:
     owners: list[tuple[Place, Any]] = [((), settings)]
     owners += [(("models", name), spec) for name, spec in (settings.models or {}).items()]
@@ -257,7 +258,7 @@ def _source_problems(datasets: Any) -> Iterator[Problem]:
 
 def _reference_problems(values: dict[str, Any], models: list[str]) -> Iterator[Problem]:
     known = [*models, *(f"{model} ({regime})" for model in models for regime in REGIMES)]
-    for key in ("control", "contenders", "show"):
+    for key in ("anchor", "control", "contenders", "show"):
         for name in as_list(values.get(key)):
             if isinstance(name, str) and name not in known:
                 hint = did_you_mean(name, models) or f" The models are: {', '.join(models)}."

@@ -141,6 +141,9 @@ class ModelSpec(_Section):
     preprocess: _Object = Field(
         None, examples=["none"], description="default, none, or {model: …, params: …}."
     )
+    bagging: bool | None = Field(
+        None, description="Bag this model or not, whatever the study does."
+    )
     calibrate: bool = Field(False, description="Fit a sigmoid to its scores in the inner folds.")
     threshold: _Threshold = Field(
         None,
@@ -198,10 +201,13 @@ class Settings(_Section):
     baselines: Annotated[tuple[str, ...], one_or_many(str)] = Field(
         (),
         examples=["reports/baselines"],
-        description="Finished runs to join in: folders, or arena.",
+        description="Scores to join in: run folders, tables of scores, arena or tabarena.",
     )
     timeout: float | None = Field(
         None, strict=True, gt=0, le=1e7, examples=[600], description="Seconds allowed for one task."
+    )
+    anchor: str | None = Field(
+        None, examples=["Baseline"], description="The model whose Elo is set to 1,000."
     )
     control: str | None = Field(
         None, examples=["Baseline"], description="Test the others against this model only."
@@ -230,6 +236,9 @@ class Settings(_Section):
     optimism: bool = Field(False, description="Also measure what picking on test folds would add.")
     published: str | None = Field(
         None, examples=["printed.csv"], description="A CSV of printed figures to compare with."
+    )
+    max_rows: int | None = Field(
+        None, strict=True, ge=1, examples=[100], description="Leave out the longer datasets."
     )
     datasets: tuple[Annotated[DatasetSpec, _shorthand("bundled", DatasetSpec)], ...] = Field(
         min_length=1, description="Bundled names, files, functions or OpenML ids."

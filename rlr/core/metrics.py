@@ -156,6 +156,8 @@ def _built_in(name: str, label: str, needs: Needs, function: Any, **traits: bool
     return Metric(name, name, label, needs, function=function, **traits)
 
 
+# These have a value even on rows that lack a class.
+MEANS_OVER_ROWS = ("accuracy", "log_loss", "brier")
 _ERROR = {"lower_is_better": True, "in_target_units": True}
 METRICS = {
     metric.name: metric

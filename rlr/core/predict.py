@@ -56,7 +56,7 @@ class _Progress:
         self.resampling = task.study.resampling
         self.adjusts = task.learner.adjusts(task.dataset.kind)
         compares = task.search.size > 1 and not self.resampling.tunes_on_test
-        self.uses_inner_folds = compares or self.study.bagging or self.adjusts
+        self.uses_inner_folds = compares or self.task.bagging or self.adjusts
 
     def search(self) -> Steps:
         """Try the search's candidates, then the default setting if it is reported and missing."""
@@ -94,7 +94,7 @@ class _Progress:
         else:
             self.choose()
             chosen = sorted({at for choice in outcome.choices.values() for at in choice})
-            if not (self.study.bagging or outcome.failure):
+            if not (self.task.bagging or outcome.failure):
                 tests_all = self.study.tests_every_candidate and len(everyone) > 1
                 yield from self._refit(everyone if tests_all else (), chosen)
             lost = (outcome.errors[at] for at in chosen if at not in outcome.test)
@@ -163,7 +163,7 @@ class _Progress:
             return
         outcome.validation_rows = [rows for _, rows in self._inner_splits]
         # A bag's models predict the test rows in the same call, after their validation rows.
-        test = task.split.test if self.study.bagging else task.split.test[:0]
+        test = task.split.test if self.task.bagging else task.split.test[:0]
         by_fold = yield [
             self._batch(positions, train, rows, np.append(rows, test), is_grid=True)
             for train, rows in self._inner_splits
@@ -205,7 +205,7 @@ class _Progress:
     ) -> Batch:
         task = self.task
         is_first = (task.split.repeat, task.split.fold, task.size) == (0, 0, None)
-        is_reported = self.study.bagging or test is task.split.test
+        is_reported = self.task.bagging or test is task.split.test
         return replace(
             Batch.of(task, train, validation, test),
             candidates=tuple(self.outcome.candidates[at] for at in positions),

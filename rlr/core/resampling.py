@@ -87,23 +87,35 @@ class Resampling:
         entropy = np.random.SeedSequence([self.seed, split.repeat, split.fold])
         return int(entropy.generate_state(1)[0] >> 1)  # Some libraries take 31 bits.
 
-    def check(self, dataset: Dataset, splits: list[Split], has_inner: bool) -> list[str]:
+    def check(
+        self,
+        dataset: Dataset,
+        splits: list[Split],
+        has_inner: bool,
+        validates_every_class: bool = True,
+    ) -> list[str]:
         """Refuse splits that cannot be fitted or tuned on; return warnings about the rest."""
         absent, shares_groups = set(), False
         for position, split in enumerate(splits):
             train = split.training_rows(len(dataset.y))
+            if not (len(train) and len(split.test)):
+                raise InputError(
+                    f"{dataset.name}: fold {split.fold} has no labelled rows to train or to test on."
+                )
             if split.train is not None and np.isin(split.test, train).any():
                 raise InputError(
                     f"{dataset.name}: fold {split.fold} trains on its own test rows. "
                     "Use a splitter that keeps them apart."
                 )
-            counts_folds = has_inner and self.inner is None
-            least, key = (self.inner_folds, "inner_folds") if counts_folds else (1, "")
+            least, key = 1, ""
+            if has_inner and self.inner is None:
+                # With two rows of a class, each inner fold has at least one to train on.
+                least, key = (self.inner_folds, "inner_folds") if validates_every_class else (2, "")
             _require_classes(dataset, train, least, key)
             if has_inner and not position:
                 self.inner_splits(dataset, train)
             absent |= set(np.flatnonzero(_counts(dataset, split.test) == 0))
-            if self.outer is not None and (groups := dataset.groups) is not None:
+            if (groups := dataset.groups) is not None:
                 shares_groups |= bool(np.isin(groups[split.test], groups[train]).any())
         return [
             f'Class "{dataset.classes[position]}" is absent from some test folds, so the metrics '

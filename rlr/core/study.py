@@ -90,6 +90,10 @@ class Task:
         return self.study.metrics_of(self.dataset)
 
     @property
+    def bagging(self) -> bool:
+        return self.learner.is_bagged(self.study.bagging)
+
+    @property
     def search(self) -> Search:
         return make_search(self.learner, self.study.resampling.seed)
 

@@ -1,7 +1,6 @@
 """A table and its options to a dataset."""
 
 import contextlib
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -16,10 +15,11 @@ from rlr.data.columns.numbers import read_numbers
 from rlr.data.columns.spellings import MISSING_CATEGORY, NO_VALUE, matches
 from rlr.data.dataset import Dataset, Split
 from rlr.data.features import read_features
+from rlr.data.folds import among_labelled, read_folds
 from rlr.data.limits import MAX_SUBGROUPS
 from rlr.data.schema import Schema
 from rlr.data.spec import ROLES, DatasetSpec
-from rlr.data.table import Column, Table, decimal_mark
+from rlr.data.table import Column, Table, decimal_mark, refuse_options
 from rlr.data.target_types import read_target, without_weightless_rows
 from rlr.errors import InputError
 from rlr.wording import counted, quote, quoted
@@ -45,6 +45,11 @@ def assemble(
 
     target = read_target(table, column, spec)
     table = table.only(target.is_known)
+    splits, splitting = among_labelled(splits, target.is_known), "the OpenML task's official splits"
+    if folds := [table.columns[table.position("fold", wanted)] for wanted in spec.fold]:
+        refuse_options(spec, table.origin, 'a dataset with "fold"', "time", "test")
+        splits = read_folds(table, folds)
+        splitting = f"the {counted(len(splits), 'fold')} given in {quoted([c.name for c in folds])}"
     columns = {role: table.columns[at] for role, at in roles.items()}
     weights = read_weights(table, columns.get("weights"), spec, notes)
     is_counted = np.ones(len(target.y), dtype=bool) if weights is None else weights > 0
@@ -82,7 +87,8 @@ def assemble(
         times=_read_times(table, columns["time"], spec) if "time" in roles else None,
         weights=weights,
         weights_are_counts=spec.weights_are_counts,
-        official_splits=_renumbered(splits, target.is_known),
+        official_splits=splits,
+        splitting=splitting if splits else None,
         task_is_stated=spec.task is not None or column.kind == "category",
         source=source,
         unlabelled_rows=int((~target.is_known).sum()),
@@ -104,7 +110,11 @@ def _roles(table: Table, spec: DatasetSpec) -> tuple[dict[str, int], list[int]]:
     }
     dropped = {table.position("drop", column) for column in spec.drop}
     clashes = [role for role, at in roles.items() if at == roles["target"]][1:]
-    for option in clashes + ["drop"] * (roles["target"] in dropped):
+    folds = {table.position("fold", column) for column in spec.fold}
+    clashes += [
+        key for key, named in (("drop", dropped), ("fold", folds)) if roles["target"] in named
+    ]
+    for option in clashes:
         raise InputError(
             f"{table.origin}: {quote(table.names[roles['target']])} is the target. "
             f'Remove it from the option "{option}".'
@@ -112,7 +122,7 @@ def _roles(table: Table, spec: DatasetSpec) -> tuple[dict[str, int], list[int]]:
     for at in range(len(table.columns)):
         if at not in dropped or at in roles.values():
             table.readable(at, ' Leave it out with the option "drop".')
-    unused = dropped | set(roles.values())
+    unused = dropped | folds | set(roles.values())
     return roles, [at for at in range(len(table.columns)) if at not in unused]
 
 
@@ -178,20 +188,3 @@ def _refuse_totals(table: Table, X: pd.DataFrame, y: NDArray[Any]) -> None:
         raise InputError(
             f"{table.place(-1)}: the last row holds the totals of the rows above it. Remove it."
         )
-
-
-def _renumbered(splits: tuple[Split, ...], is_labelled: NDArray[np.bool_]) -> tuple[Split, ...]:
-    """Return the splits as positions among the labelled rows."""
-    position = np.cumsum(is_labelled, dtype=np.intp) - 1
-
-    def renumbered(rows: NDArray[np.intp]) -> NDArray[np.intp]:
-        return position[rows[is_labelled[rows]]]
-
-    return tuple(
-        replace(
-            split,
-            train=renumbered(split.training_rows(len(is_labelled))),
-            test=renumbered(split.test),
-        )
-        for split in splits
-    )

@@ -50,6 +50,8 @@ class Dataset:
     weights_are_counts: bool = False
     # The outer folds that the data's publisher fixed.
     official_splits: tuple[Split, ...] = ()
+    # Those folds, in words for a report.
+    splitting: str | None = None
     # So many rows at the end come from a separate test table.
     test_rows: int = 0
     # By column: each row's number or text, for splitting scores.

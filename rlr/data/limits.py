@@ -8,6 +8,7 @@ MAX_COLUMNS = 100_000
 MAX_CELLS = 200_000_000  # In the table, and again after one-hot encoding.
 MAX_CATEGORIES = 100_000
 MAX_SUBGROUPS = 100
+MAX_FOLDS = 1000
 MAX_WORKBOOK_CELLS = 20_000_000  # Each passes through a Python object.
 
 _REMEDY = "Use a sample of the rows, or fewer columns."

@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import Any
 
 from rlr.data import dataset
+from rlr.data.folds import with_first_splits
 from rlr.data.sources.python import read_objects
 from rlr.data.sources.test_table import with_test_table
 
@@ -32,4 +33,5 @@ class Dataset(dataset.Dataset):
 
     def __init__(self, frame: Any, target: Any, **options: Any) -> None:
         training, spec = read_objects(frame, target, options)
+        training = with_first_splits(training, spec.splits)
         super().__init__(**vars(with_test_table(training, spec, Path())))

@@ -1,7 +1,7 @@
 """A datasets × models table of scores."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -87,6 +87,16 @@ def read_score_table(path: Path) -> Table:
 
 def texts_of(column: Column) -> list[str]:
     return [tidy("" if cell is None else str(cell)) for cell in column.cells.to_pylist()]
+
+
+def matched(texts: Iterable[str], known: Sequence[str]) -> list[str | None]:
+    """Return the known name for each text, whatever its letter case and spacing."""
+
+    def key(name: str) -> str:
+        return re.sub(r"[\s_-]+", " ", name).casefold()
+
+    loosely = {key(name): name for name in known}
+    return [text if text in known else loosely.get(key(text)) for text in texts]
 
 
 def numbers_of(

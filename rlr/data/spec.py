@@ -28,7 +28,7 @@ Columns = Annotated[tuple[Column, ...], one_or_many(Column)]
 Label = Annotated[str, WithJsonSchema({"type": ["string", "number", "boolean"]})]
 OpenMLId = Annotated[int, Field(strict=True, ge=1)]
 
-SOURCES = ("bundled", "path", "call", "openml", "openml_task", "openml_suite")
+SOURCES = ("bundled", "path", "call", "openml", "openml_task", "openml_suite", "tabarena")
 # The options that name a column which is no feature.
 ROLES = ("target", "groups", "weights", "time")
 FILE_OPTIONS = ("sep", "encoding", "sheet")
@@ -57,6 +57,8 @@ class DatasetSpec(BaseModel):
     skip: Annotated[tuple[OpenMLId, ...], one_or_many(OpenMLId)] = Field(
         (), description="Ids of the suite's tasks to leave out."
     )
+    tabarena: str | None = Field(None, description="One of TabArena's tables by name, or all.")
+    folder: str | None = Field(None, description="An offline copy of TabArena, in place of OpenML.")
 
     target: Column | None = Field(None, description="What to predict: a name, or position from 0.")
     drop: Columns = Field((), examples=[["id"]], description="Columns to leave out, such as ids.")
@@ -79,6 +81,12 @@ class DatasetSpec(BaseModel):
     )
     test: Annotated[Any, WithJsonSchema({"type": "string"})] = Field(
         None, examples=["test.csv"], description="A file to test on, in place of cross-validation."
+    )
+    fold: Columns = Field(
+        (), examples=[["fold"]], description="A column of each row's test fold; one for a repeat."
+    )
+    splits: int | None = Field(
+        None, strict=True, ge=1, examples=[1], description="Use only so many of its own splits."
     )
     subgroups: Columns = Field(
         (), examples=[["town"]], description="Columns to split the scores by."

@@ -6,15 +6,12 @@ from pathlib import Path
 
 import numpy as np
 
-from rlr.core.metrics import METRICS, Metric
-from rlr.data.scores import numbers_of, read_score_table, texts_of
-from rlr.data.table import Column, find
-from rlr.errors import InputError, did_you_mean
+from rlr.core.metrics import Metric
+from rlr.data.scores import matched, numbers_of, read_score_table, texts_of
+from rlr.data.table import find
+from rlr.errors import InputError
 from rlr.results.manifest import PrintedFigure
-
-# These metrics never exceed 1, so a printed figure that does is in percent.
-_BOUNDED = ("accuracy", "balanced_accuracy", "auc", "f1", "mcc", "brier", "r2")
-_PERCENT_MARK = re.compile(r"\s*\(?%\)?$")
+from rlr.results.published import exceeds_its_bound, metric_of
 
 
 def read_published(
@@ -26,8 +23,8 @@ def read_published(
     keys = [find(names, key, str(path), "column") for key in ("dataset", "model")]
     pairs = list(
         zip(
-            _matched(table.columns[keys[0]], datasets),
-            _matched(table.columns[keys[1]], models),
+            matched(texts_of(table.columns[keys[0]]), datasets),
+            matched(texts_of(table.columns[keys[1]]), models),
             strict=True,
         )
     )
@@ -36,25 +33,19 @@ def read_published(
         if dataset and model and rows.setdefault((dataset, model), row) != row:
             raise InputError(f"{table.place(row)}: {model} on {dataset} appears twice. Remove one.")
 
-    by_name = {metric.name.lower(): metric for metric in metrics}
     columns = [column for at, column in enumerate(table.columns) if at not in keys]
     figures = []
     for column, values in zip(columns, numbers_of(table, columns, None), strict=True):
-        name = _PERCENT_MARK.sub("", column.name).lower().replace(" ", "_")
-        if name not in (known := [*dict.fromkeys([*METRICS, "auc_scores", *by_name])]):
-            hint = did_you_mean(name, known) or f" The metrics are: {', '.join(known)}."
-            raise InputError(f'{path}: the column "{column.name}" is not a metric.{hint}')
-        if name not in by_name:
+        if (metric := metric_of(column, metrics, path)) is None:
             continue
         texts = texts_of(column)
         if has_signs := any("%" in text for text in texts):
             values = (values * 100).round(10)
-        is_bounded = by_name[name].formula in _BOUNDED
-        percent = has_signs or "%" in column.name or (is_bounded and bool((values > 1).any()))
+        percent = has_signs or "%" in column.name or exceeds_its_bound(values, metric)
         # A spreadsheet drops trailing zeros, so the column's longest figure tells its precision.
         decimals = max(map(len, re.findall(r"[.,](\d+)", " ".join(texts))), default=0)
         figures += [
-            PrintedFigure(dataset, model, by_name[name].name, float(values[row]), decimals, percent)
+            PrintedFigure(dataset, model, metric.name, float(values[row]), decimals, percent)
             for (dataset, model), row in rows.items()
             if not np.isnan(values[row])
         ]
@@ -64,13 +55,3 @@ def read_published(
             'Use the names that the config gives them, or remove "published".'
         )
     return figures
-
-
-def _matched(column: Column, known: Sequence[str]) -> list[str | None]:
-    """Return the study's name for each cell, whatever its letter case and spacing."""
-
-    def key(name: str) -> str:
-        return re.sub(r"[\s_-]+", " ", name).casefold()
-
-    loosely = {key(name): name for name in known}
-    return [text if text in known else loosely.get(key(text)) for text in texts_of(column)]

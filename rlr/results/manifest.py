@@ -86,6 +86,13 @@ class ModelRecord(_Record):
     stops_early: bool = False
     calibrate: bool = False
     threshold: dict[str, Any] | None = None
+    # If it differs from the study's.
+    bagging: bool | None = None
+
+    @property
+    def is_published(self) -> bool:
+        """Tell whether its scores were read from the table that `model` names, and not fitted."""
+        return self.search == "published"
 
 
 class Part(_Record):
@@ -151,5 +158,5 @@ class Manifest(_Record):
 def with_paths_from(home: Path, entry: dict[str, Any]) -> dict[str, Any]:
     """Return a dataset's entry with its files' paths starting at `home`."""
     return entry | {
-        key: str(home / user_path(entry[key])) for key in ("path", "test") if key in entry
+        key: str(home / user_path(entry[key])) for key in ("path", "test", "folder") if key in entry
     }

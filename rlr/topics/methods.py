@@ -88,10 +88,8 @@ def _splitting(manifest: Manifest, departures: Departures) -> Iterator[str]:
     cv, datasets = manifest.config["cv"], manifest.datasets
     schemes: dict[str, list[str]] = {}
     for name, record in datasets.items():
-        if record.official_splits:
-            scheme = "the OpenML task's official splits"
-        elif record.splitting:
-            scheme = record.splitting
+        if record.splitting or record.official_splits:
+            scheme = record.splitting or "the OpenML task's official splits"
         else:
             folds = departures.folds or (
                 "stratified" if record.target_type.has_classes else "shuffled"

@@ -104,6 +104,8 @@ def carry_out(
             reused += outcome.reused
             write_task(writer, task, outcome)
         write_datasets(writer, study)
+        for rows in plan.published_folds:
+            writer.add_rows("folds", rows)
         writer.commit()
     say_reused(reused, plan.task_count)
 

@@ -50,7 +50,8 @@ def refit(run: Run, model: str | None, dataset: str | None, options: Options) ->
     task = _task(plan, dataset, record.learner, record.regime)
     data, code = task.dataset, plan.config.code
     with code.importable():
-        if fault := too_many_rows(task.study, factory_of(task.learner.model), data, [task.split]):
+        estimator = factory_of(task.learner.model)
+        if fault := too_many_rows(task.study, task.learner, estimator, data, [task.split]):
             raise InputError(f"{run.folder}: {column} cannot be fitted on all rows: {fault}")
         outcome, choice = _tuned(plan, task, record.regime or "tuned", options)
         try:

@@ -55,7 +55,7 @@ class Predictor:
 
 def fit_predictor(task: Task, outcome: Outcome, choice: Choice) -> Predictor:
     """Fit the chosen candidates on the task's training rows, as a test fold's were."""
-    dataset, resampling, bags = task.dataset, task.study.resampling, task.study.bagging
+    dataset, resampling, bags = task.dataset, task.study.resampling, task.bagging
     splits = resampling.inner_splits(dataset, task.train) if bags else [refit_rows(task)]
     members = []
     for train, validation in splits:

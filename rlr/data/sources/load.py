@@ -6,10 +6,12 @@ from pathlib import Path
 from rlr.bundled import bundled
 from rlr.data.assemble import assemble
 from rlr.data.dataset import Dataset
+from rlr.data.folds import with_first_splits
 from rlr.data.formats.files import read_file
 from rlr.data.sources.catalogue import catalogue
 from rlr.data.sources.openml import load_dataset, load_suite, load_task
 from rlr.data.sources.python import load_call
+from rlr.data.sources.tabarena import load_tables
 from rlr.data.sources.test_table import with_test_table
 from rlr.data.spec import FILE_OPTIONS, SOURCES, DatasetSpec
 from rlr.data.table import refuse_options
@@ -27,7 +29,10 @@ def load(spec: DatasetSpec, base: Path) -> list[Dataset]:
         refuse_options(spec, origin, "anything but a suite", "skip")
     if spec.call is None:
         refuse_options(spec, origin, 'anything but "call"', "args")
-    return [with_test_table(dataset, spec, base) for dataset in _load(spec, base)]
+    if spec.tabarena is None:
+        refuse_options(spec, origin, 'anything but "tabarena"', "folder")
+    datasets = (with_first_splits(dataset, spec.splits) for dataset in _load(spec, base))
+    return [with_test_table(dataset, spec, base) for dataset in datasets]
 
 
 def _load(spec: DatasetSpec, base: Path) -> list[Dataset]:
@@ -43,6 +48,8 @@ def _load(spec: DatasetSpec, base: Path) -> list[Dataset]:
         return [load_task(spec.openml_task, spec)]
     if spec.openml_suite is not None:
         return load_suite(spec.openml_suite, spec)
+    if spec.tabarena is not None:
+        return load_tables(spec.tabarena, spec, base)
     raise InputError(f"A dataset needs one of: {', '.join(SOURCES)}.")
 
 

@@ -61,7 +61,9 @@ def read_objects(frame: Any, target: Any, options: dict[str, Any]) -> tuple[Data
     """Read the arguments of `rlr.Dataset`. A role may be given as values in place of a name."""
     options = options | {"target": target}
     values = {role: options.pop(role) for role in ROLES if np.ndim(options.get(role, 0))}
-    known = [key for key in DatasetSpec.model_fields if key not in (*SOURCES, *FILE_OPTIONS)]
+    known = [
+        key for key in DatasetSpec.model_fields if key not in (*SOURCES, *FILE_OPTIONS, "folder")
+    ]
     for key in options.keys() - known:
         raise InputError(f'Dataset: there is no option "{key}".{did_you_mean(key, known)}')
     if options.get("positive") is not None:

@@ -51,6 +51,7 @@ def describe_models(study: Study) -> dict[str, ModelRecord]:
                 stops_early=stops_early(learner),
                 calibrate=learner.calibrate,
                 threshold=learner.threshold,
+                bagging=None if learner.bagging == study.bagging else learner.bagging,
             )
     return records
 
@@ -61,7 +62,7 @@ def describe_dataset(study: Study, dataset: Dataset, warnings: Sequence[str]) ->
     if dataset.test_rows:
         splitting = f"a separate test table of {dataset.test_rows:,} rows"
     elif dataset.official_splits:
-        splitting = None
+        splitting = dataset.splitting
     return DatasetRecord(
         source=dataset.source,
         sha256=_checksum(dataset),

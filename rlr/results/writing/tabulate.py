@@ -153,7 +153,7 @@ def _add_regime(add: _Add, task: Task, outcome: Outcome, regime: str, params: li
 def _fit_cpu_seconds(task: Task, outcome: Outcome, regime: str, choice: Choice) -> float:
     """Return the CPU time of the fits that this regime needs, its tuning included."""
     searched = () if regime == "default" else range(outcome.searched)
-    if task.study.bagging:
+    if task.bagging:
         return sum(outcome.inner_cpu.get(at, 0.0) for at in searched or choice)
     refits = outcome.test if task.study.resampling.tunes_on_test else choice
     return sum(outcome.inner_cpu.get(at, 0.0) for at in searched) + sum(

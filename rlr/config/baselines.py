@@ -1,0 +1,67 @@
+"""What `baselines` names: run folders, tables of published scores, and TabArena."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from rlr.bundled import bundled
+from rlr.config import tabarena
+from rlr.config.stored import settings_of
+from rlr.core.metrics import Metric
+from rlr.data.sources.tabarena import RESULTS, offline_folder
+from rlr.errors import InputError
+from rlr.files import user_path
+from rlr.results.published import PublishedScores, read_scores
+from rlr.results.run import MANIFEST, Run
+
+
+@dataclass(eq=False)
+class Baselines:
+    # By the names that the config gives them.
+    runs: dict[str, Run] = field(default_factory=dict)
+    published: list[PublishedScores] = field(default_factory=list)
+    # Tables of scores, until the study's metrics are known.
+    unread: list[Path] = field(default_factory=list)
+    # What a study takes from the first of them that has settings, unless it says otherwise.
+    settings: dict[str, Any] = field(default_factory=dict)
+    has_tabarena: bool = False
+    # Its offline copy, if the config names one.
+    tabarena_folder: str | None = None
+
+    def add(self, name: str, home: Path) -> None:
+        path, word = home / user_path(name), name.strip().lower()
+        is_run = (path / MANIFEST).exists()
+        if path.is_file():
+            self.unread.append(path)
+        elif not is_run and ((path / RESULTS).exists() or word == "tabarena"):
+            self.has_tabarena = True
+            self.tabarena_folder = name if (path / RESULTS).exists() else None
+            self.published.append(tabarena.scores(offline_folder(self.tabarena_folder, home)))
+            self.settings = self.settings or tabarena.SETTINGS
+        elif word != "arena" and not path.exists():
+            raise InputError(
+                f"{path}: no such file or folder. Name a run folder, a table of scores, arena or "
+                "tabarena."
+            )
+        else:
+            is_shipped = word == "arena" and not is_run
+            run = self.runs[name] = Run(bundled("configs") / "arena" if is_shipped else path)
+            run.check()
+            self.settings = self.settings or settings_of(run.manifest)
+
+    def completed(self, values: dict[str, Any]) -> dict[str, Any]:
+        values = self.settings | values
+        if self.has_tabarena:
+            datasets = tabarena.with_its_datasets(values["datasets"], self.tabarena_folder)
+            values["datasets"] = datasets
+        return values
+
+    def read_tables(self, metrics: Sequence[Metric]) -> None:
+        while self.unread:
+            self.published.append(read_scores(self.unread.pop(0), metrics))
+
+    @property
+    def models(self) -> list[str]:
+        fitted = [name for run in self.runs.values() for name in run.manifest.models]
+        return fitted + [name for scores in self.published for name in scores.models]

@@ -113,6 +113,8 @@ def carry_out(
             reused += outcome.reused
             write_task(writer, task, outcome)
         write_datasets(writer, study)
+        for rows in plan.published_folds:
+            writer.add_rows("folds", rows)
         writer.add_files(witness.files(cache))
         writer.commit()
     say_reused(reused, plan.task_count)

@@ -57,13 +57,15 @@ def _used(source: bytes, names: Collection[str] | None) -> bytes:
         tree = ast.parse(source)
     except (SyntaxError, ValueError):
         return source
-    wanted, unused = set(names or ()), [] if names is None else list(tree.body)
+    wanted, unused = {"__getattr__", *(names or ())}, [] if names is None else list(tree.body)
     while used := [node for node in unused if not (bound := _bound(node)) or bound & wanted]:
         unused = [node for node in unused if node not in used]
         for part in (part for node in used for part in ast.walk(node)):
             # Text counts too, since `getattr` may take it for a name.
-            wanted |= {getattr(part, "id", None) or str(getattr(part, "value", ""))}
-    if not wanted & {"globals", "vars", "eval", "exec", "__name__"}:
+            fields = (getattr(part, field, None) for field in ("id", "attr", "value"))
+            wanted |= {text for text in fields if isinstance(text, str)}
+    # These reach a definition without naming it.
+    if not wanted & {"globals", "vars", "eval", "exec", "modules", "__subclasses__"}:
         tree.body = [node for node in tree.body if node not in unused]
     return ast.unparse(tree).encode()
 

@@ -1,5 +1,6 @@
 """Tasks to outcomes: settle what the cache holds, and keep every worker busy with the rest."""
 
+import functools
 import pickle
 import tempfile
 from collections.abc import Callable, Iterable, Iterator
@@ -56,6 +57,7 @@ class Scheduler:
     log: Callable[[Task, str], None]
 
     def __post_init__(self) -> None:
+        self._versions_of = functools.cache(versions_of)
         self._ready: list[_Request] = []
         self._running: dict[Future[Reply], _Request] = {}
         self._finished: list[tuple[int, Outcome]] = []
@@ -139,7 +141,7 @@ class Scheduler:
         if reply.modules is not None:
             digests = (digest(request.batch.candidates[at]) for at in request.positions)
             fits = dict(zip(digests, results, strict=False))
-            behind = Behind(reply.modules, versions_of(reply.libraries))
+            behind = Behind(reply.modules, self._versions_of(reply.libraries))
             self.cache.store(request.key, fits, behind, active.task.name)
         if self.timeout is not None and active.seconds > self.timeout:
             self._fail(active, Failure("timeout", ""))

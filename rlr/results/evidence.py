@@ -85,7 +85,7 @@ def source_name(module: str, file: str) -> str:
 
 def config_of(manifest: Manifest) -> dict[str, Any]:
     """Return a run's config with its defaults spelt out, as JSON would give it back."""
-    values: dict[str, Any] = {"name": manifest.name} | manifest.config | manifest.recipe
+    values: dict[str, Any] = manifest.config | manifest.recipe
     values["metrics"] = values.get("metrics") or manifest.config["metrics"]
     values["datasets"] = list(map(_without_blanks, values["datasets"]))
     values.pop("own", None)

@@ -1,5 +1,6 @@
 """A plan and what its fits loaded, to the evidence that its run folder keeps."""
 
+import functools
 import platform
 import sys
 from collections.abc import Iterator
@@ -29,6 +30,7 @@ from rlr.results.evidence import METRICS, SPLITTER, Evidence, source_name, subje
 from rlr.results.writing.describe import hardware, own_version
 
 
+@functools.cache
 def environment() -> dict[str, str]:
     """Return the versions that are no package's. A number alone does not tell rlr's code."""
     return {

@@ -45,6 +45,9 @@ def check_same_code(
     if versions:
         changes = listed(sorted(versions), most=6)
         doubts.add(f"one model ran on other versions in {place} than in {other_place}: {changes}.")
+    if manifest.datasets.keys() == other.manifest.datasets.keys():
+        # A model that both have ran on the same data, so its scores will tell.
+        shared = {name for name in shared if not name.startswith("the model")}
     if unknown := sorted(shared - known - {SPLITTER}):
         doubts.add(
             f"{place} or {other_place} keeps no record of its code, so {listed(unknown, most=4)} "
@@ -57,7 +60,7 @@ def check_same_code(
 
 def _subjects(manifest: Manifest, evidence: Evidence | None = None) -> set[str]:
     """Return what may hold code in a run, or in one of its parts."""
-    learners = {record.learner for record in manifest.models.values()}
+    learners = {record.learner for record in manifest.models.values() if not record.is_published}
     if evidence:
         learners = {name for names in evidence.learners.values() for name in names}
     metrics = (metric.label for metric in manifest.tuning_metrics if metric.formula == "custom")

@@ -49,7 +49,7 @@ def mismatches(
     columns = stored.columns.intersection(found.columns).difference(keys, sort=False)
     for column in columns[~columns.str.fullmatch(ignored)]:
         old, new = both[column], both[f"{column} now"]
-        if is_older and (old.isna() | old.isin(["", -1])).all():
+        if old.equals(new) or (is_older and (old.isna() | old.isin(["", -1])).all()):
             continue
         if old.dtype.kind == "f":
             size = old.abs()

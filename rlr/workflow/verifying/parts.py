@@ -1,7 +1,7 @@
 """The parts of a stored run, each set up again from what the folder holds."""
 
 import pickle
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -25,7 +25,7 @@ from rlr.files import user_path
 from rlr.learners.aliases import ALIASES
 from rlr.results import evidence as stored
 from rlr.results.evidence import METRICS, SPLITTER, Evidence, source_name, subject
-from rlr.results.manifest import Manifest
+from rlr.results.manifest import Manifest, with_paths_from
 from rlr.results.run import Run
 from rlr.results.writing.joinable import data_change
 from rlr.wording import listed
@@ -41,6 +41,8 @@ _BUILT_IN = {
 }
 # A search under a budget tries as many candidates as it did then, however long they take now.
 _NO_BUDGET = 1e300
+# A dataset and a learner.
+Cell = tuple[str, str]
 
 
 @dataclass(eq=False)
@@ -51,8 +53,7 @@ class Part:
     # With the config and recipe of this part.
     manifest: Manifest
     evidence: Evidence | None
-    # Its datasets and learners.
-    cells: list[tuple[str, str]]
+    cells: list[Cell]
     trust: bool
     verdict: Verdict
 
@@ -89,11 +90,6 @@ class Part:
         return UserCode(str(home), modules)
 
     @cached_property
-    def learners(self) -> dict[str, list[str]]:
-        datasets = dict.fromkeys(dataset for dataset, _ in self.cells)
-        return {name: [learner for d, learner in self.cells if d == name] for name in datasets}
-
-    @cached_property
     def version_changes(self) -> list[str]:
         if self.evidence:
             then = self.evidence.versions
@@ -101,53 +97,57 @@ class Part:
         then = self.manifest.versions
         return stored.version_changes(then, installed(then) | versions(["rlr"]))
 
-    def plans(self, code: UserCode) -> dict[tuple[str, str], Plan]:
+    def plans(self, code: UserCode) -> dict[Cell, Plan]:
         """Return a plan for each dataset and learner that can be refitted on unchanged data."""
         if self.trust and (pickled := self._read(stored.OBJECTS)):
             try:
                 self._objects = pickle.loads(pickled)
             except Exception as error:
                 self.verdict.notes.append(f"{stored.OBJECTS} cannot be loaded: {one_line(error)}.")
-        # One entry, such as a suite, may bring several datasets, and is then read once.
-        alike: dict[str, list[str]] = {}
-        for dataset in self.learners:
-            kind = self.manifest.datasets[dataset].kind
-            alike.setdefault(repr([kind, self._entries(dataset)]), []).append(dataset)
-        plans: dict[tuple[str, str], Plan] = {}
-        for datasets in alike.values():
-            learners = dict.fromkeys(name for d in datasets for name in self.learners[d])
-            for plan in self._set_up(datasets, list(learners), code):
-                for dataset in (d for d in datasets if self._has_the_data(plan, d)):
-                    names = plan.study.learners.keys() & self.learners[dataset]
-                    plans |= {(dataset, name): plan for name in sorted(names)}
+        plans: dict[Cell, Plan] = {}
+        for plan, cells in self._set_up(self.cells, code):
+            datasets = dict.fromkeys(dataset for dataset, _ in cells)
+            unchanged = [dataset for dataset in datasets if self._has_the_data(plan, dataset)]
+            plans |= {cell: plan for cell in cells if cell[0] in unchanged}
         return plans
 
-    def _set_up(self, datasets: list[str], learners: list[str], code: UserCode) -> Iterator[Plan]:
-        try:
-            values = self._values(datasets[0], learners)
-            config = make_config(values, self.manifest.name, Path(code.folder), Origin(), code=code)
-            yield make_plan(config, is_whole_study=False)
-        except InputError as error:
-            if len(learners) == 1:
-                names = [f"{learners[0]} on {dataset}" for dataset in datasets]
-                self.verdict.unchecked[str(error)] += names
-            else:  # One model's fault must not stop the others.
-                for learner in learners:
-                    yield from self._set_up(datasets, [learner], code)
+    def _set_up(self, cells: list[Cell], code: UserCode) -> Iterator[tuple[Plan, list[Cell]]]:
+        """Plan as much at once as can be. A fault in a dataset or model must not stop the rest."""
+        # An entry may differ by the kind of target, and may bring several datasets.
+        groups = _split(cells, lambda dataset, _: self.manifest.datasets[dataset].kind)
+        if not groups:
+            try:
+                values = self._values(cells)
+                config = make_config(values, "Study", Path(code.folder), Origin(), code=code)
+                yield make_plan(config, is_whole_study=False), cells
+            except InputError as error:
+                groups = _split(cells, lambda dataset, _: repr(self._entries(dataset)))
+                if not (groups := groups or _split(cells, lambda _, learner: learner)):
+                    self.verdict.unchecked[str(error)] += [f"{name} on {d}" for d, name in cells]
+        for group in groups:
+            yield from self._set_up(group, code)
 
-    def _values(self, dataset: str, learners: list[str]) -> dict[str, Any]:
-        """Return the config of these learners on a dataset, if all that it names may be run."""
+    def _values(self, cells: list[Cell]) -> dict[str, Any]:
+        """Return the config of these datasets and learners, if all that it names may be run."""
         manifest, objects = self.manifest, self._objects
+        datasets, learners = (list(dict.fromkeys(names)) for names in zip(*cells, strict=True))
         if not set(learners) <= manifest.recipe.get("models", {}).keys():
             raise InputError("The folder does not say how to fit it.")
-        values = settings_of(manifest, dataset)
-        values |= {key: manifest.config[key] for key in ("optimism", "sizes")}
-        values["models"] = {name: entry_of(manifest, name, dataset) for name in learners}
-        models = [subject("model", name) for name in learners]
-        needed = {*models, METRICS, subject("dataset", dataset), SPLITTER}
+        values = settings_of(manifest) | {k: manifest.config[k] for k in ("optimism", "sizes")}
+        values["models"] = {name: entry_of(manifest, name, datasets[0]) for name in learners}
+        entries = {repr(entry): entry for name in datasets for entry in self._entries(name)}
+        values["datasets"] = list(entries.values())
+        needed = {METRICS, SPLITTER, *(subject("model", name) for name in learners)}
+        needed |= {subject("dataset", name) for name in datasets}
         needed.intersection_update(self.evidence.objects if self.evidence else ())
-        is_call = [entry for entry in values["datasets"] if "call" in entry]
-        if subject("dataset", dataset) not in needed and any("<" in e["call"] for e in is_call):
+        # The manifest has only the repr of such a table.
+        calls = (
+            e.get("call")
+            for d in datasets
+            if subject("dataset", d) not in needed
+            for e in self._entries(d)
+        )
+        if any(call and "<" in call for call in calls):
             raise InputError(
                 "Its table was given in memory, and a folder holds no data. To verify refits, give "
                 "the study a file or a function."
@@ -159,13 +159,11 @@ class Part:
             )
         if lacking := sorted(needed - objects.keys()):
             raise InputError(f"The folder's objects lack {listed(lacking)}. {self.install_hint}")
-        for name, key in zip(learners, models, strict=True):
-            entry = objects.get(key, values["models"][name])
+        for name in learners:
+            entry = objects.get(subject("model", name), values["models"][name])
             has_budget = isinstance(entry, dict) and entry.get("budget")
             values["models"][name] = entry | {"budget": _NO_BUDGET} if has_budget else entry
         values["metrics"] = objects.get(METRICS, values["metrics"])
-        if subject("dataset", dataset) in needed:
-            values["datasets"] = self._entries(dataset)
         return values | {"cv": objects.get(SPLITTER, values["cv"])}
 
     @property
@@ -174,7 +172,8 @@ class Part:
 
     def _entries(self, dataset: str) -> list[dict[str, Any]]:
         entry = self._objects.get(subject("dataset", dataset))
-        return [entry] if entry else self.manifest.entries_of(dataset)
+        entries = [entry] if entry else self.manifest.entries_of(dataset)
+        return [with_paths_from(Path(self.manifest.home), entry) for entry in entries]
 
     def _has_the_data(self, plan: Plan, dataset: str) -> bool:
         then, now = self.manifest.datasets[dataset], plan.manifest.datasets.get(dataset)
@@ -194,11 +193,11 @@ class Part:
 
     def _home(self) -> Path:
         """Return where the data are: as seen from the folder, where they were, or here."""
-        entries = [entry for name in self.learners for entry in self.manifest.entries_of(name)]
+        entries = [entry for name, _ in self.cells for entry in self.manifest.entries_of(name)]
         moved = [(self.run.folder / self.evidence.home).resolve()] if self.evidence else []
         for home in [*moved, home_of(self.manifest), Path.cwd()]:
             files = [file for file in _files(home, entries) if file.is_relative_to(home)]
-            if files and all(map(Path.is_file, files)):
+            if files and all(map(Path.exists, files)):
                 return home
         return home_of(self.manifest)
 
@@ -217,6 +216,14 @@ class Part:
         return self.run.checked(name).read_bytes() if name in self.run.manifest.files else None
 
 
+def _split(cells: list[Cell], by: Callable[[str, str], str]) -> list[list[Cell]]:
+    """Return the groups, or none if there is only one."""
+    groups: dict[str, list[Cell]] = {}
+    for cell in cells:
+        groups.setdefault(by(*cell), []).append(cell)
+    return list(groups.values()) if len(groups) > 1 else []
+
+
 def _normalised(config: bytes | None) -> bytes | None:
     try:
         return None if config is None else stored.to_yaml(yaml.safe_load(config))
@@ -225,7 +232,9 @@ def _normalised(config: bytes | None) -> bytes | None:
 
 
 def _files(home: Path, entries: list[dict[str, Any]]) -> list[Path]:
-    return [home / user_path(e[key]) for e in entries for key in ("path", "test") if key in e]
+    return [
+        home / user_path(e[key]) for e in entries for key in ("path", "test", "folder") if key in e
+    ]
 
 
 def _code_named_in(values: dict[str, Any]) -> list[str]:

@@ -16,6 +16,7 @@ from rlr.core.study import Task
 from rlr.execution.cache import Cache
 from rlr.execution.schedule import Scheduler
 from rlr.execution.workers.orders import Pool
+from rlr.results.manifest import Manifest
 from rlr.results.run import Run
 from rlr.results.writing.tabulate import write_task
 from rlr.results.writing.writer import HeldTables
@@ -56,8 +57,13 @@ class _CutShort(Task):
         return _FirstCandidates(whole.learner, whole.seed, whole, self.tried)
 
 
-def keys_of(rows: pd.DataFrame) -> list[TaskKey]:
-    return list(rows[TASK].itertuples(index=False, name=None))
+def keys_of(rows: pd.DataFrame, manifest: Manifest) -> list[TaskKey]:
+    """Return each row's task. Some tables name a learner by its regimes."""
+    learners = {name: record.learner for name, record in manifest.models.items()}
+    columns = zip(*(rows[name].tolist() for name in TASK), strict=True)
+    return [
+        (data, learners.get(model, model), repeat, fold) for data, model, repeat, fold in columns
+    ]
 
 
 def replay(
@@ -68,7 +74,7 @@ def replay(
     cache: Cache,
     progress: Callable[[], Any],
 ) -> HeldTables:
-    cut_short, tasks = set(keys_of(run.tasks[run.tasks["out_of_budget"]])), []
+    cut_short, tasks = set(keys_of(run.tasks[run.tasks["out_of_budget"]], run.manifest)), []
     for task in plan.study.tasks():
         key = task.dataset.name, task.name, task.split.repeat, task.split.fold
         if key in keys and (task.size is None or has_repeatable_curves(plan, task.name)):

@@ -97,7 +97,8 @@ class Rescorer:
                 place = place_of(dataset, model, repeat, fold)
                 verdict.differences[EDITED].append(f"{place}: {metric} has no predictions")
             else:
-                is_baseline = model not in manifest.config.get("own", [model])
+                own = manifest.config.get("own", [model])
+                is_baseline = model not in own or manifest.models[model].is_published
                 left = verdict.uncheckable if is_baseline else verdict.unchecked
                 left["The folder has their scores alone, with no predictions."].append(model)
         cells = self._run.folds.groupby(["dataset", "model", "metric"], sort=False).size()

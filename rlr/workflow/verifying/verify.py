@@ -12,7 +12,7 @@ from rlr.errors import InputError
 from rlr.results.evidence import FOLDER, RECORD, evidence_of
 from rlr.results.run import Run, file_digest
 from rlr.workflow.fitting import Options
-from rlr.workflow.verifying.parts import Part
+from rlr.workflow.verifying.parts import Cell, Part
 from rlr.workflow.verifying.refits import Refits
 from rlr.workflow.verifying.replay import TaskKey, keys_of
 from rlr.workflow.verifying.report import report_files
@@ -31,7 +31,7 @@ def verify_folder(folder: Path, refits_all: bool, trust: bool, options: Options)
                 plans = part.plans(code)
                 keys = set(_chosen_tasks(run, plans, refits_all, verdict))
                 kept = list(_rescore(run, part, plans, keys, rescorer))
-                Refits(part, keys, kept).compare(list(dict.fromkeys(plans.values())), options)
+                Refits(part, keys, kept).compare(plans, options)
         rescorer.account_for_the_rest({cell for part in parts for cell in part.cells})
         if EDITED not in verdict.differences:
             _check_report(run, parts, verdict)
@@ -68,7 +68,7 @@ def _parts(run: Run, trust: bool, verdict: Verdict) -> list[Part]:
         cells = [(dataset, name) for dataset, names in evidence.learners.items() for name in names]
         parts.append(Part(run, manifest.as_run_for(*cells[0]), evidence, cells, trust, verdict))
     covered, older = {cell for part in parts for cell in part.cells}, dict[str, Part]()
-    if not covered >= {key[:2] for key in keys_of(run.tasks)}:
+    if not covered >= {key[:2] for key in keys_of(run.tasks, manifest)}:
         predicted = ((d, manifest.models[model].learner) for d, model, _ in run.held_out())
         for cell in (cell for cell in dict.fromkeys(predicted) if cell not in covered):
             part = Part(run, made := manifest.as_run_for(*cell), None, [], trust, verdict)
@@ -82,26 +82,28 @@ def _parts(run: Run, trust: bool, verdict: Verdict) -> list[Part]:
 
 
 def _chosen_tasks(
-    run: Run, plans: dict[tuple[str, str], Plan], refits_all: bool, verdict: Verdict
+    run: Run, plans: dict[Cell, Plan], refits_all: bool, verdict: Verdict
 ) -> Iterator[TaskKey]:
     """Yield every task, or one fold of each learner on each dataset."""
     # Seeded by the predictions, so that whoever edits them cannot know the sample beforehand.
     seed = run.manifest.files.get("predictions.csv", "")
-    for (dataset, learner), rows in run.tasks.groupby(["dataset", "model"], sort=False):
-        if (dataset, learner) in plans:
-            if (is_stopped := rows["status"].isin(["timeout", "crashed"])).any():
-                reason = "Tasks that crashed or timed out are not tried again."
-                verdict.uncheckable[reason].append(f"{learner} on {dataset}")
-            keys = keys_of(rows[~is_stopped])
-            if keys and not refits_all:
-                verdict.counts["skipped"] += len(keys) - 1
-                with_results = keys_of(rows[~is_stopped & (rows["status"] != "error")])
-                keys = [random.Random(repr([seed, dataset, learner])).choice(with_results or keys)]
-            yield from keys
+    scored = set(keys_of(run.folds[run.folds["value"].notna()], run.manifest))
+    # Whatever its status says, a task that has a score must give it again.
+    stopped = set(keys_of(run.failures[run.failures["status"] != "error"], run.manifest)) - scored
+    for (dataset, learner), plan in plans.items():
+        every = [(dataset, learner, s.repeat, s.fold) for s in plan.study.splits[dataset]]
+        if len(keys := [key for key in every if key not in stopped]) < len(every):
+            reason = "Tasks that crashed or timed out are not tried again."
+            verdict.uncheckable[reason].append(f"{learner} on {dataset}")
+        if keys and not refits_all:
+            verdict.counts["skipped"] += len(keys) - 1
+            draw = random.Random(repr([seed, dataset, learner]))
+            keys = [draw.choice([key for key in keys if key in scored] or keys)]
+        yield from keys
 
 
 def _rescore(
-    run: Run, part: Part, plans: dict[tuple[str, str], Plan], keys: set[TaskKey], rescorer: Rescorer
+    run: Run, part: Part, plans: dict[Cell, Plan], keys: set[TaskKey], rescorer: Rescorer
 ) -> Iterator[pd.DataFrame]:
     """Also yield the predictions of the tasks to refit. All of them may not fit in memory."""
     cells = set(part.cells)

@@ -18,7 +18,7 @@ ifneq ($(origin NAME),command line)
 NAME :=
 endif
 
-.PHONY: install reproduce reports arena test test-laws test-lowest lint bench lock
+.PHONY: install reproduce reports arena tabarena test test-laws test-lowest lint bench lock
 
 install: .venv/installed
 
@@ -32,6 +32,10 @@ reports: reproduce
 arena: .venv/installed-dev
 	$(BIN)/rlr run configs/arena.yaml --out reports/arena
 	$(BIN)/python runners/ship_arena.py
+
+# TABLES=DIR names an offline copy, in place of the downloads.
+tabarena: .venv/installed-dev
+	$(if $(TABLES),RLR_TABARENA="$(TABLES)" )$(BIN)/rlr run configs/tabarena_lite.yaml --out reports/tabarena
 
 test: .venv/installed-dev
 	$(BIN)/python -m pytest -q -n auto --maxprocesses 4 --dist worksteal

@@ -1,7 +1,6 @@
 # yaml-language-server: $schema=rlr.schema.json
-# The arena's baselines on TabArena's tasks (OpenML suite 457), each on its official splits.
-# This config has run against a mock of OpenML only. In full it needs a cluster: see --scheduler.
-# To leave tasks out, list their ids, as in {openml_suite: 457, skip: [ID, ID]}.
+# The arena's baselines on all 816 folds of TabArena's 51 tasks. In full it needs a cluster: see
+# --scheduler. To run some tables only, list them, as in {tabarena: anneal}. See docs/tabarena.md.
 name: TabArena's tasks
 
 cv: {inner_folds: 8}
@@ -11,7 +10,7 @@ bagging: true
 regimes: [default, tuned, ensembled]
 
 datasets:
-  - {openml_suite: 457}
+  - {tabarena: all}
 
 models:
   LightGBM: {model: lightgbm, trials: &trials 25, budget: &seconds 3600}
@@ -21,4 +20,4 @@ models:
   Forest: {model: forest, trials: *trials, budget: *seconds}
   kNN: {model: knn, trials: *trials, budget: *seconds}
   Linear: {model: linear, trials: *trials, budget: *seconds}
-  Energy RLR: rlr_energy
+  Energy RLR: {model: rlr_energy, bagging: false}

@@ -29,3 +29,11 @@ def rlr_command(capsys):
         return (status, *capsys.readouterr())
 
     return call
+
+
+@pytest.fixture
+def server(tmp_path, monkeypatch):
+    from tests.openml_mock import serving
+
+    with serving(tmp_path, monkeypatch) as mock:
+        yield mock

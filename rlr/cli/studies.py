@@ -48,8 +48,11 @@ def check(arguments: Namespace) -> None:
     models = {
         m.learner: f"{m.learner} ({counted(m.candidates, 'trial' if m.space else 'grid point')})"
         for m in plan.manifest.models.values()
+        if not m.is_published
     }
     print(f"\nModels: {', '.join(models.values())}.")
+    for scores in plan.config.published_scores:
+        print(f"Published in {scores.source}: {counted(len(scores.models), 'model')}.")
     for warning in plan.described_warnings():
         print(f"  {warning}")
     fits = [_most_fits(task) for task in plan.study.tasks()]

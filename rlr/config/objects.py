@@ -47,6 +47,8 @@ def _named_sources(datasets: Any) -> Iterable[tuple[Any, Any]]:
 def _dataset(name: Any, source: Any) -> Any:
     entry: dict[str, Any]
     if isinstance(source, str):
+        if name is None:
+            return source
         entry = {"bundled": source}
     elif isinstance(source, Mapping) and "data" not in source:
         entry = {key: _as_in_yaml(value) for key, value in source.items()}

@@ -10,10 +10,12 @@ from rlr.config.problems import Problem
 from rlr.config.schema import CrossValidation, Settings
 from rlr.core.metrics import Metric
 from rlr.data.sources.tabarena import published_errors, tasks
-from rlr.results.published import IMPUTED, PublishedScores
+from rlr.results.published import PublishedScores
+from rlr.results.schema import IMPUTED
 
 NAME = "TabArena"
 _METRICS = {"binary": "auc", "multiclass": "log_loss", "regression": "rmse"}
+_NOTE = 'Most of them are bags of eight models, and "tuned" means 200 settings.'
 # What a study takes from TabArena unless it says otherwise.
 SETTINGS = {
     "datasets": ["all"],
@@ -42,7 +44,7 @@ def scores(folder: Path | None, with_reruns: bool = False) -> PublishedScores:
         "fit_seconds": errors["time_train_s"],
         "predict_seconds": errors["time_infer_s"],
     }
-    return PublishedScores(NAME, pd.DataFrame(rows))
+    return PublishedScores(NAME, pd.DataFrame(rows), _NOTE)
 
 
 def with_its_datasets(entries: Any, folder: str | None) -> Any:

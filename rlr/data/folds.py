@@ -1,5 +1,6 @@
 """The outer folds that come with a dataset: from its own columns, or fixed by its publisher."""
 
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
@@ -40,6 +41,8 @@ def _splits(table: Table, column: Column, repeat: int) -> Iterator[Split]:
     for code in (code for code in tested if names.index(names[code]) != code):
         problem = "differs from another fold by letter case alone. Spell them alike."
         raise table.cell_error(column, coded.codes == code, problem)
+    # "Fold10" comes after "Fold9".
+    tested.sort(key=lambda code: re.sub(r"\d+", lambda digits: digits[0].zfill(20), names[code]))
     for fold, code in enumerate(tested):
         yield Split(repeat, fold, None, np.flatnonzero(coded.codes == code))
 

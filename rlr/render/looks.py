@@ -1,6 +1,6 @@
 """The colours, markers and dashes that each model keeps in every figure."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -23,10 +23,11 @@ class Look:
 
     position: int
     regime: str | None = None
+    is_grey: bool = False
 
     @property
     def colour(self) -> str:
-        return colour(self.position)
+        return GREY if self.is_grey else colour(self.position)
 
     @property
     def dot(self) -> dict[str, Any]:
@@ -57,6 +58,14 @@ def looks_of(models: Mapping[str, tuple[str, str | None]]) -> Looks:
     learners = list(dict.fromkeys(learner for learner, _ in models.values()))
     return {learner: Look(at) for at, learner in enumerate(learners)} | {
         name: Look(learners.index(learner), regime) for name, (learner, regime) in models.items()
+    }
+
+
+def in_grey_but(looks: Looks, models: Collection[str]) -> Looks:
+    """Among dozens of models colours repeat, so only the few that matter keep theirs."""
+    return {
+        name: look if name in models else Look(0, look.regime, is_grey=True)
+        for name, look in looks.items()
     }
 
 

@@ -18,12 +18,9 @@ from rlr.data.table import Column, Table, find
 from rlr.errors import InputError, did_you_mean
 from rlr.results.csv import unguard
 from rlr.results.manifest import ModelRecord
+from rlr.results.schema import MEAN
 from rlr.wording import listed, quote
 
-# The repeat and the fold of a score that is only known as the mean over a dataset's splits.
-MEAN = -1
-# The `reason` beside a score that its publisher filled in, since the model could not run.
-IMPUTED = "imputed by its publisher"
 MAX_MODELS = 200
 KEYS = ["dataset", "model", "repeat", "fold"]
 _SECONDS = ("fit_seconds", "predict_seconds")
@@ -40,6 +37,8 @@ class PublishedScores:
     source: str
     # `KEYS`, metric, value, reason, fit_seconds and predict_seconds.
     rows: pd.DataFrame
+    # What a reader should know of how they were measured.
+    note: str = ""
 
     @property
     def models(self) -> list[str]:
@@ -48,12 +47,13 @@ class PublishedScores:
     def records(self) -> dict[str, ModelRecord]:
         """Names such as "GBM (default)" and "GBM (tuned)" are one family, like a learner's."""
         checksum = hashlib.sha256(self.rows.to_csv(lineterminator="\n").encode()).hexdigest()
+        about = {"sha256": checksum, "datasets": self.rows["dataset"].nunique(), "note": self.note}
         records = {}
         for name in self.models:
             variant = _VARIANT.fullmatch(name)
             records[name] = ModelRecord(
                 model=self.source,
-                params={"sha256": checksum},
+                params=about,
                 grid={},
                 candidates=1,
                 learner=variant[1] if variant else name,

@@ -40,6 +40,10 @@ TABLES: dict[str, dict[str, type]] = {
     | dict.fromkeys(("value", "low", "high"), float),
     "curves": _TASK | {"size": int, "metric": str, "value": float},
 }
+# In `folds`, the repeat and the fold of a published score that is only known as a mean.
+MEAN = -1
+# And the `reason` beside one that its publisher filled in, since the model could not run.
+IMPUTED = "imputed by its publisher"
 BLANKS: dict[type, Any] = {str: "", int: -1, bool: False, float: np.nan}
 
 

@@ -5,16 +5,17 @@ Elo ratings are the Bradley-Terry model of every pair of models meeting on every
 
 import math
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 from scipy.special import expit
 
 from rlr.core.prediction import Array
 from rlr.stats.bootstrap import RESAMPLES
 from rlr.stats.comparison import Comparison
-from rlr.stats.ranks import rank_with_ties
+from rlr.stats.ranks import TIE, rank_with_ties
 from rlr.stats.units import merits, shortfalls
 
 MEAN_RATING = 1000
@@ -22,7 +23,8 @@ MEAN_RATING = 1000
 _POINTS = 400 / math.log(10)
 # Keeps a model that never loses finite. It is TabArena's: C = 10⁶ on base-10 strengths.
 _RIDGE = 1e-6 / math.log(10) ** 2
-_COLUMNS = ["elo", "elo_low", "elo_high", "win_rate", "mean_rank", "improvability"]
+_OF_SPLITS = ["elo", "elo_low", "elo_high", "win_rate", "improvability"]
+_OF_MEANS = [*_OF_SPLITS[:-1], "mean_rank", "improvability"]
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,22 +40,64 @@ class Leaderboard:
     task: str = ""
     # Whether the datasets' leading metrics differ.
     is_mixed: bool = False
+    # The model that is rated 1,000 wherever ratings are shown. Otherwise their mean is.
+    anchor: str | None = None
+
+    @property
+    def elo(self) -> pd.DataFrame:
+        """Each model's `elo_low`, `elo` and `elo_high`, as they are shown."""
+        return _anchored(self.table[["elo_low", "elo", "elo_high"]], self.anchor)
 
 
-def leaderboard(comparison: Comparison, errors: pd.DataFrame) -> Leaderboard:
-    """`errors` holds each score's distance from a perfect one, or NaN if none is known."""
-    ranks, rules = comparison.ranks, comparison.rules
+class Meetings(NamedTuple):
+    """Two tables with a column for each model. Their rows are indexed by dataset."""
+
+    # Higher is better, with no unit.
+    merit: pd.DataFrame
+    # Each score's distance from a perfect one, or NaN if none is known.
+    errors: pd.DataFrame
+
+
+def leaderboard(
+    comparison: Comparison,
+    errors: pd.DataFrame,
+    splits: Meetings | None = None,
+    anchor: str | None = None,
+) -> Leaderboard:
+    """Rank by the datasets' means and, given `splits` with a row for each, split by split too."""
+    ranks = comparison.ranks
     order = pd.Index([*ranks.index, *comparison.scores.columns.drop(ranks.index)], name="model")
     if ranks.empty:
-        return Leaderboard(comparison, pd.DataFrame(np.nan, order, _COLUMNS))
-    merit = merits(comparison.ranked[ranks.index], comparison.metric)
-    wins = np.array([rank_with_ties(row) - 1 for row in merit.to_numpy()])
+        return Leaderboard(comparison, pd.DataFrame(np.nan, order, _OF_MEANS))
+    anchor = anchor if anchor in ranks.index else None
+    means = Meetings(merits(comparison.ranked, comparison.metric), errors)
+    table, *flags = _standings(comparison, means)
+    table = table.assign(mean_rank=ranks)[_OF_MEANS]
+    if anchor:
+        table["elo_anchored"] = _anchored(table[["elo"]], anchor)["elo"]
+    if splits:
+        is_the_same = splits.merit.index.is_unique
+        by_split = table[_OF_SPLITS] if is_the_same else _standings(comparison, splits)[0]
+        by_split = by_split.assign(**_anchored(by_split.filter(like="elo"), anchor))
+        table = table.join(by_split.add_suffix("_by_split"))
+    return Leaderboard(comparison, table.reindex(order), flags[0], flags[1], anchor=anchor)
+
+
+def _standings(comparison: Comparison, meetings: Meetings) -> tuple[pd.DataFrame, bool, bool]:
+    """Also tell whether the ratings, and the ends of their intervals, are unbounded."""
+    datasets, models, rules = comparison.ranked.index, comparison.ranks.index, comparison.rules
+    merit, errors = (table.loc[datasets, models] for table in meetings)
+
+    def by_dataset(rows: ArrayLike) -> Array:
+        """A dataset counts once, however many splits it has."""
+        rows = np.asarray(rows)
+        return np.array([rows[merit.index == name].mean(axis=0) for name in datasets])
+
+    wins = by_dataset([rank_with_ties(row) - 1 for row in merit.to_numpy()])
     (n, k), totals = wins.shape, wins.sum(axis=0)[None]
-    errors = errors.loc[merit.index, merit.columns]
     values = {
         "elo": ratings(totals, n)[0],
-        "mean_rank": ranks,
-        "improvability": shortfalls(errors, errors.min(axis=1)).mean(skipna=False),
+        "improvability": by_dataset(shortfalls(errors, errors.min(axis=1))).mean(axis=0),
     }
     if k > 1:
         values["win_rate"] = wins.mean(axis=0) / (k - 1)
@@ -61,9 +105,13 @@ def leaderboard(comparison: Comparison, errors: pd.DataFrame) -> Leaderboard:
     if comparison.is_testable:
         values["elo_low"], values["elo_high"], is_open = _intervals(wins, rules.alpha, rules.seed)
     # Further digits are the solver's rounding error, and would tell tied models apart.
-    table = pd.DataFrame(values, ranks.index).round({"elo": 3, "elo_low": 3, "elo_high": 3})
-    table = table.reindex(index=order, columns=_COLUMNS)
-    return Leaderboard(comparison, table, bool(_is_unbounded(totals, n)[0]), is_open)
+    table = pd.DataFrame(values, models).round({"elo": 3, "elo_low": 3, "elo_high": 3})
+    return table.reindex(columns=_OF_SPLITS), bool(_is_unbounded(totals, n)[0]), is_open
+
+
+def _anchored(elo: pd.DataFrame, anchor: str | None) -> pd.DataFrame:
+    """Shift ratings and their intervals alike, as TabArena does, so that none gets wider."""
+    return elo if anchor is None else (elo + MEAN_RATING - elo["elo"][anchor]).round(3)
 
 
 def ratings(wins: Array, datasets: int) -> Array:
@@ -103,7 +151,8 @@ def _intervals(wins: Array, alpha: float, seed: int) -> tuple[Array, Array, bool
 def _is_unbounded(wins: Array, datasets: int) -> NDArray[np.bool_]:
     """Tell for each row of total wins whether some models always lose to all the others."""
     among_themselves = datasets * np.cumsum(np.arange(wins.shape[1]))
-    return (np.cumsum(np.sort(wins), axis=1) == among_themselves)[:, :-1].any(axis=1)
+    surplus = np.cumsum(np.sort(wins), axis=1) - among_themselves
+    return np.asarray((surplus[:, :-1] <= TIE).any(axis=1))
 
 
 def pareto_front(seconds: pd.Series, merit: pd.Series) -> list[str]:

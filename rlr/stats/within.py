@@ -49,7 +49,9 @@ def within_datasets(
             test = partial(bootstrap.test, means, rules.alpha, scale)
         else:
             estimates = {m: corrected_t(values[m], ratio, rules.alpha, scale) for m in values}
-            order = order if len(splits) > 1 else []
+            # A published mean has one row, and no folds to pair with.
+            order = [model for model in order if len(values[model]) > 1]
+            splits = rows.iloc[places[order[0]]] if order else splits
             test = partial(_test_on_folds, values, splits, ratio, rules.alpha, scale)
         for model, by_fold in values.items():
             sd = by_fold.std(ddof=1) if len(by_fold) > 1 else np.nan

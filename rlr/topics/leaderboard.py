@@ -1,14 +1,14 @@
 """The leaderboard: one order of the models over all datasets, and what it leaves out."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 
 import pandas as pd
 
 from rlr.render.canvas import Canvas
-from rlr.render.document import Block, Figure, TableBlock
+from rlr.render.document import Block, Bold, Figure, TableBlock
 from rlr.render.intervals import one_panel
-from rlr.render.looks import FAINT, Looks
+from rlr.render.looks import FAINT, Looks, in_grey_but
 from rlr.render.numbers import MISSING, RATE, Digits, cells, level
 from rlr.stats.comparison import Comparison
 from rlr.stats.leaderboard import Leaderboard
@@ -17,6 +17,9 @@ from rlr.topics.shared.topic import FEW_DATASETS, MOST_NAMED, Caveat, Gravity, T
 from rlr.wording import counted, listed
 
 _WHOLE = Digits(0)
+# A longer leaderboard is shortened on the first page.
+MOST_ROWS = 30
+_NEIGHBOURS = 2
 
 
 class Leaderboards(Topic):
@@ -30,19 +33,25 @@ class Leaderboards(Topic):
         return {name: board.table.reset_index() for name, board in self._by_name().items()}
 
     def blocks(self) -> Iterator[Block]:
+        findings = self.findings
         for name, board in self._by_name().items():
             if board.comparison.is_testable:
-                table = leaderboard_table(board, name)
+                whole = "_whole" * (board is findings.board and len(board.table) > MOST_ROWS)
+                table = leaderboard_table(board, name + whole, findings.focus)
                 notes = [caveat.text for caveat in unbounded(board)]
                 yield replace(table, caption=" ".join([table.caption, *notes]))
-        yield from elo_figure(self.findings.board, self.findings.looks)
+        yield from elo_figure(findings.board, findings.looks, findings.focus, main_rows(findings))
 
     def is_detail(self) -> bool:
-        return not board_leads(self.findings)
+        return not board_leads(self.findings) or len(self.findings.board.table) > MOST_ROWS
 
     def caveats(self) -> Iterator[Caveat]:
         board = self.findings.board
         yield from left_out(board.comparison, Gravity.PARTIAL)
+        if (anchor := self.findings.config.get("anchor")) and not board.anchor:
+            yield Caveat(
+                Gravity.PARTIAL, f"The anchor, {anchor}, is not ranked, so the mean Elo is 1,000."
+            )
         if board.task:
             yield Caveat(Gravity.PARTIAL, f"The answer covers only the {board.task} datasets.")
         if absent := [model for model in self.manifest.models if model not in board.table.index]:
@@ -68,43 +77,91 @@ def board_leads(findings: Findings) -> bool:
     )
 
 
-def leaderboard_table(board: Leaderboard, name: str = "leaderboard") -> TableBlock:
-    table, comparison = board.table, board.comparison
-    ranked = comparison.ranks.index
+def main_rows(findings: Findings) -> list[str]:
+    """Of a long leaderboard, keep the user's models, their neighbours and each family's best."""
+    order = list(findings.board.table.index)
+    if len(order) <= MOST_ROWS:
+        return order
+    families = {findings.models[model].learner: model for model in reversed(order)}
+    kept = {*families.values(), findings.board.anchor, *findings.config.get("show", ())}
+    places = [at for at, model in enumerate(order) if model in findings.focus]
+    return [
+        model
+        for at, model in enumerate(order)
+        if model in kept or any(abs(at - place) <= _NEIGHBOURS for place in places)
+    ]
+
+
+def main_blocks(findings: Findings) -> list[TableBlock | Figure]:
+    board, focus, models = findings.board, findings.focus, main_rows(findings)
+    table = leaderboard_table(board, "leaderboard", focus, models)
+    return [table, *elo_figure(board, findings.looks, focus, models)]
+
+
+def leaderboard_table(
+    board: Leaderboard,
+    name: str = "leaderboard",
+    focus: Collection[str] = (),
+    models: Sequence[str] = (),
+) -> TableBlock:
+    table, comparison = board.table.loc[list(models) or board.table.index], board.comparison
+    elo, ranked = board.elo.loc[table.index], comparison.ranks.index
     places = [f"{comparison.place(model)}" if model in ranked else MISSING for model in table.index]
     intervals = [
         MISSING if pd.isna(low) else f"{_WHOLE(low)} to {_WHOLE(high)}"
-        for low, high in zip(table["elo_low"], table["elo_high"], strict=True)
+        for low, high in zip(elo["elo_low"], elo["elo_high"], strict=True)
     ]
     columns = {
         "Place": places,
-        "Elo": cells(table["elo"], _WHOLE, 1),
+        "Elo": cells(elo["elo"], _WHOLE, 1),
         f"{level(comparison.rules.alpha)} interval": intervals,
         "Wins (%)": cells(table["win_rate"], RATE, 1),
         "Mean rank": cells(table["mean_rank"], Digits(2), -1),
     }
+    anchor = f", and {board.anchor} has 1,000" if board.anchor else ""
     caption = (
         f"Over {counted(len(comparison.ranked), f'{board.task} dataset'.strip())}, by "
         f"{comparison.metric.label}{', each where it leads' * board.is_mixed}: Elo (400 points are "
-        "odds of 10 to 1), the share of pairings won, and the mean rank."
+        f"odds of 10 to 1{anchor}), the share of pairings won, and the mean rank."
     )
     if table["improvability"].notna().any():
         columns["Improvability (%)"] = cells(table["improvability"], RATE, -1)
         caption += " Improvability is the share of a model's error that a dataset's best avoids."
-    rows = list(zip(table.index, *columns.values(), strict=True))
+    if "elo_by_split" in table and not table["elo_by_split"].equals(elo["elo"]):
+        columns["Elo by split"] = cells(table["elo_by_split"], _WHOLE, 1)
+        caption += (
+            " These go by each dataset's mean score. In the last column the models meet on every "
+            "split, as in TabArena."
+        )
+    marked = [model for model in table.index if model in focus]
+    if len(table) < len(board.table):
+        caption += (
+            f" Of {len(board.table)} models, this shows each family's best"
+            f'{" and the neighbours of those marked *" * bool(marked)}. All are under "Leaderboard".'
+        )
+    elif marked:
+        caption += " The answer is about those marked *."
+    names = [Bold(f"{model} *") if model in marked else model for model in table.index]
+    rows = list(zip(names, *columns.values(), strict=True))
     return TableBlock(name, caption, ["Model", *columns], rows)
 
 
-def elo_figure(board: Leaderboard, looks: Looks) -> Iterator[Figure]:
-    table = board.table.dropna(subset="elo_low")
+def elo_figure(
+    board: Leaderboard, looks: Looks, focus: Collection[str] = (), models: Sequence[str] = ()
+) -> Iterator[Figure]:
+    table = board.elo.loc[list(models) or board.table.index].dropna(subset="elo_low")
     if table.empty:
         return
+    if focus and len(board.table) > MOST_ROWS:
+        looks = in_grey_but(looks, focus)
 
     def draw() -> Canvas:
-        values = table[["elo_low", "elo", "elo_high"]].to_numpy()
-        canvas, panel = one_panel(dict(zip(table.index, values, strict=True)), "", "Elo", looks)
+        intervals = dict(zip(table.index, table.to_numpy(), strict=True))
+        canvas, panel = one_panel(intervals, "", "Elo", looks)
         if board.has_open_intervals:
             panel.set_xlim(table["elo"].min() - 500, table["elo"].max() + 500)
+        for row in (row for row, model in enumerate(table.index) if model in focus):
+            panel.axhspan(row - 0.5, row + 0.5, color=FAINT, alpha=0.5, linewidth=0)
         panel.grid(axis="x", color=FAINT, linewidth=0.5)
         panel.set_axisbelow(True)
         return canvas

@@ -8,6 +8,7 @@ from rlr.topics.leaderboard import Leaderboards
 from rlr.topics.learning_curves import LearningCurves
 from rlr.topics.predicted import Predicted
 from rlr.topics.problems import FitWarnings, MissingResults
+from rlr.topics.published import PublishedBaselines
 from rlr.topics.reliance.section import MoreReliance, Reliance
 from rlr.topics.roc import RocCurves
 from rlr.topics.scores.section import Scores
@@ -23,6 +24,7 @@ from rlr.topics.tuning.optimism import Optimism
 TOPICS: dict[str, type[Topic]] = {
     "missing_results": MissingResults,
     "leaderboard": Leaderboards,
+    "published_baselines": PublishedBaselines,
     "tuning_gains": Gains,
     "scores": Scores,
     "errors": Errors,

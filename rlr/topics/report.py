@@ -10,7 +10,14 @@ from rlr.render.files import Report
 from rlr.render.looks import looks_of
 from rlr.results.run import Run
 from rlr.stats.leaderboard import Leaderboard
-from rlr.topics.leaderboard import board_leads, elo_figure, leaderboard_table, left_out, unbounded
+from rlr.topics.leaderboard import (
+    board_leads,
+    elo_figure,
+    leaderboard_table,
+    left_out,
+    main_blocks,
+    unbounded,
+)
 from rlr.topics.methods import Departures, methods_paragraph
 from rlr.topics.registry import TOPICS
 from rlr.topics.scores.intervals import interval_figures, score_figures
@@ -105,7 +112,7 @@ def _lead(
 ) -> list[TableBlock | Figure]:
     board, leading = findings.board, findings.board.comparison
     if shows_board:
-        return [leaderboard_table(board), *elo_figure(board, findings.looks)]
+        return main_blocks(findings)
     if len(leading.scores) == 1:
         [dataset] = leading.scores.index
         figures = score_figures(findings, findings.leading_metric(dataset))

@@ -1,20 +1,24 @@
 """What the models cost. Times change from run to run, so no other page may hold one."""
 
 from collections.abc import Iterator
+from typing import Any
 
 import pandas as pd
 
-from rlr.render.canvas import Canvas, logarithmic, panels
+from rlr.render.canvas import WIDTH, Canvas, logarithmic, panels, short
 from rlr.render.document import Block, Document, Figure, Section, TableBlock
-from rlr.render.looks import GREY, Looks
+from rlr.render.looks import GREY, in_grey_but
 from rlr.render.numbers import number, score_rows, title
 from rlr.results.run import Run
 from rlr.stats.leaderboard import pareto_front
+from rlr.topics.leaderboard import MOST_ROWS
+from rlr.topics.published import by_source
 from rlr.topics.shared.findings import Findings
 from rlr.topics.shared.topic import Topic
 from rlr.wording import listed
 
 _RATES = {"fit_seconds_per_1000": "Fit", "predict_seconds_per_1000": "Predict"}
+_LABEL: Any = {"textcoords": "offset points", "ha": "right", "size": 7}
 
 
 class Timings(Topic):
@@ -23,9 +27,15 @@ class Timings(Topic):
         rates = _per_thousand_rows(self.run, self.findings.board.comparison.ranked.index)
         times = rates.join(_mean_seconds(self.run)).rename_axis("model")
         joined = f" The times of models from {listed(manifest.joined)} were taken where those ran."
+        answer = [f"Measured on one thread ({manifest.hardware}).{joined * bool(manifest.joined)}"]
+        if sources := by_source(manifest):
+            answer.append(
+                f"The times of the models in {listed(sources)} are published ones. They come from "
+                "other hardware, which may have many cores or a GPU, so compare them only roughly."
+            )
         document = Document(
             f"{manifest.name}: timings",
-            [f"Measured on one thread ({manifest.hardware}).{joined * bool(manifest.joined)}"],
+            answer,
             sections=[Section("Timings", list(_blocks(self.findings, times)))],
         )
         return document, times.reset_index()
@@ -61,7 +71,7 @@ def _per_thousand_rows(run: Run, datasets: pd.Index) -> pd.DataFrame:
 
 
 def _blocks(findings: Findings, times: pd.DataFrame) -> Iterator[Block]:
-    board, looks = findings.board, findings.looks
+    board = findings.board
     ranked, metric = board.comparison.ranked, board.comparison.metric
     if not ranked.empty:
         rates = times.loc[board.comparison.ranks.index, list(_RATES)]
@@ -74,9 +84,10 @@ def _blocks(findings: Findings, times: pd.DataFrame) -> Iterator[Block]:
         )
         if len(ranked) == 1:
             scores = ranked.iloc[0] * (100 if metric.in_percent else 1)
-            yield from _front_figure(rates, scores, metric.sign, title(metric), looks)
+            yield from _front_figure(rates, scores, metric.sign, title(metric), findings)
         else:
-            yield from _front_figure(rates, board.table["elo"], 1, "Elo", looks)
+            yield from _front_figure(rates, board.elo["elo"], 1, "Elo", findings)
+    times = times[[not findings.models[model].is_published for model in times.index]]
     shared = times.index[times["fit_seconds"].notna() & times["predict_seconds"].isna()]
     note = (
         f" For {listed(shared)}, fit is one point's share of solving the grid at once, prediction "
@@ -96,25 +107,35 @@ def _seconds(value: float) -> str:
 
 
 def _front_figure(
-    rates: pd.DataFrame, scores: pd.Series, sign: int, label: str, looks: Looks
+    rates: pd.DataFrame, scores: pd.Series, sign: int, label: str, findings: Findings
 ) -> Iterator[Figure]:
     # A clock too coarse for a quick model gives zero, which has no logarithm.
     timed = {_RATES[name]: column.dropna().clip(lower=1e-5) for name, column in rates.items()}
     timed = {name: seconds for name, seconds in timed.items() if len(seconds)}
+    is_crowded = len(rates) > MOST_ROWS
+    looks = in_grey_but(findings.looks, findings.focus) if is_crowded else findings.looks
 
     def draw() -> Canvas:
-        legend = {model: looks[model].dot for model in looks if model in rates.index}
-        xlabel = "CPU seconds for 1,000 rows"
-        canvas, axes = panels(list(timed), 2.5, xlabel, label, left=0.45, legend=legend)
+        named = findings.focus if is_crowded else looks
+        legend = {model: looks[model].dot for model in named if model in rates.index}
+        layout: Any = {"left": 0.45, "legend": legend, "columns": 1, "width": WIDTH}
+        layout = layout if is_crowded else {"left": 0.45, "legend": legend}
+        canvas, axes = panels(list(timed), 2.5, "CPU seconds for 1,000 rows", label, **layout)
         for panel, seconds in zip(axes, timed.values(), strict=True):
             best = pareto_front(seconds, sign * scores)
             x, y = [*seconds[best], 2 * seconds.max()], [*scores[best], scores[best[-1]]]
             panel.step(x, y, where="post", color=GREY, linewidth=0.7)
             for model, value in seconds.items():
-                panel.plot(value, scores[model], markersize=6, **legend[model])
-            logarithmic(panel, seconds.min() / 2, 2 * seconds.max())
+                size = 6 if model in legend else 4
+                panel.plot(value, scores[model], markersize=size, zorder=size, **looks[model].dot)
+                if model in best and model not in legend:
+                    panel.annotate(short(model), (value, scores[model]), (-4, 2), **_LABEL)
+            logarithmic(panel, seconds.min() / (20 if is_crowded else 2), 2 * seconds.max())
         return canvas
 
     if timed:
         caption = f"{label} against time. The line joins the models that none beats in both."
+        if by_source(findings.manifest):
+            caption += " Published times come from other hardware."
+        caption += " Empty marks are defaults, and half-filled ones tuned." * is_crowded
         yield Figure("score_against_time", caption, draw)

@@ -44,6 +44,11 @@ def refit(run: Run, model: str | None, dataset: str | None, options: Options) ->
         _best(run, dataset, scores) if model is None else _pick(model, scores.index, "model", run)
     )
     record = run.manifest.models[column]
+    if record.is_published:
+        raise InputError(
+            f"{run.folder}: {column} has only scores, published in {record.model}. Give --model one "
+            "of your own."
+        )
     plan = PLANS.get(run)
     if plan is None or record.learner not in plan.study.learners:
         plan = plan_again(run, dataset, record.learner)
@@ -117,7 +122,8 @@ def _best(run: Run, dataset: str, scores: Any) -> str:
     rank_by = run.manifest.datasets[dataset].rank_by
     metric = next(metric for metric in run.manifest.tuning_metrics if metric.name == rank_by)
     # As in the report, scores that differ by rounding alone tie, and the first wins.
-    merit = (metric.sign * scores[metric.name]).dropna()
+    fitted = [name for name in scores.index if not run.manifest.models[name].is_published]
+    merit = (metric.sign * scores.loc[fitted, metric.name]).dropna()
     if merit.empty:
         raise InputError(
             f"{run.folder}: no model has a {metric.label} on {dataset}. Mend the study, or "

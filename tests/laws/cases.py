@@ -32,17 +32,18 @@ SECTIONS = {
 STRUCTURE = {
     "study": {"datasets", "models", "cv"},
     "dataset": {"bundled", "path", "call", "args", "target", "skip"}
-    | {"openml", "openml_task", "openml_suite"},
+    | {"openml", "openml_task", "openml_suite", "tabarena", "folder"},
     "model": {"model"},
 }
 # The keys that only the law of settings tries, since no fit could tell them from another table,
 # model or report.
 ALONE = {
-    "study": {"name", "metrics", "timeout", "control", "alpha", "rope", "contenders", "published"},
+    "study": {"name", "metrics", "timeout", "control", "alpha", "rope", "contenders", "published"}
+    | {"anchor", "max_rows"},
     "cv": {"folds", "inner_folds"},
     "dataset": {"name", "drop", "task", "missing", "header", "sep", "decimal", "dayfirst"}
-    | {"encoding", "sheet"},
-    "model": {"regressor", "params", "preprocess", "budget"},
+    | {"encoding", "sheet", "splits"},
+    "model": {"regressor", "params", "preprocess", "budget", "bagging"},
 }
 # These stand or fall together, so they are one option.
 SEARCH_KEYS = ("grid", "sample", "space", "trials", "search")
@@ -85,6 +86,7 @@ def clash(kind, options):
     needs_inner_folds = {"optimism", "bagging", "regimes", "calibrate", "threshold"} & set(given)
     return bool(
         (kind != "binary" and {"threshold", "positive"} & set(given))
+        or ("fold" in given and {"time", "test"} & set(given))
         or ("protocol" in given and (needs_inner_folds or given.get("search") == "tpe"))
     )
 
@@ -186,6 +188,7 @@ def easy_table(kind, rows=ROWS + TEST_ROWS, seed=0):
             "ward": level + 2 + 3 * (rng.random(rows) < 0.1),
             "clinic": np.arange(rows) // 3,
             "date": pd.date_range("2024-01-01", periods=rows // 2).repeat(2).astype(str),
+            "fold": np.arange(rows) // 3 % 2,
             "weight": rng.choice([0, 1, 2, 3], rows, p=[0.05, 0.45, 0.3, 0.2]).astype(float),
         }
     )

@@ -24,8 +24,9 @@ CONTEXTS = {
     "test file": {"dataset": {"test": "test.csv"}, "cv": {"folds": 5}},
 }
 # These name a part of the report that needs several datasets and models.
-OF_THE_REPORT = {"name", "control", "alpha", "rope", "contenders", "published", "rank_by"}
+OF_THE_REPORT = {"name", "control", "alpha", "rope", "contenders", "published", "rank_by", "anchor"}
 # And these the seed of a model that draws at random, or how to read cells that may not occur.
+OF_THE_REPORT |= {"max_rows"}
 OF_ONE_CONTEXT = OF_THE_REPORT | {"seed", "vary_seeds", "weights_are_counts", "task", "dayfirst"}
 # These say what the reader finds by itself.
 INFERRED = [("task", "classification"), ("header", True)]

@@ -3,10 +3,12 @@ import pandas as pd
 import pytest
 from bencheval.evaluator import BenchmarkEvaluator
 
+import rlr
 from rlr.core.metrics import METRICS
 from rlr.stats.comparison import Rules, compare
 from rlr.stats.leaderboard import leaderboard, pareto_front
 from rlr.stats.units import errors_of, perfect_score
+from tests.studies import BAYES, benchmark, classes_table
 
 
 def board_of(scores, name="auc", seed=0):
@@ -42,6 +44,31 @@ def test_elo_wins_and_improvability_equal_benchevals(name, n, k, spread):
         assert board.table[column].to_dict() == pytest.approx(theirs.to_dict(), abs=tolerance)
     assert board.is_unbounded == (spread == 0.15)
     assert board.table["elo"].is_monotonic_decreasing
+
+
+def test_the_columns_by_split_equal_benchevals_and_the_anchor_moves_only_the_new_ones():
+    X, y = classes_table(80)
+    own_folds = rlr.Dataset(X.assign(y=y, part=np.arange(80) % 2), "y", fold="part")
+    models = {"A": BAYES, "B": "knn", "C": "linear"}
+    results = benchmark([own_folds, "haberman", "bupa"], models, metrics="auc", anchor="B")
+    rows = results.folds.rename(columns={"dataset": "task", "model": "method"})
+    rows = rows.assign(metric_error=1 - rows["value"])[["task", "method", "fold", "metric_error"]]
+    evaluator = BenchmarkEvaluator(columns_to_agg_extra=None, seed_column="fold")
+    elo = evaluator.compute_elo(rows, "B", BOOTSTRAP_ROUNDS=1, round_decimals=None)["elo"]
+    shares = evaluator.compute_improvability_per(rows, ["task", "fold"])
+    shares = shares.groupby([rows["method"], rows["task"]]).mean().groupby("method").mean()
+    board = results.leaderboard()
+    for column, theirs, tolerance in [
+        ("elo", elo, 0.01),
+        ("win_rate", evaluator.compute_winrate(rows), 1e-6),
+        ("improvability", shares, 1e-9),
+    ]:
+        ours = board[f"{column}_by_split"].to_dict()
+        assert ours == pytest.approx(theirs.to_dict(), abs=tolerance)
+    released = board_of(results.scores("auc")).table
+    assert board[released.columns].equals(released)
+    assert (board["elo_anchored"] - board["elo"]).round(2).nunique() == 1
+    assert board.loc["B", "elo_anchored"] == 1000
 
 
 def test_elo_intervals_are_seeded_and_near_benchevals():

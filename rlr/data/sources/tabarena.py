@@ -124,7 +124,7 @@ def _read(path: Path, _: bool = True) -> pd.DataFrame:
     with path.open("rb") as file:
         if hashlib.file_digest(file, "sha256").hexdigest() != RESULTS_SHA256:
             raise ValueError("its SHA-256 is not that of the published file")
-    return pd.read_csv(path, float_precision="round_trip")
+    return pd.read_csv(path)
 
 
 @contextlib.contextmanager

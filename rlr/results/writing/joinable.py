@@ -22,7 +22,7 @@ def check_joinable(first: Manifest, first_place: str, second: Manifest, second_p
     for name, record in first.models.items():
         # The same entry has different records in a classification run and in a regression run.
         a, b = (manifest.recipe["models"].get(record.learner) for manifest in (first, second))
-        is_same = name in second.models and (second.models[name] == record or a == b)
+        is_same = name in second.models and (second.models[name] == record or a == b is not None)
         if record.learner in their_learners and not is_same:
             raise InputError(
                 f'the model "{record.learner}" has other settings in {first_place} than in '

@@ -66,8 +66,10 @@ def _joined_manifest(runs: Sequence[Run], lead: Manifest | None) -> Manifest:
         "regimes": _distinct(regime for run in manifests for regime in run.config["regimes"]),
     }
     if lead:
-        config["own"] = list(lead.models)
+        config["own"] = lead.config.get("own") or list(lead.models)
     else:
+        if all("own" in run.config for run in manifests):
+            config["own"] = _distinct(name for run in manifests for name in run.config["own"])
         entries = list(first.config["datasets"])
         for name in [name for name in datasets if name not in first.datasets]:
             source = next(run for run in manifests if name in run.datasets)
@@ -120,7 +122,8 @@ def _owners(runs: Sequence[Run], datasets: Collection[str]) -> dict[_Cell, Run]:
     """Return the run that supplies each cell: the first that has it."""
     owners: dict[_Cell, Run] = {}
     for run in runs:
-        tasks = zip(run.tasks["dataset"], run.tasks["model"], strict=True)
+        # Published scores have no tasks.
+        tasks = [*_cells(run.tasks, run.manifest), *_cells(run.folds, run.manifest)]
         for cell in [*tasks, *((dataset, None) for dataset in run.splits["dataset"].unique())]:
             owners.setdefault(cell, run)
     # A run of scores alone has no splits, so it supplies a dataset only if no other run does.

@@ -11,9 +11,10 @@ from rlr.data.target_types import TARGET_TYPES
 from rlr.render.looks import looks_of
 from rlr.results.manifest import DatasetRecord, ModelRecord
 from rlr.results.run import Run
+from rlr.results.schema import MEAN
 from rlr.stats.comparison import Comparison, Rules, compare
-from rlr.stats.leaderboard import Leaderboard, leaderboard
-from rlr.stats.units import best_first, errors_of, perfect_score
+from rlr.stats.leaderboard import Leaderboard, Meetings, leaderboard
+from rlr.stats.units import best_first, errors_of, merits, perfect_score
 from rlr.stats.within import within_datasets
 from rlr.topics.shared.predictions import Summary, paired_bootstraps, summarise_predictions
 from rlr.wording import listed
@@ -34,7 +35,7 @@ class Findings:
         self.target_types = [found for kind, found in TARGET_TYPES.items() if kind in kinds]
         # By dataset: the metric that chose the parameters which the diagnostics describe.
         self.chosen_by = {name: r.tuned_by or r.rank_by for name, r in self.datasets.items()}
-        splits = run.folds.drop_duplicates(["dataset", "repeat", "fold"])
+        splits = run.folds[run.folds["fold"] != MEAN].drop_duplicates(["dataset", "repeat", "fold"])
         self.split_counts = splits["dataset"].value_counts()
 
         # By metric. All but `comparisons` also cover a metric that only tunes or ranks.
@@ -132,13 +133,15 @@ class Findings:
         tried = folds[folds["dataset"].isin(datasets)].groupby("model")["dataset"].nunique()
         models = [model for model in self.models if tried.get(model) == len(datasets)]
         metrics = list(dict.fromkeys(map(self.leading_metric, datasets)))
-        errors, merit = [], []
+        errors, merit, splits = [], [], []
         for metric in metrics:
             led = [name for name in datasets if self.leading_metric(name) == metric]
             scores = self.scores[metric.name].reindex(led, columns=models)
             perfect = perfect_score(scores, metric)
             errors.append(errors_of(scores, perfect))
             merit.append(metric.sign * (scores - (perfect or 0)))
+            by_split = self._by_split(scores, metric)
+            splits.append((merits(by_split, metric), errors_of(by_split, perfect)))
         name, rules = f"leaderboard_{task}".rstrip("_"), self.rules.among(models)
         if len(metrics) > 1:
             # Negated errors, which the tests compare as shares, as they do scores in target units.
@@ -148,8 +151,19 @@ class Findings:
             comparison = self.comparisons[metric.name]
         else:
             comparison = compare(scores, replace(metric, name=name), rules)
-        board = leaderboard(comparison, pd.concat(errors))
+        meetings = Meetings(*map(pd.concat, zip(*splits, strict=True)))
+        board = leaderboard(comparison, pd.concat(errors), meetings, self.config.get("anchor"))
         return replace(board, task=task, is_mixed=len(metrics) > 1)
+
+    def _by_split(self, means: pd.DataFrame, metric: Metric) -> pd.DataFrame:
+        """Return a row for each split, but only the means where a model has nothing else."""
+        rows = self.run.folds[self.run.folds["metric"] == metric.name]
+        rows = rows[rows["dataset"].isin(means.index) & rows["model"].isin(means.columns)]
+        is_averaged = means.index.isin(rows.loc[rows["fold"] == MEAN, "dataset"])
+        rows = rows[rows["dataset"].isin(means.index[~is_averaged])]
+        table = rows.pivot(index=["dataset", "repeat", "fold"], columns="model", values="value")
+        table = table.droplevel(["repeat", "fold"]).reindex(columns=means.columns)
+        return pd.concat([table, means[is_averaged]]).astype(float)
 
 
 def is_multiclass(record: DatasetRecord) -> bool:

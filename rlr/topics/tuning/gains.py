@@ -37,7 +37,7 @@ def _trial_curves(findings: Findings) -> Iterator[tuple[object, ...]]:
 
     The pick goes by inner scores. A search that ended early keeps its last pick.
     """
-    searched = [name for name, record in findings.learners.items() if record.search != "grid"]
+    searched = [name for name, record in findings.learners.items() if record.space]
     rows = findings.run.candidates[findings.run.candidates["model"].isin(searched)]
     for (dataset, model, metric), tried in rows.groupby(["dataset", "model", "metric"], sort=False):
         tasks = tried.groupby(["repeat", "fold"]).ngroup().to_numpy()
@@ -66,7 +66,7 @@ def _regimes_table(findings: Findings) -> Iterator[TableBlock]:
     ranked, metric = board.comparison.ranked, board.comparison.metric
     if len(regimes) < 2 or ranked.empty:
         return
-    values, show, sign, what = board.table["elo"], Digits(0), 1, "Elo"
+    values, show, sign, what = board.elo["elo"], Digits(0), 1, "Elo"
     if len(ranked) == 1:
         values, sign, what = ranked.iloc[0], metric.sign, capitalised(metric.label)
         show = digits(metric, values)

@@ -1,0 +1,246 @@
+"""Against made-up tables under TabArena's names, in a folder and on loopback."""
+
+import hashlib
+import io
+import re
+import socket
+
+import numpy as np
+import pandas as pd
+import pytest
+import yaml
+from sklearn.metrics import roc_auc_score
+from sklearn.naive_bayes import GaussianNB
+
+import rlr
+from rlr.config import tabarena as published
+from rlr.core.metrics import METRICS
+from rlr.data.sources import tabarena
+from rlr.stats.comparison import Rules, compare
+from rlr.stats.leaderboard import leaderboard
+from tests.openml_mock import SPLITS, cache_folder
+from tests.studies import (
+    BAYES,
+    ROOT,
+    SHARED,
+    benchmark,
+    classes_table,
+    fit,
+    fit_config,
+    fit_here,
+    numbers_table,
+    plan_study,
+)
+
+KINDS = {"churn": "binary", "heloc": "binary", "splice": "multiclass", "diamonds": "regression"}
+ROWS = {"churn": 60, "heloc": 90, "splice": 66, "diamonds": 120}
+FAMILIES = ["RF", *(f"F{at}" for at in range(11))]
+METHODS = [f"{f} ({r})" for f in FAMILIES for r in ("default", "tuned", "tuned + ensemble")]
+MINE = {"Mine": "linear"}
+
+
+def table_of(name):
+    kind, rows = KINDS[name], ROWS[name]
+    if kind == "regression":
+        X, y = numbers_table(rows)
+        return X.assign(y=y)
+    X, y = classes_table(rows, 2 if kind == "binary" else 3)
+    return X.assign(y=pd.Categorical(np.array([*"abc"])[y]))
+
+
+def folds_of(name):
+    """Ten repeats, as OpenML stores for every task."""
+    folds = np.arange(ROWS[name]) % 3
+    return pd.DataFrame(
+        {f"repeat{r}": np.random.default_rng(r).permutation(folds) for r in range(10)}
+    )
+
+
+@pytest.fixture
+def results(monkeypatch):
+    rng = np.random.default_rng(0)
+    rows = [
+        (name, 0, method, kind, (1 + 3 * (kind != "binary")) * rng.uniform(0.05, 0.5), 2.0, 0.1)
+        for name, kind in (KINDS | {"anneal": "multiclass"}).items()
+        for method in [*METHODS, "RF [Rerun] (default)"]
+    ]
+    columns = ["dataset", "fold", "method", "problem_type", "metric_error"]
+    table = pd.DataFrame(rows, columns=[*columns, "time_train_s", "time_infer_s"])
+    content = table.assign(imputed=table.index == 4).to_csv(index=False).encode()
+    monkeypatch.setattr(tabarena, "RESULTS_SHA256", hashlib.sha256(content).hexdigest())
+    monkeypatch.delenv("RLR_TABARENA", raising=False)
+    return content
+
+
+@pytest.fixture
+def copy(tmp_path, results, monkeypatch):
+    # No test of the folder may reach for the network.
+    monkeypatch.delattr(tabarena, "Resource")
+    monkeypatch.delattr(tabarena, "load_task")
+    (tables := tmp_path / "copy" / "tables").mkdir(parents=True)
+    (tables.parent / "results_per_split.csv").write_bytes(results)
+    index = pd.DataFrame({"name": list(KINDS), "target": "y", "kind": list(KINDS.values())})
+    index.to_csv(tables.parent / "index.csv", index=False)
+    for name in KINDS:
+        table_of(name).to_parquet(tables / f"{name}.parquet")
+        folds_of(name).to_parquet(tables / f"{name}.folds.parquet")
+    return tables.parent
+
+
+@pytest.fixture
+def online(server, results, monkeypatch):
+    monkeypatch.setattr(tabarena, "RESULTS_URL", f"{server.url}/results.csv")
+    server.pages["/results.csv"] = results
+    for name, kind in KINDS.items():
+        task = tabarena.tasks()[name]["task"]
+        lines = [
+            f"{'TEST' if tested == fold else 'TRAIN'},{row},{repeat},{fold}\n"
+            for repeat, (_, column) in enumerate(folds_of(name).items())
+            for fold in range(3)
+            for row, tested in enumerate(column)
+        ]
+        splits = SPLITS.partition("@data")[0] + "@data\n" + "".join(lines)
+        server.add_dataset(task, ignore_attribute=None)
+        server.pages[f"/{task}.pq"] = table_of(name).to_parquet()
+        server.add_task(task, task, 1 + (kind == "regression"), splits, "y")
+    return server
+
+
+@pytest.mark.skipif(not (SHARED / "tabarena").exists(), reason="needs TabArena's files")
+def test_the_published_errors_give_tabarenas_own_leaderboard():
+    rows = published.scores(SHARED / "tabarena", with_reruns=True).rows
+    rows["error"] = rows["value"].where(rows["metric"] != "auc", 1 - rows["value"])
+    errors = rows.pivot(index="dataset", columns="model", values="error")
+    assert errors.shape == (51, 78)
+    comparison = compare(errors, METRICS["rmse"], Rules(0.05, 0.01, "RF (default)", 0))
+    ours = leaderboard(comparison, errors, anchor="RF (default)").table
+    theirs = pd.read_csv(SHARED / "tabarena" / "published_elo.csv", index_col="method")
+    for column, their_column, tolerance in [
+        ("elo_anchored", "elo", 10),
+        ("win_rate", "winrate", 0.001),
+        ("improvability", "improvability", 0.001),
+    ]:
+        expected = theirs[their_column].to_dict()
+        assert ours[column].to_dict() == pytest.approx(expected, abs=tolerance)
+
+
+def test_only_the_users_model_is_fitted_and_takes_its_place_among_the_published(copy, results):
+    study = benchmark(models=MINE, baselines=copy)
+    assert study.tasks[["dataset", "model", "fold"]].to_numpy().tolist() == [
+        [name, "Mine", 0] for name in KINDS
+    ]
+    errors = pd.read_csv(io.BytesIO(results)).pivot(index="dataset", columns="method")
+    errors = errors["metric_error"].loc[list(KINDS), METHODS]
+    own = study.table("own_scores").set_index("dataset")
+    errors["Mine"] = [*(1 - own["auc"][:2]), own["log_loss"]["splice"], own["rmse"]["diamonds"]]
+    board = study.leaderboard()
+    assert board["mean_rank"].to_dict() == pytest.approx(errors.rank(axis=1).mean().to_dict())
+    assert board.loc["RF (default)", ["elo_anchored", "elo_by_split"]].tolist() == [1000, 1000]
+    assert board["elo"].mean() == pytest.approx(1000)
+
+    text, order = repr(study), list(board.index)
+    shown = [name for name in order if f"\n{name} {'*' if name == 'Mine' else ' '}" in text]
+    place = order.index("Mine")
+    best = {next(name for name in order if name.startswith(f"{f} ")) for f in FAMILIES}
+    assert set(shown) == {*order[max(0, place - 2) : place + 3], *best, "RF (default)"}
+    assert "36 models are as published in TabArena, on 4 of its 5 datasets" in text
+    with pytest.raises(rlr.InputError, match="published in TabArena"):
+        fit(study, "RF (default)", "churn")
+    assert fit(study, dataset="churn").name == "Mine"
+
+
+def test_the_tutorials_config_runs(copy, tmp_path, monkeypatch):
+    monkeypatch.setenv("RLR_TABARENA", str(copy))
+    page = (ROOT / "docs" / "tutorial-arena.md").read_text(encoding="utf-8")
+    for text, name in re.findall(r"^(# (\w+\.\w+)\n.*?)^```", page, re.DOTALL | re.MULTILINE):
+        (tmp_path / name).write_text(text, encoding="utf-8")
+    assert fit_config(tmp_path / "field.yaml").tasks["status"].tolist() == ["ok"] * len(KINDS)
+
+
+def test_a_score_is_that_of_the_first_split(copy):
+    study = benchmark(["heloc"], {"Bayes": BAYES}, baselines=copy)
+    table, is_test = table_of("heloc"), folds_of("heloc")["repeat0"] == 0
+    X, y = table.drop(columns="y"), table["y"]
+    risks = GaussianNB().fit(X[~is_test], y[~is_test]).predict_proba(X[is_test])[:, 1]
+    assert study.scores("auc")["Bayes"].item() == pytest.approx(roc_auc_score(y[is_test], risks))
+
+
+def test_a_subset_goes_by_rows_names_or_task_ids(copy, monkeypatch):
+    monkeypatch.setenv("RLR_TABARENA", str(copy))
+    for settings in ({"max_rows": 66}, {"datasets": ["CHURN", {"openml_task": 363702}]}):
+        study = benchmark(models=MINE, baselines="TabArena", **settings)
+        assert list(study.manifest.datasets) == ["churn", "splice"]
+
+
+@pytest.mark.parametrize(
+    ("settings", "message"),
+    [
+        ({"datasets": ["heart"]}, 'TabArena has no table "heart"'),
+        ({"datasets": ["anneal"]}, 'no copy of "anneal"'),
+        ({"datasets": [{"path": "churn.csv", "target": "y"}]}, "not one of TabArena's tables"),
+        ({"datasets": [{"openml_task": 31}]}, "not one of TabArena's tables"),
+        ({"datasets": [{"tabarena": "churn", "drop": "x0"}]}, '"drop" does not apply'),
+        ({"datasets": [{"tabarena": "churn", "splits": 3}]}, "first split only"),
+        ({"cv": 10}, "first split only"),
+        ({"cv": {"repeats": 2}}, "first split only"),
+        ({"protocol": "paper"}, "never picks on test rows"),
+        ({"metrics": ["auc", "accuracy", "rmse"]}, r"metrics\[1\]: TabArena has auc"),
+        ({"rank_by": "log_loss"}, "rank_by: TabArena has auc"),
+        ({"models": {"RF": "linear"}}, 'a model named "RF" too'),
+    ],
+)
+def test_what_is_not_tabarenas_is_refused(copy, settings, message):
+    with pytest.raises(rlr.InputError, match=message):
+        benchmark(**{"models": MINE} | settings, baselines=copy)
+
+
+@pytest.mark.parametrize(
+    ("name", "edit", "message"),
+    [
+        ("results_per_split.csv", lambda path: path.write_text("dataset"), "its SHA-256 is not"),
+        ("tables/churn.folds.parquet", folds_of("heloc").to_parquet, "it has 90 rows"),
+        ("tables/churn.folds.parquet", (folds_of("churn") % 2).to_parquet, "other splits"),
+    ],
+)
+def test_an_altered_copy_is_refused(copy, name, edit, message):
+    edit(copy / name)
+    with pytest.raises(rlr.InputError, match=message):
+        benchmark(models=MINE, baselines=copy)
+
+
+def test_the_bundled_config_runs_tabarenas_repeats_and_not_all_that_openml_stores(online, tmp_path):
+    assert 3 * sum(task["repeats"] for task in tabarena.tasks().values()) == 816
+    config = yaml.safe_load((ROOT / "configs/tabarena.yaml").read_bytes())
+    assert config["datasets"] == [{"tabarena": "all"}]
+    study = plan_study(tmp_path, **config | {"datasets": [{"tabarena": "churn"}]}).study
+    folds = folds_of("churn").to_numpy().T[:3]
+    expected = [np.flatnonzero(column == fold).tolist() for column in folds for fold in range(3)]
+    assert [split.test.tolist() for split in study.splits["churn"]] == expected
+
+
+def test_the_downloads_give_what_the_folder_does_and_are_cached(online, tmp_path, request):
+    study = {"datasets": list(KINDS), "models": MINE}
+    downloaded = fit_here(tmp_path, baselines="tabarena", **study)
+    online.requests.clear()
+    plan_study(tmp_path, baselines="tabarena", **study)
+    assert not online.requests
+    offline = benchmark(baselines=request.getfixturevalue("copy"), **study)
+    assert offline.folds["value"].equals(downloaded.folds["value"])
+
+
+@pytest.mark.parametrize("fault", ["cut", "shortened", "altered", "no network"])
+def test_a_faulty_download_is_refused_and_leaves_nothing_in_the_cache(
+    online, results, fault, monkeypatch
+):
+    pages = {"shortened": results[:-90], "altered": results.replace(b"0.1", b"0.2", 1)}
+    online.pages["/results.csv"] = pages.get(fault, results)
+    online.broken |= {"/results.csv"} if fault == "cut" else set()
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        if fault == "no network":
+            url = f"http://127.0.0.1:{closed.getsockname()[1]}/results.csv"
+            monkeypatch.setattr(tabarena, "RESULTS_URL", url)
+        cause = "SHA-256" if fault in pages else "cannot be reached or broke off"
+        with pytest.raises(rlr.InputError, match=f"{cause}.* To work offline, set .*RLR_TABARENA"):
+            benchmark(models=MINE, baselines="tabarena")
+    assert not [path for path in cache_folder().rglob("*") if path.is_file()]

@@ -100,7 +100,7 @@ class Resampling:
             train = split.training_rows(len(dataset.y))
             if not (len(train) and len(split.test)):
                 raise InputError(
-                    f"{dataset.name}: fold {split.fold} has no labelled rows to train or to test on."
+                    f"{dataset.name}: fold {split.fold} has no labelled rows to train or test on."
                 )
             if split.train is not None and np.isin(split.test, train).any():
                 raise InputError(

@@ -137,7 +137,7 @@ def leaderboard_table(
     if len(table) < len(board.table):
         caption += (
             f" Of {len(board.table)} models, this shows each family's best"
-            f'{" and the neighbours of those marked *" * bool(marked)}. All are under "Leaderboard".'
+            f'{" and the neighbours of those marked *" * bool(marked)}. "Leaderboard" has all.'
         )
     elif marked:
         caption += " The answer is about those marked *."

@@ -46,8 +46,8 @@ def refit(run: Run, model: str | None, dataset: str | None, options: Options) ->
     record = run.manifest.models[column]
     if record.is_published:
         raise InputError(
-            f"{run.folder}: {column} has only scores, published in {record.model}. Give --model one "
-            "of your own."
+            f"{run.folder}: {column} has only scores, published in {record.model}. Give --model "
+            "one of your own."
         )
     plan = PLANS.get(run)
     if plan is None or record.learner not in plan.study.learners:

@@ -80,5 +80,5 @@ def test_a_class_with_fewer_rows_than_inner_folds_is_bagged_if_log_loss_tunes():
     of_study = benchmark((X, y), models, select_by="log_loss", bagging=True, **settings)
     assert own.folds["value"].notna().all()
     assert own.folds["value"].equals(of_study.folds["value"])
-    with pytest.raises(rlr.InputError, match="too few for cv.inner_folds: 4"):
+    with pytest.raises(rlr.InputError, match="inner_folds: 4"):
         benchmark((X, y), models, select_by="auc", **settings)

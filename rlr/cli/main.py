@@ -30,16 +30,18 @@ def main(argv: Sequence[str] | None = None) -> int:
         sys.stdout.reconfigure(errors="backslashreplace")
     parser = make_parser()
     previous = signal.signal(signal.SIGTERM, _interrupt)
+    command = None
     try:
         arguments = parser.parse_args(argv)
+        command = arguments.command
         if arguments.version:
             print("rlr", importlib.import_module("importlib.metadata").version("rlr"))
             return 0
-        if arguments.command is None:
+        if command is None:
             parser.print_help()
             return 2
-        [module] = [name for name, commands in _COMMANDS.items() if arguments.command in commands]
-        return getattr(import_quickly(module), arguments.command)(arguments) or 0
+        [module] = [name for name, commands in _COMMANDS.items() if command in commands]
+        return getattr(import_quickly(module), command)(arguments) or 0
     except InputError as error:
         print(error, file=sys.stderr)
         return 2
@@ -53,10 +55,8 @@ def main(argv: Sequence[str] | None = None) -> int:
         )
         return 2
     except KeyboardInterrupt as stop:
-        print(
-            "\nStopped. Finished tasks are kept: the same command goes on from there.",
-            file=sys.stderr,
-        )
+        kept = " Finished tasks are kept: the same command goes on from there."
+        print(f"\nStopped.{kept * (command == 'run')}", file=sys.stderr)
         return 128 + (stop.args[0] if stop.args else signal.SIGINT)
     finally:
         signal.signal(signal.SIGTERM, previous)

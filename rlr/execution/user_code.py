@@ -42,7 +42,7 @@ class UserCode:
 
         shadowed = take_out()
         # The folder is for what `collect` cannot find, such as imports by a computed name.
-        folders = [self.folder] if self.modules else []
+        folders = [self.folder] if self.modules and self.folder not in sys.path else []
         sys.meta_path.insert(0, importer)
         sys.path.extend(folders)
         try:

@@ -59,14 +59,9 @@ def changes(before: Snapshot, after: Snapshot) -> Iterator[str]:
         yield from (f"  {line}" for line in lines)
     moves, compared = _moves(before, after)
     within = [move for move in moves if move.ratio <= 1]
-    yield (
-        f"Scores: {len(moves):,} of the {compared:,} that both have changed"
-        + (
-            f", {sum(move.ratio > 1 for move in moves):,} by more than their noise:"
-            if moves
-            else "."
-        )
-    )
+    beyond = sum(move.ratio > 1 for move in moves)
+    ending = f", {beyond:,} by more than their noise:" if moves else "."
+    yield f"Scores: {len(moves):,} of {compared:,} changed{ending}"
     shown = moves[: len(moves) - len(within) + _LARGEST_SHOWN]
     yield from _listing(shown, len(moves))
 
@@ -99,7 +94,7 @@ def replaced(before: Snapshot | None, folder: Path) -> Iterator[str]:
 def _listing(shown: list[_Move], total: int) -> Iterator[str]:
     yield from (f"  {move.text}" for move in shown)
     if total > len(shown):
-        yield f"  … and {counted(total - len(shown), 'smaller change')}."
+        yield f"  … and {counted(total - len(shown), 'other change')}."
 
 
 def _causes(before: Snapshot, after: Snapshot) -> dict[str, list[str]]:
@@ -150,20 +145,20 @@ def _changes(old: dict[str, Any], new: dict[str, Any], place: str = "") -> Itera
         a, b = (_shown(values[key]) if key in values else "not set" for values in (old, new))
         if place in ("models.", "datasets.") and (key in old) != (key in new):
             # A dataset that comes or goes is listed under the data.
-            yield from [f"{place}{key} was {'added' if key in new else 'removed'}"] * (
-                place == "models."
-            )
+            if place == "models.":
+                yield f"{place}{key} was {'added' if key in new else 'removed'}"
         elif all(isinstance(values.get(key, {}), dict) for values in (old, new)):
             yield from _changes(old.get(key, {}), new.get(key, {}), f"{place}{key}.")
         elif a != b:
-            a, b = (
-                f"{text[:_LONGEST_VALUE]}{'…' * (len(text) > _LONGEST_VALUE)}" for text in (a, b)
-            )
-            yield f"{place}{key}: {a} → {b}"
+            yield f"{place}{key}: {_shortened(a)} → {_shortened(b)}"
 
 
 def _shown(value: Any) -> str:
     return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+
+
+def _shortened(text: str) -> str:
+    return text[:_LONGEST_VALUE] + "…" * (len(text) > _LONGEST_VALUE)
 
 
 def _code_changes(before: Snapshot, after: Snapshot) -> list[str]:
@@ -200,7 +195,7 @@ def _moves(before: Snapshot, after: Snapshot) -> tuple[list[_Move], int]:
             is_paired = a.splits_sha256 == b.splits_sha256 != "" and len(at[0]) == len(at[1])
             folds = before.folds.iloc[at[0]], after.folds.iloc[at[1]]
             noise = _noise(*folds, is_paired, after.manifest.config["alpha"])
-            moves.append(_move(f"{model} on {dataset}", metrics[metric], *means, noise=noise))
+            moves.append(_move(f"{model} on {dataset}", metrics[metric], means[0], means[1], noise))
     return sorted(moves, key=lambda move: -np.nan_to_num(move.ratio, nan=1 + _ROUNDING)), len(cells)
 
 
@@ -215,7 +210,7 @@ def _noise(old: pd.DataFrame, new: pd.DataFrame, is_paired: bool, alpha: float) 
     return margin(b - a, new) if is_paired else math.hypot(margin(a, old), margin(b, new))
 
 
-def _move(place: str, metric: Metric, old: float, new: float, *, noise: float) -> _Move:
+def _move(place: str, metric: Metric, old: float, new: float, noise: float) -> _Move:
     show = digits(metric, [score for score in (old, new) if not math.isnan(score)])
     a, b = ("no score" if math.isnan(score) else show.amount(score) for score in (old, new))
     text = f"{place}, {metric.label}: {a} → {b}"
@@ -224,6 +219,5 @@ def _move(place: str, metric: Metric, old: float, new: float, *, noise: float) -
     if math.isnan(noise):
         return _Move(f"{text} (one split, so its noise is not known)", math.nan)
     ratio = abs(new - old) / noise if noise else math.inf
-    return _Move(
-        f"{text} ({'beyond' if ratio > 1 else 'within'} its noise of ±{show(noise)})", ratio
-    )
+    side = "beyond" if ratio > 1 else "within"
+    return _Move(f"{text} ({side} its noise of ±{show(noise)})", ratio)

@@ -79,10 +79,9 @@ class Witness:
         for learner, modules in cache.loaded.items() if cache else ():
             name = subject("model", learner)
             # A worker lists rlr's models for every learner, once one has loaded them.
-            counted = (
-                m for m in modules if name in self._on_our_models or not m.startswith("rlr.")
-            )
-            code[name] = {module: modules[module][1] for module in counted} | code[name]
+            ignored = () if name in self._on_our_models else ("rlr.",)
+            seen = {key: pair[1] for key, pair in modules.items() if not key.startswith(ignored)}
+            code[name] = seen | code[name]
             ran |= modules
         ran = {name: pair for name, pair in sorted(ran.items()) if _can_be_stored(name, pair[0])}
         sources = {source_name(name, file): source for name, (file, source) in ran.items()}
@@ -146,10 +145,12 @@ def _subjects(plan: Plan) -> Iterator[tuple[str, str, Any, list[str]]]:
     for spec in settings.datasets:
         # A table in memory stays out of the folder, like any other data.
         is_wrapped = getattr(spec.call, "__module__", "") == config_values.__module__
-        is_function = callable(spec.call) and not is_wrapped and _is_plain(spec.test)
-        if isinstance(spec.call, str) or is_function:
-            entry, name = _as_given(spec), subject("dataset", spec.name or _name_of(spec.call))
-            yield "dataset", name, entry, list(other_import_paths({"datasets": [entry]}))
+        is_function = isinstance(spec.call, str) or (callable(spec.call) and not is_wrapped)
+        if is_function:
+            has_objects = not _is_plain([spec.call, spec.args]) and _is_plain(spec.test)
+            name = subject("dataset", spec.name or _name_of(spec.call))
+            paths = [spec.call] if isinstance(spec.call, str) else []
+            yield "dataset", name, _as_given(spec) if has_objects else None, paths
     cv = dict(settings.cv)
     paths = list(other_import_paths({"cv": cv}))
     built = {} if _is_plain(cv) else {"outer": resampling.outer, "inner": resampling.inner}
@@ -176,12 +177,16 @@ def _other_pieces(kind: str, entry: Any, found: Definition, paths: list[str]) ->
     return pieces
 
 
-def _is_plain(value: Any) -> bool:
+def _is_plain(value: Any, are_weights: bool = False) -> bool:
     """Tell whether the manifest's JSON gives a value back as it was."""
     if isinstance(value, dict):
-        return all(isinstance(key, str) and _is_plain(item) for key, item in value.items())
+        # Its keys are text, which only those of class weights are turned back from.
+        return all(
+            (isinstance(key, str) or are_weights) and _is_plain(item, "class_weight" in str(key))
+            for key, item in value.items()
+        )
     if isinstance(value, list | range | np.ndarray):
-        return all(map(_is_plain, value))
+        return all(_is_plain(item, are_weights) for item in value)
     return value is None or isinstance(value, str | int | float | np.integer)
 
 

@@ -100,7 +100,7 @@ def test_a_diff_names_the_data_config_code_and_versions_that_changed(rlr_command
         '"table" has other values (rows 90 → 88',
         "models.SVM.params.C: not set → 2",
         "source/mine.py changed, but only in comments",
-        "2 of the 2 that both have changed, 0 by more than their noise",
+        "2 of 2 changed, 0 by more than their noise",
     ):
         assert line in output
     output = rlr_command("diff", ROOT / "tests/results/format-1/run", "b")[1]

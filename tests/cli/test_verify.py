@@ -130,7 +130,7 @@ def test_the_data_are_found_in_the_working_directory_or_said_to_be_missing(
     [
         ("folds.csv", cell("value", "0.99"), "edited results", "fold 0: accuracy is 0.99, but"),
         ("folds.csv", cell("value", "0.3", 1), "edited results", "fold 0: log loss is 0.3, but"),
-        ("folds.csv", lambda rows: rows[1:], "edited results", "accuracy has 1 folds, not 2"),
+        ("folds.csv", lambda rows: rows[1:], "edited results", "accuracy has 1 of 2 folds"),
         ("folds.csv", lambda rows: rows.iloc[[0, *rows.index]], "edited results", "twice"),
         ("folds.csv", cell("params", '{"C": 5}', 7), "edited results", 'params is {"C": 5} in'),
         ("folds.csv", cell("value", "high"), "edited results", "do not fit together"),
@@ -144,8 +144,15 @@ def test_the_data_are_found_in_the_working_directory_or_said_to_be_missing(
         ("tasks.csv", cell("status", "timeout"), "edited results", "status is timeout in the"),
         ("evidence/config.yaml", replacing("0.01, 1", "1"), "edited results", "config.yaml and"),
         ("manifest.json", replacing('"seed": 0', '"seed": 1'), "edited results", "config.yaml and"),
+        (
+            "manifest.json",
+            replacing('better": true', 'better": false'),
+            "edited results",
+            "config's",
+        ),
         (PARTS, replacing("1e-9", "1"), "code, since the stored source", "Mine on table, repeat"),
         (PARTS, replacing("\n", " # \n"), "code, since the stored source", "parts.py is not the"),
+        ("../table.csv", lambda rows: rows.replace({"y": {"1": "2"}}), "the data have", "classes"),
         ("../table.csv", cell("x0", "7"), "the data have changed", "project/table.csv"),
     ],
 )
@@ -217,7 +224,7 @@ pathlib.Path("ran").touch()
         {"models": {"A": "trap.Model"}},
         {"models": {"A": {"model": "softmax", "preprocess": {"model": "trap.Scaler"}}}},
         {"metrics": [{"name": "own", "call": "trap.metric"}]},
-        {"datasets": [{"call": "trap:table"}]},
+        {"datasets": [{"call": "trap:table", "drop": [0]}]},
         {"cv": {"outer": "trap.Splitter"}},
         {"cv": {"folds": 2, "inner": {"model": "trap.Splitter"}}},
     ],
@@ -228,15 +235,19 @@ def test_no_code_that_a_folder_names_runs_without_trust(tmp_path, monkeypatch, v
     Path("trap.py").write_text(TRAP)
     run = fit_here(tmp_path, **{"cv": 2, "metrics": "f1", "models": {"A": "softmax"}} | setting)
     Path("ran").unlink()
+    assert not (run.folder / "evidence/objects.pickle").exists()
     status, output = verify(run.folder)
     assert (status, "add --trust" in output, Path("ran").exists()) == (2, True, False)
     Path("trap.py").unlink()
+    monkeypatch.syspath_prepend(tmp_path)
     assert (verify(run.folder, "--trust")[0], Path("ran").exists()) == (0, True)
+    assert sys.path[0] == str(tmp_path)
 
 
 def test_a_module_beside_the_data_cannot_stand_in_for_a_library(tmp_path, monkeypatch, verify):
     monkeypatch.chdir(tmp_path)
-    run = fit_here(tmp_path, cv=2, models={"A": "svm"})
+    weighted = {"model": "svm", "params": {"class_weight": {0: 1, 1: 9}}}
+    run = fit_here(tmp_path, cv=2, models={"A": weighted})
     write_modules(tmp_path, {"sklearn/__init__.py": "open('ran', 'w').close()"})
     assert (verify(run.folder)[0], Path("ran").exists()) == (0, False)
 
@@ -270,7 +281,8 @@ STUDIES = {
     "bags and regimes": {
         "bagging": True,
         "regimes": ["default", "tuned", "ensembled"],
-        "metrics": ["auc", "brier", "average_precision", "rmse"],
+        "metrics": ["auc", "brier", "f1_macro", "rmse"],
+        "select_by": {"binary": "brier", "multiclass": "brier", "regression": "rmse"},
         "datasets": [TABLE, {"path": "numbers.csv", "target": "y"}, "blobs"],
         "models": {"A": {"model": "linear", "trials": 2}},
     },
@@ -306,8 +318,9 @@ def test_any_study_passes_as_it_was_written(tmp_path, verify, name):
     assert run.tasks["out_of_budget"].all() == (name == "budgets")
     status, output = verify(run.folder, "--trust", *["--all"] * (name != "paper"))
     assert status == 0, output
-    edit(run.folder, "candidates.csv", lambda rows: rows.assign(test_score="0.123"))
-    assert verify(run.folder, "--trust")[0] == 1
+    if name in ("paper", "budgets"):  # Their refits lean on the stored candidates.
+        edit(run.folder, "candidates.csv", lambda rows: rows.assign(test_score="0.123"))
+        assert verify(run.folder, "--trust")[0] == 1
 
 
 def test_a_probability_that_rounds_to_one_is_no_difference(tmp_path, verify):
@@ -328,6 +341,14 @@ def test_a_model_that_ignores_its_seed_is_named(tmp_path, verify):
     assert '"A" gives another result each time' in verify(run.folder, "--trust")[1]
 
 
+def test_a_missing_package_is_named(tmp_path, verify, monkeypatch):
+    source = MODULES["mine/model.py"].replace("return", "import openpyxl; return")
+    write_modules(tmp_path, MODULES | {"mine/model.py": source})
+    run = fit_here(tmp_path, cv=2, models={"A": "mine.model.Model"})
+    monkeypatch.setitem(sys.modules, "openpyxl", None)
+    assert "a package that is missing here. Install" in verify(run.folder, "--trust")[1]
+
+
 def test_objects_from_python_are_refitted_with_trust(tmp_path, verify):
     write_table(path := tmp_path / "table.csv")
     pipeline = make_pipeline(FunctionTransformer(lambda X: X**2), LogisticRegression())
@@ -339,6 +360,8 @@ def test_objects_from_python_are_refitted_with_trust(tmp_path, verify):
     run = benchmark(datasets, models, metrics=metrics, cv=folds)
     assert verify(run.folder)[0] == 2
     assert verify(run.folder, "--trust")[0] == 0
+    edit(run.folder, "evidence/record.json", replacing('"python": "3.', '"python": "2.'))
+    assert "its code is for Python 2." in verify(run.folder, "--trust")[1]
 
 
 def test_a_table_in_memory_is_not_stored_so_only_its_scores_are_checked(verify):

@@ -29,7 +29,7 @@ from rlr.results.manifest import Manifest, with_paths_from
 from rlr.results.run import Run
 from rlr.results.writing.joinable import data_change
 from rlr.wording import listed
-from rlr.workflow.verifying.verdict import EDITED, EDITED_SOURCE, LACKING, Verdict
+from rlr.workflow.verifying.verdict import CHANGED_DATA, EDITED, EDITED_SOURCE, LACKING, Verdict
 from rlr.workflow.witness import environment
 
 # All that may be imported without trust.
@@ -67,10 +67,10 @@ class Part:
         self.manifest = self.manifest.model_copy(update={"home": str(home)})
         if self.evidence is None:
             return self._code_in(home) if self.trust else UserCode(str(home))
-        if _normalised(self._read(stored.CONFIG)) not in (
-            None,
-            stored.to_yaml(stored.config_of(self.manifest)),
-        ):
+        config = self._read(stored.CONFIG)
+        if config is None:
+            self.verdict.unchecked[LACKING].append(f"{self.evidence.folder}/{stored.CONFIG}")
+        elif _normalised(config) != stored.to_yaml(stored.config_of(self.manifest)):
             difference = f"{self.evidence.folder}/{stored.CONFIG} and the manifest's config differ"
             self.verdict.differences[EDITED].append(difference)
         for name, ran in self.evidence.sources.items():
@@ -97,19 +97,35 @@ class Part:
         then = self.manifest.versions
         return stored.version_changes(then, installed(then) | versions(["rlr"]))
 
+    @property
+    def other_versions(self) -> str:
+        """Return the versions that differ as a likely cause, or nothing."""
+        changes = listed(self.version_changes, most=8)
+        return f"a version: {changes}. {self.install_hint}".rstrip(". ") if changes else ""
+
     def plans(self, code: UserCode) -> dict[Cell, Plan]:
         """Return a plan for each dataset and learner that can be refitted on unchanged data."""
-        if self.trust and (pickled := self._read(stored.OBJECTS)):
-            try:
-                self._objects = pickle.loads(pickled)
-            except Exception as error:
-                self.verdict.notes.append(f"{stored.OBJECTS} cannot be loaded: {one_line(error)}.")
+        try:
+            self._objects = self._stored_objects()
+        except Exception as error:
+            self.verdict.notes.append(f"{stored.OBJECTS} cannot be loaded: {one_line(error)}.")
         plans: dict[Cell, Plan] = {}
         for plan, cells in self._set_up(self.cells, code):
             datasets = dict.fromkeys(dataset for dataset, _ in cells)
             unchanged = [dataset for dataset in datasets if self._has_the_data(plan, dataset)]
             plans |= {cell: plan for cell in cells if cell[0] in unchanged}
         return plans
+
+    def _stored_objects(self) -> dict[str, Any]:
+        if not (self.trust and self.evidence and (pickled := self._read(stored.OBJECTS))):
+            return {}
+        then, now = (
+            v["python"].rpartition(".")[0] for v in (self.evidence.versions, environment())
+        )
+        # Another Python's bytecode would crash this one.
+        if then != now and stored.NOTEBOOK_SOURCE in self.evidence.sources:
+            raise InputError(f"its code is for Python {then}, and this is {now}")
+        return pickle.loads(pickled)
 
     def _set_up(self, cells: list[Cell], code: UserCode) -> Iterator[tuple[Plan, list[Cell]]]:
         """Plan as much at once as can be. A fault in a dataset or model must not stop the rest."""
@@ -177,18 +193,19 @@ class Part:
 
     def _has_the_data(self, plan: Plan, dataset: str) -> bool:
         then, now = self.manifest.datasets[dataset], plan.manifest.datasets.get(dataset)
-        if now is not None and now.sha256 == then.sha256:
-            return True
-        entries = self.manifest.entries_of(dataset)
+        entries, cause = self.manifest.entries_of(dataset), CHANGED_DATA
         files = _files(Path(self.manifest.home), entries)
-        origin = listed(
-            [*map(str, files), *(entry["call"] for entry in entries if "call" in entry)]
-        )
-        text = f'"{dataset}" {data_change(then, now) if now else "is gone"}'
-        text += f", as read from {origin}" * bool(origin)
-        is_code = self.edited_source and not files
-        found = self.verdict.differences[EDITED_SOURCE if is_code else "the data have changed"]
-        found += [text] * (text not in found)
+        if now is None or (now.sha256, now.classes) != (then.sha256, then.classes):
+            change = data_change(then, now) if now else "is gone"
+            cause = EDITED_SOURCE if self.edited_source and not files else cause
+        elif then.splits_sha256 not in ("", now.splits_sha256):
+            change = "has other splits"
+            cause = EDITED if EDITED in self.verdict.differences else self.other_versions or cause
+        else:
+            return True
+        origins = [*map(str, files), *(entry["call"] for entry in entries if "call" in entry)]
+        text = f'"{dataset}" {change}' + f", as read from {listed(origins)}" * bool(origins)
+        self.verdict.differences[cause].append(text)
         return False
 
     def _home(self) -> Path:
@@ -207,7 +224,7 @@ class Part:
         code = collect(home, _code_named_in(values))
         if code.modules:
             self.verdict.notes.append(
-                f"{listed(code.modules)} was taken from {home}, as it is now."
+                f"The source of {listed(code.modules)} was taken from {home}, as it is now."
             )
         return code
 
@@ -224,9 +241,9 @@ def _split(cells: list[Cell], by: Callable[[str, str], str]) -> list[list[Cell]]
     return list(groups.values()) if len(groups) > 1 else []
 
 
-def _normalised(config: bytes | None) -> bytes | None:
+def _normalised(config: bytes) -> bytes:
     try:
-        return None if config is None else stored.to_yaml(yaml.safe_load(config))
+        return stored.to_yaml(yaml.safe_load(config))
     except yaml.YAMLError:
         return config
 

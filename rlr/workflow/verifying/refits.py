@@ -17,9 +17,10 @@ from rlr.workflow.verifying.agreement import OF_DATASETS, OF_TASKS, mismatches
 from rlr.workflow.verifying.parts import Cell, Part
 from rlr.workflow.verifying.replay import TASK, TaskKey, has_repeatable_curves, keys_of, replay
 from rlr.workflow.verifying.rescore import place_of
-from rlr.workflow.verifying.verdict import EDITED, EDITED_SOURCE
+from rlr.workflow.verifying.verdict import CHANGED_DATA, EDITED, EDITED_SOURCE
 
 _Tables = dict[str, pd.DataFrame]
+_IMPORT_ERRORS = ("ModuleNotFoundError", "ImportError")
 
 
 @dataclass(eq=False)
@@ -72,7 +73,7 @@ class Refits:
             pair = (getattr(self._run, table), self._of_its_metrics(held.table(table)))
             stored, found = (rows[rows["dataset"].isin(names)] for rows in pair)
             for row, text in mismatches(table, stored, found, is_joined or not self.part.evidence):
-                cause = self._other_versions() or EDITED
+                cause = f"{CHANGED_DATA}, or {EDITED}" if table == "subgroups" else EDITED
                 self._verdict.differences[cause].append(f"{row['dataset']}: {text}")
 
     def _stored(self, plan: Plan, keys: set[TaskKey]) -> _Tables:
@@ -116,17 +117,15 @@ class Refits:
             return EDITED_SOURCE
         if key[:2] in self._verdict.edited:
             return EDITED
+        if found["tasks"].set_index(TASK)["error"][key].startswith(_IMPORT_ERRORS):
+            return f"a package that is missing here. {self.part.install_hint}".rstrip(". ")
         again = replay(self._run, plan, {key}, pool, Cache(None, plan.config.code), lambda: None)
         if self._differences(self._of({key}, found), self._tables(again)):
             return f'code, since "{key[1]}" gives another result each time. Seed it by random_state'
-        if cause := self._other_versions():
+        if cause := self.part.other_versions:
             return cause
         if evidence is None:
             return "code that has changed since, or edited results"
         if evidence.hardware != hardware():
             return f"the arithmetic of another machine ({evidence.hardware}), or edited results"
         return "edited results or code, or a file that the model reads"
-
-    def _other_versions(self) -> str:
-        changes, hint = self.part.version_changes, self.part.install_hint
-        return f"a version: {listed(changes, most=8)}. {hint}".rstrip(". ") if changes else ""

@@ -8,6 +8,7 @@ from rlr.wording import counted, listed
 
 EDITED = "edited results"
 EDITED_SOURCE = "code, since the stored source was edited"
+CHANGED_DATA = "the data have changed"
 LACKING = "Missing from the folder."
 _MOST_SHOWN = 12
 
@@ -47,13 +48,16 @@ class Verdict:
         yield from (f"Note: {note}" for note in dict.fromkeys(self.notes))
         for reason, names in (*self.uncheckable.items(), *self.unchecked.items()):
             yield f"Not checked: {listed(dict.fromkeys(names), most=6)}. {reason}"
-        for cause, found in self.differences.items():
+        differences = {
+            cause: list(dict.fromkeys(found)) for cause, found in self.differences.items()
+        }
+        for cause, found in differences.items():
             yield f"\nLikely cause: {cause}."
             yield from (f"  {text}" for text in found[:_MOST_SHOWN])
             if len(found) > _MOST_SHOWN:
                 yield f"  … and {len(found) - _MOST_SHOWN:,} more."
         if self.differences:
-            yield f"\nFailed: {counted(sum(map(len, self.differences.values())), 'difference')}."
+            yield f"\nFailed: {counted(sum(map(len, differences.values())), 'difference')}."
         elif self.status:
             yield "\nNot verified: nothing that was checked differs, but not all could be checked."
         else:

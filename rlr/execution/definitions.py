@@ -8,7 +8,7 @@ import textwrap
 from collections.abc import Collection, Iterable
 from typing import Any, NamedTuple
 
-from rlr.execution.fingerprints import digest, walk
+from rlr.execution.fingerprints import digest, globals_of, walk
 from rlr.execution.loaded import source_digest
 from rlr.execution.user_code import Module, UserCode, collect, imports_of
 
@@ -81,16 +81,34 @@ def _bound(node: ast.stmt) -> set[str]:
     return set()
 
 
-def source_of(unimportable: Iterable[Any]) -> str:
-    """Return the text of classes and functions, each once, for people to read."""
-    texts: list[str] = []
+def source_of(unimportable: Collection[Any]) -> str:
+    """Return the text of classes and functions, and the values they use, for people to read."""
+    used = (globals_of(value) for value in unimportable if inspect.isfunction(value))
+    lines = (
+        _assignment(*pair)
+        for names in used
+        for pair in names.items()
+        if not any(pair[1] is v for v in unimportable)
+    )
+    texts = ["".join(sorted(set(lines)))]
     for value in unimportable:
         text = f"# Python kept no source for {value.__qualname__}.\n"
         with contextlib.suppress(OSError, TypeError, SyntaxError, StopIteration):
             text = _class_source(value) if inspect.isclass(value) else inspect.getsource(value)
         is_method = value.__qualname__.rpartition(".")[0] in (v.__qualname__ for v in unimportable)
         texts += [] if is_method else [textwrap.dedent(text)]
-    return "\n\n".join(dict.fromkeys(texts))
+    return "\n\n".join(filter(None, dict.fromkeys(texts)))
+
+
+def _assignment(name: str, value: Any) -> str:
+    """Numbers are shown. Anything else may be long, or private."""
+    if value is None or isinstance(value, int | float):
+        return f"{name} = {value!r}\n"
+    if inspect.ismodule(value):
+        return f"import {value.__name__} as {name}\n"
+    if inspect.isclass(value) or inspect.isfunction(value):
+        return f"from {value.__module__} import {value.__qualname__} as {name}\n"
+    return f"# {name} is a {type(value).__name__}, whose value is pickled.\n"
 
 
 def _class_source(cls: type) -> str:

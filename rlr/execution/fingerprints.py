@@ -134,17 +134,23 @@ def _is_importable(value: Any) -> bool:
 
 def _function_parts(function: types.FunctionType) -> list[Any]:
     """Return its code, with every value that the code can read."""
-    names, codes = set(), [function.__code__]
-    while codes:
-        names |= set((code := codes.pop()).co_names)
-        codes += [inner for inner in code.co_consts if isinstance(inner, types.CodeType)]
     cells = []
     for cell in function.__closure__ or ():
         with contextlib.suppress(ValueError):  # It is empty.
             cells.append(cell.cell_contents)
-    used = {name: function.__globals__[name] for name in names if name in function.__globals__}
     defaults = function.__defaults__, function.__kwdefaults__
-    return [function.__code__, *defaults, cells, used, vars(function)]
+    return [function.__code__, *defaults, cells, globals_of(function), vars(function)]
+
+
+def globals_of(function: types.FunctionType) -> dict[str, Any]:
+    """Return the global values that a function names."""
+    names, codes = set(), [function.__code__]
+    while codes:
+        names |= set((code := codes.pop()).co_names)
+        codes += [inner for inner in code.co_consts if isinstance(inner, types.CodeType)]
+    return {
+        name: function.__globals__[name] for name in sorted(names & function.__globals__.keys())
+    }
 
 
 def data_digest(dataset: Dataset) -> str:

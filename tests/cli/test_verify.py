@@ -196,6 +196,13 @@ def test_last_digits_pass_and_more_is_put_down_to_what_differs(
     assert expected in verify(folder, "--trust")[1]
 
 
+def test_on_another_machine_a_losing_candidates_score_is_only_noted(folder, verify):
+    edit(folder, "candidates.csv", cell("inner_score", "0.1", 5))
+    edit(folder, "evidence/record.json", replacing('"hardware": "', '"hardware": "Other '))
+    status, output = verify(folder, "--trust", "--all")
+    assert (status, "Tuned on table agree, but not every candidate" in output) == (0, True)
+
+
 def test_an_edited_report_fails(folder, verify, rlr_command):
     rlr_command("report", folder)
     assert verify(folder, "--trust")[0] == 0
@@ -455,6 +462,7 @@ def test_a_scripts_classes_and_all_that_was_loaded_travel_with_the_folder(tmp_pa
     assert {"markdown-it-py", "openpyxl", "et-xmlfile", "pyarrow"} <= pins.keys()
     assert (pins["numpy"], "rlr" in pins, "/" in text) == (np.__version__, False, False)
     notebook = (evidence / "notebook.py").read_text()
+    assert "# TABLE is a dict" in notebook
     for definition in NOTEBOOK.strip().split("\n\n")[1:]:
         assert notebook.count(definition) == 1
     assert yaml.safe_load((evidence / "config.yaml").read_bytes())["models"]["Far"] == "far.Model"

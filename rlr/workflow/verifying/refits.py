@@ -104,9 +104,15 @@ class Refits:
     def _differences(self, stored: _Tables, found: _Tables) -> dict[TaskKey, str]:
         """Return the first difference of each task that has one."""
         differences: dict[TaskKey, str] = {}
+        evidence = self.part.evidence
+        is_elsewhere = not evidence or evidence.hardware != hardware() or self.part.version_changes
         for table in OF_TASKS:
-            for row, text in mismatches(table, stored[table], found[table], not self.part.evidence):
+            for row, text in mismatches(table, stored[table], found[table], not evidence):
                 [key] = keys_of(row.to_frame().T, self._run.manifest)
+                if table == "candidates" and is_elsewhere and "_score is " in text:
+                    # A losing setting may be unstable. The earlier tables hold the results.
+                    self._verdict.unstable += [f"{key[1]} on {key[0]}"] * (key not in differences)
+                    continue
                 error = found["tasks"].set_index(TASK)["error"].get(key) if table == "tasks" else ""
                 differences.setdefault(key, f"{text} ({error})" if error else text)
         return differences

@@ -3,6 +3,7 @@
 import contextlib
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
+from itertools import groupby
 from typing import Any
 
 import numpy as np
@@ -14,7 +15,7 @@ from rlr.core.outcome import Outcome
 from rlr.core.search import Batches, Search
 from rlr.core.study import Task
 from rlr.execution.cache import Cache
-from rlr.execution.schedule import Scheduler
+from rlr.execution.schedule import Scheduler, in_order
 from rlr.execution.workers.orders import Pool
 from rlr.results.manifest import Manifest
 from rlr.results.run import Run
@@ -80,12 +81,14 @@ def replay(
         if key in keys and (task.size is None or has_repeatable_curves(plan, task.name)):
             tasks.append(_cut_short(run, task) if key in cut_short else task)
     tables = HeldTables(plan.manifest)
-    for at, outcome in Scheduler(plan.keys, cache, pool, None, lambda *_: None).outcomes(tasks):
-        if plan.study.resampling.tunes_on_test and not outcome.failure:
-            _choose_on_stored_folds(run, tasks[at], outcome)
-        write_task(tables, tasks[at], outcome)
-        if tasks[at].size is None:
-            progress()
+    ended = Scheduler(plan.keys, cache, pool, None, lambda *_: None).outcomes(tasks)
+    pairs = zip(tasks, in_order(ended), strict=True)
+    for _, folds in groupby(pairs, key=lambda pair: (pair[0].dataset, pair[0].name)):
+        is_paper = plan.study.resampling.tunes_on_test
+        for task, outcome in _chosen_on_test_folds(run, list(folds)) if is_paper else folds:
+            write_task(tables, task, outcome)
+            if task.size is None:
+                progress()
     return tables
 
 
@@ -108,26 +111,29 @@ def _cut_short(run: Run, task: Task) -> Task:
     return _CutShort(task.study, task.dataset, task.name, task.learner, task.split, tried=tried)
 
 
-def _choose_on_stored_folds(run: Run, task: Task, outcome: Outcome) -> None:
-    """The paper's protocol picks by all the test folds, whose scores are taken as stored."""
-    if len(_of_its_model(run.failures, task)):
-        return
-    rows = _of_its_model(run.candidates, task)
-    stored = dict(
-        zip(
-            zip(*(rows[key] for key in ("repeat", "fold", "candidate", "metric")), strict=True),
-            rows["test_score"],
-            strict=True,
-        )
-    )
-    by_fold = [
-        np.array(
+def _chosen_on_test_folds(
+    run: Run, folds: list[tuple[Task, Outcome]]
+) -> list[tuple[Task, Outcome]]:
+    """The paper's protocol picks by all the test folds. The others' scores are taken as stored."""
+    task, first = folds[0]
+    if len(_of_its_model(run.failures, task)) or any(outcome.failure for _, outcome in folds):
+        return folds
+    names = [metric.name for metric in task.metrics]
+    rows = _of_its_model(run.candidates, task).set_index(["repeat", "fold", "candidate", "metric"])
+    stored, candidates = rows["test_score"].to_dict(), range(len(first.candidates))
+    by_split = {
+        split: np.array(
             [
-                [stored.get((split.repeat, split.fold, at, m.name), np.nan) for m in task.metrics]
-                for at in range(len(outcome.candidates))
+                [stored.get((split.repeat, split.fold, at, name), np.nan) for name in names]
+                for at in candidates
             ]
         )
         for split in task.study.splits[task.dataset.name]
-    ]
-    choices = choose(task, outcome, mean_over_folds(by_fold))
-    outcome.choices = {key: c for key, c in choices.items() if c.keys() <= outcome.test.keys()}
+    }
+    by_split |= {
+        refit.split: outcome.table(outcome.test_scores, len(names)) for refit, outcome in folds
+    }
+    choices = choose(task, first, mean_over_folds(list(by_split.values())))
+    for _, outcome in folds:
+        outcome.choices = choices
+    return folds

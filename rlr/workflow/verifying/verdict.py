@@ -30,6 +30,8 @@ class Verdict:
     # By reason: what nobody could check, such as the published scores of baselines.
     uncheckable: dict[str, list[str]] = field(default_factory=lambda: defaultdict(list))
     notes: list[str] = field(default_factory=list)
+    # Where, on another machine or other versions, only the scores of candidates differ.
+    unstable: list[str] = field(default_factory=list)
     # The datasets and learners whose stored results contradict each other.
     edited: set[tuple[str, str]] = field(default_factory=set)
 
@@ -46,6 +48,11 @@ class Verdict:
         )
         yield f"Refitted {counts['refitted']:,} of {counted(counts['tasks'], 'task')}."
         yield from (f"Note: {note}" for note in dict.fromkeys(self.notes))
+        if self.unstable:
+            yield (
+                f"Note: The results of {listed(dict.fromkeys(self.unstable), most=4)} agree, but "
+                "not every candidate's score does. Unstable settings vary between machines."
+            )
         for reason, names in (*self.uncheckable.items(), *self.unchecked.items()):
             yield f"Not checked: {listed(dict.fromkeys(names), most=6)}. {reason}"
         differences = {

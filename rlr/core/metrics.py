@@ -124,8 +124,9 @@ def roc_curve(
     return np.append(0, alarms) / alarms[-1], np.append(0, hits) / hits[-1]
 
 
-def area_under(x: Array, y: Array) -> float:
-    return float((np.diff(x) * (y[1:] + y[:-1]) / 2).sum())
+def area_under(x: Array, y: Array) -> Any:
+    """Return the area under a curve, or under each row of curves."""
+    return (np.diff(x) * (y[..., 1:] + y[..., :-1]) / 2).sum(axis=-1)
 
 
 def _auc(y: Labels, prediction: Any, weights: Array | None, classes: int) -> float:

@@ -14,7 +14,7 @@ import pandas as pd
 from numpy.typing import NDArray
 from scipy import special
 
-from rlr.core.metrics import METRICS, Metric
+from rlr.core.metrics import METRICS, Metric, area_under
 from rlr.core.prediction import Array, Prediction
 from rlr.stats.held_out import HeldOut, Positions, positions_by_code
 from rlr.stats.intervals import Estimate, critical_value
@@ -145,21 +145,22 @@ def resampled_errors(metric: Metric, held_out: HeldOut, resamples: Resamples) ->
 Totals = Callable[..., Array]
 
 
-def _concordance(cases: Array, others: Array) -> Array:
-    """Return each resample's AUC, from the weight of both classes at each level of the score.
+def _from_the_top(weights: Array) -> Array:
+    """Sum each resample's weights at the levels of a score, from the highest down."""
+    return np.cumsum(np.pad(weights[:, ::-1], [(0, 0), (1, 0)]), axis=1)
 
-    This is the Mann-Whitney form, which needs no curve for each resample.
-    """
-    beaten = np.cumsum(others, axis=1) - others / 2
-    return (cases * beaten).sum(axis=1) / (cases.sum(axis=1) * others.sum(axis=1))
+
+def _auc(cases: Array, others: Array) -> Array:
+    hits, alarms = _from_the_top(cases), _from_the_top(others)
+    return area_under(alarms, hits) / (hits[:, -1] * alarms[:, -1])
 
 
 def _average_precision(cases: Array, others: Array) -> Array:
-    hits, alarms = (np.cumsum(counts[:, ::-1], axis=1) for counts in (cases, others))
+    hits, alarms = _from_the_top(cases)[:, 1:], _from_the_top(others)[:, 1:]
     return np.nansum(cases[:, ::-1] * hits / (hits + alarms), axis=1) / hits[:, -1]
 
 
-FROM_RANKS = {"auc": _concordance, "roc_auc": _concordance, "average_precision": _average_precision}
+FROM_RANKS = {"auc": _auc, "roc_auc": _auc, "average_precision": _average_precision}
 
 
 def _of_ranks(formula: Callable[[Array, Array], Array], held_out: HeldOut, totals: Totals) -> Array:

@@ -1,10 +1,12 @@
 """A report, and the files that it becomes."""
 
 import gc
+import sys
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 import pandas as pd
+from tqdm import tqdm
 
 from rlr.render.canvas import Image, export, style
 from rlr.render.document import Document, Figure
@@ -36,8 +38,11 @@ class Report:
 def to_files(report: Report) -> dict[str, bytes]:
     files = {f"tables/{name}.csv": to_csv(table) for name, table in report.tables.items()}
     files |= {f"{name}.csv": to_csv(table) for name, (_, table) in report.appendices.items()}
+    # A log file gets a line now and then in place of a moving bar.
+    interval = 0.2 if sys.stderr.isatty() else 30
+    figures = tqdm(report.figures.items(), "Drawing", unit="figure", delay=1, mininterval=interval)
     with style():
-        images = {name: _image(figure) for name, figure in report.figures.items()}
+        images = {name: _image(figure) for name, figure in figures}
     for name, image in images.items():
         files |= {f"figures/{name}.png": image.png, f"figures/{name}.pdf": image.pdf}
     texts = {"summary.txt": to_text(report.document)}

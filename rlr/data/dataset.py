@@ -54,6 +54,8 @@ class Dataset:
     splitting: str | None = None
     # So many rows at the end come from a separate test table.
     test_rows: int = 0
+    # By feature: the test table's rows whose category was unseen, and so read as missing.
+    unseen: Mapping[str, Rows] = field(default_factory=dict)
     # By column: each row's number or text, for splitting scores.
     subgroups: Mapping[str, NDArray[Any]] = field(default_factory=dict)
     # The columns that were set aside, which may tell rows apart.

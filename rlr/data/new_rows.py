@@ -32,6 +32,8 @@ class NewRows:
     warnings: tuple[str, ...]
     # What is unlike training in each row, or "". None if no row has anything.
     doubts: NDArray[np.object_] | None
+    # By feature: the rows whose category the training table lacks.
+    unseen: dict[str, NDArray[np.intp]]
 
 
 def open_rows(source: Any, schema: Schema, spec: DatasetSpec, has_target: bool = False) -> Table:
@@ -78,7 +80,7 @@ def read_rows(table: Table, schema: Schema, spec: DatasetSpec) -> NewRows:
     values = {feature.name: next(readers[feature.column_type]) for feature in schema.features}
     X = pd.DataFrame(values, copy=False)
     new.check_empty_rows(X)
-    return NewRows(X, (*new.notes, *new.warnings), new.remarks_by_row())
+    return NewRows(X, (*new.notes, *new.warnings), new.remarks_by_row(), new.unseen)
 
 
 def read_known_target(table: Table, schema: Schema, spec: DatasetSpec) -> Target:

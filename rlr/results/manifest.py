@@ -8,6 +8,8 @@ from typing import Any
 from pydantic import BaseModel, ConfigDict
 
 from rlr.core.metrics import Metric
+from rlr.data.overlap import Overlap
+from rlr.data.population import ColumnSummary
 from rlr.data.target_types import TARGET_TYPES, TargetType
 from rlr.files import user_path
 
@@ -60,6 +62,9 @@ class DatasetRecord(_Record):
     splits_sha256: str = ""
     test_file: bool = False
     subgroups: list[str] = []
+    # Older folders have neither, and only a study with `diagnose` has the second.
+    overlap: Overlap | None = None
+    population: list[ColumnSummary] = []
 
     @property
     def target_type(self) -> TargetType:

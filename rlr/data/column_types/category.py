@@ -60,6 +60,7 @@ class Category(ColumnType[Coded]):
         for feature in features:
             column, categories = new.columns[feature.position], feature.categories or ()
             matched = match(column, categories, new.missing, MISSING_CATEGORY)
+            new.unseen[feature.name] = np.flatnonzero(matched.is_unseen)
             _warn_of_unseen(feature, matched, new)
             new.check_missing(feature, (matched.codes < 0) & ~matched.is_unseen)
             yield pd.Categorical.from_codes(matched.codes, categories)

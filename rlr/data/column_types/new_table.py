@@ -23,6 +23,8 @@ class NewTable:
         # What was assumed in order to read the cells, and what is unusual in their values.
         self.notes: list[str] = []
         self.warnings: list[str] = []
+        # By feature: the rows whose category the training table lacks.
+        self.unseen: dict[str, NDArray[np.intp]] = {}
         # The rows that each remark is about. A date's several features share theirs.
         self._rows: dict[str, NDArray[np.intp]] = {}
 

@@ -44,6 +44,7 @@ def with_test_table(dataset: Dataset, spec: DatasetSpec, base: Path) -> Dataset:
     if dataset.groups is not None:
         groups = read_groups(table, column("groups", spec.groups), reading)
         joined["groups"] = np.append(dataset.groups, len(dataset.group_names) + groups.codes)
+        joined["group_names"] = (*dataset.group_names, *groups.values)
         if shared := len(set(groups.values) & set(dataset.group_names)):
             notes.append(
                 f"The training table has rows of {counted(shared, 'group')} that are "
@@ -69,6 +70,7 @@ def with_test_table(dataset: Dataset, spec: DatasetSpec, base: Path) -> Dataset:
         y=np.append(dataset.y, target.y),
         official_splits=(Split(0, 0, None, np.arange(n, n + count)),),
         test_rows=count,
+        unseen={name: n + rows for name, rows in new.unseen.items()},
         subgroups=subgroups,
         notes=(*dataset.notes, *(f"In the test table: {note}" for note in notes)),
         **joined,

@@ -17,6 +17,8 @@ from rlr.core.fitting.mesh import extent
 from rlr.core.search import make_search
 from rlr.core.study import Study
 from rlr.data.dataset import Dataset, Rows
+from rlr.data.overlap import overlap
+from rlr.data.population import population
 from rlr.data.profile import profile
 from rlr.data.target_types import TARGET_TYPES
 from rlr.results.manifest import DatasetRecord, ModelRecord
@@ -86,6 +88,8 @@ def describe_dataset(study: Study, dataset: Dataset, warnings: Sequence[str]) ->
         timed=dataset.times is not None,
         test_file=bool(dataset.test_rows),
         subgroups=list(dataset.subgroups),
+        overlap=overlap(dataset, study.splits[dataset.name]),
+        population=population(dataset) if study.diagnoses else [],
         splitting=splitting,
         inner_splitting=_splitting(dataset, resampling.inner, resampling.inner_folds),
         splits_sha256=splits_checksum(

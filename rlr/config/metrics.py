@@ -17,14 +17,14 @@ from rlr.errors import did_you_mean
 from rlr.files import slug
 
 ASK_DIRECTION = "Say which, as in {name: …, call: …, lower_is_better: true}."
-# A metric names files, beside these.
+# A metric names files, beside these. tests/topics/test_paper_tables.py finds any that are missing.
 _TAKEN = re.compile(
     r"ranks|friedman|pairs|intervals|differences|parameters|datasets|published|grades|leaderboard|"
     r"methods|results|time|optimism|summary|regimes|trivial|trials|learning_curves|timings|time_per_1000|"
     r"auc_scores|auc_graded|confusion|errors|calibration|precision_recall|decision_curve|subgroups|"
     r"residuals|residual_bins|residual_points|thresholds|importances|effects|coefficients|terms|"
-    r"term_importances|"
-    r"(leaderboard|pairs|differences|published)_.*|.*_(distance|optimism)",
+    r"term_importances|ablation|rank_breakdown|population|own_scores|"
+    r"(leaderboard|pairs|differences|parameters|published)_.*|.*_(distance|optimism)",
     re.IGNORECASE,
 )
 

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from rlr.core.metrics import Metric
-from rlr.render.document import TableBlock
+from rlr.render.document import ModelName, TableBlock
 from rlr.render.numbers import MISSING, Digits, digits, score_rows, title
 from rlr.stats.ranks import TIE
 from rlr.topics.shared.findings import Findings
@@ -48,7 +48,7 @@ def distances_and_grades(
         "auc_graded",
         f"{title(metric)} with its grade, before rounding: {scale}, else F. Each row's best is in "
         "bold.",
-        ["Dataset", *auc.columns],
+        ["Dataset", *map(ModelName, auc.columns)],
         score_rows(auc, lambda x: MISSING if pd.isna(x) else f"{x:.3f} ({grade(x)})", sign=1),
     )
     yield _distance_table(auc, metric, "Sum")
@@ -56,7 +56,7 @@ def distances_and_grades(
     yield TableBlock(
         "grades",
         f"Datasets by grade of {metric.label}. The total weighs A to F as 1 to 5; lower is better.",
-        ["Grade", *auc.columns],
+        ["Grade", *map(ModelName, auc.columns)],
         score_rows(counts[:-1], Digits(0)),
         score_rows(counts[-1:], Digits(0), sign=-1),
     )
@@ -69,7 +69,7 @@ def _distance_table(scores: pd.DataFrame, metric: Metric, summary: str) -> Table
         f"{metric.name}_distance",
         f"Distance to the best {metric.label} among {listed(found.columns)}"
         f"{', in points' * metric.in_percent}; lower is better.",
-        ["Dataset", *found.columns],
+        ["Dataset", *map(ModelName, found.columns)],
         score_rows(found, show),
         score_rows(total, show, sign=-1),
     )

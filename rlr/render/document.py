@@ -1,11 +1,13 @@
 """A report before it has a format. All its text is plain: each renderer escapes every word."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import chain
 from typing import TYPE_CHECKING, Any
 
 from rlr.files import slug
+from rlr.wording import counted
 
 if TYPE_CHECKING:
     from rlr.render.canvas import Canvas
@@ -39,6 +41,12 @@ class Bold(str):
     __slots__ = ()
 
 
+class ModelName(str):
+    """A cell that names the model of its row or, in a header, of its column."""
+
+    __slots__ = ()
+
+
 @dataclass(frozen=True)
 class TableBlock:
     """It is also written as latex/NAME.tex."""
@@ -51,6 +59,29 @@ class TableBlock:
     footer: Sequence[Sequence[str]] = ()
     # So many columns on the left hold words; the rest hold numbers.
     text_columns: int = 1
+
+    def showing(self, models: Collection[str]) -> "TableBlock":
+        """Leave out the rows and columns of other models, and say so."""
+
+        def is_hidden(cell: str) -> bool:
+            return isinstance(cell, ModelName) and cell not in models
+
+        def cut(row: Sequence[str]) -> list[str]:
+            return [cell for cell, top in zip(row, self.header, strict=True) if not is_hidden(top)]
+
+        hidden = set(filter(is_hidden, chain(self.header, *self.rows)))
+        if not hidden:
+            return self
+        rows = [cut(row) for row in self.rows if not any(map(is_hidden, row))]
+        note = "Not shown, but counted in any rank, test or best:"
+        return replace(
+            self,
+            caption=f"{self.caption} {note} {counted(len(hidden), 'more model')}.",
+            header=cut(self.header),
+            rows=rows if len(cut(self.header)) > 1 else [],
+            footer=list(map(cut, self.footer)),
+            text_columns=sum(not is_hidden(top) for top in self.header[: self.text_columns]),
+        )
 
 
 @dataclass(frozen=True)
@@ -92,14 +123,25 @@ class Document:
             yield from part.blocks
 
 
-def arranged(document: Document) -> Document:
-    """Put detail last, drop repeats and empty sections, and number what follows the lead."""
+def arranged(document: Document, models: Collection[str] = ()) -> Document:
+    """Put detail last, drop repeats and empty sections, and number what follows the lead.
+
+    If `models` are given, the tables show no others.
+    """
+
+    def shown(blocks: Iterable[Any]) -> Iterator[Any]:
+        for block in blocks:
+            if not (models and isinstance(block, TableBlock)):
+                yield block
+            elif (table := block.showing(models)).rows:
+                yield table
+
     seen = {(type(block), block.name) for block in document.lead}
     counts: Counter[type] = Counter()
     sections = []
     for part in sorted(document.sections, key=lambda part: part.is_detail):
         blocks: list[Block] = []
-        for block in part.blocks:
+        for block in shown(part.blocks):
             if isinstance(block, TableBlock | Figure):
                 kind = type(block)
                 if (kind, block.name) in seen:
@@ -111,7 +153,7 @@ def arranged(document: Document) -> Document:
             blocks.append(block)
         if blocks := _without_empty_headings(blocks):
             sections.append(replace(part, blocks=blocks))
-    return replace(document, sections=sections)
+    return replace(document, lead=list(shown(document.lead)), sections=sections)
 
 
 def _without_empty_headings(blocks: list[Block]) -> list[Block]:

@@ -76,6 +76,12 @@ def three_digits(values: ArrayLike) -> Digits:
     return Digits(max(0, 2 - math.floor(math.log10(magnitude(values)))))
 
 
+def two_digits(size: float) -> str:
+    """Print a rough size, above zero."""
+    decimals = 1 - math.floor(math.log10(size))
+    return number(round(size, decimals), max(0, decimals))
+
+
 def count(rows: float) -> str:
     """Print a number of rows. A small mean over repeats keeps one decimal."""
     return number(rows, 1 if rows < 10 and rows != round(rows) else 0)
@@ -91,8 +97,8 @@ def percent(share: float) -> str:
 
 
 def with_interval(row: Any, name: str, show: Callable[[float], str]) -> str:
-    """Print the columns NAME, NAME_low and NAME_high."""
-    value, low, high = (row[name + end] for end in ("", "_low", "_high"))
+    """Print the columns NAME, NAME_low and NAME_high, if the row has them."""
+    value, low, high = (row.get(name + end, math.nan) for end in ("", "_low", "_high"))
     if math.isnan(value) or math.isnan(low):
         return show(value)
     return f"{show(value)} ({show(low)}{' to ' if low < 0 else '–'}{show(high)})"

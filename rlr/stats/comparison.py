@@ -11,7 +11,14 @@ import pandas as pd
 
 from rlr.core.metrics import Metric
 from rlr.core.prediction import Array
-from rlr.stats.paired import bayesian_signed_rank, datasets_needed, holm, signed_ranks, wilcoxon
+from rlr.stats.paired import (
+    bayesian_signed_rank,
+    datasets_needed,
+    detectable_shift,
+    holm,
+    signed_ranks,
+    wilcoxon,
+)
 from rlr.stats.ranks import (
     TIE,
     TIE_DIGITS,
@@ -26,7 +33,7 @@ from rlr.stats.units import merits, relative_difference
 
 @dataclass(frozen=True)
 class Rules:
-    """How models are tested. All but the last are the config's keys of these names."""
+    """How models are tested. The first four are the config's keys of these names."""
 
     alpha: float
     rope: float
@@ -35,15 +42,24 @@ class Rules:
     # The datasets that have a separate test table, where the paired bootstrap decides.
     bootstrapped: frozenset[str] = frozenset()
 
+    # The user's models, where the others were joined from `baselines`.
+    own: tuple[str, ...] = ()
+
+    @property
+    def focus(self) -> tuple[str, ...]:
+        """The models that the reader came for. They are chosen before any score is seen."""
+        return self.own if self.control is None else (self.control,)
+
     def among(self, models: Collection[str]) -> "Rules":
-        """Drop a control that is not one of these models, as happens in a study of mixed tasks."""
-        return self if self.control in models else replace(self, control=None)
+        """Drop from the focus what is not one of these models, as happens with mixed tasks."""
+        control = self.control if self.control in models else None
+        return replace(self, control=control, own=tuple(m for m in self.own if m in models))
 
     def pairs(self, models: list[str]) -> list[tuple[str, str]]:
-        """Return the pairs to test: the control with each other model, or else all pairs."""
-        if self.control is None:
-            return list(combinations(models, 2))
-        return [(self.control, other) for other in models if other != self.control]
+        """Return the pairs to test: those that begin with a model in focus, or else all."""
+        focus = set(self.focus or models)
+        pairs = combinations(sorted(models, key=lambda model: model not in focus), 2)
+        return [pair for pair in pairs if pair[0] in focus]
 
 
 class Pair(NamedTuple):
@@ -85,6 +101,22 @@ class Comparison:
     def datasets_needed(self) -> int:
         return datasets_needed(max(1, len(self.pairs)), self.rules.alpha)
 
+    @property
+    def most_shared(self) -> int:
+        """The most datasets that any pair was tested on."""
+        return max((len(pair.gains) for pair in self.pairs), default=0)
+
+    @property
+    def has_too_few_datasets(self) -> bool:
+        """Tell whether no pair would be significant, even if one model won on every dataset."""
+        return 0 < self.most_shared < self.datasets_needed
+
+    def detectable(self, model: str) -> list[float]:
+        """Return, for each of a model's pairs, the true difference that its test should find."""
+        alpha = self.rules.alpha / max(1, len(self.pairs))
+        gains = [pair.gains for pair in self.pairs if model in (pair.first, pair.second)]
+        return [g.std(ddof=1) * detectable_shift(len(g), alpha) for g in gains if np.ptp(g) > TIE]
+
     @cached_property
     def posteriors(self) -> list[tuple[float, float, float]]:
         """For each pair, the probabilities that the first is better, equivalent and worse."""
@@ -96,29 +128,12 @@ class Comparison:
         found = [pair for pair in self.pairs if pair.p_holm <= self.rules.alpha]
         return {(p.first, p.second): int(np.sign(signed_ranks(p.gains).sum())) for p in found}
 
-    @property
-    def uses_nemenyi(self) -> bool:
-        # For two models it is a rough sign test, which takes four wins of four as significant.
-        return self.critical_difference is not None and len(self.ranks) > 2
+    def outcome(self, a: str, b: str) -> int:
+        """Return 1 if `a` is significantly better than `b`, -1 if it is worse, else 0.
 
-    @property
-    def nemenyi_can_tell(self) -> bool:
-        """Tell whether the datasets are enough for any difference in rank to be significant."""
-        return self.uses_nemenyi and (self.critical_difference or 0) <= len(self.ranks) - 1
-
-    def by_wilcoxon(self, a: str, b: str) -> int:
-        """Return 1 if `a` is significantly better than `b`, -1 if it is worse, else 0."""
+        One test decides. Taking whichever of two rejects would err more often than α.
+        """
         return self._significant.get((a, b), 0) - self._significant.get((b, a), 0)
-
-    def by_nemenyi(self, a: str, b: str) -> int:
-        """Return 1 if `a` ranks significantly better than `b`, -1 if worse, else 0."""
-        if not self.uses_nemenyi or a not in self.ranks or b not in self.ranks:
-            return 0
-        lead = self.ranks[b] - self.ranks[a]
-        return int(np.sign(lead)) if abs(lead) >= self.critical_difference else 0
-
-    def differ(self, a: str, b: str) -> bool:
-        return bool(self.by_wilcoxon(a, b) or self.by_nemenyi(a, b))
 
     def level_with(self, model: str) -> list[str]:
         """Return the ranked models that have the same mean rank as this one, itself included."""
@@ -128,18 +143,21 @@ class Comparison:
         return 1 + int((self.ranks < self.ranks[model] - TIE).sum())
 
     def groups(self) -> list[tuple[str, ...]]:
-        """Return the longest runs of neighbours in rank of which no two differ."""
+        """Return the longest runs of neighbours in rank of which no two differ.
+
+        A run without a model in focus is left out, since none of its pairs was tested.
+        """
         names, runs, end = list(self.ranks.index), [], 0
         for start in range(len(names)):
             stop = max(end, start + 1)
             while stop < len(names) and not any(
-                self.differ(n, names[stop]) for n in names[start:stop]
+                self.outcome(n, names[stop]) for n in names[start:stop]
             ):
                 stop += 1
             if stop > end and stop - start > 1:
                 runs.append(tuple(names[start:stop]))
             end = stop
-        return runs
+        return [run for run in runs if set(run) & set(self.rules.focus or run)]
 
 
 def compare(scores: pd.DataFrame, metric: Metric, rules: Rules) -> Comparison:

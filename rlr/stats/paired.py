@@ -1,8 +1,9 @@
 """Tests on two models' paired differences across datasets, and Holm's correction."""
 
 import math
+from bisect import bisect_left
 from collections.abc import Sequence
-from functools import lru_cache
+from functools import cache, lru_cache
 
 import numpy as np
 from scipy import special
@@ -14,6 +15,8 @@ _POSTERIOR_SAMPLES = 20_000
 _PRIOR_STRENGTH = 0.5
 # Beyond this many datasets the normal curve is close, and the exact count is slow.
 MOST_EXACT = 200
+# A difference is detectable if a test finds it in this share of studies.
+POWER = 0.8
 
 
 def signed_ranks(differences: Array) -> Array:
@@ -51,6 +54,25 @@ def holm(p: Sequence[float]) -> Array:
 def datasets_needed(comparisons: int, alpha: float) -> int:
     """Return the fewest datasets on which winning every one survives Holm's correction."""
     return math.ceil(math.log2(2 * comparisons / alpha))
+
+
+@cache
+def detectable_shift(n: int, alpha: float) -> float:
+    """Return the mean of n normal differences, in SDs, at which Wilcoxon's test has POWER.
+
+    It is simulated, since the normal approximation fails where nearly every dataset must be won.
+    """
+    noise = np.random.default_rng(0).standard_normal((1000, n))
+    shifts = np.append(np.geomspace(0.02, 5, 511), np.inf)
+
+    def is_found(shift: float) -> bool:
+        samples = noise + shift
+        by_size = np.take_along_axis(samples, np.argsort(abs(samples)), axis=1)
+        # p rises with the sum of the negative ranks, so one sample stands for all those before it.
+        order = np.argsort((by_size < 0) @ np.arange(1, n + 1))
+        return wilcoxon(samples[order[int(POWER * len(order))]])[1] <= alpha
+
+    return float(shifts[bisect_left(shifts, True, hi=len(shifts) - 1, key=is_found)])
 
 
 def bayesian_signed_rank(differences: Array, rope: float, seed: int) -> tuple[float, float, float]:

@@ -13,12 +13,12 @@ from rlr.core.prediction import Array
 from rlr.stats.bootstrap import Bootstrap
 from rlr.stats.comparison import Rules
 from rlr.stats.intervals import Estimate
-from rlr.stats.paired import holm
+from rlr.stats.paired import POWER, holm
 from rlr.stats.ranks import TIE
 from rlr.stats.units import best_first, unit
 
 _INTERVALS = ["dataset", "model", "mean", "low", "high", "sd"]
-_DIFFERENCES = ["dataset", "first", "second", "mean", "low", "high", "p", "p_holm"]
+_DIFFERENCES = ["dataset", "first", "second", "mean", "low", "high", "p", "p_holm", "detectable"]
 
 
 def within_datasets(
@@ -27,7 +27,7 @@ def within_datasets(
     rules: Rules,
     bootstraps: Mapping[str, Bootstrap] | None = None,
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """Return the models' intervals, and the differences from the control or the dataset's best.
+    """Return the models' intervals, and the differences from the best model in focus.
 
     `folds` has a score in each row. A dataset with only one split needs an entry of `bootstraps`.
     """
@@ -42,21 +42,27 @@ def within_datasets(
             continue
         means = pd.Series({model: by_fold.mean() for model, by_fold in values.items()})
         ratio, scale = rows["n_test"].sum() / rows["n_train"].sum(), unit(means, metric)
+        # How many test folds the rows can fill without being tested twice.
+        disjoint = round((rows["n_train"] + rows["n_test"]).max() / rows["n_test"].mean())
+        estimate = partial(
+            corrected_t, test_to_train=ratio, alpha=rules.alpha, unit=scale, disjoint=disjoint
+        )
         splits, order = rows.iloc[places[means.index[0]]], best_first(means, metric)
         if bootstrap := (bootstraps or {}).get(dataset):
             estimates = {m: bootstrap.interval(m, means[m], rules.alpha) for m in values}
             order = list(filter(bootstrap.can_test, order))
             test = partial(bootstrap.test, means, rules.alpha, scale)
+            df = bootstrap.resamples.counts.shape[1] - 1
         else:
-            estimates = {m: corrected_t(values[m], ratio, rules.alpha, scale) for m in values}
+            estimates = {m: estimate(values[m]) for m in values}
             # A published mean has one row, and no folds to pair with.
             order = [model for model in order if len(values[model]) > 1]
             splits = rows.iloc[places[order[0]]] if order else splits
-            test = partial(_test_on_folds, values, splits, ratio, rules.alpha, scale)
+            test, df = partial(_test_on_folds, values, splits, estimate, scale), len(splits) - 1
         for model, by_fold in values.items():
             sd = by_fold.std(ddof=1) if len(by_fold) > 1 else np.nan
             intervals.append((dataset, model, *estimates[model][:3], sd))
-        differences += [(dataset, *row) for row in _against_the_first(order, test, rules)]
+        differences += [(dataset, *row) for row in _against_the_first(order, test, df, rules)]
     return (
         pd.DataFrame(intervals, columns=_INTERVALS),
         pd.DataFrame(differences, columns=_DIFFERENCES),
@@ -64,26 +70,27 @@ def within_datasets(
 
 
 def _against_the_first(
-    order: list[str], test: Callable[[str, str], Estimate], rules: Rules
+    order: list[str], test: Callable[[str, str], Estimate], df: int, rules: Rules
 ) -> Iterator[tuple[object, ...]]:
-    """Test the control, or else the first of `order`, against each other model.
+    """Make a t-test of the best model in focus, or the best of all, against each other model.
 
-    The best model is picked after seeing the scores, so its tests are adjusted as if for all pairs.
+    It is picked after seeing the scores, so the tests are adjusted for all that might have been.
     """
-    if rules.control and rules.control not in order:
+    if not (pairs := rules.pairs(order)):
         return
-    pairs = rules.pairs(order)
     tests = [test(*pair) for pair in pairs]
+    # The detectable difference, in halves of an interval: the noncentrality that gives POWER.
+    unadjusted, strictest = -special.stdtrit(df, rules.alpha / 2 / np.array([1, len(pairs)]))
+    margins = special.nctdtrinc(df, 1 - POWER, strictest) / unadjusted
     for pair, found, adjusted in zip(pairs, tests, holm([t.p for t in tests]), strict=True):
         if pair[0] == pairs[0][0]:
-            yield *pair, *found, adjusted
+            yield *pair, *found, adjusted, margins * (found.high - found.value)
 
 
 def _test_on_folds(
     values: Mapping[str, Array],
     splits: pd.DataFrame,
-    ratio: float,
-    alpha: float,
+    estimate: Callable[[Array], Estimate],
     scale: float,
     first: str,
     second: str,
@@ -91,23 +98,27 @@ def _test_on_folds(
     gains, sizes = values[first] - values[second], splits["n_test"].to_numpy()
     # Getting one more row right in every fold is a constant gain too, though folds differ in size.
     is_constant = min(np.ptp(gains), np.ptp(gains * sizes / sizes.mean())) <= TIE * scale
-    found = corrected_t(gains, ratio, alpha, scale)
+    found = estimate(gains)
     if np.isnan(found.p) or (is_constant and found.p < 1):
         # With no variance to go by, this is the sign test. Repeats bring no new rows.
         return Estimate(found.value, p=2.0 ** (1 - splits["fold"].nunique()))
     return found
 
 
-def corrected_t(values: Array, test_to_train: float, alpha: float, unit: float = 1) -> Estimate:
+def corrected_t(
+    values: Array, test_to_train: float, alpha: float, unit: float = 1, disjoint: float = math.inf
+) -> Estimate:
     """Return the mean of per-fold values with Nadeau and Bengio's interval and test.
 
     Folds share training rows, so the variance of their mean is (1/k + n_test/n_train) s².
+    Repeats bring no new rows, so the k there is at most the number of `disjoint` test folds:
+    otherwise 10 × 10 folds tell two equal, unstable models apart in 11% of studies at α = 0.05.
     Values that do not vary, on the scale of `unit`, leave nothing to test by.
     """
     k, mean = len(values), float(values.mean())
     if k < 2:
         return Estimate(mean)
-    error = math.sqrt((1 / k + test_to_train) * values.var(ddof=1))
+    error = math.sqrt((1 / min(k, disjoint) + test_to_train) * values.var(ddof=1))
     if error <= TIE * unit:
         return Estimate(mean, mean, mean, 1.0 if abs(mean) <= TIE * unit else np.nan)
     margin = float(-special.stdtrit(k - 1, alpha / 2)) * error

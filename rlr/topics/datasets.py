@@ -1,14 +1,23 @@
 """The datasets as they were read. `rlr check` uses this module, so it must not draw."""
 
+import re
+from collections.abc import Iterator
+
 import pandas as pd
 
 from rlr.render.document import Block, Bullets, TableBlock
-from rlr.render.numbers import MISSING
+from rlr.render.numbers import MISSING, percent
 from rlr.results.manifest import DatasetRecord, Manifest
 from rlr.topics.shared.topic import MOST_NAMED, Caveat, Gravity, Tables, Topic
-from rlr.wording import counted, listed
+from rlr.wording import counted, listed, quoted
 
 _COUNTS = {"rows", "numeric_features", "categorical_features", "missing_cells"}
+# Shares of the test rows that hold an unseen category.
+_SOME_UNSEEN, _MANY_UNSEEN = 0.05, 0.25
+# A run folder stores notes and warnings as sentences.
+_GRAVE = re.compile(
+    "the label away|flatters the scores|training table lacks|both training and test"
+)
 
 
 class Datasets(Topic):
@@ -29,12 +38,39 @@ class Datasets(Topic):
         ]
         return [datasets_table(self.manifest), Bullets(notes)]
 
-    def caveats(self) -> list[Caveat]:
-        suspect = {name: r.warnings for name, r in self.manifest.datasets.items() if r.warnings}
-        texts = [f"{name}: {text}" for name, warnings in suspect.items() for text in warnings]
-        if len(texts) > 2:
-            texts = [f'"Datasets" has warnings about the data of {listed(suspect, MOST_NAMED)}.']
-        return [Caveat(Gravity.PARTIAL, text) for text in texts]
+    def caveats(self) -> Iterator[Caveat]:
+        """Give the first remark of each kind in full, and name the datasets that have its like."""
+        by_kind: dict[tuple[Gravity, str], list[tuple[str, str]]] = {}
+        for name, record in self.manifest.datasets.items():
+            for gravity, text in _remarks(record):
+                # Remarks of one kind end alike.
+                by_kind.setdefault((gravity, text[-16:]), []).append((name, text))
+        for (gravity, _), [(name, text), *alike] in by_kind.items():
+            others = dict.fromkeys(f"{n} again" if n == name else n for n, _ in alike)
+            also = f" Likewise for {listed(others, MOST_NAMED)}." * bool(others)
+            yield Caveat(gravity, f"{name}: {text}{also}")
+
+
+def _remarks(record: DatasetRecord) -> Iterator[tuple[Gravity, str]]:
+    if (found := record.overlap) is None:
+        # An older folder has only what the reader of its test table noted.
+        yield from ((Gravity.MISLEADING, note) for note in record.notes if _GRAVE.search(note))
+    else:
+        if share := found.in_trained_groups / found.tested:
+            yield (
+                Gravity.MISLEADING,
+                f"{percent(share)} of the test rows belong to groups that were also trained on, "
+                "so the scores flatter a model that will meet new groups.",
+            )
+        if (share := found.with_unseen_categories / found.tested) >= _SOME_UNSEEN:
+            yield (
+                Gravity.MISLEADING if share >= _MANY_UNSEEN else Gravity.PARTIAL,
+                f"{percent(share)} of the test rows hold a category that their training rows lack, "
+                f"in {quoted(found.unseen_in, 3)}. No model could learn what it means.",
+            )
+    for text in record.warnings:
+        if not (found and text.startswith("The splitter puts rows of one group")):
+            yield Gravity.MISLEADING if _GRAVE.search(text) else Gravity.PARTIAL, text
 
 
 def datasets_table(manifest: Manifest) -> TableBlock:

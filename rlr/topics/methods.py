@@ -5,8 +5,9 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from rlr.render.numbers import setting, settings
-from rlr.results.manifest import Manifest, ModelRecord
+from rlr.render.numbers import percent, setting, settings
+from rlr.results.manifest import DatasetRecord, ModelRecord
+from rlr.results.schema import MEAN
 from rlr.topics.shared.findings import Findings, is_multiclass
 from rlr.topics.shared.topic import Topic
 from rlr.topics.thresholds import adjustment_methods
@@ -28,15 +29,14 @@ class Departures:
 
 def methods_paragraph(findings: Findings, topics: Iterable[Topic], departures: Departures) -> str:
     manifest, versions = findings.manifest, findings.manifest.versions
-    models = [f"{name} ({_model(findings, record)})" for name, record in findings.learners.items()]
     sentences = [
-        f"We evaluated {listed(models, most=len(models))} on "
-        f"{counted(len(manifest.datasets), 'dataset')}.",
-        *_splitting(manifest, departures),
-        *_preprocessing(manifest, departures),
+        *_models(findings),
+        *_splitting(findings, departures),
+        *_groups_and_weights(findings),
+        *_preprocessing(findings, departures),
         *_tuning(findings, departures),
         *adjustment_methods(findings),
-        *_metrics(manifest),
+        *_metrics(findings),
         departures.metrics,
         *(sentence for topic in topics for sentence in topic.methods()),
         f"Some results come from earlier runs on the same splits ({listed(manifest.joined)})."
@@ -46,17 +46,41 @@ def methods_paragraph(findings: Findings, topics: Iterable[Topic], departures: D
     return " ".join(filter(None, sentences))
 
 
+def _models(findings: Findings) -> Iterator[str]:
+    """Say which models have scores, and on how many datasets."""
+    scored, models = findings.scored, findings.models
+    fitted = dict.fromkeys(record.learner for record in findings.fitted.values())
+    datasets = {dataset for model in findings.fitted for dataset in scored[model]}
+    if fitted:
+        described = (f"{name} ({_model(findings, findings.learners[name])})" for name in fitted)
+        where = counted(len(datasets), "dataset")
+        yield f"We evaluated {listed(described, len(fitted))} on {where}."
+    if partial := [m for m in findings.fitted if len(scored[m]) < len(datasets)]:
+        counts = [f"{model} on only {len(scored[model])}" for model in partial]
+        yield f"There are scores of {listed(counts, len(counts))} of them."
+    if failed := [name for name, m in models.items() if not scored[name] and not m.is_published]:
+        yield f"We also tried {listed(failed, len(failed))}, which gave no score on any dataset."
+
+
 def _model(findings: Findings, record: ModelRecord) -> str:
-    paths = [record.model if t.has_classes else record.regressor for t in findings.target_types]
+    own = [name for name, other in findings.fitted.items() if other.learner == record.learner]
+    kinds = {findings.datasets[d].target_type.has_classes for m in own for d in findings.scored[m]}
+    paths = [record.model] * (True in kinds) + [record.regressor] * (False in kinds)
     classes = dict.fromkeys(path.rpartition(".")[2] for path in paths if path)
     parts = [" or ".join(classes), settings(record.params)]
-    parts += [_axis(name, values) for name, values in record.grid.items()]
-    parts += [_range(name, values) for name, values in record.space.items()]
-    if record.search != "grid":
-        how = "by TPE" if record.search == "tpe" else "at random"
-        parts.append(f"{counted(record.candidates, 'trial')}: the default, then drawn {how}")
-    elif record.candidates < math.prod(map(len, record.grid.values())):
-        parts.append(f"{counted(record.candidates, 'grid point')} drawn at random")
+    if any(findings.models[name].regime != "default" for name in own):
+        parts += [_range(name, values) for name, values in (record.grid | record.space).items()]
+        fewest, most = findings.trials.get(record.learner, (1, 1))
+        span, points = (
+            f"{fewest:,} to " * (fewest < most),
+            math.prod(map(len, record.grid.values())),
+        )
+        if record.search != "grid":
+            how = "by TPE" if record.search == "tpe" else "at random"
+            parts.append(f"{span}{counted(most, 'trial')}: the default, then drawn {how}")
+        elif fewest < points:
+            how = " drawn at random" * (record.candidates < points)
+            parts.append(f"{span}{counted(most, 'grid point')}{how}")
     if record.budget:
         parts.append(f"at most {record.budget:g} s for a search")
     if record.stops_early:
@@ -84,84 +108,115 @@ def _range(name: str, values: Any) -> str:
     return f"{name} from {setting(low)} to {setting(high)}{' on a log scale' * ('log' in scale)}"
 
 
-def _splitting(manifest: Manifest, departures: Departures) -> Iterator[str]:
-    cv, datasets = manifest.config["cv"], manifest.datasets
+def _splitting(findings: Findings, departures: Departures) -> Iterator[str]:
+    cv, rows = findings.config["cv"], findings.run.folds
+    made = rows[rows["fold"] != MEAN].groupby("dataset")[["fold", "repeat"]].nunique()
     schemes: dict[str, list[str]] = {}
-    for name, record in datasets.items():
+    for name, record in findings.datasets.items():
+        folds, repeats = made.loc[name] if name in made.index else (1, 1)
         if record.splitting or record.official_splits:
             scheme = record.splitting or "the OpenML task's official splits"
         else:
-            folds = departures.folds or (
-                "stratified" if record.target_type.has_classes else "shuffled"
-            )
-            repeats = f", repeated {cv['repeats']} times" * (cv["repeats"] > 1)
-            scheme = f"{folds} {cv['folds']}-fold cross-validation{repeats} (seed {cv['seed']})"
-        schemes.setdefault(scheme, []).append(name)
+            usual = "stratified" if record.target_type.has_classes else "shuffled"
+            kind = departures.folds or usual
+            scheme = f"{kind} {folds}-fold cross-validation (seed {cv['seed']})"
+        scheme += f", repeated {repeats} times" * int(repeats > 1)
+        source = "means over" if folds * repeats > 1 else "from"
+        schemes.setdefault(f"{source} {scheme}", []).append(name)
     for scheme, names in schemes.items():
-        opening = "Scores" if len(schemes) == 1 else f"On {listed(names)}, scores"
-        source = "from" if datasets[names[0]].test_file else "means over"
-        yield f"{opening} are {source} {scheme}."
-    yield "Every model had the same splits."
+        yield f"{'Scores' if len(schemes) == 1 else f'On {listed(names)}, scores'} are {scheme}."
+    has_published = any(record.is_published for record in findings.models.values())
+    yield f"Every model {'that we fitted ' * has_published}had the same splits."
     if cv.get("vary_seeds"):
         yield "The models' seeds varied with the repeat and the fold."
-    if grouped := [name for name, record in datasets.items() if record.grouped]:
-        yield (
-            f"On {listed(grouped)}, the rows of a group were never split between training and test."
-        )
-    if weighted := [name for name, record in datasets.items() if record.weighted]:
-        yield f"On {listed(weighted)}, the rows were weighted."
 
 
-def _preprocessing(manifest: Manifest, departures: Departures) -> Iterator[str]:
-    usual = [record.preprocess == "default" for record in manifest.models.values()]
-    if not any(usual):
+def _groups_and_weights(findings: Findings) -> Iterator[str]:
+    clauses: dict[str, list[str]] = {}
+    for name, record in findings.datasets.items():
+        if record.grouped:
+            clauses.setdefault(_about_groups(record), []).append(name)
+    for clause, names in clauses.items():
+        yield f"On {listed(names)}, {clause}."
+    if weighted := [name for name, record in findings.datasets.items() if record.weighted]:
+        tasks = findings.run.tasks
+        unable = tasks["model"][tasks["warnings"].str.contains("names no sample_weight")].unique()
+        but = f", except the fits of {listed(unable)}" * bool(len(unable))
+        yield f"On {listed(weighted)}, the rows' weights count in the scores and the fits{but}."
+
+
+def _about_groups(record: DatasetRecord) -> str:
+    if record.overlap and (share := record.overlap.in_trained_groups / record.overlap.tested):
+        return f"{percent(share)} of the test rows belong to groups that were also trained on"
+    # Of an older folder, only rlr's own folds are known to keep groups whole.
+    if record.overlap or not (record.splitting or record.official_splits):
+        return "the rows of a group were never split between training and test"
+    return "the run did not record how far groups were split between training and test"
+
+
+def _preprocessing(findings: Findings, departures: Departures) -> Iterator[str]:
+    usual = [name for name, record in findings.fitted.items() if record.preprocess == "default"]
+    if not usual:
         return
-    records = manifest.datasets.values()
-    steps = ["constant features were dropped"]
-    if any(record.missing_cells for record in records):
-        steps.insert(0, "missing numeric values were replaced by the median")
+    records = [findings.datasets[dataset] for model in usual for dataset in findings.scored[model]]
+    steps = ["any constant features were dropped"]
+    if any(record.missing_cells and record.numeric_features for record in records):
+        steps.insert(0, "any missing numbers were replaced by the median")
     if any(record.categorical_features for record in records):
         steps.insert(-1, "categories were one-hot encoded")
-    if not departures.scaling:
+    if not departures.scaling and any(record.numeric_features for record in records):
         steps.insert(-1, "numeric features were standardised")
     yield departures.scaling
-    unless = "" if all(usual) else ", except where a model's own preprocessing is named"
+    has_own = len(usual) < len(findings.fitted)
+    unless = ", except where a model's own preprocessing is named" * has_own
     yield f"Using each split's training rows only, {listed(steps)}{unless}."
 
 
 def _tuning(findings: Findings, departures: Departures) -> Iterator[str]:
-    manifest, config, records = findings.manifest, findings.config, findings.datasets.values()
+    config, fitted = findings.config, findings.fitted
+    bagged = {
+        name
+        for name, m in fitted.items()
+        if (config["bagging"] if m.bagging is None else m.bagging)
+    }
+    tuned = {name for name, record in fitted.items() if record.learner in findings.trials}
+    inside = {dataset for model in bagged | tuned for dataset in findings.scored[model]}
+    records = [record for name, record in findings.datasets.items() if name in inside]
     kinds = {record.target_type.has_classes for record in records if not record.inner_splitting}
     usual = (
         f"an inner {'stratified ' * all(kinds)}{config['cv']['inner_folds']}-fold cross-validation"
     )
     usual += " (stratified for classification)" * (len(kinds) > 1)
     inner = listed(dict.fromkeys(r.inner_splitting or usual for r in records), conjunction="or")
-    is_bagged = bool(config.get("bagging"))
-    if any(record.candidates > 1 for record in manifest.models.values()):
+    if tuned:
         goals = dict.fromkeys(
             findings.metrics[record.tuned_by].label if record.tuned_by else "each metric separately"
             for record in records
         )
-        refit = "" if is_bagged else ", on all of which the model was then refitted"
+        subject = "a model that is not bagged" if tuned & bagged else "the model"
+        refit = f", on all of which {subject} was then refitted" * bool(tuned - bagged)
         how = departures.selection or f"by {inner} on the training rows{refit}"
         yield f"Parameters were chosen for {listed(goals, conjunction='or')} {how}."
-    if is_bagged:
-        yield f"A test prediction is the mean of the models fitted in {inner}, with no refit."
+    if bagged:
+        learners = dict.fromkeys(m.learner for name, m in fitted.items() if name in bagged)
+        whose = f" by {listed(learners, conjunction='or')}" * (len(bagged) < len(fitted))
+        what = f"the mean of the models fitted in {inner}, with no refit"
+        yield f"A test prediction{whose} is {what}."
     meanings = {
         "default": "the first candidate",
         "tuned": "the best on the validation rows",
         "ensembled": "a greedy ensemble of the candidates, weighted on the validation rows",
     }
-    used = {record.regime for record in manifest.models.values()}
+    used = {record.regime for record in findings.fitted.values()}
     if regimes := [f'"{name}" is {meaning}' for name, meaning in meanings.items() if name in used]:
         yield f"Of a learner's regimes, {listed(regimes)}."
 
 
-def _metrics(manifest: Manifest) -> Iterator[str]:
-    yield f"We report {listed(metric.label for metric in manifest.metrics)}."
-    averaged = [metric.label for metric in manifest.metrics if metric.formula in ("auc", "f1")]
-    if averaged and any(map(is_multiclass, manifest.datasets.values())):
+def _metrics(findings: Findings) -> Iterator[str]:
+    metrics = [c.metric for c in findings.comparisons.values() if c.scores.notna().any(axis=None)]
+    yield f"We report {listed(metric.label for metric in metrics)}." * bool(metrics)
+    averaged = [metric.label for metric in metrics if metric.formula in ("auc", "f1")]
+    if averaged and any(map(is_multiclass, findings.datasets.values())):
         yield (
             f"With more than two classes, we macro-average {listed(averaged)} over one class "
             "against the rest."

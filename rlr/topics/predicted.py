@@ -31,7 +31,8 @@ class Predicted(Topic):
             best = [(dataset, models[0]) for dataset, models in ranked.items()]
             for name, cells in pages(best, "predicted"):
                 titles = [f"{short(dataset, 14)}: {model}" for dataset, model in cells]
-                caption = f"Predicted against true values by each dataset's best model, {_SAMPLE}"
+                whose = "each dataset's best model that has predictions"
+                caption = f"Predicted against true values by {whose}, {_SAMPLE}"
                 yield Figure(name, caption, partial(self._draw, cells, titles, "value"))
             return
         for dataset, models in ranked.items():

@@ -1,11 +1,14 @@
 """Every topic of a study's report, in the order of its sections, caveats and methods."""
 
+from rlr.topics.ablation import Ablation
 from rlr.topics.boundaries import Boundaries
+from rlr.topics.breakdown import RankBreakdown
 from rlr.topics.datasets import Datasets
 from rlr.topics.errors.calibration import Calibration
 from rlr.topics.errors.section import Errors
 from rlr.topics.leaderboard import Leaderboards
 from rlr.topics.learning_curves import LearningCurves
+from rlr.topics.population import Population
 from rlr.topics.predicted import Predicted
 from rlr.topics.problems import FitWarnings, MissingResults
 from rlr.topics.published import PublishedBaselines
@@ -25,11 +28,14 @@ TOPICS: dict[str, type[Topic]] = {
     "missing_results": MissingResults,
     "leaderboard": Leaderboards,
     "published_baselines": PublishedBaselines,
+    "ablation": Ablation,
+    "rank_breakdown": RankBreakdown,
     "tuning_gains": Gains,
     "scores": Scores,
     "errors": Errors,
     "calibration": Calibration,
     "subgroups": Subgroups,
+    "population": Population,
     "reliance": Reliance,
     "more_reliance": MoreReliance,
     "thresholds": Thresholds,

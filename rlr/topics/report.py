@@ -31,7 +31,6 @@ from rlr.topics.significance import (
     across_datasets,
     comparison_methods,
     ranking_tables,
-    too_few_datasets,
 )
 
 _MOST_CAVEATS = 6
@@ -75,8 +74,10 @@ def study_report(run: Run, supplement_type: type[Supplement]) -> Report:
         "Times and hardware, which differ from run to run, are in timings.md and timings.html.",
     )
     appendices = {name: found for name, topic in by_name.items() if (found := topic.appendix())}
-    appendices = {name: (arranged(page), table) for name, (page, table) in appendices.items()}
-    return Report(arranged(document), findings.tables, appendices)
+    appendices = {
+        name: (arranged(page, findings.shown), table) for name, (page, table) in appendices.items()
+    }
+    return Report(arranged(document, findings.shown), findings.tables, appendices)
 
 
 def _make_tables(findings: Findings, topics: Sequence[Topic]) -> None:
@@ -122,10 +123,13 @@ def _lead(
 
 def _shortlist(caveats: Iterable[Caveat]) -> tuple[list[str], Section]:
     """Return the gravest caveats, and a section for the rest."""
-    texts = list(dict.fromkeys(c.text for c in sorted(caveats, key=lambda c: c.gravity)))
-    if len(texts) <= _MOST_CAVEATS:
+    ordered = sorted(dict.fromkeys(caveats), key=lambda caveat: caveat.gravity)
+    texts = [caveat.text for caveat in ordered]
+    # What makes the answer misleading is never folded away.
+    kept = max(_MOST_CAVEATS - 1, sum(caveat.gravity <= Gravity.MISLEADING for caveat in ordered))
+    if len(texts) <= kept + 1:
         return texts, Section("More caveats", [])
-    shown, rest = texts[: _MOST_CAVEATS - 1], texts[_MOST_CAVEATS - 1 :]
+    shown, rest = texts[:kept], texts[kept:]
     pointer = f'{len(rest)} lesser ones are under "More caveats".'
     return [*shown, pointer], Section("More caveats", [Bullets(rest)], is_detail=True)
 
@@ -146,7 +150,7 @@ def comparison_report(name: str, board: Leaderboard, notes: Sequence[str]) -> Re
     table = by_dataset_table(comparison)
     lead: list[TableBlock | Figure] = [table]
     caveats = [Caveat(Gravity.PARTIAL, note) for note in notes]
-    caveats += [*left_out(comparison, Gravity.PARTIAL), *too_few_datasets(comparison)]
+    caveats += left_out(comparison, Gravity.PARTIAL)
     if comparison.is_testable:
         lead = [leaderboard_table(board), *critical_difference_diagram(comparison, looks)]
         caveats += unbounded(board)

@@ -9,7 +9,6 @@ import numpy as np
 from rlr.render.canvas import Canvas, Scale, short, tiles
 from rlr.render.document import Block, Figure, pages
 from rlr.render.looks import FAINT, Looks
-from rlr.results.manifest import DatasetRecord
 from rlr.topics.shared.findings import Findings, is_multiclass
 from rlr.topics.shared.predictions import FALSE_POSITIVE_RATES, Roc
 from rlr.topics.shared.topic import Topic
@@ -26,7 +25,7 @@ class RocCurves(Topic):
             summaries = findings.summaries.get(dataset, {})
             if curves := {model: found.roc for model, found in summaries.items() if found.roc}:
                 rocs[dataset] = curves
-        caption = _caption(findings, [findings.datasets[dataset] for dataset in rocs])
+        caption = _caption(findings, list(rocs))
         # A legend that is both wide and tall would run into the curves.
         is_wide = len(rocs) > 2 and any(len(model) > 14 for model in chain(*rocs.values()))
         most = 5 if is_wide else 8
@@ -40,17 +39,17 @@ class RocCurves(Topic):
             yield Figure(name, caption, partial(_draw, dict(page), findings.looks))
 
 
-def _caption(findings: Findings, records: list[DatasetRecord]) -> str:
+def _caption(findings: Findings, datasets: list[str]) -> str:
     caption = "ROC curves, averaged over the test folds, with each model's mean AUC."
-    if all(record.test_file for record in records):
+    if all(findings.split_counts[dataset] == 1 for dataset in datasets):
         caption = "ROC curves, with each model's AUC."
     tuning = findings.tuned_datasets
-    if len(tuning) > 1 and any(metric.needs == "scores" for metric in tuning):
+    if findings.trials and len(tuning) > 1 and any(metric.needs == "scores" for metric in tuning):
         caption += (
             " Where the metrics tune separately, these are the parameters chosen for a metric of "
             "scores, such as AUC."
         )
-    if any(map(is_multiclass, records)):
+    if any(is_multiclass(findings.datasets[dataset]) for dataset in datasets):
         caption += " With more than two classes, each counts against the rest."
     return caption
 

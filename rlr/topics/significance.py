@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterator
 
 import pandas as pd
 
-from rlr.render.document import Block, Bold, Heading, Paragraph, TableBlock
+from rlr.render.document import Block, Bold, Heading, ModelName, Paragraph, TableBlock
 from rlr.render.numbers import MISSING, PERCENT, digits, level, number, p_clause, p_value, title
 from rlr.stats.bootstrap import RESAMPLES
 from rlr.stats.comparison import Comparison, Pair
@@ -12,8 +12,8 @@ from rlr.stats.paired import MOST_EXACT
 from rlr.stats.ranks import Friedman
 from rlr.topics.scores.intervals import kind_of_tests, score_figures
 from rlr.topics.shared.rank_diagram import critical_difference_diagram
-from rlr.topics.shared.topic import Caveat, Gravity, Tables, Topic
-from rlr.wording import counted
+from rlr.topics.shared.topic import MOST_NAMED, Caveat, Gravity, Tables, Topic
+from rlr.wording import listed
 
 _POSTERIOR = ["p_better", "p_equivalent", "p_worse"]
 
@@ -24,7 +24,8 @@ class Significance(Topic):
     def tables(self) -> Tables:
         findings = self.findings
         comparisons = dict.fromkeys([*findings.comparisons.values(), findings.board.comparison])
-        return ranking_tables(comparisons) | {"differences": findings.stacked(findings.differences)}
+        differences = findings.stacked(findings.differences).drop(columns="detectable")
+        return ranking_tables(comparisons) | {"differences": differences}
 
     def blocks(self) -> Iterator[Block]:
         findings, leading = self.findings, self.findings.board.comparison
@@ -39,7 +40,11 @@ class Significance(Topic):
             yield from _within_datasets(comparison, findings.differences[name])
 
     def caveats(self) -> Iterator[Caveat]:
-        return too_few_datasets(self.findings.board.comparison)
+        # Of the leaderboard's own datasets, the answer says so.
+        if not self.findings.board.comparison.has_too_few_datasets and (
+            text := _too_few_datasets(*self.findings.comparisons.values())
+        ):
+            yield Caveat(Gravity.PARTIAL, text)
 
     def methods(self) -> Iterator[str]:
         comparisons = [self.findings.board.comparison, *self.findings.comparisons.values()]
@@ -76,15 +81,13 @@ def ranking_tables(comparisons: Collection[Comparison]) -> dict[str, pd.DataFram
     }
 
 
-def too_few_datasets(comparison: Comparison) -> Iterator[Caveat]:
-    # If Nemenyi's test can find nothing either, the answer itself says so.
-    is_weak = comparison.nemenyi_can_tell and bool(comparison.pairs)
-    if is_weak and len(comparison.scores) < comparison.datasets_needed:
-        yield Caveat(
-            Gravity.WEAK,
-            f"Wilcoxon's test over {counted(len(comparison.pairs), 'pair')} can find nothing on "
-            f"{len(comparison.scores)} datasets: it needs {comparison.datasets_needed}.",
-        )
+def _too_few_datasets(*comparisons: Comparison) -> str:
+    where = listed(
+        f"{c.metric.label} ({c.most_shared} of the {c.datasets_needed} that it needs)"
+        for c in comparisons
+        if c.has_too_few_datasets
+    )
+    return where and f"Wilcoxon's test has too few datasets to find any difference on {where}."
 
 
 def comparison_methods(comparison: Comparison) -> Iterator[str]:
@@ -97,7 +100,11 @@ def comparison_methods(comparison: Comparison) -> Iterator[str]:
             f"{RESAMPLES:,} resamples of the datasets."
         )
     if comparison.pairs:
-        pairs = f"each model against {rules.control}" if rules.control else "all pairs of models"
+        pairs = (
+            f"{listed(rules.focus)} against each other model"
+            if rules.focus
+            else "all pairs of models"
+        )
         exact = (
             "exact"
             if len(comparison.scores) <= MOST_EXACT
@@ -106,7 +113,8 @@ def comparison_methods(comparison: Comparison) -> Iterator[str]:
         yield (
             f"We tested {pairs} by Wilcoxon's signed-rank test ({exact}) with Holm's correction at "
             f"α = {rules.alpha:g}, and by the Bayesian signed-rank test with a region of practical "
-            f"equivalence of ±{rules.rope:g} (Benavoli et al., 2017)."
+            f"equivalence of ±{rules.rope:g} (Benavoli et al., 2017). Claims that two models "
+            "differ across datasets rest on Wilcoxon's test alone."
         )
 
 
@@ -119,7 +127,7 @@ def across_datasets(comparison: Comparison) -> Iterator[Block]:
             f"({p_clause(test.p_chi2)}, with no correction for ties) and Iman and Davenport's F "
             f"is {number(test.iman_davenport, 2)} ({p_clause(test.p)}). Nemenyi's critical "
             f"difference at α = {rules.alpha:g} is {comparison.critical_difference:.2f}."
-            + " For two models these are only rough, so Wilcoxon's test decides."
+            + " For two models these are only rough."
             * (k == 2)
         )
     if not comparison.pairs:
@@ -131,15 +139,16 @@ def across_datasets(comparison: Comparison) -> Iterator[Block]:
         f"Pairs on {metric.label}, from the first model's side: wins, ties and losses over the "
         f"datasets, the mean difference{unit}, Wilcoxon's T and p before and after Holm's "
         "correction, and the Bayesian signed-rank probabilities that it is better, equivalent "
-        f"(within {rules.rope * (100 if show.in_percent else 1):g}) or worse.",
+        f"(within {rules.rope * (100 if show.in_percent else 1):g}) or worse. "
+        f"{_too_few_datasets(comparison)}".rstrip(),
         [
             *("First", "Second", "W/T/L", "Difference", "T", "p", "Holm p"),
             *("Better", "Equivalent", "Worse"),
         ],
         [
             [
-                pair.first,
-                pair.second,
+                ModelName(pair.first),
+                ModelName(pair.second),
                 f"{pair.wins}/{pair.ties}/{pair.losses}",
                 show(pair.mean_difference, signed=True),
                 f"{pair.statistic:g}",
@@ -158,9 +167,11 @@ def _within_datasets(comparison: Comparison, differences: pd.DataFrame) -> Itera
         return
     metric, rules, scores = comparison.metric, comparison.rules, comparison.scores
     name, interval = f"differences_{metric.name}", f"{level(rules.alpha)} interval"
+    first = f"the best of {listed(rules.focus, MOST_NAMED)}" if rules.focus else "the best model"
+    first = rules.focus[0] if len(rules.focus) == 1 else f"{first} on each dataset"
     caption = (
         f"{kind_of_tests(rules, differences['dataset'])} on {metric.label}: "
-        f"{rules.control or 'the best model on each dataset'} minus each "
+        f"{first} minus each "
         f"model{', in points' * metric.in_percent}"
     )
     constant = bool(differences["low"].isna().any()) * (
@@ -175,7 +186,7 @@ def _within_datasets(comparison: Comparison, differences: pd.DataFrame) -> Itera
             [
                 [
                     row.first,
-                    row.second,
+                    ModelName(row.second),
                     *(show(value, signed=True) for value in (row.mean, row.low, row.high)),
                     _adjusted_p(row.p_holm, rules.alpha),
                 ]
@@ -184,7 +195,7 @@ def _within_datasets(comparison: Comparison, differences: pd.DataFrame) -> Itera
             text_columns=2,
         )
         return
-    others = [model for model in scores.columns if model != rules.control]
+    others = [model for model in scores.columns if (model,) != rules.focus]
     rows = []
     for dataset, tests in differences.groupby("dataset", sort=False):
         show = digits(metric, scores.loc[dataset] if metric.in_target_units else scores)
@@ -197,7 +208,7 @@ def _within_datasets(comparison: Comparison, differences: pd.DataFrame) -> Itera
     caption += (
         f", ± half its {interval}. Bold is significant after Holm's correction within the row."
     )
-    yield TableBlock(name, caption + constant, ["Dataset", *others], rows)
+    yield TableBlock(name, caption + constant, ["Dataset", *map(ModelName, others)], rows)
 
 
 def _adjusted_p(p: float, alpha: float) -> str:

@@ -9,24 +9,43 @@ import pandas as pd
 
 from rlr.core.metrics import Metric
 from rlr.render.document import Block, Paragraph, TableBlock
-from rlr.render.numbers import RATE, count, digits, three_digits, title, with_interval
+from rlr.render.numbers import (
+    RATE,
+    Digits,
+    count,
+    digits,
+    percent,
+    three_digits,
+    title,
+    with_interval,
+)
 from rlr.stats.bootstrap import FROM_RANKS, Resamples, measured, resampled_errors, runnable
+from rlr.stats.calibration import slope_and_intercept
 from rlr.stats.comparison import Rules
 from rlr.stats.errors import rates
 from rlr.stats.held_out import HeldOut, Positions, positions_by_code
 from rlr.stats.intervals import Estimate, mean_interval, share_interval
 from rlr.topics.errors.classification import RATES
 from rlr.topics.shared.diagnostic import DatasetView, Diagnostic, ModelTables
-from rlr.wording import listed, quote
+from rlr.topics.shared.findings import Findings
+from rlr.topics.shared.topic import Caveat, Gravity
+from rlr.wording import counted, listed, quote
 
 # So many of a column's values, the commonest, get an interval for the metric.
 _MOST_VALUES = 12
 # In a smaller subgroup, a bootstrap interval is too narrow to rest a sentence on.
 _LEAST_ROWS, _LEAST_CASES = 30, 10
+# A sensitivity or specificity under this is grave, whatever it is elsewhere.
+_HARDLY_ANY = 0.05
 
 
 class Subgroups(Diagnostic):
     title = "Scores by subgroup"
+
+    def __init__(self, findings: Findings) -> None:
+        super().__init__(findings)
+        # By dataset and model: the rates of error over all rows.
+        self._overall: dict[tuple[str, str], dict[str, float]] = {}
 
     def applies_to(self, dataset: str) -> bool:
         return bool(self.manifest.datasets[dataset].subgroups)
@@ -50,6 +69,8 @@ class Subgroups(Diagnostic):
         metric, is_best = runnable(leading), model == self.findings.best_first(dataset)[0]
         if metric and metric.formula in FROM_RANKS:
             held_out = _on_one_scale(held_out)
+        if held_out.target_type.has_positive_class:
+            self._overall[dataset, model] = rates(held_out, 1, rules.alpha)
         for column, (values, codes) in self._partitions.get(dataset, {}).items():
             members, rows = positions_by_code(codes[held_out.row]), []
             commonest = np.argsort([-len(m) for m in members], kind="stable")[:_MOST_VALUES]
@@ -62,7 +83,8 @@ class Subgroups(Diagnostic):
                     "rows": round(subgroup.fraction.sum()),
                 }
                 row |= {"metric": leading.name, **score.named("score")}
-                rows.append(row | _errors(subgroup, rules.alpha))
+                row |= _errors(subgroup, rules.alpha)
+                rows.append(row | _calibration(subgroup, rules.alpha, at in commonest))
             yield "subgroups", pd.DataFrame(rows)
 
     def dataset_blocks(self, view: DatasetView) -> Iterator[Block]:
@@ -71,10 +93,42 @@ class Subgroups(Diagnostic):
         if text := _clearest_difference(view):
             yield Paragraph(text)
         yield _table(view)
+        yield from _calibration_table(view)
+
+    def caveats(self) -> Iterator[Caveat]:
+        for dataset, models in self.findings.diagnosed.items():
+            in_focus = [model for model in models if model in self.findings.focus]
+            for model in dict.fromkeys([*in_focus[:1], models[0]]):
+                rows = DatasetView(self.findings, dataset).rows("subgroups", model)
+                if len(rows) and (overall := self._overall.get((dataset, model))):
+                    yield from _failed_subgroups(rows, overall)
 
     def methods(self) -> Iterator[str]:
-        if "subgroups" in self.findings.tables:
+        if (
+            "subgroups" in (tables := self.findings.tables)
+            and tables["subgroups"]["score_low"].count()
+        ):
             yield "A subgroup's score has a percentile bootstrap interval."
+
+
+def _failed_subgroups(rows: pd.DataFrame, overall: dict[str, float]) -> Iterator[Caveat]:
+    """Name the subgroup in which most of a class is missed, if it is far worse than the whole."""
+    for rate, cases in (
+        ("sensitivity", rows["cases"]),
+        ("specificity", rows["rows"] - rows["cases"]),
+    ):
+        is_worse = (rows[rate] < overall[rate] / 2) & (rows[f"{rate}_high"] < overall[rate])
+        failed = rows[(cases >= _LEAST_CASES) & (is_worse | (rows[rate] < _HARDLY_ANY))]
+        if not failed.empty:
+            worst, more = failed.loc[failed[rate].idxmin()], len(failed) - 1
+            yield Caveat(
+                Gravity.MISLEADING,
+                f"{worst['dataset']}: {worst['model']}'s {rate} is {percent(worst[rate])} where "
+                f"{worst['column']} is {quote(worst['value'])}, against {percent(overall[rate])} "
+                f"over all rows."
+                + f" It is also low in {counted(more, 'more subgroup')}."
+                * bool(more),
+            )
 
 
 def _natural(value: str) -> tuple[bool, float, str]:
@@ -117,6 +171,22 @@ def _errors(subgroup: HeldOut, alpha: float) -> dict[str, float]:
     return mean_interval(subgroup.residuals, subgroup, alpha).named("mean_residual")
 
 
+def _calibration(subgroup: HeldOut, alpha: float, with_fits: bool) -> dict[str, float]:
+    probabilities = subgroup.prediction.probabilities
+    if probabilities is None or not subgroup.target_type.has_positive_class:
+        return {}
+    true, p = subgroup.y == 1, probabilities[:, 1]
+    slope, intercept = (
+        slope_and_intercept(subgroup, true, p, alpha) if with_fits else [Estimate()] * 2
+    )
+    return {
+        "predicted": mean_interval(p, subgroup, alpha).value,
+        **share_interval(true, True, subgroup, alpha).named("observed"),
+        **slope.named("slope"),
+        **intercept.named("intercept"),
+    }
+
+
 def _clearest_difference(view: DatasetView) -> str:
     """Name the two values of one column between which the leader's score differs most surely."""
     metric = view.findings.leading_metric(view.dataset)
@@ -144,10 +214,45 @@ def _clearest_difference(view: DatasetView) -> str:
     )
 
 
+def _commonest(rows: pd.DataFrame) -> pd.DataFrame:
+    place = rows.groupby("column", sort=False)["rows"].rank(method="first", ascending=False)
+    return rows[place <= _MOST_VALUES]
+
+
+def _cells(rows: pd.DataFrame, columns: dict[str, tuple[str, Digits]]) -> list[list[str]]:
+    return [
+        [
+            f"{row['column']}: {row['value']}",
+            count(row["rows"]),
+            *(with_interval(row, name, show) for name, show in columns.values()),
+        ]
+        for _, row in rows.iterrows()
+    ]
+
+
+def _calibration_table(view: DatasetView) -> Iterator[TableBlock]:
+    rows = _commonest(view.leader_rows("subgroups"))
+    if "predicted" in rows and rows["predicted"].count():
+        columns = {
+            "Predicted (%)": ("predicted", RATE),
+            "Observed (%)": ("observed", RATE),
+            "Slope": ("slope", Digits(2)),
+            "Intercept": ("intercept", Digits(2)),
+        }
+        yield TableBlock(
+            view.name("subgroup_calibration"),
+            f"{view.leader}'s calibration by subgroup, with {view.level} intervals: its mean "
+            f"probability of {quote(view.record.positive or '')}, and that class's share. True "
+            "probabilities have a slope of 1 (less is too extreme) and an intercept of 0 (less is "
+            "too high).",
+            ["Subgroup", "Rows", *columns],
+            _cells(rows, columns),
+        )
+
+
 def _table(view: DatasetView) -> TableBlock:
     metric, every = view.findings.leading_metric(view.dataset), view.leader_rows("subgroups")
-    place = every.groupby("column", sort=False)["rows"].rank(method="first", ascending=False)
-    rows = every[place <= _MOST_VALUES]
+    rows = _commonest(every)
     columns = {title(metric): ("score", digits(metric, rows["score"]))}
     if view.record.target_type.has_positive_class:
         columns |= {f"{RATES[name]} (%)": (name, RATE) for name in list(RATES)[:3]}
@@ -167,12 +272,5 @@ def _table(view: DatasetView) -> TableBlock:
         f"{view.leader} by subgroup, over all held-out rows together, with {view.level} intervals."
         + "".join(notes),
         ["Subgroup", "Rows", *columns],
-        [
-            [
-                f"{row['column']}: {row['value']}",
-                count(row["rows"]),
-                *(with_interval(row, name, show) for name, show in columns.values()),
-            ]
-            for _, row in rows.iterrows()
-        ],
+        _cells(rows, columns),
     )

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 import pandas as pd
 
 from rlr.core.metrics import METRICS
-from rlr.render.document import Block, TableBlock
+from rlr.render.document import Block, ModelName, TableBlock
 from rlr.render.numbers import three_digits
 from rlr.results.manifest import ModelRecord
 from rlr.topics.shared.diagnostic import DatasetView
@@ -33,7 +33,7 @@ class Thresholds(Topic):
         ]:
             goal = _goal(self.findings, self.manifest.models[model]) or "fixed"
             numbers = map(three_digits(values), (values.median(), values.min(), values.max()))
-            rows.append([dataset, model, goal, *numbers][skipped:])
+            rows.append([dataset, ModelName(model), goal, *numbers][skipped:])
         yield TableBlock(
             "thresholds",
             "The probability from which a row is called positive or, for a model without "
@@ -70,16 +70,21 @@ def _goal(findings: Findings, record: ModelRecord) -> str:
 
 
 def adjustment_methods(findings: Findings) -> Iterator[str]:
-    records, target_types = findings.learners, findings.target_types
     source = "validation predictions from each split's training rows alone"
-    calibrated = [name for name, record in records.items() if record.calibrate]
-    if calibrated and any(found.has_classes for found in target_types):
+    calibrated, cut = {}, {}
+    for model, record in findings.fitted.items():
+        for found in (findings.datasets[dataset].target_type for dataset in findings.scored[model]):
+            if record.calibrate and found.has_classes:
+                calibrated[record.learner] = record
+            if record.threshold and found.has_positive_class:
+                cut[record.learner] = record
+    if calibrated:
         yield (
             f"The probabilities of {listed(calibrated)} were calibrated by Platt's sigmoid, fitted "
             f"to {source}."
         )
-    for name, record in records.items():
-        if record.threshold and any(found.has_positive_class for found in target_types):
+    for name, record in cut.items():
+        if record.threshold:
             goal = _goal(findings, record)
             yield (
                 f"The threshold of {name} was chosen for {goal}, on {source}."

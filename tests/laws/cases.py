@@ -39,7 +39,7 @@ STRUCTURE = {
 # model or report.
 ALONE = {
     "study": {"name", "metrics", "timeout", "control", "alpha", "rope", "contenders", "published"}
-    | {"anchor", "max_rows"},
+    | {"anchor", "max_rows", "show"},
     "cv": {"folds", "inner_folds"},
     "dataset": {"name", "drop", "task", "missing", "header", "sep", "decimal", "dayfirst"}
     | {"encoding", "sheet", "splits"},

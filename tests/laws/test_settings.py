@@ -25,8 +25,8 @@ CONTEXTS = {
 }
 # These name a part of the report that needs several datasets and models.
 OF_THE_REPORT = {"name", "control", "alpha", "rope", "contenders", "published", "rank_by", "anchor"}
+OF_THE_REPORT |= {"max_rows", "show"}
 # And these the seed of a model that draws at random, or how to read cells that may not occur.
-OF_THE_REPORT |= {"max_rows"}
 OF_ONE_CONTEXT = OF_THE_REPORT | {"seed", "vary_seeds", "weights_are_counts", "task", "dayfirst"}
 # These say what the reader finds by itself.
 INFERRED = [("task", "classification"), ("header", True)]
@@ -76,7 +76,8 @@ def observe(values, capsys, with_report):
 
 
 def tables_of(results):
-    return "".join(results.table(name).to_csv() for name in ("pairs", "intervals", "grades"))
+    names = ("pairs", "intervals", "grades", "leaderboard")
+    return "".join(results.table(name).to_csv() for name in names)
 
 
 def values_in(context):

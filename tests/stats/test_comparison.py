@@ -1,4 +1,4 @@
-from itertools import combinations, pairwise
+from itertools import combinations, compress, pairwise
 
 import baycomp
 import numpy as np
@@ -128,19 +128,38 @@ def test_the_corrected_t_test_agrees_with_baycomps_posterior():
     assert found.p == pytest.approx(2 * min(t.cdf(0), t.sf(0)))
 
 
+@pytest.mark.parametrize(("repeats", "tested"), [(1, 20), (4, 20), (4, 10)])
+def test_testing_the_same_rows_again_does_not_shrink_the_variance(repeats, tested):
+    values = np.random.default_rng(0).normal(0.8, 0.03, 5 * repeats)
+    folds = pd.DataFrame({"value": values, "n_test": tested, "n_train": 100 - tested})
+    folds = folds.assign(dataset="d", model="A", metric="auc", fold=folds.index % 5)
+    error = values.std(ddof=1) * np.sqrt(tested / 100 + tested / (100 - tested))
+    found = within_datasets(folds, AUC, RULES)[0].iloc[0]
+    expected = stats.t.interval(0.95, len(values) - 1, values.mean(), error)
+    assert (found["low"], found["high"]) == pytest.approx(expected)
+
+
 @settings(max_examples=25)
 @given(
     n=st.integers(3, 30), k=st.integers(3, 6), spread=st.floats(0, 1.5), seed=st.integers(0, 999)
 )
 def test_no_bar_joins_models_that_differ(n, k, spread, seed):
     scores = pd.DataFrame(np.random.default_rng(seed).normal(spread * np.arange(k), 1, (n, k)))
-    found = compare(scores, AUC, RULES)
-    nemenyi = scikit_posthocs.posthoc_nemenyi_friedman(scores)
-    apart = {frozenset((p.first, p.second)) for p in found.pairs if p.p_holm <= 0.05}
-    apart |= {frozenset((a, b)) for a, b in combinations(scores, 2) if nemenyi.loc[a, b] <= 0.05}
+    found, pairs = compare(scores, AUC, RULES), list(combinations(scores, 2))
+    p = stats.wilcoxon([scores[a] - scores[b] for a, b in pairs], axis=1, method="exact").pvalue
+    apart = set(map(frozenset, compress(pairs, multipletests(p, method="holm")[0])))
     joined = {frozenset(pair) for group in found.groups() for pair in combinations(group, 2)}
     assert not joined & apart
     assert {frozenset(pair) for pair in pairwise(found.ranks.index)} - apart <= joined
+
+
+def test_the_critical_difference_separates_the_pairs_that_scikit_posthocs_does():
+    scores = pd.DataFrame(np.random.default_rng(0).normal(np.arange(12) / 4, 1, (15, 12)))
+    found = compare(scores, AUC, RULES)
+    ranks = found.ranks.sort_index().to_numpy()
+    apart = scikit_posthocs.posthoc_nemenyi_friedman(scores).to_numpy() <= 0.05
+    assert apart.any()
+    assert ((abs(ranks[:, None] - ranks) >= found.critical_difference) == apart).all()
 
 
 @pytest.mark.parametrize("k", RANGE_AT_5_PERCENT)

@@ -84,7 +84,7 @@ def test_many_classes_regression_weights_and_repeats_are_diagnosed_in_one_study(
         rows["label"], rows["predicted"], sample_weight=rows["weight"]
     )
     # A third of the 90 rows have a weight of 0.
-    assert f"of the 60 held-out rows wrong ({wrong:.0%})" in files["report.md"]
+    assert f"of the 60 held-out rows wrong ({wrong:.0%} by weight)" in files["report.md"]
     rows = held_out(results, "Line", "rmse").query("weight > 0")
     largest = metrics.max_error(rows["label"].astype(float), rows["score"])
     assert f"its largest error is {largest:.1f}." in files["report.md"]

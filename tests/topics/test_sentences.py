@@ -110,12 +110,6 @@ def test_the_verdict_is_that_of_the_tests_and_of_the_diagram(table, metric, cont
         sign = int(np.sign(stats.rankdata(abs(gains)) @ np.sign(gains)))
         leaning.loc[a, b], leaning.loc[b, a] = is_found * sign, -sign * is_found
     ranks = merit.rank(axis=1).mean()
-    if len(ranks) > 2:
-        n, k = table.shape
-        gaps = ranks.to_numpy()[:, None] - ranks.to_numpy()
-        # The critical values are those of Demšar's Table 5.
-        least = {3: 2.343, 4: 2.569, 5: 2.728}[k] * np.sqrt(k * (k + 1) / (6 * n))
-        leaning += (abs(gaps) >= least) * np.sign(gaps).astype(int)
     if "too few" in text:
         assert not leaning.any(axis=None)
         assert found.groups() == [tuple(found.ranks.index)]
@@ -184,7 +178,7 @@ def test_no_sentence_depends_on_a_targets_unit(table, factor):
         (
             {name: 0.9 - at / 10 + STEPS[:6] for at, name in enumerate("ABCDE")},
             None,
-            "A is significantly better than D and E; the data cannot tell it from B or C (Nemenyi",
+            "6 datasets are too few to tell any two models apart: Wilcoxon's test needs 9",
         ),
         (
             {"A": 0.7 + np.r_[0.1 + np.arange(15) / 100, [-0.001] * 15], "B": [0.7] * 30},

@@ -84,11 +84,16 @@ def _rows(rows: float, adjective: str = "") -> str:
     return " ".join(filter(None, [count(rows), adjective, "row" if rows == 1 else "rows"]))
 
 
+def _share(view: DatasetView, share: float) -> str:
+    """It follows a count of rows, which is not weighted."""
+    return percent(share) + " by weight" * view.record.weighted
+
+
 def _misses(view: DatasetView, row: pd.Series) -> str:
     label = f"{view.record.target} is {quote(row['class'])}"
     if not row["cases"]:
         return f"There is no held-out row in which {label}."
-    missed = f"{count(row['missed'])} ({percent(1 - row['sensitivity'])})"
+    missed = f"{count(row['missed'])} ({_share(view, 1 - row['sensitivity'])})"
     if row["missed"] in (0, row["cases"]):
         missed = "all" if row["missed"] else "none"
     alarms = count(row["false_alarms"]) if row["false_alarms"] else "no"
@@ -112,9 +117,9 @@ def _mistakes(view: DatasetView) -> Iterator[str]:
         worst = errors.loc[errors["sensitivity"].idxmin()]
         yield (
             f"{view.leader} gets {count(wrong['rows'].sum())} of the {every} wrong "
-            f"({percent(wrong['weight'].sum() / cells['weight'].sum())}), and does worst on "
+            f"({_share(view, wrong['weight'].sum() / cells['weight'].sum())}), and does worst on "
             f"{quote(worst['class'])}, of whose {_rows(worst['cases'])} it misses "
-            f"{count(worst['missed'])} ({percent(1 - worst['sensitivity'])})."
+            f"{count(worst['missed'])} ({_share(view, 1 - worst['sensitivity'])})."
         )
     else:
         yield f"{view.leader} gets all {every} right."

@@ -13,20 +13,29 @@ from rlr.render.document import Figure, pages
 from rlr.render.intervals import BASELINE, Intervals, many_panels, one_panel
 from rlr.render.looks import Looks
 from rlr.render.numbers import level, title
-from rlr.results.manifest import Manifest
+from rlr.results.schema import MEAN
 from rlr.stats.bootstrap import MOST_BLOCKS, RESAMPLES
 from rlr.stats.comparison import Rules
 from rlr.stats.units import perfect_score
 from rlr.topics.shared.findings import Findings
 from rlr.wording import listed
 
+_REPEATS = ", whose variance we did not reduce for testing the same rows again"
+
 
 def score_figures(findings: Findings, metric: Metric) -> Iterator[Figure]:
     rows = findings.intervals[metric.name]
+    rows = rows[rows["model"].isin(findings.shown)]
+    has_intervals = rows["low"].notna().any()
+    if not has_intervals and rows["dataset"].nunique() > 1:
+        return iter(())  # The table of scores says as much.
     models = [model for model in findings.models if model in set(rows["model"])]
     if rows["dataset"].nunique() == 1:
         models = list(rows.sort_values("mean", ascending=metric.sign < 0, kind="stable")["model"])
     caption = f"{title(metric)}, with its {interval_kind(findings.rules, metric, rows['dataset'])}."
+    if not has_intervals and metric.formula != "custom":
+        caption = f"{title(metric)}. One split gives no interval."
+    caption += " Not all models are shown." * (len(rows) < len(findings.intervals[metric.name]))
     trivial = findings.trivial_scores(metric.name)["mean"].to_dict()
     return interval_figures(rows, models, metric, findings.looks, caption, trivial)
 
@@ -95,13 +104,23 @@ def kind_of_tests(rules: Rules, datasets: Iterable[str]) -> str:
     return _named(rules, datasets, "Corrected resampled t-tests", "Paired bootstrap tests")
 
 
-def within_methods(manifest: Manifest) -> Iterator[str]:
-    tested = {name: record for name, record in manifest.datasets.items() if record.test_file}
-    has_folds = len(tested) < len(manifest.datasets)
+def _tests_rows_again(findings: Findings) -> bool:
+    folds = findings.run.folds
+    splits = folds[folds["fold"] != MEAN].drop_duplicates(["dataset", "repeat", "fold"])
+    tested = splits.groupby("dataset")["n_test"].sum()
+    return any(count > findings.datasets[name].rows for name, count in tested.items())
+
+
+def within_methods(findings: Findings) -> Iterator[str]:
+    given = {
+        d for rows in findings.intervals.values() for d in rows.dropna(subset="low")["dataset"]
+    }
+    tested = {name: r for name, r in findings.datasets.items() if r.test_file and name in given}
+    has_folds = len(tested) < len(given)
     if has_folds:
         yield (
             "Intervals and tests within a dataset use the corrected resampled t-test (Nadeau and "
-            "Bengio, 2003)."
+            f"Bengio, 2003){_REPEATS * _tests_rows_again(findings)}."
         )
     if tested:
         units = dict.fromkeys("groups" if record.grouped else "rows" for record in tested.values())

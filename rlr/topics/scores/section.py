@@ -64,7 +64,7 @@ class Scores(Topic):
             yield from _near_trivial(self.findings, comparison.metric, comparison.scores)
 
     def methods(self) -> Iterator[str]:
-        return within_methods(self.manifest)
+        return within_methods(self.findings)
 
 
 def _near_trivial(findings: Findings, metric: Metric, scores: pd.DataFrame) -> Iterator[Caveat]:
@@ -78,9 +78,13 @@ def _near_trivial(findings: Findings, metric: Metric, scores: pd.DataFrame) -> I
         (is_near, Gravity.MISLEADING if is_near.mean() > 0.5 else Gravity.WEAK, "is little above"),
     ):
         datasets = list(found.index[found])
+        # Published baselines have only some of the metrics.
+        scored = list(scores.loc[datasets].dropna(axis=1, how="all"))
+        is_partial = any(m.is_published and n not in scored for n, m in findings.models.items())
+        only = f" That covers only {listed(scored, MOST_NAMED)}." * is_partial
         if len(datasets) > 1:
             text = f"the best {metric.label} {claim} the trivial baseline's"
-            yield Caveat(gravity, f"On {listed(datasets, MOST_NAMED)}, {text}.")
+            yield Caveat(gravity, f"On {listed(datasets, MOST_NAMED)}, {text}.{only}")
         elif datasets:
             [dataset] = datasets
             record, show, answer = (
@@ -94,5 +98,5 @@ def _near_trivial(findings: Findings, metric: Metric, scores: pd.DataFrame) -> I
             yield Caveat(
                 gravity,
                 f"On {dataset}, the best {metric.label}, {show.amount(best[dataset])}, {claim} "
-                f"the {show.amount(trivial[dataset])} of always answering {answer}.",
+                f"the {show.amount(trivial[dataset])} of always answering {answer}.{only}",
             )

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from rlr.core.metrics import Metric
-from rlr.render.document import TableBlock
+from rlr.render.document import ModelName, TableBlock
 from rlr.render.numbers import MISSING, PERCENT, Digits, cells, digits, emphasised, title
 from rlr.stats.comparison import Comparison
 from rlr.stats.units import best_scores, shortfalls, unit
@@ -49,14 +49,15 @@ def one_dataset_table(findings: Findings, dataset: str, order: list[str]) -> Tab
         footer.append(show.spread(trivial["mean"], trivial["sd"]))
     has_trivial = set(footer) != {MISSING}
     losses = listed(metric.label for metric in metrics if metric.lower_is_better)
-    is_tested = findings.datasets[dataset].test_file
+    where = _OVER_FOLDS * bool(findings.split_counts[dataset] > 1)
+    where = _ON_TEST_TABLE if findings.datasets[dataset].test_file else where
     return TableBlock(
         "summary",
-        f"Scores on {dataset}{_ON_TEST_TABLE if is_tested else _OVER_FOLDS}, the best in bold"
+        f"Scores on {dataset}{where}, the best in bold"
         f"{f'; lower is better for {losses}' * bool(losses)}."
         f"{_about_trivial(findings) * has_trivial}",
         ["Model", *map(title, metrics)],
-        list(zip(order, *columns, strict=True)),
+        list(zip(map(ModelName, order), *columns, strict=True)),
         [[TRIVIAL, *footer]] * has_trivial,
     )
 
@@ -89,7 +90,7 @@ def summary_table(findings: Findings, extra: Mapping[str, Mapping[str, str]]) ->
         f"Mean rank on {leading.metric.label}, and each score's mean ± SD over the datasets; the "
         f"best is in bold.{''.join(notes)}{_about_trivial(findings) * has_trivial}",
         ["Model", *columns],
-        list(zip(order, *columns.values(), strict=True)),
+        list(zip(map(ModelName, order), *columns.values(), strict=True)),
         [[TRIVIAL, *footer, *[""] * len(extra)]] * has_trivial,
     )
 
@@ -129,7 +130,7 @@ def by_dataset_table(comparison: Comparison, findings: Findings | None = None) -
         metric.name,
         f"{title(metric)}{spread}{'; lower is better' * metric.lower_is_better}. Each row's best "
         f"is in bold.{note}{_about_trivial(findings) if findings and has_trivial else ''}",
-        ["Dataset", *scores.columns, TRIVIAL][kept],
+        ["Dataset", *map(ModelName, scores.columns), TRIVIAL][kept],
         [row[kept] for row in rows],
         [row[kept] for row in footer],
     )
@@ -145,13 +146,16 @@ def intervals_table(findings: Findings, comparison: Comparison) -> TableBlock:
     [dataset], rules = comparison.scores.index, comparison.rules
     what = f"{_OVER_FOLDS}, and the mean's"
     what = f"{_ON_TEST_TABLE}, with its" if dataset in rules.bootstrapped else what
+    what += f" {interval_kind(rules, metric, [dataset])}"
+    if dataset not in rules.bootstrapped and findings.split_counts[dataset] == 1:
+        what = ". One split gives no interval"
     return TableBlock(
         metric.name,
-        f"{title(metric)} on {dataset}{what} {interval_kind(rules, metric, [dataset])}.",
+        f"{title(metric)} on {dataset}{what}.",
         ["Model", title(metric), "From", "To"],
         list(
             zip(
-                order,
+                map(ModelName, order),
                 means,
                 cells(by_model["low"], show),
                 cells(by_model["high"], show),

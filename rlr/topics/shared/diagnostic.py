@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 
 import pandas as pd
 
-from rlr.render.document import Block, Heading, file_name
+from rlr.render.document import Block, Heading, ModelName, file_name
 from rlr.render.numbers import level
 from rlr.stats.held_out import HeldOut
 from rlr.topics.shared.findings import Findings
@@ -38,7 +38,9 @@ class DatasetView:
 
     def by_model(self, table: str) -> Iterator[tuple[str, pd.DataFrame]]:
         """Yield the models that have rows in a table, best first."""
-        return ((m, rows) for m in self.models if not (rows := self.rows(table, m)).empty)
+        return (
+            (ModelName(m), rows) for m in self.models if not (rows := self.rows(table, m)).empty
+        )
 
     def name(self, stem: str) -> str:
         """Name a table or a figure."""

@@ -19,17 +19,21 @@ from rlr.stats.within import within_datasets
 from rlr.topics.shared.predictions import Summary, paired_bootstraps, summarise_predictions
 from rlr.wording import listed
 
+# Of more models than the first number, the printed tables show the user's and so many of the best.
+_MOST_MODELS, _BEST_SHOWN = 30, 6
+
 
 class Findings:
     def __init__(self, run: Run) -> None:
         self.run, self.manifest = run, run.manifest
         self.datasets, self.models = run.manifest.datasets, run.manifest.models
         self.config = config = run.manifest.config
-        control = config.get("control")
         tested = frozenset(name for name, record in self.datasets.items() if record.test_file)
-        self.rules = Rules(config["alpha"], config["rope"], control, config["cv"]["seed"], tested)
-        # The models that the reader came for: the control, or those set beside joined baselines.
-        self.focus: tuple[str, ...] = (control,) if control else tuple(config.get("own") or ())
+        control, own = config.get("control"), tuple(config.get("own") or ())
+        self.rules = Rules(
+            config["alpha"], config["rope"], control, config["cv"]["seed"], tested, own
+        )
+        self.focus = self.rules.focus
         self.looks = looks_of({name: (m.learner, m.regime) for name, m in self.models.items()})
         kinds = {record.kind for record in self.datasets.values()}
         self.target_types = [found for kind, found in TARGET_TYPES.items() if kind in kinds]
@@ -97,6 +101,38 @@ class Findings:
             if record.learner not in found or record.candidates > found[record.learner].candidates:
                 found[record.learner] = record
         return found
+
+    @cached_property
+    def shown(self) -> set[str]:
+        """The models of the printed tables, and of the figures of intervals."""
+        if chosen := self.config.get("show"):
+            return {*chosen, *filter(None, [self.rules.control])}
+        if len(self.models) > _MOST_MODELS:
+            return {*self.board.table.index[:_BEST_SHOWN], *self.focus}
+        return set(self.models)
+
+    @cached_property
+    def scored(self) -> dict[str, list[str]]:
+        """By model, the datasets on which it has a score by some metric."""
+        found = pd.concat(self.scores.values()).notna().groupby(level=0, sort=False).any()
+        return {m: list(found.index[found[m]]) if m in found else [] for m in self.models}
+
+    @cached_property
+    def fitted(self) -> dict[str, ModelRecord]:
+        """The models whose scores came from rlr's own fits."""
+        return {n: m for n, m in self.models.items() if self.scored[n] and not m.is_published}
+
+    @cached_property
+    def trials(self) -> dict[str, tuple[int, int]]:
+        """By tuned learner, the fewest and the most candidates that one of its tasks tried."""
+        tried = self.run.candidates.groupby(["model", "dataset", "repeat", "fold"])["candidate"]
+        counts, found = tried.nunique().groupby("model").agg(["min", "max"]), {}
+        for record in self.fitted.values():
+            if record.regime != "default" and record.learner in counts.index:
+                # Beside a grid, the default regime has a candidate of its own.
+                fewest, most = counts.loc[record.learner].clip(upper=record.candidates).tolist()
+                found[record.learner] = fewest, most
+        return {learner: ends for learner, ends in found.items() if ends[1] > 1}
 
     @cached_property
     def tuned_datasets(self) -> dict[Metric, list[str]]:

@@ -11,6 +11,8 @@ from rlr.render.canvas import Canvas, inches, short
 from rlr.render.document import Figure
 from rlr.render.looks import Looks
 from rlr.stats.comparison import Comparison
+from rlr.topics.shared.topic import MOST_NAMED
+from rlr.wording import listed
 
 # The height of a line of labels, in inches.
 _LINE = 0.17
@@ -20,16 +22,13 @@ def critical_difference_diagram(comparison: Comparison, looks: Looks) -> Iterato
     if comparison.critical_difference is None:
         return
     metric, rules = comparison.metric, comparison.rules
-    test = f"Wilcoxon's test{f' against {rules.control}' if rules.control else ''}"
-    tests = (
-        f"neither Nemenyi's critical difference (CD) nor {test} separates"
-        if comparison.uses_nemenyi
-        else f"{test} does not separate"
-    )
+    against = f" from {listed(rules.focus, MOST_NAMED, 'or')}" * bool(rules.focus)
     yield Figure(
         f"critical_difference_{metric.name}",
-        f"Mean ranks on {metric.label}; 1 is best. A bar joins models that {tests} at α = "
-        f"{rules.alpha:g}.",
+        f"Mean ranks on {metric.label}; 1 is best. A bar joins neighbours that Wilcoxon's test "
+        f"with Holm's correction does not separate{against} at α = {rules.alpha:g}."
+        + " The datasets are too few for it to separate any." * comparison.has_too_few_datasets
+        + " Nemenyi's critical difference (CD) is for reference." * (len(comparison.ranks) > 2),
         partial(_diagram, comparison, looks),
     )
 
@@ -42,7 +41,7 @@ def _diagram(comparison: Comparison, looks: Looks) -> Canvas:
     width = 2 * margin + (2.8 if k < 10 else 3.6)
     bar = min(0.45, 9 / max(1, len(groups)))
     first_label = 0.7 + bar * len(groups)
-    top, bottom = -3 if comparison.uses_nemenyi else -1.5, first_label + half - 0.3
+    top, bottom = -3 if k > 2 else -1.5, first_label + half - 0.3
     canvas = Canvas((width, _LINE * (bottom - top)))
     place = (margin / width, 0, 1 - 2 * margin / width, 1)
     axes = canvas.add_axes(place, xlim=(1, k), ylim=(bottom, top))
@@ -53,7 +52,8 @@ def _diagram(comparison: Comparison, looks: Looks) -> Canvas:
         rules.append([(tick, 0), (tick, -0.25)])  # type: ignore[list-item]
         axes.text(tick, -0.4, str(tick), ha="center", va="bottom")
     axes.add_collection(LineCollection(rules, colors="black", linewidths=0.8, clip_on=False))
-    if comparison.uses_nemenyi:
+    # For two models it is a rough sign test, which takes four wins of four as significant.
+    if k > 2:
         fits = cd <= k - 1
         if fits:
             axes.plot([1, 1 + cd], [-1.7, -1.7], "k|-", linewidth=0.8, clip_on=False)

@@ -1,11 +1,13 @@
 """Sentences on a comparison: who leads, by how much, and whether the data can tell."""
 
-from collections.abc import Sequence
+import math
+from collections.abc import Iterable, Sequence
 
 import pandas as pd
 
-from rlr.render.numbers import digits, ordinal, p_clause
+from rlr.render.numbers import digits, ordinal, p_clause, percent, two_digits
 from rlr.stats.comparison import Comparison
+from rlr.stats.paired import POWER
 from rlr.stats.ranks import TIE
 from rlr.stats.units import merits
 from rlr.topics.shared.topic import MOST_NAMED
@@ -33,7 +35,9 @@ def standing(comparison: Comparison, focus: Sequence[str] = (), task: str = "") 
     best = show.amount(ranked[first].mean())
     if k == 1:
         scores = f"scores {best}" if has_mean else "has results"
-        return f"{opening}, {first} {scores} {where}, with no rival{absent}."
+        has_others = n > 1 and comparison.scores.drop(columns=first).notna().any(axis=None)
+        rival = "no rival" + " on most of them" * bool(has_others)
+        return f"{opening}, {first} {scores} {where}, with {rival}{absent}."
     if _all_level(comparison):
         models = "both models" if k == 2 else f"all {k} models"
         return f"{opening}, {models} score the same {where}{f': {best}' * has_mean}{absent}."
@@ -122,22 +126,25 @@ def verdict(
     n, k = comparison.ranked.shape
     if not n or k < 2 or _all_level(comparison):
         return ""
-    subject = _subject(comparison, focus or [comparison.rules.control or ""])
+    tested = comparison.rules.focus
+    subject = _subject(comparison, tested or focus)
+    if tested and subject not in tested:
+        return (
+            f"There are too few results of {listed(tested, MOST_NAMED)} to test the others against."
+        )
     if n == 1:
         return _verdict_on_one(comparison, subject, differences)
     return _verdict_on_many(comparison, subject)
 
 
 def _verdict_on_one(comparison: Comparison, subject: str, differences: pd.DataFrame | None) -> str:
-    control, alpha = comparison.rules.control, comparison.rules.alpha
-    if control and control not in comparison.ranks:
-        return f"The control, {control}, has no result to test the others against."
+    alpha = comparison.rules.alpha
     if differences is not None:
         differences = differences[differences["dataset"] == comparison.ranked.index[0]]
     is_bootstrapped = comparison.ranked.index[0] in comparison.rules.bootstrapped
     if is_bootstrapped and comparison.metric.formula == "custom":
         return "A run folder cannot compute your own metric again, so chance is not ruled out."
-    if differences is None or differences.empty:
+    if differences is None or subject not in {*differences["first"], *differences["second"]}:
         return "One score per model cannot tell whether that is chance."
     outcomes = {}
     for row in differences.itertuples():
@@ -150,40 +157,45 @@ def _verdict_on_one(comparison: Comparison, subject: str, differences: pd.DataFr
     if constant := [other for other, (_, is_constant) in outcomes.items() if is_constant]:
         names = listed(constant, MOST_NAMED)
         test += f"; sign test for {names}, the difference being equal in every fold"
-    return _outcome(subject, {other: sign for other, (sign, _) in outcomes.items()}, test)
+    if untested := comparison.ranks.index.drop([subject, *outcomes]).tolist():
+        test += f"; nothing tests it against {listed(untested, MOST_NAMED, 'or')}"
+    signs = {other: sign for other, (sign, _) in outcomes.items()}
+    if any(signs.values()):
+        return f"{_outcome(subject, signs, test)}."
+    sizes = differences.loc[(differences[["first", "second"]] == subject).any(axis=1), "detectable"]
+    return f"{_outcome(subject, signs, test)}{_power(sizes, comparison.metric.in_percent)}."
 
 
 def _verdict_on_many(comparison: Comparison, subject: str) -> str:
-    alpha, n = comparison.rules.alpha, len(comparison.ranked)
-    others = list(comparison.ranks.index.drop(subject))
-    wilcoxon = {other: comparison.by_wilcoxon(subject, other) for other in others}
-    nemenyi = {other: comparison.by_nemenyi(subject, other) for other in others}
-    most_shared = max((p.wins + p.ties + p.losses for p in comparison.pairs), default=0)
-    wilcoxon_can = most_shared >= comparison.datasets_needed
-    nemenyi_can = comparison.nemenyi_can_tell
-    if not wilcoxon_can and not nemenyi_can:
-        if not comparison.pairs:
-            return f"The control, {comparison.rules.control}, has too few results to be tested."
+    alpha, ranks, metric = comparison.rules.alpha, comparison.ranks, comparison.metric
+    if comparison.has_too_few_datasets:
         return (
-            f"{n} datasets are too few to tell any two models apart: Wilcoxon's test needs "
-            f"{comparison.datasets_needed} to reach α = {alpha:g}."
+            f"{comparison.most_shared} datasets are too few to tell any two models apart: "
+            f"Wilcoxon's test needs {comparison.datasets_needed} to reach α = {alpha:g}."
         )
-    # Where the two tests point opposite ways, neither is believed.
-    outcomes = {other: max(-1, min(1, wilcoxon[other] + nemenyi[other])) for other in others}
-    used = [wilcoxon_can, nemenyi_can]
-    if any(outcomes.values()) and outcomes == wilcoxon:
-        used = [True, False]
-    names = ["Wilcoxon's test with Holm's correction", "Nemenyi's test"]
-    test = " or ".join(name for name, is_used in zip(names, used, strict=True) if is_used)
-    test += f", α = {alpha:g}"
-    ranks = comparison.ranks
+    outcomes = {other: comparison.outcome(subject, other) for other in ranks.index.drop(subject)}
+    test = f"Wilcoxon's test with Holm's correction, α = {alpha:g}"
     if any(
         sign and sign * (ranks[other] - ranks[subject]) <= TIE for other, sign in outcomes.items()
     ):
         test += "; unlike ranks, Wilcoxon's test weighs the size of each difference"
-    if disputed := [other for other in others if wilcoxon[other] * nemenyi[other] < 0]:
-        test += f"; the two disagree on {listed(disputed, MOST_NAMED)}"
-    return _outcome(subject, outcomes, test)
+    if any(outcomes.values()):
+        return f"{_outcome(subject, outcomes, test)}."
+    power = _power(comparison.detectable(subject), metric.in_percent, metric.in_target_units)
+    return f"{_outcome(subject, outcomes, test)}{power}."
+
+
+def _power(detectable: Iterable[float], in_percent: bool, is_relative: bool = False) -> str:
+    """Say how large a difference the tests that found none should have found."""
+    scale = 100 if in_percent or is_relative else 1
+    if not (sizes := sorted(scale * size for size in detectable if 0 < size < math.inf)):
+        return ""
+    ends = dict.fromkeys(map(two_digits, (sizes[0], sizes[-1])))
+    kind, unit = ("relative", "%") if is_relative else ("true", " points" * in_percent)
+    return (
+        f"; to be found {percent(POWER)} of the time, a {kind} difference would have to be about "
+        f"{' to '.join(ends)}{unit}{', depending on the rival' * (len(ends) > 1)}"
+    )
 
 
 def _outcome(model: str, outcomes: dict[str, int], test: str) -> str:
@@ -200,9 +212,9 @@ def _outcome(model: str, outcomes: dict[str, int], test: str) -> str:
     ]
     undecided = named(0, "or")
     if not claims:
-        return f"The data cannot tell {model} from {undecided} ({test})."
+        return f"The data cannot tell {model} from {undecided} ({test})"
     rest = f"; the data cannot tell it from {undecided}" * bool(undecided)
-    return f"{model} is significantly {', and '.join(claims)}{rest} ({test})."
+    return f"{model} is significantly {', and '.join(claims)}{rest} ({test})"
 
 
 def other_leaders(leading: Comparison, comparisons: Sequence[Comparison]) -> str:

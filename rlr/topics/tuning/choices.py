@@ -1,18 +1,23 @@
 """The parameters that were chosen, and whether a wider or longer search might do better."""
 
 import json
+import math
 from collections.abc import Iterator
 from functools import cached_property
+from typing import Any
 
 import pandas as pd
 
 from rlr.core.metrics import Metric
-from rlr.render.document import Block, Bullets, Paragraph, TableBlock
+from rlr.render.document import Block, Bullets, ModelName, Paragraph, TableBlock
 from rlr.render.numbers import MISSING, settings
-from rlr.results.manifest import Manifest
+from rlr.results.manifest import Manifest, ModelRecord
 from rlr.topics.shared.topic import MOST_NAMED, Caveat, Gravity, Tables, Topic
 from rlr.topics.tuning.grids import Grid, grid_figures, scored_grids
 from rlr.wording import counted, listed
+
+# Twenty random trials have two chances in three of meeting the best 5% of a space.
+_FEW_TRIALS = 20
 
 
 class Choices(Topic):
@@ -47,7 +52,7 @@ class Choices(Topic):
             if not rows.empty:
                 name = f"parameters_{metric.name}" if at else "parameters"
                 yield _table(self.manifest, name, metric, datasets, rows)
-        if fixed := [name for name in self.manifest.models if name not in set(counts["model"])]:
+        if fixed := [name for name in self.findings.fitted if name not in set(counts["model"])]:
             yield Paragraph(f"The study chose no parameters for {listed(fixed, len(fixed))}.")
         if self._edges:
             text = "Where the best point lies on a grid's edge, a wider grid may do better."
@@ -65,9 +70,35 @@ class Choices(Topic):
                 f"The time budget ended some searches early ({listed(counts, MOST_NAMED)}). They "
                 "keep their best so far, which depends on the machine's speed.",
             )
+        yield from self._short_searches()
         if learners := dict(self._edges):
             text = "A wider grid may do better: a best point lies on the edge for"
             yield Caveat(Gravity.MINOR, f'{text} {listed(learners, MOST_NAMED)}. See "Tuning".')
+
+    def _short_searches(self) -> Iterator[Caveat]:
+        """Name the learners that tried only a few of the settings that they were to choose from."""
+        short = {
+            name: most
+            for name, (_, most) in self.findings.trials.items()
+            if most < min(_FEW_TRIALS, _settings_in(self.findings.learners[name]))
+        }
+        if short:
+            yield Caveat(
+                Gravity.PARTIAL,
+                f"Tuning tried at most {max(short.values())} settings of "
+                f"{listed(short, MOST_NAMED)}. A longer search may score higher, and change the "
+                "order.",
+            )
+
+
+def _settings_in(record: ModelRecord) -> float:
+    def size(axis: Any) -> float:
+        if isinstance(axis, list):
+            return len(axis)
+        ends = axis.get("int", axis.get("logint")) if isinstance(axis, dict) else None
+        return ends[1] - ends[0] + 1 if ends else math.inf
+
+    return math.prod(map(size, (record.grid | record.space).values()))
 
 
 def _table(
@@ -81,17 +112,18 @@ def _table(
         + f" ({row.folds}/{row.total})" * manifest.nested
         for row in commonest.itertuples()
     }
-    models = [model for model in manifest.models if model in set(counts["model"])]
+    models = [ModelName(model) for model in manifest.models if model in set(counts["model"])]
     rows = [[cells.get((dataset, model), MISSING) for model in models] for dataset in datasets]
-    grid = pd.DataFrame(rows, datasets, models)
-    corner, grid = ("Model", grid.T) if len(grid) == 1 else ("Dataset", grid)
+    table = [["Dataset", *models], *([d, *row] for d, row in zip(datasets, rows, strict=True))]
+    if len(datasets) == 1:
+        table = [["Model", *datasets], *map(list, zip(models, rows[0], strict=True))]
     how = ": the commonest choice, and how many outer folds made it" * manifest.nested
     return TableBlock(
         name,
         f"Parameters chosen for {metric.label}{how}.",
-        [corner, *grid.columns],
-        list(grid.itertuples(name=None)),
-        text_columns=1 + len(grid.columns),
+        table[0],
+        table[1:],
+        text_columns=len(table[0]),
     )
 
 

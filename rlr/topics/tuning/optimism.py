@@ -5,7 +5,7 @@ from functools import cached_property
 
 import pandas as pd
 
-from rlr.render.document import Block, TableBlock
+from rlr.render.document import Block, ModelName, TableBlock
 from rlr.render.numbers import PERCENT, digits, title
 from rlr.stats.comparison import Comparison
 from rlr.stats.ranks import TIE
@@ -53,7 +53,7 @@ class Optimism(Topic):
             "optimism",
             "The gain of the grid point that is best on the test folds over nested tuning, on the "
             "same splits, averaged over the datasets. A model with no grid has nothing to pick.",
-            ["Metric", *models],
+            ["Metric", *map(ModelName, models)],
             rows,
             [["Grid points", *(f"{record.candidates:,}" for record in models.values())]],
         )

@@ -1,0 +1,88 @@
+"""Who is in a table: each column's distribution and missing values, by class."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import pandas as pd
+
+from rlr.data.population import ColumnSummary
+from rlr.render.document import Block, TableBlock, file_name
+from rlr.render.numbers import MISSING, count, percent, three_digits, with_interval
+from rlr.results.manifest import DatasetRecord
+from rlr.topics.shared.topic import Tables, Topic, unless_empty
+
+_QUARTILES = ["q1", "median", "q3"]
+_MOST_COLUMNS = 30
+
+
+class Population(Topic):
+    title, detail_above = "Who is in the data", 1
+
+    def tables(self) -> Tables:
+        rows = [
+            {"dataset": name, **row}
+            for name, record in self.manifest.datasets.items()
+            for column in record.population
+            for row in _records(column, ["", *record.classes])
+        ]
+        columns = ["dataset", "column", "class", "value", "rows", "missing", *_QUARTILES]
+        table = pd.DataFrame(rows, columns=columns).astype({"missing": "Int64"})
+        return unless_empty(population=table)
+
+    def blocks(self) -> Iterator[Block]:
+        for name, record in self.manifest.datasets.items():
+            if record.population:
+                stem = file_name(name, list(self.manifest.datasets))
+                yield _table(f"population_{stem}", name, record)
+
+
+def _records(column: ColumnSummary, classes: Sequence[str]) -> Iterator[dict[str, Any]]:
+    for at, rows in enumerate(column.rows):
+        key = {"column": column.name, "class": classes[at]}
+        quartiles = zip(_QUARTILES, column.quartiles[at] if column.quartiles else (), strict=False)
+        yield key | {"value": "", "rows": rows, "missing": column.missing[at], **dict(quartiles)}
+        yield from (key | {"value": value, "rows": n[at]} for value, n in column.counts.items())
+
+
+def _table(name: str, dataset: str, record: DatasetRecord) -> TableBlock:
+    shown = record.population[:_MOST_COLUMNS]
+    totals = [sum(pair) for pair in zip(shown[0].rows, shown[0].missing, strict=True)]
+    columns = record.numeric_features + record.categorical_features + (not record.classes)
+    classes = [f"{record.target}: {label}".removeprefix(": ") for label in record.classes]
+    notes = [
+        " The training and test tables are taken together." * record.test_file,
+        " Rows are not weighted, but those of weight 0 are left out." * record.weighted,
+        f" These are {len(shown)} of its {columns:,} columns." * (len(shown) < columns),
+    ]
+    return TableBlock(
+        name,
+        f"The columns of {dataset} as they were read: a number's median, with its quartiles, and "
+        f"the rows that hold each value or none.{''.join(notes)}",
+        ["Column", "All", *classes[: len(totals) - 1]],
+        [["Rows", *map(count, totals)], *(row for c in shown for row in _rows(c, totals))],
+    )
+
+
+def _rows(column: ColumnSummary, totals: Sequence[int]) -> Iterator[list[str]]:
+    counts = list(column.counts.items())
+    if column.quartiles:
+        yield [column.name, *(_spread(found, column.quartiles[0]) for found in column.quartiles)]
+    else:
+        others = [rows - sum(n[at] for _, n in counts) for at, rows in enumerate(column.rows)]
+        counts.append(("(others)", others))
+    for value, sizes in [*counts, ("(missing)", column.missing)]:
+        if sizes[0]:
+            cells = (
+                f"{n:,} ({percent(n / total)})" for n, total in zip(sizes, totals, strict=True)
+            )
+            yield [f"{column.name}: {value}", *cells]
+
+
+def _spread(quartiles: Sequence[float], overall: Sequence[float]) -> str:
+    if not quartiles:
+        return MISSING
+    # Digits go by the spread where that is the smaller, as it is for a year or a latitude.
+    show = max(
+        map(three_digits, (overall, [10 * (overall[2] - overall[0])])), key=lambda d: d.decimals
+    )
+    return with_interval(dict(zip(("q_low", "q", "q_high"), quartiles, strict=True)), "q", show)

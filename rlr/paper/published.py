@@ -6,7 +6,7 @@ from itertools import product
 import pandas as pd
 
 from rlr.core.metrics import Metric
-from rlr.render.document import Bold, TableBlock
+from rlr.render.document import Bold, ModelName, TableBlock
 from rlr.render.numbers import Digits, digits, title
 from rlr.stats.ranks import TIE
 from rlr.topics.shared.findings import Findings
@@ -19,8 +19,8 @@ _MOST_NAMED = 6
 def against_published(findings: Findings) -> pd.DataFrame:
     """Return one row per dataset for each model and metric that has printed figures.
 
-    Values are fractions. A score matches if it is within one unit of the last printed digit,
-    since papers cut digits as often as they round them.
+    Values are fractions. A score matches if rounding or cutting its digits gives the printed one.
+    Otherwise it is near, if it is within one unit of the last printed digit.
     """
     manifest = findings.manifest
     printed = {(f.metric, f.dataset, f.model): f for f in manifest.published}
@@ -37,17 +37,21 @@ def against_published(findings: Findings) -> pd.DataFrame:
                 scale = 100 if figure.percent else 1
                 value, unit = round(figure.value / scale, 12), 10.0**-figure.decimals / scale
                 row |= {"printed": value, "difference": ours - value}
-                rows.append(row | {"verdict": _verdict(ours - value, unit)})
+                rows.append(row | {"verdict": _verdict(ours, value, unit)})
             else:
                 rows.append(row | {"verdict": "not printed"})
     return pd.DataFrame(rows, columns=_COLUMNS)
 
 
-def _verdict(difference: float, unit: float) -> str:
-    if pd.isna(difference):
+def _verdict(ours: float, printed: float, unit: float) -> str:
+    if pd.isna(difference := ours - printed):
         return "no result"
-    if abs(difference) <= unit + TIE:
+    # Cutting digits moves a figure towards zero, by less than a unit.
+    is_cut = ours * printed >= 0 and 0 <= abs(ours) - abs(printed) < unit - TIE
+    if is_cut or abs(difference) <= unit / 2 + TIE:
         return "matches"
+    if abs(difference) <= unit + TIE:
+        return "near"
     return "higher" if difference > 0 else "lower"
 
 
@@ -63,9 +67,11 @@ def what_reproduces(published: pd.DataFrame) -> str:
     if published.empty:
         return ""
     counts = [f"{count} for {model}" for model, count in match_counts(published).items()]
+    near = int((published["verdict"] == "near").sum())
     return (
-        f"Of the printed figures, this run reproduces {listed(counts, _MOST_NAMED)} (to within one "
-        "in the last digit, since papers often cut digits rather than round them)."
+        f"Of the printed figures, this run reproduces {listed(counts, _MOST_NAMED)} (when its "
+        "digits are rounded or cut)"
+        + (f"; it misses {near} more by at most one in the last digit." if near else ".")
     )
 
 
@@ -77,10 +83,10 @@ def published_tables(findings: Findings, published: pd.DataFrame) -> Iterator[Ta
         models = list(rows["model"].unique())
         yield TableBlock(
             f"published_{name}",
-            f"{title(metric)}: ours / printed, and whether ours matches, is higher or is lower. "
-            "A match, in bold, is within one unit of the last printed digit, since papers cut "
-            "digits as well as round them.",
-            ["Dataset", *models],
+            f"{title(metric)}: ours / printed, and whether ours matches, is near, is higher or is "
+            "lower. A match, in bold, gives the printed figure when its digits are rounded or cut. "
+            "Near is no match, but within one unit of the last printed digit.",
+            ["Dataset", *map(ModelName, models)],
             [
                 [dataset, *(_beside(row, metric, decimals) for _, row in by_model.iterrows())]
                 for dataset, by_model in rows.groupby("dataset", sort=False)

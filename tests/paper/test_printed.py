@@ -20,6 +20,9 @@ STUDY = {
         ("dataset,model,accuracy\nhaberman,A,73.53", "matches"),
         ("dataset,model,accuracy\nhaberman,A,73.55", "lower"),
         ("dataset,model,accuracy\nhaberman,A,0.73", "matches"),
+        ("dataset,model,accuracy\nhaberman,A,0.74", "matches"),
+        ("dataset,model,accuracy\nhaberman,A,73.52", "matches"),
+        ("dataset,model,accuracy\nhaberman,A,73.6", "near"),
         ("dataset,model,accuracy\nhaberman,A,0.72", "higher"),
         ("Table 2\n\nDataset;Model;Accuracy (%)\nHaberman;a;73,5\nother;B;1,2", "matches"),
         ("dataset,model,accuracy\nhaberman,A,73.5%", "matches"),
@@ -47,9 +50,13 @@ def test_a_faulty_file_of_printed_figures_is_refused(tmp_path, text, cause):
         plan_study(tmp_path, **STUDY)
 
 
-def test_a_match_is_said_with_its_tolerance(tmp_path):
-    (tmp_path / "printed.csv").write_text("dataset,model,accuracy\nhaberman,A,0.73")
-    assert (
-        "reproduces 1 of 1 for A (to within one in the last digit, since papers often cut digits"
-        in repr(fit_here(tmp_path, **STUDY))
-    )
+@pytest.mark.parametrize(
+    ("printed", "sentence"),
+    [
+        (73.5, "reproduces 1 of 1 for A (when its digits are rounded or cut)."),
+        (73.6, "0 of 1 for A (when its digits are rounded or cut); it misses 1 more by at most"),
+    ],
+)
+def test_a_figure_that_no_cut_explains_is_counted_apart(tmp_path, printed, sentence):
+    (tmp_path / "printed.csv").write_text(f"dataset,model,accuracy\nhaberman,A,{printed}")
+    assert sentence in repr(fit_here(tmp_path, **STUDY))

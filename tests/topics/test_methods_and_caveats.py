@@ -188,6 +188,7 @@ def test_an_older_folder_claims_only_what_it_recorded():
     del stored["datasets"]["first"]["overlap"]
     (results.folder / "manifest.json").write_text(json.dumps(stored), encoding="utf-8")
     methods, caveats = read(rlr.load(results.folder))
+    assert "this holds for these fits" in repr(results)
     assert "did not record how far groups were split" in methods
     assert "which flatters the scores" in caveats
     assert "a category that the training table lacks" in caveats

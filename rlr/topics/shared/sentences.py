@@ -154,6 +154,8 @@ def _verdict_on_one(comparison: Comparison, subject: str, differences: pd.DataFr
             outcomes[other] = side * sign, pd.isna(row.low)
     test = "paired bootstrap" if is_bootstrapped else "corrected t-test"
     test += f" with Holm's correction, α = {alpha:g}"
+    # One split cannot show how much a model varies with its training rows.
+    test += "; this holds for these fits, and other training rows may change it" * is_bootstrapped
     if constant := [other for other, (_, is_constant) in outcomes.items() if is_constant]:
         names = listed(constant, MOST_NAMED)
         test += f"; sign test for {names}, the difference being equal in every fold"

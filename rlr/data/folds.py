@@ -56,7 +56,7 @@ def with_first_splits(dataset: Dataset, count: int | None) -> Dataset:
             f"{dataset.name}: it comes with {counted(found, 'split')}, fewer than the option "
             f'"splits" asks for. {"Lower" if found else "Remove"} it.'
         )
-    which = "the first split" if count == 1 else f"the first {count}"
+    which = "the first" if count == 1 else f"the first {count}"
     return dataset.changed(
         official_splits=dataset.official_splits[:count],
         splitting=f"{which} of {dataset.splitting}" if count < found else dataset.splitting,

@@ -138,6 +138,7 @@ def test_only_the_users_model_is_fitted_and_takes_its_place_among_the_published(
     assert board.loc["RF (default)", ["elo_anchored", "elo_by_split"]].tolist() == [1000, 1000]
     assert board["elo"].mean() == pytest.approx(1000)
 
+    assert list(study.table("log_loss")["dataset"]) == ["splice"]
     text, order = repr(study), list(board.index)
     shown = [name for name in order if f"\n{name} {'*' if name == 'Mine' else ' '}" in text]
     place = order.index("Mine")

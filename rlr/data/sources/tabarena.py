@@ -71,7 +71,7 @@ def load_tables(wanted: str, spec: DatasetSpec, base: Path) -> list[Dataset]:
                 f"{name}: TabArena has {repeats} repeats of {_FOLDS} folds here, but "
                 f"{folder or 'OpenML'} gives other splits. Use a faithful copy."
             )
-        datasets.append(dataset.changed(official_splits=splits, splitting="TabArena's splits"))
+        datasets.append(dataset.changed(official_splits=splits, splitting="TabArena's folds"))
     return datasets
 
 

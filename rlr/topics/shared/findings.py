@@ -44,14 +44,15 @@ class Findings:
 
         # By metric. All but `comparisons` also cover a metric that only tunes or ranks.
         self.metrics = {metric.name: metric for metric in run.manifest.tuning_metrics}
-        self.scores = {name: run.scores(name) for name in self.metrics}
+        self.scores = {name: self._comparable(run.scores(name)) for name in self.metrics}
         self.comparisons: dict[str, Comparison] = {}
         self.intervals: dict[str, pd.DataFrame] = {}
         self.differences: dict[str, pd.DataFrame] = {}
         bootstraps = paired_bootstraps(run, self.rules)
         for name, metric in self.metrics.items():
             rules = self.rules.among(self.scores[name].columns)
-            within = within_datasets(run.folds, metric, rules, bootstraps.get(name))
+            folds = run.folds[run.folds["dataset"].isin(self.scores[name].index)]
+            within = within_datasets(folds, metric, rules, bootstraps.get(name))
             self.intervals[name], self.differences[name] = within
             if metric in run.manifest.metrics:
                 self.comparisons[name] = compare(self.scores[name], metric, rules)
@@ -63,6 +64,11 @@ class Findings:
         self.tables: dict[str, pd.DataFrame] = {}
         # By diagnosed dataset: the models that predicted every fold, best first.
         self.diagnosed: dict[str, list[str]] = {}
+
+    def _comparable(self, scores: pd.DataFrame) -> pd.DataFrame:
+        """Keep the datasets that published models have this metric on, if they have it at all."""
+        published = scores[[model for model in scores if self.models[model].is_published]]
+        return scores[published.notna().any(axis=1)] if len(published.columns) else scores
 
     def leading_metric(self, dataset: str) -> Metric:
         return self.metrics[self.datasets[dataset].rank_by]

@@ -13,6 +13,7 @@ from tests.studies import (
     fit,
     fit_here,
     merge,
+    numbers_table,
     tables,
     write_table,
 )
@@ -107,6 +108,12 @@ def test_baselines_bring_their_datasets_and_settings_and_only_the_new_model_is_f
     assert len(list((tmp_path / "elsewhere").glob("cache/*.npz"))) == 2
     with pytest.raises(InputError, match=r"baselines: cv\.folds is 3 in this study and 2"):
         benchmark(models={"B": BAYES}, baselines=base.folder, cv=3)
+
+
+def test_a_baselines_metric_is_dropped_with_the_datasets_that_it_was_for():
+    base = benchmark({"heart": "heart", "n": numbers_table()}, {"A": "linear"}, cv=2)
+    joined = benchmark({"heart": "heart"}, {"B": BAYES}, baselines=base.folder)
+    assert list(joined.table("auc")) == ["dataset", "A", "B"]
 
 
 def test_every_model_of_runs_from_two_folders_can_be_fitted_after_their_merge(tmp_path):

@@ -54,8 +54,11 @@ def _joined_manifest(runs: Sequence[Run], lead: Manifest | None) -> Manifest:
     datasets: dict[str, Any] = {}
     for manifest in [lead] if lead else map(with_splits, runs):
         datasets |= {name: datasets.get(name, record) for name, record in manifest.datasets.items()}
-    metrics = _shared((metric for run in (first, *manifests) for metric in run.metrics), manifests)
-    tuning = _shared([*metrics, *(m for run in manifests for m in run.tuning_metrics)], manifests)
+    kinds = {record.kind for record in datasets.values()}
+    reported = (metric for run in (first, *manifests) for metric in run.metrics)
+    metrics = _shared(reported, manifests, kinds)
+    tuned = (metric for run in manifests for metric in run.tuning_metrics)
+    tuning = _shared([*metrics, *tuned], manifests, kinds)
     for name, record in datasets.items():
         usable = [metric.name for metric in tuning if metric.applies_to(record.kind)]
         if not usable:
@@ -107,12 +110,15 @@ def _distinct(items: Iterable[Any]) -> list[Any]:
     return [item for at, item in enumerate(listed) if item not in listed[:at]]
 
 
-def _shared(metrics: Iterable[Metric], manifests: Sequence[Manifest]) -> tuple[Metric, ...]:
-    """Keep the metrics that no run lacks, unless they apply to none of its datasets."""
+def _shared(
+    metrics: Iterable[Metric], manifests: Sequence[Manifest], kinds: Collection[str]
+) -> tuple[Metric, ...]:
+    """Keep the metrics for these kinds that no run lacks, unless they suit none of its datasets."""
     return tuple(
         metric
         for metric in dict.fromkeys(metrics)
-        if all(
+        if any(map(metric.applies_to, kinds))
+        and all(
             metric in manifest.tuning_metrics
             or not any(metric.applies_to(record.kind) for record in manifest.datasets.values())
             for manifest in manifests

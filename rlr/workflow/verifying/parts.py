@@ -149,7 +149,8 @@ class Part:
         datasets, learners = (list(dict.fromkeys(names)) for names in zip(*cells, strict=True))
         if not set(learners) <= manifest.recipe.get("models", {}).keys():
             raise InputError("The folder does not say how to fit it.")
-        values = settings_of(manifest) | {k: manifest.config[k] for k in ("optimism", "sizes")}
+        values = settings_of(manifest)
+        values |= {key: manifest.config.get(key) for key in ("optimism", "sizes", "max_rows")}
         values["models"] = {name: entry_of(manifest, name, datasets[0]) for name in learners}
         entries = {repr(entry): entry for name in datasets for entry in self._entries(name)}
         values["datasets"] = list(entries.values())

@@ -30,6 +30,9 @@ from rlr.results.evidence import METRICS, SPLITTER, Evidence, source_name, subje
 from rlr.results.writing.describe import hardware, own_version
 
 
+_USE_PATHS = "Give code by its import path"
+
+
 @functools.cache
 def environment() -> dict[str, str]:
     """Return the versions that are no package's. A number alone does not tell rlr's code."""
@@ -54,7 +57,12 @@ class Witness:
         self._libraries = set(plan.keys.libraries) | code.libraries
         unimportable = []
         for kind, name, entry, paths in _subjects(plan):
-            found = definition_of(None if _is_plain(entry) else entry, paths, code)
+            try:
+                found = definition_of(None if _is_plain(entry) else entry, paths, code)
+            # A metric or a dataset's function may refer to anything, since it never leaves here.
+            except Exception as error:
+                _warn(f"{name} cannot be recorded ({one_line(error)})", _USE_PATHS)
+                found = definition_of(None, paths, code)
             self._modules = found.modules | self._modules
             self._libraries |= found.libraries
             unimportable += found.unimportable
@@ -124,12 +132,12 @@ class Witness:
                 files[stored.OBJECTS] = cloudpickle.dumps(self._objects)
             except Exception as error:
                 cause = f"the study's objects cannot be stored ({one_line(error)})"
-                _warn(cause, "Name them by import paths")
+                _warn(cause, _USE_PATHS)
         return {f"{stored.FOLDER}/{name}": content for name, content in files.items()}
 
 
 def _warn(cause: str, remedy: str) -> None:
-    print(f"warning: {cause}, so `rlr verify` will not pass. {remedy}.", file=sys.stderr)
+    print(f"warning: {cause}, so `rlr verify` may not pass. {remedy}.", file=sys.stderr)
 
 
 def _subjects(plan: Plan) -> Iterator[tuple[str, str, Any, list[str]]]:

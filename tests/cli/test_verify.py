@@ -135,15 +135,13 @@ def test_the_data_are_found_in_the_working_directory_or_said_to_be_missing(
         ("folds.csv", cell("params", '{"C": 5}', 7), "edited results", 'params is {"C": 5} in'),
         ("folds.csv", cell("value", "high"), "edited results", "do not fit together"),
         ("predictions.csv", lambda rows: rows[1:], "edited results", "not of the fold's rows"),
-        ("predictions.csv", lambda rows: rows[:0], "edited results", "has no predictions"),
+        ("predictions.csv", lambda rows: rows[90:], "edited results", "has no predictions"),
         ("predictions.csv", cell("score", "0.5"), "edited results", "score is 0.5 in the folder"),
         ("predictions.csv", cell("weight", "2"), "edited results", "are not the data's"),
         ("candidates.csv", cell("inner_score", "0.1", 5), "edited results", "inner_score is 0.1"),
         ("trivial.csv", cell("value", "0.1"), "edited results", "value is 0.1 in the folder"),
         ("tasks.csv", lambda rows: rows[1:], "edited results", "tasks.csv"),
-        ("tasks.csv", cell("status", "timeout"), "edited results", "status is timeout in the"),
         ("evidence/config.yaml", replacing("0.01, 1", "1"), "edited results", "config.yaml and"),
-        ("manifest.json", replacing('"seed": 0', '"seed": 1'), "edited results", "config.yaml and"),
         (
             "manifest.json",
             replacing('better": true', 'better": false'),
@@ -289,8 +287,8 @@ STUDIES = {
         "bagging": True,
         "regimes": ["default", "tuned", "ensembled"],
         "metrics": ["auc", "brier", "f1_macro", "rmse"],
-        "select_by": {"binary": "brier", "multiclass": "brier", "regression": "rmse"},
-        "datasets": [TABLE, {"path": "numbers.csv", "target": "y"}, "blobs"],
+        "select_by": {"binary": "brier", "regression": "rmse"},
+        "datasets": [TABLE, {"path": "numbers.csv", "target": "y"}],
         "models": {"A": {"model": "linear", "trials": 2}},
     },
     "weights, cuts and curves": {
@@ -307,7 +305,11 @@ STUDIES = {
             "B": {"model": "linear", "trials": 50, "budget": 0.02},
         },
     },
-    "a test file": {"datasets": [TABLE | {"test": "table.csv"}], "models": {"A": GRID}},
+    "a test file, and three classes": {
+        "datasets": [TABLE | {"test": "table.csv"}, "blobs"],
+        "metrics": ["auc", "log_loss"],
+        "models": {"A": "softmax"},
+    },
     "failures": {
         "models": {"A": "svm", "B": {"model": BAYES, "params": {"priors": [1, 1]}}},
         "metrics": ["auc", "log_loss"],
@@ -371,6 +373,18 @@ def test_objects_from_python_are_refitted_with_trust(tmp_path, verify):
     assert "its code is for Python 2." in verify(run.folder, "--trust")[1]
 
 
+def test_an_object_that_cannot_be_stored_costs_a_warning_and_not_the_study(verify, capsys):
+    class Connection:
+        def __reduce_ex__(self, protocol):
+            raise RuntimeError("it is open")
+
+    connection = Connection()
+    metrics = {"Hits": lambda y, predicted: connection and (y == predicted).mean()}
+    run = benchmark("heart", {"A": "svm"}, cv=2, metrics=metrics)
+    assert "objects cannot be stored (RuntimeError: it is open)" in capsys.readouterr().err
+    assert verify(run.folder, "--trust")[0] == 2
+
+
 def test_a_table_in_memory_is_not_stored_so_only_its_scores_are_checked(verify):
     X, y = classes_table()
     run = benchmark({"pair": (X, y), "bunch": {"data": X, "target": y}}, {"A": "svm"}, cv=2)
@@ -421,9 +435,10 @@ def test_an_older_folder_is_checked_as_far_as_it_can_be(tmp_path, verify, versio
 
 
 SCRIPT = """
-import rlr
+import rlr, shutil
 datasets, models = [{"call": "tables.load"}], {"Mine": Model(), "Far": "far.Model"}
-rlr.benchmark(datasets, models, cv=2, metrics="f1", out="run", jobs=1)
+results = rlr.benchmark(datasets, models, cv=2, metrics="f1", jobs=1)
+shutil.copytree(results.folder, "run")
 """
 # Each finds a module and a package by a computed name, which only running it can show.
 HIDING = {

@@ -34,8 +34,8 @@ TABLES = (
 )
 
 
-def assert_same_tables(first, second):
-    for name in TABLES:
+def assert_same_tables(first, second, but=()):
+    for name in (name for name in TABLES if name not in but):
         pd.testing.assert_frame_equal(first.table(name), second.table(name), check_exact=True)
 
 
@@ -104,7 +104,8 @@ def test_baselines_bring_their_datasets_and_settings_and_only_the_new_model_is_f
     whole = fit_here(tmp_path, models={"A": TUNED, "B": BAYES}, **STUDY)
     (tmp_path / "elsewhere").mkdir()
     joined = benchmark(models={"B": BAYES}, baselines=base.folder, out=tmp_path / "elsewhere")
-    assert_same_tables(joined, whole)
+    # Beside baselines, only the study's own model is tested against the others.
+    assert_same_tables(joined, whole, but=("pairs", "differences"))
     assert len(list((tmp_path / "elsewhere").glob("cache/*.npz"))) == 2
     with pytest.raises(InputError, match=r"baselines: cv\.folds is 3 in this study and 2"):
         benchmark(models={"B": BAYES}, baselines=base.folder, cv=3)

@@ -29,7 +29,6 @@ from rlr.results import evidence as stored
 from rlr.results.evidence import METRICS, SPLITTER, Evidence, source_name, subject
 from rlr.results.writing.describe import hardware, own_version
 
-
 _USE_PATHS = "Give code by its import path"
 
 

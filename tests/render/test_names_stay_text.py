@@ -54,6 +54,7 @@ def test_names_stay_text_in_every_format_and_survive_rendering_again(folder, rlr
     assert {path.parent.name for path in before if folder in path.parents} == {
         "out",
         "cache",
+        "evidence",
         "predictions",
         "figures",
         "latex",

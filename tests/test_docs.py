@@ -30,6 +30,8 @@ def blocks(page):
 @pytest.fixture
 def readers_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+    # The slower default models are tested on their own.
+    monkeypatch.setattr("rlr.config.one_table._CHEAPEST_FIRST", ("L2", "Ridge", "LightGBM"))
     table = write_table(tmp_path / "table.csv", rows=60)
     churn = {
         "id": range(60),

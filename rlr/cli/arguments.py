@@ -49,13 +49,17 @@ _DATA_OPTIONS: dict[str, dict[str, Any]] = {
     "target": {**_COLUMN, "help": "the column to predict"},
     "drop": {**_COLUMNS, "help": "columns to leave out"},
     "categorical": {**_COLUMNS, "help": "columns to read as categories"},
+    "text": {**_COLUMNS, "help": "columns to read as free text"},
     "groups": {**_COLUMN, "help": "rows that share a value here stay together"},
     "weights": {**_COLUMN, "help": "weights for the rows"},
     "weights_are_counts": {**_TRUTH, "help": "whether a weight of 3 stands for three rows"},
     "time": {**_COLUMN, "help": "train on the past, test on what follows"},
+    "fold": {**_COLUMNS, "help": "each row's test fold"},
+    "splits": {"type": int, "metavar": "N", "help": "use only so many of those folds"},
     "test": {"metavar": "FILE", "help": "test on this file's rows, not by cross-validation"},
     "subgroups": {**_COLUMNS, "help": "columns to split scores by"},
-    "task": {"help": "classification or regression"},
+    "task": {"help": "classification, regression or counts"},
+    "exposure": {**_COLUMN, "help": "for counts: how long each row was at risk"},
     "positive": {"metavar": "LABEL", "help": "the positive class"},
     "missing": {"metavar": "TEXT", "help": "further spellings of a missing value", **_MANY},
     "header": {**_TRUTH, "help": "whether the first row names the columns"},
@@ -65,6 +69,19 @@ _DATA_OPTIONS: dict[str, dict[str, Any]] = {
     "encoding": {"help": "the text encoding (default: UTF-8)"},
     "sheet": {"type": _column, "help": "a workbook's sheet"},
 }
+
+
+_STUDY_FLAGS: dict[str, dict[str, Any]] = {
+    "metric": {"metavar": "NAME", "help": "tune and rank by this (default: by the kind of target)"},
+    "threshold": {"metavar": "RULE", "help": "0.3, a metric such as f1, cost=5 or sensitivity=0.9"},
+    "interval": {"type": float, "metavar": "SHARE", "help": "what intervals cover (default: 0.9)"},
+    "budget": {"type": float, "metavar": "SECONDS", "help": "stop fitting after so long"},
+}
+
+
+def study_flags(arguments: argparse.Namespace) -> dict[str, Any]:
+    """Return the flags that were given for the study of one table."""
+    return {name: value for name in _STUDY_FLAGS if (value := vars(arguments)[name]) is not None}
 
 
 def data_options(arguments: argparse.Namespace) -> dict[str, Any]:
@@ -118,6 +135,7 @@ def make_parser() -> argparse.ArgumentParser:
     predict.add_argument("file", **_FILE)
     predict.add_argument("--out", **_FILE, help="CSV, or FILE.parquet (default: standard output)")
     predict.add_argument("--keep", metavar="COLUMN", help="further columns to copy", **_MANY)
+    predict.add_argument("--explain", action="store_true", help="add each column's contribution")
     predict.add_argument(
         "--trust", action="store_true", help="let the model's file run its own code"
     )
@@ -176,5 +194,5 @@ def _add_study(parser: argparse.ArgumentParser) -> None:
         "one table with the default models", "A column is a name, or a position from 0."
     )
     table.add_argument("--data", **_FILE, help="the table, in place of a config")
-    for name, options in _DATA_OPTIONS.items():
+    for name, options in (_DATA_OPTIONS | _STUDY_FLAGS).items():
         table.add_argument(f"--{name.replace('_', '-')}", **options)

@@ -25,16 +25,24 @@ def fit(arguments: Namespace) -> None:
     model = refit(run, arguments.model, arguments.dataset, Options(arguments.jobs))
     model.save(arguments.out)
     labels = {metric.name: metric.label for metric in run.manifest.tuning_metrics}
-    tuned = ", ".join(f"{name}={value}" for name, value in model.params[0].items())
-    print(f"Fitted {model.name}{f' with {tuned}' if tuned and len(model.params) == 1 else ''}.")
+    if run.manifest.models[model.name].is_ensemble:
+        shares = [f"{member['weight']:.0%} {member['model']}" for member in model.params]
+        print(f"Fitted {model.name}: {listed(shares, len(shares))}.")
+    else:
+        tuned = ", ".join(f"{name}={value}" for name, value in model.params[0].items())
+        print(f"Fitted {model.name}{f' with {tuned}' if tuned and len(model.params) == 1 else ''}.")
     if model.threshold is not None:
         print(f"It calls a row positive from {model.threshold:.4g}.")
-    if scores := [f"{labels[name]} {value:.4g}" for name, value in model.scores.items()]:
+    if scores := [f"{labels[name]} {_short(value)}" for name, value in model.scores.items()]:
         caution = "" if run.manifest.nested else " Its protocol makes that optimistic."
         print(f"On held-out rows, the study estimated {listed(scores)}.{caution}")
     trust = " --trust" * model.needs_trust
     print(f"Wrote {arguments.out}. Use it with:")
     print(f"  rlr predict {shlex.quote(str(arguments.out))} NEW_FILE --out predictions.csv{trust}")
+
+
+def _short(value: float) -> str:
+    return f"{value:,.0f}" if 1e3 <= abs(value) < 1e12 else f"{value:.4g}"
 
 
 def predict(arguments: Namespace) -> None:
@@ -47,7 +55,9 @@ def predict(arguments: Namespace) -> None:
         check_out(out, model._card, kept)
     with warnings.catch_warnings(record=True) as warned:
         warnings.simplefilter("always", UserWarning)
-        table = model.predict(arguments.file, keep=kept, **data_options(arguments))
+        table = model.predict(
+            arguments.file, keep=kept, explain=arguments.explain, **data_options(arguments)
+        )
     for message in dict.fromkeys(str(warning.message) for warning in warned):
         print(f"warning: {message}", file=sys.stderr)
     if not is_parquet(out) and (note := apostrophe_note(table)):

@@ -4,16 +4,14 @@ import shlex
 import sys
 from argparse import Namespace
 from collections.abc import Iterator
-from dataclasses import replace
-from pathlib import Path
 
-from rlr.cli.arguments import data_options
+from rlr.cli.arguments import data_options, study_flags
 from rlr.cli.report import announce
+from rlr.config.one_table import one_table_config
 from rlr.config.plan import make_plan
-from rlr.config.problems import Origin
-from rlr.config.reading import Config, make_config, read_config
+from rlr.config.reading import Config, read_config
 from rlr.core.prediction import Failure
-from rlr.core.study import Task
+from rlr.core.study import ENSEMBLE, Task
 from rlr.errors import InputError
 from rlr.results.manifest import DatasetRecord
 from rlr.wording import counted, listed
@@ -38,7 +36,10 @@ def run(arguments: Namespace) -> int:
         print("\nTo use the best model on new rows:")
         print(f"  rlr fit {shlex.quote(str(out))} --out {model}")
         print(f"  rlr predict {model} NEW_FILE --out predictions.csv")
-    return 1 if results.failures["model"].isin(config.models).any() else 0
+    # A budget is meant to cut the study short, so long as some model finished.
+    failures = results.failures[results.failures["model"].isin([*config.models, ENSEMBLE])]
+    has_scores = results.tasks["model"].nunique() > failures["model"].nunique()
+    return 0 if failures.empty or (has_scores and failures["out_of_budget"].all()) else 1
 
 
 def check(arguments: Namespace) -> None:
@@ -48,7 +49,7 @@ def check(arguments: Namespace) -> None:
     models = {
         m.learner: f"{m.learner} ({counted(m.candidates, 'trial' if m.space else 'grid point')})"
         for m in plan.manifest.models.values()
-        if not m.is_published
+        if not (m.is_published or m.is_ensemble)
     }
     print(f"\nModels: {', '.join(models.values())}.")
     for scores in plan.config.published_scores:
@@ -68,11 +69,12 @@ def merge(arguments: Namespace) -> None:
 def _most_fits(task: Task) -> int:
     """Return an upper bound: metrics that choose the same candidate share its refit."""
     study, candidates = task.study, task.search.size
-    if study.resampling.tunes_on_test or (candidates == 1 and not task.bagging):
+    if not task.uses_inner_folds:
         return candidates
     regimes = study.columns(task.name)
     candidates += "default" in regimes and not task.learner.space
-    inner = getattr(study.resampling.inner, "n_splits", study.resampling.inner_folds)
+    resampling = study.resampling.for_bag(task.learner.bagging)
+    inner = getattr(resampling.inner, "n_splits", resampling.inner_folds)
     if task.bagging:
         return candidates * inner
     choices = len(set(map(task.deciding, task.metrics))) + ("default" in regimes)
@@ -81,19 +83,17 @@ def _most_fits(task: Task) -> int:
 
 
 def _study(arguments: Namespace) -> Config:
-    options = data_options(arguments)
+    options, flags = data_options(arguments), study_flags(arguments)
     if (arguments.config is None) == (arguments.data is None):
         raise InputError("Give either a config, or --data FILE with --target COLUMN.")
-    if arguments.config:
-        if options:
-            raise InputError(
-                f"--{next(iter(options)).replace('_', '-')} goes with --data. With a config, set "
-                "it on the dataset there."
-            )
-        return read_config(arguments.config)
-    values = {"datasets": [{"path": str(arguments.data), **options}], "diagnose": True}
-    config = make_config(values, arguments.data.stem, Path(), Origin(from_flags=True))
-    return replace(config, source=arguments.data)
+    if not arguments.config:
+        return one_table_config(arguments.data, options, flags)
+    for name in options | flags:
+        where = " on the dataset" * (name in options)
+        raise InputError(
+            f"--{name.replace('_', '-')} goes with --data. With a config, set it{where} there."
+        )
+    return read_config(arguments.config)
 
 
 def _describe(record: DatasetRecord) -> Iterator[str]:
@@ -101,7 +101,8 @@ def _describe(record: DatasetRecord) -> Iterator[str]:
 
     yield (
         f"{counted(record.rows, 'row')}; {record.numeric_features:,} numeric and "
-        f"{record.categorical_features:,} categorical features; "
+        f"{record.categorical_features:,} categorical features"
+        f"{f', and {record.text_features} of text' * bool(record.text_features)}; "
         f"{counted(record.missing_cells, 'missing cell')}"
     )
     counts = (
@@ -109,6 +110,7 @@ def _describe(record: DatasetRecord) -> Iterator[str]:
         for label, count in record.classes.items()
     )
     classes = listed(counts, most=30)
-    yield f"classes: {classes}" if record.classes else "regression: the target is a number"
+    per = f", per {record.exposure}" * bool(record.exposure)
+    yield f"classes: {classes}" if record.classes else f"{record.kind}: the target is a number{per}"
     for remark in about_dataset(record):
         yield f"{'warning' if remark in record.warnings else 'note'}: {remark}"

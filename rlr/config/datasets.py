@@ -14,6 +14,7 @@ from rlr.core.resampling import TooFewOfAClass
 from rlr.core.search import make_search
 from rlr.data.dataset import Dataset, Split, with_numbers_for_classes
 from rlr.data.sources.load import load
+from rlr.data.target_types import TARGET_TYPES
 from rlr.errors import InputError
 from rlr.wording import counted, listed
 
@@ -63,9 +64,11 @@ def load_datasets(config: Config) -> dict[str, Loaded]:
 
 
 def uses_inner_folds(config: Config, learners: list[tuple[str, Learner]]) -> bool:
-    """Tell whether any learner, on its kind of dataset, is bagged, tuned, calibrated or cut."""
-    return any(
-        learner.is_bagged(config.settings.bagging)
+    """Tell whether any learner, on its kind of dataset, is bagged, tuned, adjusted or ensembled."""
+    settings = config.settings
+    return config.ensemble is not None or any(
+        learner.is_bagged(settings.bagging)
+        or (settings.interval is not None and not TARGET_TYPES[kind].has_classes)
         or learner.adjusts(kind)
         or (make_search(learner, 0).size > 1 and not config.resampling.tunes_on_test)
         for kind, learner in learners

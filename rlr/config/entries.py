@@ -28,6 +28,9 @@ def unchecked_learners(entry: Any) -> list[Learner]:
     model = given["model"].strip() if isinstance(given["model"], str) else given["model"]
     alias = ALIASES.get(model.lower()) if isinstance(model, str) else None
     params, grid, space = (given.get(key, {}) for key in ("params", "grid", "space"))
+    for name, own in alias.synonyms.items() if alias else ():
+        if name in params and own not in params:
+            params = {own if key == name else key: value for key, value in params.items()}
     if alias and not (space or grid) and (given.get("trials") or given.get("search")):
         fixed = {main_name(alias.classifier, name) for name in params}
         space = {name: axis for name, axis in alias.space.items() if name not in fixed}
@@ -35,10 +38,7 @@ def unchecked_learners(entry: Any) -> list[Learner]:
     if space:
         given["search"] = given.get("search") or "random"
         given["trials"] = given.get("trials") or DEFAULT_TRIALS
-    if isinstance(threshold := given.get("threshold"), str):
-        given["threshold"] = {"metric": threshold.lower()}
-    elif not isinstance(threshold, dict | None):
-        given["threshold"] = {"probability": threshold}
+    given["threshold"] = threshold_rule(given.get("threshold"))
 
     preprocess, regressor = lower(given.get("preprocess")), given.pop("regressor", None)
     paths = (alias.classifier, alias.regressor) if alias else (model, None)
@@ -60,6 +60,14 @@ def unchecked_learners(entry: Any) -> list[Learner]:
         given["preprocess"] = _resolved(usual if is_usual else preprocess)
         learners.append((BuiltInLearner if alias and path in paths else Learner)(**given))
     return learners
+
+
+def threshold_rule(threshold: Any) -> dict[str, Any] | None:
+    if isinstance(threshold, dict | None):
+        return threshold
+    return (
+        {"metric": threshold.lower()} if isinstance(threshold, str) else {"probability": threshold}
+    )
 
 
 def _valid_keys(entry: Any) -> dict[str, Any]:

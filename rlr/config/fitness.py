@@ -4,17 +4,18 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from rlr.config.metrics import ASK_DIRECTION
-from rlr.config.problems import Problem
+from rlr.config.problems import Place, Problem
 from rlr.config.reading import Config
 from rlr.core.choosing.adjustment import unmet_need
 from rlr.core.fitting.estimators import instantiate
-from rlr.core.learner import Learner
-from rlr.core.metrics import METRICS
+from rlr.core.learner import BuiltInLearner, Learner
+from rlr.core.metrics import metrics_by_name
 from rlr.core.study import Study
 from rlr.data.dataset import Dataset, Split
 from rlr.data.target_types import TARGET_TYPES
 from rlr.errors import did_you_mean
 from rlr.learners.wrapper import Wrapper
+from rlr.models.monotone import MONOTONE, monotone_fault
 
 # By name, then by kind of dataset.
 Learners = dict[str, dict[str, Learner]]
@@ -37,12 +38,15 @@ def uncovered(config: Config, datasets: list[Dataset], learners: Learners) -> It
 
 def unfit_settings(config: Config, study: Study) -> Iterator[Problem]:
     yield from _unclear_metrics(config, study)
+    yield from _ensemble_without_members(config, study)
     for name, by_kind in study.learners.items():
         for dataset in study.datasets:
             if learner := by_kind.get(dataset.kind):
                 [estimator] = [v.estimator for v in config.models[name] if v.learner is learner]
                 yield from _missing_outputs(name, learner, estimator, dataset)
                 yield from _missing_columns(name, learner, estimator, dataset)
+                if isinstance(learner, BuiltInLearner):
+                    yield from _unfit_monotone(config, name, dataset)
                 # On an OpenML task only this model fails, so that the rest of a suite still runs.
                 if dataset.test_rows or not dataset.official_splits:
                     splits = study.splits[dataset.name]
@@ -58,13 +62,26 @@ def too_many_rows(
         return ""
     rows = max((split.training_rows(len(dataset.y)) for split in splits), key=len)
     if learner.is_bagged(study.bagging):
-        rows = max((train for train, _ in study.resampling.inner_splits(dataset, rows)), key=len)
+        inner = study.resampling.for_bag(learner.bagging).inner_splits(dataset, rows)
+        rows = max((train for train, _ in inner), key=len)
     if len(rows) <= most:
         return ""
     return (
         f"it takes at most {most:,} training rows, and would get {len(rows):,} of "
         f'"{dataset.name}". Use rlr_energy, which has no limit, or a sample of the rows.'
     )
+
+
+def _ensemble_without_members(config: Config, study: Study) -> Iterator[Problem]:
+    variants = [
+        v for variants in config.models.values() for v in variants if "classifier" in v.roles
+    ]
+    has_members = any(
+        v.learner.calibrate or _may_give_probabilities(v.learner, v.estimator) for v in variants
+    )
+    if study.ensemble and not has_members and any(dataset.classes for dataset in study.datasets):
+        message = 'it averages probabilities, and no model gives any. Add "calibrate: true".'
+        yield Problem(("ensemble",), message)
 
 
 def _unclear_metrics(config: Config, study: Study) -> Iterator[Problem]:
@@ -76,24 +93,31 @@ def _unclear_metrics(config: Config, study: Study) -> Iterator[Problem]:
 
 
 def unfit_thresholds(config: Config, learners: Learners) -> Iterator[Problem]:
-    known = {**METRICS, **{metric.name.lower(): metric for metric in config.metrics}}
+    known = metrics_by_name(config.metrics)
     of_labels = [key for key, metric in known.items() if metric.needs in ("labels", "predictions")]
-    for name, by_kind in learners.items():
-        place, threshold = ("models", name, "threshold"), next(iter(by_kind.values())).threshold
+    owners: dict[Place, dict[str, Learner]] = {("models", k): v for k, v in learners.items()}
+    if config.ensemble:
+        owners["ensemble",] = {kind: config.ensemble for v in learners.values() for kind in v}
+    for owner, by_kind in owners.items():
+        place, threshold = (*owner, "threshold"), next(iter(by_kind.values())).threshold
         if threshold and not any(learner.cuts(kind) for kind, learner in by_kind.items()):
             yield Problem(place, "a threshold is for two classes, which no dataset has. Remove it.")
         elif threshold and threshold.get("metric", of_labels[0]).lower() not in of_labels:
             yield Problem(place, f"name a metric of predicted labels: {', '.join(of_labels)}.")
 
 
-def _missing_outputs(
-    name: str, learner: Learner, estimator: Any, dataset: Dataset
-) -> Iterator[Problem]:
+def _may_give_probabilities(learner: Learner, estimator: Any) -> bool:
     # Tuning or fitting may give a model `predict_proba`. If so, its tasks check this instead.
     is_settled = hasattr(estimator, "decision_function") and not any(
         name.endswith(("probability", "loss")) for name in (*learner.grid, *learner.space)
     )
-    has_probabilities = hasattr(estimator, "predict_proba") or not is_settled
+    return hasattr(estimator, "predict_proba") or not is_settled
+
+
+def _missing_outputs(
+    name: str, learner: Learner, estimator: Any, dataset: Dataset
+) -> Iterator[Problem]:
+    has_probabilities = _may_give_probabilities(learner, estimator)
     if fault := unmet_need(learner, dataset.kind, has_probabilities, has_scores=True):
         yield Problem(("models", name, "threshold"), fault)
 
@@ -103,12 +127,29 @@ def _missing_columns(
 ) -> Iterator[Problem]:
     if not isinstance(estimator, Wrapper) or learner.preprocess != "none":
         return
-    for key in estimator.of_columns:
-        for section in ("params", "grid"):
-            given = getattr(learner, section).get(key)
-            for value in given or () if section == "grid" else [given]:
+    for section in ("params", "grid"):
+        for key, given in getattr(learner, section).items():
+            if estimator.synonyms.get(key, key) not in estimator.of_columns:
+                continue
+            for value in given if section == "grid" else [given]:
                 for column in instantiate(learner.model, {key: value}).named_columns():
                     if column not in (features := dataset.feature_names):
                         hint = did_you_mean(column, features) or " Name a feature of every dataset."
                         message = f'"{dataset.name}" has no feature "{column}".{hint}'
                         yield Problem(("models", name, section, key), message)
+
+
+def _unfit_monotone(config: Config, name: str, dataset: Dataset) -> Iterator[Problem]:
+    entry = (config.settings.models or {}).get(name)
+    if not entry or (signs := entry.params.get("monotone")) is None:
+        return
+    features, place = dataset.feature_names, ("models", name, "params", "monotone")
+    categorical = [f.name for f in dataset.schema.features if f.categories is not None]
+    if not MONOTONE.accepts(signs):
+        yield Problem(place, f"must be {MONOTONE.phrases[0]}, as in {{age: 1}}.")
+        return
+    for column in (column for column in signs if column not in features):
+        hint = did_you_mean(column, features) or " Name a feature of every dataset."
+        yield Problem(place, f'"{dataset.name}" has no feature "{column}".{hint}')
+    if fault := monotone_fault(signs, categorical, len(dataset.classes)):
+        yield Problem(place, f'in "{dataset.name}", {fault}')

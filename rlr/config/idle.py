@@ -39,6 +39,10 @@ def _of_the_study(config: Config, study: Study) -> Iterator[tuple[Place, str]]:
     for at, size in enumerate(settings.sizes):
         if not any(study.rows_for(size, dataset) for dataset in study.datasets):
             yield ("sizes", at), f"no dataset's folds can train on {size:g} rows"
+    if settings.interval and all(dataset.classes for dataset in study.datasets):
+        yield ("interval",), "no dataset is for regression"
+    if study.ensemble and sum(map(len, map(study.columns, study.learners))) < 2:
+        yield ("ensemble",), "there is only one model"
     is_one_score = len(study.datasets) + len(study.learners) < 3 and not config.baselines
     if settings.contenders and is_one_score:
         yield ("contenders",), "there is nothing to compare"
@@ -74,7 +78,7 @@ def _of_splits(config: Config, study: Study) -> Iterator[tuple[Place, str]]:
 
 
 def _of_models(config: Config, study: Study) -> Iterator[tuple[Place, str]]:
-    for name, by_kind in study.learners.items():
+    for name, by_kind in study.learners.items() if config.settings.models else ():
         learner = next(iter(by_kind.values()))
         roles = {TARGET_TYPES[kind].estimator for kind in by_kind}
         if learner.calibrate and "classifier" not in roles:
@@ -82,7 +86,7 @@ def _of_models(config: Config, study: Study) -> Iterator[tuple[Place, str]]:
         entry = (config.settings.models or {}).get(name)
         if entry and entry.regressor is not None and "regressor" not in roles:
             yield ("models", name, "regressor"), "no dataset is for regression"
-        if learner.bagging == study.bagging:
+        if learner.bagging is study.bagging:
             yield ("models", name, "bagging"), f"the study's is {str(study.bagging).lower()} too"
         if learner.budget and make_search(learner, 0).size == 1:
             yield ("models", name, "budget"), "the model has no grid or search to end"

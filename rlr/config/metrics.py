@@ -23,7 +23,8 @@ _TAKEN = re.compile(
     r"methods|results|time|optimism|summary|regimes|trivial|trials|learning_curves|timings|time_per_1000|"
     r"auc_scores|auc_graded|confusion|errors|calibration|precision_recall|decision_curve|subgroups|"
     r"residuals|residual_bins|residual_points|thresholds|importances|effects|coefficients|terms|"
-    r"term_importances|ablation|rank_breakdown|population|own_scores|"
+    r"term_importances|ablation|rank_breakdown|population|own_scores|ensemble_weights|"
+    r"interval_coverage|"
     r"(leaderboard|pairs|differences|parameters|published)_.*|.*_(distance|optimism)",
     re.IGNORECASE,
 )

@@ -83,7 +83,7 @@ def _check(learner: Learner, place: Place, fixed: Any) -> Variant:
     learner = replace(learner, grid=grid)
     problems += _repeated_parameters(learner, place, fixed)
     problems += [Problem((*place, key), fault) for key, fault in _search_faults(learner)]
-    if learner.threshold is not None and (fault := _threshold_fault(learner.threshold)):
+    if learner.threshold is not None and (fault := threshold_fault(learner.threshold)):
         problems.append(Problem((*place, "threshold"), fault))
     problems += _preprocessing_problems(learner.preprocess, (*place, "preprocess"))
 
@@ -144,7 +144,7 @@ def _search_faults(learner: Learner) -> Iterator[tuple[str, str]]:
         yield "grid", f"the grid has {size:,} points. {limit}. Shorten its lists{remedy}."
 
 
-def _threshold_fault(threshold: dict[str, Any]) -> str | None:
+def threshold_fault(threshold: dict[str, Any]) -> str | None:
     """A metric's name is checked once the study's metrics are known."""
     rules = {"probability": 1, "sensitivity": 1, "cost": np.inf, "metric": None}
     goal: Any

@@ -19,13 +19,13 @@ from rlr.config.reading import Config, make_config
 from rlr.config.stored import entry_of, home_of, settings_of
 from rlr.core.fitting.estimators import plain
 from rlr.core.metrics import Metric
-from rlr.core.study import Study
+from rlr.core.study import ENSEMBLE, Study
 from rlr.data.dataset import IN_MEMORY, Dataset
 from rlr.data.target_types import TARGET_TYPES
 from rlr.errors import InputError
 from rlr.execution.fingerprints import versions
 from rlr.execution.keys import Keys
-from rlr.learners.aliases import QUADRATIC_DEFAULTS, QUADRATIC_DEFAULTS_ROWS
+from rlr.learners.aliases import DefaultModels
 from rlr.paper.printed import read_published
 from rlr.results.manifest import Manifest, ModelRecord, PrintedFigure
 from rlr.results.run import Run
@@ -52,6 +52,7 @@ class Plan:
 
     @cached_property
     def task_count(self) -> int:
+        """How many tasks fit something, which an ensemble's do not."""
         return sum(1 for _ in self.study.tasks())
 
     def described_warnings(self) -> list[str]:
@@ -68,7 +69,10 @@ def plan_again(run: Run, dataset: str, learner: str) -> Plan:
     if _GIVEN_FOLDS in manifest.config["cv"].values():
         raise InputError(f"{run.folder}: its folds were {remedy}")
     values = settings_of(manifest, dataset)
-    values["models"] = {learner: entry_of(manifest, learner, dataset)}
+    learners = [learner]
+    if learner == ENSEMBLE and run.manifest.models[learner].is_ensemble:
+        values["ensemble"], learners = manifest.config["ensemble"], run.ensemble_members(dataset)
+    values["models"] = {name: entry_of(manifest, name, dataset) for name in learners}
     try:
         config = make_config(values, manifest.name, home_of(manifest), Origin())
         plan = make_plan(config, is_whole_study=False)
@@ -129,9 +133,11 @@ def _study(config: Config, loaded: dict[str, Loaded], is_whole_study: bool) -> S
     kinds = [kind for kind in TARGET_TYPES if any(dataset.kind == kind for dataset in datasets)]
     problems: list[Problem] = []
     learners = _learners(config, kinds, problems)
-    if not settings.models and max(len(data.y) for data in datasets) > QUADRATIC_DEFAULTS_ROWS:
+    if not settings.models and max(len(d.y) for d in datasets) > config.defaults.quadratic_rows:
         _drop_slow_defaults(
-            learners, keep=(settings.anchor, settings.control, *settings.contenders, *settings.show)
+            learners,
+            config.defaults,
+            keep=(settings.anchor, settings.control, *settings.contenders, *settings.show),
         )
     if is_whole_study:
         problems += [*uncovered(config, datasets, learners), *unfit_thresholds(config, learners)]
@@ -156,6 +162,8 @@ def _study(config: Config, loaded: dict[str, Loaded], is_whole_study: bool) -> S
         settings.optimism,
         settings.sizes,
         settings.diagnose,
+        settings.interval,
+        config.ensemble,
     )
 
 
@@ -182,13 +190,15 @@ def _learners(config: Config, kinds: list[str], problems: list[Problem]) -> Lear
     return learners
 
 
-def _drop_slow_defaults(learners: Learners, keep: tuple[str | None, ...]) -> None:
-    slow = [name for name in QUADRATIC_DEFAULTS if name in learners and name not in keep]
+def _drop_slow_defaults(
+    learners: Learners, defaults: DefaultModels, keep: tuple[str | None, ...]
+) -> None:
+    slow = [name for name in defaults.quadratic if name in learners and name not in keep]
     for name in slow:
         del learners[name]
     if slow:
         print(
-            f"Above {QUADRATIC_DEFAULTS_ROWS:,} rows the default models leave out {listed(slow)}, "
+            f"Above {defaults.quadratic_rows:,} rows the default models leave out {listed(slow)}, "
             'whose cost grows with the square of the rows. A config\'s "models" can name them.',
             file=sys.stderr,
         )
@@ -220,6 +230,8 @@ def _stored_settings(config: Config, study: Study, models: list[str]) -> dict[st
     settings = config.settings
     values = _given(settings, "name", "models")
     values |= {"datasets": list(map(_given, settings.datasets)), "cv": _given(settings.cv)}
+    if settings.ensemble:
+        values["ensemble"] = _given(settings.ensemble)
     if settings.cv.inner is None and study.resampling.inner is not None:
         values["cv"]["inner"] = settings.cv.outer
     for key in ("outer", "inner"):

@@ -50,8 +50,17 @@ class Origin:
 
     def describe(self, problem: Problem) -> str:
         if self.from_flags:
-            flag = f"--{problem.place[2]}: " if len(problem.place) > 2 else ""
-            return flag + problem.message
+            return _flag_of(problem.place) + problem.message
         path = "".join(f"[{p}]" if isinstance(p, int) else f".{p}" for p in problem.place)
         line = f"{self.file}:{self._line(problem)}" if self.file else ""
         return ": ".join(filter(None, [line, path.removeprefix("."), problem.message]))
+
+
+def _flag_of(place: Place) -> str:
+    """Name the flag of `rlr run --data` that a value came from."""
+    if "threshold" in place:
+        return "--threshold: "
+    if place[0] in ("metrics", "select_by", "rank_by"):
+        return "--metric: "
+    key = place[2] if len(place) > 2 else place[0]
+    return "" if key in ("datasets", "models") else f"--{key}: "

@@ -11,23 +11,25 @@ from pydantic import ValidationError
 from rlr.bundled import bundled
 from rlr.config import tabarena
 from rlr.config.baselines import Baselines
-from rlr.config.entries import unchecked_learners
+from rlr.config.entries import threshold_rule, unchecked_learners
 from rlr.config.metrics import read_metric
-from rlr.config.models import Variant, check_entry
+from rlr.config.models import Variant, check_entry, threshold_fault
 from rlr.config.parameters import nested_problems
 from rlr.config.problems import Origin, Place, Problem
 from rlr.config.schema import CrossValidation, Settings, explain
 from rlr.config.yaml import parse
 from rlr.core.choosing.selection import REGIMES
 from rlr.core.fitting.estimators import build, import_paths, is_description, plain
+from rlr.core.learner import Learner
 from rlr.core.metrics import Metric
 from rlr.core.resampling import Resampling
+from rlr.core.study import ENSEMBLE
 from rlr.data.spec import SOURCES
 from rlr.data.target_types import TARGET_TYPES
 from rlr.errors import InputError, did_you_mean
 from rlr.execution.user_code import UserCode, collect
 from rlr.files import user_path
-from rlr.learners.aliases import DEFAULT_MODELS
+from rlr.learners.aliases import DEFAULT_MODELS, DefaultModels
 from rlr.paper.protocol import NEEDS_INNER_FOLDS, paper_metrics, paper_resampling
 from rlr.results.published import PublishedScores
 from rlr.results.run import Run
@@ -70,6 +72,10 @@ class Config:
     inherited: frozenset[str]
     # The config or data file that it came from, if any.
     source: Path | None = None
+    # It has no model, only the ensemble's calibration and threshold.
+    ensemble: Learner | None = None
+    # What stands in where the config names no models.
+    defaults: DefaultModels = DEFAULT_MODELS
 
 
 def read_config(config: str | PathLike[str]) -> Config:
@@ -90,6 +96,7 @@ def make_config(
     origin: Origin,
     known: Sequence[Problem] = (),
     code: UserCode | None = None,
+    defaults: DefaultModels = DEFAULT_MODELS,
 ) -> Config:
     """Validate a config's values, and raise one error that lists every problem."""
     problems = list(known)
@@ -106,7 +113,7 @@ def make_config(
     except ValidationError as error:
         problems += explain(error)
 
-    entries = DEFAULT_MODELS if values.get("models") is None else values["models"]
+    entries = defaults.entries if values.get("models") is None else values["models"]
     entries = entries if isinstance(entries, dict) else {}
     learners = {key: unchecked_learners(entry) for key, entry in entries.items()}
     paths = [*import_paths(list(learners.values())), *other_import_paths(values)]
@@ -127,7 +134,11 @@ def make_config(
     problems += _source_problems(values.get("datasets"))
     with origin.blaming("baselines"):
         baselines.read_tables([*metrics, *choosers.get("rank_by", {}).values()])
-    problems += _reference_problems(values, [*entries, *baselines.models])
+    ensemble = _ensemble(settings, entries, problems) if settings else None
+    names = [*entries, *[ENSEMBLE] * bool(values.get("ensemble")), *baselines.models]
+    problems += _reference_problems(values, names)
+    if settings and settings.cv.inner is not None:
+        problems += _sized_bags(settings)
     if settings and baselines.has_tabarena:
         problems += tabarena.departures(settings, metrics, choosers["rank_by"])
     if settings and resampling and settings.protocol == "paper":
@@ -152,7 +163,28 @@ def make_config(
         origin,
         plain({"models": entries, "metrics": values.get("metrics")}),
         inherited,
+        ensemble=ensemble,
+        defaults=defaults,
     )
+
+
+def _ensemble(
+    settings: Settings, entries: dict[str, Any], problems: list[Problem]
+) -> Learner | None:
+    if (spec := settings.ensemble) is None:
+        return None
+    if ENSEMBLE in entries:
+        problems.append(Problem(("models", ENSEMBLE), '"ensemble" takes this name. Rename it.'))
+    if (threshold := threshold_rule(spec.threshold)) and (fault := threshold_fault(threshold)):
+        problems.append(Problem(("ensemble", "threshold"), fault))
+    # Like a bag, it predicts the test rows with models that it has already.
+    return Learner("ensemble", bagging=True, calibrate=spec.calibrate, threshold=threshold)
+
+
+def _sized_bags(settings: Settings) -> Iterator[Problem]:
+    for name, spec in (settings.models or {}).items():
+        if not isinstance(spec.bagging, bool | None):
+            yield Problem(("models", name, "bagging"), '"cv.inner" makes the bag. Write true.')
 
 
 def as_list(value: Any) -> Sequence[Any]:

@@ -53,6 +53,15 @@ _MayBeBlank = BeforeValidator(lambda value: {} if value is None else value)
 _Axis = Annotated[Any, BeforeValidator(lambda axis: axis, json_schema_input_type=list | Range)]
 
 
+def _bag(value: Any) -> Any:
+    if not (isinstance(value, bool | None) or (isinstance(value, int) and 2 <= value <= 100)):
+        raise ValueError("must be true, false, or a number of models from 2 to 100.")
+    return value
+
+
+_Bag = Annotated[bool | int | None, BeforeValidator(_bag)]
+
+
 class _Section(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid")
 
@@ -141,8 +150,8 @@ class ModelSpec(_Section):
     preprocess: _Object = Field(
         None, examples=["none"], description="default, none, or {model: …, params: …}."
     )
-    bagging: bool | None = Field(
-        None, description="Bag this model or not, whatever the study does."
+    bagging: _Bag = Field(
+        None, examples=[True, 2], description="Bag it or not, whatever the study does; or its size."
     )
     calibrate: bool = Field(False, description="Fit a sigmoid to its scores in the inner folds.")
     threshold: _Threshold = Field(
@@ -150,6 +159,17 @@ class ModelSpec(_Section):
         examples=[0.4, "f1", {"cost": 2}, {"sensitivity": 0.9}],
         description="A probability, a metric's name, {cost: 5} or {sensitivity: 0.9}.",
     )
+
+
+class EnsembleSpec(_Section):
+    """What is done to the ensemble's mean."""
+
+    calibrate: bool = False
+    threshold: _Threshold = None
+
+
+def _ensemble(value: Any) -> Any:
+    return {} if value is True else None if value is False else value
 
 
 class Settings(_Section):
@@ -191,6 +211,17 @@ class Settings(_Section):
         examples=[["default", "tuned", "ensembled"]],
         description="Report each tuned model in these ways.",
     )
+    ensemble: Annotated[
+        EnsembleSpec | None, BeforeValidator(_ensemble, json_schema_input_type=bool | EnsembleSpec)
+    ] = Field(None, examples=[True], description="Add a greedy ensemble of all the models.")
+    interval: float | None = Field(
+        None,
+        strict=True,
+        ge=0.5,
+        le=0.999,
+        examples=[0.8],
+        description="In regression, add prediction intervals that cover this share.",
+    )
     sizes: Annotated[tuple[_Size, ...], one_or_many(_Size)] = Field(
         (),
         max_length=100,
@@ -205,6 +236,14 @@ class Settings(_Section):
     )
     timeout: float | None = Field(
         None, strict=True, gt=0, le=1e7, examples=[600], description="Seconds allowed for one task."
+    )
+    budget: float | None = Field(
+        None,
+        strict=True,
+        gt=0,
+        le=1e7,
+        examples=[1e-9],
+        description="Seconds allowed for all fits.",
     )
     anchor: str | None = Field(
         None, examples=["Baseline"], description="The model whose Elo is set to 1,000."
@@ -304,6 +343,7 @@ def _keys_beside(place: Place) -> list[str]:
         "cv": CrossValidation,
         "datasets": DatasetSpec,
         "metrics": MetricSpec,
+        "ensemble": EnsembleSpec,
     }
     section = sections.get(place[0], ModelSpec if len(place) == 3 else Range)
     return list((section if len(place) > 1 else Settings).model_fields)

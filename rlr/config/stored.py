@@ -7,7 +7,7 @@ from rlr.core.fitting.estimators import is_description
 from rlr.results.manifest import Manifest, with_paths_from
 
 # What a study takes from its first baseline unless it says otherwise, beside datasets and metrics.
-_INHERITED = ("protocol", "cv", "select_by", "rank_by", "bagging", "regimes")
+_INHERITED = ("protocol", "cv", "select_by", "rank_by", "bagging", "regimes", "interval")
 
 
 def home_of(manifest: Manifest) -> Path:

@@ -36,8 +36,9 @@ class Learner:
         Seconds after which a task's search ends with its best so far.
     preprocess : "default", "none" or transformer, optional
         What is fitted on each split's training rows before the model sees them.
-    bagging : bool, optional
-        Whether to predict with the mean of the inner folds' models, whatever the study does.
+    bagging : bool or int, optional
+        Whether to predict with the mean of the inner folds' models, whatever the study does. A
+        number also sets this model's inner folds.
     calibrate : bool, default=False
         Turn the model's scores into probabilities by a sigmoid fitted in the inner folds.
     threshold : float, str or dict, optional
@@ -63,12 +64,12 @@ class Learner:
     search: str | None = None
     budget: float | None = None
     preprocess: Any = None
-    bagging: bool | None = None
+    bagging: bool | int | None = None
     calibrate: bool = False
     threshold: Any = None
 
     def is_bagged(self, by_default: bool) -> bool:
-        return by_default if self.bagging is None else self.bagging
+        return by_default if self.bagging is None else bool(self.bagging)
 
     def adjusts(self, kind: str) -> bool:
         """Tell whether it asks for a calibration or a threshold on this kind of dataset."""

@@ -4,7 +4,7 @@ scikit-learn's metric functions spend milliseconds checking their input, which o
 costs more than fitting. These repeat its arithmetic, so that even near-ties select alike.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
@@ -15,7 +15,7 @@ from rlr.core.prediction import Array, Prediction
 from rlr.data.target_types import TARGET_TYPES
 
 # What a metric reads of a prediction. "predictions" are labels or numbers, whichever it has.
-Needs = Literal["labels", "scores", "probabilities", "numbers", "predictions"]
+Needs = Literal["labels", "scores", "probabilities", "numbers", "counts", "predictions"]
 Labels = NDArray[np.intp]
 
 
@@ -146,6 +146,12 @@ def _brier_loss(y: Labels, prediction: Any) -> Array:
     return total / 2 if classes == 2 else total
 
 
+def _poisson_deviance(y: Array, prediction: Any) -> Array:
+    # As in the log loss, a prediction of 0 or less for an event costs a lot, but not infinitely.
+    mean = np.maximum(prediction.predicted, np.finfo(float).eps)
+    return 2 * (y * np.log(np.where(y > 0, y, mean) / mean) - y + mean)
+
+
 def _r2(y: Array, prediction: Prediction, weights: Array | None, _: int) -> float:
     if np.ptp(y if weights is None else y[weights > 0]) == 0:
         raise Undefined("the target does not vary in the fold")
@@ -190,6 +196,12 @@ METRICS = {
             "rmse", "RMSE", "numbers", _mean_of(lambda y, p: (y - p.predicted) ** 2, 0.5), **_ERROR
         ),
         _built_in("mae", "MAE", "numbers", _mean_of(lambda y, p: abs(y - p.predicted)), **_ERROR),
+        _built_in("deviance", "deviance", "counts", _mean_of(_poisson_deviance), **_ERROR),
         _built_in("r2", "R²", "numbers", _r2),
     ]
 }
+
+
+def metrics_by_name(own: Iterable[Metric]) -> dict[str, Metric]:
+    """Return the built-in metrics and a study's own, by their names in lower case."""
+    return METRICS | {metric.name.lower(): metric for metric in own}

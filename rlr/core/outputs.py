@@ -26,6 +26,8 @@ class Output:
     average: Average = mean
     # The estimator's method that gives it, as one number for each row. A model may lack it.
     method: str | None = None
+    # Whether the harness adds it to a final answer, as one number for each row.
+    is_added: bool = False
 
 
 OUTPUTS = {
@@ -36,13 +38,21 @@ OUTPUTS = {
     # Kept where they rank the rows. With two classes, one column: the positive class's.
     "decision": Output("label"),
     "number": Output("number"),
+    # The ends of a prediction interval.
+    "lower": Output("number", is_added=True),
+    "upper": Output("number", is_added=True),
 }
 
 
-def further_outputs(goes_with: str | None = None) -> dict[str, str]:
-    """Return the methods of the outputs that get a column of their own name in every file."""
+def further_outputs() -> list[str]:
+    """Return the outputs that get a column of their own name in files of final answers."""
+    return [name for name, output in OUTPUTS.items() if output.method or output.is_added]
+
+
+def output_methods(goes_with: str) -> dict[str, str]:
+    """Return, by output, the further methods that a model may have."""
     return {
         name: output.method
         for name, output in OUTPUTS.items()
-        if output.method and goes_with in (None, output.goes_with)
+        if output.method and output.goes_with == goes_with
     }

@@ -3,7 +3,6 @@
 import contextlib
 from collections.abc import Generator, Sequence
 from dataclasses import replace
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -54,9 +53,6 @@ class _Progress:
     def __init__(self, task: Task) -> None:
         self.task, self.study, self.outcome = task, task.study, Outcome()
         self.resampling = task.study.resampling
-        self.adjusts = task.learner.adjusts(task.dataset.kind)
-        compares = task.search.size > 1 and not self.resampling.tunes_on_test
-        self.uses_inner_folds = compares or self.task.bagging or self.adjusts
 
     def search(self) -> Steps:
         """Try the search's candidates, then the default setting if it is reported and missing."""
@@ -150,23 +146,19 @@ class _Progress:
             return Failure("error", f'no metric has a value: {reason}. Change "metrics" or "cv".')
         return None
 
-    @cached_property
-    def _inner_splits(self) -> list[tuple[Rows, Rows]]:
-        return self.resampling.inner_splits(self.task.dataset, self.task.train)
-
     def _try(self, candidates: list[Candidate]) -> Steps:
         """Add candidates to the outcome and, if the task uses inner folds, score them there."""
         task, outcome, classes = self.task, self.outcome, len(self.task.dataset.classes)
         positions = range(len(outcome.candidates), len(outcome.candidates) + len(candidates))
         outcome.candidates += candidates
-        if not self.uses_inner_folds:
+        if not task.uses_inner_folds:
             return
-        outcome.validation_rows = [rows for _, rows in self._inner_splits]
+        outcome.validation_rows = [rows for _, rows in task.inner_splits]
         # A bag's models predict the test rows in the same call, after their validation rows.
-        test = task.split.test if self.task.bagging else task.split.test[:0]
+        test = task.split.test if task.bagging else task.split.test[:0]
         by_fold = yield [
             self._batch(positions, train, rows, np.append(rows, test), is_grid=True)
-            for train, rows in self._inner_splits
+            for train, rows in task.inner_splits
         ]
         for at, results in zip(positions, zip(*by_fold, strict=True), strict=True):
             fits = [fit for result in results if (fit := self._accepted(at, result))]
@@ -233,7 +225,7 @@ class _Progress:
         """Say why a prediction cannot be calibrated, thresholded or scored, if it cannot."""
         task, faults = self.task, fit.faults
         has = fit.probabilities is not None, fit.scores is not None
-        if self.adjusts and faults:
+        if task.adjusts and faults:
             return next(iter(faults.values()))
         if unmet := unmet_need(task.learner, task.dataset.kind, *has):
             return Failure("error", unmet)
@@ -241,7 +233,7 @@ class _Progress:
 
     def _keep_test(self, at: int, members: list[Prediction]) -> None:
         self.outcome.test[at] = members
-        if at in self.outcome.validation or not self.adjusts:
+        if at in self.outcome.validation or not self.task.adjusts:
             adjusted = final_prediction(self.task, self.outcome, {at: 1.0})
             self.outcome.test_scores[at] = self._scores(self.task.split.test, adjusted)
 

@@ -111,7 +111,13 @@ class Prediction:
             return self.decisions
         return self.probabilities[:, 1:] if self.probabilities.shape[1] == 2 else self.probabilities
 
-    def rows(self, rows: slice) -> "Prediction":
+    def times(self, exposure: Array | None) -> "Prediction":
+        """Turn rates into counts."""
+        if exposure is None:
+            return self
+        return self.having(**{name: exposure * rates for name, rates in self.outputs.items()})
+
+    def rows(self, rows: slice | NDArray[np.intp]) -> "Prediction":
         return self.having(**{name: values[rows] for name, values in self.outputs.items()})
 
 

@@ -75,6 +75,12 @@ class Resampling:
         stream = np.random.RandomState(self.seed)
         return _pairs(dataset, rows, self.inner, self.inner_folds, stream, stratified=True)
 
+    def for_bag(self, bagging: bool | int | None) -> "Resampling":
+        """Return the resampling of a learner whose `bagging` may be its number of inner folds."""
+        if bagging is None or isinstance(bagging, bool):
+            return self
+        return replace(self, inner_folds=bagging, inner=None)
+
     def stopping_split(self, dataset: Dataset, rows: Rows) -> tuple[Rows, Rows]:
         """Return rows to train on and rows to stop early on, for a fit outside the inner folds."""
         units = len(rows) if dataset.groups is None else len(np.unique(dataset.groups[rows]))

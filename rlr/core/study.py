@@ -11,6 +11,8 @@ from rlr.core.resampling import Resampling, subsample
 from rlr.core.search import Search, make_search
 from rlr.data.dataset import Dataset, Rows, Split
 
+ENSEMBLE = "Ensemble"
+
 
 @dataclass(frozen=True, eq=False)
 class Study:
@@ -32,6 +34,10 @@ class Study:
     # Training rows for learning curves: counts, or shares if below 1.
     sizes: tuple[float, ...] = ()
     diagnoses: bool = False
+    # What prediction intervals are to cover.
+    interval: float | None = None
+    # It has no model: only the calibration and threshold of the ensemble of all the learners.
+    ensemble: Learner | None = None
 
     def tasks(self) -> Iterator["Task"]:
         """Yield the tasks by dataset, learner, size, repeat and fold."""
@@ -42,6 +48,11 @@ class Study:
                 for size in sizes if dataset.kind in by_kind else ():
                     for split in splits:
                         yield Task(self, dataset, name, by_kind[dataset.kind], split, size)
+
+    def ensemble_task(self, like: "Task") -> "Task":
+        """Return the ensemble's task on the same rows. Nothing is fitted for it."""
+        assert self.ensemble
+        return Task(self, like.dataset, ENSEMBLE, self.ensemble, like.split, like.size)
 
     def rows_for(self, size: float, dataset: Dataset) -> int:
         """Return the training rows at a point of the learning curve, or 0 if a fold has too few."""
@@ -60,6 +71,8 @@ class Study:
 
     def columns(self, name: str) -> dict[str, str]:
         """Return the names under which a learner is reported, by regime."""
+        if name not in self.learners:
+            return {"ensembled": ENSEMBLE}
         is_tuned = any(make_search(learner, 0).size > 1 for learner in self.learners[name].values())
         if not (self.regimes and is_tuned):
             return {"tuned": name}
@@ -92,6 +105,25 @@ class Task:
     @property
     def bagging(self) -> bool:
         return self.learner.is_bagged(self.study.bagging)
+
+    @property
+    def interval(self) -> float | None:
+        return None if self.dataset.classes else self.study.interval
+
+    @property
+    def adjusts(self) -> bool:
+        """Whether its answer needs more than the models: a calibration, threshold or interval."""
+        return self.learner.adjusts(self.dataset.kind) or self.interval is not None
+
+    @property
+    def uses_inner_folds(self) -> bool:
+        compares = self.search.size > 1 and not self.study.resampling.tunes_on_test
+        return compares or self.bagging or self.adjusts or self.study.ensemble is not None
+
+    @cached_property
+    def inner_splits(self) -> list[tuple[Rows, Rows]]:
+        resampling = self.study.resampling.for_bag(self.learner.bagging)
+        return resampling.inner_splits(self.dataset, self.train)
 
     @property
     def search(self) -> Search:

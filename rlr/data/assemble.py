@@ -7,10 +7,11 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from rlr.data.column_types.base import TrainingTable
+from rlr.data.column_types.base import ColumnType, TrainingTable
 from rlr.data.column_types.registry import type_options
 from rlr.data.columns.categories import Coded, encode
 from rlr.data.columns.dates import holds_dates, read_dates
+from rlr.data.columns.exposure import read_exposure
 from rlr.data.columns.numbers import read_numbers
 from rlr.data.columns.spellings import MISSING_CATEGORY, NO_VALUE, matches
 from rlr.data.dataset import Dataset, Split
@@ -33,11 +34,7 @@ def assemble(
     """Give each column its role and convert it. `splits` count the rows of `table`."""
     decimal_mark(spec, table.origin)  # A wrong one is refused even if no column needs it.
     roles, feature_positions = _roles(table, spec)
-    listed = {
-        table.position(option, wanted): column_type
-        for option, column_type in type_options().items()
-        for wanted in getattr(spec, option)
-    }
+    listed = _listed_types(table, spec)
     notes = list(table.notes)
     column = table.columns[roles["target"]]
     if isinstance(spec.target, int) and column.name not in (f"column {roles['target']}", ""):
@@ -79,6 +76,7 @@ def assemble(
             roles["target"],
             column.label_type,
             spec.task,
+            roles.get("exposure"),
         ),
         groups=groups.codes if groups else None,
         group_names=groups.values if groups else (),
@@ -86,6 +84,9 @@ def assemble(
         identifiers=tuple(names[at] for at in sorted(set_aside)),
         times=_read_times(table, columns["time"], spec) if "time" in roles else None,
         weights=weights,
+        exposure=read_exposure(table, columns["exposure"], spec, weights)
+        if "exposure" in roles
+        else None,
         weights_are_counts=spec.weights_are_counts,
         official_splits=splits,
         splitting=splitting if splits else None,
@@ -94,6 +95,18 @@ def assemble(
         unlabelled_rows=int((~target.is_known).sum()),
         notes=(*notes, *target.notes, *training.notes),
     )
+
+
+def _listed_types(table: Table, spec: DatasetSpec) -> dict[int, ColumnType[Any]]:
+    listed: dict[int, ColumnType[Any]] = {}
+    for option, column_type in type_options().items():
+        for at in (table.position(option, wanted) for wanted in getattr(spec, option)):
+            if (other := listed.setdefault(at, column_type)) is not column_type:
+                raise InputError(
+                    f'{table.origin}: {quote(table.names[at])} is in both "{other.option}" and '
+                    f'"{option}". Remove it from one.'
+                )
+    return listed
 
 
 def _roles(table: Table, spec: DatasetSpec) -> tuple[dict[str, int], list[int]]:

@@ -48,6 +48,8 @@ class Dataset:
     times: NDArray[np.float64] | None = None
     weights: NDArray[np.float64] | None = None
     weights_are_counts: bool = False
+    # For counts: how long, or how much, each row was at risk.
+    exposure: NDArray[np.float64] | None = None
     # The outer folds that the data's publisher fixed.
     official_splits: tuple[Split, ...] = ()
     # Those folds, in words for a report.
@@ -100,6 +102,9 @@ class Dataset:
         if self.weights is None or self.weights_are_counts:
             return self.weights_at(rows)
         return self.weights[rows] / self.weights[rows if basis is None else basis].mean()
+
+    def exposure_at(self, rows: Rows, unit: float = 1) -> NDArray[np.float64] | None:
+        return None if self.exposure is None else self.exposure[rows] / unit
 
     @property
     def counted(self) -> Rows:

@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 from rlr.data.column_types.new_table import NewTable
 from rlr.data.column_types.registry import COLUMN_TYPES
 from rlr.data.columns.categories import as_text
+from rlr.data.columns.exposure import read_exposure
 from rlr.data.columns.target import Target
 from rlr.data.formats.files import read_file
 from rlr.data.schema import Schema
@@ -34,6 +35,7 @@ class NewRows:
     doubts: NDArray[np.object_] | None
     # By feature: the rows whose category the training table lacks.
     unseen: dict[str, NDArray[np.intp]]
+    exposure: NDArray[np.float64] | None = None
 
 
 def open_rows(source: Any, schema: Schema, spec: DatasetSpec, has_target: bool = False) -> Table:
@@ -45,7 +47,8 @@ def open_rows(source: Any, schema: Schema, spec: DatasetSpec, has_target: bool =
     else:
         has_names = not had_no_header if spec.header is None else spec.header
         options: Any = dict(spec) | {"target": _header_name(schema), "header": has_names}
-        has_one_feature = len({feature.position for feature in schema.features}) == 1
+        needed = {schema.exposure_position, *(feature.position for feature in schema.features)}
+        has_one_feature = len(needed - {None}) == 1
         # A test file of one named column is read too, so that the error can name what it lacks.
         needs_one = has_one_feature and (has_names or not has_target)
         categories = (text for feature in schema.features for text in feature.categories or ())
@@ -80,7 +83,20 @@ def read_rows(table: Table, schema: Schema, spec: DatasetSpec) -> NewRows:
     values = {feature.name: next(readers[feature.column_type]) for feature in schema.features}
     X = pd.DataFrame(values, copy=False)
     new.check_empty_rows(X)
-    return NewRows(X, (*new.notes, *new.warnings), new.remarks_by_row(), new.unseen)
+    exposure = _exposure(table, schema, spec)
+    return NewRows(X, (*new.notes, *new.warnings), new.remarks_by_row(), new.unseen, exposure)
+
+
+def _exposure(table: Table, schema: Schema, spec: DatasetSpec) -> NDArray[np.float64] | None:
+    if (at := schema.exposure_position) is None:
+        return None
+    if schema.columns[at].casefold() not in map(str.casefold, table.names):
+        raise InputError(
+            f"{table.origin}: the exposure {quote(schema.columns[at])} is missing. Add that "
+            "column: with 1 in every row, the predictions are rates."
+        )
+    spec = spec.model_copy(update={"missing": (*schema.missing, *spec.missing)})
+    return read_exposure(table, _locate(table, schema, [at])[at], spec)
 
 
 def read_known_target(table: Table, schema: Schema, spec: DatasetSpec) -> Target:

@@ -36,7 +36,7 @@ def profile(dataset: Dataset) -> Profile:
     return Profile(
         rows=len(dataset.y),
         numeric_features=numeric,
-        categorical_features=dataset.X.shape[1] - numeric,
+        categorical_features=sum(map(bool, dataset.categories)),
         missing_cells=int(dataset.X.isna().to_numpy().sum()),
         class_counts=tuple(counts.tolist()),
         warnings=(

@@ -53,6 +53,8 @@ class Schema:
     label_type: Literal["text", "number"] | None = None
     # The option `task`, if it was given. With the classes, it tells the type of the target.
     task: str | None = None
+    # The place in `columns` of the exposure, which new rows need too.
+    exposure_position: int | None = None
 
     def of_type(self, column_type: str) -> list[Feature]:
         return [feature for feature in self.features if feature.column_type == column_type]

@@ -30,7 +30,7 @@ OpenMLId = Annotated[int, Field(strict=True, ge=1)]
 
 SOURCES = ("bundled", "path", "call", "openml", "openml_task", "openml_suite", "tabarena")
 # The options that name a column which is no feature.
-ROLES = ("target", "groups", "weights", "time")
+ROLES = ("target", "groups", "weights", "time", "exposure")
 FILE_OPTIONS = ("sep", "encoding", "sheet")
 # All that say how a table is written, and not what its columns mean.
 READING_OPTIONS = (*FILE_OPTIONS, "header", "decimal", "dayfirst", "missing")
@@ -65,6 +65,7 @@ class DatasetSpec(BaseModel):
     categorical: Columns = Field(
         (), examples=[["ward"]], description="Columns to read as categories."
     )
+    text: Columns = Field((), examples=[["note"]], description="Columns to read as free text.")
     groups: Column | None = Field(
         None, examples=["clinic"], description="Rows that share a value here stay together."
     )
@@ -73,6 +74,11 @@ class DatasetSpec(BaseModel):
     )
     weights_are_counts: bool = Field(
         False, description="Take a weight of 3 as three rows, not as a relative importance."
+    )
+    exposure: Column | None = Field(
+        None,
+        examples=["years"],
+        description="For counts: how long or how much each row was at risk.",
     )
     time: Column | None = Field(
         None,
@@ -92,7 +98,9 @@ class DatasetSpec(BaseModel):
         (), examples=[["town"]], description="Columns to split the scores by."
     )
     task: Annotated[str, BeforeValidator(lower)] | None = Field(
-        None, examples=["classification", "regression"], description="What kind of target it is."
+        None,
+        examples=["classification", "regression", "counts"],
+        description="What kind of target it is.",
     )
     positive: Label | None = Field(
         None, examples=["no"], description="The positive label, for two classes."

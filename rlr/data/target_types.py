@@ -44,6 +44,10 @@ class TargetType(ABC):
     default_metrics: ClassVar[tuple[str, ...]]
     # Whether one class is the positive one, so that one score ranks rows and a threshold cuts them.
     has_positive_class: ClassVar[bool] = False
+    # The loss that an alias fits by, if it has that one and the user names no other.
+    loss: ClassVar[str | None] = None
+    # The least value that its target can have, if there is one.
+    least: ClassVar[float | None] = None
 
     @property
     def has_classes(self) -> bool:
@@ -123,8 +127,8 @@ class Binary(Multiclass):
 class Regression(TargetType):
     kind, task, noun, estimator = "regression", "regression", "numbers", "regressor"
     output = "number"
-    metric_inputs = ("predictions", "numbers")
-    default_metrics = ("rmse", "mae", "r2")
+    metric_inputs: ClassVar[tuple[str, ...]] = ("predictions", "numbers")
+    default_metrics: ClassVar[tuple[str, ...]] = ("rmse", "mae", "r2")
 
     def read(self, table: Table, column: Column, spec: DatasetSpec) -> Target:
         return read_number_target(table, column, spec)
@@ -133,8 +137,37 @@ class Regression(TargetType):
         return {"number": np.average(y, weights=weights)}
 
 
+class Counts(Regression):
+    """Events, or their cost. Models learn the rate for a unit of the dataset's exposure."""
+
+    kind = task = noun = "counts"
+    metric_inputs = (*Regression.metric_inputs, "counts")
+    default_metrics = ("deviance",)
+    loss, least = "poisson", 0
+
+    def read(self, table: Table, column: Column, spec: DatasetSpec) -> Target:
+        return self._checked(super().read(table, column, spec), table, column)
+
+    def read_again(self, new: NewTable) -> Target:
+        column = new.columns[new.schema.target_position]
+        return self._checked(super().read_again(new), new.table, column)
+
+    def _checked(self, target: Target, table: Table, column: Column) -> Target:
+        if (target.y < 0).any():
+            is_negative = target.is_known.copy()
+            is_negative[target.is_known] = target.y < 0
+            problem = 'is no count. Mend it, list it in the option "missing", or change "task".'
+            raise table.cell_error(column, is_negative, problem)
+        return target
+
+    def strata(self, y: NDArray[Any]) -> NDArray[Any]:
+        """Events may be rare, and every fold needs its share."""
+        return (y > 0).astype(np.intp)
+
+
+# A study that names no metrics leads with the first default one that applies, in this order.
 TARGET_TYPES: dict[str, TargetType] = {
-    target_type.kind: target_type for target_type in (Binary(), Multiclass(), Regression())
+    known.kind: known for known in (Binary(), Multiclass(), Counts(), Regression())
 }
 
 
@@ -152,6 +185,10 @@ def read_target(table: Table, column: Column, spec: DatasetSpec) -> Target:
         raise InputError(
             f'{table.origin}: the option "task" must be {listed(tasks, conjunction="or")}, not '
             f"{spec.task!r}.{did_you_mean(spec.task, tasks)}"
+        )
+    if spec.task != Counts.task and spec.exposure is not None:
+        raise InputError(
+            f'{table.origin}: "exposure" is for counts. Set the option "task" to counts.'
         )
     if not len(table.lines):
         raise InputError(f"{table.origin}: there are no rows of data. Check the file.")

@@ -1,12 +1,14 @@
 """Tasks to outcomes: settle what the cache holds, and keep every worker busy with the rest."""
 
 import functools
+import math
 import pickle
 import tempfile
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import FIRST_COMPLETED, Future, wait
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from time import monotonic
 from typing import Any
 
 import cloudpickle
@@ -55,9 +57,12 @@ class Scheduler:
     pool: Pool
     timeout: float | None
     log: Callable[[Task, str], None]
+    # Seconds after which nothing more is fitted. What the cache holds is still used.
+    budget: float | None = None
 
     def __post_init__(self) -> None:
         self._versions_of = functools.cache(versions_of)
+        self._deadline = monotonic() + (self.budget or math.inf)
         self._ready: list[_Request] = []
         self._running: dict[Future[Reply], _Request] = {}
         self._finished: list[tuple[int, Outcome]] = []
@@ -71,15 +76,29 @@ class Scheduler:
             while len(self._ready) + len(self._running) < window and (new := next(upcoming, None)):
                 self._advance(_Active(*new, predict(new[1])), None)
                 yield from self._take_finished()
+            if (left := self._deadline - monotonic()) <= 0 and (self._ready or self._running):
+                self._give_up()
+                yield from self._take_finished()
+                continue
             self._spread()
             while self._ready and len(self._running) < window:
                 # Earlier tasks go first, so that few are open at a time.
                 self._submit(min(self._ready, key=lambda request: request.active.position))
             if not self._running:
                 return
-            for future in wait(self._running, return_when=FIRST_COMPLETED).done:
+            for future in wait(self._running, left if self.budget else None, FIRST_COMPLETED).done:
                 self._receive(self._running.pop(future), future.result())
             yield from self._take_finished()
+
+    def _give_up(self) -> None:
+        """End every open task, and stop the workers so that the report has the machine."""
+        failure = Failure("timeout", f"the study's budget of {self.budget:g} s ran out")
+        for active in dict.fromkeys(r.active for r in [*self._ready, *self._running.values()]):
+            if not active.has_failed:
+                self._fail(active, failure, out_of_budget=True)
+        if self._running:
+            self._running.clear()
+            self.pool.close()
 
     def _take_finished(self) -> Iterator[tuple[int, Outcome]]:
         while self._finished:
@@ -151,8 +170,8 @@ class Scheduler:
         if all(map(all, active.results)):
             self._advance(active, active.results)
 
-    def _fail(self, active: _Active, failure: Failure) -> None:
-        if failure.status == "timeout":
+    def _fail(self, active: _Active, failure: Failure, out_of_budget: bool = False) -> None:
+        if failure.status == "timeout" and not out_of_budget:
             failure = replace(failure, error=f"passed the timeout of {self.timeout:g} s")
         active.has_failed = True
         self._ready = [request for request in self._ready if request.active is not active]
@@ -160,6 +179,7 @@ class Scheduler:
             if request.active is active and future.cancel():
                 del self._running[future]
         outcome = Outcome(failure=failure, seconds=active.seconds, reused=False)
+        outcome.out_of_budget = out_of_budget
         self._finished.append((active.position, outcome))
 
 

@@ -24,6 +24,8 @@ class Alias:
     space: spaces.Space = field(default_factory=dict)
     # The library that it wraps, if that is an extra. The extra has the alias's name.
     library: str | None = None
+    # For an estimator that is no `Wrapper`: its own names for parameters that all aliases share.
+    synonyms: dict[str, str] = field(default_factory=dict)
 
 
 def _wrapper(
@@ -56,6 +58,7 @@ ALIASES = {
         "sklearn.ensemble.HistGradientBoostingClassifier",
         "rlr.learners.classic.ScaledBoosting",
         preprocess={"model": _ENCODER, "params": {"as_frame": True}},
+        synonyms={"monotone": "monotonic_cst"},
     ),
     "softmax": Alias(_SOFTMAX),
     "logistic_gd": Alias(f"{_LINEAR}.GradientDescentLogistic"),
@@ -67,19 +70,31 @@ ALIASES = {
     "logistic_gaussian": Alias(f"{_LINEAR}.GaussianLogistic"),
 }
 
+
+@dataclass(frozen=True)
+class DefaultModels:
+    # A config's `models`. Each is used if some dataset suits it.
+    entries: dict[str, dict[str, Any]]
+    # Longer tables go without the models whose cost grows with the square of the rows.
+    quadratic_rows: int
+    quadratic: tuple[str, ...] = ("RLR", "SVM")
+
+
 _STRENGTHS = {"C": [0.01, 0.1, 1, 10, 100]}
-# Each is used if some dataset suits it.
-DEFAULT_MODELS: dict[str, dict[str, Any]] = {
-    "L2": {"model": "logistic_l2", "grid": _STRENGTHS},
-    "Ridge": {"model": "ridge", "grid": _STRENGTHS},
-    "RLR": {"model": "rlr", "grid": {"c": [0.03, 0.1, 0.3, 1], "lam": [0.1, 1, 10]}},
-    "Energy RLR": {"model": "rlr_energy"},
-    "SVM": {"model": "svm", "grid": {"C": [0.1, 1, 10, 100], "gamma": [0.01, 0.1, 1]}},
-    "Boosting": {"model": "boosting", "grid": {"learning_rate": [0.03, 0.1], "max_depth": [2, 6]}},
-}
-# Their cost grows with the square of the rows, so larger tables go without them.
-QUADRATIC_DEFAULTS = ("RLR", "SVM")
-QUADRATIC_DEFAULTS_ROWS = 5000
+DEFAULT_MODELS = DefaultModels(
+    {
+        "L2": {"model": "logistic_l2", "grid": _STRENGTHS},
+        "Ridge": {"model": "ridge", "grid": _STRENGTHS},
+        "RLR": {"model": "rlr", "grid": {"c": [0.03, 0.1, 0.3, 1], "lam": [0.1, 1, 10]}},
+        "Energy RLR": {"model": "rlr_energy"},
+        "SVM": {"model": "svm", "grid": {"C": [0.1, 1, 10, 100], "gamma": [0.01, 0.1, 1]}},
+        "Boosting": {
+            "model": "boosting",
+            "grid": {"learning_rate": [0.03, 0.1], "max_depth": [2, 6]},
+        },
+    },
+    quadratic_rows=5000,
+)
 
 
 def usual_preprocessing(path: str, params: Iterable[str]) -> Any:

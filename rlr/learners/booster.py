@@ -38,6 +38,7 @@ class Booster(Wrapper):
     """
 
     parameter_rules: ClassVar = {"max_categories": COUNT | one_of("auto") | NONE}
+    monotone_parameter = "monotone_constraints"
 
     def fit(
         self,
@@ -52,6 +53,7 @@ class Booster(Wrapper):
             train, stop = self._set_aside(train)
         else:
             stop = Part(pd.DataFrame(validation[0]), np.asarray(validation[1]), validation_weight)
+        self._check_monotone(train.X, train.y)
         settings, y = self._settings(train.X.columns), self._target(train.y)
         choices = _kept_categories(_plainly_named(train.X), settings.pop("max_categories", None))
         fits = []

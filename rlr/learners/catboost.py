@@ -1,8 +1,10 @@
 """CatBoost, stopped early."""
 
+from collections.abc import Mapping
 from typing import Any, ClassVar
 
 import catboost
+import numpy as np
 from sklearn.base import RegressorMixin
 
 from rlr.learners.booster import MAX_ROUNDS, PATIENCE, Booster, Part
@@ -25,6 +27,7 @@ class _CatBoost(Booster):
         *("border_count max_bin", "max_leaves num_leaves", "min_data_in_leaf min_child_samples"),
         *("colsample_bylevel rsm", "loss_function objective", "random_state random_seed"),
     )
+    loss_parameter = "loss_function"
     of_columns = (
         *("monotone_constraints", "ignored_features", "feature_weights"),
         *("first_feature_use_penalties", "per_object_feature_penalties"),
@@ -49,4 +52,10 @@ class CatBoostClassifier(Classifying, _CatBoost):
 
 
 class CatBoostRegressor(RegressorMixin, _CatBoost):
-    pass
+    _losses: ClassVar = {"poisson": "Poisson", "tweedie": "Tweedie:variance_power=1.5"}
+
+    def _learn_scale(self, y: Any, params: Mapping[str, Any]) -> None:
+        super()._learn_scale(y, params)
+        # Under these it starts from a prediction of 1, and diverges if the mean is far from that.
+        if self.params.get("loss") in self._losses:
+            self.spread_ = float(np.mean(y)) or 1.0

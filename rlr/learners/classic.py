@@ -11,7 +11,7 @@ from sklearn.ensemble import (
     RandomForestClassifier,
     RandomForestRegressor,
 )
-from sklearn.linear_model import Ridge
+from sklearn.linear_model import Ridge, TweedieRegressor
 from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor
 from sklearn.neural_network import MLPRegressor
 from sklearn.svm import SVR
@@ -19,6 +19,7 @@ from sklearn.svm import SVR
 from rlr.core.fitting.estimators import fit_takes
 from rlr.learners.target_scale import TargetScale
 from rlr.learners.wrapper import Classifying, Wrapper, categorical_names
+from rlr.models.parameters import one_of
 
 
 class _Forest(Wrapper):
@@ -27,9 +28,11 @@ class _Forest(Wrapper):
     engines = RandomForestClassifier, RandomForestRegressor
     defaults: ClassVar = {"n_estimators": 200}
     of_columns = ("monotonic_cst",)
+    loss_parameter, monotone_parameter = "criterion", "monotonic_cst"
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         frame = pd.DataFrame(X)
+        self._check_monotone(frame, y)
         self.orders_ = {
             name: frame[name].value_counts().index.tolist() for name in categorical_names(frame)
         }
@@ -59,13 +62,32 @@ class _Neighbours(Wrapper):
 
 
 class RidgeRegression(RegressorMixin, BaseEstimator):
-    """Least squares with an L2 penalty of 1/C, as logistic regression has it."""
+    """Least squares with an L2 penalty of 1/C, as logistic regression has it.
 
-    def __init__(self, C: float = 1.0) -> None:
+    Under the other losses it is a generalised linear model with a log link.
+    """
+
+    # Each loss's variance grows as this power of the mean.
+    _losses: ClassVar = {"poisson": 1, "gamma": 2, "tweedie": 1.5}
+    parameter_rules: ClassVar = {"loss": one_of("squared_error", *_losses)}
+    # For saved models that predate it.
+    loss = "squared_error"
+
+    def __init__(self, C: float = 1.0, loss: str = "squared_error") -> None:
         self.C = C
+        self.loss = loss
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        self.model_ = Ridge(alpha=1 / self.C).fit(X, y, sample_weight=sample_weight)
+        if self.loss not in self._losses:
+            self.model_ = Ridge(alpha=1 / self.C).fit(X, y, sample_weight=sample_weight)
+            return self
+        # Fitted at a mean of 1, so that the target's unit does not move the penalty.
+        mean = np.average(y, weights=sample_weight)
+        alpha = 1 / (self.C * (len(y) if sample_weight is None else np.sum(sample_weight)))
+        settings = {"power": self._losses[self.loss], "alpha": alpha, "tol": 1e-8}
+        self.model_ = TweedieRegressor(link="log", solver="newton-cholesky", **settings)
+        self.model_.fit(X, np.asarray(y) / mean, sample_weight=sample_weight)
+        self.model_.intercept_ += np.log(mean)
         return self
 
     def predict(self, X: Any) -> np.ndarray:
@@ -99,6 +121,8 @@ class ScaledMLP(_OnScaledTarget, MLPRegressor):
 
 
 class ScaledBoosting(TargetScale, HistGradientBoostingRegressor):
+    _losses = ("poisson", "gamma")
+
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         defaults, names = HistGradientBoostingRegressor().get_params(), ("loss", "scoring", "tol")
         given = {name: getattr(self, name) for name in names}
@@ -114,7 +138,7 @@ class ForestClassifier(Classifying, _Forest):
 
 
 class ForestRegressor(RegressorMixin, _Forest):
-    pass
+    _losses: ClassVar = {"poisson": "poisson"}
 
 
 class NeighboursClassifier(Classifying, _Neighbours):

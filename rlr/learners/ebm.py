@@ -1,6 +1,7 @@
 """The Explainable Boosting Machine, as one bag that stops early."""
 
 import warnings
+from itertools import combinations
 from typing import Any, ClassVar
 
 import numpy as np
@@ -22,12 +23,19 @@ class _EBM(Booster):
         "max_categories": "auto",
         "n_jobs": 1,
     }
+    loss_parameter = "objective"
     of_columns = ("monotone_constraints", "interactions", "exclude")
 
     def _boost(self, settings: dict[str, Any], train: Part, stop: Part) -> Any:
         if "validation_size" in settings:
             message = '"validation_size" does nothing: rlr chooses the rows to stop on.'
             warnings.warn(message, stacklevel=1)
+        if self.params.get("monotone"):
+            # Its pairs ignore the constraints, so a constrained column takes part in none.
+            signs = settings["monotone_constraints"]
+            pairs = combinations(range(len(signs)), 2)
+            excluded = [pair for pair in pairs if signs[pair[0]] or signs[pair[1]]]
+            settings["exclude"] = [*(settings.get("exclude") or ()), *excluded]
         model = self.engine(**settings)
         # It takes all rows at once, marked 1 to train and -1 to stop on.
         marks = np.repeat(np.array([1, -1], dtype=np.int8), [len(train.y), len(stop.y)])
@@ -48,4 +56,8 @@ class EBMClassifier(Classifying, _EBM):
 
 
 class EBMRegressor(RegressorMixin, _EBM):
-    pass
+    _losses: ClassVar = {
+        "poisson": "poisson_deviance",
+        "gamma": "gamma_deviance",
+        "tweedie": "tweedie_deviance:variance_power=1.5",
+    }

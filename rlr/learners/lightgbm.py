@@ -37,6 +37,7 @@ class _LightGBM(Booster):
     }
     synonyms = _synonyms()
     knows_every_name = True
+    loss_parameter = "objective"
     of_columns = ("monotone_constraints", "interaction_constraints")
 
     def _boost(self, settings: dict[str, Any], train: Part, stop: Part) -> Any:
@@ -59,4 +60,4 @@ class LightGBMClassifier(Classifying, _LightGBM):
 
 
 class LightGBMRegressor(RegressorMixin, _LightGBM):
-    pass
+    _losses: ClassVar = {"poisson": "poisson", "gamma": "gamma", "tweedie": "tweedie"}

@@ -9,6 +9,8 @@ from sklearn.base import BaseEstimator, ClassifierMixin, is_classifier
 
 from rlr.errors import did_you_mean
 from rlr.learners.target_scale import TargetScale
+from rlr.models.monotone import MONOTONE, monotone_fault
+from rlr.models.parameters import NONE, Rule
 
 
 class Wrapper(TargetScale, BaseEstimator):
@@ -17,12 +19,25 @@ class Wrapper(TargetScale, BaseEstimator):
     engines: ClassVar[tuple[Any, Any]]
     defaults: ClassVar[dict[str, Any]] = {}
     predict_params: ClassVar[dict[str, Any]] = {}
+    parameter_rules: ClassVar[dict[str, Rule]] = {}
     # From the library's other names for a parameter to the name that defaults and spaces use.
     synonyms: ClassVar[dict[str, str]] = {}
     # Whether `synonyms` holds every name that the library knows, so that any other does nothing.
     knows_every_name: ClassVar[bool] = False
     # Parameters whose values may name columns. The library is given positions in their place.
     of_columns: ClassVar[tuple[str, ...]] = ()
+    # Every alias takes `loss` and `monotone`. These are the library's names for the two, and for
+    # those of the losses "poisson", "gamma" and "tweedie" that it has.
+    loss_parameter: ClassVar[str | None] = None
+    monotone_parameter: ClassVar[str | None] = None
+    _losses: ClassVar[dict[str, str]] = {}
+
+    def __init_subclass__(cls) -> None:
+        super().__init_subclass__()
+        shared = {"loss": cls.loss_parameter, "monotone": cls.monotone_parameter}
+        cls.synonyms = cls.synonyms | {name: own for name, own in shared.items() if own}
+        rules = {"monotone": MONOTONE | NONE} if cls.monotone_parameter else {}
+        cls.parameter_rules = cls.parameter_rules | rules
 
     def __init__(self, random_state: int | None = None, **params: Any) -> None:
         self.random_state = random_state
@@ -47,7 +62,10 @@ class Wrapper(TargetScale, BaseEstimator):
 
     def _given(self) -> dict[str, Any]:
         """Return the parameters that were set, with synonyms replaced by their main names."""
-        return {self.synonyms.get(name, name): value for name, value in self.get_params().items()}
+        given = {self.synonyms.get(name, name): value for name, value in self.get_params().items()}
+        if (key := self.loss_parameter) and isinstance(loss := given.get(key), str):
+            given[key] = self._losses.get(loss, loss)
+        return given
 
     def _settings(self, columns: Any = ()) -> dict[str, Any]:
         """Return the engine's parameters, for a table with these columns."""
@@ -60,6 +78,11 @@ class Wrapper(TargetScale, BaseEstimator):
             if key.startswith("monoton") and isinstance(value, dict):
                 settings[key] = [value.get(at, 0) for at in range(len(names))]
         return settings
+
+    def _check_monotone(self, X: pd.DataFrame, y: Any) -> None:
+        classes = len(np.unique(y)) if is_classifier(self) else 0
+        if fault := monotone_fault(self.params.get("monotone"), categorical_names(X), classes):
+            raise ValueError(fault)
 
     def _target(self, y: Any) -> Any:
         """Return the training target as the engine is to get it."""

@@ -24,6 +24,7 @@ class _XGBoost(Booster):
         *("learning_rate eta", "gamma min_split_loss", "reg_alpha alpha", "reg_lambda lambda"),
         *("n_estimators num_boost_round num_round", "n_jobs nthread", "random_state seed"),
     )
+    loss_parameter = "objective"
     of_columns = ("monotone_constraints", "interaction_constraints")
 
     def _boost(self, settings: dict[str, Any], train: Part, stop: Part) -> Any:
@@ -47,4 +48,4 @@ class XGBoostClassifier(Classifying, _XGBoost):
 
 
 class XGBoostRegressor(RegressorMixin, _XGBoost):
-    pass
+    _losses: ClassVar = {"poisson": "count:poisson", "gamma": "reg:gamma", "tweedie": "reg:tweedie"}

@@ -13,7 +13,17 @@ _BOTH_AUCS = [
     replace(METRICS["auc"], name="auc_scores", label="AUC from scores"),
 ]
 # Config keys that need inner folds, which this protocol has none of.
-NEEDS_INNER_FOLDS = ("optimism", "bagging", "regimes", "budget", "search", "calibrate", "threshold")
+NEEDS_INNER_FOLDS = (
+    "optimism",
+    "bagging",
+    "regimes",
+    "budget",
+    "search",
+    "calibrate",
+    "threshold",
+    "ensemble",
+    "interval",
+)
 
 
 def paper_resampling(resampling: Resampling) -> Resampling:

@@ -14,6 +14,7 @@ from typing import Any, cast
 
 import matplotlib as mpl
 import matplotlib.figure
+import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 from matplotlib.font_manager import FontProperties
@@ -21,9 +22,12 @@ from matplotlib.lines import Line2D
 from matplotlib.textpath import text_to_path
 from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullLocator
 from matplotlib.transforms import offset_copy
+from numpy.typing import ArrayLike
 
 WIDTH = 7.0
 _DPI = 200
+# Times the median size. Normal errors reach about 5.
+_SKEWED = 20
 # No date or version is stored, so that a figure is the same on every run. Run-length coding packs
 # flat colours about as well as the default, and sooner.
 _SAVING: Any = {
@@ -244,6 +248,20 @@ def logarithmic(panel: Axes, low: float, high: float) -> None:
     panel.xaxis.set_major_locator(locator)
     panel.xaxis.set_minor_locator(NullLocator())
     panel.xaxis.set_major_formatter(FuncFormatter(brief))
+
+
+def tame_skew(panel: Axes, name: str, values: ArrayLike) -> float | None:
+    """If a few values dwarf the rest, make axis x or y logarithmic beyond the size returned."""
+    sizes = np.abs(np.asarray(values, dtype=float))
+    if not sizes.any() or sizes.max() < _SKEWED * np.median(sizes[sizes > 0]):
+        return None
+    linear = 10 ** math.floor(math.log10(np.quantile(sizes[sizes > 0], 0.25)))
+    getattr(panel, f"set_{name}scale")("symlog", linthresh=linear, linscale=0.7)
+    axis = getattr(panel, f"{name}axis")
+    axis.set_major_formatter(FuncFormatter(brief))
+    axis.get_major_locator().set_params(numticks=6)
+    axis.set_minor_locator(NullLocator())
+    return linear
 
 
 def brief(value: float, _: int | None = None) -> str:

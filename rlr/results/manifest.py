@@ -62,6 +62,9 @@ class DatasetRecord(_Record):
     splits_sha256: str = ""
     test_file: bool = False
     subgroups: list[str] = []
+    # The column that counts are relative to.
+    exposure: str = ""
+    text_features: int = 0
     # Older folders have neither, and only a study with `diagnose` has the second.
     overlap: Overlap | None = None
     population: list[ColumnSummary] = []
@@ -92,7 +95,14 @@ class ModelRecord(_Record):
     calibrate: bool = False
     threshold: dict[str, Any] | None = None
     # If it differs from the study's.
-    bagging: bool | None = None
+    bagging: bool | int | None = None
+    # The loss that it took on counts, for want of one in its parameters.
+    default_loss: str | None = None
+
+    @property
+    def is_ensemble(self) -> bool:
+        """Tell whether it is the study's ensemble, of the models that `params` lists."""
+        return self.search == "ensemble"
 
     @property
     def is_published(self) -> bool:

@@ -16,6 +16,7 @@ from rlr.results.csv import guard, to_csv, unguard
 from rlr.results.model_file import Card
 from rlr.wording import quote
 
+CONTRIBUTION = "contribution_"
 _PARQUET_MARK = b"rlr_predictions"
 
 
@@ -73,7 +74,9 @@ def _is_ours(path: Path, card: Card, kept: Collection[str]) -> bool:
         name.casefold() in known or card.is_identifier(name) for name in copied
     )
     optional = ("warning", *further_outputs())
-    are_ours = all(name.startswith("probability_") or name in optional for name in outputs)
+    are_ours = all(
+        name.startswith(("probability_", CONTRIBUTION)) or name in optional for name in outputs
+    )
     return are_ours and is_distinctive and not is_training_table
 
 

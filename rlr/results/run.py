@@ -67,6 +67,12 @@ class Run:
         """The rows of `tasks` that gave no result."""
         return self.tasks[~self.tasks["status"].isin(["ok", "partial"])]
 
+    def ensemble_members(self, dataset: str) -> list[str]:
+        """Return the learners that the study's ensemble could choose from on this dataset."""
+        rows = self.candidates.query("dataset == @dataset and model == 'Ensemble'")
+        columns = (json.loads(params)["model"] for params in rows["params"].unique())
+        return list(dict.fromkeys(self.manifest.models[column].learner for column in columns))
+
     def held_out(self) -> Iterator[tuple[str, str, pd.DataFrame]]:
         """Yield each dataset and model with its rows of `predictions`, one in memory at a time."""
         return predictions_in_parts(self)

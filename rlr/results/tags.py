@@ -32,7 +32,10 @@ _ENERGY, _TERMS = "rlr.models.energy", "rlr.models.energy.terms"
 # An estimator's tag is its alias and its role.
 TAGS = {
     "predictor": Stored(f"{_CORE}.choosing.final.Predictor"),
-    "member": Stored(f"{_CORE}.choosing.final.Member"),
+    "member": Stored(f"{_CORE}.fitting.outputs.Member", was=f"{_CORE}.choosing.final.Member"),
+    "submodel": Stored(f"{_CORE}.choosing.final.Submodel"),
+    "interval": Stored(f"{_CORE}.choosing.interval.Interval"),
+    "text_features": Stored(f"{_CORE}.fitting.text.TextFeatures"),
     "adjustment": Stored(f"{_CORE}.choosing.adjustment.Adjustment"),
     "scores": Stored(f"{_CORE}.choosing.adjustment.Scores"),
     "encoder": Stored(f"{_CORE}.fitting.preprocessing.Encoder"),

@@ -131,7 +131,7 @@ def resampled_errors(metric: Metric, held_out: HeldOut, resamples: Resamples) ->
     with np.errstate(divide="ignore", invalid="ignore"):
         if metric.formula in FROM_RANKS and held_out.prediction.scores is not None:
             values = _of_ranks(FROM_RANKS[metric.formula], held_out, totals)
-        elif metric.formula in ("log_loss", "brier", "rmse", "mae", "r2"):
+        elif metric.formula in ("log_loss", "brier", "deviance", "rmse", "mae", "r2"):
             values = _of_losses(metric, held_out, block, counts, totals)
         elif metric.needs == "labels":
             values = _of_labels(metric, held_out, totals)

@@ -78,7 +78,9 @@ def datasets_table(manifest: Manifest) -> TableBlock:
     words = {"Dataset": list(manifest.datasets)}
     counts: dict[str, list[int | None]] = {
         "Rows": [record.rows for record in records],
-        "Features": [record.numeric_features + record.categorical_features for record in records],
+        "Features": [
+            r.numeric_features + r.categorical_features + r.text_features for r in records
+        ],
         "Categorical": [record.categorical_features for record in records],
         "Missing cells": [record.missing_cells for record in records],
     }

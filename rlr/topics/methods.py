@@ -63,6 +63,8 @@ def _models(findings: Findings) -> Iterator[str]:
 
 
 def _model(findings: Findings, record: ModelRecord) -> str:
+    if record.is_ensemble:
+        return "see below"
     own = [name for name, other in findings.fitted.items() if other.learner == record.learner]
     kinds = {findings.datasets[d].target_type.has_classes for m in own for d in findings.scored[m]}
     paths = [record.model] * (True in kinds) + [record.regressor] * (False in kinds)
@@ -81,6 +83,8 @@ def _model(findings: Findings, record: ModelRecord) -> str:
         elif fewest < points:
             how = " drawn at random" * (record.candidates < points)
             parts.append(f"{span}{counted(most, 'grid point')}{how}")
+    if record.default_loss:
+        parts.append(f"{record.default_loss.capitalize()} loss for counts")
     if record.budget:
         parts.append(f"at most {record.budget:g} s for a search")
     if record.stops_early:
@@ -138,6 +142,9 @@ def _groups_and_weights(findings: Findings) -> Iterator[str]:
             clauses.setdefault(_about_groups(record), []).append(name)
     for clause, names in clauses.items():
         yield f"On {listed(names)}, {clause}."
+    for name, record in findings.datasets.items():
+        if record.exposure:
+            yield f"On {name}, models learnt the rate per {record.exposure}, weighted by it."
     if weighted := [name for name, record in findings.datasets.items() if record.weighted]:
         tasks = findings.run.tasks
         unable = tasks["model"][tasks["warnings"].str.contains("names no sample_weight")].unique()
@@ -155,7 +162,13 @@ def _about_groups(record: DatasetRecord) -> str:
 
 
 def _preprocessing(findings: Findings, departures: Departures) -> Iterator[str]:
-    usual = [name for name, record in findings.fitted.items() if record.preprocess == "default"]
+    if any(record.text_features for record in findings.datasets.values()):
+        yield (
+            "For the aliases and the default preprocessing, each column of text became up to 30 "
+            "components of the TF-IDF matrix of its character n-grams in the training rows."
+        )
+    fitted = {name: record for name, record in findings.fitted.items() if not record.is_ensemble}
+    usual = [name for name, record in fitted.items() if record.preprocess == "default"]
     if not usual:
         return
     records = [findings.datasets[dataset] for model in usual for dataset in findings.scored[model]]
@@ -167,13 +180,14 @@ def _preprocessing(findings: Findings, departures: Departures) -> Iterator[str]:
     if not departures.scaling and any(record.numeric_features for record in records):
         steps.insert(-1, "numeric features were standardised")
     yield departures.scaling
-    has_own = len(usual) < len(findings.fitted)
+    has_own = len(usual) < len(fitted)
     unless = ", except where a model's own preprocessing is named" * has_own
     yield f"Using each split's training rows only, {listed(steps)}{unless}."
 
 
 def _tuning(findings: Findings, departures: Departures) -> Iterator[str]:
-    config, fitted = findings.config, findings.fitted
+    config = findings.config
+    fitted = {name: record for name, record in findings.fitted.items() if not record.is_ensemble}
     bagged = {
         name
         for name, m in fitted.items()
@@ -197,10 +211,17 @@ def _tuning(findings: Findings, departures: Departures) -> Iterator[str]:
         refit = f", on all of which {subject} was then refitted" * bool(tuned - bagged)
         how = departures.selection or f"by {inner} on the training rows{refit}"
         yield f"Parameters were chosen for {listed(goals, conjunction='or')} {how}."
-    if bagged:
-        learners = dict.fromkeys(m.learner for name, m in fitted.items() if name in bagged)
-        whose = f" by {listed(learners, conjunction='or')}" * (len(bagged) < len(fitted))
-        what = f"the mean of the models fitted in {inner}, with no refit"
+    by_bag: dict[str, list[str]] = {}
+    for record in (record for name, record in fitted.items() if name in bagged):
+        is_sized = not isinstance(record.bagging, bool | None)
+        by_bag.setdefault(f"{record.bagging} inner folds" if is_sized else inner, []).append(
+            record.learner
+        )
+    for folds, learners in by_bag.items():
+        whose = f" by {listed(dict.fromkeys(learners), conjunction='or')}" * (
+            len(learners) < len(fitted)
+        )
+        what = f"the mean of the models fitted in {folds}, with no refit"
         yield f"A test prediction{whose} is {what}."
     meanings = {
         "default": "the first candidate",

@@ -5,7 +5,7 @@ from functools import partial
 
 import numpy as np
 
-from rlr.render.canvas import Canvas, panels, short
+from rlr.render.canvas import Canvas, panels, short, tame_skew
 from rlr.render.document import PANELS_PER_FIGURE, Block, Figure, file_name, pages
 from rlr.render.looks import GREY
 from rlr.stats.units import best_first
@@ -56,6 +56,8 @@ class Predicted(Topic):
             true, predicted = np.asarray(self.findings.summaries[dataset][model].sample)
             ink = self.findings.looks[model].colour
             panel.plot(true, predicted, ".", color=ink, markersize=4, alpha=0.5, markeredgewidth=0)
+            for axis in "xy":
+                tame_skew(panel, axis, true)
             ends = [true.min(), true.max()]
             panel.plot(ends, ends, color=GREY, linewidth=0.8)
         return canvas

@@ -35,7 +35,11 @@ class MissingResults(Topic):
 
 def _failures(run: Run) -> Iterator[str]:
     """Describe failed tasks and grid points, the same cause once."""
-    for (model, error), rows in run.failures.groupby(["model", "error"], sort=False):
+    is_cut = run.failures["out_of_budget"] & (run.failures["status"] == "timeout")
+    for error, rows in run.failures[is_cut].groupby("error", sort=False):
+        models, datasets = (listed(rows[key].unique(), 12) for key in ("model", "dataset"))
+        yield f"{models} did not finish on {datasets}: {error}. A rerun goes on from there."
+    for (model, error), rows in run.failures[~is_cut].groupby(["model", "error"], sort=False):
         where = listed(rows["dataset"].unique())
         yield f"{model} failed in {counted(len(rows), 'task')}, on {where}: {error}"
     failed = run.candidates[run.candidates["error"] != ""]

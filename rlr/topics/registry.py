@@ -3,7 +3,9 @@
 from rlr.topics.ablation import Ablation
 from rlr.topics.boundaries import Boundaries
 from rlr.topics.breakdown import RankBreakdown
+from rlr.topics.coverage import Coverage
 from rlr.topics.datasets import Datasets
+from rlr.topics.ensemble import Ensemble
 from rlr.topics.errors.calibration import Calibration
 from rlr.topics.errors.section import Errors
 from rlr.topics.leaderboard import Leaderboards
@@ -32,6 +34,8 @@ TOPICS: dict[str, type[Topic]] = {
     "rank_breakdown": RankBreakdown,
     "tuning_gains": Gains,
     "scores": Scores,
+    "ensemble": Ensemble,
+    "coverage": Coverage,
     "errors": Errors,
     "calibration": Calibration,
     "subgroups": Subgroups,

@@ -52,7 +52,7 @@ def about_threshold(view: DatasetView, row: pd.Series) -> str:
         about = "" if values.nunique() == 1 else ", in the median over the folds"
         return f"Its threshold is {three_digits(values)(values.median())}{about}."
     if row["sensitivity"] < 0.5 and not math.isnan(row["average_precision"]):
-        return 'The model\'s option "threshold" trades misses for false alarms.'
+        return 'The option "threshold", or --threshold, trades misses for false alarms.'
     return ""
 
 

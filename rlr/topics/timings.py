@@ -18,7 +18,7 @@ from rlr.topics.shared.topic import Topic
 from rlr.wording import listed
 
 _RATES = {"fit_seconds_per_1000": "Fit", "predict_seconds_per_1000": "Predict"}
-_LABEL: Any = {"textcoords": "offset points", "ha": "right", "size": 7}
+_LABEL: Any = {"textcoords": "offset points", "size": 7}
 
 
 class Timings(Topic):
@@ -128,9 +128,13 @@ def _front_figure(
             for model, value in seconds.items():
                 size = 6 if model in legend else 4
                 panel.plot(value, scores[model], markersize=size, zorder=size, **looks[model].dot)
-                if model in best and model not in legend:
-                    panel.annotate(short(model), (value, scores[model]), (-4, 2), **_LABEL)
-            logarithmic(panel, seconds.min() / (20 if is_crowded else 2), 2 * seconds.max())
+            # A point that is nearly level with the one before it is named on its other side.
+            is_level = scores[best].diff().abs() < 0.04 * (scores.max() - scores.min())
+            for model in (model for model in best if model not in legend):
+                shift, side = (4, "left") if is_level[model] else (-4, "right")
+                family, place = findings.models[model].learner, (seconds[model], scores[model])
+                panel.annotate(short(family), place, (shift, 3), ha=side, **_LABEL)
+            logarithmic(panel, seconds.min() / (5 if is_crowded else 2), 2 * seconds.max())
         return canvas
 
     if timed:

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from rlr.config.plan import Plan
+from rlr.core.choosing.ensemble import with_ensembles
 from rlr.core.choosing.selection import choose_on_test_folds
 from rlr.core.outcome import Outcome
 from rlr.core.study import Task
@@ -97,20 +98,22 @@ def carry_out(
     ):
         witness = Witness(plan, target)
         _check_code_of_baselines(plan, witness)
-        scheduler = Scheduler(plan.keys, cache, pool, plan.config.settings.timeout, log)
+        settings = plan.config.settings
+        scheduler = Scheduler(plan.keys, cache, pool, settings.timeout, log, settings.budget)
         # The bar moves as tasks end, which is not the order in which they are written.
         ended = (pair for pair in scheduler.outcomes(study.tasks()) if bar.update() or True)
         logged = set()
-        for task, outcome in _with_choices(plan, in_order(ended)):
+        for task, outcome in with_ensembles(_with_choices(plan, in_order(ended))):
             for failure in filter(None, [outcome.failure, *outcome.errors.values()]):
                 cause = failure.traceback or failure.error
-                if options.debug:
+                if options.debug and not outcome.out_of_budget:
                     raise TaskFailed(f"{task.name} on {task.dataset.name}: {cause}")
                 if (task.name, failure.error) not in logged:
                     logged.add((task.name, failure.error))
                     log(task, cause)
-            outcome.warnings.update(problem.message for problem in plan.warnings[task.name])
-            reused += outcome.reused
+            if task.name in study.learners:
+                outcome.warnings.update(problem.message for problem in plan.warnings[task.name])
+                reused += outcome.reused
             write_task(writer, task, outcome)
         write_datasets(writer, study)
         for rows in plan.published_folds:

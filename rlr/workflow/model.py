@@ -1,8 +1,9 @@
 """A fitted model: saving it, loading it, and predicting new rows."""
 
+import contextlib
 import re
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from os import PathLike
 from typing import Any
 
@@ -15,13 +16,16 @@ from rlr.core.outputs import further_outputs
 from rlr.core.prediction import Array, Failure, Prediction, concatenated
 from rlr.data.columns.categories import as_number
 from rlr.data.dataset import from_matrix
-from rlr.data.new_rows import open_rows, read_rows, texts_of_column
+from rlr.data.new_rows import NewRows, open_rows, read_rows, texts_of_column
 from rlr.data.schema import Schema
 from rlr.data.spec import READING_OPTIONS, DatasetSpec
+from rlr.data.table import Table
 from rlr.errors import InputError
 from rlr.files import user_path
 from rlr.results.codec import Payload, holds_code
 from rlr.results.model_file import Card, importable_modules, read_model, refit_remedy, write_model
+from rlr.results.prediction_file import CONTRIBUTION
+from rlr.workflow.contributions import contributions
 
 # One-hot encoding all of a long table at once could exhaust the memory.
 _ROWS_AT_ONCE = 100_000
@@ -68,22 +72,19 @@ class Model:
     def save(self, path: str | PathLike[str]) -> None:
         write_model(user_path(path), self._card, self._payload)
 
-    def predict(self, rows: Any, *, keep: Sequence[str] = (), **options: Any) -> pd.DataFrame:
+    def predict(
+        self, rows: Any, *, keep: Sequence[str] = (), explain: bool = False, **options: Any
+    ) -> pd.DataFrame:
         """Return the rows' identifiers, `prediction`, and `probability_LABEL` for each class.
 
         `rows` is a DataFrame, an array or a file's path, and `options` say how a file is written.
-        `keep` names further columns to copy. If some rows are unlike the training table's, a last
-        column, `warning`, says how.
+        `keep` names further columns to copy. A model with an interval adds `lower` and `upper`, and
+        `explain` adds the columns of `Model.explain`, as `contribution_COLUMN`. If some rows are
+        unlike the training table's, a last column, `warning`, says how.
         """
-        schema, spec = self._card.columns, _reading(options)
-        is_file = isinstance(rows, str | PathLike)
-        table = open_rows(user_path(rows) if is_file else rows, schema, spec)
+        table, new = self._read(rows, options)
         keep = [keep] if isinstance(keep, str) else keep
         wanted = {table.position("keep", name) for name in keep}
-        new = read_rows(table, schema, spec)
-        faults = [f"{self.name} {_WRONG_SCALE}"] if self._predictor.mixes_scales else []
-        for message in (*table.notes, *new.warnings, *faults):
-            warnings.warn(message, stacklevel=2)
         copied = {
             column.name: rows.iloc[:, at].array
             if isinstance(rows, pd.DataFrame)
@@ -91,25 +92,72 @@ class Model:
             for at, column in enumerate(table.columns)
             if at in wanted or self._card.is_identifier(column.name)
         }
-        outputs = self._outputs(new.X, table.origin)
+        with self._answering(table):
+            found = self._predicted(new)
+            outputs = self._outputs(found)
+            for name, values in self._contributions(new, found).items() if explain else ():
+                outputs[f"{CONTRIBUTION}{name}"] = values.to_numpy()
         if new.doubts is not None:
             outputs["warning"] = new.doubts
         copied = {f"input_{name}" if name in outputs else name: copied[name] for name in copied}
         index = rows.index if isinstance(rows, pd.DataFrame) else None
         return pd.DataFrame(copied | outputs, index=index)
 
-    def _outputs(self, X: pd.DataFrame, origin: str) -> dict[str, Any]:
-        if not len(X):
-            raise InputError(f"{origin}: there are no rows of data. Check the file.")
-        chunks = (X[at : at + _ROWS_AT_ONCE] for at in range(0, len(X), _ROWS_AT_ONCE))
+    def explain(self, rows: Any, **options: Any) -> pd.DataFrame:
+        """Return, for each row, `(base)` and the contribution of each of the table's columns.
+
+        They sum to the prediction, to the log-odds of the positive class or, with more classes,
+        to the score of the predicted one. Energy RLR gives its own terms, and `(all features)`
+        for the rest. Any other model needs the extra `explain`.
+        """
+        table, new = self._read(rows, options)
+        with self._answering(table):
+            found = self._contributions(new, self._predicted(new))
+        return found.set_axis(rows.index) if isinstance(rows, pd.DataFrame) else found
+
+    def _read(self, rows: Any, options: dict[str, Any]) -> tuple[Table, NewRows]:
+        schema, spec = self._card.columns, _reading(options)
+        is_file = isinstance(rows, str | PathLike)
+        table = open_rows(user_path(rows) if is_file else rows, schema, spec)
+        new = read_rows(table, schema, spec)
+        if not len(new.X):
+            raise InputError(f"{table.origin}: there are no rows of data. Check the file.")
+        faults = [f"{self.name} {_WRONG_SCALE}"] if self._predictor.mixes_scales else []
+        for message in (*table.notes, *new.warnings, *faults):
+            warnings.warn(message, stacklevel=3)
+        return table, new
+
+    @contextlib.contextmanager
+    def _answering(self, table: Table) -> Iterator[None]:
         try:
             with importable_modules(self._card, self._payload):
-                found = concatenated(list(map(self._predictor.predict, chunks)))
+                yield
+        except InputError as error:
+            raise InputError(f"{self.name}: {error}") from None
         except Exception as error:
-            failure = Failure.of(error)
+            cause = Failure.of(error).error
             raise InputError(
-                f"{origin}: {self.name} cannot predict these rows. Check them. {failure.error}"
+                f"{table.origin}: {self.name} cannot predict these rows. Check them. {cause}"
             ) from error
+
+    def _predicted(self, new: NewRows) -> Prediction:
+        chunks = (slice(at, at + _ROWS_AT_ONCE) for at in range(0, len(new.X), _ROWS_AT_ONCE))
+        return concatenated(
+            [
+                self._predictor.predict(
+                    new.X[rows], None if new.exposure is None else new.exposure[rows]
+                )
+                for rows in chunks
+            ]
+        )
+
+    def _contributions(self, new: NewRows, found: Prediction) -> pd.DataFrame:
+        schema = self._card.columns
+        background = from_matrix(np.array(self._card.probe_rows), schema)
+        parts = contributions(self._predictor, schema, new.X, background, found.predicted)
+        return parts if new.exposure is None else parts.mul(new.exposure, axis=0)
+
+    def _outputs(self, found: Prediction) -> dict[str, Any]:
         further = {name: found.outputs[name] for name in further_outputs() if name in found.outputs}
         if not (classes := self._card.columns.classes):
             return {"prediction": found.predicted} | further

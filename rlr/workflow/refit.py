@@ -12,8 +12,11 @@ import pandas as pd
 
 from rlr.config.fitness import too_many_rows
 from rlr.config.plan import Plan, plan_again
-from rlr.core.choosing.final import fit_predictor
+from rlr.core.choosing.ensemble import ensemble_outcome, entrants_of
+from rlr.core.choosing.final import Predictor, Submodel, fit_predictor
+from rlr.core.choosing.selection import adjustment_for
 from rlr.core.fitting.estimators import factory_of, import_paths, plain
+from rlr.core.learner import Candidate
 from rlr.core.outcome import Choice, Outcome
 from rlr.core.prediction import Failure
 from rlr.core.study import Task
@@ -26,6 +29,7 @@ from rlr.execution.schedule import Scheduler
 from rlr.execution.user_code import collect
 from rlr.paper.protocol import on_all_rows
 from rlr.results.codec import encode, holds_code
+from rlr.results.manifest import ModelRecord
 from rlr.results.model_file import Card
 from rlr.results.run import Run
 from rlr.results.tags import with_aliases
@@ -49,19 +53,32 @@ def refit(run: Run, model: str | None, dataset: str | None, options: Options) ->
             f"{run.folder}: {column} has only scores, published in {record.model}. Give --model "
             "one of your own."
         )
+    learners = run.ensemble_members(dataset) if record.is_ensemble else [record.learner]
+    if not learners:
+        raise InputError(
+            f"{run.folder}: {column} has no members on {dataset}. Give another --model."
+        )
     plan = PLANS.get(run)
-    if plan is None or record.learner not in plan.study.learners:
+    if plan is None or not set(learners) <= set(plan.study.learners):
         plan = plan_again(run, dataset, record.learner)
-    task = _task(plan, dataset, record.learner, record.regime)
-    data, code = task.dataset, plan.config.code
+    tasks = _tasks(plan, dataset, learners, record)
+    task, data, code = tasks[0], tasks[0].dataset, plan.config.code
+    used = [task.learner for task in tasks]
     with code.importable():
-        estimator = factory_of(task.learner.model)
-        if fault := too_many_rows(task.study, task.learner, estimator, data, [task.split]):
-            raise InputError(f"{run.folder}: {column} cannot be fitted on all rows: {fault}")
-        outcome, choice = _tuned(plan, task, record.regime or "tuned", options)
+        for learner in used:
+            estimator = factory_of(learner.model)
+            if fault := too_many_rows(task.study, learner, estimator, data, [task.split]):
+                raise InputError(f"{run.folder}: {column} cannot be fitted on all rows: {fault}")
+        outcomes = _tuned(plan, tasks, options)
         try:
             with contextlib.redirect_stdout(sys.stderr):
-                predictor = fit_predictor(task, outcome, choice)
+                predictor, params = (
+                    _fit_ensemble(outcomes)
+                    if record.is_ensemble
+                    else _fit_one(task, outcomes[task], record.regime or "tuned")
+                )
+        except InputError:
+            raise
         except Exception as error:
             failure = Failure.of(error)
             raise InputError(
@@ -72,17 +89,15 @@ def refit(run: Run, model: str | None, dataset: str | None, options: Options) ->
         columns = enumerate(data.matrix()[task.train].T)
         probes = np.array([np.random.default_rng(at).choice(x, _PROBE_ROWS) for at, x in columns]).T
         answer = probe(predictor, data.schema, probes)
-    modules = (
-        collect(code.folder, import_paths(task.learner)).modules if holds_code(payload) else {}
-    )
-    libraries = versions(libraries_of(task.learner, code.folder))
+    modules = collect(code.folder, import_paths(used)).modules if holds_code(payload) else {}
+    libraries = versions({name for learner in used for name in libraries_of(learner, code.folder)})
     card = Card(
         name=column,
         dataset=dataset,
         rows=len(task.train),
         columns=data.schema,
         identifiers=list(data.identifiers),
-        params=[with_aliases(plain(outcome.candidates[at])) for at in choice],
+        params=with_aliases(plain(params)),
         threshold=predictor.adjustment.threshold,
         scores=scores.loc[column].dropna().to_dict(),
         versions={"rlr": own_version()}
@@ -132,22 +147,51 @@ def _best(run: Run, dataset: str, scores: Any) -> str:
     return merit.index[np.isclose(merit, merit.max(), rtol=1e-12, atol=0)][0]
 
 
-def _task(plan: Plan, dataset: str, learner: str, regime: str | None) -> Task:
-    """Return a task that trains on every row but those of weight 0 or of a test file."""
-    data = next(data for data in plan.study.datasets if data.name == dataset)
-    resampling = plan.study.resampling
-    resampling = on_all_rows(resampling) if resampling.tunes_on_test else resampling
-    study = replace(plan.study, resampling=resampling, regimes=(regime,) if regime else ())
+def _tasks(plan: Plan, dataset: str, learners: list[str], record: ModelRecord) -> list[Task]:
+    """Return tasks that train on every row but those of weight 0 or of a test file."""
+    study = plan.study
+    data = next(data for data in study.datasets if data.name == dataset)
+    if study.resampling.tunes_on_test:
+        study = replace(study, resampling=on_all_rows(study.resampling))
+    if not record.is_ensemble:
+        study = replace(study, regimes=(record.regime,) if record.regime else (), ensemble=None)
     split = Split(0, 0, data.counted[data.counted < len(data.y) - data.test_rows], np.arange(0))
-    return Task(study, data, learner, study.learners[learner][data.kind], split)
+    return [Task(study, data, name, study.learners[name][data.kind], split) for name in learners]
 
 
-def _tuned(plan: Plan, task: Task, regime: str, options: Options) -> tuple[Outcome, Choice]:
+def _tuned(plan: Plan, tasks: list[Task], options: Options) -> dict[Task, Outcome]:
     with contextlib.closing(make_pool(plan, options)) as pool:
         scheduler = Scheduler(plan.keys, Cache(None, plan.config.code), pool, None, lambda *_: None)
-        [(_, outcome)] = scheduler.outcomes([task])
-    if choice := outcome.choices.get((regime, task.metrics[task.deciding()].name)):
-        return outcome, choice
+        outcomes = dict(scheduler.outcomes(tasks))
+    return {task: outcomes[position] for position, task in enumerate(tasks)}
+
+
+def _choice(task: Task, outcome: Outcome, regime: str) -> Choice:
+    choice = outcome.choices.get((regime, task.metrics[task.deciding()].name))
+    if choice and not outcome.failure:
+        return choice
     unscored = next(iter(outcome.reasons.values()), "every candidate failed")
     cause = outcome.failure.error if outcome.failure else unscored
     raise InputError(f"{task.name} cannot be tuned on all rows: {cause}. Choose another --model.")
+
+
+def _fit_one(task: Task, outcome: Outcome, regime: str) -> tuple[Predictor, list[Candidate]]:
+    choice = _choice(task, outcome, regime)
+    return fit_predictor(task, outcome, choice), [outcome.candidates[at] for at in choice]
+
+
+def _fit_ensemble(outcomes: dict[Task, Outcome]) -> tuple[Predictor, list[Candidate]]:
+    """Only the models that get a weight are fitted."""
+    for task in (task for task in outcomes if outcomes[task].failure):
+        _choice(task, outcomes[task], "tuned")
+    entrants = [entrant for pair in outcomes.items() for entrant in entrants_of(*pair)]
+    first = next(iter(outcomes))
+    task = first.study.ensemble_task(first)
+    choice = _choice(task, outcome := ensemble_outcome(task, entrants), "ensembled")
+    chosen = {entrants[at]: weight for at, weight in choice.items()}
+    members = [
+        Submodel(fit_predictor(entrant.task, outcomes[entrant.task], entrant.choice), weight)
+        for entrant, weight in chosen.items()
+    ]
+    predictor = Predictor(members, adjustment_for(task, outcome, choice), len(task.dataset.classes))
+    return predictor, [{"model": e.column, "weight": weight} for e, weight in chosen.items()]

@@ -18,7 +18,8 @@ import rlr
 from rlr.learners.aliases import ALIASES
 from tests.studies import ROOT
 
-KINDS = ("binary", "multiclass", "regression")
+KINDS = ("binary", "multiclass", "regression", "counts")
+OF_NUMBERS = KINDS[2:]
 ROWS, TEST_ROWS = 420, 120
 MODEL = "Model"
 SCHEMA = json.loads((ROOT / "configs" / "rlr.schema.json").read_text(encoding="utf-8"))
@@ -39,7 +40,7 @@ STRUCTURE = {
 # model or report.
 ALONE = {
     "study": {"name", "metrics", "timeout", "control", "alpha", "rope", "contenders", "published"}
-    | {"anchor", "max_rows", "show"},
+    | {"anchor", "budget", "max_rows", "show"},
     "cv": {"folds", "inner_folds"},
     "dataset": {"name", "drop", "task", "missing", "header", "sep", "decimal", "dayfirst"}
     | {"encoding", "sheet", "splits"},
@@ -83,9 +84,11 @@ OPTIONS = {
 def clash(kind, options):
     """Tell whether the manual rules this out. A case that is refused would cover no pair."""
     given = {key: value for (_, key), value in options.items()}
-    needs_inner_folds = {"optimism", "bagging", "regimes", "calibrate", "threshold"} & set(given)
+    needs_inner_folds = {"optimism", "bagging", "regimes", "calibrate", "threshold"}
+    needs_inner_folds = (needs_inner_folds | {"ensemble", "interval"}) & set(given)
     return bool(
         (kind != "binary" and {"threshold", "positive"} & set(given))
+        or (kind != "counts" and "exposure" in given)
         or ("fold" in given and {"time", "test"} & set(given))
         or ("protocol" in given and (needs_inner_folds or given.get("search") == "tpe"))
     )
@@ -107,7 +110,7 @@ class Case:
 
 def kinds_of(alias):
     classifier, regressor = ALIASES[alias].classifier, ALIASES[alias].regressor
-    return [kind for kind in KINDS if (regressor if kind == "regression" else classifier)]
+    return [kind for kind in KINDS if (regressor if kind in OF_NUMBERS else classifier)]
 
 
 def pairs_in(kind, options):
@@ -178,6 +181,8 @@ def easy_table(kind, rows=ROWS + TEST_ROWS, seed=0):
         "multiclass": np.array(["low", "middle", "high"])[level + 1],
         "regression": (signal + (town == "Nice") / 2 + 0.3 * rng.normal(size=rows)).round(2),
     }
+    years = 1 + np.arange(rows) % 7 / 30
+    outcomes["counts"] = (years * (10 + outcomes["regression"]) * 10).round()
     return pd.DataFrame(
         {
             "age": (50 + 8 * signal).round(1),
@@ -188,6 +193,10 @@ def easy_table(kind, rows=ROWS + TEST_ROWS, seed=0):
             "ward": level + 2 + 3 * (rng.random(rows) < 0.1),
             "clinic": np.arange(rows) // 3,
             "date": pd.date_range("2024-01-01", periods=rows // 2).repeat(2).astype(str),
+            "years": years,
+            "note": np.array(["felt weak", "no change today", "doing well", ""])[
+                np.arange(rows) % 4
+            ],
             "fold": np.arange(rows) // 3 % 2,
             "weight": rng.choice([0, 1, 2, 3], rows, p=[0.05, 0.45, 0.3, 0.2]).astype(float),
         }
@@ -198,7 +207,7 @@ def search_keys(alias, kind, search):
     """Return a small search: the alias's own space, or else two values of one parameter."""
     if ALIASES[alias].space and search != "grid":
         return {"trials": 2, "search": search}
-    path = ALIASES[alias].regressor if kind == "regression" else ALIASES[alias].classifier
+    path = ALIASES[alias].regressor if kind in OF_NUMBERS else ALIASES[alias].classifier
     defaults = pkgutil.resolve_name(path)().get_params() | ALIASES[alias].params
     name = next((k for k, v in defaults.items() if isinstance(v, float) and v > 0), None)
     axes = {name: [defaults[name] / 2, defaults[name] * 0.9]} if name else {"random_state": [1, 2]}
@@ -238,7 +247,7 @@ class Study:
         folder.mkdir()
         table.to_csv(folder / "train.csv", index=False)
         test_table.to_csv(folder / "test.csv", index=False)
-        task = "regression" if self.kind == "regression" else "classification"
+        task = self.kind if self.kind in OF_NUMBERS else "classification"
         values = {
             "study": {"metrics": ["accuracy", "auc", "r2"]},
             "cv": {"folds": 2, "inner_folds": 2},
@@ -257,6 +266,8 @@ class Study:
             )
 
         if values["study"].pop("baselines", None):
-            baselines = run({"Baseline": "linear"}, **values["study"])
+            baselines = run({"Baseline": "linear"}, **values["study"] | {"ensemble": False})
             values["study"]["baselines"] = baselines.folder
-        return run({MODEL: values["model"]}, **values["study"])
+        # An ensemble needs a second model.
+        others = {"Other": "linear"} if values["study"].get("ensemble") else {}
+        return run({MODEL: values["model"]} | others, **values["study"])

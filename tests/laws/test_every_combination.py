@@ -7,7 +7,16 @@ from numpy.testing import assert_allclose
 
 import rlr
 from rlr.learners.aliases import ALIASES
-from tests.laws.cases import MODEL, QUICK, ROWS, SETTINGS, all_cases, pairs_in, possible_pairs
+from tests.laws.cases import (
+    MODEL,
+    OF_NUMBERS,
+    QUICK,
+    ROWS,
+    SETTINGS,
+    all_cases,
+    pairs_in,
+    possible_pairs,
+)
 from tests.studies import classes_table, fit
 
 pytestmark = pytest.mark.filterwarnings("ignore")
@@ -22,7 +31,7 @@ def test_every_key_has_a_value_to_try_and_every_alias_meets_every_pair():
 
 
 def own_rows(table):
-    return table[table["model"].str.startswith(MODEL)]
+    return table[table["model"].str.startswith((MODEL, "Ensemble"))]
 
 
 def test_it_clearly_beats_the_trivial_baseline_or_is_refused_before_fitting(study):
@@ -51,9 +60,10 @@ def test_a_model_saved_from_a_folds_training_rows_gives_that_folds_predictions(s
             is_training &= study.table["date"] < table["date"][tested].min()
             if study.get("groups"):
                 is_training &= ~study.table["clinic"].isin(table["clinic"][tested])
-        alone = study.run(
-            study.table[is_training], table.iloc[tested], {("dataset", "test"): "test.csv"}
-        )
+        options = {("dataset", "test"): "test.csv"}
+        if study.get("fold"):
+            options |= {("dataset", "fold"): [], ("dataset", "drop"): "fold"}
+        alone = study.run(study.table[is_training], table.iloc[tested], options)
     [record] = results.manifest.datasets.values()
     reported = own_rows(results.predictions).query(
         f"repeat == 0 and fold == 0 and metric == '{record.rank_by}'"
@@ -62,8 +72,9 @@ def test_a_model_saved_from_a_folds_training_rows_gives_that_folds_predictions(s
     for name, rows in reported.groupby("model"):
         fit(alone.folder, name, out=study.folder / "model.rlr")
         found = rlr.predict(study.folder / "model.rlr", table.iloc[rows["row"]])
-        if study.kind == "regression":
-            assert_allclose(found["prediction"], rows["score"], rtol=1e-9, atol=1e-9)
+        if study.kind in OF_NUMBERS:
+            found = found.reindex(columns=["prediction", "lower", "upper"])
+            assert_allclose(found, rows[["score", "lower", "upper"]], rtol=1e-9, atol=1e-9)
             continue
         assert list(found["prediction"]) == list(rows["predicted"])
         for at, label in list(enumerate(record.classes))[study.kind == "binary" :]:
@@ -76,11 +87,13 @@ def respelt(study, table):
     table = table.copy()
     if study.get("weights"):
         junk = table["weight"] == 0
-        wrong = 1e9 if study.kind == "regression" else study.table["outcome"].min()
+        wrong = 1e9 if study.kind in OF_NUMBERS else study.table["outcome"].min()
         table.loc[junk, ["age", "dose", "town", "outcome"]] = [1e7, -1e5, "Atlantis", wrong]
         table["weight"] *= 1 if study.get("weights_are_counts") else 2.0**-11
     if study.kind == "regression":
         table["outcome"] = table["outcome"] * 1e-6 + 1.7
+    elif study.kind == "counts":
+        table = table.assign(years=table["years"] * 512) if study.get("exposure") else table
     else:
         table["outcome"] = table["outcome"].map(LABELS)
     return table.rename(columns=COLUMNS)

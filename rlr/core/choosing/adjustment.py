@@ -1,4 +1,4 @@
-"""The one path from fitted models' predictions to an answer: average, calibrate, threshold.
+"""The one path from fitted models' predictions to an answer: average, calibrate, cut, bound.
 
 Inner folds, test folds, the selection of an ensemble and saved models all take it.
 """
@@ -12,8 +12,9 @@ import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.metaestimators import available_if
 
+from rlr.core.choosing.interval import Interval
 from rlr.core.learner import Learner
-from rlr.core.metrics import METRICS, Metric, first_best
+from rlr.core.metrics import Metric, first_best, metrics_by_name
 from rlr.core.prediction import Array, Prediction, are_tied, averaged
 from rlr.core.study import Task
 from rlr.data.dataset import Rows
@@ -25,7 +26,7 @@ _MOST_THRESHOLDS = 500
 
 @dataclass(frozen=True)
 class Adjustment:
-    """A calibration and a threshold. A saved model that predates a field gets its default."""
+    """A calibration and a threshold, or an interval. An older saved model gets the defaults."""
 
     calibrator: Any = None
     # Decision values are divided by this, since the calibrator's optimiser expects them near 1.
@@ -37,6 +38,7 @@ class Adjustment:
     reads_decisions: bool = False
     # Whether the sigmoid falls, as it does for a model that is worse than chance.
     reverses: bool = False
+    interval: Interval | None = None
 
     def answer(
         self, members: Sequence[Prediction], weights: Sequence[float], classes: int
@@ -46,7 +48,7 @@ class Adjustment:
         if self.threshold is not None and (values := self.cut_values(prediction)) is not None:
             labels = (values >= self.threshold).astype(np.intp)
             prediction = replace(prediction.having(label=labels), threshold=self.threshold)
-        return prediction
+        return prediction if self.interval is None else self.interval.around(prediction)
 
     def calibrated(self, prediction: Prediction) -> Prediction:
         if self.calibrator is None or (scores := prediction.scores) is None:
@@ -111,7 +113,7 @@ def fit_adjustment(
     values = adjustment.cut_values(validation)
     assert values is not None
     if rule == "metric":
-        metric = {**METRICS, **{m.name.lower(): m for m in task.metrics}}[goal.lower()]
+        metric = metrics_by_name(task.metrics)[goal.lower()]
         return replace(adjustment, threshold=_best_for(metric, values, y, row_weights))
     return replace(adjustment, threshold=_meeting(rule, goal, values, y, row_weights))
 

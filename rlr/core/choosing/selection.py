@@ -7,6 +7,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from rlr.core.choosing.adjustment import Adjustment, fit_adjustment
+from rlr.core.choosing.interval import fit_interval, rows_needed
 from rlr.core.metrics import Metric, first_best
 from rlr.core.outcome import Choice, Outcome
 from rlr.core.prediction import Array, Prediction, averaged, concatenated
@@ -67,11 +68,18 @@ def final_prediction(task: Task, outcome: Outcome, choice: Choice) -> Prediction
 
 
 def adjustment_for(task: Task, outcome: Outcome, choice: Choice) -> Adjustment:
-    if not task.learner.adjusts(task.dataset.kind):
+    if not task.adjusts:
         return Adjustment()
     members = [concatenated(outcome.validation[at]) for at in choice]
-    rows = np.concatenate(outcome.validation_rows)
-    return fit_adjustment(task, rows, members, list(choice.values()))
+    rows, weights = np.concatenate(outcome.validation_rows), list(choice.values())
+    if task.interval is None:
+        return fit_adjustment(task, rows, members, weights)
+    if len(rows) < (needed := rows_needed(task.interval)):
+        outcome.warnings[f"Its intervals are too narrow: they need {needed} validation rows."] = 1
+    data, predicted = task.dataset, averaged(members, weights, classes=0).predicted
+    least = data.target_type.least
+    interval = fit_interval(data.y[rows], predicted, data.weights_at(rows), task.interval, least)
+    return Adjustment(interval=interval)
 
 
 def _ensemble(task: Task, outcome: Outcome, metric: Metric, merit: Array, best: int) -> Choice:

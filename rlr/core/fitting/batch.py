@@ -11,10 +11,10 @@ from typing import Any
 
 import numpy as np
 
-from rlr.core.fitting.estimators import fit_takes, make_estimator, stops_early
+from rlr.core.fitting.estimators import fit_takes, make_estimator, stops_early, takes_default_loss
 from rlr.core.fitting.explanation import explain
 from rlr.core.fitting.mesh import mesh
-from rlr.core.fitting.outputs import main_output, predicted, with_other_outputs
+from rlr.core.fitting.outputs import Member, main_output, predicted, with_other_outputs
 from rlr.core.fitting.preprocessing import Encoder, make_preprocessor, warn_of_merged_categories
 from rlr.core.fitting.weights import fit_weighted, warn_of_unusual_unit, warn_unweighted
 from rlr.core.learner import BuiltInLearner, Candidate, Learner
@@ -119,7 +119,10 @@ class Fold:
 
     def __init__(self, dataset: Dataset, batch: Batch, encoded: Encoded | None = None) -> None:
         self._dataset, self._batch, self._classes = dataset, batch, len(dataset.classes)
-        self._y = dataset.y[batch.train]
+        # In units of its mean, so that days and years give the same fit.
+        exposure = dataset.exposure_at(batch.train)
+        self.exposure_unit = 1.0 if exposure is None else float(exposure.mean())
+        self._y = self._target(batch.train)
         self._is_built_in = isinstance(batch.learner, BuiltInLearner)
         if self._classes and len(np.unique(self._y)) < self._classes:
             raise ValueError("an inner fold has no training rows of some class; use fewer folds")
@@ -179,19 +182,30 @@ class Fold:
         fit_weighted(estimator, X, y, weights, **extras)
         return estimator
 
+    def _exposure(self, rows: Rows) -> Array | None:
+        return self._dataset.exposure_at(rows, self.exposure_unit)
+
+    def _target(self, rows: Rows) -> Array:
+        """A model learns rates, weighted by their exposure. Under Poisson's loss that is exactly
+        a fit with the exposure as an offset, and it needs nothing of the model but weights.
+        """
+        y, exposure = self._dataset.y[rows], self._exposure(rows)
+        return y if exposure is None else y / exposure
+
     def _weights(self, rows: Rows) -> Array | None:
+        weights, exposure = self._dataset.weights_at(rows), self._exposure(rows)
         if self._is_built_in:
-            return self._dataset.relative_weights(rows, self._batch.train)
-        return self._dataset.weights_at(rows)
+            weights = self._dataset.relative_weights(rows, self._batch.train)
+        return weights if exposure is None else exposure * (1 if weights is None else weights)
 
     def _stopping_arguments(self, estimator: Any) -> dict[str, Any]:
         if (rows := self._batch.validation) is None:
             return {}
-        arguments: dict[str, Any] = {"validation": (self._validation.copy(), self._dataset.y[rows])}
-        if self._dataset.weights is None:
+        arguments: dict[str, Any] = {"validation": (self._validation.copy(), self._target(rows))}
+        if (weights := self._weights(rows)) is None:
             return arguments
         if fit_takes(estimator, "validation_weight"):
-            return arguments | {"validation_weight": self._weights(rows)}
+            return arguments | {"validation_weight": weights}
         message = "fit names no validation_weight, so it stops early on unweighted rows."
         warnings.warn(message, stacklevel=1)
         return arguments
@@ -206,11 +220,11 @@ class Fold:
             with_other_outputs(estimator, self._test, prediction, self._classes),
             mesh=None if self._mesh is None else predicted(estimator, self._mesh, self._classes),
             seconds=Seconds(fit, predict, fit_cpu, predict_cpu),
-        )
+        ).times(self._exposure(batch.test))
         if batch.explains is None:
             return prediction
-        model = self.preprocessor, estimator
-        findings = explain(dataset, batch.test, *model, batch.explains, batch.seed, batch.in_full)
+        model = Member(self.preprocessor, estimator, 1.0, self.exposure_unit)
+        findings = explain(dataset, batch.test, model, batch.explains, batch.seed, batch.in_full)
         return replace(prediction, explanation=findings)
 
     def predict_grid(self) -> Iterator[Prediction | Failure]:
@@ -234,7 +248,10 @@ class Fold:
             )
 
     def _estimator(self, candidate: Candidate) -> Any:
-        return make_estimator(self._batch.learner, candidate, self._batch.seed, self._batch.reseed)
+        batch, loss = self._batch, self._dataset.target_type.loss
+        if loss and takes_default_loss(batch.learner, candidate, loss):
+            candidate = candidate | {"loss": loss}
+        return make_estimator(batch.learner, candidate, batch.seed, batch.reseed)
 
 
 def _clocks() -> Any:

@@ -10,10 +10,19 @@ from typing import Any
 import numpy as np
 from sklearn.base import clone
 
-from rlr.core.learner import Candidate, Learner
+from rlr.core.learner import BuiltInLearner, Candidate, Learner
 
 _SEEDS = ("random_state", "random_seed")
 _THREADS = ("n_jobs", "thread_count", "num_threads", "nthread")
+_LOSS_PARAMETERS = {
+    "loss",
+    "loss_function",
+    "objective",
+    "objective_type",
+    "application",
+    "app",
+    "criterion",
+}
 
 
 def is_description(value: Any) -> bool:
@@ -122,6 +131,13 @@ def fit_takes(estimator: Any, argument: str) -> bool:
 
 def stops_early(learner: Learner) -> bool:
     return fit_takes(factory_of(learner.model), "validation")
+
+
+def takes_default_loss(learner: Learner, candidate: Candidate, loss: str) -> bool:
+    """Tell whether an alias's estimator lists this among its `_losses`, and was given none."""
+    has_it = loss in getattr(factory_of(learner.model), "_losses", ())
+    is_given = {*learner.params, *candidate} & _LOSS_PARAMETERS
+    return isinstance(learner, BuiltInLearner) and has_it and not is_given
 
 
 def solves_grids(learner: Learner) -> bool:

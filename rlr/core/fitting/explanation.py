@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from rlr.core.fitting.outputs import predict_rows
+from rlr.core.fitting.outputs import Member
 from rlr.core.metrics import Metric
 from rlr.core.prediction import Finding, Prediction
 from rlr.core.resampling import subsample
@@ -28,23 +28,24 @@ Predict = Callable[[pd.DataFrame], Prediction]
 def explain(
     dataset: Dataset,
     rows: Rows,
-    preprocessor: Any,
-    estimator: Any,
+    model: Member,
     metric: Metric,
     seed: int,
     in_full: bool,
 ) -> list[Finding]:
     """Return importances and, `in_full`, partial dependence, coefficients and the model's terms."""
-    predict = partial(predict_rows, preprocessor, estimator, classes=len(dataset.classes))
+    predict = partial(model.predict, classes=len(dataset.classes))
     most = max(100, _PREDICTED_ROWS // (SHUFFLES * dataset.X.shape[1]))
     rows = subsample(dataset, rows, most, seed)
-    findings = _importances(dataset, rows, predict, metric, seed)
+    findings = _importances(
+        dataset, rows, partial(predict, exposure=dataset.exposure_at(rows)), metric, seed
+    )
     if in_full:
         first_of = {feature.column: feature.name for feature in reversed(dataset.schema.features)}
         for leader in sorted(findings, key=lambda finding: -finding.value)[:_LEADING]:
             findings += _partial_dependence(dataset, rows, predict, first_of[leader.feature])
-        findings += _coefficients(dataset, estimator, preprocessor)
-        findings += _terms(dataset, estimator)
+        findings += _coefficients(dataset, model.estimator, model.preprocessor)
+        findings += _terms(dataset, model.estimator)
     return findings
 
 
@@ -88,6 +89,8 @@ def _partial_dependence(
         counts = column.value_counts()
         commonest = counts.index[counts > 0][:_EFFECT_POINTS]
         points: Any = pd.Categorical(commonest, dtype=column.dtype).sort_values()
+    elif column.dtype.kind != "f":  # Text has no usual values.
+        return
     elif column.nunique() > _EFFECT_POINTS:
         points = np.unique(column.quantile(np.linspace(0.05, 0.95, _EFFECT_POINTS), "nearest"))
     else:

@@ -1,22 +1,34 @@
 """A fitted estimator's outputs, checked and put in the order of the classes."""
 
 import warnings
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from rlr.core.outputs import further_outputs
+from rlr.core.outputs import output_methods
 from rlr.core.prediction import Array, Failure, Prediction
 
 # With a column for each class, the largest names the predicted one in at least this share of rows.
 _LEAST_AGREEMENT = 0.6
 
 
-def predict_rows(preprocessor: Any, estimator: Any, X: Any, classes: int) -> Prediction:
-    rows = X if preprocessor is None else preprocessor.transform(X)
-    return with_other_outputs(estimator, rows, main_output(estimator, rows, classes), classes)
+@dataclass(frozen=True)
+class Member:
+    """A fitted estimator with its preprocessing, and its weight in a bag or an ensemble."""
+
+    preprocessor: Any
+    estimator: Any
+    weight: float
+    # The exposure for which the estimator predicts.
+    exposure_unit: float = 1.0
+
+    def predict(self, X: Any, classes: int, exposure: Array | None = None) -> Prediction:
+        rows = X if self.preprocessor is None else self.preprocessor.transform(X)
+        main = main_output(self.estimator, rows, classes)
+        prediction = with_other_outputs(self.estimator, rows, main, classes)
+        return prediction.times(None if exposure is None else exposure / self.exposure_unit)
 
 
 def main_output(estimator: Any, rows: Any, classes: int) -> Prediction:
@@ -41,7 +53,7 @@ def predicted(estimator: Any, rows: Any, classes: int) -> NDArray[Any]:
 
 def with_other_outputs(estimator: Any, rows: Any, main: Prediction, classes: int) -> Prediction:
     """Add the model's other outputs. Its decision values are kept only if they rank the rows."""
-    for name, method in further_outputs(next(iter(main.outputs))).items():
+    for name, method in output_methods(next(iter(main.outputs))).items():
         if hasattr(estimator, method):
             main = main.having(**{name: _columns(estimator, method, rows, 1, 1)[:, 0]})
     if not classes or main.probabilities is not None:

@@ -14,31 +14,48 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
 from rlr.core.fitting.estimators import build, seeded
+from rlr.core.fitting.text import TextFeatures, text_columns
 from rlr.core.learner import BuiltInLearner, Learner
 from rlr.core.prediction import Array
 from rlr.data.dataset import as_matrix
 from rlr.data.limits import MAX_CELLS
-from rlr.models.parameters import COUNT, NONE
+from rlr.models.parameters import COUNT, NONE, one_of
 from rlr.wording import counted, quote
 
+# With `max_categories="auto"`, the most cells that one-hot encoding may make.
+_AFFORDABLE_CELLS = MAX_CELLS // 4
 
-class Encoder(TransformerMixin, BaseEstimator):
+
+class _ReadsText:
+    # None where the table has no text, and in saved models that predate it.
+    text_: TextFeatures | None = None
+
+    def _fit_text(self, X: pd.DataFrame) -> pd.DataFrame:
+        self.text_ = TextFeatures().fit(X) if text_columns(X) else None
+        return self._without_text(X)
+
+    def _without_text(self, X: pd.DataFrame) -> pd.DataFrame:
+        return X if self.text_ is None else self.text_.transform(X)
+
+
+class Encoder(_ReadsText, TransformerMixin, BaseEstimator):
     """Imputes numbers by the median and standardises them. One-hot encodes categories.
 
     A missing category is a category of its own, and one that the training rows lack counts as
-    missing. With `max_categories`, a feature's rarer categories are all zeros. So is a column that
+    missing. With `max_categories`, a feature's rarer categories are all zeros; "auto" keeps as many
+    as the table's length allows. So is a column that
     is constant in the training rows, so that the others keep their places from fold to fold;
     `compact` drops it instead, for models that depend on the number of columns. `as_frame` keeps
     the names, for models with parameters that name a column.
     """
 
-    parameter_rules: ClassVar = {"max_categories": COUNT | NONE}
+    parameter_rules: ClassVar = {"max_categories": COUNT | one_of("auto") | NONE}
     # For saved models that predate them.
     as_frame: bool = False
     seen_: Sequence[Array] = ()
 
     def __init__(
-        self, compact: bool = False, max_categories: int | None = None, as_frame: bool = False
+        self, compact: bool = False, max_categories: int | str | None = None, as_frame: bool = False
     ) -> None:
         self.compact = compact
         self.max_categories = max_categories
@@ -55,10 +72,13 @@ class Encoder(TransformerMixin, BaseEstimator):
         whole = X if whole is None else whole
         if fault := self.too_wide(whole):
             raise ValueError(fault)
+        most, X, whole = self._most(whole), self._fit_text(X), self._without_text(whole)
         self.sizes_ = _sizes(X)
         is_number, train = self.sizes_ == 0, self._matrix(X)
         codes = train[:, ~is_number].T
-        levels = list(map(self._commonest, codes, self.sizes_[~is_number]))
+        levels = [
+            _commonest(*pair, most) for pair in zip(codes, self.sizes_[~is_number], strict=True)
+        ]
         numbers = make_pipeline(
             SimpleImputer(strategy="median", keep_empty_features=True), StandardScaler()
         )
@@ -90,7 +110,7 @@ class Encoder(TransformerMixin, BaseEstimator):
         return self
 
     def transform(self, X: pd.DataFrame) -> Any:
-        matrix = self._matrix(X)
+        matrix = self._matrix(self._without_text(X))
         for at, seen in zip(np.flatnonzero(self.sizes_), self.seen_, strict=False):
             matrix[~np.isin(matrix[:, at], seen), at] = self.sizes_[at]
         encoded = self.columns_.transform(matrix)
@@ -108,9 +128,8 @@ class Encoder(TransformerMixin, BaseEstimator):
 
     def too_wide(self, X: pd.DataFrame) -> str:
         """Say why the encoded table would be too large, if it would."""
-        widths = np.minimum(_sizes(X), self.max_categories or MAX_CELLS)
-        total = int(np.where(widths > 2, widths, 1).sum())
-        if len(X) * total <= MAX_CELLS:
+        widths = _widths(X, self._most(X))
+        if len(X) * (total := int(widths.sum())) <= MAX_CELLS:
             return ""
         return (
             f"with its categories encoded, the table has {len(X):,} rows × {total:,} columns, over "
@@ -125,9 +144,14 @@ class Encoder(TransformerMixin, BaseEstimator):
             return matrix
         return np.where(np.isnan(matrix) & (self.sizes_ > 0), self.sizes_, matrix)
 
-    def _commonest(self, codes: Array, size: int) -> Array:
-        counts = np.bincount(codes.astype(np.intp), minlength=size + 1)
-        return np.sort(np.argsort(-counts, kind="stable")[: self.max_categories]).astype(float)
+    def _most(self, X: pd.DataFrame) -> int | None:
+        """Return how many categories a column keeps, or None for all."""
+        if not isinstance(self.max_categories, str):
+            return self.max_categories
+        most = int(_sizes(X).max()) + 1
+        while most > 2 and len(X) * _widths(X, most).sum() > _AFFORDABLE_CELLS:
+            most = most * 4 // 5
+        return most
 
     def _informative(self, matrix: Array) -> NDArray[np.bool_]:
         """Mark the encoded columns that vary in these rows. Of two categories, one is enough."""
@@ -139,15 +163,27 @@ class Encoder(TransformerMixin, BaseEstimator):
         return np.concatenate(marks)
 
 
+def _commonest(codes: Array, size: int, most: int | None) -> Array:
+    counts = np.bincount(codes.astype(np.intp), minlength=size + 1)
+    return np.sort(np.argsort(-counts, kind="stable")[:most]).astype(float)
+
+
+def _widths(X: pd.DataFrame, most: int | None) -> NDArray[np.intp]:
+    """Count the columns that each feature is encoded as."""
+    widths = np.minimum(_sizes(X), most or MAX_CELLS)
+    return np.where(widths > 2, widths, 1)
+
+
 def _sizes(X: pd.DataFrame) -> NDArray[np.intp]:
     """Count each feature's categories; 0 for numbers."""
     return np.array([len(getattr(dtype, "categories", ())) for dtype in X.dtypes])
 
 
-class SeenCategories(TransformerMixin, BaseEstimator):
-    """Leaves a table as it is, but a category that the training rows lack becomes missing."""
+class SeenCategories(_ReadsText, TransformerMixin, BaseEstimator):
+    """Text becomes numbers, and a category that the training rows lack becomes missing."""
 
     def fit(self, X: pd.DataFrame, y: Any = None) -> Self:
+        X = self._fit_text(X)
         self.categories_ = {
             at: X.iloc[:, at].cat.remove_unused_categories().cat.categories.tolist()
             for at in np.flatnonzero(_sizes(X)).tolist()
@@ -155,7 +191,7 @@ class SeenCategories(TransformerMixin, BaseEstimator):
         return self
 
     def transform(self, X: pd.DataFrame) -> pd.DataFrame:
-        X = X.copy(deep=False)
+        X = self._without_text(X).copy(deep=False)
         for at, seen in self.categories_.items():
             X.isetitem(at, X.iloc[:, at].cat.set_categories(seen))
         return X

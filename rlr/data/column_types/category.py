@@ -20,6 +20,7 @@ from rlr.wording import counted, quote, quoted
 
 # A number with a currency before it or a unit after it. The two groups are those.
 _AMOUNT = re.compile(r"([A-Z]{3} |[A-Z]{0,2}\$ ?)?-?\d[\d.,]*( ?[^\d\s.,][^\d\s]{0,9})?")
+_FEW_VALUES = 50
 
 
 class Category(ColumnType[Coded]):
@@ -50,6 +51,11 @@ class Category(ColumnType[Coded]):
             training.notes.append(
                 f"Read {quoted(spellings)} as missing, not as a category, in {quoted(names)}."
             )
+        if wordy := [feature.name for feature, coded in columns.items() if _is_wordy(coded)]:
+            training.notes.append(
+                f"Read {quoted(wordy)} as categories, though the cells look like free text. To "
+                'learn from the words, use the option "text".'
+            )
         for feature, coded in columns.items():
             is_complete = bool((coded.codes[training.is_counted] >= 0).all())
             values = pd.Categorical.from_codes(coded.codes, coded.values)
@@ -78,12 +84,19 @@ class Category(ColumnType[Coded]):
         return pd.Categorical.from_codes(codes, feature.categories)
 
 
+def _is_wordy(coded: Coded) -> bool:
+    """Many different values, most of them of several words."""
+    values = coded.values
+    has_many = len(values) > max(_FEW_VALUES, (coded.codes >= 0).sum() / 10)
+    return has_many and sum(" " in text for text in values) > len(values) / 2
+
+
 def _refuse_too_many(table: Table, column: Column) -> None:
     """Coding a million ids takes seconds, and no model could use them."""
     if len(table.lines) > MAX_CATEGORIES and (count := len(column.cells.unique())) > MAX_CATEGORIES:
         raise InputError(
             f"{table.origin}: {quote(column.name)} has {count:,} values, over the limit of "
-            f'{MAX_CATEGORIES:,} categories. Leave it out with the option "drop".'
+            f'{MAX_CATEGORIES:,} categories. List it in the option "drop" or "text".'
         )
 
 

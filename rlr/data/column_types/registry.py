@@ -6,11 +6,12 @@ from rlr.data.column_types.base import ColumnType
 from rlr.data.column_types.category import Category
 from rlr.data.column_types.date import Date
 from rlr.data.column_types.number import Number
+from rlr.data.column_types.text import Text
 from rlr.data.schema import Schema
 
 # A column has the first type that parses it. Category takes any column, so it is always tried last.
 COLUMN_TYPES: dict[str, ColumnType[Any]] = {
-    column_type.name: column_type for column_type in (Date(), Number(), Category())
+    column_type.name: column_type for column_type in (Date(), Number(), Text(), Category())
 }
 
 
@@ -23,6 +24,7 @@ def is_valid_schema(schema: Schema) -> bool:
     """Whether a schema that was read from a file could have come from a table."""
     features = schema.features
     positions = [schema.target_position, *(feature.position for feature in features)]
+    positions += [] if schema.exposure_position is None else [schema.exposure_position]
     name_lists = [schema.classes, [feature.name for feature in features]]
     name_lists += [feature.categories or () for feature in features]
     return (

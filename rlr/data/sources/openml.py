@@ -24,7 +24,7 @@ from rlr.errors import InputError
 from rlr.wording import counted, listed, quoted
 
 _FILE_OPTIONS = (*FILE_OPTIONS, "decimal")
-_FIXED_BY_TASKS = ("target", "task", "groups", "time", "fold")
+_FIXED_BY_TASKS = ("target", "task", "groups", "time", "fold", "exposure")
 
 
 def load_dataset(dataset_id: int, spec: DatasetSpec) -> Dataset:

@@ -56,6 +56,8 @@ def with_test_table(dataset: Dataset, spec: DatasetSpec, base: Path) -> Dataset:
         joined["weights"] = np.append(
             dataset.weights, [1.0] * count if weights is None else weights
         )
+    if dataset.exposure is not None and new.exposure is not None:
+        joined["exposure"] = np.append(dataset.exposure, new.exposure)
     if dataset.times is not None:  # Only the inner folds use times, and these rows are in none.
         joined["times"] = np.append(dataset.times, np.full(count, np.inf))
     subgroups = {

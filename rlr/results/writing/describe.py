@@ -12,10 +12,16 @@ from typing import Any
 import numpy as np
 import psutil
 
-from rlr.core.fitting.estimators import is_estimator, path_of, plain, stops_early
+from rlr.core.fitting.estimators import (
+    is_estimator,
+    path_of,
+    plain,
+    stops_early,
+    takes_default_loss,
+)
 from rlr.core.fitting.mesh import extent
 from rlr.core.search import make_search
-from rlr.core.study import Study
+from rlr.core.study import ENSEMBLE, Study
 from rlr.data.dataset import Dataset, Rows
 from rlr.data.overlap import overlap
 from rlr.data.population import population
@@ -37,6 +43,12 @@ def describe_models(study: Study) -> dict[str, ModelRecord]:
         regressors = [
             path_of(v.model) for k, v in by_kind.items() if not TARGET_TYPES[k].has_classes
         ]
+        losses = [
+            loss
+            for kind, variant in by_kind.items()
+            if (loss := TARGET_TYPES[kind].loss)
+            and takes_default_loss(variant, {**variant.grid, **variant.space}, loss)
+        ]
         for regime, column in study.columns(name).items():
             records[column] = ModelRecord(
                 model=with_aliases(path_of(learner.model)),
@@ -53,13 +65,27 @@ def describe_models(study: Study) -> dict[str, ModelRecord]:
                 stops_early=stops_early(learner),
                 calibrate=learner.calibrate,
                 threshold=learner.threshold,
-                bagging=None if learner.bagging == study.bagging else learner.bagging,
+                default_loss=next(iter(losses), None),
+                bagging=None if learner.bagging is study.bagging else learner.bagging,
             )
+    if study.ensemble:
+        records[ENSEMBLE] = ModelRecord(
+            model="ensemble",
+            params={"of": list(records)},
+            grid={},
+            candidates=1,
+            learner=ENSEMBLE,
+            regressor="ensemble",
+            search="ensemble",
+            calibrate=study.ensemble.calibrate,
+            threshold=study.ensemble.threshold,
+        )
     return records
 
 
 def describe_dataset(study: Study, dataset: Dataset, warnings: Sequence[str]) -> DatasetRecord:
     facts, bounds, resampling = profile(dataset), extent(dataset), study.resampling
+    exposure = dataset.schema.exposure_position
     splitting = _splitting(dataset, resampling.outer, resampling.folds)
     if dataset.test_rows:
         splitting = f"a separate test table of {dataset.test_rows:,} rows"
@@ -88,6 +114,8 @@ def describe_dataset(study: Study, dataset: Dataset, warnings: Sequence[str]) ->
         timed=dataset.times is not None,
         test_file=bool(dataset.test_rows),
         subgroups=list(dataset.subgroups),
+        exposure="" if exposure is None else dataset.schema.columns[exposure],
+        text_features=len(dataset.schema.of_type("text")),
         overlap=overlap(dataset, study.splits[dataset.name]),
         population=population(dataset) if study.diagnoses else [],
         splitting=splitting,
@@ -118,6 +146,8 @@ def _checksum(dataset: Dataset) -> str:
     parts = [*map(summary, (dataset.matrix(), dataset.y, dataset.groups)), is_number]
     if dataset.times is not None or dataset.weights is not None:
         parts += map(summary, (dataset.times, dataset.weights))
+    if dataset.exposure is not None:
+        parts += ["exposure", summary(dataset.exposure)]
     return hashlib.sha256(json.dumps(parts).encode()).hexdigest()
 
 

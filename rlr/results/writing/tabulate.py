@@ -14,7 +14,7 @@ from rlr.core.fitting.estimators import plain
 from rlr.core.fitting.mesh import SIDE, extent
 from rlr.core.metrics import Metric
 from rlr.core.outcome import Choice, Outcome
-from rlr.core.outputs import further_outputs
+from rlr.core.outputs import further_outputs, output_methods
 from rlr.core.prediction import Prediction, averaged
 from rlr.core.study import Study, Task
 from rlr.data.dataset import Dataset, Rows
@@ -36,7 +36,7 @@ def write_datasets(writer: RunWriter, study: Study) -> None:
             test, fold = split.test, {"repeat": split.repeat, "fold": split.fold}
             groups = -1 if dataset.groups is None else dataset.groups[test]
             add("splits", **fold, row=test, group=groups)
-            guess = _trivial(dataset, split.training_rows(len(dataset.y)), len(test))
+            guess = _trivial(dataset, split.training_rows(len(dataset.y)), test)
             y, weights = dataset.y[test], dataset.weights_at(test)
             for metric in study.metrics_of(dataset):
                 value, _ = metric.measure(y, guess, weights, len(dataset.classes))
@@ -72,11 +72,13 @@ def _named_groups(values: Any) -> Any:
     return column.astype(object).where(column.notna(), "(missing)").to_numpy()
 
 
-def _trivial(dataset: Dataset, train: Rows, count: int) -> Prediction:
-    answer = dataset.target_type.trivial(
-        dataset.y[train], dataset.weights_at(train), len(dataset.classes)
-    )
-    return Prediction({name: np.repeat([value], count, axis=0) for name, value in answer.items()})
+def _trivial(dataset: Dataset, train: Rows, test: Rows) -> Prediction:
+    y, weights = dataset.y[train], dataset.weights_at(train)
+    if (exposure := dataset.exposure_at(train)) is not None:
+        y, weights = y / exposure, exposure * (1 if weights is None else weights)
+    answer = dataset.target_type.trivial(y, weights, len(dataset.classes))
+    outputs = {name: np.repeat([value], len(test), axis=0) for name, value in answer.items()}
+    return Prediction(outputs).times(dataset.exposure_at(test))
 
 
 def _add_curve_point(add: _Add, task: Task, outcome: Outcome) -> None:
@@ -216,7 +218,7 @@ def _every_prediction(task: Task, outcome: Outcome) -> pa.Table:
         "inner_fold": pa.array(inner_folds, mask=inner_folds < 0),
         "row": rows.astype(np.int32),
     }
-    for name in further_outputs(dataset.target_type.output):
+    for name in output_methods(dataset.target_type.output):
         values = [
             part.outputs.get(name, np.full(len(part.predicted), np.nan)) for part in predictions
         ]

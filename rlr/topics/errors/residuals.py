@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from rlr.render.canvas import Canvas, label_axes, panels
+from rlr.render.canvas import Canvas, label_axes, panels, tame_skew
 from rlr.render.document import Block, Figure, TableBlock
 from rlr.render.looks import GREY
 from rlr.render.numbers import three_digits, with_interval
@@ -75,7 +75,14 @@ def _figure(view: DatasetView) -> Figure:
         scatter.plot(bins["predicted"], bins["mean_residual"], "k.-")
         scatter.plot(bins["predicted"], bins[["residual_5", "residual_95"]], "k--", linewidth=0.7)
         label_axes(scatter, f"Predicted {target}", "Residual", 0.48)
-        histogram.hist(points["residual"], min(40, 5 + len(points) // 20), color=ink)
+        tame_skew(scatter, "x", points["predicted"])
+        tame_skew(scatter, "y", points["residual"])
+        tame_skew(histogram, "x", points["residual"])
+        # Bins that are equally wide as they are drawn.
+        scale = histogram.xaxis.get_transform()
+        drawn = scale.transform(points["residual"].to_numpy())
+        edges = np.histogram_bin_edges(drawn, min(40, 5 + len(points) // 20))
+        histogram.hist(points["residual"], list(scale.inverted().transform(edges)), color=ink)
         histogram.axvline(0, color=GREY, linewidth=0.8)
         label_axes(histogram, "Residual", "Rows")
         return canvas

@@ -41,8 +41,7 @@ def parse(rows: pd.DataFrame, record: DatasetRecord, groups: Positions | None = 
         columns = [rows[name].to_numpy(float) for name in per_class(stem, len(classes))]
         return complete(np.array(columns).T)
 
-    further = further_outputs(target_type.output)
-    outputs = {name: complete(rows[name].to_numpy(float)) for name in further}
+    outputs = {name: complete(rows[name].to_numpy(float)) for name in further_outputs()}
     if target_type.has_classes:
         p = by_class("probability")
         if p is None or not (rows["score_kind"].array == "probability").all():

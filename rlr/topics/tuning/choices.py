@@ -61,7 +61,8 @@ class Choices(Topic):
         yield from grid_figures(self.findings, self._grids)
 
     def caveats(self) -> Iterator[Caveat]:
-        ended = self.run.tasks.groupby("model", sort=False)["out_of_budget"].agg(["sum", "size"])
+        tasks = self.run.tasks.drop(self.run.failures.index)
+        ended = tasks.groupby("model", sort=False)["out_of_budget"].agg(["sum", "size"])
         if counts := [
             f"{int(n)} of {size} for {name}" for name, n, size in ended.itertuples() if n
         ]:
@@ -108,7 +109,7 @@ def _table(
     counts = counts.assign(total=counts.groupby(keys)["folds"].transform("sum"))
     commonest = counts.sort_values("folds", ascending=False, kind="stable").drop_duplicates(keys)
     cells = {
-        (row.dataset, row.model): _choice(row.params, manifest.models[row.model].regime)
+        (row.dataset, row.model): _choice(row.params, manifest.models[row.model])
         + f" ({row.folds}/{row.total})" * manifest.nested
         for row in commonest.itertuples()
     }
@@ -127,8 +128,10 @@ def _table(
     )
 
 
-def _choice(params: str, regime: str | None) -> str:
+def _choice(params: str, record: ModelRecord) -> str:
     values = json.loads(params)
-    if regime == "ensembled" and isinstance(values.get("ensemble"), dict):
+    if record.is_ensemble:
+        return counted(len(values["ensemble"]), "model")
+    if record.regime == "ensembled" and isinstance(values.get("ensemble"), dict):
         return counted(len(values["ensemble"]), "candidate")
     return settings(values) or "default"

@@ -1,0 +1,115 @@
+"""The ensemble of all of a study's models, from the predictions that their tasks have made.
+
+Its outcome is like any learner's, with the models as its candidates. So it is selected, adjusted,
+scored and stored by the same code.
+"""
+
+import functools
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from itertools import groupby
+
+import numpy as np
+
+from rlr.core.choosing.selection import adjustment_for, choose, final_prediction
+from rlr.core.outcome import Choice, Outcome
+from rlr.core.prediction import Failure, Prediction, concatenated
+from rlr.core.study import Task
+from rlr.data.dataset import Rows, Split
+from rlr.errors import InputError
+
+
+@dataclass(frozen=True, eq=False)
+class Entrant:
+    """One reported model on one outer fold."""
+
+    task: Task
+    column: str
+    choice: Choice
+    validation_rows: Rows
+    validation: Prediction
+    # None where a model is tuned to be saved.
+    test: Prediction | None
+    cpu_seconds: float
+
+
+def as_member(prediction: Prediction) -> Prediction:
+    """Keep what different models share a scale on: probabilities, or numbers."""
+    if (probabilities := prediction.probabilities) is None:
+        outputs = {"number": prediction.predicted}
+    else:
+        outputs = {"label": probabilities.argmax(axis=1), "probability": probabilities}
+    return replace(prediction, outputs=outputs, threshold=np.nan, explanation=())
+
+
+def entrants_of(task: Task, outcome: Outcome) -> list[Entrant]:
+    """Return a learner's distinct choices. It has none if it failed or gives no probabilities."""
+    columns, classes = task.study.columns(task.name), len(task.dataset.classes)
+    refits = () if task.bagging else outcome.test.values()
+    cpu = sum(outcome.inner_cpu.values()) + sum(fits[0].seconds.fit_cpu for fits in refits)
+    entrants: list[Entrant] = []
+    for (regime, _), choice in {} if outcome.failure else outcome.choices.items():
+        if not choice or any(choice == entrant.choice for entrant in entrants):
+            continue
+        parts = [concatenated(outcome.validation[at]) for at in choice]
+        answer = adjustment_for(task, outcome, choice).answer(parts, [*choice.values()], classes)
+        if classes and answer.probabilities is None:
+            continue
+        test = as_member(final_prediction(task, outcome, choice)) if outcome.test else None
+        rows, seconds = np.concatenate(outcome.validation_rows), 0 if entrants else cpu
+        entrants.append(
+            Entrant(task, columns[regime], choice, rows, as_member(answer), test, seconds)
+        )
+    return entrants
+
+
+def ensemble_outcome(task: Task, entrants: Sequence[Entrant]) -> Outcome:
+    if not entrants:
+        return Outcome(failure=Failure("error", "no model is left to make an ensemble of"))
+    # Models may have different inner folds, so their predictions are matched by row.
+    rows = functools.reduce(np.intersect1d, (np.unique(e.validation_rows) for e in entrants))
+    outcome = Outcome(searched=len(entrants), validation_rows=[rows])
+    for at, entrant in enumerate(entrants):
+        _, places, _ = np.intersect1d(entrant.validation_rows, rows, return_indices=True)
+        validation = entrant.validation.rows(places)
+        outcome.candidates.append({"model": entrant.column})
+        outcome.validation[at], outcome.inner_cpu[at] = [validation], entrant.cpu_seconds
+        scores = [task.measure(rows, validation, metric)[0] for metric in task.metrics]
+        outcome.inner_scores[at] = np.array(scores)
+        if entrant.test is not None:
+            outcome.test[at] = [entrant.test]
+    try:
+        outcome.choices = choose(task, outcome, outcome.table(outcome.inner_scores, len(scores)))
+        adjustment_for(task, outcome, {0: 1.0})
+    except InputError as error:  # Its threshold cannot be fitted.
+        outcome.failure = Failure("error", str(error))
+    return outcome
+
+
+def with_ensembles(pairs: Iterable[tuple[Task, Outcome]]) -> Iterator[tuple[Task, Outcome]]:
+    """After each dataset's tasks, add its ensemble's. Only models with every fold take part."""
+    for _, of_dataset in groupby(pairs, key=lambda pair: pair[0].dataset):
+        by_fold: dict[tuple[int | None, Split], list[Entrant]] = defaultdict(list)
+        tasks: dict[tuple[int | None, Split], Task] = {}
+        left_out: dict[tuple[str, int | None], str] = {}
+        is_reused = True
+        for task, outcome in of_dataset:
+            yield task, outcome
+            if task.study.ensemble is None:
+                continue
+            fold, entrants = (task.size, task.split), entrants_of(task, outcome)
+            tasks.setdefault(fold, task.study.ensemble_task(task))
+            by_fold[fold] += entrants
+            is_reused &= outcome.reused
+            if not entrants:
+                cause = "lacks a fold" if outcome.failure else "gives no probabilities"
+                left_out[task.name, task.size] = (
+                    f"The ensemble leaves out {task.name}, which {cause}."
+                )
+        for fold, task in tasks.items():
+            entrants = [e for e in by_fold.pop(fold) if (e.task.name, task.size) not in left_out]
+            outcome = ensemble_outcome(task, entrants)
+            outcome.warnings.update(left_out[key] for key in left_out if key[1] == task.size)
+            outcome.reused = is_reused
+            yield task, outcome

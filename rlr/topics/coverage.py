@@ -1,0 +1,113 @@
+"""Prediction intervals: how often they held the true value, and how wide they were."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import pandas as pd
+
+from rlr.render.document import Block, ModelName, Paragraph, TableBlock
+from rlr.render.numbers import RATE, percent, three_digits, with_interval
+from rlr.stats.held_out import HeldOut, positions_by_code
+from rlr.stats.intervals import share_interval
+from rlr.topics.shared.diagnostic import DatasetView, Diagnostic, ModelTables
+from rlr.topics.shared.topic import MOST_NAMED, Caveat, Gravity
+from rlr.wording import listed
+
+_TABLE = "interval_coverage"
+_FIFTHS = ("lowest", "second", "third", "fourth", "highest")
+# A shortfall that is beyond chance gets a caveat if it is over this.
+_TOLERANCE = 0.02
+
+
+class Coverage(Diagnostic):
+    title = "Prediction intervals"
+
+    def applies_to(self, dataset: str) -> bool:
+        has_classes = self.manifest.datasets[dataset].target_type.has_classes
+        return bool(self.manifest.config.get("interval")) and not has_classes
+
+    def model_tables(self, dataset: str, model: str, held_out: HeldOut) -> ModelTables:
+        if "lower" not in held_out.prediction.outputs:  # It was joined from another run.
+            return
+        predicted = held_out.prediction.predicted
+        fifth = np.searchsorted(np.percentile(predicted, [20, 40, 60, 80]), predicted)
+        parts = {"all": held_out} | {
+            name: held_out.at(rows)
+            for name, rows in zip(_FIFTHS, positions_by_code(fifth), strict=False)
+            if held_out.weight[rows].any()
+        }
+        yield _TABLE, pd.DataFrame([{"part": name} | self._row(parts[name]) for name in parts])
+
+    def _row(self, held_out: HeldOut) -> dict[str, float]:
+        lower, upper = (held_out.prediction.outputs[end] for end in ("lower", "upper"))
+        is_covered = (lower <= held_out.y) & (held_out.y <= upper)
+        return {
+            "rows": held_out.count(),
+            **share_interval(is_covered, True, held_out, self.findings.rules.alpha).named(
+                "coverage"
+            ),
+            "width": np.average(upper - lower, weights=held_out.weight),
+        }
+
+    def headline(self) -> str:
+        dataset, *others = self.manifest.datasets
+        if others or dataset not in self.findings.diagnosed:
+            return ""
+        return self._sentence(DatasetView(self.findings, dataset))
+
+    def _sentence(self, view: DatasetView) -> str:
+        if (rows := view.leader_rows(_TABLE)).empty:
+            return ""
+        overall, low, high = rows.iloc[0], rows.iloc[1], rows.iloc[-1]
+        show = three_digits([low["width"], high["width"]])
+        return (
+            f"{view.leader}'s {100 * self.manifest.config['interval']:g}% intervals held "
+            f"{view.record.target} for {percent(overall['coverage'])} of the held-out rows, and "
+            f"are {show(low['width'])} wide for its lowest predictions and {show(high['width'])} for "
+            "its highest."
+        )
+
+    def dataset_blocks(self, view: DatasetView) -> Iterator[Block]:
+        if not (by_model := dict(view.by_model(_TABLE))):
+            return
+        yield from map(Paragraph, filter(None, [self._sentence(view)]))
+        show = three_digits([rows["width"].iloc[0] for rows in by_model.values()])
+        yield TableBlock(
+            view.name(_TABLE),
+            f"The percentage of held-out rows that the intervals held, with its {view.level} "
+            "interval; their mean width; and that percentage in each fifth of the predictions.",
+            ["Model", "Coverage", "Width", *map(str.capitalize, _FIFTHS)],
+            [
+                [
+                    ModelName(model),
+                    with_interval(rows.iloc[0], "coverage", RATE),
+                    show(rows["width"].iloc[0]),
+                    *map(RATE, rows.set_index("part")["coverage"].reindex(_FIFTHS)),
+                ]
+                for model, rows in by_model.items()
+            ],
+        )
+
+    def caveats(self) -> Iterator[Caveat]:
+        if (table := self.findings.tables.get(_TABLE)) is None:
+            return
+        datasets = self.manifest.datasets
+        if timed := [name for name in table["dataset"].unique() if datasets[name].timed]:
+            yield Caveat(
+                Gravity.MISLEADING,
+                f"On {listed(timed, MOST_NAMED)}, the intervals' coverage is not guaranteed: it "
+                "needs the future's errors to be like the past's.",
+            )
+        level = self.manifest.config["interval"]
+        short = table[(table["part"] == "all") & (table["coverage_high"] < level - _TOLERANCE)]
+        cells = [f"{r.model} on {r.dataset} ({percent(r.coverage)})" for r in short.itertuples()]
+        if cells:
+            text = f"The {100 * level:g}% intervals held fewer rows than that for"
+            yield Caveat(Gravity.MISLEADING, f"{text} {listed(cells, MOST_NAMED)}.")
+
+    def methods(self) -> Iterator[str]:
+        if _TABLE in self.findings.tables:
+            yield (
+                "Prediction intervals are split conformal, from the inner folds' errors in bins of "
+                "the predicted value."
+            )

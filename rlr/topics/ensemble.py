@@ -1,0 +1,68 @@
+"""What the ensemble of a study's models was made of."""
+
+import json
+from collections.abc import Iterator
+
+import pandas as pd
+
+from rlr.render.document import Block, ModelName, TableBlock
+from rlr.render.numbers import RATE
+from rlr.topics.shared.topic import Caveat, Gravity, Tables, Topic, unless_empty
+from rlr.wording import listed
+
+_KEYS = ["dataset", "repeat", "fold"]
+
+
+class Ensemble(Topic):
+    title = "The ensemble"
+
+    def _name(self) -> str | None:
+        return next((name for name, m in self.findings.fitted.items() if m.is_ensemble), None)
+
+    def tables(self) -> Tables:
+        """Give each member's weight in each fold, under the metric that chose for its dataset."""
+        folds, members = (
+            rows[(rows["model"] == self._name()) & self._is_chosen(rows)]
+            for rows in (self.run.folds.dropna(subset="value"), self.run.candidates)
+        )
+        rows = members.merge(folds[[*_KEYS, "params"]], on=_KEYS, suffixes=("", "_chosen"))
+        rows["member"] = [json.loads(params)["model"] for params in rows["params"]]
+        rows["weight"] = [
+            json.loads(chosen)["ensemble"].get(str(at), 0.0)
+            for chosen, at in zip(rows["params_chosen"], rows["candidate"], strict=True)
+        ]
+        weights = rows.groupby([*_KEYS, "member"], sort=False, as_index=False)["weight"].sum()
+        return unless_empty(ensemble_weights=weights)
+
+    def _is_chosen(self, rows: pd.DataFrame) -> pd.Series:
+        return rows["metric"] == rows["dataset"].map(self.findings.chosen_by)
+
+    def blocks(self) -> Iterator[Block]:
+        if (weights := self.findings.tables.get("ensemble_weights")) is None:
+            return
+        by_fold = weights.pivot(index=_KEYS, columns="member", values="weight").fillna(0)
+        means = by_fold.groupby("dataset").mean().mean().sort_values(ascending=False, kind="stable")
+        yield TableBlock(
+            "ensemble_weights",
+            "Each model's weight in the ensemble, in percent: the mean, the least and the most "
+            "over the folds, each of which chose its own.",
+            ["Model", "Mean", "Least", "Most"],
+            [
+                [ModelName(name), *map(RATE, (mean, by_fold[name].min(), by_fold[name].max()))]
+                for name, mean in means.items()
+            ],
+        )
+
+    def caveats(self) -> Iterator[Caveat]:
+        warned = self.run.tasks.loc[self.run.tasks["model"] == self._name(), "warnings"]
+        texts = dict.fromkeys(text for cell in warned for text in json.loads(cell))
+        if lacking := [text for text in texts if "no probabilities" in text]:
+            yield Caveat(Gravity.WEAK, f'{" ".join(lacking)} "calibrate: true" would admit it.')
+
+    def methods(self) -> Iterator[str]:
+        if (weights := self.findings.tables.get("ensemble_weights")) is not None:
+            members = list(weights["member"].unique())
+            yield (
+                f"{self._name()} is a weighted mean of {listed(members, len(members))}, selected "
+                "greedily on each split's validation predictions (Caruana et al., 2004)."
+            )

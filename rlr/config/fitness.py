@@ -38,7 +38,6 @@ def uncovered(config: Config, datasets: list[Dataset], learners: Learners) -> It
 
 def unfit_settings(config: Config, study: Study) -> Iterator[Problem]:
     yield from _unclear_metrics(config, study)
-    yield from _ensemble_without_members(config, study)
     for name, by_kind in study.learners.items():
         for dataset in study.datasets:
             if learner := by_kind.get(dataset.kind):
@@ -72,14 +71,14 @@ def too_many_rows(
     )
 
 
-def _ensemble_without_members(config: Config, study: Study) -> Iterator[Problem]:
+def ensemble_without_members(config: Config, datasets: list[Dataset]) -> Iterator[Problem]:
     variants = [
         v for variants in config.models.values() for v in variants if "classifier" in v.roles
     ]
     has_members = any(
         v.learner.calibrate or _may_give_probabilities(v.learner, v.estimator) for v in variants
     )
-    if study.ensemble and not has_members and any(dataset.classes for dataset in study.datasets):
+    if config.ensemble and not has_members and any(dataset.classes for dataset in datasets):
         message = 'it averages probabilities, and no model gives any. Add "calibrate: true".'
         yield Problem(("ensemble",), message)
 

@@ -12,7 +12,13 @@ import pandas as pd
 from pydantic import BaseModel
 
 from rlr.config.datasets import Loaded, load_datasets
-from rlr.config.fitness import Learners, uncovered, unfit_settings, unfit_thresholds
+from rlr.config.fitness import (
+    Learners,
+    ensemble_without_members,
+    uncovered,
+    unfit_settings,
+    unfit_thresholds,
+)
 from rlr.config.idle import idle_settings
 from rlr.config.problems import Origin, Problem
 from rlr.config.reading import Config, make_config
@@ -141,6 +147,7 @@ def _study(config: Config, loaded: dict[str, Loaded], is_whole_study: bool) -> S
         )
     if is_whole_study:
         problems += [*uncovered(config, datasets, learners), *unfit_thresholds(config, learners)]
+        problems += ensemble_without_members(config, datasets)
     if problems:
         raise config.origin.error(problems)
     reported = _reported_metrics(config, datasets)

@@ -172,10 +172,15 @@ def _ensemble(value: Any) -> Any:
     return {} if value is True else None if value is False else value
 
 
+def _datasets_or_baselines(schema: dict[str, Any]) -> None:
+    """Baselines supply the datasets before a config is validated, but an editor sees it as typed."""
+    schema["anyOf"] = [{"required": schema.pop("required")}, {"required": ["baselines"]}]
+
+
 class Settings(_Section):
     """A study of models on tables, for `rlr run`."""
 
-    model_config = ConfigDict(title="rlr study")
+    model_config = ConfigDict(title="rlr study", json_schema_extra=_datasets_or_baselines)
 
     name: _Name | None = Field(
         None, examples=["My study"], description="The report's title; else the file's name."

@@ -17,6 +17,7 @@ from rlr.config.plan import Plan
 from rlr.config.reading import other_import_paths
 from rlr.core.fitting.estimators import import_paths, plain
 from rlr.core.prediction import one_line
+from rlr.core.study import ENSEMBLE
 from rlr.execution import packages
 from rlr.execution.cache import Cache
 from rlr.execution.definitions import Definition, definition_of, source_of
@@ -83,6 +84,8 @@ class Witness:
         learners: dict[str, dict[str, None]] = {}
         for task in plan.study.tasks():
             learners.setdefault(task.dataset.name, {})[task.name] = None
+        for names in learners.values() if plan.study.ensemble else ():
+            names[ENSEMBLE] = None
         for learner, modules in cache.loaded.items() if cache else ():
             name = subject("model", learner)
             # A worker lists rlr's models for every learner, once one has loaded them.

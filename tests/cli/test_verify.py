@@ -483,3 +483,24 @@ def test_a_scripts_classes_and_all_that_was_loaded_travel_with_the_folder(tmp_pa
     assert yaml.safe_load((evidence / "config.yaml").read_bytes())["models"]["Far"] == "far.Model"
     status, output, _ = rlr_command("verify", evidence.parent, "--trust", "--jobs", 1)
     assert status == 0, output
+
+
+def test_an_ensemble_of_counts_with_text_and_intervals_is_refitted_from_its_members(
+    tmp_path, verify
+):
+    X, signal = numbers_table(120)
+    more = {"y": np.exp(signal / 4).round(), "years": 1 + X.index % 3, "note": ["a b", "c d"] * 60}
+    X.assign(**more).to_csv(tmp_path / "table.csv", index=False)
+    dataset = TABLE | {"task": "counts", "exposure": "years", "text": "note"}
+    models = {"A": {"model": "linear", "trials": 2}, "B": {"model": "knn", "bagging": 2}}
+    settings = {"cv": 2, "ensemble": True, "interval": 0.8, "sizes": [0.8]}
+    folder = fit_here(tmp_path, datasets=[dataset], models=models, **settings).folder
+    status, output = verify(folder)[:2]
+    assert (status, "Refitted 3 of 6 tasks" in output) == (0, True)
+    edit(
+        folder,
+        "predictions.csv",
+        lambda t: t.assign(upper=t["upper"].mask(t["model"] == "Ensemble", "99")),
+    )
+    status, output = verify(folder)[:2]
+    assert (status, "Ensemble on table" in output, "upper is 99" in output) == (1, True, True)

@@ -6,7 +6,7 @@ scored and stored by the same code.
 
 import functools
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import groupby
 
@@ -18,6 +18,8 @@ from rlr.core.prediction import Failure, Prediction, concatenated
 from rlr.core.study import Task
 from rlr.data.dataset import Rows, Split
 from rlr.errors import InputError
+
+NO_MEMBERS = "no model is left to make an ensemble of"
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,7 +68,7 @@ def entrants_of(task: Task, outcome: Outcome) -> list[Entrant]:
 
 def ensemble_outcome(task: Task, entrants: Sequence[Entrant]) -> Outcome:
     if not entrants:
-        return Outcome(failure=Failure("error", "no model is left to make an ensemble of"))
+        return Outcome(failure=Failure("error", NO_MEMBERS))
     # Models may have different inner folds, so their predictions are matched by row.
     rows = functools.reduce(np.intersect1d, (np.unique(e.validation_rows) for e in entrants))
     outcome = Outcome(searched=len(entrants), validation_rows=[rows])
@@ -87,7 +89,9 @@ def ensemble_outcome(task: Task, entrants: Sequence[Entrant]) -> Outcome:
     return outcome
 
 
-def with_ensembles(pairs: Iterable[tuple[Task, Outcome]]) -> Iterator[tuple[Task, Outcome]]:
+def with_ensembles(
+    pairs: Iterable[tuple[Task, Outcome]], may_join: Callable[[Task], bool] = lambda task: True
+) -> Iterator[tuple[Task, Outcome]]:
     """After each dataset's tasks, add its ensemble's. Only models with every fold take part."""
     for _, of_dataset in groupby(pairs, key=lambda pair: pair[0].dataset):
         by_fold: dict[tuple[int | None, Split], list[Entrant]] = defaultdict(list)
@@ -96,7 +100,7 @@ def with_ensembles(pairs: Iterable[tuple[Task, Outcome]]) -> Iterator[tuple[Task
         is_reused = True
         for task, outcome in of_dataset:
             yield task, outcome
-            if task.study.ensemble is None:
+            if task.study.ensemble is None or not may_join(task):
                 continue
             fold, entrants = (task.size, task.split), entrants_of(task, outcome)
             tasks.setdefault(fold, task.study.ensemble_task(task))

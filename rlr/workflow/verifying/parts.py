@@ -16,6 +16,7 @@ from rlr.config.reading import make_config, other_import_paths
 from rlr.config.stored import entry_of, home_of, settings_of
 from rlr.core.fitting.estimators import import_paths
 from rlr.core.prediction import one_line
+from rlr.core.study import ENSEMBLE
 from rlr.errors import InputError
 from rlr.execution.fingerprints import versions
 from rlr.execution.loaded import source_digest
@@ -41,6 +42,7 @@ _BUILT_IN = {
 }
 # A search under a budget tries as many candidates as it did then, however long they take now.
 _NO_BUDGET = 1e300
+_OF_THE_WHOLE_STUDY = ("optimism", "sizes", "max_rows", "ensemble")
 # A dataset and a learner.
 Cell = tuple[str, str]
 
@@ -147,10 +149,14 @@ class Part:
         """Return the config of these datasets and learners, if all that it names may be run."""
         manifest, objects = self.manifest, self._objects
         datasets, learners = (list(dict.fromkeys(names)) for names in zip(*cells, strict=True))
+        if manifest.config.get("ensemble") is not None and ENSEMBLE in learners:
+            learners.remove(ENSEMBLE)
+            if not learners:
+                raise InputError("It can be checked only together with all its models.")
         if not set(learners) <= manifest.recipe.get("models", {}).keys():
             raise InputError("The folder does not say how to fit it.")
         values = settings_of(manifest)
-        values |= {key: manifest.config.get(key) for key in ("optimism", "sizes", "max_rows")}
+        values |= {key: manifest.config.get(key) for key in _OF_THE_WHOLE_STUDY}
         values["models"] = {name: entry_of(manifest, name, datasets[0]) for name in learners}
         entries = {repr(entry): entry for name in datasets for entry in self._entries(name)}
         values["datasets"] = list(entries.values())

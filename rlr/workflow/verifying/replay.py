@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from rlr.config.plan import Plan
+from rlr.core.choosing.ensemble import with_ensembles
 from rlr.core.choosing.selection import choose, mean_over_folds
 from rlr.core.outcome import Outcome
 from rlr.core.search import Batches, Search
@@ -76,20 +77,30 @@ def replay(
     progress: Callable[[], Any],
 ) -> HeldTables:
     cut_short, tasks = set(keys_of(run.tasks[run.tasks["out_of_budget"]], run.manifest)), []
+    of_ensembles = [key for key in keys if key[1] not in plan.study.learners]
+    members = {dataset: run.ensemble_members(dataset) for dataset, *_ in of_ensembles}
+    needed = {*keys, *((d, name, *fold) for d, _, *fold in of_ensembles for name in members[d])}
     for task in plan.study.tasks():
-        key = task.dataset.name, task.name, task.split.repeat, task.split.fold
-        if key in keys and (task.size is None or has_repeatable_curves(plan, task.name)):
-            tasks.append(_cut_short(run, task) if key in cut_short else task)
+        if _key(task) in needed and (task.size is None or has_repeatable_curves(plan, task.name)):
+            tasks.append(_cut_short(run, task) if _key(task) in cut_short else task)
     tables = HeldTables(plan.manifest)
     ended = Scheduler(plan.keys, cache, pool, None, lambda *_: None).outcomes(tasks)
-    pairs = zip(tasks, in_order(ended), strict=True)
+    pairs = with_ensembles(
+        zip(tasks, in_order(ended), strict=True),
+        may_join=lambda task: task.name in members.get(task.dataset.name, ()),
+    )
     for _, folds in groupby(pairs, key=lambda pair: (pair[0].dataset, pair[0].name)):
         is_paper = plan.study.resampling.tunes_on_test
         for task, outcome in _chosen_on_test_folds(run, list(folds)) if is_paper else folds:
-            write_task(tables, task, outcome)
-            if task.size is None:
-                progress()
+            if _key(task) in keys:
+                write_task(tables, task, outcome)
+                if task.size is None:
+                    progress()
     return tables
+
+
+def _key(task: Task) -> TaskKey:
+    return task.dataset.name, task.name, task.split.repeat, task.split.fold
 
 
 def has_repeatable_curves(plan: Plan, learner: str) -> bool:

@@ -7,6 +7,7 @@ from pathlib import Path
 import pandas as pd
 
 from rlr.config.plan import Plan
+from rlr.core.choosing.ensemble import NO_MEMBERS
 from rlr.core.prediction import one_line
 from rlr.errors import InputError
 from rlr.results.evidence import FOLDER, RECORD, evidence_of
@@ -89,7 +90,8 @@ def _chosen_tasks(
     seed = run.manifest.files.get("predictions.csv", "")
     scored = set(keys_of(run.folds[run.folds["value"].notna()], run.manifest))
     # Whatever its status says, a task that has a score must give it again.
-    stopped = set(keys_of(run.failures[run.failures["status"] != "error"], run.manifest)) - scored
+    is_stopped = (run.failures["status"] != "error") | (run.failures["error"] == NO_MEMBERS)
+    stopped = set(keys_of(run.failures[is_stopped], run.manifest)) - scored
     for (dataset, learner), plan in plans.items():
         every = [(dataset, learner, s.repeat, s.fold) for s in plan.study.splits[dataset]]
         if len(keys := [key for key in every if key not in stopped]) < len(every):
@@ -97,7 +99,8 @@ def _chosen_tasks(
             verdict.uncheckable[reason].append(f"{learner} on {dataset}")
         if keys and not refits_all:
             verdict.counts["skipped"] += len(keys) - 1
-            draw = random.Random(repr([seed, dataset, learner]))
+            # An ensemble needs its models on one fold, so there they all draw the same.
+            draw = random.Random(repr([seed, dataset, None if plan.study.ensemble else learner]))
             keys = [draw.choice([key for key in keys if key in scored] or keys)]
         yield from keys
 

@@ -173,7 +173,7 @@ def _ensemble(value: Any) -> Any:
 
 
 def _datasets_or_baselines(schema: dict[str, Any]) -> None:
-    """Baselines supply the datasets before a config is validated, but an editor sees it as typed."""
+    """Baselines supply the datasets before validation, but an editor sees a config as typed."""
     schema["anyOf"] = [{"required": schema.pop("required")}, {"required": ["baselines"]}]
 
 

@@ -63,8 +63,8 @@ class Coverage(Diagnostic):
         return (
             f"{view.leader}'s {100 * self.manifest.config['interval']:g}% intervals held "
             f"{view.record.target} for {percent(overall['coverage'])} of the held-out rows, and "
-            f"are {show(low['width'])} wide for its lowest predictions and {show(high['width'])} for "
-            "its highest."
+            f"are {show(low['width'])} wide for its lowest predictions and {show(high['width'])} "
+            "for its highest."
         )
 
     def dataset_blocks(self, view: DatasetView) -> Iterator[Block]:

@@ -55,7 +55,8 @@ def test_a_metric_tunes_and_ranks(run):
 )
 def test_a_bad_flag_gets_one_message_that_names_it(run, flags, message):
     status, _, messages = run(*flags)
-    assert status and message in messages
+    assert status
+    assert message in messages
     assert len(messages.splitlines()) == 1
 
 

@@ -46,7 +46,8 @@ def test_every_flag_for_a_table_is_a_key_of_a_dataset(rlr_command, capsys):
     flags = set(re.findall(r"^  --([a-z-]+)", capsys.readouterr().out, re.M)) - {"data"}
     schema = json.loads((ROOT / "configs" / "rlr.schema.json").read_text())
     assert "target" in flags
-    assert {flag.replace("-", "_") for flag in flags} <= set(
+    of_the_study = {"metric", "threshold", "interval", "budget"}
+    assert {flag.replace("-", "_") for flag in flags} - of_the_study <= set(
         schema["$defs"]["DatasetSpec"]["properties"]
     )
 

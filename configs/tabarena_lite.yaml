@@ -2,7 +2,14 @@
 # What `make tabarena` runs: our models beside TabArena's published ones, on its first split.
 name: Energy RLR on TabArena
 baselines: tabarena
+cv: {inner_folds: 3}
+ensemble: true
 models:
   Energy RLR: rlr_energy
   # This should land near TabArena's own "GBM (default)", which checks the tables and the harness.
-  LightGBM: {model: lightgbm, bagging: true}
+  LightGBM: {model: lightgbm, bagging: 8}
+  # The other default models of `rlr run --data` that suit tables of any length.
+  XGBoost: {model: xgboost, bagging: true}
+  CatBoost: {model: catboost, bagging: true}
+  Boosting: {model: boosting, grid: {learning_rate: [0.03, 0.1], max_depth: [2, 6]}}
+  Linear: {model: linear, grid: {C: [0.01, 0.1, 1, 10, 100]}}

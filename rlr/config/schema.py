@@ -248,7 +248,7 @@ class Settings(_Section):
         gt=0,
         le=1e7,
         examples=[1e-9],
-        description="Seconds allowed for all fits.",
+        description="Seconds allowed for the study.",
     )
     anchor: str | None = Field(
         None, examples=["Baseline"], description="The model whose Elo is set to 1,000."

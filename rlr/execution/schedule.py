@@ -24,6 +24,9 @@ from rlr.execution.keys import Keys
 from rlr.execution.packages import versions_of
 from rlr.execution.workers.orders import Pool, Reply
 
+# Of a study's budget. The rest is for storing the results and drawing the report.
+_SHARE_FOR_FITS = 0.9
+
 
 @dataclass(eq=False)
 class _Active:
@@ -57,12 +60,12 @@ class Scheduler:
     pool: Pool
     timeout: float | None
     log: Callable[[Task, str], None]
-    # Seconds after which nothing more is fitted. What the cache holds is still used.
+    # Seconds for the whole study. Once they are spent, what the cache holds is still used.
     budget: float | None = None
 
     def __post_init__(self) -> None:
         self._versions_of = functools.cache(versions_of)
-        self._deadline = monotonic() + (self.budget or math.inf)
+        self._deadline = monotonic() + _SHARE_FOR_FITS * (self.budget or math.inf)
         self._ready: list[_Request] = []
         self._running: dict[Future[Reply], _Request] = {}
         self._finished: list[tuple[int, Outcome]] = []

@@ -12,6 +12,8 @@ _MOST_SHOWN = 10
 def tracebacks(run: Run) -> Iterator[str]:
     """Describe each cause once. It is a model and a stack of calls, whatever the message says."""
     rows = run.tasks[run.tasks["status"] != "ok"]
+    # What a budget cut short is no fault, and the report names it.
+    rows = rows[~(rows["out_of_budget"] & (rows["status"] == "timeout"))]
     causes = [
         "".join(re.findall(r"File .*", traceback)) or error
         for traceback, error in zip(rows["traceback"], rows["error"], strict=True)

@@ -1,23 +1,15 @@
 """The paper's study beside the last release: from nothing, unchanged, and its report alone."""
 
 import compileall
-import io
-import subprocess
-import tarfile
 import tempfile
 from pathlib import Path
 
-from measuring import ROOT, begin, rlr_command, verdict
-
-RELEASE = "758e92a"
+from measuring import RELEASE, ROOT, begin, rlr_command, unpack_release, verdict
 
 
 def main(scratch: Path) -> None:
     quick = begin()
-    archive = subprocess.run(["git", "archive", RELEASE], cwd=ROOT, check=True, capture_output=True)
-    with tarfile.open(fileobj=io.BytesIO(archive.stdout)) as files:
-        files.extractall(scratch / "release", filter="data")
-    folders = {scratch / "release": scratch / "before", ROOT: scratch / "now"}
+    folders = {unpack_release(scratch): scratch / "before", ROOT: scratch / "now"}
     for source in folders:
         compileall.compile_dir(source / "rlr", quiet=1)
     run = ("run", "starter" if quick else "paper", "--out")

@@ -2,10 +2,12 @@
 
 import argparse
 import contextlib
+import io
 import os
 import re
 import subprocess
 import sys
+import tarfile
 import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor, wait
@@ -20,6 +22,7 @@ from rlr.results.writing.describe import hardware
 
 Result = TypeVar("Result")
 ROOT = Path(__file__).resolve().parents[1]
+RELEASE = "758e92a"
 
 
 @cache
@@ -70,6 +73,14 @@ class Cost(NamedTuple):
     # Peak megabytes.
     own_memory: float
     worker_memory: float
+
+
+def unpack_release(scratch: Path) -> Path:
+    """Return a folder with the last release's source."""
+    archive = subprocess.run(["git", "archive", RELEASE], cwd=ROOT, check=True, capture_output=True)
+    with tarfile.open(fileobj=io.BytesIO(archive.stdout)) as files:
+        files.extractall(scratch / "release", filter="data")
+    return scratch / "release"
 
 
 def rlr_command(*arguments: str | Path, source: Path = ROOT) -> Cost:

@@ -7,7 +7,7 @@ from rlr.config.metrics import ASK_DIRECTION
 from rlr.config.problems import Place, Problem
 from rlr.config.reading import Config
 from rlr.core.choosing.adjustment import unmet_need
-from rlr.core.fitting.estimators import instantiate
+from rlr.core.fitting.estimators import instantiate, path_of
 from rlr.core.learner import BuiltInLearner, Learner
 from rlr.core.metrics import metrics_by_name
 from rlr.core.study import Study
@@ -46,11 +46,20 @@ def unfit_settings(config: Config, study: Study) -> Iterator[Problem]:
                 yield from _missing_columns(name, learner, estimator, dataset)
                 if isinstance(learner, BuiltInLearner):
                     yield from _unfit_monotone(config, name, dataset)
+                elif dataset.schema.of_type("text") and _is_bare_energy_rlr(learner):
+                    message = "it would take each text as a category. Name the alias rlr_energy."
+                    yield Problem(("models", name), message)
                 # On an OpenML task only this model fails, so that the rest of a suite still runs.
                 if dataset.test_rows or not dataset.official_splits:
                     splits = study.splits[dataset.name]
                     if fault := too_many_rows(study, learner, estimator, dataset, splits):
                         yield Problem(("models", name), fault)
+
+
+def _is_bare_energy_rlr(learner: Learner) -> bool:
+    return learner.preprocess == "none" and path_of(learner.model).startswith(
+        ("rlr.Energy", "rlr.models.energy")
+    )
 
 
 def too_many_rows(

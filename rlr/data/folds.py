@@ -41,6 +41,10 @@ def _splits(table: Table, column: Column, repeat: int) -> Iterator[Split]:
     for code in (code for code in tested if names.index(names[code]) != code):
         problem = "differs from another fold by letter case alone. Spell them alike."
         raise table.cell_error(column, coded.codes == code, problem)
+    sizes = np.bincount(coded.codes)
+    for code in (code for code in tested if sizes[code] == 1 < np.median(sizes) / 2):
+        problem = "is the fold of this row alone. Mend its spelling, or give the fold more rows."
+        raise table.cell_error(column, coded.codes == code, problem)
     # "Fold10" comes after "Fold9".
     tested.sort(key=lambda code: re.sub(r"\d+", lambda digits: digits[0].zfill(20), names[code]))
     for fold, code in enumerate(tested):

@@ -10,6 +10,6 @@ models:
   LightGBM: {model: lightgbm, bagging: 8}
   # The other default models of `rlr run --data` that suit tables of any length.
   XGBoost: {model: xgboost, bagging: true}
-  CatBoost: {model: catboost, bagging: true}
+  CatBoost: {model: catboost, bagging: true, params: {one_hot_max_size: 10, max_ctr_complexity: 1}}
   Boosting: {model: boosting, grid: {learning_rate: [0.03, 0.1], max_depth: [2, 6]}}
   Linear: {model: linear, grid: {C: [0.01, 0.1, 1, 10, 100]}}

@@ -15,6 +15,8 @@ from rlr.learners.aliases import ALIASES, DEFAULT_MODELS, DefaultModels
 _CHEAPEST_FIRST = (
     *("L2", "Ridge", "LightGBM", "XGBoost", "Boosting", "Energy RLR", "CatBoost", "SVM", "RLR"),
 )
+# Left to encode and combine every category by the target, CatBoost can take minutes for one fit.
+_QUICK = {"CatBoost": {"one_hot_max_size": 10, "max_ctr_complexity": 1}}
 _QUADRATIC_ROWS = 2000
 # With 7% positives, accuracy rewards the model that finds none. The first that applies leads.
 _METRICS = ("auc", "log_loss", "accuracy", "deviance", "rmse", "mae", "r2")
@@ -54,7 +56,7 @@ def _models() -> dict[str, dict[str, Any]]:
                 entries[name]["calibrate"] = True
         elif importlib.util.find_spec(name.lower()):
             # The ensemble needs the inner folds' models anyway, so a bag spares the refit.
-            entries[name] = {"model": name.lower(), "bagging": True}
+            entries[name] = {"model": name.lower(), "bagging": True, "params": _QUICK.get(name, {})}
     return entries
 
 

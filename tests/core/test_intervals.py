@@ -13,6 +13,7 @@ X = pd.DataFrame(RNG.normal(size=(4000, 3)), columns=[*"abc"])
 SIGNAL = X["a"] + X["b"] / 2
 TARGETS = {
     "skewed": np.exp(SIGNAL + 0.6 * RNG.normal(size=4000)),
+    "often 0": np.exp(SIGNAL + RNG.normal(size=4000)) * (RNG.random(4000) < 0.7),
     "heteroscedastic": 10 * SIGNAL + np.exp(SIGNAL) * RNG.standard_t(4, 4000),
 }
 
@@ -31,6 +32,7 @@ def test_they_cover_their_share_of_cheap_and_of_dear_rows(target):
         by_fifth = coverage(rows)
         assert 0.88 <= by_fifth.mean() <= 0.92, model
         assert by_fifth.between(0.85, 0.95).all(), model
+        assert target != "often 0" or rows["lower"].min() == 0
         reported = results.table("interval_coverage").query("model == @model")
         assert_allclose(reported["coverage"], [by_fifth.mean(), *by_fifth], atol=2e-3)
 

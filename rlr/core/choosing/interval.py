@@ -51,16 +51,31 @@ def fit_interval(
     bins = (count * (np.cumsum(totals) - totals / 2) / totals.sum()).astype(int)[position]
     members = [bins == at for at in np.unique(bins)]
 
-    def by_bin(values: Array, share: float) -> Array:
-        return np.array([_quantile(values[rows], weights[rows], share) for rows in members])
+    def by_bin(values: Array, shares: Array) -> Array:
+        pairs = zip(members, shares, strict=True)
+        return np.array([_quantile(values[rows], weights[rows], share) for rows, share in pairs])
 
-    centres, residuals, sides = by_bin(predicted, 0.5), y - predicted, []
-    for share in (tail, 1 - tail):
+    centres, residuals = by_bin(predicted, np.full(len(members), 0.5)), y - predicted
+
+    def line(shares: Array) -> Array:
         # A trend within a bin widens its quantile, and interpolation follows that trend too. So
         # the line is corrected by the quantile of what it leaves.
-        line = by_bin(residuals, share)
-        sides.append(line + by_bin(residuals - np.interp(predicted, centres, line), share))
-    return Interval(centres, sides[0], np.maximum(*sides), least)
+        first = by_bin(residuals, shares)
+        return first + by_bin(residuals - np.interp(predicted, centres, first), shares)
+
+    below = line(np.full(len(members), tail))
+    # Where many rows share the least value, as costs of 0 do, no end goes lower. Then too few rows
+    # fall below the interval, and the upper end may leave out the rest.
+    if least is None and np.average(y == y.min(), weights=weights) > max(tail, 1 / len(y)):
+        least = float(y.min())
+    is_below = y < predicted + np.interp(predicted, centres, below) - 1e-9 * np.ptp(y)
+    missed = [
+        np.average(is_below[rows], weights=weights[rows]) + 1 / rows.sum() for rows in members
+    ]
+    above = line(
+        level + (tail if least is None else np.minimum(missed, tail)) * np.ones(len(members))
+    )
+    return Interval(centres, below, np.maximum(below, above), least)
 
 
 def _quantile(values: Array, weights: Array, share: float) -> float:

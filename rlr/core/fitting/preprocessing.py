@@ -43,10 +43,9 @@ class Encoder(_ReadsText, TransformerMixin, BaseEstimator):
 
     A missing category is a category of its own, and one that the training rows lack counts as
     missing. With `max_categories`, a feature's rarer categories are all zeros; "auto" keeps as many
-    as the table's length allows. So is a column that
-    is constant in the training rows, so that the others keep their places from fold to fold;
-    `compact` drops it instead, for models that depend on the number of columns. `as_frame` keeps
-    the names, for models with parameters that name a column.
+    as the table's length allows. A column that is constant in the training rows is zeros too, so
+    that the others keep their places from fold to fold; `compact` drops it instead, for models that
+    depend on the number of columns. `as_frame` keeps the names, for parameters that name a column.
     """
 
     parameter_rules: ClassVar = {"max_categories": COUNT | one_of("auto") | NONE}

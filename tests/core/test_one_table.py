@@ -225,3 +225,10 @@ def test_importances_go_by_the_users_own_columns():
     means = found.query("kind == 'importance'").groupby("feature")["value"].mean()
     assert list(means.index) == ["town", "when"]
     assert means["when"] > 0.3 > 10 * means["town"]
+
+
+def test_the_papers_rlr_takes_a_probability_threshold_only_once_calibrated():
+    with pytest.raises(InputError, match="crowd around"):
+        benchmark("heart", Learner("rlr", threshold=0.4))
+    results = benchmark("heart", Learner("rlr", threshold=0.4, calibrate=True), cv=2)
+    assert results.scores("accuracy").iloc[0, 0] > 0.75

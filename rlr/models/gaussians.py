@@ -13,6 +13,10 @@ def squared_distances(rows: Array, centres: Array) -> Array:
     return cdist(rows, centres, "sqeuclidean")
 
 
+def squared_norms(rows: NDArray) -> NDArray:
+    return np.einsum("ij,ij->i", rows, rows)
+
+
 def gaussian(r2: Array, c: float) -> Array:
     """Return φ = exp(−c r²/2)."""
     return np.exp(-0.5 * c * r2)

@@ -27,6 +27,10 @@ def renaming(**new_by_old: str) -> Callable[[State], State]:
     return lambda state: {new_by_old.get(name, name): value for name, value in state.items()}
 
 
+def adding(**defaults: Any) -> Callable[[State], State]:
+    return lambda state: defaults | state
+
+
 _CORE, _LEARNERS, _LINEAR = "rlr.core", "rlr.learners", "rlr.models.linear"
 _ENERGY, _TERMS = "rlr.models.energy", "rlr.models.energy.terms"
 # An estimator's tag is its alias and its role.
@@ -66,16 +70,25 @@ TAGS = {
     "energy.gaussians": Stored(f"{_ENERGY}.kernel.basis.Gaussians"),
     "energy.axis": Stored(f"{_TERMS}.bases.axes.Axis"),
     "energy.term_model": Stored(
-        f"{_TERMS}.model.TermModel", migrations=(renaming(reasons="explanation"),)
+        f"{_TERMS}.model.TermModel",
+        migrations=(renaming(reasons="explanation"), adding(repeats=None)),
     ),
     "energy.member": Stored(f"{_TERMS}.model.Member"),
     "energy.explanation": Stored(f"{_TERMS}.model.Explanation", was=f"{_TERMS}.model.Reasons"),
     "energy.fading": Stored(f"{_TERMS}.model.Fading"),
     "energy.scale": Stored(f"{_TERMS}.scale.Scale", migrations=(renaming(bends="is_asinh"),)),
-    "energy.function": Stored(f"{_TERMS}.shapes.Function"),
+    "energy.function": Stored(f"{_ENERGY}.solver.design.Function", was=f"{_TERMS}.shapes.Function"),
     "energy.curve": Stored(f"{_TERMS}.shapes.Curve"),
     "energy.surface": Stored(f"{_TERMS}.shapes.Surface"),
     "energy.kernel": Stored(f"{_TERMS}.shapes.Kernel"),
+    "energy.repeats": Stored(f"{_TERMS}.repeats.Repeats"),
+    "energy.logistic_loss": Stored(f"{_ENERGY}.solver.losses.Logistic"),
+    "energy.squared_loss": Stored(f"{_ENERGY}.solver.losses.Squared"),
+    "energy.full_kernel": Stored(f"{_ENERGY}.full.fit.FullKernel"),
+    "energy.calibration": Stored(f"{_ENERGY}.full.fit.Calibration"),
+    "energy.cells": Stored(f"{_ENERGY}.full.cells.Cells"),
+    "energy.tree": Stored(f"{_ENERGY}.full.cells.Tree"),
+    "energy.metric": Stored(f"{_ENERGY}.full.metric.Metric"),
 }
 _PUBLIC = {
     "rlr.classifier": "rlr.RLRClassifier",

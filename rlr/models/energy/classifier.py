@@ -1,8 +1,6 @@
 """The estimator that minimises RLR's energy for classification."""
 
 import warnings
-from dataclasses import replace
-from functools import partial
 from typing import ClassVar, Self
 
 import numpy as np
@@ -10,27 +8,26 @@ from numpy.typing import ArrayLike, NDArray
 from scipy.special import expit, softmax
 from sklearn.base import ClassifierMixin
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.utils import assert_all_finite, check_random_state, column_or_1d
+from sklearn.utils import assert_all_finite, column_or_1d
 from sklearn.utils.class_weight import compute_class_weight
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import validate_data
 from threadpoolctl import threadpool_limits
 
-from rlr.models.decisions import class_positions, squeeze
+from rlr.models.decisions import class_positions, modelled_classes, squeeze
 from rlr.models.energy.estimator import (
     IMPORTANCE_ROWS,
     REST,
     EnergyEstimator,
     as_shares,
     checked_weights,
+    training_data,
     unless_auto,
 )
 from rlr.models.energy.kernel.basis import Expansion
-from rlr.models.energy.kernel.fit import fit_energy
-from rlr.models.energy.kernel.newton import TINY, Stopping
-from rlr.models.energy.kernel.sample import LabelledRows
-from rlr.models.energy.terms.fit import fit_classification
-from rlr.models.energy.terms.model import Fading
+from rlr.models.energy.kernel.fit import fit_kernel_alone
+from rlr.models.energy.solver.losses import Logistic
+from rlr.models.energy.solver.rows import TrainingData
 from rlr.models.gaussians import Array
 from rlr.models.parameters import (
     BOOLEAN,
@@ -179,7 +176,7 @@ class EnergyRLRClassifier(ClassifierMixin, EnergyEstimator):
             y = column_or_1d(y, warn=True)
             values = self._learn_columns(X, y)
             assert_all_finite(y, input_name="y")
-            self._fit_with_terms(self._table(values, y, sample_weight))
+            self._fit_terms(self._table(values, y, sample_weight), Logistic())
         else:
             values, y = validate_data(self, X, y, dtype=np.float64)
             self._fit_kernel_alone(self._table(values, y, sample_weight))
@@ -236,7 +233,7 @@ class EnergyRLRClassifier(ClassifierMixin, EnergyEstimator):
     def _uses_terms(self) -> bool:
         return bool(self.terms) and isinstance(self.c, str) and isinstance(self.lam, str)
 
-    def _table(self, rows: Array, y: ArrayLike, sample_weight: ArrayLike | None) -> LabelledRows:
+    def _table(self, rows: Array, y: ArrayLike, sample_weight: ArrayLike | None) -> TrainingData:
         check_classification_targets(y)
         weights = checked_weights(sample_weight, len(rows))
         self.classes_, labels = np.unique(y, return_inverse=True)
@@ -255,40 +252,23 @@ class EnergyRLRClassifier(ClassifierMixin, EnergyEstimator):
                 "Fitting needs two classes or more of nonzero weight, "
                 "but y has no more than one class with any."
             )
-        return LabelledRows(rows, labels, weights, class_weights)
+        indicators = labels[:, None] == modelled_classes(len(self.classes_))
+        return training_data(rows, indicators, labels, weights, class_weights)
 
-    def _fit_with_terms(self, table: LabelledRows) -> None:
-        weights = table.sample_weights * table.class_weights[table.labels]
-        fit = partial(fit_classification, n_classes=len(self.classes_))
-        self._fit_terms(fit, table.rows, table.labels, weights)
-        totals = np.bincount(table.labels, weights / weights.max(), len(self.classes_))
-        logs = np.log(np.maximum(as_shares(totals), TINY))
-        base = np.diff(logs) if len(logs) == 2 else logs
-        assert self._model is not None
-        self._model = replace(self._model, fading=Fading(base, self.feature_importances_))
-
-    def _fit_kernel_alone(self, table: LabelledRows) -> None:
-        # NumPy and SciPy each bring a BLAS, whose threads fight when small calls alternate.
+    def _fit_kernel_alone(self, data: TrainingData) -> None:
+        c, lam, options = unless_auto(self.c), unless_auto(self.lam), self._options()
         with threadpool_limits(1, user_api="blas"):
-            blend = fit_energy(
-                table,
-                c=unless_auto(self.c),
-                lam=unless_auto(self.lam),
-                n_centres=unless_auto(self.n_centers),
-                stopping=Stopping(self.tol, self.max_iter),
-                rng=check_random_state(self.random_state),
+            self._expansions, fits, shares = fit_kernel_alone(
+                data, Logistic(), c, lam, self.tol, options
             )
-            members = [member for member, _ in blend.members()]
-            self._model, self._expansions = None, blend.terms()
-            self._keep_kernel_importances(members[0].expansion, table)
-        kernels = [
-            (fit.basis.gaussians.c, fit.lam, len(fit.basis.root)) for fit in blend.candidates
-        ]
-        losses = np.array([candidate.loss for candidate in blend.candidates])
-        self._keep_search_results(kernels, losses, blend.shares)
-        self.feature_scales_ = members[0].basis.gaussians.scales.copy()
-        self.n_iter_ = max(member.n_iter for member in members)
-        if not all(member.converged for member in members):
+            kernels = [(fit.gaussians.c, fit.lam, fit.basis.width) for fit in fits]
+            losses = np.array([fit.loss for fit in fits])
+            self._model, leader = None, fits[self._keep_search_results(kernels, losses, shares)]
+            self._keep_kernel_importances(leader.expansion(), data)
+        self.feature_scales_ = leader.gaussians.scales.copy()
+        solutions = [fits[i].solution for i in np.flatnonzero(shares)]
+        self.n_iter_ = max(solution.n_iter for solution in solutions)
+        if not all(solution.converged for solution in solutions):
             warnings.warn(
                 f"Newton's method did not reach tol={self.tol} in {self.n_iter_} steps. "
                 "Raise max_iter, tol or lam.",
@@ -296,12 +276,11 @@ class EnergyRLRClassifier(ClassifierMixin, EnergyEstimator):
                 stacklevel=3,
             )
 
-    def _keep_kernel_importances(self, leader: Expansion, table: LabelledRows) -> None:
+    def _keep_kernel_importances(self, leader: Expansion, data: TrainingData) -> None:
         """Set each feature's importance to u's root mean square slope along it times its spread."""
-        weights = table.weights()
-        usable = np.flatnonzero(weights)
-        sampled = usable[:: 1 + 4 * len(usable) // IMPORTANCE_ROWS]
-        rows, weights = table.rows[sampled], as_shares(weights[sampled])
+        sampled = slice(None, None, 1 + 4 * len(data.y) // IMPORTANCE_ROWS)
+        weights = data.sample_weights[sampled] * data.class_weights[data.classes[sampled]]
+        rows, weights = data.values[sampled], as_shares(weights / weights.max())
         slopes = np.sqrt(leader.mean_squared_gradient(rows, weights))
         self._intercept = weights @ self._u(rows)
         self.term_importances_ = {REST: 1.0}

@@ -1,9 +1,7 @@
 """What the classifier and the regressor share: reading tables, and explaining predictions."""
 
 from collections import Counter
-from collections.abc import Callable
 from functools import reduce
-from math import isqrt
 from numbers import Integral
 from typing import Any
 
@@ -16,10 +14,12 @@ from sklearn.utils.validation import check_is_fitted, check_non_negative, valida
 from threadpoolctl import threadpool_limits
 
 from rlr.models.energy.columns import as_cells, find_columns
+from rlr.models.energy.fit import Fitted, fit_terms
 from rlr.models.energy.kernel.basis import Expansion
-from rlr.models.energy.kernel.fit import MAX_HESSIAN_ENTRIES, check_n_centres
-from rlr.models.energy.solver.threads import allowed_threads
-from rlr.models.energy.terms.fit import Fitted, Options, TrainingData
+from rlr.models.energy.options import Options
+from rlr.models.energy.solver.losses import Loss
+from rlr.models.energy.solver.rows import TrainingData
+from rlr.models.energy.solver.threads import Threads, allowed_threads
 from rlr.models.energy.terms.model import TermModel
 from rlr.models.energy.terms.summary import feature_scales
 from rlr.models.gaussians import Array
@@ -70,7 +70,7 @@ class EnergyEstimator(BaseEstimator):
             the index gains the level ``class``.
         """
         values = self._values(X)
-        terms = self._terms_at(values)
+        terms = self._terms_at(values, self._u(values))
         parts = np.concatenate([np.broadcast_to(self._intercept, terms[:1].shape), terms])
         index = X.index if isinstance(X, pd.DataFrame) else pd.RangeIndex(len(values))
         if len(classes := getattr(self, "classes_", np.empty(0))) > 2:
@@ -158,38 +158,33 @@ class EnergyEstimator(BaseEstimator):
             return reduce(np.add, (expansion(values) for expansion in self._expansions))
         return self._model(values)
 
-    def _terms_at(self, values: Array) -> Array:
+    def _terms_at(self, values: Array, u: Array) -> Array:
         """Return the term contributions, terms × n × K. The last is the remainder of u."""
-        rest = self._u(values) - self._intercept
+        rest = u - self._intercept
         terms = self._model.contributions(values) if self._model else np.empty((0, *rest.shape))
         return np.concatenate([terms, [rest - terms.sum(axis=0)]])
 
-    def _fit_terms(
-        self, fit: Callable[..., Fitted], values: Array, y: NDArray, weights: Array
-    ) -> None:
-        n_centres = unless_auto(self.n_centers)
-        check_n_centres(n_centres, len(y), isqrt(MAX_HESSIAN_ENTRIES))
-        kept = weights > NO_WEIGHT * weights.max()
-        if not kept.all():
-            values, y, weights = values[kept], y[kept], weights[kept]
+    def _options(self) -> Options:
+        threads, rng = Threads(allowed_threads()), check_random_state(self.random_state)
+        return Options(unless_auto(self.n_centers), self.max_iter, threads, rng)
+
+    def _fit_terms(self, data: TrainingData, loss: Loss) -> None:
         n_levels = [None if levels is None else len(levels) for levels in self._columns.levels]
-        rng = check_random_state(self.random_state)
-        options = Options(n_centres, self.max_iter, allowed_threads(), rng)
+        options = self._options()
         # NumPy and SciPy each bring a BLAS, whose threads fight when small calls alternate.
         with threadpool_limits(1, user_api="blas"):
-            fitted = fit(TrainingData(values, n_levels, y, weights), options=options)
+            fitted = fit_terms(data, n_levels, loss, options)
             self._model = fitted.model
-            self._keep_importances(fitted)
+            self._keep_importances(fitted, data.values[fitted.index[:IMPORTANCE_ROWS]])
         kernels = [(kernel.c, kernel.lam, kernel.n_centres) for kernel in fitted.settings]
         leader = self._keep_search_results(kernels, fitted.losses, fitted.shares)
         self.feature_scales_ = feature_scales(fitted.settings[leader], fitted.model.axes)
         self.n_iter_ = fitted.n_iter
 
-    def _keep_importances(self, fitted: Fitted) -> None:
-        values, weights = fitted.values[:IMPORTANCE_ROWS], fitted.weights[:IMPORTANCE_ROWS]
-        weights = weights / weights.sum()
-        self._intercept = weights @ self._u(values)
-        sizes = np.abs(self._terms_at(values)).sum(axis=2) @ weights
+    def _keep_importances(self, fitted: Fitted, values: Array) -> None:
+        weights, u = as_shares(fitted.weights[: len(values)]), self._u(values)
+        self._intercept = weights @ u
+        sizes = np.abs(self._terms_at(values, u)).sum(axis=2) @ weights
         # A constant model has no effects, and gives the whole share to its last term.
         shares = sizes / sizes.sum() if sizes.any() else np.eye(1, len(sizes), len(sizes) - 1)[0]
 
@@ -216,6 +211,17 @@ class EnergyEstimator(BaseEstimator):
         leader = int(np.where(shares > 0, losses, np.inf).argmin())
         self.c_, self.lam_, self.n_centers_ = float(c[leader]), float(lam[leader]), int(n[leader])
         return leader
+
+
+def training_data(
+    values: Array, y: NDArray, classes: NDArray[np.intp], weights: Array, class_weights: Array
+) -> TrainingData:
+    """Return the rows that have any weight."""
+    products = weights / weights.max() * class_weights[classes]
+    kept = products > NO_WEIGHT * products.max()
+    if not kept.all():
+        values, y, classes, weights = values[kept], y[kept], classes[kept], weights[kept]
+    return TrainingData(values, y, classes, weights, class_weights)
 
 
 def checked_weights(sample_weight: ArrayLike | None, n_rows: int) -> Array:

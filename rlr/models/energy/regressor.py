@@ -7,8 +7,8 @@ from numpy.typing import ArrayLike
 from sklearn.base import RegressorMixin
 from sklearn.utils.validation import check_array, column_or_1d
 
-from rlr.models.energy.estimator import EnergyEstimator, checked_weights
-from rlr.models.energy.terms.fit import fit_regression
+from rlr.models.energy.estimator import EnergyEstimator, checked_weights, training_data
+from rlr.models.energy.solver.losses import Squared
 from rlr.models.gaussians import Array
 from rlr.models.parameters import COUNT, RANDOM_STATE, check_parameters, one_of
 
@@ -99,9 +99,11 @@ class EnergyRLRRegressor(RegressorMixin, EnergyEstimator):
         targets = column_or_1d(y, warn=True)
         values = self._learn_columns(X, targets)
         targets = check_array(targets, dtype=np.float64, ensure_2d=False, input_name="y")
-        self._fit_terms(
-            fit_regression, values, targets, checked_weights(sample_weight, len(targets))
-        )
+        weights, classes = checked_weights(sample_weight, len(targets)), np.zeros(len(targets), int)
+        data = training_data(values, targets[:, None], classes, weights, np.ones(1))
+        self._fit_terms(data, Squared())
+        # The loss is half the squared error.
+        self.search_results_["loo_loss"] *= 2
         return self
 
     def predict(self, X: ArrayLike) -> Array:

@@ -1,1 +1,1 @@
-"""Ridge regression under a logistic, softmax or Huber loss, with λ by marginal likelihood."""
+"""The one engine: sampling, Newton's method, leave-one-out and averaging, for any loss."""

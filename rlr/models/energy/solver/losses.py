@@ -1,59 +1,108 @@
 """The losses. Each takes targets y and values u, both n × K, and knows nothing of the model."""
 
 from dataclasses import dataclass
+from typing import ClassVar, Protocol
 
 import numpy as np
-from scipy.special import expit
+from scipy.special import expit, logit
 
-from rlr.models.energy.kernel.newton import TINY, cross_entropy
 from rlr.models.gaussians import Array
 
-# In standard deviations of the noise. A larger residual counts linearly.
-HUBER_THRESHOLD = 3.0
+# Below this, a probability or a curvature is lost in rounding.
+TINY = 1e-12
+LEAST_VARIANCE = 1e-8
+MAX_EDF_PER_ROW = 0.75
+
+
+class Loss(Protocol):
+    """A negative log likelihood with its link: all that the engine knows of a kind of target."""
+
+    # The precision that the design matrix needs.
+    dtype: ClassVar[type[np.floating]]
+    # Whether y holds the indicators of classes, not a quantity that has a scale.
+    has_labels: ClassVar[bool]
+
+    def values(self, y: Array, u: Array) -> Array:
+        """Return each row's loss."""
+
+    def derivatives(self, y: Array, u: Array) -> tuple[Array, Array]:
+        """Return the first and the second derivative in each entry of u."""
+
+    def safe_curvature(self, y: Array, u: Array) -> Array:
+        """Return a second derivative that allows for what a row may gain during a step."""
+
+    def mean(self, u: Array) -> Array:
+        """Return the expected y."""
+
+    def link(self, mean: Array) -> Array:
+        """Return the u at which y has this expectation."""
+
+    def updated(self, y: Array, u: Array, weights: Array, edf: float) -> "Loss":
+        """Return the loss with its dispersion, if any, fitted to a u of edf degrees of freedom."""
 
 
 @dataclass(frozen=True)
 class Logistic:
     """The cross-entropy of σ(u) for one column, or of softmax(u) for several."""
 
+    dtype: ClassVar[type[np.floating]] = np.float32
+    has_labels: ClassVar[bool] = True
+
     def values(self, y: Array, u: Array) -> Array:
-        """Return each row's loss."""
         if u.shape[1] == 1:
-            return cross_entropy(y[:, 0], u[:, 0])
+            return (np.maximum(u, 0) - y * u + np.log1p(np.exp(-np.abs(u))))[:, 0]
         shifted = u - u.max(axis=1, keepdims=True)
         return np.log(np.einsum("ik->i", np.exp(shifted))) - np.einsum("ik,ik->i", y, shifted)
 
     def derivatives(self, y: Array, u: Array) -> tuple[Array, Array]:
-        """Return the first and the second derivative in each entry of u."""
-        p = probabilities(u)
+        p = self.mean(u)
         return p - y, np.maximum(p * (1 - p), TINY)
+
+    def safe_curvature(self, y: Array, u: Array) -> Array:
+        # A confidently wrong row has almost no curvature, but gains some once a step moves it.
+        slope, curvature = self.derivatives(y, u)
+        return np.maximum(curvature, slope**2 / 4)
+
+    def mean(self, u: Array) -> Array:
+        if u.shape[1] == 1:
+            return expit(u)
+        p = np.exp(u - u.max(axis=1, keepdims=True))
+        p /= np.einsum("ik->i", p)[:, None]
+        return p
+
+    def link(self, mean: Array) -> Array:
+        return (logit if mean.shape[-1] == 1 else np.log)(np.clip(mean, TINY, 1 - TINY))
+
+    def updated(self, y: Array, u: Array, weights: Array, edf: float) -> "Logistic":
+        return self
 
 
 @dataclass(frozen=True)
-class Huber:
-    """r²/(2 variance) for a residual r, continued by its tangent beyond the threshold."""
+class Squared:
+    """(u − y)²/(2 variance), whose minimiser is the mean of y."""
 
-    variance: float
+    # A target may be almost free of noise, and then float32 rounding would show.
+    dtype: ClassVar[type[np.floating]] = np.float64
+    has_labels: ClassVar[bool] = False
+    variance: float = 1.0
 
     def values(self, y: Array, u: Array) -> Array:
-        """Return each row's loss."""
-        r = np.abs(u - y)[:, 0] / np.sqrt(self.variance)
-        inner = np.minimum(r, HUBER_THRESHOLD)
-        return inner * (r - inner / 2)
+        return (u - y)[:, 0] ** 2 / (2 * self.variance)
 
     def derivatives(self, y: Array, u: Array) -> tuple[Array, Array]:
-        """Return the first derivative in u, and in place of the second the IRLS weight."""
-        threshold = HUBER_THRESHOLD * np.sqrt(self.variance)
-        curvature = threshold / np.maximum(np.abs(u - y), threshold) / self.variance
-        return curvature * (u - y), curvature
+        return (u - y) / self.variance, self.safe_curvature(y, u)
 
+    def safe_curvature(self, y: Array, u: Array) -> Array:
+        return np.full(u.shape, 1 / self.variance)
 
-Loss = Logistic | Huber
+    def mean(self, u: Array) -> Array:
+        return u
 
+    def link(self, mean: Array) -> Array:
+        return mean
 
-def probabilities(u: Array) -> Array:
-    if u.shape[1] == 1:
-        return expit(u)
-    p = np.exp(u - u.max(axis=1, keepdims=True))
-    p /= np.einsum("ik->i", p)[:, None]
-    return p
+    def updated(self, y: Array, u: Array, weights: Array, edf: float) -> "Squared":
+        squares, n = float(weights @ (y - u)[:, 0] ** 2), weights.sum()
+        # A model that nearly interpolates would drive the estimate to zero, so there it only rises.
+        least = self.variance if edf > MAX_EDF_PER_ROW * n else LEAST_VARIANCE
+        return Squared(max(squares / max(n - edf, 1e-3), least))

@@ -7,12 +7,11 @@ from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.linalg import blas, cholesky, lapack, solve_triangular
 from sklearn.utils import gen_batches
 
-from rlr.models.energy.kernel.basis import squared_norms
-from rlr.models.energy.solver.threads import map_in_threads
-from rlr.models.gaussians import Array
+from rlr.models.energy.solver.threads import Threads
+from rlr.models.energy.solver.triangular import inverse_root, lower_times
+from rlr.models.gaussians import Array, squared_norms
 
 # To save time, ZᵀCZ omits the rows of least curvature, up to this share of the total.
 FLAT_SHARE = 0.01
@@ -49,8 +48,8 @@ class Posterior:
             projected = scaled @ self.V.T
             return np.maximum(squared_norms(scaled) - squared_norms(projected), 0)
         factor = (self.V * self.root).astype(Z.dtype)
-        product = blas.get_blas_funcs("trmm", [Z])(1, factor, Z.T, lower=True).T
-        return squared_norms(product).astype(np.float64)
+        blocks = (lower_times(factor, Z[batch].T).T for batch in gen_batches(len(Z), GRAM_ROWS))
+        return np.concatenate([squared_norms(block) for block in blocks], dtype=np.float64)
 
     def covariance(self, columns: NDArray[np.intp]) -> Array:
         """Return Σ among some of the coefficients."""
@@ -79,15 +78,11 @@ class Curvature:
         # Add the identity, and enough jitter to stay positive definite despite rounding.
         rounding = np.finfo(np.float64 if self.by_rows else self.matrix.dtype).eps
         diagonal += 1 + 2 * np.sqrt(len(inner)) * rounding * diagonal
-        lower = cholesky(inner.T, lower=True, overwrite_a=True, check_finite=False)
-        if self.by_rows:
-            V = solve_triangular(lower, scaled, lower=True, check_finite=False)
-        else:
-            V, _ = lapack.dtrtri(lower, lower=True, overwrite_c=True)
-        return Posterior(np.sqrt(tau), V, self.by_rows)
+        V = inverse_root(inner)
+        return Posterior(np.sqrt(tau), lower_times(V, scaled) if self.by_rows else V, self.by_rows)
 
 
-def curvature_of(Z: NDArray, curvatures: Array, threads: int) -> Curvature:
+def curvature_of(Z: NDArray, curvatures: Array, threads: Threads) -> Curvature:
     order = np.argsort(curvatures, kind="stable")
     running = np.cumsum(curvatures[order])
     least = curvatures[order[np.searchsorted(running, FLAT_SHARE * running[-1])]]
@@ -104,5 +99,5 @@ def curvature_of(Z: NDArray, curvatures: Array, threads: int) -> Curvature:
 
     if len(kept) < Z.shape[1] / 2:
         return Curvature(rows(slice(None)), by_rows=True)
-    grams = map_in_threads(gram, gen_batches(len(kept), GRAM_ROWS), threads)
+    grams = threads.map(gram, gen_batches(len(kept), GRAM_ROWS))
     return Curvature(sum(grams[1:], grams[0]), by_rows=False)

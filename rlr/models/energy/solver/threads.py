@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
+from threading import Semaphore
 from typing import TypeVar
 
 from threadpoolctl import threadpool_info
@@ -15,11 +16,28 @@ def allowed_threads() -> int:
     return min((pool["num_threads"] for pool in threadpool_info()), default=1)
 
 
-def map_in_threads(
-    work: Callable[[Item], Result], items: Iterable[Item], threads: int
-) -> list[Result]:
-    items = list(items)
-    if threads == 1 or len(items) == 1:
-        return [work(item) for item in items]
-    with ThreadPoolExecutor(threads) as pool:
-        return list(pool.map(work, items))
+class Threads:
+    """At most `count` threads at work, however deeply the maps are nested."""
+
+    def __init__(self, count: int = 1) -> None:
+        self.count, self._idle = count, Semaphore(count - 1)
+
+    def map(self, work: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
+        items = list(items)
+        if self.count == 1 or len(items) <= 1:
+            return [work(item) for item in items]
+
+        def in_turn(item: Item) -> Result:
+            with self._idle:
+                return work(item)
+
+        # The caller only waits, so another thread may work in its place.
+        self._idle.release()
+        try:
+            with ThreadPoolExecutor(self.count) as pool:
+                return list(pool.map(in_turn, items))
+        finally:
+            self._idle.acquire()
+
+
+SERIAL = Threads()

@@ -1,12 +1,14 @@
 """The fitted model of terms: what it predicts, and its explanation."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 
-from rlr.models.energy.terms.bases.axes import Axis, locate
+from rlr.models.energy.terms.bases.axes import Axis, Positions, locate
+from rlr.models.energy.terms.repeats import Repeats
 from rlr.models.energy.terms.scale import Scale
-from rlr.models.energy.terms.shapes import Curve, Function, Surface
+from rlr.models.energy.terms.shapes import Curve, Surface
 from rlr.models.gaussians import Array
 
 
@@ -14,7 +16,7 @@ from rlr.models.gaussians import Array
 class Member:
     """One model in the average, which adds factor × scale.back(function)."""
 
-    function: Function
+    function: Callable[[Positions], Array]
     scale: Scale
     factor: float
 
@@ -30,7 +32,10 @@ class Explanation:
 
 @dataclass(frozen=True)
 class Fading:
-    """Outside the nodes' range u decays to `base`, faster along more important features."""
+    """Outside the nodes' range u decays to `base`, faster along more important features.
+
+    No fit makes one, since it turns a rising risk round. Saved models may hold one.
+    """
 
     base: Array
     importances: Array
@@ -48,19 +53,22 @@ class Fading:
 
 @dataclass(frozen=True)
 class TermModel:
-    """u = constant + Σ members. A classifier's u also fades far from the data."""
+    """u = constant + Σ members. A row that repeats training rows also draws on their y."""
 
     axes: list[Axis]
     members: list[Member]
     constant: Array
     explanation: Explanation
     fading: Fading | None = None
+    repeats: Repeats | None = None
 
     def __call__(self, values: Array) -> Array:
         positions = locate(self.axes, values)
         u = np.tile(self.constant, (len(values), 1))
         for member in self.members:
             u += member.factor * member.scale.back(member.function(positions))
+        if self.repeats:
+            u = self.repeats.applied(u, self.axes, positions)
         return self.fading.applied(u, self.axes, values) if self.fading else u
 
     def contributions(self, values: Array) -> Array:

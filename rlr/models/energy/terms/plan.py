@@ -21,7 +21,6 @@ class Plan:
     n_side_ramps: int
     pair_columns: int
     n_centres: int
-    n_narrow_centres: int
     is_wide: bool
     max_iter: int
 
@@ -43,7 +42,6 @@ def make_plan(
         n_side_ramps=6 if n_rows < LONG else 12,
         pair_columns=int((24 if n_rows < LONG else 48) * reduction) + 1,
         n_centres=n_centres or int(300 * max(reduction, 0.6)),
-        n_narrow_centres=n_centres or int(800 / n_functions**0.5),
         is_wide=n_used >= n_rows,
         max_iter=max_iter,
     )

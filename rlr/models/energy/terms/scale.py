@@ -8,8 +8,6 @@ from rlr.models.gaussians import Array
 
 # The least |q₉₀ + q₁₀ − 2 median| / (q₉₀ − q₁₀) at which a second scale is worth fitting.
 SKEWED = 0.1
-# A target may be an outlier if it lies this many times the 10% to 90% range beyond that range.
-FENCE = 3.0
 
 
 @dataclass(frozen=True)
@@ -25,6 +23,11 @@ class Scale:
     mean: float = 0.0
     deviation: float = 1.0
     limits: tuple[float, float] = (-np.inf, np.inf)
+
+    @property
+    def slope(self) -> float:
+        """How much y changes for one unit of z, if the scale is linear."""
+        return self.unit * self.deviation
 
     def forward(self, y: Array) -> Array:
         t = (y - self.origin) / self.unit
@@ -44,26 +47,15 @@ class Scale:
         return replace(self, mean=mean, deviation=deviation, limits=limits)
 
 
-def find_scales(y: Array) -> list[Scale]:
+def find_scales(y: Array, weights: Array) -> list[Scale]:
     """Return a linear scale and, if y is skewed, one on which its quantiles are symmetric."""
-    low, middle, high = _bulk(y)
+    # The quantiles of the distinct values differ even if most of y is zero.
+    low, middle, high = np.quantile(np.unique(y), [0.1, 0.5, 0.9]).tolist()
     linear = Scale(middle, (high - low) or 1.0)
     skew = (high + low - 2 * middle) / linear.unit
-    if abs(skew) < SKEWED:
-        return [linear]
-    # From this origin the three quantiles are in geometric progression.
-    origin = middle - (high - middle) / linear.unit * (middle - low) / skew
-    return [linear, Scale(origin, min(abs(low - origin), abs(high - origin)) / 2, True)]
-
-
-def fences(y: Array, scale: Scale) -> tuple[float, float]:
-    """Return the values of y beyond which one may be an outlier, judged on the given scale."""
-    low, _, high = _bulk(scale.forward(y))
-    allowance = FENCE * (high - low)
-    below, above = scale.back(np.array([low - allowance, high + allowance]))
-    return (float(below), float(above)) if allowance else (-np.inf, np.inf)
-
-
-def _bulk(y: Array) -> list[float]:
-    """Return three quantiles of the distinct values, which differ even if most of y is zero."""
-    return np.quantile(np.unique(y), [0.1, 0.5, 0.9]).tolist()
+    scales = [linear]
+    if abs(skew) >= SKEWED:
+        # From this origin the three quantiles are in geometric progression.
+        origin = middle - (high - middle) / linear.unit * (middle - low) / skew
+        scales.append(Scale(origin, min(abs(low - origin), abs(high - origin)) / 2, True))
+    return [scale.standardised(y, weights) for scale in scales]

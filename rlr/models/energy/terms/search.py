@@ -5,18 +5,12 @@ from functools import cached_property
 
 import numpy as np
 
-from rlr.models.energy.solver.evidence import Solution, solve
-from rlr.models.energy.solver.losses import Huber, Loss
-from rlr.models.energy.solver.steps import Problem
+from rlr.models.energy.solver.design import Basis, Dense, Function, Streamed, function_of, spans
+from rlr.models.energy.solver.newton import Solution, Stopping, refit, solve
+from rlr.models.energy.solver.prior import flat_prior
+from rlr.models.energy.solver.rows import Problem
 from rlr.models.energy.terms.bases.axes import Axis, Positions
 from rlr.models.energy.terms.bases.curves import curve_basis
-from rlr.models.energy.terms.bases.design import (
-    Basis,
-    design_matrix,
-    flat_prior,
-    function_of,
-    spans,
-)
 from rlr.models.energy.terms.bases.jumps import jump_basis
 from rlr.models.energy.terms.bases.kernels import (
     kernel_basis,
@@ -27,8 +21,8 @@ from rlr.models.energy.terms.bases.kernels import (
 from rlr.models.energy.terms.bases.levels import LevelEffects, level_effects, rare_levels
 from rlr.models.energy.terms.bases.pairs import best_pairs, grid_side, pair_basis, pair_evidence
 from rlr.models.energy.terms.plan import Plan
-from rlr.models.energy.terms.shapes import Curve, Function, Kernel
-from rlr.models.gaussians import Array
+from rlr.models.energy.terms.shapes import Curve
+from rlr.models.gaussians import Array, Mask
 
 # Pairs and the rough kernel draw on this many of the most relevant features.
 LEADING_FEATURES = 40
@@ -36,14 +30,17 @@ LEADING_FEATURES = 40
 ROUGH_C, WIDE_C, SMOOTH_C = 4.0, 0.25, 1.0
 # Updates of the variances, from a cold start and from an earlier stage. More would overfit.
 FRESH_STEPS, WARM_STEPS = 5, 3
-# Rescaling and narrowing are repeated while they lower the loss by this share (less on many rows).
+# Up to this many more are made while they pay.
+EXTRA_STEPS = 5
+# After a step of a refit, about a tenth of its gain is still to be had.
+REFIT = Stopping(max_iter=6, tol=0.01)
+# Rescaling is repeated while it lowers the loss by this share (less on many rows).
 MARGIN = 0.04
 MOST_ROUNDS = 3
-# A kernel is too coarse once its effective degrees of freedom per coefficient pass this.
-SATURATED = 0.2
 # A feature with less than this share of the largest scale leaves the smooth kernel.
 NEGLIGIBLE = 0.03
 SOME_ROWS = slice(2000)
+WIDE_ONLY = 1
 
 
 @dataclass(frozen=True)
@@ -56,11 +53,6 @@ class Candidate:
     levels: LevelEffects
     loss: float
 
-    @property
-    def saturation(self) -> float:
-        """The effective degrees of freedom per coefficient of the last basis."""
-        return float(self.solution.edf[spans(self.bases)[-1]].mean())
-
     def function(self) -> Function:
         dense = function_of(self.bases, self.solution.w)
         rare = [(Curve(j, len(table)), table) for j, table in self.levels.effects.items()]
@@ -69,17 +61,34 @@ class Candidate:
 
 @dataclass(frozen=True)
 class Search:
-    """One sample's search. The problem's offset is the same base for every row."""
+    """A search on a sample, or a refit on all rows. The problem's offset is the same base for every row."""
 
     axes: list[Axis]
     positions: Positions
     problem: Problem
-    loss: Loss
     plan: Plan
 
     @cached_property
     def used(self) -> list[int]:
         return [j for j, axis in enumerate(self.axes) if axis.varies]
+
+    @cached_property
+    def rare(self) -> dict[int, Mask]:
+        return rare_levels(self.axes, self.plan.n_levels)
+
+    @cached_property
+    def standouts(self) -> set[int]:
+        """The features whose lone association with y would stand out among so many of noise.
+
+        Their variances are pooled apart, or a crowd of useless features would shrink them away.
+        """
+        problem, found = self.problem, set()
+        slopes = problem.weights[:, None] * problem.loss.derivatives(problem.y, problem.offset)[0]
+        for j in self.used if self.plan.is_wide or WIDE_ONLY == 0 else []:
+            Z = curve_basis(j, self.axes[j], 0, self.plan.n_levels).matrix(self.positions, float)
+            if np.any((Z.T @ slopes) ** 2 > _critical_value(len(self.used)) * (Z.T**2 @ slopes**2)):
+                found.add(j)
+        return found
 
     @property
     def margin(self) -> float:
@@ -92,17 +101,39 @@ class Search:
             return additive, [additive]
         explainer = additive if self.plan.is_wide else self._with_pairs_and_jumps(additive)
         relevance = self._relevance(explainer)
-        candidates = [self._with_kernel(explainer, relevance), *self._smooth(explainer, relevance)]
-        least = min(candidate.loss for candidate in candidates)
-        close = [i for i, model in enumerate(candidates) if model.loss <= (1 + MARGIN) * least]
-        coarsest = max(close, key=lambda i: candidates[i].saturation)
-        candidates[coarsest] = self._narrowed(candidates[coarsest])
-        return explainer, candidates
+        stages = self._with_kernel, self._smooth
+        rough, smooth = self.problem.threads.map(lambda fit: fit(explainer, relevance), stages)
+        return explainer, rough + smooth
 
     def curves(self) -> Candidate:
-        plan = self.plan
-        bases = [curve_basis(j, self.axes[j], plan.n_ramps, plan.n_levels) for j in self.used]
-        return self._fit(bases, LevelEffects({}, {}, np.zeros(self.problem.y.shape)))
+        levels = LevelEffects({}, {}, np.zeros(self.problem.y.shape))
+        return self._fit(self._curve_bases(self.plan.n_ramps), levels)
+
+    def refitted(self, candidate: Candidate, rng: np.random.RandomState) -> Candidate:
+        """Return a sample's candidate fitted to these rows, which are too many to hold Z."""
+        problem, start = self.problem, candidate.solution
+        emphasis = self._emphasis()
+        design = Streamed(
+            candidate.bases, self.positions, emphasis, problem.loss.dtype, problem.threads, rng
+        )
+        u = problem.offset + design.times(start.w) if self.rare else problem.offset
+        levels = level_effects(self.rare, self.positions, replace(problem, loss=start.loss), u)
+        with_offset = replace(problem, offset=problem.offset + levels.held_out)
+        return self._candidate(candidate.bases, refit(design, with_offset, start, REFIT), levels)
+
+    def _emphasis(self) -> Array:
+        """Return a factor that oversamples scarce levels, without which a Hessian misses them."""
+        emphasis = np.ones(len(self.positions))
+        for j, axis in enumerate(self.axes):
+            boost = np.divide(0.01, axis.mass, out=np.zeros(axis.size), where=axis.mass > 0)
+            boost[self.rare.get(j, slice(-2 if axis.is_ordered else 0))] = 0
+            if boost.max() > 1:
+                np.maximum(emphasis, boost[self.positions[:, j].astype(np.intp)], out=emphasis)
+        return emphasis
+
+    def _curve_bases(self, n_ramps: int) -> list[Basis]:
+        n_levels, standouts = self.plan.n_levels, self.standouts
+        return [curve_basis(j, self.axes[j], n_ramps, n_levels, j in standouts) for j in self.used]
 
     def _with_pairs_and_jumps(self, additive: Candidate) -> Candidate:
         leading = self._leading(self._relevance(additive))
@@ -115,8 +146,7 @@ class Search:
             pair_basis(sides[i], sides[j], self.positions, a, self.plan.pair_columns)
             for i, j in best_pairs(evidence, self.plan.n_pairs)
         ]
-        # The score's critical value, allowing for a test at every node of every feature.
-        least, tau = 2 * np.log(50 * len(leading)), solution.prior.variances
+        least, tau = _critical_value(len(leading)), solution.prior.variances
         found += [
             jump_basis(basis, self.axes[j], tau[span], self.positions, derivatives, least)
             for j, basis, span in zip(self.used, additive.bases, spans(additive.bases), strict=True)
@@ -126,15 +156,15 @@ class Search:
         added = [basis for basis in found if basis is not None]
         return self._fit(additive.bases + added, additive.levels, solution)
 
-    def _with_kernel(self, explainer: Candidate, relevance: Array) -> Candidate:
+    def _with_kernel(self, explainer: Candidate, relevance: Array) -> list[Candidate]:
         scales = (relevance + relevance[self.used].mean() / 10) ** 0.25
         tables = {j: scales[j] * rough_coordinates(self.axes[j]) for j in self._leading(relevance)}
         kernel = self._kernel(tables, ROUGH_C, self.plan.n_centres)
-        return self._fit([*explainer.bases, kernel], explainer.levels, explainer.solution)
+        return [self._fit([*explainer.bases, kernel], explainer.levels, explainer.solution)]
 
     def _smooth(self, explainer: Candidate, relevance: Array) -> list[Candidate]:
         """Fit lines and two widths of Gaussians, then again with features scaled by u's slope."""
-        lines = [curve_basis(j, self.axes[j], 0, self.plan.n_levels) for j in self.used]
+        lines = self._curve_bases(0)
         scales = (relevance + relevance[self.used].mean()) ** 0.25
         plain, m = {j: smooth_coordinates(self.axes[j]) for j in self.used}, self.plan.n_centres
 
@@ -155,24 +185,6 @@ class Search:
             if found[-1].loss > (1 - self.margin) * found[-2].loss:
                 break
         return found[-2:]
-
-    def _narrowed(self, candidate: Candidate) -> Candidate:
-        """Add a narrower kernel on more centres while the last one is saturated and that helps."""
-        first = best = candidate
-        kernel = first.bases[-1].shape
-        assert isinstance(kernel, Kernel)
-        tables = dict(zip(kernel.features, kernel.tables, strict=True))
-        for round_number in range(1, 1 + MOST_ROUNDS):
-            if best.saturation < SATURATED:
-                break
-            c = kernel.c * 4**round_number
-            bases = [*first.bases, self._kernel(tables, c, self.plan.n_narrow_centres)]
-            trial = self._fit(bases, first.levels, first.solution)
-            gain = 1 - trial.loss / best.loss
-            best = trial if gain > 0 else best
-            if gain < self.margin:
-                break
-        return best
 
     def _relevance(self, candidate: Candidate) -> Array:
         """Return the variance of the terms that each feature is in, as a share."""
@@ -197,22 +209,29 @@ class Search:
         self, bases: list[Basis], levels: LevelEffects, earlier: Solution | None = None
     ) -> Candidate:
         """Fit with the rare levels as an offset. `earlier` is a warm start for the first bases."""
-        problem, loss = self.problem, self.loss
-        # A regression target may be almost free of noise, and then float32 rounding would show.
-        dtype = np.float64 if isinstance(loss, Huber) else np.float32
-        Z = design_matrix(bases, self.positions, dtype, problem.threads)
-        prior = flat_prior(bases, problem.y.shape[1], 0.1 if earlier else 1.0)
+        problem, loss = self.problem, self.problem.loss
+        design = Dense.of(bases, self.positions, loss.dtype, problem.threads)
+        blocks = [block for basis in bases for block in basis.blocks]
+        prior = flat_prior(blocks, problem.y.shape[1], 0.1 if earlier else 1.0)
         w = np.zeros(prior.variances.shape)
         if earlier:
             prior.tau[: len(earlier.prior.tau)] = earlier.prior.tau
             w[: len(earlier.w)], loss = earlier.w, earlier.loss
-        with_offset = replace(problem, offset=problem.offset + levels.held_out)
+        problem = replace(problem, offset=problem.offset + levels.held_out, loss=loss)
         steps = WARM_STEPS if earlier else FRESH_STEPS
-        solution = solve(Z, with_offset, loss, prior, w, steps, self.plan.max_iter)
+        stopping = Stopping(min(steps + EXTRA_STEPS, self.plan.max_iter), min_iter=steps)
+        return self._candidate(bases, solve(design, problem, prior, w, stopping), levels)
 
+    def _candidate(self, bases: list[Basis], solution: Solution, levels: LevelEffects) -> Candidate:
+        """Fit the rare levels again, to the residuals of a solution that had them as an offset."""
         without_levels = solution.held_out - levels.held_out
-        rare = rare_levels(self.axes, self.plan.n_levels)
-        levels = level_effects(rare, self.positions, problem, solution.loss, without_levels)
+        problem = replace(self.problem, loss=solution.loss)
+        levels = level_effects(self.rare, self.positions, problem, without_levels)
         solution = replace(solution, held_out=without_levels + levels.held_out)
-        held_out_loss = problem.weights @ self.loss.values(problem.y, solution.held_out)
-        return Candidate(bases, solution, problem.offset[0], levels, float(held_out_loss) + 1e-300)
+        loss = self.problem.total_loss(solution.held_out) + 1e-300
+        return Candidate(bases, solution, problem.offset[0], levels, loss)
+
+
+def _critical_value(n_features: int) -> float:
+    """Return a squared score that noise seldom passes in any test on any of the features."""
+    return 2 * np.log(50 * n_features)

@@ -1,8 +1,4 @@
-"""The three shapes of a term.
-
-Each turns the rows' positions into a matrix R, and a term is R·table. `times` returns that, and
-`gather` returns Rᵀ·amounts, both in the precision of their second argument.
-"""
+"""The shapes of a term, each of which turns the rows' positions into a matrix R."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -10,11 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 from scipy.sparse import csr_array
-from sklearn.utils import gen_batches
 
 from rlr.models.energy.kernel.basis import centre_factors, gaussian_block
-from rlr.models.energy.solver.threads import map_in_threads
-from rlr.models.energy.terms.bases.axes import BLOCK_ROWS, Positions, read, split
+from rlr.models.energy.terms.bases.axes import Positions, read, split
 from rlr.models.gaussians import Array
 
 # Rows of Φ in one block: few enough to stay in the cache.
@@ -92,30 +86,6 @@ class Kernel:
         for start in range(0, len(x), KERNEL_ROWS):
             rows = slice(start, start + KERNEL_ROWS)
             yield rows, gaussian_block(x[rows], right)
-
-
-Shape = Curve | Surface | Kernel
-
-
-@dataclass(frozen=True)
-class Function:
-    """K functions: an intercept, plus each shape's R times its table."""
-
-    terms: list[tuple[Shape, Array]]
-    intercept: Array
-
-    def __call__(
-        self, positions: Positions, dtype: DTypeLike = np.float64, threads: int = 1
-    ) -> Array:
-        u = np.tile(self.intercept, (len(positions), 1))
-        terms = [(shape, table.astype(dtype)) for shape, table in self.terms]
-
-        def add(batch: slice) -> None:
-            for shape, table in terms:
-                u[batch] += shape.times(positions[batch], table)
-
-        map_in_threads(add, gen_batches(len(positions), BLOCK_ROWS), threads)
-        return u
 
 
 def embed(

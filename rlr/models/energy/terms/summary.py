@@ -5,8 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from rlr.models.energy.full.metric import Metric
+from rlr.models.energy.solver.design import spans
 from rlr.models.energy.terms.bases.axes import Axis
-from rlr.models.energy.terms.bases.design import spans
 from rlr.models.energy.terms.model import Explanation
 from rlr.models.energy.terms.search import Candidate
 from rlr.models.energy.terms.shapes import Curve, Kernel, Surface
@@ -59,6 +60,14 @@ def settings_of(candidate: Candidate, axes: list[Axis], n_observations: float) -
                     variances[j] = axes[j].variance(table)
                 settings = Settings(kernel.c, float(lam), basis.width, variances)
     return settings
+
+
+def full_settings(metric: Metric, axes: list[Axis], n_rows: int) -> Settings:
+    """Describe the full kernel as exp(−(c r²/2)ᵖ), on coordinates whose total variance is 1."""
+    variances = np.zeros(len(axes))
+    for j, table in zip(metric.features, metric.tables, strict=True):
+        variances[j] = axes[j].variance(table)
+    return Settings(2 * variances.sum(), metric.noise / n_rows, n_rows, variances / variances.sum())
 
 
 def feature_scales(settings: Settings, axes: list[Axis]) -> Array:

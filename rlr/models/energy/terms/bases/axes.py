@@ -12,13 +12,12 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn.utils import gen_batches
 
-from rlr.models.energy.solver.threads import map_in_threads
+from rlr.models.energy.solver.design import BLOCK_ROWS
+from rlr.models.energy.solver.threads import SERIAL, Threads
 from rlr.models.gaussians import Array
 
 Positions = NDArray[np.float32]
 MOST_NODES = 256
-# Rows handled at a time: few enough for the cache, and enough to hide the cost of a call.
-BLOCK_ROWS = 8192
 # The two outer nodes lie this share of the training range beyond it. Past them all is flat.
 OVERHANG = 0.25
 # A gross outlier lies this many times the 2% to 98% range beyond that range.
@@ -93,14 +92,18 @@ def find_axis(values: Array, weights: Array, n_levels: int | None) -> Axis:
     return Axis(nodes, bare.is_category, spread(bare.locate(values), weights, bare.size))
 
 
-def locate(axes: list[Axis], values: Array, threads: int = 1) -> Positions:
-    positions = np.empty(values.shape, np.float32, order="F")
+def locate(
+    axes: list[Axis], values: Array, threads: Threads = SERIAL, rows: NDArray[np.intp] | None = None
+) -> Positions:
+    """Return the positions of the given rows of the values, or of all."""
+    positions = np.empty((len(values if rows is None else rows), len(axes)), np.float32, order="F")
 
     def fill(batch: slice) -> None:
+        block = values[batch if rows is None else rows[batch]]
         for j, axis in enumerate(axes):
-            positions[batch, j] = axis.locate(values[batch, j])
+            positions[batch, j] = axis.locate(block[:, j])
 
-    map_in_threads(fill, gen_batches(len(values), BLOCK_ROWS), threads)
+    threads.map(fill, gen_batches(len(positions), BLOCK_ROWS))
     return positions
 
 

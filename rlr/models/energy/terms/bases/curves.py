@@ -3,8 +3,9 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from rlr.models.energy.solver.design import Basis
+from rlr.models.energy.solver.prior import Kind
 from rlr.models.energy.terms.bases.axes import Axis
-from rlr.models.energy.terms.bases.design import Basis, Kind
 from rlr.models.energy.terms.shapes import Curve
 from rlr.models.gaussians import Array
 
@@ -12,12 +13,19 @@ from rlr.models.gaussians import Array
 LEAST_VARIANCE = 0.1
 
 
-def curve_basis(feature: int, axis: Axis, n_ramps: int, n_levels: int) -> Basis:
+def curve_basis(
+    feature: int, axis: Axis, n_ramps: int, n_levels: int, stands_out: bool = False
+) -> Basis:
     """Return a line, ramps, waves and a missing indicator, or indicators of common levels."""
     if not axis.is_ordered:
-        blocks = [(Kind.LEVELS, _indicators(axis, common_levels(axis, n_levels)))]
+        blocks = [
+            (
+                Kind.STANDOUT if stands_out else Kind.LEVELS,
+                _indicators(axis, common_levels(axis, n_levels)),
+            )
+        ]
     else:
-        blocks = [(Kind.LINE, line(axis))]
+        blocks = [(Kind.STANDOUT if stands_out else Kind.LINE, line(axis))]
         if n_ramps > 1:
             blocks.append((Kind.RAMPS, unit_variance(axis, axis.centred(ramps(axis, n_ramps)))))
         if n_ramps > 1 and len(axis.nodes) > 7:
@@ -73,7 +81,12 @@ def one_hot(axis: Axis, levels: NDArray[np.intp]) -> Array:
     table = (np.arange(axis.size)[:, None] == levels).astype(float)
     if np.count_nonzero(axis.mass) == 2 == len(levels):
         table = np.sqrt(2) * table[:, :1]
-    return axis.centred(table)
+    centred = axis.centred(table)
+    rare = np.setdiff1d(np.flatnonzero(axis.mass), levels)
+    if len(rare):
+        # An unseen level is a rare one, and is not like the average row.
+        centred[axis.mass == 0] = centred[rare[0]]
+    return centred
 
 
 def _indicators(axis: Axis, levels: NDArray[np.intp]) -> Array:

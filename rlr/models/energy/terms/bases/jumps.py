@@ -2,8 +2,9 @@
 
 import numpy as np
 
+from rlr.models.energy.solver.design import Basis
+from rlr.models.energy.solver.prior import Kind
 from rlr.models.energy.terms.bases.axes import Axis, Positions
-from rlr.models.energy.terms.bases.design import Basis, Kind
 from rlr.models.gaussians import Array
 
 

@@ -1,9 +1,10 @@
 """The basis of a kernel term, and the coordinates in which its Gaussians are isotropic."""
 
 import numpy as np
-from scipy.linalg import lapack
 
-from rlr.models.energy.kernel.basis import penalty_matrix, squared_norms
+from rlr.models.energy.kernel.basis import gaussian_slopes, penalty_matrix, whitening
+from rlr.models.energy.solver.design import Basis, Function
+from rlr.models.energy.solver.prior import Kind
 from rlr.models.energy.terms.bases.axes import Axis, Positions
 from rlr.models.energy.terms.bases.curves import (
     common_levels,
@@ -12,16 +13,15 @@ from rlr.models.energy.terms.bases.curves import (
     one_hot,
     unit_variance,
 )
-from rlr.models.energy.terms.bases.design import Basis, Kind
 from rlr.models.energy.terms.bases.pairs import grid_side
-from rlr.models.energy.terms.shapes import Function, Kernel, embed
-from rlr.models.gaussians import Array
+from rlr.models.energy.terms.shapes import Kernel, embed
+from rlr.models.gaussians import Array, squared_norms
 
 KERNEL_LEVELS = 24
 ROUGH_RAMPS = 8
 # A smooth coordinate mixes this share of the rank with the value, which reduces skew.
 BY_RANK = 0.6
-# The Cholesky factorisation of G drops a centre whose pivot falls below this.
+# The least pivot of G that is kept, which float32 can still whiten.
 REDUNDANT = 1e-5
 MOMENT_ROWS = slice(1000)
 
@@ -54,24 +54,20 @@ def kernel_basis(
     centres = x[:n_centres]
     squares = squared_norms(centres)
     r2 = np.maximum(squares[:, None] + squares - 2 * centres @ centres.T, 0)
-    G = penalty_matrix(r2, c, centres.shape[1])
-    # G's diagonal is all ones. Tilt it, so that row order breaks ties between pivots, not rounding.
-    np.fill_diagonal(G, np.linspace(1 + 1e-7, 1, len(G)))
-    factor, order, rank, _ = lapack.dpstrf(G, tol=REDUNDANT)
-    shape = Kernel(features, coordinates, centres[order[:rank] - 1], c)
-    whitening, _ = lapack.dtrtri(np.triu(factor[:rank, :rank]))
+    kept, T = whitening(penalty_matrix(r2, c, centres.shape[1]), REDUNDANT)
+    shape = Kernel(features, coordinates, centres[kept], c)
 
     shares = weights[MOMENT_ROWS] / weights[MOMENT_ROWS].sum()
-    Z = shape.matrix(x[MOMENT_ROWS]) @ whitening
+    Z = shape.matrix(x[MOMENT_ROWS]) @ T
     mean = shares @ Z
     t = max(shares @ squared_norms(Z - mean), 1e-6) ** -0.5
-    return Basis(shape, t * whitening, t * mean, [(Kind.KERNEL, rank)])
+    return Basis(shape, t * T, t * mean, [(Kind.KERNEL, len(kept))])
 
 
 def kernel_slopes(function: Function, positions: Positions, weights: Array) -> Array:
     """Return the root mean square slope of the function's kernels along each feature.
 
-    They must share their coordinates, in which ∇u(x) = c Σⱼ wⱼ φⱼ(x) (xⱼ − x).
+    They must share their coordinates.
     """
     kernels = [(shape, w) for shape, w in function.terms if isinstance(shape, Kernel)]
     features, tables = kernels[0][0].features, kernels[0][0].tables
@@ -80,8 +76,7 @@ def kernel_slopes(function: Function, positions: Positions, weights: Array) -> A
     squares = np.zeros(x.shape[1])
     for k in range(len(function.intercept)):
         gradient = sum(
-            kernel.c * (phi @ (w[:, [k]] * kernel.centres) - phi @ w[:, [k]] * x)
-            for kernel, phi, w in parts
+            kernel.c * gaussian_slopes(x, kernel.centres, phi, w[:, k]) for kernel, phi, w in parts
         )
         squares += weights @ gradient**2
     widths = np.array([table.shape[1] for table in tables])

@@ -8,9 +8,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from rlr.models.energy.solver.losses import Loss
 from rlr.models.energy.solver.prior import sums_by
-from rlr.models.energy.solver.steps import Problem
+from rlr.models.energy.solver.rows import Problem
 from rlr.models.energy.terms.bases.axes import Axis, Positions
 from rlr.models.energy.terms.bases.curves import common_levels
 from rlr.models.gaussians import Array, Mask
@@ -43,7 +42,7 @@ def rare_levels(axes: list[Axis], n_common: int) -> dict[int, Mask]:
 
 
 def level_effects(
-    rare: dict[int, Mask], positions: Positions, problem: Problem, loss: Loss, u: Array
+    rare: dict[int, Mask], positions: Positions, problem: Problem, u: Array
 ) -> LevelEffects:
     """Fit the levels that `rare` marks to the residuals of u, one feature after another."""
     effects, variances, held_out = {}, {}, np.zeros(u.shape)
@@ -53,7 +52,7 @@ def level_effects(
         y, start = problem.y[rows], u[rows] + held_out[rows]
         effect, tau = np.zeros((len(is_rare), u.shape[1])), 0.1
         for _ in range(ROUNDS):
-            slope, curvature = loss.derivatives(y, start + effect[codes])
+            slope, curvature = problem.loss.derivatives(y, start + effect[codes])
             # As in IRLS: each row's weighted working response, and its working weight.
             response, weight = a * (curvature * effect[codes] - slope), a * curvature
             responses, weights = (sums_by(codes, part, len(effect)) for part in (response, weight))

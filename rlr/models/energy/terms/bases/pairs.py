@@ -5,9 +5,10 @@ from itertools import combinations
 
 import numpy as np
 
+from rlr.models.energy.solver.design import Basis
+from rlr.models.energy.solver.prior import Kind
 from rlr.models.energy.terms.bases.axes import Axis, Positions, read
 from rlr.models.energy.terms.bases.curves import common_levels, knots
-from rlr.models.energy.terms.bases.design import Basis, Kind
 from rlr.models.energy.terms.shapes import Surface
 from rlr.models.gaussians import Array
 
@@ -48,7 +49,8 @@ def grid_side(feature: int, axis: Axis, n_ramps: int) -> Side:
     else:
         levels = np.sort(common_levels(axis, GRID_LEVELS))
         m = len(levels)
-        places = np.where(axis.mass > 0, m, m + 1.0)
+        # An unseen level joins the rare ones, if there are any, or else has no effect.
+        places = np.full(axis.size, m + float(np.count_nonzero(axis.mass) == m))
         places[levels] = np.arange(m)
         basis = np.eye(m + 2, m)
     basis -= axis.mass @ read(basis, places)

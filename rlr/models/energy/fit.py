@@ -1,0 +1,192 @@
+"""The default fit in order: sample, search, refit on a long table, add the full kernel, average."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+
+from rlr.models.energy.full.fit import fit_full_kernels
+from rlr.models.energy.full.metric import Metric, learn_metric
+from rlr.models.energy.options import Options, check_n_centres
+from rlr.models.energy.solver.losses import Loss
+from rlr.models.energy.solver.rows import Problem, TrainingData, distinct_rows
+from rlr.models.energy.solver.shares import credibility, find_shares, with_dispersion
+from rlr.models.energy.terms.bases.axes import Positions, find_axis, locate
+from rlr.models.energy.terms.model import Member, TermModel
+from rlr.models.energy.terms.plan import make_plan
+from rlr.models.energy.terms.repeats import find_repeats
+from rlr.models.energy.terms.scale import Scale, find_scales
+from rlr.models.energy.terms.search import Candidate, Search
+from rlr.models.energy.terms.summary import Settings, explanation_of, full_settings, settings_of
+from rlr.models.gaussians import Array
+
+SAMPLE_ROWS = 16_000
+# Beyond this many rows times functions, only the leading candidate of terms is refitted.
+BLENDED_UP_TO = 150_000
+# The full kernel takes this many rows at most. On a longer table it must first lower the sample's
+# loss by this share.
+FULL_ROWS, FULL_GAIN = 100_000, 0.02
+
+
+@dataclass(frozen=True)
+class Fitted:
+    """The model, with each candidate's kernel, leave-one-out loss and share."""
+
+    model: TermModel
+    settings: list[Settings]
+    losses: Array
+    shares: Array
+    n_iter: int
+    # The rows, over the first of which importances are averaged, and their weights.
+    index: np.ndarray
+    weights: Array
+
+
+@dataclass(frozen=True)
+class _Entry:
+    """A candidate for the average, where it would add a share of member − centre.
+
+    `move` is that on the sample, held out and on the first scale.
+    """
+
+    member: Member
+    centre: Array
+    move: Array
+    settings: Settings
+    optimism: float = 0.0
+
+
+class _Fitter:
+    """A table's distinct rows, with a problem for each scale of its target."""
+
+    def __init__(
+        self, data: TrainingData, n_levels: list[int | None], loss: Loss, options: Options
+    ) -> None:
+        self.options, self.loss, K = options, loss, data.y.shape[1]
+        self.rows = rows = distinct_rows(data, int(SAMPLE_ROWS / min(K, 9) ** 0.5), options.rng)
+        weights = rows.weights[: rows.n_sampled]
+        columns = zip(data.values[rows.index[: rows.n_sampled]].T, n_levels, strict=True)
+        self.axes = [find_axis(values, weights / weights.sum(), n) for values, n in columns]
+        self.positions = locate(self.axes, data.values, options.threads, rows.index)
+        self.y = data.y[rows.index]
+        self.scales = [Scale()] if loss.has_labels else find_scales(self.y[:, 0], rows.weights)
+        self.targets = [scale.forward(self.y) for scale in self.scales]
+        self.sample = self.problems(rows.n_sampled)[0]
+        n = max(len(self.y), int(rows.weights.sum()))
+        self.plan = make_plan(self.axes, n, K, options.n_centres, options.max_iter)
+
+    def problems(self, n_rows: int | None = None) -> list[Problem]:
+        return [self.rows.problem(self.loss, y, self.options.threads, n_rows) for y in self.targets]
+
+    def searches(self, n_rows: int | None = None) -> list[Search]:
+        positions = self.positions[:n_rows]
+        return [Search(self.axes, positions, part, self.plan) for part in self.problems(n_rows)]
+
+    def of_terms(self, i: int, candidate: Candidate) -> _Entry:
+        settings = settings_of(candidate, self.axes, self.rows.weights.sum())
+        held_out = candidate.solution.held_out
+        return self._entry(i, candidate.function(), candidate.base, held_out, settings)
+
+    def of_full_kernel(self, metric: Metric, optimism: float, n_rows: int) -> list[_Entry]:
+        problems = self.problems(n_rows)
+        fits = fit_full_kernels(metric, self.positions[:n_rows], problems)
+        settings = full_settings(metric, self.axes, len(problems[0].y))
+        return [
+            replace(self._entry(i, function, problems[i].offset[0], u, settings), optimism=optimism)
+            for i, (function, u) in enumerate(fits)
+        ]
+
+    def average(self, entries: list[_Entry]) -> tuple[Array, Array]:
+        """Return the entries' shares, and the move that they make together."""
+        moves = np.array([entry.move for entry in entries])
+        shares = find_shares(self.sample, moves, np.array([entry.optimism for entry in entries]))
+        return shares, np.tensordot(shares, moves, 1)
+
+    def loss_of(self, move: Array) -> float:
+        return self.sample.total_loss(self.sample.offset + move) / self.sample.weights.sum()
+
+    def _entry(
+        self,
+        i: int,
+        function: Callable[[Positions], Array],
+        base: Array,
+        u: Array,
+        settings: Settings,
+    ) -> _Entry:
+        scale, n = self.scales[i], len(u)
+        values, factor, centre = scale.back(u), 1.0, scale.back(base)
+        if scale.is_asinh:
+            # The mean of a logarithm lies below the logarithm of the mean.
+            shares = self.rows.weights[:n] / self.rows.weights[:n].sum()
+            centre = shares @ values
+            wanted, found = (
+                float(mean[0]) - scale.origin for mean in (shares @ self.y[:n], centre)
+            )
+            factor = float(np.clip(wanted / found, 0.2, 5)) if found else 1.0
+        move = factor * (values[: self.rows.n_sampled] - centre) / self.scales[0].slope
+        return _Entry(Member(function, scale, factor), factor * centre, move, settings)
+
+
+def fit_terms(
+    data: TrainingData, n_levels: list[int | None], loss: Loss, options: Options
+) -> Fitted:
+    """Fit the terms and, unless the centres are limited, the full kernel, and average them."""
+    check_n_centres(options.n_centres, len(data.y))
+    fitter = _Fitter(data, n_levels, loss, options)
+    rows, axes, threads = fitter.rows, fitter.axes, options.threads
+    n_used, whole = sum(axis.varies for axis in axes), fitter.problems()
+    has_full = options.n_centres is None and n_used > 0
+    learn = partial(learn_metric, axes, fitter.positions, whole[-1], options.rng)
+    jobs: list[Callable] = [search.run for search in fitter.searches(rows.n_sampled)]
+    results = threads.map(lambda job: job(), [learn if has_full else tuple, *jobs])
+    learnt, explainer = results[0], results[1][0]
+    candidates = [(i, fit) for i, (_, found) in enumerate(results[1:]) for fit in found]
+    entries = [fitter.of_terms(*candidate) for candidate in candidates]
+    chosen = np.ones(len(entries), bool)
+
+    if rows.is_long:
+        shares, move = fitter.average(entries)
+        if has_full and len(rows.index) > FULL_ROWS:
+            with_full = fitter.average(entries + fitter.of_full_kernel(*learnt, rows.n_sampled))[1]
+            has_full = fitter.loss_of(with_full) < (1 - FULL_GAIN) * fitter.loss_of(move)
+        chosen = shares > 0
+        if fitter.y.size > BLENDED_UP_TO:
+            chosen = np.arange(len(entries)) == np.argmin([fitter.loss_of(e.move) for e in entries])
+        searches, seed = fitter.searches(), options.rng.randint(2**31 - 1)
+        explainer, *refitted = threads.map(
+            lambda pair: searches[pair[0]].refitted(pair[1], np.random.RandomState(seed)),
+            [(0, explainer), *(candidates[j] for j in np.flatnonzero(chosen))],
+        )
+        for j, fit in zip(np.flatnonzero(chosen), refitted, strict=True):
+            candidates[j] = candidates[j][0], fit
+            entries[j] = fitter.of_terms(*candidates[j])
+    if has_full:
+        entries += fitter.of_full_kernel(*learnt, FULL_ROWS)
+
+    used = [*np.flatnonzero(chosen), *range(len(chosen), len(entries))]
+    shares = np.zeros(len(entries))
+    shares[used], move = fitter.average([entries[j] for j in used])
+    factor = credibility(fitter.sample, move, n_used)
+    shares *= factor
+
+    linear, base = fitter.scales[0], whole[0].offset[0]
+    members = [
+        replace(entry.member, factor=entry.member.factor * float(share))
+        for entry, share in zip(entries, shares, strict=True)
+        if share
+    ]
+    constant = linear.back(base) - shares @ [entry.centre for entry in entries]
+    explanation = explanation_of(explainer, axes, min(shares.sum(), 1) * linear.slope)
+    in_nats = with_dispersion(fitter.sample, fitter.sample.offset + factor * move).loss
+    problem, held_out = replace(whole[0], loss=in_nats), base + factor * move
+    repeats = find_repeats(axes, fitter.positions, problem, rows.copies, held_out, fitter.y)
+    return Fitted(
+        TermModel(axes, members, constant, explanation, repeats=repeats),
+        [entry.settings for entry in entries],
+        np.array([fitter.loss_of(entry.move) for entry in entries]),
+        shares / shares.sum(),
+        max(candidate.solution.n_iter for _, candidate in candidates),
+        rows.index,
+        rows.weights,
+    )

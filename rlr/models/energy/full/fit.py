@@ -1,0 +1,77 @@
+"""The full kernel as a member of the average: its regression on y, turned into values of u."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy.optimize import minimize
+
+from rlr.models.energy.full.cells import Cells, fit_cells
+from rlr.models.energy.full.metric import Metric
+from rlr.models.energy.solver.rows import Problem
+from rlr.models.energy.terms.bases.axes import Positions
+from rlr.models.gaussians import Array
+
+# The mean and the precision of the prior on a calibration's parameters.
+PRIOR_MEAN, PRIOR_PRECISION = np.array([-3.0, 0, 0, 0]), np.array([1.0, 4.0, 0.4, 4.0])
+
+
+@dataclass(frozen=True)
+class Calibration:
+    """u from regression estimates f of the classes' indicators, which may lie outside [0, 1].
+
+    uₖ = T log(sₖ softplus(fₖ/sₖ)) + b fₖ + c log(shareₖ), with sₖ = s √shareₖ. The parameters are
+    log s, log T, b and c.
+    """
+
+    shares: Array
+    parameters: Array
+
+    def __call__(self, f: Array) -> Array:
+        shares, is_binary = self.shares, f.shape[1] == 1
+        if is_binary:
+            f, shares = np.hstack([1 - f, f]), np.append(1 - shares, shares)
+        shares = np.maximum(shares, 1e-12)
+        (s, T), (b, c) = np.exp(self.parameters[:2]), self.parameters[2:]
+        s = s * np.sqrt(shares)
+        u = T * np.log(s * np.logaddexp(0, np.maximum(f / s, -30))) + b * f + c * np.log(shares)
+        if is_binary:
+            return np.diff(u, axis=1)
+        # A shift common to the classes changes nothing, but would show in the explanation.
+        return u - (u - np.log(shares)).mean(axis=1, keepdims=True)
+
+
+@dataclass(frozen=True)
+class FullKernel:
+    cells: Cells
+    calibration: Calibration | None
+
+    def __call__(self, positions: Positions) -> Array:
+        f = self.cells(positions)
+        return self.calibration(f) if self.calibration else f
+
+
+def fit_full_kernels(
+    metric: Metric, positions: Positions, problems: list[Problem]
+) -> list[tuple[FullKernel, Array]]:
+    """Return a fit and its leave-one-out u for each problem. They share their factorisations."""
+    together = replace(problems[0], y=np.hstack([problem.y for problem in problems]))
+    cells, held_out = fit_cells(metric, positions, together)
+    found = []
+    for problem, columns in zip(
+        problems, np.split(np.arange(len(cells.mean)), len(problems)), strict=True
+    ):
+        alphas = [alpha[:, columns] for alpha in cells.alphas]
+        part, f = replace(cells, alphas=alphas, mean=cells.mean[columns]), held_out[:, columns]
+        calibration = _calibration(f, part.mean, problem) if problem.loss.has_labels else None
+        found.append((FullKernel(part, calibration), calibration(f) if calibration else f))
+    return found
+
+
+def _calibration(held_out: Array, shares: Array, problem: Problem) -> Calibration:
+    def objective(parameters: Array) -> float:
+        prior = PRIOR_PRECISION @ (parameters - PRIOR_MEAN) ** 2 / 2
+        return problem.total_loss(Calibration(shares, parameters)(held_out)) + prior
+
+    # With b ≥ 0, u rises with f.
+    bounds = [(-8, 2), (-8, 2), (0, None), (None, None)]
+    return Calibration(shares, minimize(objective, PRIOR_MEAN, bounds=bounds).x)

@@ -1,0 +1,179 @@
+"""The kernel k = exp(−(r²)ᵖ), with r² = Σ s_g² r_g² over groups g, and how it is learnt.
+
+The scales s, the power p, the amplitude and the noise climb the Gaussian log evidence by Adam.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import DTypeLike, NDArray
+from scipy.special import expit
+
+from rlr.models.energy.full.coordinates import coordinate_groups
+from rlr.models.energy.solver.rows import Problem
+from rlr.models.energy.solver.triangular import inverse_root
+from rlr.models.energy.terms.bases.axes import Axis, Positions
+from rlr.models.energy.terms.shapes import embed
+from rlr.models.gaussians import Array, squared_norms
+
+BATCH_ROWS, STEPS, RATE = 800, 60, 0.2
+# The batches come from this many rows at most.
+MOST_ROWS = 30_000
+# With more coordinates than this, each feature keeps only its first group.
+MOST_COORDINATES = 1500
+LEAST_POWER = 0.2
+# Added to r², whose rounding error a small power would otherwise magnify.
+SOFTENING = 1e-5
+# The precision of the prior that the groups' log scales are equal. Two classes say little a row.
+PRECISION, BINARY_PRECISION = 0.7, 4.0
+# With no noise, the evidence for labels grows without bound as the rows of a class draw together.
+# So until the groups' scales are fixed, for the last steps, the noise is at least this.
+LABEL_NOISE, LAST_STEPS = 0.25, 15
+# Relative to the amplitude: the least noise, and the least at which float32 is safe.
+JITTER, SINGLE_PRECISION_NOISE = 1e-8, 1e-3
+# Nats of optimism in the leave-one-out loss for each nat that the scales cost under their prior.
+OPTIMISM = 0.5
+
+
+@dataclass(frozen=True)
+class Metric:
+    """Each feature's table of scaled coordinates, the power, and the noise over the amplitude."""
+
+    features: list[int]
+    tables: list[Array]
+    power: float
+    noise: float
+
+    def coordinates(self, positions: Positions) -> Array:
+        return embed(self.features, self.tables, positions)
+
+    def kernel(self, x: Array, centres: Array, dtype: DTypeLike = np.float64) -> NDArray:
+        k = softened_distances(x, centres).astype(dtype, copy=False)
+        np.log(k, out=k)
+        k *= self.power
+        return _decayed(np.exp(k, out=k), out=k)
+
+
+def softened_distances(x: NDArray, centres: NDArray) -> NDArray:
+    r2 = (-2 * x) @ centres.T
+    r2 += squared_norms(x)[:, None] + SOFTENING
+    r2 += squared_norms(centres)
+    return np.maximum(r2, SOFTENING, out=r2)
+
+
+def precision_for(noises: Array) -> type[np.floating]:
+    """Return float32, which is twice as fast, where that matters and the noise hides rounding."""
+    return np.float32 if len(noises) > 200 and noises.min() > SINGLE_PRECISION_NOISE else np.float64
+
+
+def relative_weights(problem: Problem) -> Array:
+    """Return the weights in units of the mean observation, whose noise is the metric's."""
+    return problem.weights * (np.sum(1 / problem.left_out) / problem.weights.sum())
+
+
+def learn_metric(
+    axes: list[Axis], positions: Positions, problem: Problem, rng: np.random.RandomState
+) -> tuple[Metric, float]:
+    """Return the metric, and the optimism that it gives to a leave-one-out loss."""
+    groups = {j: coordinate_groups(axis, rng) for j, axis in enumerate(axes) if axis.varies}
+    if sum(table.shape[1] for tables in groups.values() for table in tables) > MOST_COORDINATES:
+        groups = {j: tables[:1] for j, tables in groups.items()}
+    widths = np.array([table.shape[1] for tables in groups.values() for table in tables])
+    # At first the mean r² between two rows is 1.
+    tables = [np.hstack(tables) / np.sqrt(2 * len(widths)) for tables in groups.values()]
+    x = embed(list(groups), tables, positions[:MOST_ROWS], np.float32)
+
+    problem = problem.rows(slice(MOST_ROWS))
+    weights, shares = relative_weights(problem), problem.weights / problem.weights.sum()
+    y = problem.y - shares @ problem.y
+    y /= np.sqrt(np.mean(shares @ y**2)) or 1.0
+    is_labels = problem.loss.has_labels
+    precision = BINARY_PRECISION if is_labels and y.shape[1] == 1 else PRECISION
+
+    # The groups' log scales, then their common one, log amplitude, log noise and p's logit.
+    theta = np.concatenate([np.zeros(len(widths)), [0, 0, np.log(0.3), 0.5]])
+    pull = np.concatenate([np.full(len(widths), precision), [0.1, 0.1, 0.01, 0.1]])
+    mean, square = np.zeros_like(theta), np.zeros_like(theta)
+    for step in range(1, STEPS + 1):
+        scales = np.exp(theta[:-4] + theta[-4]).repeat(widths).astype(np.float32)
+        batch = _batch(x, scales, rng)
+        copies = np.sum(1 / problem.left_out[batch] - 1)
+        by_column, by_rest = evidence_gradient(
+            x[batch] * scales, y[batch], weights[batch], copies, theta[-3:]
+        )
+        by_group = np.add.reduceat(by_column, np.cumsum(widths) - widths)
+        gradient = np.concatenate([by_group, [by_group.sum()], by_rest])
+        # Neither batches nor classes are independent, so they count by their square roots.
+        gradient = gradient * (len(y) / len(batch) / y.shape[1]) ** 0.5 - pull * theta
+        mean += 0.2 * (gradient - mean)
+        square += 0.05 * (gradient**2 - square)
+        move = mean / (1 - 0.8**step) / (np.sqrt(square / (1 - 0.95**step)) + 1e-3)
+        if step > STEPS - LAST_STEPS and is_labels:
+            theta[-4:] += RATE * move[-4:] * (STEPS + 1 - step) / LAST_STEPS
+        else:
+            theta += RATE * (1 - (step - 1) / STEPS) * move
+            theta[-2] = max(theta[-2], np.log(LABEL_NOISE) if is_labels else -np.inf)
+
+    ends = np.cumsum([table.shape[1] for table in tables])
+    by_feature = np.split(np.exp(theta[:-4] + theta[-4]).repeat(widths), ends[:-1])
+    tables = [table * scale for table, scale in zip(tables, by_feature, strict=True)]
+    metric = Metric(list(groups), tables, _power(theta[-1]), float(np.exp(theta[-2] - theta[-3])))
+    return metric, OPTIMISM * precision * float(theta[:-4] @ theta[:-4]) / 2
+
+
+def evidence_gradient(
+    z: NDArray, y: Array, weights: Array, copies: float, parameters: Array
+) -> tuple[Array, Array]:
+    """Return the log evidence's gradient in each column's log scale, and in the parameters.
+
+    These are log a, log σ² and p's logit, for y ~ N(0, a k + σ²/weights). `copies` counts the
+    observations that were merged into an equal one. With C the covariance, α = C⁻¹y,
+    W = (ααᵀ − C⁻¹)/2 and D = W ∘ ∂C/∂r², column j's gradient is 4 (Σᵢₗ zᵢⱼ² Dᵢₗ − zⱼᵀDzⱼ).
+    """
+    amplitude, power = float(np.exp(parameters[0])), _power(parameters[2])
+    noises = np.exp(parameters[1]) / amplitude / weights
+    dtype = precision_for(noises)
+    z = (z - z.mean(axis=0)).astype(dtype)
+    r2 = softened_distances(z, z)
+    np.fill_diagonal(r2, SOFTENING)
+    logs = np.log(r2)
+    q = np.exp(power * logs)
+    k = _decayed(q, out=np.empty_like(q))
+    C = k.copy()
+    np.einsum("ii->i", C)[:] += noises + JITTER
+    V = inverse_root(C)
+    alpha = V.T @ (V @ (y / amplitude**0.5).astype(dtype))
+    # The amplitude is divided out of C, and W is kept doubled.
+    W = V.T @ V
+    W *= -y.shape[1]
+    W += np.dot(alpha, np.ascontiguousarray(alpha.T))
+    by_noise = W.diagonal() @ noises - copies * y.shape[1]
+    W *= k
+    by_amplitude = W.sum()
+    W *= q
+    by_power = -np.vdot(W, logs) * (power - LEAST_POWER) * (1 - power) / (1 - LEAST_POWER)
+    W /= r2
+    # Rows at one point have no gradient, and their large entries would only add rounding error.
+    W[r2 < 2 * SOFTENING] = 0
+    by_column = -2 * power * (W.sum(axis=1) @ z**2 - np.einsum("ij,ij->j", z, W @ z))
+    return by_column.astype(float), np.array([by_amplitude, by_noise, by_power], float) / 2
+
+
+def _batch(x: NDArray, scales: NDArray, rng: np.random.RandomState) -> NDArray[np.intp]:
+    """Draw from the rows near a random one, so that fine scales are seen on a long table."""
+    if len(x) <= BATCH_ROWS:
+        return np.arange(len(x))
+    n_near = int(BATCH_ROWS * (len(x) / BATCH_ROWS) ** rng.random_sample())
+    r2 = (x - x[rng.randint(len(x))]) ** 2 @ scales**2
+    near = np.flatnonzero(r2 <= np.partition(r2, n_near - 1)[n_near - 1])
+    return near[np.argsort(rng.random_sample(len(x))[near])[:BATCH_ROWS]]
+
+
+def _power(logit: float) -> float:
+    return LEAST_POWER + (1 - LEAST_POWER) * float(expit(logit))
+
+
+def _decayed(q: NDArray, out: NDArray) -> NDArray:
+    """Return exp(−q), floored under rounding error, since subnormal products slow BLAS down."""
+    np.negative(q, out=out)
+    return np.exp(np.maximum(out, -30, out=out), out=out)

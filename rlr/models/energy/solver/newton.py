@@ -1,0 +1,207 @@
+"""Newton's method on Σᵢ aᵢ loss(yᵢ, offsetᵢ + zᵢᵀw) + Σⱼ wⱼ²/(2τⱼ), and its leave-one-out.
+
+Steps alternate with updates of the prior variances τ, which raise the evidence (the marginal
+likelihood). `edf` is each coefficient's effective degrees of freedom, γ.
+"""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+from rlr.models.energy.solver.design import Dense, Design, Streamed
+from rlr.models.energy.solver.losses import Loss
+from rlr.models.energy.solver.posterior import Curvature, Posterior, curvature_of
+from rlr.models.energy.solver.prior import Prior
+from rlr.models.energy.solver.rows import Problem
+from rlr.models.gaussians import Array
+
+# ZᵀCZ is recomputed once the curvatures, scaled to sum to 1, have changed by this much in all.
+STALE_CURVATURE = 0.15
+# It is also recomputed every so many steps, and then from four times as many rows if it samples.
+STEPS_PER_HESSIAN = 10
+# A fit goes on while each step lowers the training loss by this share.
+WORTHWHILE_GAIN = 0.1
+# Conjugate gradients end at this share of the first squared residual, or after so many rounds.
+RESIDUAL, MOST_ROUNDS = 0.01, 6
+# Armijo's rule: a step must give this share of the decrease that its slope promises.
+SUFFICIENT_DECREASE = 1e-4
+# A longer table is first fitted on one row in THINNING, which leaves few steps for the whole.
+THINNED_ABOVE, THINNING = 200_000, 8
+
+
+@dataclass(frozen=True)
+class Stopping:
+    """Stop after min_iter steps or more, once one promises less than tol times the energy."""
+
+    max_iter: int
+    tol: float = np.inf
+    min_iter: int = 1
+
+
+@dataclass(frozen=True)
+class Solution:
+    """Coefficients w, p × K, with the values u and their leave-one-out form, n × K."""
+
+    w: Array
+    u: Array
+    held_out: Array
+    prior: Prior
+    loss: Loss
+    posteriors: list[Posterior]
+    n_iter: int
+    converged: bool
+
+
+def solve(design: Design, problem: Problem, prior: Prior, w: Array, stop: Stopping) -> Solution:
+    """Start from w, and update the variances after each factorisation but the last."""
+    y, a, loss = problem.y, problem.weights[:, None], problem.loss
+    hessian = _Hessian(design, problem)
+    u = problem.offset + design.times(w)
+    training_loss = problem.total_loss(u)
+    for n_iter in range(1, stop.max_iter + 1):
+        tau = prior.variances
+        hessian.factorise(a * design.curvature(loss, y, u), tau, n_iter)
+        # Where Z is in memory, a second step on the same factorisation costs little.
+        for _ in range(2 if hessian.drawn is design else 1):
+            gradient = design.gather(a * loss.derivatives(y, u)[0]) + w / tau
+            step = hessian.step(gradient, tau, loss, u)
+            move, slope = (step, design.times(step)), float(np.vdot(gradient, step))
+            w, u, energy = _line_search(replace(problem, loss=loss), tau, (w, u), move, slope)
+        previous_loss, training_loss = training_loss, problem.total_loss(u)
+        settled = prior.is_fixed or training_loss > (1 - WORTHWHILE_GAIN) * previous_loss
+        converged = settled and -slope / 2 <= stop.tol * max(energy, 1e-6 * a.sum())
+        if n_iter == stop.max_iter or (converged and n_iter >= stop.min_iter):
+            break
+        edf = _edf(hessian.posteriors)
+        prior, loss = prior.updated(w, edf), loss.updated(y, u, problem.weights, edf.sum())
+
+    # Only the sample's rows are left out: on a long table, the rest keep their fitted values.
+    sample, K = slice(problem.n_sampled), y.shape[1]
+    Z = design.rows(sample).Z
+    variances = problem.threads.map(lambda p: p.variances(Z), hessian.posteriors)
+    h = np.column_stack(variances) * (1 - 1 / K if K > 1 else 1)
+    slopes = a[sample] * loss.derivatives(y[sample], u[sample])[0]
+    held_out = u.copy()
+    held_out[sample] += left_out_shift(slopes, hessian.curvatures(), h, problem.left_out[sample])
+    return Solution(w, u, held_out, prior, loss, hessian.posteriors, n_iter, converged)
+
+
+def refit(design: Streamed, problem: Problem, start: Solution, stop: Stopping) -> Solution:
+    """Carry a sample's solution over to a long table."""
+    if len(problem.y) > THINNED_ABOVE:
+        rows = slice(None, None, THINNING)
+        x, emphasis = np.asfortranarray(design.x[rows]), design.emphasis[rows]
+        thinned = replace(problem.rows(rows), n_sampled=1)
+        start = refit(replace(design, x=x, emphasis=emphasis), thinned, start, stop)
+    return solve(design, replace(problem, loss=start.loss), start.prior, start.w, stop)
+
+
+def left_out_shift(slopes: Array, curvatures: Array, variances: Array, left_out: Array) -> Array:
+    """Return how far each row's u moves, by one Newton step, once a share of it is left out.
+
+    The slopes and curvatures are weighted, and the variances are u's under the posterior that
+    those curvatures made. It is exact for a squared loss.
+    """
+    h = variances * left_out[:, None]
+    return slopes * h / np.maximum(1 - curvatures * h, 1e-6)
+
+
+class _Hessian:
+    """Each class's ZᵀCZ, reused while its curvatures C stay nearly proportional, and factorised."""
+
+    drawn: Dense
+    posteriors: list[Posterior]
+
+    def __init__(self, design: Design, problem: Problem) -> None:
+        self.design, self.problem = design, problem
+        self.grams: dict[int, Curvature] = {}
+        # The shares of the curvature when each ZᵀCZ was made, and the sample's weights in it.
+        self.at = np.zeros(problem.y.shape)
+        self.used = np.zeros(problem.y[: problem.n_sampled].shape)
+
+    def factorise(self, curvatures: Array, tau: Array, n_iter: int) -> None:
+        self.totals, threads = curvatures.sum(axis=0), self.problem.threads
+        shares = curvatures / self.totals
+        stale = np.abs(shares - self.at).sum(axis=0) > STALE_CURVATURE
+        stale |= n_iter % STEPS_PER_HESSIAN == 1
+        if stale.any():
+            effort = 1 if n_iter <= STEPS_PER_HESSIAN else 4
+            self.drawn, self.rows, self.chance = self.design.draw(shares, effort)
+
+        def of_class(k: int) -> Posterior:
+            if stale[k]:
+                drawn = shares[self.rows, k] / self.chance
+                self.grams[k] = curvature_of(self.drawn.Z, drawn, threads)
+                self.at[:, k] = shares[:, k]
+                self.used[:, k] = np.bincount(self.rows, drawn, len(shares))[: len(self.used)]
+            return self.grams[k].posterior(tau[:, k], self.totals[k])
+
+        self.posteriors = threads.map(of_class, range(len(stale)))
+
+    def curvatures(self) -> Array:
+        """Return the sample's curvatures as factorised. High leverage would magnify a mismatch."""
+        return self.used * self.totals
+
+    def step(self, gradient: Array, tau: Array, loss: Loss, u: Array) -> Array:
+        """Return −H⁻¹ gradient, p × K.
+
+        A softmax couples the classes, and its whole Hessian would cost K² times one class's. So
+        each class's own block preconditions conjugate gradients, which need only products with Z.
+        """
+
+        def by_class(residual: Array) -> Array:
+            pairs = zip(self.posteriors, residual.T, strict=True)
+            return np.column_stack([posterior.times(column) for posterior, column in pairs])
+
+        if len(self.posteriors) == 1:
+            return -by_class(gradient)
+
+        def precondition(residual: Array) -> Array:
+            # A shift common to all classes changes no probability, so its curvature is the prior's.
+            return by_class(residual) + (residual.sum(axis=1) / (1 / tau).sum(axis=1))[:, None]
+
+        p, weights = loss.mean(u[self.rows]), self.problem.weights[self.rows] / self.chance
+        step, residual = np.zeros(gradient.shape), -gradient
+        direction = precondition(residual)
+        first = size = np.vdot(residual, direction)
+        for _ in range(MOST_ROUNDS):
+            if size <= RESIDUAL * first:
+                break
+            change = self.drawn.times(direction)
+            change -= np.einsum("ik,ik->i", p, change)[:, None]
+            hessian_product = self.drawn.gather(weights[:, None] * p * change) + direction / tau
+            length = size / np.vdot(direction, hessian_product)
+            step += length * direction
+            residual = residual - length * hessian_product
+            solved, last = precondition(residual), size
+            size = np.vdot(residual, solved)
+            direction = solved + size / last * direction
+        return step
+
+
+def _line_search(
+    problem: Problem,
+    tau: NDArray,
+    start: tuple[Array, Array],
+    move: tuple[Array, Array],
+    slope: float,
+) -> tuple[Array, Array, float]:
+    """Return w, u and the energy after backtracking along the move, which is (δw, δu)."""
+
+    def energy(w: Array, u: Array) -> float:
+        return problem.total_loss(u) + float(np.sum(w**2 / tau)) / 2
+
+    (w, u), (step, change) = start, move
+    current = energy(w, u)
+    for size in 0.5 ** np.arange(30):
+        reached = w + size * step, u + size * change
+        if (lower := energy(*reached)) <= current + SUFFICIENT_DECREASE * size * slope:
+            return *reached, lower
+    return w, u, current
+
+
+def _edf(posteriors: list[Posterior]) -> Array:
+    """Return γ, p × K. A softmax ignores a shift common to its K classes, so K count as K − 1."""
+    edf = np.column_stack([posterior.edf() for posterior in posteriors])
+    return edf if len(posteriors) == 1 else edf * (1 - edf / len(posteriors))

@@ -73,7 +73,7 @@ TAGS = {
         f"{_TERMS}.model.TermModel",
         migrations=(renaming(reasons="explanation"), adding(repeats=None)),
     ),
-    "energy.member": Stored(f"{_TERMS}.model.Member"),
+    "energy.member": Stored(f"{_TERMS}.model.Member", migrations=(adding(loss=None),)),
     "energy.explanation": Stored(f"{_TERMS}.model.Explanation", was=f"{_TERMS}.model.Reasons"),
     "energy.fading": Stored(f"{_TERMS}.model.Fading"),
     "energy.scale": Stored(f"{_TERMS}.scale.Scale", migrations=(renaming(bends="is_asinh"),)),
@@ -83,11 +83,13 @@ TAGS = {
     "energy.kernel": Stored(f"{_TERMS}.shapes.Kernel"),
     "energy.repeats": Stored(f"{_TERMS}.repeats.Repeats"),
     "energy.logistic_loss": Stored(f"{_ENERGY}.solver.losses.Logistic"),
+    "energy.mislabelled_loss": Stored(f"{_ENERGY}.solver.mislabelled.Mislabelled"),
     "energy.squared_loss": Stored(f"{_ENERGY}.solver.losses.Squared"),
     "energy.full_kernel": Stored(f"{_ENERGY}.full.fit.FullKernel"),
     "energy.calibration": Stored(f"{_ENERGY}.full.fit.Calibration"),
     "energy.cells": Stored(f"{_ENERGY}.full.cells.Cells"),
     "energy.tree": Stored(f"{_ENERGY}.full.cells.Tree"),
+    "energy.combinations": Stored(f"{_ENERGY}.full.coordinates.Combinations"),
     "energy.metric": Stored(f"{_ENERGY}.full.metric.Metric"),
 }
 _PUBLIC = {

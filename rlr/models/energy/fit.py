@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import compress
 
 import numpy as np
 
@@ -12,7 +13,7 @@ from rlr.models.energy.options import Options, check_n_centres
 from rlr.models.energy.solver.losses import Loss
 from rlr.models.energy.solver.rows import Problem, TrainingData, distinct_rows
 from rlr.models.energy.solver.shares import credibility, find_shares, with_dispersion
-from rlr.models.energy.terms.bases.axes import Positions, find_axis, locate
+from rlr.models.energy.terms.bases.axes import find_axis, locate
 from rlr.models.energy.terms.model import Member, TermModel
 from rlr.models.energy.terms.plan import make_plan
 from rlr.models.energy.terms.repeats import find_repeats
@@ -54,7 +55,7 @@ class _Entry:
     centre: Array
     move: Array
     settings: Settings
-    optimism: float = 0.0
+    optimism: float
 
 
 class _Fitter:
@@ -85,16 +86,16 @@ class _Fitter:
 
     def of_terms(self, i: int, candidate: Candidate) -> _Entry:
         settings = settings_of(candidate, self.axes, self.rows.weights.sum())
-        held_out = candidate.solution.held_out
-        return self._entry(i, candidate.function(), candidate.base, held_out, settings)
+        member = Member(candidate.function(), self.scales[i], 1.0, candidate.solution.loss)
+        return self._entry(member, candidate.base, candidate.solution.held_out, settings, 0.0)
 
     def of_full_kernel(self, metric: Metric, optimism: float, n_rows: int) -> list[_Entry]:
         problems = self.problems(n_rows)
         fits = fit_full_kernels(metric, self.positions[:n_rows], problems)
         settings = full_settings(metric, self.axes, len(problems[0].y))
         return [
-            replace(self._entry(i, function, problems[i].offset[0], u, settings), optimism=optimism)
-            for i, (function, u) in enumerate(fits)
+            self._entry(Member(function, scale, 1.0), problem.offset[0], u, settings, optimism)
+            for (function, u), scale, problem in zip(fits, self.scales, problems, strict=True)
         ]
 
     def average(self, entries: list[_Entry]) -> tuple[Array, Array]:
@@ -107,15 +108,10 @@ class _Fitter:
         return self.sample.total_loss(self.sample.offset + move) / self.sample.weights.sum()
 
     def _entry(
-        self,
-        i: int,
-        function: Callable[[Positions], Array],
-        base: Array,
-        u: Array,
-        settings: Settings,
+        self, member: Member, base: Array, held_out: Array, settings: Settings, optimism: float
     ) -> _Entry:
-        scale, n = self.scales[i], len(u)
-        values, factor, centre = scale.back(u), 1.0, scale.back(base)
+        scale, n = member.scale, len(held_out)
+        values, factor, centre = member.unscaled(held_out), 1.0, scale.back(base)
         if scale.is_asinh:
             # The mean of a logarithm lies below the logarithm of the mean.
             shares = self.rows.weights[:n] / self.rows.weights[:n].sum()
@@ -125,7 +121,7 @@ class _Fitter:
             )
             factor = float(np.clip(wanted / found, 0.2, 5)) if found else 1.0
         move = factor * (values[: self.rows.n_sampled] - centre) / self.scales[0].slope
-        return _Entry(Member(function, scale, factor), factor * centre, move, settings)
+        return _Entry(replace(member, factor=factor), factor * centre, move, settings, optimism)
 
 
 def fit_terms(
@@ -154,9 +150,10 @@ def fit_terms(
         if fitter.y.size > BLENDED_UP_TO:
             chosen = np.arange(len(entries)) == np.argmin([fitter.loss_of(e.move) for e in entries])
         searches, seed = fitter.searches(), options.rng.randint(2**31 - 1)
+        refits = [(searches[0].without_leave_one_out(), explainer)]
+        refits += [(searches[i], fit) for i, fit in compress(candidates, chosen)]
         explainer, *refitted = threads.map(
-            lambda pair: searches[pair[0]].refitted(pair[1], np.random.RandomState(seed)),
-            [(0, explainer), *(candidates[j] for j in np.flatnonzero(chosen))],
+            lambda job: job[0].refitted(job[1], np.random.RandomState(seed)), refits
         )
         for j, fit in zip(np.flatnonzero(chosen), refitted, strict=True):
             candidates[j] = candidates[j][0], fit

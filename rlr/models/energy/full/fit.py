@@ -37,7 +37,7 @@ class Calibration:
         if is_binary:
             return np.diff(u, axis=1)
         # A shift common to the classes changes nothing, but would show in the explanation.
-        return u - (u - np.log(shares)).mean(axis=1, keepdims=True)
+        return u - u.mean(axis=1, keepdims=True)
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 from scipy.special import expit
 
-from rlr.models.energy.full.coordinates import coordinate_groups
+from rlr.models.energy.full.coordinates import Combinations, coordinate_groups, find_combinations
 from rlr.models.energy.solver.rows import Problem
 from rlr.models.energy.solver.triangular import inverse_root
 from rlr.models.energy.terms.bases.axes import Axis, Positions
@@ -19,8 +19,6 @@ from rlr.models.gaussians import Array, squared_norms
 BATCH_ROWS, STEPS, RATE = 800, 60, 0.2
 # The batches come from this many rows at most.
 MOST_ROWS = 30_000
-# With more coordinates than this, each feature keeps only its first group.
-MOST_COORDINATES = 1500
 LEAST_POWER = 0.2
 # Added to r², whose rounding error a small power would otherwise magnify.
 SOFTENING = 1e-5
@@ -39,13 +37,14 @@ OPTIMISM = 0.5
 class Metric:
     """Each feature's table of scaled coordinates, the power, and the noise over the amplitude."""
 
+    combinations: Combinations
     features: list[int]
     tables: list[Array]
     power: float
     noise: float
 
     def coordinates(self, positions: Positions) -> Array:
-        return embed(self.features, self.tables, positions)
+        return embed(self.features, self.tables, self.combinations.appended(positions))
 
     def kernel(self, x: Array, centres: Array, dtype: DTypeLike = np.float64) -> NDArray:
         k = softened_distances(x, centres).astype(dtype, copy=False)
@@ -75,15 +74,15 @@ def learn_metric(
     axes: list[Axis], positions: Positions, problem: Problem, rng: np.random.RandomState
 ) -> tuple[Metric, float]:
     """Return the metric, and the optimism that it gives to a leave-one-out loss."""
-    groups = {j: coordinate_groups(axis, rng) for j, axis in enumerate(axes) if axis.varies}
-    if sum(table.shape[1] for tables in groups.values() for table in tables) > MOST_COORDINATES:
-        groups = {j: tables[:1] for j, tables in groups.items()}
+    positions, problem = positions[:MOST_ROWS], problem.rows(slice(MOST_ROWS))
+    combinations = find_combinations(axes, positions, problem.weights)
+    groups = coordinate_groups(axes, combinations, rng)
     widths = np.array([table.shape[1] for tables in groups.values() for table in tables])
+    tables = [np.hstack(tables) for tables in groups.values()]
+    x = embed(list(groups), tables, combinations.appended(positions), np.float32)
     # At first the mean r² between two rows is 1.
-    tables = [np.hstack(tables) / np.sqrt(2 * len(widths)) for tables in groups.values()]
-    x = embed(list(groups), tables, positions[:MOST_ROWS], np.float32)
+    unit, squares = 1 / np.sqrt(2 * x.var(axis=0, dtype=float).sum()), x**2
 
-    problem = problem.rows(slice(MOST_ROWS))
     weights, shares = relative_weights(problem), problem.weights / problem.weights.sum()
     y = problem.y - shares @ problem.y
     y /= np.sqrt(np.mean(shares @ y**2)) or 1.0
@@ -95,8 +94,8 @@ def learn_metric(
     pull = np.concatenate([np.full(len(widths), precision), [0.1, 0.1, 0.01, 0.1]])
     mean, square = np.zeros_like(theta), np.zeros_like(theta)
     for step in range(1, STEPS + 1):
-        scales = np.exp(theta[:-4] + theta[-4]).repeat(widths).astype(np.float32)
-        batch = _batch(x, scales, rng)
+        scales = (unit * np.exp(theta[:-4] + theta[-4])).repeat(widths).astype(np.float32)
+        batch = _batch(x, squares, scales, rng)
         copies = np.sum(1 / problem.left_out[batch] - 1)
         by_column, by_rest = evidence_gradient(
             x[batch] * scales, y[batch], weights[batch], copies, theta[-3:]
@@ -115,9 +114,11 @@ def learn_metric(
             theta[-2] = max(theta[-2], np.log(LABEL_NOISE) if is_labels else -np.inf)
 
     ends = np.cumsum([table.shape[1] for table in tables])
-    by_feature = np.split(np.exp(theta[:-4] + theta[-4]).repeat(widths), ends[:-1])
+    by_feature = np.split(unit * np.exp(theta[:-4] + theta[-4]).repeat(widths), ends[:-1])
     tables = [table * scale for table, scale in zip(tables, by_feature, strict=True)]
-    metric = Metric(list(groups), tables, _power(theta[-1]), float(np.exp(theta[-2] - theta[-3])))
+    metric = Metric(
+        combinations, list(groups), tables, _power(theta[-1]), float(np.exp(theta[-2] - theta[-3]))
+    )
     return metric, OPTIMISM * precision * float(theta[:-4] @ theta[:-4]) / 2
 
 
@@ -159,12 +160,15 @@ def evidence_gradient(
     return by_column.astype(float), np.array([by_amplitude, by_noise, by_power], float) / 2
 
 
-def _batch(x: NDArray, scales: NDArray, rng: np.random.RandomState) -> NDArray[np.intp]:
+def _batch(
+    x: NDArray, squares: NDArray, scales: NDArray, rng: np.random.RandomState
+) -> NDArray[np.intp]:
     """Draw from the rows near a random one, so that fine scales are seen on a long table."""
     if len(x) <= BATCH_ROWS:
         return np.arange(len(x))
     n_near = int(BATCH_ROWS * (len(x) / BATCH_ROWS) ** rng.random_sample())
-    r2 = (x - x[rng.randint(len(x))]) ** 2 @ scales**2
+    # This is r² but for a constant.
+    r2 = squares @ scales**2 - x @ (2 * scales**2 * x[rng.randint(len(x))])
     near = np.flatnonzero(r2 <= np.partition(r2, n_near - 1)[n_near - 1])
     return near[np.argsort(rng.random_sample(len(x))[near])[:BATCH_ROWS]]
 

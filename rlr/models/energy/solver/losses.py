@@ -1,5 +1,6 @@
 """The losses. Each takes targets y and values u, both n × K, and knows nothing of the model."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import ClassVar, Protocol
 
@@ -17,10 +18,12 @@ MAX_EDF_PER_ROW = 0.75
 class Loss(Protocol):
     """A negative log likelihood with its link: all that the engine knows of a kind of target."""
 
-    # The precision that the design matrix needs.
-    dtype: ClassVar[type[np.floating]]
     # Whether y holds the indicators of classes, not a quantity that has a scale.
     has_labels: ClassVar[bool]
+
+    @property
+    def dtype(self) -> type[np.floating]:
+        """The precision that the design matrix needs."""
 
     def values(self, y: Array, u: Array) -> Array:
         """Return each row's loss."""
@@ -30,6 +33,12 @@ class Loss(Protocol):
 
     def safe_curvature(self, y: Array, u: Array) -> Array:
         """Return a second derivative that allows for what a row may gain during a step."""
+
+    def coupling(self, y: Array, u: Array) -> Callable[[Array], Array]:
+        """Return the product of each row's K × K second derivatives with a change in its u."""
+
+    def observed(self, u: Array) -> Array:
+        """Return u as it enters the average, whose loss may be a simpler one."""
 
     def mean(self, u: Array) -> Array:
         """Return the expected y."""
@@ -63,6 +72,13 @@ class Logistic:
         slope, curvature = self.derivatives(y, u)
         return np.maximum(curvature, slope**2 / 4)
 
+    def coupling(self, y: Array, u: Array) -> Callable[[Array], Array]:
+        p = self.mean(u)
+        return lambda change: p * (change - np.einsum("ik,ik->i", p, change)[:, None])
+
+    def observed(self, u: Array) -> Array:
+        return u
+
     def mean(self, u: Array) -> Array:
         if u.shape[1] == 1:
             return expit(u)
@@ -81,10 +97,13 @@ class Logistic:
 class Squared:
     """(u − y)²/(2 variance), whose minimiser is the mean of y."""
 
-    # A target may be almost free of noise, and then float32 rounding would show.
-    dtype: ClassVar[type[np.floating]] = np.float64
     has_labels: ClassVar[bool] = False
     variance: float = 1.0
+
+    @property
+    def dtype(self) -> type[np.floating]:
+        # Where a standardised target is almost free of noise, float32 rounding would show.
+        return np.float32 if self.variance > 3e-3 else np.float64
 
     def values(self, y: Array, u: Array) -> Array:
         return (u - y)[:, 0] ** 2 / (2 * self.variance)
@@ -94,6 +113,12 @@ class Squared:
 
     def safe_curvature(self, y: Array, u: Array) -> Array:
         return np.full(u.shape, 1 / self.variance)
+
+    def coupling(self, y: Array, u: Array) -> Callable[[Array], Array]:
+        return lambda change: change / self.variance
+
+    def observed(self, u: Array) -> Array:
+        return u
 
     def mean(self, u: Array) -> Array:
         return u

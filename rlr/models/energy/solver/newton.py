@@ -76,14 +76,18 @@ def solve(design: Design, problem: Problem, prior: Prior, w: Array, stop: Stoppi
         edf = _edf(hessian.posteriors)
         prior, loss = prior.updated(w, edf), loss.updated(y, u, problem.weights, edf.sum())
 
-    # Only the sample's rows are left out: on a long table, the rest keep their fitted values.
-    sample, K = slice(problem.n_sampled), y.shape[1]
-    Z = design.rows(sample).Z
-    variances = problem.threads.map(lambda p: p.variances(Z), hessian.posteriors)
-    h = np.column_stack(variances) * (1 - 1 / K if K > 1 else 1)
-    slopes = a[sample] * loss.derivatives(y[sample], u[sample])[0]
-    held_out = u.copy()
-    held_out[sample] += left_out_shift(slopes, hessian.curvatures(), h, problem.left_out[sample])
+    # Only the sample's rows are left out. The rest keep their fitted values.
+    held_out, sample, K = u.copy(), slice(problem.n_sampled), y.shape[1]
+    if problem.n_sampled:
+        Z = design.rows(sample).Z
+        variances = problem.threads.map(
+            lambda posterior: posterior.variances(Z), hessian.posteriors
+        )
+        h = np.column_stack(variances) * (1 - 1 / K if K > 1 else 1)
+        slopes = a[sample] * loss.derivatives(y[sample], u[sample])[0]
+        held_out[sample] += left_out_shift(
+            slopes, hessian.curvatures(), h, problem.left_out[sample]
+        )
     return Solution(w, u, held_out, prior, loss, hessian.posteriors, n_iter, converged)
 
 
@@ -92,7 +96,7 @@ def refit(design: Streamed, problem: Problem, start: Solution, stop: Stopping) -
     if len(problem.y) > THINNED_ABOVE:
         rows = slice(None, None, THINNING)
         x, emphasis = np.asfortranarray(design.x[rows]), design.emphasis[rows]
-        thinned = replace(problem.rows(rows), n_sampled=1)
+        thinned = replace(problem.rows(rows), n_sampled=0)
         start = refit(replace(design, x=x, emphasis=emphasis), thinned, start, stop)
     return solve(design, replace(problem, loss=start.loss), start.prior, start.w, stop)
 
@@ -161,16 +165,16 @@ class _Hessian:
             # A shift common to all classes changes no probability, so its curvature is the prior's.
             return by_class(residual) + (residual.sum(axis=1) / (1 / tau).sum(axis=1))[:, None]
 
-        p, weights = loss.mean(u[self.rows]), self.problem.weights[self.rows] / self.chance
+        coupling = loss.coupling(self.problem.y[self.rows], u[self.rows])
+        weights = (self.problem.weights[self.rows] / self.chance)[:, None]
         step, residual = np.zeros(gradient.shape), -gradient
         direction = precondition(residual)
         first = size = np.vdot(residual, direction)
         for _ in range(MOST_ROUNDS):
             if size <= RESIDUAL * first:
                 break
-            change = self.drawn.times(direction)
-            change -= np.einsum("ik,ik->i", p, change)[:, None]
-            hessian_product = self.drawn.gather(weights[:, None] * p * change) + direction / tau
+            change = weights * coupling(self.drawn.times(direction))
+            hessian_product = self.drawn.gather(change) + direction / tau
             length = size / np.vdot(direction, hessian_product)
             step += length * direction
             residual = residual - length * hessian_product

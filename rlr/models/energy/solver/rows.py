@@ -148,6 +148,9 @@ def _sample_first(
 ) -> tuple[NDArray[np.intp], int]:
     """Return a random order that begins with a stratified sample, and that sample's size."""
     order, sizes = rng.permutation(len(classes)), np.bincount(classes)
+    # Searching a few more rows costs less than a refit.
+    if len(order) <= 1.5 * most:
+        return order, len(order)
     # A rare class gets more than its proportion, or it might not be drawn at all.
     quotas = np.ceil(most * np.maximum(sizes / len(classes), 1 / (4 * len(sizes)))).astype(int)
     shuffled, is_drawn = classes[order], np.zeros(len(order), bool)

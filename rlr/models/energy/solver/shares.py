@@ -10,10 +10,10 @@ from rlr.models.energy.solver.rows import Problem
 from rlr.models.gaussians import Array
 
 # The precisions of two Gaussian priors: that the shares are equal, and that they sum to 1.
-EQUAL_SHARES_PRIOR = 30.0
+EQUAL_SHARES_PRIOR = 50.0
 UNIT_TOTAL_PRIOR = 10.0
-# Penalised fits are underconfident, so their shares may sum to this much.
-MAX_TOTAL = 2.0
+# With several classes the fits are underconfident, so their shares may sum to this much.
+MAX_TOTAL = 1.4
 # A candidate with less than this share of the largest is not worth its time at prediction.
 NEGLIGIBLE = 0.05
 # The prior variances are fitted to every row, so the leave-one-out loss is optimistic: by about
@@ -41,9 +41,9 @@ def find_shares(problem: Problem, moves: Array, optimism: Array | float = 0.0) -
         value = problem.total_loss(u) + prior + np.sum(optimism * s)
         return value, np.tensordot(moves, slopes, 2) + by_prior + optimism
 
-    s = minimize(objective, np.full(J, 1 / J), jac=True, bounds=[(1e-6, MAX_TOTAL)] * J).x
+    s = minimize(objective, np.full(J, 1 / J), jac=True, bounds=[(1e-6, 2)] * J).x
     kept = np.where(s < NEGLIGIBLE * s.max(), 0, s)
-    return kept * min(s.sum(), MAX_TOTAL) / kept.sum()
+    return kept * min(s.sum(), MAX_TOTAL if moves.shape[2] > 1 else 1) / kept.sum()
 
 
 def credibility(problem: Problem, move: Array, n_features: int) -> float:

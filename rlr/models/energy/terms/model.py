@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from rlr.models.energy.solver.losses import Loss
 from rlr.models.energy.terms.bases.axes import Axis, Positions, locate
 from rlr.models.energy.terms.repeats import Repeats
 from rlr.models.energy.terms.scale import Scale
@@ -19,6 +20,12 @@ class Member:
     function: Callable[[Positions], Array]
     scale: Scale
     factor: float
+    # The loss that the function was fitted under, if that may differ from the average's.
+    loss: Loss | None = None
+
+    def unscaled(self, u: Array) -> Array:
+        """Return the function's values u as they enter the average, but for the factor."""
+        return self.scale.back(self.loss.observed(u) if self.loss else u)
 
 
 @dataclass(frozen=True)
@@ -66,7 +73,7 @@ class TermModel:
         positions = locate(self.axes, values)
         u = np.tile(self.constant, (len(values), 1))
         for member in self.members:
-            u += member.factor * member.scale.back(member.function(positions))
+            u += member.factor * member.unscaled(member.function(positions))
         if self.repeats:
             u = self.repeats.applied(u, self.axes, positions)
         return self.fading.applied(u, self.axes, values) if self.fading else u

@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from rlr.models.energy.solver.design import Basis, Dense, Function, Streamed, function_of, spans
+from rlr.models.energy.solver.mislabelled import find_mislabelling
 from rlr.models.energy.solver.newton import Solution, Stopping, refit, solve
 from rlr.models.energy.solver.prior import flat_prior
 from rlr.models.energy.solver.rows import Problem
@@ -39,8 +40,9 @@ MARGIN = 0.04
 MOST_ROUNDS = 3
 # A feature with less than this share of the largest scale leaves the smooth kernel.
 NEGLIGIBLE = 0.03
+# No feature stands out if more than this share of them would.
+STANDOUT_SHARE = 0.05
 SOME_ROWS = slice(2000)
-WIDE_ONLY = 1
 
 
 @dataclass(frozen=True)
@@ -84,11 +86,11 @@ class Search:
         """
         problem, found = self.problem, set()
         slopes = problem.weights[:, None] * problem.loss.derivatives(problem.y, problem.offset)[0]
-        for j in self.used if self.plan.is_wide or WIDE_ONLY == 0 else []:
+        for j in self.used if STANDOUT_SHARE * len(self.used) >= 1 else []:
             Z = curve_basis(j, self.axes[j], 0, self.plan.n_levels).matrix(self.positions, float)
             if np.any((Z.T @ slopes) ** 2 > _critical_value(len(self.used)) * (Z.T**2 @ slopes**2)):
                 found.add(j)
-        return found
+        return found if len(found) <= STANDOUT_SHARE * len(self.used) else set()
 
     @property
     def margin(self) -> float:
@@ -96,25 +98,24 @@ class Search:
 
     def run(self) -> tuple[Candidate, list[Candidate]]:
         """Return the explainer, which has curves and pairs but no kernel, and those with one."""
-        additive = self.curves()
+        explainer = self.without_leave_one_out()._curves_and_pairs()
         if not self.used:
-            return additive, [additive]
-        explainer = additive if self.plan.is_wide else self._with_pairs_and_jumps(additive)
+            return explainer, [explainer]
         relevance = self._relevance(explainer)
         stages = self._with_kernel, self._smooth
         rough, smooth = self.problem.threads.map(lambda fit: fit(explainer, relevance), stages)
-        return explainer, rough + smooth
+        return explainer, rough + smooth + self._mislabelled([rough[0], smooth[-1]])
 
-    def curves(self) -> Candidate:
-        levels = LevelEffects({}, {}, np.zeros(self.problem.y.shape))
-        return self._fit(self._curve_bases(self.plan.n_ramps), levels)
+    def without_leave_one_out(self) -> "Search":
+        """Return the search for a fit that is not averaged. Only rare levels would need it."""
+        return self if self.rare else replace(self, problem=replace(self.problem, n_sampled=0))
 
     def refitted(self, candidate: Candidate, rng: np.random.RandomState) -> Candidate:
         """Return a sample's candidate fitted to these rows, which are too many to hold Z."""
         problem, start = self.problem, candidate.solution
         emphasis = self._emphasis()
         design = Streamed(
-            candidate.bases, self.positions, emphasis, problem.loss.dtype, problem.threads, rng
+            candidate.bases, self.positions, emphasis, start.loss.dtype, problem.threads, rng
         )
         u = problem.offset + design.times(start.w) if self.rare else problem.offset
         levels = level_effects(self.rare, self.positions, replace(problem, loss=start.loss), u)
@@ -135,7 +136,11 @@ class Search:
         n_levels, standouts = self.plan.n_levels, self.standouts
         return [curve_basis(j, self.axes[j], n_ramps, n_levels, j in standouts) for j in self.used]
 
-    def _with_pairs_and_jumps(self, additive: Candidate) -> Candidate:
+    def _curves_and_pairs(self) -> Candidate:
+        """Fit the curves, then add the pairs and jumps that their residuals call for."""
+        additive = self._fit(self._curve_bases(self.plan.n_ramps))
+        if self.plan.is_wide or not self.used:
+            return additive
         leading = self._leading(self._relevance(additive))
         sides = [grid_side(j, self.axes[j], self.plan.n_side_ramps) for j in leading]
         a, solution = self.problem.weights, additive.solution
@@ -154,13 +159,13 @@ class Search:
             if self.axes[j].is_ordered
         ]
         added = [basis for basis in found if basis is not None]
-        return self._fit(additive.bases + added, additive.levels, solution)
+        return self._fit(additive.bases + added, additive, is_warm=True)
 
     def _with_kernel(self, explainer: Candidate, relevance: Array) -> list[Candidate]:
         scales = (relevance + relevance[self.used].mean() / 10) ** 0.25
         tables = {j: scales[j] * rough_coordinates(self.axes[j]) for j in self._leading(relevance)}
         kernel = self._kernel(tables, ROUGH_C, self.plan.n_centres)
-        return [self._fit([*explainer.bases, kernel], explainer.levels, explainer.solution)]
+        return [self._fit([*explainer.bases, kernel], explainer, is_warm=True)]
 
     def _smooth(self, explainer: Candidate, relevance: Array) -> list[Candidate]:
         """Fit lines and two widths of Gaussians, then again with features scaled by u's slope."""
@@ -172,7 +177,7 @@ class Search:
             least = NEGLIGIBLE * scales[self.used].max()
             tables = {j: scales[j] * plain[j] for j in self.used if scales[j] >= least}
             kernels = [self._kernel(tables, WIDE_C, -(-m // 2)), self._kernel(tables, SMOOTH_C, m)]
-            return self._fit(lines + kernels, explainer.levels)
+            return self._fit(lines + kernels, explainer)
 
         found = [fit(scales)]
         for _ in range(0 if self.plan.is_wide else MOST_ROUNDS):
@@ -185,6 +190,23 @@ class Search:
             if found[-1].loss > (1 - self.margin) * found[-2].loss:
                 break
         return found[-2:]
+
+    def _mislabelled(self, candidates: list[Candidate]) -> list[Candidate]:
+        """Fit the candidates again with floors under the probabilities, if the best needs them."""
+        held_out = min(candidates, key=lambda candidate: candidate.loss).solution.held_out
+        found = find_mislabelling(self.problem, held_out) if self.problem.loss.has_labels else None
+        if found is None:
+            return []
+        loss, factor = found
+        search = replace(self, problem=replace(self.problem, loss=loss))
+
+        def fit(candidate: Candidate) -> Candidate:
+            start = candidate.solution
+            prior = replace(start.prior, tau=factor**2 * start.prior.tau)
+            steeper = replace(start, w=factor * start.w, prior=prior, loss=loss)
+            return search._fit(candidate.bases, replace(candidate, solution=steeper), is_warm=True)
+
+        return self.problem.threads.map(fit, candidates)
 
     def _relevance(self, candidate: Candidate) -> Array:
         """Return the variance of the terms that each feature is in, as a share."""
@@ -206,19 +228,22 @@ class Search:
         return kernel_basis(tables, c, n_centres, self.positions, self.problem.weights)
 
     def _fit(
-        self, bases: list[Basis], levels: LevelEffects, earlier: Solution | None = None
+        self, bases: list[Basis], earlier: Candidate | None = None, is_warm: bool = False
     ) -> Candidate:
-        """Fit with the rare levels as an offset. `earlier` is a warm start for the first bases."""
+        """Fit with an earlier fit's rare levels as an offset, and if warm, from its solution."""
         problem, loss = self.problem, self.problem.loss
-        design = Dense.of(bases, self.positions, loss.dtype, problem.threads)
+        levels = earlier.levels if earlier else LevelEffects({}, {}, np.zeros(problem.y.shape))
+        dtype = (earlier.solution.loss if earlier else loss).dtype
+        design = Dense.of(bases, self.positions, dtype, problem.threads)
         blocks = [block for basis in bases for block in basis.blocks]
-        prior = flat_prior(blocks, problem.y.shape[1], 0.1 if earlier else 1.0)
+        prior = flat_prior(blocks, problem.y.shape[1], 0.1 if is_warm else 1.0)
         w = np.zeros(prior.variances.shape)
-        if earlier:
-            prior.tau[: len(earlier.prior.tau)] = earlier.prior.tau
-            w[: len(earlier.w)], loss = earlier.w, earlier.loss
+        if earlier and is_warm:
+            start = earlier.solution
+            prior.tau[: len(start.prior.tau)] = start.prior.tau
+            w[: len(start.w)], loss = start.w, start.loss
         problem = replace(problem, offset=problem.offset + levels.held_out, loss=loss)
-        steps = WARM_STEPS if earlier else FRESH_STEPS
+        steps = WARM_STEPS if is_warm else FRESH_STEPS
         stopping = Stopping(min(steps + EXTRA_STEPS, self.plan.max_iter), min_iter=steps)
         return self._candidate(bases, solve(design, problem, prior, w, stopping), levels)
 

@@ -64,9 +64,15 @@ def settings_of(candidate: Candidate, axes: list[Axis], n_observations: float) -
 
 def full_settings(metric: Metric, axes: list[Axis], n_rows: int) -> Settings:
     """Describe the full kernel as exp(−(c r²/2)ᵖ), on coordinates whose total variance is 1."""
-    variances = np.zeros(len(axes))
+    combinations = metric.combinations
+    extended = axes + combinations.axes
+    variances = np.zeros(len(extended))
     for j, table in zip(metric.features, metric.tables, strict=True):
-        variances[j] = axes[j].variance(table)
+        variances[j] = extended[j].variance(table)
+    # A combination's variance goes to the features that it is made of.
+    parts = combinations.weights**2 / np.sum(combinations.weights**2, axis=0)
+    variances, combined = np.split(variances, [len(axes)])
+    variances[combinations.features] += parts @ combined
     return Settings(2 * variances.sum(), metric.noise / n_rows, n_rows, variances / variances.sum())
 
 

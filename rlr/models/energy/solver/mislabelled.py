@@ -1,0 +1,80 @@
+"""The loss for classes with sharp boundaries and some labels drawn at random.
+
+A softmax cannot be steep at a boundary and still leave some chance to a label far beyond it.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.optimize import minimize
+
+from rlr.models.energy.solver.losses import TINY, Logistic
+from rlr.models.energy.solver.rows import Problem
+from rlr.models.gaussians import Array
+
+# The floors must lower the held-out loss by this share, and by this many nats.
+LEAST_GAIN, LEAST_NATS = 0.01, 10.0
+EM_ROUNDS = 20
+_PLAIN = Logistic()
+
+
+@dataclass(frozen=True)
+class Mislabelled(Logistic):
+    """The cross-entropy of floors + (1 − Σ floors) softmax(u), with a floor for each class.
+
+    Its derivatives are the plain loss's times the chance that a label is right, as in EM.
+    """
+
+    floors: Array
+
+    def values(self, y: Array, u: Array) -> Array:
+        return -np.log(np.add(*self._chances(y, u)))
+
+    def derivatives(self, y: Array, u: Array) -> tuple[Array, Array]:
+        (slope, curvature), trust = super().derivatives(y, u), self._trust(y, u)
+        return trust * slope, np.maximum(trust * curvature, TINY)
+
+    def coupling(self, y: Array, u: Array) -> Callable[[Array], Array]:
+        plain, trust = super().coupling(y, u), self._trust(y, u)
+        return lambda change: trust * plain(change)
+
+    def observed(self, u: Array) -> Array:
+        logs = np.log(self.floors + (1 - self.floors.sum()) * _every_class(self.mean(u)))
+        return np.diff(logs) if u.shape[1] == 1 else logs - logs.mean(axis=1, keepdims=True)
+
+    def updated(self, y: Array, u: Array, weights: Array, edf: float) -> "Mislabelled":
+        labels, floors = _every_class(y).argmax(axis=1), self.floors
+        p, shares = np.exp(-_PLAIN.values(y, u)), weights / weights.sum()
+        for _ in range(EM_ROUNDS):
+            doubt = floors[labels] / (floors[labels] + (1 - floors.sum()) * p)
+            floors = np.bincount(labels, shares * doubt, len(floors)) + TINY
+        return Mislabelled(floors)
+
+    def _chances(self, y: Array, u: Array) -> tuple[Array, Array]:
+        """Return the chance of each row's label by way of u, and by way of the floor."""
+        return (1 - self.floors.sum()) * np.exp(-_PLAIN.values(y, u)), _every_class(y) @ self.floors
+
+    def _trust(self, y: Array, u: Array) -> Array:
+        right, random = self._chances(y, u)
+        return (right / (right + random))[:, None]
+
+
+def find_mislabelling(problem: Problem, held_out: Array) -> tuple[Mislabelled, float] | None:
+    """Return the loss and the factor on u that suit the held-out values, if floors pay."""
+    y, a = problem.y, problem.weights
+    shares = a @ _every_class(y) / a.sum()
+
+    def loss_at(log_factor: float, rate: float) -> float:
+        u = problem.offset + np.exp(log_factor) * (held_out - problem.offset)
+        return a @ Mislabelled(rate * shares + TINY).values(y, u) / a.sum()
+
+    plain = min(loss_at(log_factor, 0) for log_factor in np.linspace(-0.3, 0.6, 7))
+    found = minimize(lambda x: loss_at(*x), [0.5, 0.1], bounds=[(0, 2), (1e-4, 0.6)], tol=1e-4)
+    if plain - found.fun < max(LEAST_GAIN * plain, LEAST_NATS / a.sum()):
+        return None
+    return Mislabelled(found.x[1] * shares + TINY), float(np.exp(found.x[0]))
+
+
+def _every_class(columns: Array) -> Array:
+    return np.hstack([1.0 - columns, columns]) if columns.shape[1] == 1 else columns

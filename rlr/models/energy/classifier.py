@@ -45,7 +45,8 @@ class EnergyRLRClassifier(ClassifierMixin, EnergyEstimator):
 
     It minimises the convex energy ``Σ cross_entropy(y, σ(u)) + Σₜ λₜ/2 ∫|∇fₜ|²``, where u is a
     sum of terms fₜ: a curve for each feature, a few pairs, and Gaussians over all features. Each
-    λₜ is found from the data. It takes categories and missing values as they are.
+    λₜ is found from the data, and the result is averaged with a kernel centred on every row. It
+    takes categories and missing values as they are.
 
     With ``terms=False``, or a number for ``c`` or ``lam``, it fits the kernel alone:
     ``u = b + Σⱼ wⱼ exp(−c |x − xⱼ|²/2)``, where the centres ``xⱼ`` are training rows. That takes
@@ -60,8 +61,9 @@ class EnergyRLRClassifier(ClassifierMixin, EnergyEstimator):
         The penalty of the kernel alone, relative to the total weight of the rows and to the total
         variance of the whitened basis. Useful values run from 1e-8 to 1e-1.
     n_centers : int or "auto", default="auto"
-        The most centres in a kernel; those that add nothing are dropped. ``"auto"`` grows with
-        the rows. The limit is 5,000, or 5,000/√K for the kernel alone on K > 2 classes.
+        With terms, ``"auto"`` adds the full kernel, with a centre on every row. A number is the
+        most centres in any kernel, and gives a smaller and faster model. The limit is 5,000, or
+        5,000/√K for the kernel alone on K > 2 classes.
     terms : bool, default=True
         Whether to fit curves and pairs too. It has no effect if ``c`` or ``lam`` is a number.
     class_weight : dict, "balanced" or None, default=None

@@ -1,5 +1,6 @@
 """Converting a DataFrame or an array of mixed types to one matrix of floats and category codes."""
 
+import warnings
 from dataclasses import dataclass
 from numbers import Real
 from typing import Any, TypeAlias
@@ -13,6 +14,8 @@ from rlr.models.gaussians import Array
 
 Cells: TypeAlias = pd.DataFrame | NDArray
 UNSEEN = -1.0
+# Text is taken for spoilt numbers if more than this share of its distinct cells read as numbers.
+MOSTLY = 0.5
 
 
 @dataclass(frozen=True)
@@ -57,7 +60,7 @@ def find_columns(cells: Cells) -> Columns:
     names = [str(label) for label in labels] if named else [f"x{j}" for j in range(d)]
     if _all_numbers(cells):
         return Columns(names, [None] * d)
-    return Columns(names, [_levels(_column(cells, j)) for j in range(d)])
+    return Columns(names, [_levels(_column(cells, j), names[j]) for j in range(d)])
 
 
 def _all_numbers(cells: Cells) -> bool:
@@ -69,15 +72,28 @@ def _column(cells: Cells, j: int) -> pd.Series:
     return cells.iloc[:, j] if isinstance(cells, pd.DataFrame) else pd.Series(cells[:, j])
 
 
-def _levels(column: pd.Series) -> list[str] | None:
+def _levels(column: pd.Series, name: str) -> list[str] | None:
     if not isinstance(column.dtype, pd.CategoricalDtype):
         try:
             _numbers(column)
         except ValueError:
-            pass
+            _warn_of_spoilt_numbers(column, name)
         else:
             return None
     return sorted({_text(value) for value in column.dropna().unique()})
+
+
+def _warn_of_spoilt_numbers(column: pd.Series, name: str) -> None:
+    cells = pd.Series(column.dropna().unique()).astype(str)
+    words = cells[pd.to_numeric(cells, errors="coerce").isna()]
+    if len(words) < (1 - MOSTLY) * len(cells):
+        shown = ", ".join(f'"{word}"' for word in words[:3]) + ", …" * (len(words) > 3)
+        warnings.warn(
+            f'Column "{name}" of X holds numbers and also {shown}, so it is read as a category '
+            "and its order is lost. Replace such cells by numbers or NaN, or make the column a "
+            "Categorical.",
+            stacklevel=2,
+        )
 
 
 def _numbers(column: pd.Series) -> Array:

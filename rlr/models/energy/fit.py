@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import compress
+from typing import Any
 
 import numpy as np
 
@@ -25,9 +26,12 @@ from rlr.models.gaussians import Array
 SAMPLE_ROWS = 16_000
 # Beyond this many rows times functions, only the leading candidate of terms is refitted.
 BLENDED_UP_TO = 150_000
-# The full kernel takes this many rows at most. On a longer table it must first lower the sample's
-# loss by this share.
-FULL_ROWS, FULL_GAIN = 100_000, 0.02
+# The full kernel takes this many rows at most. On a longer table, a trial on a few rows must first
+# lower their loss by this share.
+FULL_ROWS, TRIAL_ROWS, TRIAL_GAIN = 100_000, 5000, 0.01
+# What the average must gain to be believed: nats for each term that was picked by its fit, and a
+# multiple of the full kernel's estimated optimism. Both are about what pure noise gives.
+PICKED_OPTIMISM, FULL_OPTIMISM = 2.5, 2.0
 
 
 @dataclass(frozen=True)
@@ -66,7 +70,7 @@ class _Fitter:
     ) -> None:
         self.options, self.loss, K = options, loss, data.y.shape[1]
         self.rows = rows = distinct_rows(data, int(SAMPLE_ROWS / min(K, 9) ** 0.5), options.rng)
-        weights = rows.weights[: rows.n_sampled]
+        weights = rows.weights[: rows.n_sampled] / rows.thinning
         columns = zip(data.values[rows.index[: rows.n_sampled]].T, n_levels, strict=True)
         self.axes = [find_axis(values, weights / weights.sum(), n) for values, n in columns]
         self.positions = locate(self.axes, data.values, options.threads, rows.index)
@@ -89,8 +93,8 @@ class _Fitter:
         member = Member(candidate.function(), self.scales[i], 1.0, candidate.solution.loss)
         return self._entry(member, candidate.base, candidate.solution.held_out, settings, 0.0)
 
-    def of_full_kernel(self, metric: Metric, optimism: float, n_rows: int) -> list[_Entry]:
-        problems = self.problems(n_rows)
+    def of_full_kernel(self, learnt: tuple[Metric, float], n_rows: int) -> list[_Entry]:
+        (metric, optimism), problems = learnt, self.problems(n_rows)
         fits = fit_full_kernels(metric, self.positions[:n_rows], problems)
         settings = full_settings(metric, self.axes, len(problems[0].y))
         return [
@@ -100,12 +104,21 @@ class _Fitter:
 
     def average(self, entries: list[_Entry]) -> tuple[Array, Array]:
         """Return the entries' shares, and the move that they make together."""
-        moves = np.array([entry.move for entry in entries])
-        shares = find_shares(self.sample, moves, np.array([entry.optimism for entry in entries]))
+        moves = np.array([entry.move[: len(entries[-1].move)] for entry in entries])
+        problem = self.sample.rows(slice(moves.shape[1]))
+        shares = find_shares(problem, moves, np.array([entry.optimism for entry in entries]))
         return shares, np.tensordot(shares, moves, 1)
 
     def loss_of(self, move: Array) -> float:
-        return self.sample.total_loss(self.sample.offset + move) / self.sample.weights.sum()
+        """Return the mean loss of the first rows, as many as the move covers."""
+        problem = self.sample.rows(slice(len(move)))
+        return problem.total_loss(problem.offset + move) / problem.weights.sum()
+
+    def honest_loss(self, entry: _Entry) -> float:
+        """Return the entry's mean held-out loss, raised by its optimism."""
+        u = self.sample.offset + entry.move
+        nats = with_dispersion(self.sample, u).total_loss(u)
+        return self.loss_of(entry.move) * (1 + entry.optimism / max(nats, 1e-300))
 
     def _entry(
         self, member: Member, base: Array, held_out: Array, settings: Settings, optimism: float
@@ -135,17 +148,18 @@ def fit_terms(
     has_full = options.n_centres is None and n_used > 0
     learn = partial(learn_metric, axes, fitter.positions, whole[-1], options.rng)
     jobs: list[Callable] = [search.run for search in fitter.searches(rows.n_sampled)]
-    results = threads.map(lambda job: job(), [learn if has_full else tuple, *jobs])
-    learnt, explainer = results[0], results[1][0]
-    candidates = [(i, fit) for i, (_, found) in enumerate(results[1:]) for fit in found]
+    results: list[Any] = threads.map(lambda job: job(), [learn] * has_full + jobs)
+    learnt: Any = results.pop(0) if has_full else None
+    explainer: Candidate = results[0][0]
+    candidates = [(i, fit) for i, (_, found) in enumerate(results) for fit in found]
     entries = [fitter.of_terms(*candidate) for candidate in candidates]
     chosen = np.ones(len(entries), bool)
 
     if rows.is_long:
         shares, move = fitter.average(entries)
         if has_full and len(rows.index) > FULL_ROWS:
-            with_full = fitter.average(entries + fitter.of_full_kernel(*learnt, rows.n_sampled))[1]
-            has_full = fitter.loss_of(with_full) < (1 - FULL_GAIN) * fitter.loss_of(move)
+            trial = fitter.average(entries + fitter.of_full_kernel(learnt, TRIAL_ROWS))[1]
+            has_full = fitter.loss_of(trial) < (1 - TRIAL_GAIN) * fitter.loss_of(move[: len(trial)])
         chosen = shares > 0
         if fitter.y.size > BLENDED_UP_TO:
             chosen = np.arange(len(entries)) == np.argmin([fitter.loss_of(e.move) for e in entries])
@@ -159,13 +173,17 @@ def fit_terms(
             candidates[j] = candidates[j][0], fit
             entries[j] = fitter.of_terms(*candidates[j])
     if has_full:
-        entries += fitter.of_full_kernel(*learnt, FULL_ROWS)
+        entries += fitter.of_full_kernel(learnt, FULL_ROWS)
 
     used = [*np.flatnonzero(chosen), *range(len(chosen), len(entries))]
     shares = np.zeros(len(entries))
     shares[used], move = fitter.average([entries[j] for j in used])
-    factor = credibility(fitter.sample, move, n_used)
-    shares *= factor
+    # Every base of the explainer beyond the curves is a pair or a jump, picked from among many.
+    optimism = PICKED_OPTIMISM * (len(explainer.bases) - n_used)
+    optimism += FULL_OPTIMISM * shares @ [entry.optimism for entry in entries]
+    factor = credibility(fitter.sample, move, n_used, optimism)
+    # The sample says too little to rescale what was fitted to a long table.
+    shares *= factor / (shares.sum() if rows.is_long else 1)
 
     linear, base = fitter.scales[0], whole[0].offset[0]
     members = [
@@ -181,9 +199,9 @@ def fit_terms(
     return Fitted(
         TermModel(axes, members, constant, explanation, repeats=repeats),
         [entry.settings for entry in entries],
-        np.array([fitter.loss_of(entry.move) for entry in entries]),
+        np.array([fitter.honest_loss(entry) for entry in entries]),
         shares / shares.sum(),
         max(candidate.solution.n_iter for _, candidate in candidates),
         rows.index,
-        rows.weights,
+        fitter.sample.weights,
     )

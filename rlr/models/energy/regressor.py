@@ -1,5 +1,6 @@
 """The estimator that minimises RLR's energy for regression."""
 
+import warnings
 from typing import ClassVar, Self
 
 import numpy as np
@@ -9,22 +10,27 @@ from sklearn.utils.validation import check_array, column_or_1d
 
 from rlr.models.energy.estimator import EnergyEstimator, checked_weights, training_data
 from rlr.models.energy.solver.losses import Squared
+from rlr.models.energy.solver.rows import TrainingData
 from rlr.models.gaussians import Array
 from rlr.models.parameters import COUNT, RANDOM_STATE, check_parameters, one_of
+
+# A warning is given if one of this many rows or more holds this share of y's variance.
+FEWEST_ROWS, DOMINANT = 50, 0.9
 
 
 class EnergyRLRRegressor(RegressorMixin, EnergyEstimator):
     """Regression by RLR's gradient penalty, term by term, which tunes and explains itself.
 
-    It fits a curve for each feature, a few pairs, and Gaussians over all features, and finds
+    It fits a curve for each feature, a few pairs, and a kernel on every row, and finds
     each term's λ from the data. It takes categories and missing values as they are. It estimates
-    the mean of y: a skewed target is also fitted on a logarithmic scale, and gross outliers that
-    the features do not predict are left out.
+    the mean of y from every row, so a wrong target pulls it. A skewed target is also fitted on a
+    logarithmic scale.
 
     Parameters
     ----------
     n_centers : int or "auto", default="auto"
-        The most centres in a kernel, up to 5,000. ``"auto"`` grows with the rows.
+        ``"auto"`` adds the full kernel, with a centre on every row. A number, up to 5,000, is the
+        most centres in any kernel, and gives a smaller and faster model.
     max_iter : int, default=100
         The most updates of λ in each stage of the fit. No stage takes more than ten.
     random_state : int, RandomState or None, default=0
@@ -104,6 +110,7 @@ class EnergyRLRRegressor(RegressorMixin, EnergyEstimator):
         self._fit_terms(data, Squared())
         # The loss is half the squared error.
         self.search_results_["loo_loss"] *= 2
+        _warn_of_dominant_target(data)
         return self
 
     def predict(self, X: ArrayLike) -> Array:
@@ -120,3 +127,15 @@ class EnergyRLRRegressor(RegressorMixin, EnergyEstimator):
             The predictions.
         """
         return self._u(self._values(X))[:, 0]
+
+
+def _warn_of_dominant_target(data: TrainingData) -> None:
+    y, weights = data.y[:, 0], data.sample_weights / data.sample_weights.max()
+    deviations = y - np.median(y)
+    squares = weights * (deviations / (np.abs(deviations).max() or 1.0)) ** 2
+    if len(y) >= FEWEST_ROWS and squares.max() > DOMINANT * squares.sum():
+        warnings.warn(
+            f"One target, {y[squares.argmax()]:g}, holds over {DOMINANT:.0%} of y's variance, "
+            "and so decides the fit. If it is a mistake, mend it or leave its row out.",
+            stacklevel=3,
+        )

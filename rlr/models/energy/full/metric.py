@@ -29,8 +29,6 @@ PRECISION, BINARY_PRECISION = 0.7, 4.0
 LABEL_NOISE, LAST_STEPS = 0.25, 15
 # Relative to the amplitude: the least noise, and the least at which float32 is safe.
 JITTER, SINGLE_PRECISION_NOISE = 1e-8, 1e-3
-# Nats of optimism in the leave-one-out loss for each nat that the scales cost under their prior.
-OPTIMISM = 0.5
 
 
 @dataclass(frozen=True)
@@ -119,7 +117,9 @@ def learn_metric(
     metric = Metric(
         combinations, list(groups), tables, _power(theta[-1]), float(np.exp(theta[-2] - theta[-3]))
     )
-    return metric, OPTIMISM * precision * float(theta[:-4] @ theta[:-4]) / 2
+    # Each scale that the rows moved costs up to a nat, and more where scales outnumber rows.
+    moved = np.minimum(precision * theta[:-4] ** 2, 1).sum()
+    return metric, float(moved * (1 + min(len(widths) / len(y), 2)))
 
 
 def evidence_gradient(

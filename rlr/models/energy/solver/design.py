@@ -17,6 +17,8 @@ from rlr.models.gaussians import Array
 # Rows handled at a time: few enough for the cache, and enough to hide the cost of a call.
 BLOCK_ROWS = 8192
 HESSIAN_ROWS_PER_COLUMN = 12
+# A row whose amounts are under this share of the mean is skipped in a gradient.
+FLAT = 1e-4
 
 
 class Shape(Protocol):
@@ -138,7 +140,10 @@ class Streamed:
 
     def gather(self, amounts: Array) -> Array:
         def of_block(batch: slice) -> Array:
-            x, block = self.x[batch], amounts[batch].astype(self.dtype)
+            x, block = (
+                np.asfortranarray(self.x[steep[batch]]),
+                amounts[steep[batch]].astype(self.dtype),
+            )
             total = block.sum(axis=0, dtype=np.float64)
             sums = (
                 basis.transform.T @ basis.shape.gather(x, block) - np.outer(basis.mean, total)
@@ -146,7 +151,9 @@ class Streamed:
             )
             return np.vstack([total, *sums])
 
-        batches = gen_batches(len(amounts), BLOCK_ROWS)
+        sizes = np.abs(amounts).sum(axis=1)
+        steep = np.flatnonzero(sizes >= FLAT * sizes.mean())
+        batches = gen_batches(len(steep), BLOCK_ROWS)
         return np.sum(self.threads.map(of_block, batches), axis=0)
 
     def rows(self, which: slice | NDArray[np.intp]) -> Dense:

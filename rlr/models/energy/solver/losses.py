@@ -20,6 +20,8 @@ class Loss(Protocol):
 
     # Whether y holds the indicators of classes, not a quantity that has a scale.
     has_labels: ClassVar[bool]
+    # How far one Newton step can be trusted to move a left-out row's u.
+    max_shift: ClassVar[float]
 
     @property
     def dtype(self) -> type[np.floating]:
@@ -56,6 +58,7 @@ class Logistic:
 
     dtype: ClassVar[type[np.floating]] = np.float32
     has_labels: ClassVar[bool] = True
+    max_shift: ClassVar[float] = 10.0
 
     def values(self, y: Array, u: Array) -> Array:
         if u.shape[1] == 1:
@@ -98,6 +101,7 @@ class Squared:
     """(u − y)²/(2 variance), whose minimiser is the mean of y."""
 
     has_labels: ClassVar[bool] = False
+    max_shift: ClassVar[float] = np.inf
     variance: float = 1.0
 
     @property

@@ -48,7 +48,7 @@ class Mislabelled(Logistic):
         p, shares = np.exp(-_PLAIN.values(y, u)), weights / weights.sum()
         for _ in range(EM_ROUNDS):
             doubt = floors[labels] / (floors[labels] + (1 - floors.sum()) * p)
-            floors = np.bincount(labels, shares * doubt, len(floors)) + TINY
+            floors = np.bincount(labels, shares * doubt, len(floors)).astype(float) + TINY
         return Mislabelled(floors)
 
     def _chances(self, y: Array, u: Array) -> tuple[Array, Array]:

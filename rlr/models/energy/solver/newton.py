@@ -16,7 +16,8 @@ from rlr.models.energy.solver.prior import Prior
 from rlr.models.energy.solver.rows import Problem
 from rlr.models.gaussians import Array
 
-# ZᵀCZ is recomputed once the curvatures, scaled to sum to 1, have changed by this much in all.
+# ZᵀCZ is recomputed once the curvatures, scaled to sum to 1, have changed by this much in all,
+# or by less under a tight tolerance.
 STALE_CURVATURE = 0.15
 # It is also recomputed every so many steps, and then from four times as many rows if it samples.
 STEPS_PER_HESSIAN = 10
@@ -56,21 +57,23 @@ class Solution:
 def solve(design: Design, problem: Problem, prior: Prior, w: Array, stop: Stopping) -> Solution:
     """Start from w, and update the variances after each factorisation but the last."""
     y, a, loss = problem.y, problem.weights[:, None], problem.loss
-    hessian = _Hessian(design, problem)
+    hessian = _Hessian(design, problem, min(STALE_CURVATURE, stop.tol**0.5))
     u = problem.offset + design.times(w)
     training_loss = problem.total_loss(u)
     for n_iter in range(1, stop.max_iter + 1):
         tau = prior.variances
         hessian.factorise(a * design.curvature(loss, y, u), tau, n_iter)
+        promised = 0.0
         # Where Z is in memory, a second step on the same factorisation costs little.
         for _ in range(2 if hessian.drawn is design else 1):
             gradient = design.gather(a * loss.derivatives(y, u)[0]) + w / tau
             step = hessian.step(gradient, tau, loss, u)
             move, slope = (step, design.times(step)), float(np.vdot(gradient, step))
             w, u, energy = _line_search(replace(problem, loss=loss), tau, (w, u), move, slope)
+            promised -= slope / 2
         previous_loss, training_loss = training_loss, problem.total_loss(u)
         settled = prior.is_fixed or training_loss > (1 - WORTHWHILE_GAIN) * previous_loss
-        converged = settled and -slope / 2 <= stop.tol * max(energy, 1e-6 * a.sum())
+        converged = settled and promised <= stop.tol * max(energy, 1e-6 * a.sum())
         if n_iter == stop.max_iter or (converged and n_iter >= stop.min_iter):
             break
         edf = _edf(hessian.posteriors)
@@ -85,9 +88,8 @@ def solve(design: Design, problem: Problem, prior: Prior, w: Array, stop: Stoppi
         )
         h = np.column_stack(variances) * (1 - 1 / K if K > 1 else 1)
         slopes = a[sample] * loss.derivatives(y[sample], u[sample])[0]
-        held_out[sample] += left_out_shift(
-            slopes, hessian.curvatures(), h, problem.left_out[sample]
-        )
+        shift = left_out_shift(slopes, hessian.curvatures(), h, problem.left_out[sample])
+        held_out[sample] += np.clip(shift, -loss.max_shift, loss.max_shift)
     return Solution(w, u, held_out, prior, loss, hessian.posteriors, n_iter, converged)
 
 
@@ -117,8 +119,8 @@ class _Hessian:
     drawn: Dense
     posteriors: list[Posterior]
 
-    def __init__(self, design: Design, problem: Problem) -> None:
-        self.design, self.problem = design, problem
+    def __init__(self, design: Design, problem: Problem, stale_at: float) -> None:
+        self.design, self.problem, self.stale_at = design, problem, stale_at
         self.grams: dict[int, Curvature] = {}
         # The shares of the curvature when each ZᵀCZ was made, and the sample's weights in it.
         self.at = np.zeros(problem.y.shape)
@@ -127,7 +129,7 @@ class _Hessian:
     def factorise(self, curvatures: Array, tau: Array, n_iter: int) -> None:
         self.totals, threads = curvatures.sum(axis=0), self.problem.threads
         shares = curvatures / self.totals
-        stale = np.abs(shares - self.at).sum(axis=0) > STALE_CURVATURE
+        stale = np.abs(shares - self.at).sum(axis=0) > self.stale_at
         stale |= n_iter % STEPS_PER_HESSIAN == 1
         if stale.any():
             effort = 1 if n_iter <= STEPS_PER_HESSIAN else 4

@@ -15,7 +15,7 @@ from rlr.models.gaussians import Array, squared_norms
 
 # To save time, ZᵀCZ omits the rows of least curvature, up to this share of the total.
 FLAT_SHARE = 0.01
-GRAM_ROWS = 4096
+GRAM_ROWS = 2048
 
 
 @dataclass(frozen=True)
@@ -99,5 +99,6 @@ def curvature_of(Z: NDArray, curvatures: Array, threads: Threads) -> Curvature:
 
     if len(kept) < Z.shape[1] / 2:
         return Curvature(rows(slice(None)), by_rows=True)
-    grams = threads.map(gram, gen_batches(len(kept), GRAM_ROWS))
+    # Few parts, since each holds p × p numbers.
+    grams = threads.map(gram, gen_batches(len(kept), max(GRAM_ROWS, len(kept) // 4 + 1)))
     return Curvature(sum(grams[1:], grams[0]), by_rows=False)

@@ -59,23 +59,37 @@ class Problem:
 class Rows:
     """The distinct rows' places in the table, in random order, with the sample first.
 
-    So the first m serve as centres. The weights and left_out are those of a `Problem`.
+    So the first m serve as centres. The weights and left_out are those of a `Problem`. In the
+    sample, a row keeps one in `thinning` of its copies.
     """
 
     index: NDArray[np.intp]
+    classes: NDArray[np.intp]
     copies: Array
     weights: Array
     left_out: Array
-    n_sampled: int
+    thinning: Array
+
+    @property
+    def n_sampled(self) -> int:
+        return len(self.thinning)
 
     @property
     def is_long(self) -> bool:
         return len(self.index) > self.n_sampled
 
     def problem(self, loss: Loss, y: Array, threads: Threads, n_rows: int | None = None) -> Problem:
-        """Return the problem of the first rows, or all, with their best constant as the offset."""
+        """Return the problem of the first rows, or all. The offset is the whole table's best
+        constant, with its classes in the proportions that those rows were drawn in."""
+        sizes = np.bincount(self.classes)
+        drawn = np.bincount(self.classes[:n_rows], minlength=len(sizes)) / np.maximum(sizes, 1)
+        expected = self.weights * drawn[self.classes]
+        base = loss.link(expected @ y / expected.sum())
         y, weights, left_out = y[:n_rows], self.weights[:n_rows], self.left_out[:n_rows]
-        offset = np.broadcast_to(loss.link(weights @ y / weights.sum()), y.shape)
+        if len(y) <= self.n_sampled:
+            thinning = self.thinning[: len(y)]
+            weights, left_out = weights / thinning, np.minimum(left_out * thinning, 1)
+        offset = np.broadcast_to(base, y.shape)
         return Problem(loss, y, offset, weights, left_out, self.n_sampled, threads)
 
 
@@ -92,7 +106,7 @@ def distinct_rows(data: TrainingData, n_sampled: int, rng: np.random.RandomState
     same_x, classes = same_x[index], data.classes[index]
     unit = data.sample_weights.max()
     sums = np.bincount(same_row, data.sample_weights / unit)
-    copies = np.bincount(same_row, _copies(data.sample_weights))
+    copies = np.bincount(same_row, _copies(data.sample_weights)).astype(float)
 
     disagreeing = copies[np.bincount(same_x)[same_x] > 1].sum() / copies.sum()
     if classes.any() and disagreeing > TALLY_DISAGREEING and len(index) <= TALLY_ROWS:
@@ -107,8 +121,9 @@ def distinct_rows(data: TrainingData, n_sampled: int, rng: np.random.RandomState
     each /= each.max()
     weights *= (observations @ each) ** 2 / (observations @ each**2) / weights.sum()
 
-    order, n_sampled = _sample_first(classes, n_sampled, rng)
-    return Rows(index[order], copies[order], weights[order], 1 / observations[order], n_sampled)
+    order, thinning = _sample_first(classes, copies, n_sampled, rng)
+    left_out = 1 / observations[order]
+    return Rows(index[order], classes[order], copies[order], weights[order], left_out, thinning)
 
 
 def _ranks(ranks: NDArray[np.int64], values: NDArray) -> NDArray[np.int64]:
@@ -140,20 +155,27 @@ def _independence(
     for column in values.T:
         codes = pd.factorize(column[index])[0] + 1
         chance *= np.bincount(codes, copies)[codes] / copies.sum()
-    return min(chance.sum() + disagreeing / DISAGREEING, 1.0)
+    return min(round(chance.sum() + disagreeing / DISAGREEING, 2), 1.0)
 
 
 def _sample_first(
-    classes: NDArray[np.intp], most: int, rng: np.random.RandomState
-) -> tuple[NDArray[np.intp], int]:
-    """Return a random order that begins with a stratified sample, and that sample's size."""
+    classes: NDArray[np.intp], copies: Array, most: int, rng: np.random.RandomState
+) -> tuple[NDArray[np.intp], Array]:
+    """Return a random order that begins with a stratified sample, and that sample's thinning.
+
+    A row's chance is in proportion to its copies (priority sampling), as if each were drawn alone.
+    """
     order, sizes = rng.permutation(len(classes)), np.bincount(classes)
     # Searching a few more rows costs less than a refit.
     if len(order) <= 1.5 * most:
-        return order, len(order)
+        return order, np.ones(len(order))
     # A rare class gets more than its proportion, or it might not be drawn at all.
     quotas = np.ceil(most * np.maximum(sizes / len(classes), 1 / (4 * len(sizes)))).astype(int)
-    shuffled, is_drawn = classes[order], np.zeros(len(order), bool)
-    for k, quota in enumerate(quotas):
-        is_drawn[np.flatnonzero(shuffled == k)[:quota]] = True
-    return np.concatenate([order[is_drawn], order[~is_drawn]]), int(is_drawn.sum())
+    classes, copies = classes[order], copies[order]
+    keys = rng.random_sample(len(order)) / copies
+    rates = np.ones(len(sizes))
+    for k in np.flatnonzero(quotas < sizes):
+        rates[k] = np.partition(keys[classes == k], quotas[k])[quotas[k]]
+    is_drawn = keys < rates[classes]
+    thinning = np.minimum(copies, 1 / rates[classes])[is_drawn]
+    return np.concatenate([order[is_drawn], order[~is_drawn]]), thinning

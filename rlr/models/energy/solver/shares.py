@@ -10,7 +10,7 @@ from rlr.models.energy.solver.rows import Problem
 from rlr.models.gaussians import Array
 
 # The precisions of two Gaussian priors: that the shares are equal, and that they sum to 1.
-EQUAL_SHARES_PRIOR = 50.0
+EQUAL_SHARES_PRIOR = 30.0
 UNIT_TOTAL_PRIOR = 10.0
 # With several classes the fits are underconfident, so their shares may sum to this much.
 MAX_TOTAL = 1.4
@@ -27,10 +27,7 @@ def find_shares(problem: Problem, moves: Array, optimism: Array | float = 0.0) -
     `optimism` is how many nats each candidate's loss is too low by, beside the others'.
     """
     J = len(moves)
-    problem = with_dispersion(
-        problem,
-        problem.offset + min(moves, key=lambda move: problem.total_loss(problem.offset + move)),
-    )
+    problem = with_dispersion(problem, problem.offset + moves.mean(axis=0))
 
     def objective(s: Array) -> tuple[float, Array]:
         u = problem.offset + np.tensordot(s, moves, 1)
@@ -46,12 +43,17 @@ def find_shares(problem: Problem, moves: Array, optimism: Array | float = 0.0) -
     return kept * min(s.sum(), MAX_TOTAL if moves.shape[2] > 1 else 1) / kept.sum()
 
 
-def credibility(problem: Problem, move: Array, n_features: int) -> float:
-    """Return a factor for the move, which falls to 0 unless its gain exceeds the optimism."""
-    problem = with_dispersion(problem, problem.offset + move)
-    gain = problem.total_loss(problem.offset) - problem.total_loss(problem.offset + move)
+def credibility(problem: Problem, move: Array, n_features: int, optimism: float) -> float:
+    """Return a factor for the move, which falls to 0 unless its gain exceeds the optimism.
+
+    `optimism` is what the move has beyond that of any fit.
+    """
+    problem = with_dispersion(problem, problem.offset)
+    before, after = (problem.total_loss(problem.offset + u) + 1e-300 for u in (0, move))
+    # The gain in nats: exactly for a squared loss at its best variance, and nearly if it is small.
+    gain = before * np.log(before / after)
     n = len(move)
-    optimism = min(OPTIMISM, OPTIMISM_PER_ROW * n) * (1 + min(n_features / n, 1))
+    optimism += min(OPTIMISM, OPTIMISM_PER_ROW * n) * (1 + min(n_features / n, 1))
     return max(float(expit(gain - optimism)), 1e-6)
 
 

@@ -10,8 +10,11 @@ from scipy.linalg import get_lapack_funcs
 BLOCK = 128
 
 
-def factorise(A: NDArray) -> NDArray:
-    """Overwrite a positive definite A = LLᵀ with L, its diagonal blocks inverted."""
+def inverse_root(A: NDArray) -> NDArray:
+    """Overwrite a positive definite A with the lower triangular V for which A⁻¹ = VᵀV.
+
+    Only A's lower triangle is read. It first becomes L, where A = LLᵀ, and then V = L⁻¹.
+    """
     potrf, trtri = get_lapack_funcs(["potrf", "trtri"], [A])
     for start in range(0, len(A), BLOCK):
         block, below = slice(start, start + BLOCK), slice(start + BLOCK, None)
@@ -21,16 +24,10 @@ def factorise(A: NDArray) -> NDArray:
             raise np.linalg.LinAlgError("The matrix is not positive definite.")
         A[block, block], A[block, below] = trtri(lower, lower=True)[0], 0
         A[below, block] = A[below, block] @ A[block, block].T
-    return A
-
-
-def inverse_root(A: NDArray) -> NDArray:
-    """Overwrite a positive definite A with the lower triangular V for which A⁻¹ = VᵀV."""
-    V = factorise(A)
-    for start in reversed(range(0, len(V) - BLOCK, BLOCK)):
+    for start in reversed(range(0, len(A) - BLOCK, BLOCK)):
         block, below = slice(start, start + BLOCK), slice(start + BLOCK, None)
-        V[below, block] = lower_times(V[below, below], V[below, block] @ -V[block, block])
-    return V
+        A[below, block] = lower_times(A[below, below], A[below, block] @ -A[block, block])
+    return A
 
 
 def lower_times(V: NDArray, B: NDArray) -> NDArray:

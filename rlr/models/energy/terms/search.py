@@ -22,7 +22,7 @@ from rlr.models.energy.terms.bases.kernels import (
 from rlr.models.energy.terms.bases.levels import LevelEffects, level_effects, rare_levels
 from rlr.models.energy.terms.bases.pairs import best_pairs, grid_side, pair_basis, pair_evidence
 from rlr.models.energy.terms.plan import Plan
-from rlr.models.energy.terms.shapes import Curve
+from rlr.models.energy.terms.shapes import Curve, Surface
 from rlr.models.gaussians import Array, Mask
 
 # Pairs and the rough kernel draw on this many of the most relevant features.
@@ -42,6 +42,8 @@ MOST_ROUNDS = 3
 NEGLIGIBLE = 0.03
 # No feature stands out if more than this share of them would.
 STANDOUT_SHARE = 0.05
+# On so few rows float32 saves no time.
+FEW_ROWS = 200
 SOME_ROWS = slice(2000)
 
 
@@ -63,7 +65,7 @@ class Candidate:
 
 @dataclass(frozen=True)
 class Search:
-    """A search on a sample, or a refit on all rows. The problem's offset is the same base for every row."""
+    """A search on a sample, or a refit on all rows. The problem's offset is a constant."""
 
     axes: list[Axis]
     positions: Positions
@@ -213,6 +215,7 @@ class Search:
         variance = np.full(len(self.axes), 1e-12)
         a = self.problem.weights[SOME_ROWS] / self.problem.weights[SOME_ROWS].sum()
         for shape, table in function_of(candidate.bases, candidate.solution.w).terms:
+            assert isinstance(shape, Curve | Surface)
             values = shape.times(self.positions[SOME_ROWS], table)
             variance[list(shape.features)] += np.sum(a @ values**2)
         return variance / variance[self.used].sum()
@@ -233,7 +236,11 @@ class Search:
         """Fit with an earlier fit's rare levels as an offset, and if warm, from its solution."""
         problem, loss = self.problem, self.problem.loss
         levels = earlier.levels if earlier else LevelEffects({}, {}, np.zeros(problem.y.shape))
-        dtype = (earlier.solution.loss if earlier else loss).dtype
+        dtype = (
+            (earlier.solution.loss if earlier else loss).dtype
+            if len(problem.y) > FEW_ROWS
+            else float
+        )
         design = Dense.of(bases, self.positions, dtype, problem.threads)
         blocks = [block for basis in bases for block in basis.blocks]
         prior = flat_prior(blocks, problem.y.shape[1], 0.1 if is_warm else 1.0)

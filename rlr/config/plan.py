@@ -8,25 +8,32 @@ from itertools import chain, product
 from pathlib import Path
 from typing import Any
 
+import pandas as pd
 from pydantic import BaseModel
 
 from rlr.config.datasets import Loaded, load_datasets
-from rlr.config.fitness import Learners, uncovered, unfit_settings, unfit_thresholds
+from rlr.config.fitness import (
+    Learners,
+    ensemble_without_members,
+    uncovered,
+    unfit_settings,
+    unfit_thresholds,
+)
 from rlr.config.idle import idle_settings
 from rlr.config.problems import Origin, Problem
 from rlr.config.reading import Config, make_config
 from rlr.config.stored import entry_of, home_of, settings_of
 from rlr.core.fitting.estimators import plain
 from rlr.core.metrics import Metric
-from rlr.core.study import Study
+from rlr.core.study import ENSEMBLE, Study
 from rlr.data.dataset import IN_MEMORY, Dataset
 from rlr.data.target_types import TARGET_TYPES
 from rlr.errors import InputError
 from rlr.execution.fingerprints import versions
 from rlr.execution.keys import Keys
-from rlr.learners.aliases import QUADRATIC_DEFAULTS, QUADRATIC_DEFAULTS_ROWS
+from rlr.learners.aliases import DefaultModels
 from rlr.paper.printed import read_published
-from rlr.results.manifest import Manifest, PrintedFigure
+from rlr.results.manifest import Manifest, ModelRecord, PrintedFigure
 from rlr.results.run import Run
 from rlr.results.tags import with_aliases
 from rlr.results.writing.describe import describe_dataset, describe_models, hardware, own_version
@@ -46,9 +53,12 @@ class Plan:
     # By learner: doubts about its entry, which are also stored with its tasks.
     warnings: dict[str, list[Problem]]
     idle_settings: list[Problem]
+    # Rows for folds.csv, from each table of published scores among the baselines.
+    published_folds: list[pd.DataFrame]
 
     @cached_property
     def task_count(self) -> int:
+        """How many tasks fit something, which an ensemble's do not."""
         return sum(1 for _ in self.study.tasks())
 
     def described_warnings(self) -> list[str]:
@@ -65,7 +75,10 @@ def plan_again(run: Run, dataset: str, learner: str) -> Plan:
     if _GIVEN_FOLDS in manifest.config["cv"].values():
         raise InputError(f"{run.folder}: its folds were {remedy}")
     values = settings_of(manifest, dataset)
-    values["models"] = {learner: entry_of(manifest, learner, dataset)}
+    learners = [learner]
+    if learner == ENSEMBLE and run.manifest.models[learner].is_ensemble:
+        values["ensemble"], learners = manifest.config["ensemble"], run.ensemble_members(dataset)
+    values["models"] = {name: entry_of(manifest, name, dataset) for name in learners}
     try:
         config = make_config(values, manifest.name, home_of(manifest), Origin())
         plan = make_plan(config, is_whole_study=False)
@@ -89,9 +102,13 @@ def make_plan(config: Config, is_whole_study: bool = True) -> Plan:
             raise config.origin.error(problems)
         idle = idle_settings(config, study)
         keys, models = Keys(study, config.code), describe_models(study)
+        with config.origin.blaming("baselines"):
+            published_folds = [scores.folds_for(study) for scores in config.published_scores]
+            own, models = list(models), _with_published(config, models)
         manifest = Manifest(
             name=study.name,
-            config=_stored_settings(config, study, list(models)),
+            config=_stored_settings(config, study, list(models))
+            | ({"own": own} if published_folds else {}),
             datasets={
                 name: describe_dataset(study, dataset, warnings)
                 for name, (dataset, _, warnings) in loaded.items()
@@ -113,7 +130,7 @@ def make_plan(config: Config, is_whole_study: bool = True) -> Plan:
         name: next(v.warnings for v in config.models[name] if v.learner in by_kind.values())
         for name, by_kind in study.learners.items()
     }
-    return Plan(config, study, keys, manifest, warnings, idle)
+    return Plan(config, study, keys, manifest, warnings, idle, published_folds)
 
 
 def _study(config: Config, loaded: dict[str, Loaded], is_whole_study: bool) -> Study:
@@ -122,10 +139,15 @@ def _study(config: Config, loaded: dict[str, Loaded], is_whole_study: bool) -> S
     kinds = [kind for kind in TARGET_TYPES if any(dataset.kind == kind for dataset in datasets)]
     problems: list[Problem] = []
     learners = _learners(config, kinds, problems)
-    if not settings.models and max(len(data.y) for data in datasets) > QUADRATIC_DEFAULTS_ROWS:
-        _drop_slow_defaults(learners, keep=(settings.control, *settings.contenders))
+    if not settings.models and max(len(d.y) for d in datasets) > config.defaults.quadratic_rows:
+        _drop_slow_defaults(
+            learners,
+            config.defaults,
+            keep=(settings.anchor, settings.control, *settings.contenders, *settings.show),
+        )
     if is_whole_study:
         problems += [*uncovered(config, datasets, learners), *unfit_thresholds(config, learners)]
+        problems += ensemble_without_members(config, datasets)
     if problems:
         raise config.origin.error(problems)
     reported = _reported_metrics(config, datasets)
@@ -147,6 +169,8 @@ def _study(config: Config, loaded: dict[str, Loaded], is_whole_study: bool) -> S
         settings.optimism,
         settings.sizes,
         settings.diagnose,
+        settings.interval,
+        config.ensemble,
     )
 
 
@@ -173,16 +197,29 @@ def _learners(config: Config, kinds: list[str], problems: list[Problem]) -> Lear
     return learners
 
 
-def _drop_slow_defaults(learners: Learners, keep: tuple[str | None, ...]) -> None:
-    slow = [name for name in QUADRATIC_DEFAULTS if name in learners and name not in keep]
+def _drop_slow_defaults(
+    learners: Learners, defaults: DefaultModels, keep: tuple[str | None, ...]
+) -> None:
+    slow = [name for name in defaults.quadratic if name in learners and name not in keep]
     for name in slow:
         del learners[name]
     if slow:
         print(
-            f"Above {QUADRATIC_DEFAULTS_ROWS:,} rows the default models leave out {listed(slow)}, "
+            f"Above {defaults.quadratic_rows:,} rows the default models leave out {listed(slow)}, "
             'whose cost grows with the square of the rows. A config\'s "models" can name them.',
             file=sys.stderr,
         )
+
+
+def _with_published(config: Config, models: dict[str, ModelRecord]) -> dict[str, ModelRecord]:
+    for scores in config.published_scores:
+        records = scores.records()
+        taken = {*models, *(record.learner for record in models.values())}
+        for name, record in records.items():
+            for clash in taken & {name, record.learner}:
+                raise InputError(f'{scores.source} has a model named "{clash}" too. Rename yours.')
+        models = models | records
+    return models
 
 
 def _check_baseline(config: Config, manifest: Manifest, name: str, run: Run) -> None:
@@ -200,6 +237,8 @@ def _stored_settings(config: Config, study: Study, models: list[str]) -> dict[st
     settings = config.settings
     values = _given(settings, "name", "models")
     values |= {"datasets": list(map(_given, settings.datasets)), "cv": _given(settings.cv)}
+    if settings.ensemble:
+        values["ensemble"] = _given(settings.ensemble)
     if settings.cv.inner is None and study.resampling.inner is not None:
         values["cv"]["inner"] = settings.cv.outer
     for key in ("outer", "inner"):
@@ -222,9 +261,11 @@ def _stored_settings(config: Config, study: Study, models: list[str]) -> dict[st
             raise config.origin.error([Problem((key,), message)])
         return study.columns(name)[study.leading_regime(name)]
 
-    values["contenders"] = [column(name, "contenders") for name in settings.contenders]
-    if settings.control:
-        values["control"] = column(settings.control, "control")
+    for key in ("contenders", "show"):
+        values[key] = [column(name, key) for name in getattr(settings, key)]
+    for key in ("anchor", "control"):
+        if name := getattr(settings, key):
+            values[key] = column(name, key)
     return plain(values)
 
 

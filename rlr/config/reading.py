@@ -9,28 +9,32 @@ from typing import Any
 from pydantic import ValidationError
 
 from rlr.bundled import bundled
-from rlr.config.entries import unchecked_learners
+from rlr.config import tabarena
+from rlr.config.baselines import Baselines
+from rlr.config.entries import threshold_rule, unchecked_learners
 from rlr.config.metrics import read_metric
-from rlr.config.models import Variant, check_entry
+from rlr.config.models import Variant, check_entry, threshold_fault
 from rlr.config.parameters import nested_problems
 from rlr.config.problems import Origin, Place, Problem
 from rlr.config.schema import CrossValidation, Settings, explain
-from rlr.config.stored import settings_of
 from rlr.config.yaml import parse
 from rlr.core.choosing.selection import REGIMES
 from rlr.core.fitting.estimators import build, import_paths, is_description, plain
+from rlr.core.learner import Learner
 from rlr.core.metrics import Metric
 from rlr.core.resampling import Resampling
+from rlr.core.study import ENSEMBLE
 from rlr.data.spec import SOURCES
 from rlr.data.target_types import TARGET_TYPES
 from rlr.errors import InputError, did_you_mean
 from rlr.execution.user_code import UserCode, collect
 from rlr.files import user_path
-from rlr.learners.aliases import DEFAULT_MODELS
+from rlr.learners.aliases import DEFAULT_MODELS, DefaultModels
 from rlr.paper.protocol import NEEDS_INNER_FOLDS, paper_metrics, paper_resampling
+from rlr.results.published import PublishedScores
 from rlr.results.run import Run
 
-_TEXT_KEYS = ("name", "control", "contenders", "published", "baselines")
+_TEXT_KEYS = ("name", "anchor", "control", "contenders", "show", "published", "baselines")
 _DATASET_TEXT_KEYS = (
     "bundled",
     "path",
@@ -41,6 +45,8 @@ _DATASET_TEXT_KEYS = (
     "missing",
     "sep",
     "encoding",
+    "tabarena",
+    "folder",
 )
 # Splitters that are tied to the whole table's rows, or too costly to repeat inside each fold.
 _OUTER_ONLY = ("PredefinedSplit", "LeaveOneOut", "LeavePOut")
@@ -56,6 +62,7 @@ class Config:
     # For "select_by" and "rank_by": the metric that each kind of dataset goes by.
     choosers: dict[str, dict[str, Metric]]
     baselines: dict[str, Run]
+    published_scores: list[PublishedScores]
     # Paths in the settings are relative to its folder.
     code: UserCode
     origin: Origin
@@ -65,6 +72,10 @@ class Config:
     inherited: frozenset[str]
     # The config or data file that it came from, if any.
     source: Path | None = None
+    # It has no model, only the ensemble's calibration and threshold.
+    ensemble: Learner | None = None
+    # What stands in where the config names no models.
+    defaults: DefaultModels = DEFAULT_MODELS
 
 
 def read_config(config: str | PathLike[str]) -> Config:
@@ -79,23 +90,34 @@ def read_config(config: str | PathLike[str]) -> Config:
 
 
 def make_config(
-    values: dict[str, Any], name: str, folder: Path, origin: Origin, known: Sequence[Problem] = ()
+    values: dict[str, Any],
+    name: str,
+    folder: Path,
+    origin: Origin,
+    known: Sequence[Problem] = (),
+    code: UserCode | None = None,
+    defaults: DefaultModels = DEFAULT_MODELS,
 ) -> Config:
     """Validate a config's values, and raise one error that lists every problem."""
     problems = list(known)
-    baselines = _open_baselines(values.get("baselines"), folder, origin)
-    taken = settings_of(next(iter(baselines.values())).manifest) if baselines else {}
-    inherited, values = frozenset(taken.keys() - values.keys()), taken | values
+    baselines = Baselines()
+    with origin.blaming("baselines"):
+        for given in as_list(values.get("baselines")):
+            if isinstance(given, str):
+                baselines.add(given, folder)
+    inherited = frozenset(baselines.settings.keys() - values.keys())
+    values = baselines.completed(values)
     settings = None
     try:
         settings = Settings.model_validate(values)
     except ValidationError as error:
         problems += explain(error)
 
-    entries = DEFAULT_MODELS if values.get("models") is None else values["models"]
+    entries = defaults.entries if values.get("models") is None else values["models"]
     entries = entries if isinstance(entries, dict) else {}
     learners = {key: unchecked_learners(entry) for key, entry in entries.items()}
-    code = collect(folder, [*import_paths(list(learners.values())), *_other_import_paths(values)])
+    paths = [*import_paths(list(learners.values())), *other_import_paths(values)]
+    code = code or collect(folder, paths)
     with code.importable():
         models = {key: check_entry(key, entries[key], learners[key]) for key in entries}
         for variants in models.values():
@@ -110,8 +132,15 @@ def make_config(
         }
         resampling = _resampling(settings.cv, problems) if settings else None
     problems += _source_problems(values.get("datasets"))
-    others = [column for run in baselines.values() for column in run.manifest.models]
-    problems += _reference_problems(values, [*entries, *others])
+    with origin.blaming("baselines"):
+        baselines.read_tables([*metrics, *choosers.get("rank_by", {}).values()])
+    ensemble = _ensemble(settings, entries, problems) if settings else None
+    names = [*entries, *[ENSEMBLE] * bool(values.get("ensemble")), *baselines.models]
+    problems += _reference_problems(values, names)
+    if settings and settings.cv.inner is not None:
+        problems += _sized_bags(settings)
+    if settings and baselines.has_tabarena:
+        problems += tabarena.departures(settings, metrics, choosers["rank_by"])
     if settings and resampling and settings.protocol == "paper":
         problems += _paper_problems(settings)
         resampling, metrics = paper_resampling(resampling), paper_metrics(metrics)
@@ -128,12 +157,34 @@ def make_config(
         resampling,
         metrics,
         choosers,
-        baselines,
+        baselines.runs,
+        baselines.published,
         code,
         origin,
         plain({"models": entries, "metrics": values.get("metrics")}),
         inherited,
+        ensemble=ensemble,
+        defaults=defaults,
     )
+
+
+def _ensemble(
+    settings: Settings, entries: dict[str, Any], problems: list[Problem]
+) -> Learner | None:
+    if (spec := settings.ensemble) is None:
+        return None
+    if ENSEMBLE in entries:
+        problems.append(Problem(("models", ENSEMBLE), '"ensemble" takes this name. Rename it.'))
+    if (threshold := threshold_rule(spec.threshold)) and (fault := threshold_fault(threshold)):
+        problems.append(Problem(("ensemble", "threshold"), fault))
+    # Like a bag, it predicts the test rows with models that it has already.
+    return Learner("ensemble", bagging=True, calibrate=spec.calibrate, threshold=threshold)
+
+
+def _sized_bags(settings: Settings) -> Iterator[Problem]:
+    for name, spec in (settings.models or {}).items():
+        if not isinstance(spec.bagging, bool | None):
+            yield Problem(("models", name, "bagging"), '"cv.inner" makes the bag. Write true.')
 
 
 def as_list(value: Any) -> Sequence[Any]:
@@ -194,25 +245,15 @@ def _splitter(key: str, given: Any, problems: list[Problem]) -> Any:
     return None
 
 
-def _other_import_paths(values: dict[str, Any]) -> Iterator[str]:
+def other_import_paths(values: dict[str, Any]) -> Iterator[str]:
+    """Yield the import paths of a config's splitters, metrics and datasets."""
     cv = values.get("cv")
-    yield from import_paths([cv, *(cv.values() if isinstance(cv, dict) else ())])
+    splitters = [cv.get("outer"), cv.get("inner")] if isinstance(cv, dict) else []
+    yield from import_paths([cv, *({"model": s} if isinstance(s, str) else s for s in splitters)])
     for key in ("metrics", "datasets"):
         for entry in as_list(values.get(key)):
             if isinstance(entry, dict) and isinstance(entry.get("call"), str):
                 yield entry["call"]
-
-
-def _open_baselines(given: Any, folder: Path, origin: Origin) -> dict[str, Run]:
-    runs = {}
-    for name in as_list(given):
-        if isinstance(name, str):
-            path = folder / user_path(name)
-            is_shipped = name.strip().lower() == "arena" and not (path / "manifest.json").exists()
-            with origin.blaming("baselines"):
-                runs[name] = Run(bundled("configs") / "arena" if is_shipped else path)
-                runs[name].check()
-    return runs
 
 
 def _paper_problems(settings: Settings) -> Iterator[Problem]:
@@ -257,7 +298,7 @@ def _source_problems(datasets: Any) -> Iterator[Problem]:
 
 def _reference_problems(values: dict[str, Any], models: list[str]) -> Iterator[Problem]:
     known = [*models, *(f"{model} ({regime})" for model in models for regime in REGIMES)]
-    for key in ("control", "contenders"):
+    for key in ("anchor", "control", "contenders", "show"):
         for name in as_list(values.get(key)):
             if isinstance(name, str) and name not in known:
                 hint = did_you_mean(name, models) or f" The models are: {', '.join(models)}."

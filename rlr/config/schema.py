@@ -53,6 +53,15 @@ _MayBeBlank = BeforeValidator(lambda value: {} if value is None else value)
 _Axis = Annotated[Any, BeforeValidator(lambda axis: axis, json_schema_input_type=list | Range)]
 
 
+def _bag(value: Any) -> Any:
+    if not (isinstance(value, bool | None) or (isinstance(value, int) and 2 <= value <= 100)):
+        raise ValueError("must be true, false, or a number of models from 2 to 100.")
+    return value
+
+
+_Bag = Annotated[bool | int | None, BeforeValidator(_bag)]
+
+
 class _Section(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid")
 
@@ -141,6 +150,9 @@ class ModelSpec(_Section):
     preprocess: _Object = Field(
         None, examples=["none"], description="default, none, or {model: …, params: …}."
     )
+    bagging: _Bag = Field(
+        None, examples=[True, 2], description="Bag it or not, whatever the study does; or its size."
+    )
     calibrate: bool = Field(False, description="Fit a sigmoid to its scores in the inner folds.")
     threshold: _Threshold = Field(
         None,
@@ -149,10 +161,26 @@ class ModelSpec(_Section):
     )
 
 
+class EnsembleSpec(_Section):
+    """What is done to the ensemble's mean."""
+
+    calibrate: bool = False
+    threshold: _Threshold = None
+
+
+def _ensemble(value: Any) -> Any:
+    return {} if value is True else None if value is False else value
+
+
+def _datasets_or_baselines(schema: dict[str, Any]) -> None:
+    """Baselines supply the datasets before validation, but an editor sees a config as typed."""
+    schema["anyOf"] = [{"required": schema.pop("required")}, {"required": ["baselines"]}]
+
+
 class Settings(_Section):
     """A study of models on tables, for `rlr run`."""
 
-    model_config = ConfigDict(title="rlr study")
+    model_config = ConfigDict(title="rlr study", json_schema_extra=_datasets_or_baselines)
 
     name: _Name | None = Field(
         None, examples=["My study"], description="The report's title; else the file's name."
@@ -188,6 +216,17 @@ class Settings(_Section):
         examples=[["default", "tuned", "ensembled"]],
         description="Report each tuned model in these ways.",
     )
+    ensemble: Annotated[
+        EnsembleSpec | None, BeforeValidator(_ensemble, json_schema_input_type=bool | EnsembleSpec)
+    ] = Field(None, examples=[True], description="Add a greedy ensemble of all the models.")
+    interval: float | None = Field(
+        None,
+        strict=True,
+        ge=0.5,
+        le=0.999,
+        examples=[0.8],
+        description="In regression, add prediction intervals that cover this share.",
+    )
     sizes: Annotated[tuple[_Size, ...], one_or_many(_Size)] = Field(
         (),
         max_length=100,
@@ -198,10 +237,21 @@ class Settings(_Section):
     baselines: Annotated[tuple[str, ...], one_or_many(str)] = Field(
         (),
         examples=["reports/baselines"],
-        description="Finished runs to join in: folders, or arena.",
+        description="Scores to join in: run folders, tables of scores, arena or tabarena.",
     )
     timeout: float | None = Field(
         None, strict=True, gt=0, le=1e7, examples=[600], description="Seconds allowed for one task."
+    )
+    budget: float | None = Field(
+        None,
+        strict=True,
+        gt=0,
+        le=1e7,
+        examples=[1e-9],
+        description="Seconds allowed for the study.",
+    )
+    anchor: str | None = Field(
+        None, examples=["Baseline"], description="The model whose Elo is set to 1,000."
     )
     control: str | None = Field(
         None, examples=["Baseline"], description="Test the others against this model only."
@@ -222,9 +272,17 @@ class Settings(_Section):
         examples=[["Baseline"]],
         description="The models in the distance and grade tables; else all.",
     )
+    show: Annotated[tuple[str, ...], one_or_many(str)] = Field(
+        (),
+        examples=[["Baseline"]],
+        description="The models in the printed tables; else all. Statistics use all.",
+    )
     optimism: bool = Field(False, description="Also measure what picking on test folds would add.")
     published: str | None = Field(
         None, examples=["printed.csv"], description="A CSV of printed figures to compare with."
+    )
+    max_rows: int | None = Field(
+        None, strict=True, ge=1, examples=[100], description="Leave out the longer datasets."
     )
     datasets: tuple[Annotated[DatasetSpec, _shorthand("bundled", DatasetSpec)], ...] = Field(
         min_length=1, description="Bundled names, files, functions or OpenML ids."
@@ -290,6 +348,7 @@ def _keys_beside(place: Place) -> list[str]:
         "cv": CrossValidation,
         "datasets": DatasetSpec,
         "metrics": MetricSpec,
+        "ensemble": EnsembleSpec,
     }
     section = sections.get(place[0], ModelSpec if len(place) == 3 else Range)
     return list((section if len(place) > 1 else Settings).model_fields)

@@ -4,7 +4,7 @@ scikit-learn's metric functions spend milliseconds checking their input, which o
 costs more than fitting. These repeat its arithmetic, so that even near-ties select alike.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
@@ -15,7 +15,7 @@ from rlr.core.prediction import Array, Prediction
 from rlr.data.target_types import TARGET_TYPES
 
 # What a metric reads of a prediction. "predictions" are labels or numbers, whichever it has.
-Needs = Literal["labels", "scores", "probabilities", "numbers", "predictions"]
+Needs = Literal["labels", "scores", "probabilities", "numbers", "counts", "predictions"]
 Labels = NDArray[np.intp]
 
 
@@ -124,8 +124,9 @@ def roc_curve(
     return np.append(0, alarms) / alarms[-1], np.append(0, hits) / hits[-1]
 
 
-def area_under(x: Array, y: Array) -> float:
-    return float((np.diff(x) * (y[1:] + y[:-1]) / 2).sum())
+def area_under(x: Array, y: Array) -> Any:
+    """Return the area under a curve, or under each row of curves."""
+    return (np.diff(x) * (y[..., 1:] + y[..., :-1]) / 2).sum(axis=-1)
 
 
 def _auc(y: Labels, prediction: Any, weights: Array | None, classes: int) -> float:
@@ -145,6 +146,12 @@ def _brier_loss(y: Labels, prediction: Any) -> Array:
     return total / 2 if classes == 2 else total
 
 
+def _poisson_deviance(y: Array, prediction: Any) -> Array:
+    # As in the log loss, a prediction of 0 or less for an event costs a lot, but not infinitely.
+    mean = np.maximum(prediction.predicted, np.finfo(float).eps)
+    return 2 * (y * np.log(np.where(y > 0, y, mean) / mean) - y + mean)
+
+
 def _r2(y: Array, prediction: Prediction, weights: Array | None, _: int) -> float:
     if np.ptp(y if weights is None else y[weights > 0]) == 0:
         raise Undefined("the target does not vary in the fold")
@@ -156,6 +163,8 @@ def _built_in(name: str, label: str, needs: Needs, function: Any, **traits: bool
     return Metric(name, name, label, needs, function=function, **traits)
 
 
+# These have a value even on rows that lack a class.
+MEANS_OVER_ROWS = ("accuracy", "log_loss", "brier")
 _ERROR = {"lower_is_better": True, "in_target_units": True}
 METRICS = {
     metric.name: metric
@@ -187,6 +196,12 @@ METRICS = {
             "rmse", "RMSE", "numbers", _mean_of(lambda y, p: (y - p.predicted) ** 2, 0.5), **_ERROR
         ),
         _built_in("mae", "MAE", "numbers", _mean_of(lambda y, p: abs(y - p.predicted)), **_ERROR),
+        _built_in("deviance", "deviance", "counts", _mean_of(_poisson_deviance), **_ERROR),
         _built_in("r2", "R²", "numbers", _r2),
     ]
 }
+
+
+def metrics_by_name(own: Iterable[Metric]) -> dict[str, Metric]:
+    """Return the built-in metrics and a study's own, by their names in lower case."""
+    return METRICS | {metric.name.lower(): metric for metric in own}

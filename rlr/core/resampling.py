@@ -75,6 +75,12 @@ class Resampling:
         stream = np.random.RandomState(self.seed)
         return _pairs(dataset, rows, self.inner, self.inner_folds, stream, stratified=True)
 
+    def for_bag(self, bagging: bool | int | None) -> "Resampling":
+        """Return the resampling of a learner whose `bagging` may be its number of inner folds."""
+        if bagging is None or isinstance(bagging, bool):
+            return self
+        return replace(self, inner_folds=bagging, inner=None)
+
     def stopping_split(self, dataset: Dataset, rows: Rows) -> tuple[Rows, Rows]:
         """Return rows to train on and rows to stop early on, for a fit outside the inner folds."""
         units = len(rows) if dataset.groups is None else len(np.unique(dataset.groups[rows]))
@@ -87,23 +93,35 @@ class Resampling:
         entropy = np.random.SeedSequence([self.seed, split.repeat, split.fold])
         return int(entropy.generate_state(1)[0] >> 1)  # Some libraries take 31 bits.
 
-    def check(self, dataset: Dataset, splits: list[Split], has_inner: bool) -> list[str]:
+    def check(
+        self,
+        dataset: Dataset,
+        splits: list[Split],
+        has_inner: bool,
+        validates_every_class: bool = True,
+    ) -> list[str]:
         """Refuse splits that cannot be fitted or tuned on; return warnings about the rest."""
         absent, shares_groups = set(), False
         for position, split in enumerate(splits):
             train = split.training_rows(len(dataset.y))
+            if not (len(train) and len(split.test)):
+                raise InputError(
+                    f"{dataset.name}: fold {split.fold} has no labelled rows to train or test on."
+                )
             if split.train is not None and np.isin(split.test, train).any():
                 raise InputError(
                     f"{dataset.name}: fold {split.fold} trains on its own test rows. "
                     "Use a splitter that keeps them apart."
                 )
-            counts_folds = has_inner and self.inner is None
-            least, key = (self.inner_folds, "inner_folds") if counts_folds else (1, "")
+            least, key = 1, ""
+            if has_inner and self.inner is None:
+                # With two rows of a class, each inner fold has at least one to train on.
+                least, key = (self.inner_folds, "inner_folds") if validates_every_class else (2, "")
             _require_classes(dataset, train, least, key)
             if has_inner and not position:
                 self.inner_splits(dataset, train)
             absent |= set(np.flatnonzero(_counts(dataset, split.test) == 0))
-            if self.outer is not None and (groups := dataset.groups) is not None:
+            if (groups := dataset.groups) is not None:
                 shares_groups |= bool(np.isin(groups[split.test], groups[train]).any())
         return [
             f'Class "{dataset.classes[position]}" is absent from some test folds, so the metrics '

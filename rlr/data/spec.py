@@ -28,9 +28,9 @@ Columns = Annotated[tuple[Column, ...], one_or_many(Column)]
 Label = Annotated[str, WithJsonSchema({"type": ["string", "number", "boolean"]})]
 OpenMLId = Annotated[int, Field(strict=True, ge=1)]
 
-SOURCES = ("bundled", "path", "call", "openml", "openml_task", "openml_suite")
+SOURCES = ("bundled", "path", "call", "openml", "openml_task", "openml_suite", "tabarena")
 # The options that name a column which is no feature.
-ROLES = ("target", "groups", "weights", "time")
+ROLES = ("target", "groups", "weights", "time", "exposure")
 FILE_OPTIONS = ("sep", "encoding", "sheet")
 # All that say how a table is written, and not what its columns mean.
 READING_OPTIONS = (*FILE_OPTIONS, "header", "decimal", "dayfirst", "missing")
@@ -57,12 +57,15 @@ class DatasetSpec(BaseModel):
     skip: Annotated[tuple[OpenMLId, ...], one_or_many(OpenMLId)] = Field(
         (), description="Ids of the suite's tasks to leave out."
     )
+    tabarena: str | None = Field(None, description="One of TabArena's tables by name, or all.")
+    folder: str | None = Field(None, description="An offline copy of TabArena, in place of OpenML.")
 
     target: Column | None = Field(None, description="What to predict: a name, or position from 0.")
     drop: Columns = Field((), examples=[["id"]], description="Columns to leave out, such as ids.")
     categorical: Columns = Field(
         (), examples=[["ward"]], description="Columns to read as categories."
     )
+    text: Columns = Field((), examples=[["note"]], description="Columns to read as free text.")
     groups: Column | None = Field(
         None, examples=["clinic"], description="Rows that share a value here stay together."
     )
@@ -72,6 +75,11 @@ class DatasetSpec(BaseModel):
     weights_are_counts: bool = Field(
         False, description="Take a weight of 3 as three rows, not as a relative importance."
     )
+    exposure: Column | None = Field(
+        None,
+        examples=["years"],
+        description="For counts: how long or how much each row was at risk.",
+    )
     time: Column | None = Field(
         None,
         examples=["date"],
@@ -80,11 +88,19 @@ class DatasetSpec(BaseModel):
     test: Annotated[Any, WithJsonSchema({"type": "string"})] = Field(
         None, examples=["test.csv"], description="A file to test on, in place of cross-validation."
     )
+    fold: Columns = Field(
+        (), examples=[["fold"]], description="A column of each row's test fold; one for a repeat."
+    )
+    splits: int | None = Field(
+        None, strict=True, ge=1, examples=[1], description="Use only so many of its own splits."
+    )
     subgroups: Columns = Field(
         (), examples=[["town"]], description="Columns to split the scores by."
     )
     task: Annotated[str, BeforeValidator(lower)] | None = Field(
-        None, examples=["classification", "regression"], description="What kind of target it is."
+        None,
+        examples=["classification", "regression", "counts"],
+        description="What kind of target it is.",
     )
     positive: Label | None = Field(
         None, examples=["no"], description="The positive label, for two classes."

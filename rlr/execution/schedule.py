@@ -1,11 +1,14 @@
 """Tasks to outcomes: settle what the cache holds, and keep every worker busy with the rest."""
 
+import functools
+import math
 import pickle
 import tempfile
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import FIRST_COMPLETED, Future, wait
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from time import monotonic
 from typing import Any
 
 import cloudpickle
@@ -15,10 +18,14 @@ from rlr.core.outcome import Outcome
 from rlr.core.predict import Steps, predict
 from rlr.core.prediction import Failure
 from rlr.core.study import Task
-from rlr.execution.cache import Cache
+from rlr.execution.cache import Behind, Cache
 from rlr.execution.fingerprints import digest
 from rlr.execution.keys import Keys
+from rlr.execution.packages import versions_of
 from rlr.execution.workers.orders import Pool, Reply
+
+# Of a study's budget. The rest is for storing the results and drawing the report.
+_SHARE_FOR_FITS = 0.9
 
 
 @dataclass(eq=False)
@@ -53,8 +60,12 @@ class Scheduler:
     pool: Pool
     timeout: float | None
     log: Callable[[Task, str], None]
+    # Seconds for the whole study. Once they are spent, what the cache holds is still used.
+    budget: float | None = None
 
     def __post_init__(self) -> None:
+        self._versions_of = functools.cache(versions_of)
+        self._deadline = monotonic() + _SHARE_FOR_FITS * (self.budget or math.inf)
         self._ready: list[_Request] = []
         self._running: dict[Future[Reply], _Request] = {}
         self._finished: list[tuple[int, Outcome]] = []
@@ -68,15 +79,29 @@ class Scheduler:
             while len(self._ready) + len(self._running) < window and (new := next(upcoming, None)):
                 self._advance(_Active(*new, predict(new[1])), None)
                 yield from self._take_finished()
+            if (left := self._deadline - monotonic()) <= 0 and (self._ready or self._running):
+                self._give_up()
+                yield from self._take_finished()
+                continue
             self._spread()
             while self._ready and len(self._running) < window:
                 # Earlier tasks go first, so that few are open at a time.
                 self._submit(min(self._ready, key=lambda request: request.active.position))
             if not self._running:
                 return
-            for future in wait(self._running, return_when=FIRST_COMPLETED).done:
+            for future in wait(self._running, left if self.budget else None, FIRST_COMPLETED).done:
                 self._receive(self._running.pop(future), future.result())
             yield from self._take_finished()
+
+    def _give_up(self) -> None:
+        """End every open task, and stop the workers so that the report has the machine."""
+        failure = Failure("timeout", f"the study's budget of {self.budget:g} s ran out")
+        for active in dict.fromkeys(r.active for r in [*self._ready, *self._running.values()]):
+            if not active.has_failed:
+                self._fail(active, failure, out_of_budget=True)
+        if self._running:
+            self._running.clear()
+            self.pool.close()
 
     def _take_finished(self) -> Iterator[tuple[int, Outcome]]:
         while self._finished:
@@ -93,7 +118,7 @@ class Scheduler:
             results = active.results = []
             for batch in batches:
                 key = self.keys.of(active.task.dataset.name, batch)
-                stored = self.cache.load(key)
+                stored = self.cache.load(key, active.task.name)
                 fits = [stored.get(digest(c)) if stored else None for c in batch.candidates]
                 results.append(fits)
                 missing = [at for at, fit in enumerate(fits) if fit is None]
@@ -137,7 +162,9 @@ class Scheduler:
             request.results[at] = result
         if reply.modules is not None:
             digests = (digest(request.batch.candidates[at]) for at in request.positions)
-            self.cache.store(request.key, dict(zip(digests, results, strict=False)), reply.modules)
+            fits = dict(zip(digests, results, strict=False))
+            behind = Behind(reply.modules, self._versions_of(reply.libraries))
+            self.cache.store(request.key, fits, behind, active.task.name)
         if self.timeout is not None and active.seconds > self.timeout:
             self._fail(active, Failure("timeout", ""))
             return
@@ -146,8 +173,8 @@ class Scheduler:
         if all(map(all, active.results)):
             self._advance(active, active.results)
 
-    def _fail(self, active: _Active, failure: Failure) -> None:
-        if failure.status == "timeout":
+    def _fail(self, active: _Active, failure: Failure, out_of_budget: bool = False) -> None:
+        if failure.status == "timeout" and not out_of_budget:
             failure = replace(failure, error=f"passed the timeout of {self.timeout:g} s")
         active.has_failed = True
         self._ready = [request for request in self._ready if request.active is not active]
@@ -155,6 +182,7 @@ class Scheduler:
             if request.active is active and future.cancel():
                 del self._running[future]
         outcome = Outcome(failure=failure, seconds=active.seconds, reused=False)
+        outcome.out_of_budget = out_of_budget
         self._finished.append((active.position, outcome))
 
 

@@ -8,6 +8,8 @@ from typing import Any
 from pydantic import BaseModel, ConfigDict
 
 from rlr.core.metrics import Metric
+from rlr.data.overlap import Overlap
+from rlr.data.population import ColumnSummary
 from rlr.data.target_types import TARGET_TYPES, TargetType
 from rlr.files import user_path
 
@@ -60,6 +62,12 @@ class DatasetRecord(_Record):
     splits_sha256: str = ""
     test_file: bool = False
     subgroups: list[str] = []
+    # The column that counts are relative to.
+    exposure: str = ""
+    text_features: int = 0
+    # Older folders have neither, and only a study with `diagnose` has the second.
+    overlap: Overlap | None = None
+    population: list[ColumnSummary] = []
 
     @property
     def target_type(self) -> TargetType:
@@ -86,6 +94,20 @@ class ModelRecord(_Record):
     stops_early: bool = False
     calibrate: bool = False
     threshold: dict[str, Any] | None = None
+    # If it differs from the study's.
+    bagging: bool | int | None = None
+    # The loss that it took on counts, for want of one in its parameters.
+    default_loss: str | None = None
+
+    @property
+    def is_ensemble(self) -> bool:
+        """Tell whether it is the study's ensemble, of the models that `params` lists."""
+        return self.search == "ensemble"
+
+    @property
+    def is_published(self) -> bool:
+        """Tell whether its scores were read from the table that `model` names, and not fitted."""
+        return self.search == "published"
 
 
 class Part(_Record):
@@ -151,5 +173,5 @@ class Manifest(_Record):
 def with_paths_from(home: Path, entry: dict[str, Any]) -> dict[str, Any]:
     """Return a dataset's entry with its files' paths starting at `home`."""
     return entry | {
-        key: str(home / user_path(entry[key])) for key in ("path", "test") if key in entry
+        key: str(home / user_path(entry[key])) for key in ("path", "test", "folder") if key in entry
     }

@@ -5,7 +5,7 @@ from functools import partial
 
 import numpy as np
 
-from rlr.render.canvas import Canvas, panels, short
+from rlr.render.canvas import Canvas, panels, short, tame_skew
 from rlr.render.document import PANELS_PER_FIGURE, Block, Figure, file_name, pages
 from rlr.render.looks import GREY
 from rlr.stats.units import best_first
@@ -31,7 +31,8 @@ class Predicted(Topic):
             best = [(dataset, models[0]) for dataset, models in ranked.items()]
             for name, cells in pages(best, "predicted"):
                 titles = [f"{short(dataset, 14)}: {model}" for dataset, model in cells]
-                caption = f"Predicted against true values by each dataset's best model, {_SAMPLE}"
+                whose = "each dataset's best model that has predictions"
+                caption = f"Predicted against true values by {whose}, {_SAMPLE}"
                 yield Figure(name, caption, partial(self._draw, cells, titles, "value"))
             return
         for dataset, models in ranked.items():
@@ -55,6 +56,8 @@ class Predicted(Topic):
             true, predicted = np.asarray(self.findings.summaries[dataset][model].sample)
             ink = self.findings.looks[model].colour
             panel.plot(true, predicted, ".", color=ink, markersize=4, alpha=0.5, markeredgewidth=0)
+            for axis in "xy":
+                tame_skew(panel, axis, true)
             ends = [true.min(), true.max()]
             panel.plot(ends, ends, color=GREY, linewidth=0.8)
         return canvas

@@ -1,13 +1,19 @@
 """Every topic of a study's report, in the order of its sections, caveats and methods."""
 
+from rlr.topics.ablation import Ablation
 from rlr.topics.boundaries import Boundaries
+from rlr.topics.breakdown import RankBreakdown
+from rlr.topics.coverage import Coverage
 from rlr.topics.datasets import Datasets
+from rlr.topics.ensemble import Ensemble
 from rlr.topics.errors.calibration import Calibration
 from rlr.topics.errors.section import Errors
 from rlr.topics.leaderboard import Leaderboards
 from rlr.topics.learning_curves import LearningCurves
+from rlr.topics.population import Population
 from rlr.topics.predicted import Predicted
 from rlr.topics.problems import FitWarnings, MissingResults
+from rlr.topics.published import PublishedBaselines
 from rlr.topics.reliance.section import MoreReliance, Reliance
 from rlr.topics.roc import RocCurves
 from rlr.topics.scores.section import Scores
@@ -23,11 +29,17 @@ from rlr.topics.tuning.optimism import Optimism
 TOPICS: dict[str, type[Topic]] = {
     "missing_results": MissingResults,
     "leaderboard": Leaderboards,
+    "published_baselines": PublishedBaselines,
+    "ablation": Ablation,
+    "rank_breakdown": RankBreakdown,
     "tuning_gains": Gains,
     "scores": Scores,
+    "ensemble": Ensemble,
+    "coverage": Coverage,
     "errors": Errors,
     "calibration": Calibration,
     "subgroups": Subgroups,
+    "population": Population,
     "reliance": Reliance,
     "more_reliance": MoreReliance,
     "thresholds": Thresholds,

@@ -13,6 +13,7 @@ from tests.studies import (
     fit,
     fit_here,
     merge,
+    numbers_table,
     tables,
     write_table,
 )
@@ -33,8 +34,8 @@ TABLES = (
 )
 
 
-def assert_same_tables(first, second):
-    for name in TABLES:
+def assert_same_tables(first, second, but=()):
+    for name in (name for name in TABLES if name not in but):
         pd.testing.assert_frame_equal(first.table(name), second.table(name), check_exact=True)
 
 
@@ -103,10 +104,17 @@ def test_baselines_bring_their_datasets_and_settings_and_only_the_new_model_is_f
     whole = fit_here(tmp_path, models={"A": TUNED, "B": BAYES}, **STUDY)
     (tmp_path / "elsewhere").mkdir()
     joined = benchmark(models={"B": BAYES}, baselines=base.folder, out=tmp_path / "elsewhere")
-    assert_same_tables(joined, whole)
+    # Beside baselines, only the study's own model is tested against the others.
+    assert_same_tables(joined, whole, but=("pairs", "differences"))
     assert len(list((tmp_path / "elsewhere").glob("cache/*.npz"))) == 2
     with pytest.raises(InputError, match=r"baselines: cv\.folds is 3 in this study and 2"):
         benchmark(models={"B": BAYES}, baselines=base.folder, cv=3)
+
+
+def test_a_baselines_metric_is_dropped_with_the_datasets_that_it_was_for():
+    base = benchmark({"heart": "heart", "n": numbers_table()}, {"A": "linear"}, cv=2)
+    joined = benchmark({"heart": "heart"}, {"B": BAYES}, baselines=base.folder)
+    assert list(joined.table("auc")) == ["dataset", "A", "B"]
 
 
 def test_every_model_of_runs_from_two_folders_can_be_fitted_after_their_merge(tmp_path):
@@ -140,5 +148,5 @@ def test_two_functions_under_one_metrics_name_are_not_joined(tmp_path):
         for name, unit in (("A", 1), ("B", 1), ("C", 100))
     )
     assert list(merge([first, same], tmp_path).scores("cost")) == ["A", "B"]
-    with pytest.raises(InputError, match='the metric "cost" gives the same predictions different'):
+    with pytest.raises(InputError, match='the metric "cost" has other code in'):
         merge([first, other], tmp_path)

@@ -13,6 +13,7 @@ import pyarrow.parquet as pq
 
 from rlr.core.metrics import Metric
 from rlr.errors import InputError
+from rlr.results.evidence import carried_over
 from rlr.results.manifest import FORMAT_VERSION, Manifest, ModelRecord, Part, with_paths_from
 from rlr.results.run import Run
 from rlr.results.schema import TABLES
@@ -43,6 +44,7 @@ def merge(
             for run in runs:
                 for predictions in _candidate_predictions(run, dataset, owners):
                     writer.add_candidates(dataset, predictions)
+        writer.add_files({} if scores_only else carried_over(owners, folder, lead))
         writer.commit()
 
 
@@ -52,8 +54,11 @@ def _joined_manifest(runs: Sequence[Run], lead: Manifest | None) -> Manifest:
     datasets: dict[str, Any] = {}
     for manifest in [lead] if lead else map(with_splits, runs):
         datasets |= {name: datasets.get(name, record) for name, record in manifest.datasets.items()}
-    metrics = _shared((metric for run in (first, *manifests) for metric in run.metrics), manifests)
-    tuning = _shared([*metrics, *(m for run in manifests for m in run.tuning_metrics)], manifests)
+    kinds = {record.kind for record in datasets.values()}
+    reported = (metric for run in (first, *manifests) for metric in run.metrics)
+    metrics = _shared(reported, manifests, kinds)
+    tuned = (metric for run in manifests for metric in run.tuning_metrics)
+    tuning = _shared([*metrics, *tuned], manifests, kinds)
     for name, record in datasets.items():
         usable = [metric.name for metric in tuning if metric.applies_to(record.kind)]
         if not usable:
@@ -66,8 +71,10 @@ def _joined_manifest(runs: Sequence[Run], lead: Manifest | None) -> Manifest:
         "regimes": _distinct(regime for run in manifests for regime in run.config["regimes"]),
     }
     if lead:
-        config["own"] = list(lead.models)
+        config["own"] = lead.config.get("own") or list(lead.models)
     else:
+        if all("own" in run.config for run in manifests):
+            config["own"] = _distinct(name for run in manifests for name in run.config["own"])
         entries = list(first.config["datasets"])
         for name in [name for name in datasets if name not in first.datasets]:
             source = next(run for run in manifests if name in run.datasets)
@@ -103,12 +110,15 @@ def _distinct(items: Iterable[Any]) -> list[Any]:
     return [item for at, item in enumerate(listed) if item not in listed[:at]]
 
 
-def _shared(metrics: Iterable[Metric], manifests: Sequence[Manifest]) -> tuple[Metric, ...]:
-    """Keep the metrics that no run lacks, unless they apply to none of its datasets."""
+def _shared(
+    metrics: Iterable[Metric], manifests: Sequence[Manifest], kinds: Collection[str]
+) -> tuple[Metric, ...]:
+    """Keep the metrics for these kinds that no run lacks, unless they suit none of its datasets."""
     return tuple(
         metric
         for metric in dict.fromkeys(metrics)
-        if all(
+        if any(map(metric.applies_to, kinds))
+        and all(
             metric in manifest.tuning_metrics
             or not any(metric.applies_to(record.kind) for record in manifest.datasets.values())
             for manifest in manifests
@@ -120,7 +130,8 @@ def _owners(runs: Sequence[Run], datasets: Collection[str]) -> dict[_Cell, Run]:
     """Return the run that supplies each cell: the first that has it."""
     owners: dict[_Cell, Run] = {}
     for run in runs:
-        tasks = zip(run.tasks["dataset"], run.tasks["model"], strict=True)
+        # Published scores have no tasks.
+        tasks = [*_cells(run.tasks, run.manifest), *_cells(run.folds, run.manifest)]
         for cell in [*tasks, *((dataset, None) for dataset in run.splits["dataset"].unique())]:
             owners.setdefault(cell, run)
     # A run of scores alone has no splits, so it supplies a dataset only if no other run does.

@@ -16,7 +16,9 @@ from rlr.models.energy.terms.bases.axes import Axis, Positions
 from rlr.models.energy.terms.shapes import embed
 from rlr.models.gaussians import Array, squared_norms
 
-BATCH_ROWS, STEPS, RATE = 800, 60, 0.2
+BATCH_ROWS = 800
+# Adam takes a step for every so many rows, within limits. Its first rate is TRAVEL over the steps.
+ROWS_PER_STEP, STEPS, TRAVEL = 13, (30, 60), 12.0
 # The batches come from this many rows at most.
 MOST_ROWS = 30_000
 LEAST_POWER = 0.2
@@ -25,8 +27,9 @@ SOFTENING = 1e-5
 # The precision of the prior that the groups' log scales are equal. Two classes say little a row.
 PRECISION, BINARY_PRECISION = 0.7, 4.0
 # With no noise, the evidence for labels grows without bound as the rows of a class draw together.
-# So until the groups' scales are fixed, for the last steps, the noise is at least this.
-LABEL_NOISE, LAST_STEPS = 0.25, 15
+# So until the groups' scales are fixed, for the last quarter of the steps, the
+# noise is at least this.
+LABEL_NOISE = 0.25
 # Relative to the amplitude: the least noise, and the least at which float32 is safe.
 JITTER, SINGLE_PRECISION_NOISE = 1e-8, 1e-3
 
@@ -91,7 +94,8 @@ def learn_metric(
     theta = np.concatenate([np.zeros(len(widths)), [0, 0, np.log(0.3), 0.5]])
     pull = np.concatenate([np.full(len(widths), precision), [0.1, 0.1, 0.01, 0.1]])
     mean, square = np.zeros_like(theta), np.zeros_like(theta)
-    for step in range(1, STEPS + 1):
+    steps = int(np.clip(len(y) / ROWS_PER_STEP, *STEPS))
+    for step in range(1, steps + 1):
         scales = (unit * np.exp(theta[:-4] + theta[-4])).repeat(widths).astype(np.float32)
         batch = _batch(x, squares, scales, rng)
         copies = np.sum(1 / problem.left_out[batch] - 1)
@@ -105,10 +109,12 @@ def learn_metric(
         mean += 0.2 * (gradient - mean)
         square += 0.05 * (gradient**2 - square)
         move = mean / (1 - 0.8**step) / (np.sqrt(square / (1 - 0.95**step)) + 1e-3)
-        if step > STEPS - LAST_STEPS and is_labels:
-            theta[-4:] += RATE * move[-4:] * (STEPS + 1 - step) / LAST_STEPS
+        remaining = 1 - (step - 1) / steps
+        move *= remaining * TRAVEL / steps
+        if is_labels and remaining <= 1 / 4:
+            theta[-4:] += 4 * move[-4:]
         else:
-            theta += RATE * (1 - (step - 1) / STEPS) * move
+            theta += move
             theta[-2] = max(theta[-2], np.log(LABEL_NOISE) if is_labels else -np.inf)
 
     ends = np.cumsum([table.shape[1] for table in tables])
@@ -118,8 +124,9 @@ def learn_metric(
         combinations, list(groups), tables, _power(theta[-1]), float(np.exp(theta[-2] - theta[-3]))
     )
     # Each scale that the rows moved costs up to a nat, and more where scales outnumber rows.
+    # Batches see each row of a long table seldom, so there it costs less.
     moved = np.minimum(precision * theta[:-4] ** 2, 1).sum()
-    return metric, float(moved * (1 + min(len(widths) / len(y), 2)))
+    return metric, float(moved * (1 + min(len(widths) / len(y), 2)) * (len(batch) / len(y)) ** 0.5)
 
 
 def evidence_gradient(

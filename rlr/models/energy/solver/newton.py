@@ -79,14 +79,15 @@ def solve(design: Design, problem: Problem, prior: Prior, w: Array, stop: Stoppi
         edf = _edf(hessian.posteriors)
         prior, loss = prior.updated(w, edf), loss.updated(y, u, problem.weights, edf.sum())
 
-    # Only the sample's rows are left out. The rest keep their fitted values.
-    held_out, sample, K = u.copy(), slice(problem.n_sampled), y.shape[1]
+    # Only the sample's rows are left out. The rest keep their fitted values. Each class moves as
+    # if the others stayed, which errs on the side of caution.
+    held_out, sample = u.copy(), slice(problem.n_sampled)
     if problem.n_sampled:
         Z = design.rows(sample).Z
         variances = problem.threads.map(
             lambda posterior: posterior.variances(Z), hessian.posteriors
         )
-        h = np.column_stack(variances) * (1 - 1 / K if K > 1 else 1)
+        h = np.column_stack(variances)
         slopes = a[sample] * loss.derivatives(y[sample], u[sample])[0]
         shift = left_out_shift(slopes, hessian.curvatures(), h, problem.left_out[sample])
         held_out[sample] += np.clip(shift, -loss.max_shift, loss.max_shift)

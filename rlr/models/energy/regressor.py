@@ -130,9 +130,9 @@ class EnergyRLRRegressor(RegressorMixin, EnergyEstimator):
 
 
 def _warn_of_dominant_target(data: TrainingData) -> None:
-    y, weights = data.y[:, 0], data.sample_weights / data.sample_weights.max()
+    y = data.y[:, 0]
     deviations = y - np.median(y)
-    squares = weights * (deviations / (np.abs(deviations).max() or 1.0)) ** 2
+    squares = (deviations / (np.abs(deviations).max() or 1.0)) ** 2
     if len(y) >= FEWEST_ROWS and squares.max() > DOMINANT * squares.sum():
         warnings.warn(
             f"One target, {y[squares.argmax()]:g}, holds over {DOMINANT:.0%} of y's variance, "

@@ -40,8 +40,8 @@ MARGIN = 0.04
 MOST_ROUNDS = 3
 # A feature with less than this share of the largest scale leaves the smooth kernel.
 NEGLIGIBLE = 0.03
-# No feature stands out if more than this share of them would.
-STANDOUT_SHARE = 0.05
+# A score must stand out from this quantile of all features' scores, which on noise is NOISE_SCORE.
+CROWD, NOISE_SCORE = 0.95, 3.84
 # On so few rows float32 saves no time.
 FEW_ROWS = 200
 SOME_ROWS = slice(2000)
@@ -82,17 +82,19 @@ class Search:
 
     @cached_property
     def standouts(self) -> set[int]:
-        """The features whose lone association with y would stand out among so many of noise.
+        """The features whose lone association with y stands out from all the others.
 
         Their variances are pooled apart, or a crowd of useless features would shrink them away.
         """
-        problem, found = self.problem, set()
+        if len(self.used) * (1 - CROWD) < 1:
+            return set()
+        problem, scores = self.problem, []
         slopes = problem.weights[:, None] * problem.loss.derivatives(problem.y, problem.offset)[0]
-        for j in self.used if STANDOUT_SHARE * len(self.used) >= 1 else []:
+        for j in self.used:
             Z = curve_basis(j, self.axes[j], 0, self.plan.n_levels).matrix(self.positions, float)
-            if np.any((Z.T @ slopes) ** 2 > _critical_value(len(self.used)) * (Z.T**2 @ slopes**2)):
-                found.add(j)
-        return found if len(found) <= STANDOUT_SHARE * len(self.used) else set()
+            scores.append(np.max((Z.T @ slopes) ** 2 / (Z.T**2 @ slopes**2 + 1e-300)))
+        least = _critical_value(len(scores)) * max(np.quantile(scores, CROWD) / NOISE_SCORE, 1)
+        return {j for j, score in zip(self.used, scores, strict=True) if score > least}
 
     @property
     def margin(self) -> float:

@@ -1,8 +1,6 @@
 """The estimator that minimises RLR's energy for classification."""
 
 import warnings
-from dataclasses import replace
-from functools import partial
 from typing import ClassVar, Self
 
 import numpy as np
@@ -10,27 +8,26 @@ from numpy.typing import ArrayLike, NDArray
 from scipy.special import expit, softmax
 from sklearn.base import ClassifierMixin
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.utils import assert_all_finite, check_random_state, column_or_1d
+from sklearn.utils import assert_all_finite, column_or_1d
 from sklearn.utils.class_weight import compute_class_weight
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import validate_data
 from threadpoolctl import threadpool_limits
 
-from rlr.models.decisions import class_positions, squeeze
+from rlr.models.decisions import class_positions, modelled_classes, squeeze
 from rlr.models.energy.estimator import (
     IMPORTANCE_ROWS,
     REST,
     EnergyEstimator,
     as_shares,
     checked_weights,
+    training_data,
     unless_auto,
 )
 from rlr.models.energy.kernel.basis import Expansion
-from rlr.models.energy.kernel.fit import fit_energy
-from rlr.models.energy.kernel.newton import TINY, Stopping
-from rlr.models.energy.kernel.sample import LabelledRows
-from rlr.models.energy.terms.fit import fit_classification
-from rlr.models.energy.terms.model import Fading
+from rlr.models.energy.kernel.fit import fit_kernel_alone
+from rlr.models.energy.solver.losses import Logistic
+from rlr.models.energy.solver.rows import TrainingData
 from rlr.models.gaussians import Array
 from rlr.models.parameters import (
     BOOLEAN,
@@ -48,7 +45,8 @@ class EnergyRLRClassifier(ClassifierMixin, EnergyEstimator):
 
     It minimises the convex energy ``Σ cross_entropy(y, σ(u)) + Σₜ λₜ/2 ∫|∇fₜ|²``, where u is a
     sum of terms fₜ: a curve for each feature, a few pairs, and Gaussians over all features. Each
-    λₜ is found from the data. It takes categories and missing values as they are.
+    λₜ is found from the data, and the result is averaged with a kernel centred on every row. It
+    takes categories and missing values as they are.
 
     With ``terms=False``, or a number for ``c`` or ``lam``, it fits the kernel alone:
     ``u = b + Σⱼ wⱼ exp(−c |x − xⱼ|²/2)``, where the centres ``xⱼ`` are training rows. That takes
@@ -63,8 +61,9 @@ class EnergyRLRClassifier(ClassifierMixin, EnergyEstimator):
         The penalty of the kernel alone, relative to the total weight of the rows and to the total
         variance of the whitened basis. Useful values run from 1e-8 to 1e-1.
     n_centers : int or "auto", default="auto"
-        The most centres in a kernel; those that add nothing are dropped. ``"auto"`` grows with
-        the rows. The limit is 5,000, or 5,000/√K for the kernel alone on K > 2 classes.
+        With terms, ``"auto"`` adds the full kernel, with a centre on every row. A number is the
+        most centres in any kernel, and gives a smaller and faster model. The limit is 5,000, or
+        5,000/√K for the kernel alone on K > 2 classes.
     terms : bool, default=True
         Whether to fit curves and pairs too. It has no effect if ``c`` or ``lam`` is a number.
     class_weight : dict, "balanced" or None, default=None
@@ -179,7 +178,7 @@ class EnergyRLRClassifier(ClassifierMixin, EnergyEstimator):
             y = column_or_1d(y, warn=True)
             values = self._learn_columns(X, y)
             assert_all_finite(y, input_name="y")
-            self._fit_with_terms(self._table(values, y, sample_weight))
+            self._fit_terms(self._table(values, y, sample_weight), Logistic())
         else:
             values, y = validate_data(self, X, y, dtype=np.float64)
             self._fit_kernel_alone(self._table(values, y, sample_weight))
@@ -236,7 +235,7 @@ class EnergyRLRClassifier(ClassifierMixin, EnergyEstimator):
     def _uses_terms(self) -> bool:
         return bool(self.terms) and isinstance(self.c, str) and isinstance(self.lam, str)
 
-    def _table(self, rows: Array, y: ArrayLike, sample_weight: ArrayLike | None) -> LabelledRows:
+    def _table(self, rows: Array, y: ArrayLike, sample_weight: ArrayLike | None) -> TrainingData:
         check_classification_targets(y)
         weights = checked_weights(sample_weight, len(rows))
         self.classes_, labels = np.unique(y, return_inverse=True)
@@ -255,40 +254,23 @@ class EnergyRLRClassifier(ClassifierMixin, EnergyEstimator):
                 "Fitting needs two classes or more of nonzero weight, "
                 "but y has no more than one class with any."
             )
-        return LabelledRows(rows, labels, weights, class_weights)
+        indicators = labels[:, None] == modelled_classes(len(self.classes_))
+        return training_data(rows, indicators, labels, weights, class_weights)
 
-    def _fit_with_terms(self, table: LabelledRows) -> None:
-        weights = table.sample_weights * table.class_weights[table.labels]
-        fit = partial(fit_classification, n_classes=len(self.classes_))
-        self._fit_terms(fit, table.rows, table.labels, weights)
-        totals = np.bincount(table.labels, weights / weights.max(), len(self.classes_))
-        logs = np.log(np.maximum(as_shares(totals), TINY))
-        base = np.diff(logs) if len(logs) == 2 else logs
-        assert self._model is not None
-        self._model = replace(self._model, fading=Fading(base, self.feature_importances_))
-
-    def _fit_kernel_alone(self, table: LabelledRows) -> None:
-        # NumPy and SciPy each bring a BLAS, whose threads fight when small calls alternate.
+    def _fit_kernel_alone(self, data: TrainingData) -> None:
+        c, lam, options = unless_auto(self.c), unless_auto(self.lam), self._options()
         with threadpool_limits(1, user_api="blas"):
-            blend = fit_energy(
-                table,
-                c=unless_auto(self.c),
-                lam=unless_auto(self.lam),
-                n_centres=unless_auto(self.n_centers),
-                stopping=Stopping(self.tol, self.max_iter),
-                rng=check_random_state(self.random_state),
+            self._expansions, fits, shares = fit_kernel_alone(
+                data, Logistic(), c, lam, self.tol, options
             )
-            members = [member for member, _ in blend.members()]
-            self._model, self._expansions = None, blend.terms()
-            self._keep_kernel_importances(members[0].expansion, table)
-        kernels = [
-            (fit.basis.gaussians.c, fit.lam, len(fit.basis.root)) for fit in blend.candidates
-        ]
-        losses = np.array([candidate.loss for candidate in blend.candidates])
-        self._keep_search_results(kernels, losses, blend.shares)
-        self.feature_scales_ = members[0].basis.gaussians.scales.copy()
-        self.n_iter_ = max(member.n_iter for member in members)
-        if not all(member.converged for member in members):
+            kernels = [(fit.gaussians.c, fit.lam, fit.basis.width) for fit in fits]
+            losses = np.array([fit.loss for fit in fits])
+            self._model, leader = None, fits[self._keep_search_results(kernels, losses, shares)]
+            self._keep_kernel_importances(leader.expansion(), data)
+        self.feature_scales_ = leader.gaussians.scales.copy()
+        solutions = [fits[i].solution for i in np.flatnonzero(shares)]
+        self.n_iter_ = max(solution.n_iter for solution in solutions)
+        if not all(solution.converged for solution in solutions):
             warnings.warn(
                 f"Newton's method did not reach tol={self.tol} in {self.n_iter_} steps. "
                 "Raise max_iter, tol or lam.",
@@ -296,12 +278,11 @@ class EnergyRLRClassifier(ClassifierMixin, EnergyEstimator):
                 stacklevel=3,
             )
 
-    def _keep_kernel_importances(self, leader: Expansion, table: LabelledRows) -> None:
+    def _keep_kernel_importances(self, leader: Expansion, data: TrainingData) -> None:
         """Set each feature's importance to u's root mean square slope along it times its spread."""
-        weights = table.weights()
-        usable = np.flatnonzero(weights)
-        sampled = usable[:: 1 + 4 * len(usable) // IMPORTANCE_ROWS]
-        rows, weights = table.rows[sampled], as_shares(weights[sampled])
+        sampled = slice(None, None, 1 + 4 * len(data.y) // IMPORTANCE_ROWS)
+        weights = data.sample_weights[sampled] * data.class_weights[data.classes[sampled]]
+        rows, weights = data.values[sampled], as_shares(weights / weights.max())
         slopes = np.sqrt(leader.mean_squared_gradient(rows, weights))
         self._intercept = weights @ self._u(rows)
         self.term_importances_ = {REST: 1.0}

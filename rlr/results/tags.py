@@ -68,6 +68,8 @@ TAGS = {
     "rlr.classifier": Stored("rlr.models.paper.classifier.RLRClassifier"),
     "rlr_energy.classifier": Stored(f"{_ENERGY}.classifier.EnergyRLRClassifier"),
     "rlr_energy.regressor": Stored(f"{_ENERGY}.regressor.EnergyRLRRegressor"),
+    "energy.tweedie_loss": Stored(f"{_ENERGY}.solver.losses.Tweedie"),
+    "energy.soft_log": Stored(f"{_ENERGY}.full.fit.SoftLog"),
     "energy.columns": Stored(f"{_ENERGY}.columns.Columns"),
     "energy.expansion": Stored(f"{_ENERGY}.kernel.basis.Expansion"),
     "energy.gaussians": Stored(f"{_ENERGY}.kernel.basis.Gaussians"),

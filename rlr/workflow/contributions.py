@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy.special import exprel
 
 from rlr.core.choosing.final import Predictor
 from rlr.core.fitting.outputs import Member
@@ -60,7 +61,16 @@ def _from_terms(
     for name, columns in owners.items():
         for column in columns:
             totals[column] = totals.get(column, 0) + terms[name].to_numpy() / len(columns)
-    return pd.DataFrame(totals) / member.exposure_unit
+    found = pd.DataFrame(totals)
+    if getattr(estimator, "loss", None) in getattr(estimator, "_losses", ()):
+        found = _from_logarithms(found)
+    return found / member.exposure_unit
+
+
+def _from_logarithms(terms: pd.DataFrame) -> pd.DataFrame:
+    """Share exp(sum) − exp(base) among the terms of a log link, in proportion to their sizes."""
+    base, total = np.exp(terms[BASE]), terms.drop(columns=BASE).sum(axis=1)
+    return terms.mul(base * exprel(total), axis=0).assign(**{BASE: base})
 
 
 def _owners(term: str, sources: dict[str, str]) -> list[str]:

@@ -14,7 +14,7 @@ X = pd.DataFrame(RNG.normal(size=(1500, 2)), columns=["age", "power"])
 YEARS, RATE = RNG.uniform(0.1, 3, 1500), np.exp(0.7 * X["age"] - 0.4 * X["power"] - 0.5)
 TABLE = X.assign(years=YEARS, claims=RNG.poisson(YEARS * RATE), w=RNG.integers(1, 4, 1500))
 TRAIN, TEST = TABLE[:1000], TABLE[1000:]
-WITH_LOSS = ["linear", "lightgbm", "xgboost", "catboost", "ebm", "boosting"]
+WITH_LOSS = ["rlr_energy", "linear", "lightgbm", "xgboost", "catboost", "ebm", "boosting"]
 
 
 def claims(table=TABLE, **options):

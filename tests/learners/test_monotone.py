@@ -9,7 +9,7 @@ from tests.laws.cases import QUICK
 from tests.studies import benchmark, fit
 
 pytestmark = pytest.mark.filterwarnings("ignore")
-ALIASES = ["lightgbm", "xgboost", "catboost", "ebm", "boosting"]
+ALIASES = ["rlr_energy", "lightgbm", "xgboost", "catboost", "ebm", "boosting"]
 RNG = np.random.default_rng(0)
 X = pd.DataFrame(RNG.normal(size=(400, 3)), columns=["other", "age", "income"])
 X.insert(0, "town", RNG.choice([*"abc"], 400))
@@ -62,7 +62,7 @@ def test_without_it_a_model_breaks_them():
         (np.arange(400) % 3, SIGNS, "there are 3 classes"),
     ],
 )
-@pytest.mark.parametrize("alias", ["lightgbm", "ebm", "boosting"])
+@pytest.mark.parametrize("alias", ["rlr_energy", "lightgbm", "ebm", "boosting"])
 def test_a_constraint_with_no_meaning_is_refused(alias, y, signs, message):
     with pytest.raises(rlr.InputError, match=message):
         benchmark((X, y), rlr.Learner(alias, params={"monotone": signs}))

@@ -29,10 +29,12 @@ from rlr.models.energy.kernel.fit import fit_kernel_alone
 from rlr.models.energy.solver.losses import Logistic
 from rlr.models.energy.solver.rows import TrainingData
 from rlr.models.gaussians import Array
+from rlr.models.monotone import MONOTONE
 from rlr.models.parameters import (
     BOOLEAN,
     CLASS_WEIGHT,
     COUNT,
+    NONE,
     POSITIVE,
     RANDOM_STATE,
     check_parameters,
@@ -73,6 +75,9 @@ class EnergyRLRClassifier(ClassifierMixin, EnergyEstimator):
     max_iter : int, default=100
         The most Newton steps in a final fit. If the kernel alone stops short, it raises a
         ``ConvergenceWarning``. The terms need ten at most in each stage.
+    monotone : dict or None, default=None
+        By column name or position, 1 if the prediction may only rise with it, or -1 if it may only
+        fall. Such a column has its curve, and takes part in no pair or kernel.
     random_state : int, RandomState or None, default=0
         Seeds the choice of centres and, on long tables, of sampled rows.
 
@@ -132,6 +137,7 @@ class EnergyRLRClassifier(ClassifierMixin, EnergyEstimator):
         "class_weight": CLASS_WEIGHT,
         "tol": POSITIVE,
         "max_iter": COUNT,
+        "monotone": MONOTONE | NONE,
         "random_state": RANDOM_STATE,
     }
 
@@ -146,6 +152,7 @@ class EnergyRLRClassifier(ClassifierMixin, EnergyEstimator):
         tol: float = 1e-5,
         max_iter: int = 100,
         random_state: int | np.random.RandomState | None = 0,
+        monotone: dict[str | int, int] | None = None,
     ) -> None:
         self.c = c
         self.lam = lam
@@ -155,6 +162,7 @@ class EnergyRLRClassifier(ClassifierMixin, EnergyEstimator):
         self.tol = tol
         self.max_iter = max_iter
         self.random_state = random_state
+        self.monotone = monotone
 
     def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         """Choose whatever is ``"auto"``, and minimise the energy.

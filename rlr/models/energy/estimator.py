@@ -23,6 +23,7 @@ from rlr.models.energy.solver.threads import Threads, allowed_threads
 from rlr.models.energy.terms.model import TermModel
 from rlr.models.energy.terms.summary import feature_scales
 from rlr.models.gaussians import Array
+from rlr.models.monotone import monotone_fault
 
 INTERCEPT = "intercept"
 REST = "all features"
@@ -39,6 +40,8 @@ class EnergyEstimator(BaseEstimator):
 
     n_centers: int | str
     max_iter: int
+    # With a default, for saved models that predate it.
+    monotone: dict[str | int, int] | None = None
     random_state: int | np.random.RandomState | None
     # The kernel alone has no model of terms: its u is the sum of the expansions.
     _model: TermModel | None
@@ -56,6 +59,7 @@ class EnergyEstimator(BaseEstimator):
         """Split each row's value into terms that sum to it.
 
         The value is the classifier's ``decision_function``, or the regressor's prediction.
+        Under a loss with a log link, it is the logarithm of the rate.
 
         Parameters
         ----------
@@ -131,7 +135,7 @@ class EnergyEstimator(BaseEstimator):
         if isinstance(feature, Integral) and 0 <= int(feature) < len(names):
             return int(feature)
         # A term's name is its column's, unless that would have clashed.
-        for known in (list(self.term_importances_)[: len(names)], names):
+        for known in (list(getattr(self, "term_importances_", ()))[: len(names)], names):
             if feature in known:
                 return known.index(str(feature))
         shown = ", ".join(names[:10]) + ", …" * (len(names) > 10)
@@ -142,6 +146,7 @@ class EnergyEstimator(BaseEstimator):
         validate_data(self, X if hasattr(X, "columns") else cells, skip_check_array=True)
         check_consistent_length(cells, y)
         self._columns = find_columns(cells)
+        vars(self).pop("term_importances_", None)  # Its names are those of an earlier fit.
         return self._columns.matrix(cells)
 
     def _values(self, X: ArrayLike) -> Array:
@@ -166,7 +171,21 @@ class EnergyEstimator(BaseEstimator):
 
     def _options(self) -> Options:
         threads, rng = Threads(allowed_threads()), check_random_state(self.random_state)
-        return Options(unless_auto(self.n_centers), self.max_iter, threads, rng)
+        return Options(unless_auto(self.n_centers), self.max_iter, threads, rng, self._signs())
+
+    def _signs(self) -> dict[int, int]:
+        """Return `monotone` by the features' positions."""
+        if not self.monotone:
+            return {}
+        if not self._uses_terms():
+            raise ValueError('"monotone" needs the terms. Leave out "terms", "c" and "lam".')
+        names, levels = self._columns.names, self._columns.levels
+        signs = {self._position(name): int(sign) for name, sign in self.monotone.items() if sign}
+        categorical = [names[j] for j in signs if levels[j] is not None]
+        named = {names[j]: sign for j, sign in signs.items()}
+        if fault := monotone_fault(named, categorical, len(getattr(self, "classes_", ()))):
+            raise ValueError(fault)
+        return signs
 
     def _fit_terms(self, data: TrainingData, loss: Loss) -> None:
         n_levels = [None if levels is None else len(levels) for levels in self._columns.levels]

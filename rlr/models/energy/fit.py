@@ -75,7 +75,8 @@ class _Fitter:
         self.axes = [find_axis(values, weights / weights.sum(), n) for values, n in columns]
         self.positions = locate(self.axes, data.values, options.threads, rows.index)
         self.y = data.y[rows.index]
-        self.scales = [Scale()] if loss.has_labels else find_scales(self.y[:, 0], rows.weights)
+        has_link = loss.has_labels or loss.has_log_link
+        self.scales = [Scale()] if has_link else find_scales(self.y[:, 0], rows.weights)
         self.targets = [scale.forward(self.y) for scale in self.scales]
         self.sample = self.problems(rows.n_sampled)[0]
         n = max(len(self.y), int(rows.weights.sum()))
@@ -86,7 +87,10 @@ class _Fitter:
 
     def searches(self, n_rows: int | None = None) -> list[Search]:
         positions = self.positions[:n_rows]
-        return [Search(self.axes, positions, part, self.plan) for part in self.problems(n_rows)]
+        signs = self.options.monotone
+        return [
+            Search(self.axes, positions, part, self.plan, signs) for part in self.problems(n_rows)
+        ]
 
     def of_terms(self, i: int, candidate: Candidate) -> _Entry:
         settings = settings_of(candidate, self.axes, self.rows.weights.sum())
@@ -145,8 +149,9 @@ def fit_terms(
     fitter = _Fitter(data, n_levels, loss, options)
     rows, axes, threads = fitter.rows, fitter.axes, options.threads
     n_used, whole = sum(axis.varies for axis in axes), fitter.problems()
-    has_full = options.n_centres is None and n_used > 0
-    learn = partial(learn_metric, axes, fitter.positions, whole[-1], options.rng)
+    free = [j for j, axis in enumerate(axes) if axis.varies and j not in options.monotone]
+    has_full = options.n_centres is None and bool(free)
+    learn = partial(learn_metric, axes, free, fitter.positions, whole[-1], options.rng)
     jobs: list[Callable] = [search.run for search in fitter.searches(rows.n_sampled)]
     results: list[Any] = threads.map(lambda job: job(), [learn] * has_full + jobs)
     learnt: Any = results.pop(0) if has_full else None
@@ -195,7 +200,9 @@ def fit_terms(
     explanation = explanation_of(explainer, axes, min(shares.sum(), 1) * linear.slope)
     in_nats = with_dispersion(fitter.sample, fitter.sample.offset + factor * move).loss
     problem, held_out = replace(whole[0], loss=in_nats), base + factor * move
-    repeats = find_repeats(axes, fitter.positions, problem, rows.copies, held_out, fitter.y)
+    repeats = None
+    if not options.monotone:
+        repeats = find_repeats(axes, fitter.positions, problem, rows.copies, held_out, fitter.y)
     return Fitted(
         TermModel(axes, members, constant, explanation, repeats=repeats),
         [entry.settings for entry in entries],

@@ -17,6 +17,8 @@ class Options:
     max_iter: int
     threads: Threads
     rng: np.random.RandomState
+    # By feature: 1 if u may only rise with it, or -1.
+    monotone: dict[int, int]
 
 
 def check_n_centres(n_centres: int | None, n_rows: int, n_functions: int = 1) -> int:

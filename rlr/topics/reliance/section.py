@@ -164,6 +164,7 @@ def _term_blocks(view: DatasetView, model: str) -> Iterator[Block]:
     rows = view.rows("terms", model)
     has_classes = view.record.target_type.has_classes
     unit = f"log odds{_of_which_class(view)}" if has_classes else view.record.target
+    unit = f"logarithm of {unit}" if _has_log_link(view, model) else unit
     yield Figure(
         view.name("terms"),
         f"{model}'s own curves: what each column adds to the {unit}, with a 95% band"
@@ -196,11 +197,17 @@ def _coefficients_table(view: DatasetView, model: str) -> TableBlock:
         view.name("coefficients"),
         f"{model}'s {f'{len(shown)} largest ' * (len(shown) < len(sizes))}coefficients"
         f"{_of_which_class(view).replace(' of ', ' for ', 1)}{_on_which_fit(view)}."
-        + " Those of numeric features are for one standard deviation."
-        * is_usual,
+        + " Those of numeric features are for one standard deviation." * is_usual
+        + f" They add to the logarithm of {view.record.target}." * _has_log_link(view, model),
         ["Feature", *(label or "Coefficient" for label in classes)],
         [[name, *(show(v, signed=True) for v in values)] for name, values in shown.iterrows()],
     )
+
+
+def _has_log_link(view: DatasetView, model: str) -> bool:
+    record = view.findings.models[model]
+    by_default = record.default_loss if view.record.target_type.loss else None
+    return record.params.get("loss", by_default) in ("poisson", "gamma", "tweedie")
 
 
 def _of_which_class(view: DatasetView) -> str:

@@ -43,12 +43,14 @@ class Combinations:
         return np.hstack([positions, locate(self.axes, values)])
 
 
-def find_combinations(axes: list[Axis], positions: Positions, weights: Array) -> Combinations:
+def find_combinations(
+    axes: list[Axis], features: list[int], positions: Positions, weights: Array
+) -> Combinations:
     """Return the leading principal components, and the differences of correlated features.
 
     A metric that only scales each feature cannot see what little sets such features apart.
     """
-    features = [j for j, axis in enumerate(axes) if axis.is_ordered]
+    features = [j for j in features if axes[j].is_ordered]
     features = [j for j in features if len(axes[j].nodes) - 2 > FEW_VALUES]
     if not 2 <= len(features) <= MOST_COMBINED:
         return Combinations([], [], np.empty((0, 0)), [])
@@ -76,15 +78,16 @@ def find_combinations(axes: list[Axis], positions: Positions, weights: Array) ->
 
 
 def coordinate_groups(
-    axes: list[Axis], combinations: Combinations, rng: np.random.RandomState
+    axes: list[Axis], features: list[int], combinations: Combinations, rng: np.random.RandomState
 ) -> dict[int, list[Array]]:
     """Return the groups of each feature and then combination, as tables flat beyond its range."""
     n_ramps = min(RAMPS, COORDINATES // max(sum(axis.is_ordered for axis in axes), 1) - 2)
     counts = [n_ramps] * len(axes) + [COMBINATION_RAMPS] * len(combinations.axes)
+    left_out = set(range(len(axes))) - set(features)
     return {
         j: _of_numbers(axis, counts[j]) if axis.is_ordered else _of_levels(axis, rng)
         for j, axis in enumerate(axes + combinations.axes)
-        if axis.varies
+        if axis.varies and j not in left_out
     }
 
 

@@ -41,9 +41,19 @@ class Calibration:
 
 
 @dataclass(frozen=True)
+class SoftLog:
+    """u = log(s softplus(f/s)), since an estimate f of a y of mean 1 may be below 0."""
+
+    s: float = 0.1
+
+    def __call__(self, f: Array) -> Array:
+        return np.log(self.s * np.logaddexp(0, np.maximum(f / self.s, -3)))
+
+
+@dataclass(frozen=True)
 class FullKernel:
     cells: Cells
-    calibration: Calibration | None
+    calibration: Calibration | SoftLog | None
 
     def __call__(self, positions: Positions) -> Array:
         f = self.cells(positions)
@@ -62,7 +72,9 @@ def fit_full_kernels(
     ):
         alphas = [alpha[:, columns] for alpha in cells.alphas]
         part, f = replace(cells, alphas=alphas, mean=cells.mean[columns]), held_out[:, columns]
-        calibration = _calibration(f, part.mean, problem) if problem.loss.has_labels else None
+        calibration: Calibration | SoftLog | None = SoftLog() if problem.loss.has_log_link else None
+        if problem.loss.has_labels:
+            calibration = _calibration(f, part.mean, problem)
         found.append((FullKernel(part, calibration), calibration(f) if calibration else f))
     return found
 

@@ -72,12 +72,16 @@ def relative_weights(problem: Problem) -> Array:
 
 
 def learn_metric(
-    axes: list[Axis], positions: Positions, problem: Problem, rng: np.random.RandomState
+    axes: list[Axis],
+    features: list[int],
+    positions: Positions,
+    problem: Problem,
+    rng: np.random.RandomState,
 ) -> tuple[Metric, float]:
-    """Return the metric, and the optimism that it gives to a leave-one-out loss."""
+    """Return these features' metric, and the optimism that it gives to a leave-one-out loss."""
     positions, problem = positions[:MOST_ROWS], problem.rows(slice(MOST_ROWS))
-    combinations = find_combinations(axes, positions, problem.weights)
-    groups = coordinate_groups(axes, combinations, rng)
+    combinations = find_combinations(axes, features, positions, problem.weights)
+    groups = coordinate_groups(axes, features, combinations, rng)
     widths = np.array([table.shape[1] for tables in groups.values() for table in tables])
     tables = [np.hstack(tables) for tables in groups.values()]
     x = embed(list(groups), tables, combinations.appended(positions), np.float32)

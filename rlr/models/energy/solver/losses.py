@@ -1,11 +1,11 @@
 """The losses. Each takes targets y and values u, both n × K, and knows nothing of the model."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import ClassVar, Protocol
 
 import numpy as np
-from scipy.special import expit, logit
+from scipy.special import expit, logit, xlogy
 
 from rlr.models.gaussians import Array
 
@@ -22,6 +22,8 @@ class Loss(Protocol):
     has_labels: ClassVar[bool]
     # How far one Newton step can be trusted to move a left-out row's u.
     max_shift: ClassVar[float]
+    # Whether u is the logarithm of y's mean. Such a y comes with a mean of 1.
+    has_log_link: ClassVar[bool]
 
     @property
     def dtype(self) -> type[np.floating]:
@@ -59,6 +61,7 @@ class Logistic:
     dtype: ClassVar[type[np.floating]] = np.float32
     has_labels: ClassVar[bool] = True
     max_shift: ClassVar[float] = 10.0
+    has_log_link: ClassVar[bool] = False
 
     def values(self, y: Array, u: Array) -> Array:
         if u.shape[1] == 1:
@@ -102,6 +105,7 @@ class Squared:
 
     has_labels: ClassVar[bool] = False
     max_shift: ClassVar[float] = np.inf
+    has_log_link: ClassVar[bool] = False
     variance: float = 1.0
 
     @property
@@ -135,3 +139,60 @@ class Squared:
         # A model that nearly interpolates would drive the estimate to zero, so there it only rises.
         least = self.variance if edf > MAX_EDF_PER_ROW * n else LEAST_VARIANCE
         return Squared(max(squares / max(n - edf, 1e-3), least))
+
+
+@dataclass(frozen=True)
+class Tweedie:
+    """Half the deviance of μ = exp(u), for a y of variance `dispersion` × μ^`power`.
+
+    The power is 1 for Poisson's loss and 2 for the Gamma loss. The dispersion is estimated even for
+    counts, so that neither their unit nor overdispersion makes the fit overconfident.
+    """
+
+    # The rows' curvatures differ as widely as their means.
+    dtype: ClassVar[type[np.floating]] = np.float64
+    has_labels: ClassVar[bool] = False
+    has_log_link: ClassVar[bool] = True
+    max_shift: ClassVar[float] = 5.0
+    power: float
+    dispersion: float = 1.0
+
+    def values(self, y: Array, u: Array) -> Array:
+        mu, q = self.mean(u), 2 - self.power
+        if self.power == 1:
+            half = xlogy(y, y / mu) - y + mu
+        elif self.power == 2:
+            half = y / mu - np.log(y / mu) - 1
+        else:
+            half = y**q / (q * (q - 1)) - y * mu ** (q - 1) / (q - 1) + mu**q / q
+        return half[:, 0] / self.dispersion
+
+    def derivatives(self, y: Array, u: Array) -> tuple[Array, Array]:
+        mu, q = self.mean(u), 2 - self.power
+        factor = mu ** (q - 1) / self.dispersion
+        return factor * (mu - y), np.maximum(factor * (q * mu + (1 - q) * y), TINY)
+
+    def safe_curvature(self, y: Array, u: Array) -> Array:
+        # A row whose mean is far too low gains curvature as a step raises it.
+        slope, curvature = self.derivatives(y, u)
+        return np.maximum(curvature, np.abs(slope) / 2)
+
+    def coupling(self, y: Array, u: Array) -> Callable[[Array], Array]:
+        curvature = self.derivatives(y, u)[1]
+        return lambda change: curvature * change
+
+    def observed(self, u: Array) -> Array:
+        return u
+
+    def mean(self, u: Array) -> Array:
+        return np.exp(np.clip(u, np.log(TINY), -np.log(TINY)))
+
+    def link(self, mean: Array) -> Array:
+        return np.log(np.maximum(mean, TINY))
+
+    def updated(self, y: Array, u: Array, weights: Array, edf: float) -> "Tweedie":
+        # Pearson's estimate as a ratio of sums, which an event at a tiny mean cannot blow up.
+        mu, n = self.mean(u)[:, 0], weights.sum()
+        ratio = weights @ ((y[:, 0] - mu) ** 2 / mu ** (self.power - 1)) / (weights @ mu)
+        least = self.dispersion if edf > MAX_EDF_PER_ROW * n else 1e-4
+        return replace(self, dispersion=max(float(ratio) * n / max(n - edf, 1e-3), least))

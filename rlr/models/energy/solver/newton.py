@@ -136,10 +136,12 @@ class _Hessian:
             effort = 1 if n_iter <= STEPS_PER_HESSIAN else 4
             self.drawn, self.rows, self.chance = self.design.draw(shares, effort)
 
+        omits_flat = not self.problem.loss.has_log_link
+
         def of_class(k: int) -> Posterior:
             if stale[k]:
                 drawn = shares[self.rows, k] / self.chance
-                self.grams[k] = curvature_of(self.drawn.Z, drawn, threads)
+                self.grams[k] = curvature_of(self.drawn.Z, drawn, threads, omits_flat)
                 self.at[:, k] = shares[:, k]
                 self.used[:, k] = np.bincount(self.rows, drawn, len(shares))[: len(self.used)]
             return self.grams[k].posterior(tau[:, k], self.totals[k])

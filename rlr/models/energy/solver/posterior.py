@@ -82,11 +82,14 @@ class Curvature:
         return Posterior(np.sqrt(tau), lower_times(V, scaled) if self.by_rows else V, self.by_rows)
 
 
-def curvature_of(Z: NDArray, curvatures: Array, threads: Threads) -> Curvature:
+def curvature_of(
+    Z: NDArray, curvatures: Array, threads: Threads, omits_flat: bool = True
+) -> Curvature:
+    """A flat row of a classifier is settled. Under a log link it only has a small mean."""
     order = np.argsort(curvatures, kind="stable")
     running = np.cumsum(curvatures[order])
     least = curvatures[order[np.searchsorted(running, FLAT_SHARE * running[-1])]]
-    kept = np.flatnonzero(curvatures >= min(least, curvatures.mean() / 10))
+    kept = np.flatnonzero(curvatures >= omits_flat * min(least, curvatures.mean() / 10))
 
     def rows(batch: slice) -> NDArray:
         block = Z[kept[batch]]

@@ -21,6 +21,7 @@ from rlr.models.energy.terms.bases.kernels import (
 )
 from rlr.models.energy.terms.bases.levels import LevelEffects, level_effects, rare_levels
 from rlr.models.energy.terms.bases.pairs import best_pairs, grid_side, pair_basis, pair_evidence
+from rlr.models.energy.terms.monotone import corrections
 from rlr.models.energy.terms.plan import Plan
 from rlr.models.energy.terms.shapes import Curve, Surface
 from rlr.models.gaussians import Array, Mask
@@ -56,11 +57,14 @@ class Candidate:
     base: Array
     levels: LevelEffects
     loss: float
+    # By feature: what makes its curve monotone.
+    corrections: dict[int, Array]
 
     def function(self) -> Function:
         dense = function_of(self.bases, self.solution.w)
-        rare = [(Curve(j, len(table)), table) for j, table in self.levels.effects.items()]
-        return Function(dense.terms + rare, dense.intercept + self.base)
+        tables = self.levels.effects | self.corrections
+        curves = [(Curve(j, len(table)), table) for j, table in tables.items()]
+        return Function(dense.terms + curves, dense.intercept + self.base)
 
 
 @dataclass(frozen=True)
@@ -71,10 +75,17 @@ class Search:
     positions: Positions
     problem: Problem
     plan: Plan
+    # By feature: the direction of a monotone curve.
+    signs: dict[int, int]
 
     @cached_property
     def used(self) -> list[int]:
         return [j for j, axis in enumerate(self.axes) if axis.varies]
+
+    @cached_property
+    def free(self) -> list[int]:
+        """The features that may take part in pairs and kernels, which keep no direction."""
+        return [j for j in self.used if j not in self.signs]
 
     @cached_property
     def rare(self) -> dict[int, Mask]:
@@ -105,6 +116,8 @@ class Search:
         explainer = self.without_leave_one_out()._curves_and_pairs()
         if not self.used:
             return explainer, [explainer]
+        if not self.free:
+            return explainer, [self._fit(explainer.bases, explainer, is_warm=True)]
         relevance = self._relevance(explainer)
         stages = self._with_kernel, self._smooth
         rough, smooth = self.problem.threads.map(lambda fit: fit(explainer, relevance), stages)
@@ -143,7 +156,7 @@ class Search:
     def _curves_and_pairs(self) -> Candidate:
         """Fit the curves, then add the pairs and jumps that their residuals call for."""
         additive = self._fit(self._curve_bases(self.plan.n_ramps))
-        if self.plan.is_wide or not self.used:
+        if self.plan.is_wide or not self.free:
             return additive
         leading = self._leading(self._relevance(additive))
         sides = [grid_side(j, self.axes[j], self.plan.n_side_ramps) for j in leading]
@@ -175,11 +188,11 @@ class Search:
         """Fit lines and two widths of Gaussians, then again with features scaled by u's slope."""
         lines = self._curve_bases(0)
         scales = (relevance + relevance[self.used].mean()) ** 0.25
-        plain, m = {j: smooth_coordinates(self.axes[j]) for j in self.used}, self.plan.n_centres
+        plain, m = {j: smooth_coordinates(self.axes[j]) for j in self.free}, self.plan.n_centres
 
         def fit(scales: Array) -> Candidate:
-            least = NEGLIGIBLE * scales[self.used].max()
-            tables = {j: scales[j] * plain[j] for j in self.used if scales[j] >= least}
+            least = NEGLIGIBLE * scales[self.free].max()
+            tables = {j: scales[j] * plain[j] for j in self.free if scales[j] >= least}
             kernels = [self._kernel(tables, WIDE_C, -(-m // 2)), self._kernel(tables, SMOOTH_C, m)]
             return self._fit(lines + kernels, explainer)
 
@@ -224,7 +237,7 @@ class Search:
 
     def _leading(self, relevance: Array) -> list[int]:
         # Rounding keeps floating-point noise from ordering features of equal relevance.
-        ranked = sorted(self.used, key=lambda j: -round(float(relevance[j]), 9))
+        ranked = sorted(self.free, key=lambda j: -round(float(relevance[j]), 9))
         return sorted(ranked[:LEADING_FEATURES])
 
     def _kernel(self, tables: dict[int, Array], c: float, n_centres: int) -> Basis:
@@ -261,9 +274,13 @@ class Search:
         without_levels = solution.held_out - levels.held_out
         problem = replace(self.problem, loss=solution.loss)
         levels = level_effects(self.rare, self.positions, problem, without_levels)
-        solution = replace(solution, held_out=without_levels + levels.held_out)
+        held_out = without_levels + levels.held_out
+        found = corrections(function_of(bases, solution.w), self.axes, self.signs)
+        for j, table in found.items():
+            held_out += Curve(j, len(table)).times(self.positions, table)
+        solution = replace(solution, held_out=held_out)
         loss = self.problem.total_loss(solution.held_out) + 1e-300
-        return Candidate(bases, solution, problem.offset[0], levels, loss)
+        return Candidate(bases, solution, problem.offset[0], levels, loss, found)
 
 
 def _critical_value(n_features: int) -> float:

@@ -43,6 +43,8 @@ def explanation_of(explainer: Candidate, axes: list[Axis], factor: float) -> Exp
     for feature, effect in explainer.levels.effects.items():
         effects[feature] += effect
         variances[feature] += explainer.levels.variances[feature]
+    for feature, correction in explainer.corrections.items():
+        effects[feature] += correction
     errors = [factor * np.sqrt(np.maximum(variance, 0)) for variance in variances]
     return Explanation([factor * effect for effect in effects], errors, pairs)
 

@@ -146,7 +146,7 @@ class EnergyEstimator(BaseEstimator):
         validate_data(self, X if hasattr(X, "columns") else cells, skip_check_array=True)
         check_consistent_length(cells, y)
         self._columns = find_columns(cells)
-        vars(self).pop("term_importances_", None)  # Its names are those of an earlier fit.
+        self.__dict__.pop("term_importances_", None)  # Its names are those of an earlier fit.
         return self._columns.matrix(cells)
 
     def _values(self, X: ArrayLike) -> Array:

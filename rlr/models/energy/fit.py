@@ -185,7 +185,7 @@ def fit_terms(
     shares[used], move = fitter.average([entries[j] for j in used])
     # Every base of the explainer beyond the curves is a pair or a jump, picked from among many.
     optimism = PICKED_OPTIMISM * (len(explainer.bases) - n_used)
-    optimism += FULL_OPTIMISM * shares @ [entry.optimism for entry in entries]
+    optimism += FULL_OPTIMISM * float(shares @ [entry.optimism for entry in entries])
     factor = credibility(fitter.sample, move, n_used, optimism)
     # The sample says too little to rescale what was fitted to a long table.
     shares *= factor / (shares.sum() if rows.is_long else 1)

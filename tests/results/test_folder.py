@@ -57,6 +57,14 @@ def test_a_saved_model_of_any_format_predicts_as_it_did(name, saved_in):
     pd.testing.assert_frame_equal(found.astype({"id": int}), pd.read_csv(folder / f"{name}.csv"))
 
 
+@pytest.mark.parametrize("name", ["counts-ensemble", "energy-full"])
+def test_a_saved_ensemble_with_text_and_intervals_or_a_full_kernel_predicts_as_it_did(name):
+    folder = STORED.with_name("model-format-2")
+    found = predict(folder / f"{name}.rlr", folder / "new-calls.csv")
+    expected = pd.read_csv(folder / f"{name}.csv", dtype={"years": str})
+    pd.testing.assert_frame_equal(found, expected, rtol=1e-4)
+
+
 def test_format_2_keeps_every_file_and_column_of_format_1():
     fresh = benchmark("blobs", BAYES, cv=2)
     for old in (STORED / "run").glob("*.csv"):

@@ -42,6 +42,8 @@ class TargetType(ABC):
     # What a metric may need of a prediction, and the metrics of a study that names none.
     metric_inputs: ClassVar[tuple[str, ...]]
     default_metrics: ClassVar[tuple[str, ...]]
+    # What of the training rows the trivial baseline predicts, in words.
+    trivial_answer: ClassVar[str] = "mean"
     # Whether one class is the positive one, so that one score ranks rows and a threshold cuts them.
     has_positive_class: ClassVar[bool] = False
     # The loss that an alias fits by, if it has that one and the user names no other.
@@ -84,6 +86,7 @@ class TargetType(ABC):
 
 class Multiclass(TargetType):
     kind, task, noun, estimator = "multiclass", "classification", "classes", "classifier"
+    trivial_answer = "commonest class"
     output = "label"
     metric_inputs = ("predictions", "labels", "scores", "probabilities")
     default_metrics = ("accuracy", "auc")
@@ -143,7 +146,7 @@ class Counts(Regression):
     kind = task = noun = "counts"
     metric_inputs = (*Regression.metric_inputs, "counts")
     default_metrics = ("deviance",)
-    loss, least = "poisson", 0
+    loss, least, trivial_answer = "poisson", 0, "mean rate"
 
     def read(self, table: Table, column: Column, spec: DatasetSpec) -> Target:
         return self._checked(super().read(table, column, spec), table, column)

@@ -28,9 +28,7 @@ def _spreads(means: pd.Series, sds: pd.Series, show: Digits, metric: Metric) -> 
 
 
 def _about_trivial(findings: Findings) -> str:
-    answers = dict.fromkeys(
-        "commonest class" if found.has_classes else "mean" for found in findings.target_types
-    )
+    answers = dict.fromkeys(found.trivial_answer for found in findings.target_types)
     return f" The trivial baseline, unranked, answers the training rows' {' or '.join(answers)}."
 
 

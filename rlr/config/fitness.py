@@ -16,6 +16,7 @@ from rlr.data.target_types import TARGET_TYPES
 from rlr.errors import did_you_mean
 from rlr.learners.wrapper import Wrapper
 from rlr.models.monotone import MONOTONE, monotone_fault
+from rlr.models.paper.classifier import RLRClassifier
 
 # By name, then by kind of dataset.
 Learners = dict[str, dict[str, Learner]]
@@ -128,6 +129,13 @@ def _missing_outputs(
     has_probabilities = _may_give_probabilities(learner, estimator)
     if fault := unmet_need(learner, dataset.kind, has_probabilities, has_scores=True):
         yield Problem(("models", name, "threshold"), fault)
+    cut = learner.threshold.get("probability", 0.5) if learner.cuts(dataset.kind) else 0.5
+    if cut != 0.5 and isinstance(estimator, RLRClassifier) and not learner.calibrate:
+        message = (
+            "this model's probabilities crowd around 0.5, so nearly every row would fall on one "
+            'side. Add "calibrate: true".'
+        )
+        yield Problem(("models", name, "threshold"), message)
 
 
 def _missing_columns(

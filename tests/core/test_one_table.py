@@ -16,6 +16,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
 
+import rlr
 from rlr import Dataset, InputError, Learner
 from tests.studies import benchmark, classes_table, fit_here, values
 
@@ -225,3 +226,10 @@ def test_importances_go_by_the_users_own_columns():
     means = found.query("kind == 'importance'").groupby("feature")["value"].mean()
     assert list(means.index) == ["town", "when"]
     assert means["when"] > 0.3 > 10 * means["town"]
+
+
+def test_the_papers_rlr_takes_a_probability_threshold_only_once_calibrated():
+    with pytest.raises(rlr.InputError, match="crowd around"):
+        benchmark("heart", rlr.Learner("rlr", threshold=0.4))
+    results = benchmark("heart", rlr.Learner("rlr", threshold=0.4, calibrate=True), cv=2)
+    assert results.scores("accuracy").iloc[0, 0] > 0.75

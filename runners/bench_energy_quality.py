@@ -6,15 +6,14 @@ from collections.abc import Callable
 import numpy as np
 import pandas as pd
 from catboost import CatBoostClassifier, CatBoostRegressor
-from energy_tables import CLASSIFICATION, REGRESSION, real_table
+from energy_tables import CLASSIFICATION, MOST_TRAINING_ROWS, REGRESSION, real_table, scores, split
 from interpret.glassbox import ExplainableBoostingClassifier, ExplainableBoostingRegressor
 from measuring import begin, verdict
 from numpy.typing import NDArray
 from sklearn.base import BaseEstimator
 from sklearn.compose import make_column_selector, make_column_transformer
 from sklearn.impute import SimpleImputer
-from sklearn.metrics import log_loss, roc_auc_score, root_mean_squared_error
-from sklearn.model_selection import KFold, StratifiedKFold, train_test_split
+from sklearn.model_selection import KFold, StratifiedKFold
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder
 from threadpoolctl import threadpool_limits
@@ -23,7 +22,6 @@ from rlr import EnergyRLRClassifier, EnergyRLRRegressor
 
 # From training rows, their targets and new rows, to the new rows' probabilities or numbers.
 Method = Callable[[pd.DataFrame, NDArray, pd.DataFrame], NDArray]
-MOST_TRAINING_ROWS = 2500
 QUICK_TABLES, QUICK_ROWS = ("vote92", "VietNamH"), 100
 
 
@@ -87,21 +85,11 @@ def pairs(tables: list[str]) -> list[tuple[str, str]]:
 
 
 def measure(table: str, method: str, most_rows: int = MOST_TRAINING_ROWS) -> dict[str, object]:
-    X, y = real_table(table)
-    X, new, y, truth = train_test_split(
-        X,
-        y,
-        train_size=min(2 * len(y) // 3, most_rows),
-        stratify=None if is_numeric(y) else y,
-        random_state=0,
-    )
+    X, new, y, truth = split(*real_table(table), most_rows)
     started = time.process_time()
     found = METHODS[method](X, y, new)
     record = {"table": table, "method": method, "seconds": time.process_time() - started}
-    if is_numeric(y):
-        return record | {"rmse": root_mean_squared_error(truth, found)}
-    auc = roc_auc_score(np.eye(found.shape[1])[truth], found)
-    return record | {"auc": auc, "log loss": log_loss(truth, found)}
+    return record | scores(truth, found)
 
 
 def report(records: pd.DataFrame) -> None:

@@ -43,7 +43,7 @@ class Fitted:
     losses: Array
     shares: Array
     n_iter: int
-    # The rows, over the first of which importances are averaged, and their weights.
+    # The sample's rows and weights, over which importances are averaged.
     index: np.ndarray
     weights: Array
 
@@ -178,7 +178,7 @@ def fit_terms(
     used = [*np.flatnonzero(chosen), *range(len(chosen), len(entries))]
     shares = np.zeros(len(entries))
     shares[used], move = fitter.average([entries[j] for j in used])
-    # Every base of the explainer beyond the curves is a pair or a jump, picked from among many.
+    # Every basis of the explainer beyond the curves is a pair or a jump, picked from among many.
     optimism = PICKED_OPTIMISM * (len(explainer.bases) - n_used)
     optimism += FULL_OPTIMISM * shares @ [entry.optimism for entry in entries]
     factor = credibility(fitter.sample, move, n_used, optimism)
@@ -202,6 +202,6 @@ def fit_terms(
         np.array([fitter.honest_loss(entry) for entry in entries]),
         shares / shares.sum(),
         max(candidate.solution.n_iter for _, candidate in candidates),
-        rows.index,
+        rows.index[: rows.n_sampled],
         fitter.sample.weights,
     )

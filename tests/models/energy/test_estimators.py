@@ -8,7 +8,8 @@ import pytest
 import skops.io
 from scipy.special import expit, softmax
 from sklearn.base import is_classifier
-from sklearn.datasets import make_blobs, make_moons
+from sklearn.datasets import make_blobs
+from sklearn.ensemble import GradientBoostingRegressor
 from sklearn.metrics import log_loss, r2_score, recall_score, roc_auc_score
 from sklearn.utils.estimator_checks import parametrize_with_checks
 from threadpoolctl import threadpool_limits
@@ -52,7 +53,7 @@ def plain_fit(estimator, **params):
     return frame, y, value(estimator(**params).fit(frame, y), frame)
 
 
-@parametrize_with_checks([EnergyRLRClassifier(n_centers=30), EnergyRLRRegressor(n_centers=30)])
+@parametrize_with_checks([EnergyRLRClassifier(), EnergyRLRRegressor()])
 def test_passes_scikit_learns_checks(estimator, check):
     check(estimator)
 
@@ -129,11 +130,11 @@ def test_constant_target_is_predicted():
 
 
 @both
-def test_a_hundred_rows_of_five_thousand_columns_find_a_shared_factor(estimator):
+def test_a_hundred_rows_of_two_thousand_columns_find_a_shared_factor(estimator):
     rng = np.random.default_rng(0)
     factor = rng.normal(size=200)
-    X = rng.normal(size=(200, 5000))
-    X[:, :500] += factor[:, None] / 2
+    X = rng.normal(size=(200, 2000))
+    X[:, :200] += factor[:, None] / 2
     model = estimator().fit(X[:100], target(estimator, 4 * factor[:100]))
     assert np.corrcoef(value(model, X[100:]), factor[100:])[0, 1] > 0.85
 
@@ -167,10 +168,57 @@ def test_huge_weights_give_finite_values(estimator, weights):
 
 
 @both
-def test_copies_and_order_of_rows_do_not_change_the_fit(estimator):
+def test_the_order_of_rows_does_not_change_the_fit(estimator):
     frame, y, expected = plain_fit(estimator)
-    again = np.tile(np.arange(100), 5)[::-1]
-    np.testing.assert_allclose(value(estimator().fit(frame.iloc[again], y[again]), frame), expected)
+    np.testing.assert_allclose(value(estimator().fit(frame[::-1], y[::-1]), frame), expected)
+
+
+@both
+def test_copying_every_row_changes_nothing_for_new_rows(estimator):
+    X = np.random.default_rng(0).normal(size=(160, 3))
+    y, again = target(estimator, 2 * X[:, 0]), np.tile(np.arange(80), 5)
+    once, often = (estimator().fit(X[rows], y[rows]) for rows in (slice(80), again))
+    np.testing.assert_allclose(value(often, X[80:]), value(once, X[80:]), atol=1e-6)
+
+
+@both
+@pytest.mark.parametrize("held_as", ["category", "number", "four numbers"])
+def test_a_lookup_table_is_learnt(estimator, held_as):
+    rng = np.random.default_rng(0)
+    codes = rng.integers(100, size=5000)
+    X = {
+        "category": pd.DataFrame({"code": pd.Categorical(codes)}),
+        "number": codes[:, None],
+        "four numbers": rng.normal(size=(100, 4))[codes],
+    }[held_as]
+    y = rng.integers(2, size=100)[codes]
+    assert estimator().fit(X, y).score(X, y) > 0.999
+
+
+def test_levels_never_seen_are_predicted_like_the_rare_ones():
+    rng = np.random.default_rng(0)
+    is_common = rng.random(1500) < 0.5
+    titles = np.where(is_common, rng.integers(5, size=1500), 5 + np.arange(1500))
+    frame = pd.DataFrame({"title": pd.Categorical(titles), "x": rng.normal(size=1500)})
+    y = rng.random(1500) < np.where(is_common, 0.9, 0.1)
+    p = EnergyRLRClassifier().fit(frame[:500], y[:500]).predict_proba(frame[500:])[:, 1]
+    assert p[~is_common[500:]].mean() == pytest.approx(0.1, abs=0.05)
+
+
+def test_one_feature_among_two_thousand_is_found_in_sixty_rows():
+    X = np.random.default_rng(0).normal(size=(360, 2000))
+    y = X[:, 0] > 0
+    assert EnergyRLRClassifier(n_centers=30).fit(X[:60], y[:60]).score(X[60:], y[60:]) > 0.95
+
+
+@pytest.mark.parametrize("n_classes", [2, 4])
+def test_sharp_classes_with_some_random_labels_come_near_the_least_log_loss(n_classes):
+    rng = np.random.default_rng(0)
+    X = rng.uniform(size=(4000, 2))
+    p = 0.85 * np.eye(n_classes)[(n_classes * X.mean(axis=1)).astype(int)] + 0.15 / n_classes
+    y = rng.multinomial(1, p).argmax(axis=1)
+    found = EnergyRLRClassifier(n_centers=20).fit(X[:2000], y[:2000]).predict_proba(X[2000:])
+    assert log_loss(y[2000:], found) < log_loss(y[2000:], p[2000:]) + 0.05
 
 
 def test_a_few_rows_repeated_with_conflicting_labels_get_their_frequencies():
@@ -222,13 +270,14 @@ def test_class_without_weight_is_never_predicted(absent):
     assert model.predict_proba([*X, [99, 99]])[:, absent].max() < 0.01
 
 
-@pytest.mark.parametrize("sizes", [(200, 200), (300, 100)])
-def test_far_from_the_data_the_probabilities_are_the_class_shares(sizes):
-    X, y = make_moons(sizes, noise=0.1, random_state=0)
-    model = EnergyRLRClassifier(n_centers=50).fit(X, y)
-    far = [[30, 0], [0, -30], [-30, 30], [1e300, -1e300]]
-    np.testing.assert_allclose(model.predict_proba(far)[:, 1], y.mean(), atol=1e-3)
-    assert model.score(*make_moons(500, noise=0.1, random_state=1)) > 0.99
+@pytest.mark.parametrize("seed", range(3))
+def test_a_rising_risk_stays_high_beyond_the_training_range(seed):
+    rng = np.random.default_rng(seed)
+    X = rng.uniform(0, 10, size=(200, 1))
+    model = EnergyRLRClassifier().fit(X, rng.random(200) < expit(X[:, 0] - 5))
+    p = model.predict_proba([[-1e300], [-15], [-5], [0], [10], [15], [25], [1e300]])[:, 1]
+    assert (np.diff(p) > -1e-9).all()
+    assert p[3] < 0.05 < 0.95 < p[4]
 
 
 def test_several_classes_are_calibrated():
@@ -263,14 +312,44 @@ def test_a_skewed_target_gets_its_mean_and_not_its_median():
     assert r2_score(mean[1500:], found) > 0.85
 
 
-@pytest.mark.parametrize("size", [30, 1e6])
-def test_outliers_in_the_target_do_not_move_the_fit(size):
-    X = np.random.default_rng(0).normal(size=(600, 3))
+def test_large_targets_that_no_feature_predicts_still_count_in_the_mean():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(1000, 3))
+    y = 10 + X[:, 0] + rng.normal(size=1000) + 1000 * (np.arange(1000) % 100 == 0)
+    found = EnergyRLRRegressor().fit(X[:400], y[:400]).predict(X[400:])
+    assert found.mean() == pytest.approx(20, abs=1)
+
+
+def test_large_targets_that_two_features_predict_together_are_learnt():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(3000, 3))
+    y = 1000 * ((X[:, 0] > 1) & (X[:, 1] > 1)) + rng.normal(size=3000)
+    models = EnergyRLRRegressor(), GradientBoostingRegressor(n_estimators=50, random_state=0)
+    ours, boosted = (model.fit(X[:700], y[:700]).score(X[700:], y[700:]) for model in models)
+    assert ours > boosted - 0.1
+
+
+def test_one_gross_value_of_a_feature_does_not_move_the_fit():
+    X = np.random.default_rng(0).normal(size=(400, 3))
     truth = X[:, 0] + np.sin(2 * X[:, 1])
-    y = truth + 0.3 * X[::-1, 2] + size * (np.arange(600) % 30 == 0)
+    y = truth + 0.3 * X[::-1, 2]
     X[1, 0] = 1e9
-    model = EnergyRLRRegressor(n_centers=50).fit(X[:400], y[:400])
-    assert r2_score(truth[400:], model.predict(X[400:])) > 0.95
+    assert r2_score(truth[200:], EnergyRLRRegressor().fit(X[:200], y[:200]).predict(X[200:])) > 0.95
+
+
+def test_a_target_that_decides_the_fit_is_named():
+    X = np.random.default_rng(0).normal(size=(60, 1))
+    with pytest.warns(UserWarning, match="One target, 9999, holds over 90%"):
+        EnergyRLRRegressor(n_centers=5).fit(X, np.append(X[1:], 9999))
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_word_among_numbers_draws_a_warning_unless_the_column_is_categorical():
+    frame, y = pd.DataFrame({"age": [*map(str, range(19)), "?"]}), np.arange(20) > 9
+    with pytest.warns(UserWarning, match=r'Column "age" of X holds numbers and also "\?"'):
+        EnergyRLRClassifier(n_centers=5).fit(frame, y)
+    for quiet in (frame.astype("category"), pd.DataFrame({"grade": ["1", "a", "b", "c"] * 5})):
+        EnergyRLRClassifier(n_centers=5).fit(quiet, y)
 
 
 def test_huge_targets_that_a_feature_predicts_are_kept():

@@ -115,6 +115,21 @@ def test_pure_noise_gets_the_base_rate():
     assert np.mean(errors, axis=0).max() < 0.015
 
 
+@pytest.mark.parametrize("shape", [(60, 300), (200, 8)])
+def test_a_learnt_metric_finds_nothing_in_pure_noise(shape):
+    rng = np.random.default_rng(0)
+    X, new, y = *rng.normal(size=(2, *shape)), rng.normal(size=shape[0])
+    assert np.abs(EnergyRLRRegressor().fit(X, y).predict(new) - y.mean()).mean() < 0.05
+
+
+def test_the_remainder_holds_what_no_curve_or_pair_can():
+    X = np.random.default_rng(0).uniform(-1, 1, size=(400, 4))
+    together = 6 * X[:, :3].prod(axis=1)
+    terms = EnergyRLRRegressor().fit(X, together + 2 * X[:, 3]).explain(X)
+    assert np.corrcoef(terms["all features"], together)[0, 1] > 0.9
+    assert np.corrcoef(terms["x3"], X[:, 3])[0, 1] > 0.99
+
+
 def test_several_classes_get_a_row_and_a_curve_for_each_class():
     X, y = make_blobs(90, centers=3, random_state=0)
     frame = pd.DataFrame(X, np.arange(90) + 100, ["a", "b"])

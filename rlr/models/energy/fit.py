@@ -88,6 +88,17 @@ class _Fitter:
         positions = self.positions[:n_rows]
         return [Search(self.axes, positions, part, self.plan) for part in self.problems(n_rows)]
 
+    def refitted(
+        self, explainer: Candidate, candidates: list[tuple[int, Candidate]]
+    ) -> list[Candidate]:
+        """Return the explainer and then the candidates, each given with its scale, on all rows."""
+        searches, seed = self.searches(), self.options.rng.randint(2**31 - 1)
+        jobs = [(searches[0].without_leave_one_out(), explainer)]
+        jobs += [(searches[i], candidate) for i, candidate in candidates]
+        return self.options.threads.map(
+            lambda job: job[0].refitted(job[1], np.random.RandomState(seed)), jobs
+        )
+
     def of_terms(self, i: int, candidate: Candidate) -> _Entry:
         settings = settings_of(candidate, self.axes, self.rows.weights.sum())
         member = Member(candidate.function(), self.scales[i], 1.0, candidate.solution.loss)
@@ -146,6 +157,7 @@ def fit_terms(
     rows, axes, threads = fitter.rows, fitter.axes, options.threads
     n_used, whole = sum(axis.varies for axis in axes), fitter.problems()
     has_full = options.n_centres is None and n_used > 0
+    # The metric needs nothing of the terms, so it is learnt beside their searches.
     learn = partial(learn_metric, axes, fitter.positions, whole[-1], options.rng)
     jobs: list[Callable] = [search.run for search in fitter.searches(rows.n_sampled)]
     results: list[Any] = threads.map(lambda job: job(), [learn] * has_full + jobs)
@@ -153,6 +165,7 @@ def fit_terms(
     explainer: Candidate = results[0][0]
     candidates = [(i, fit) for i, (_, found) in enumerate(results) for fit in found]
     entries = [fitter.of_terms(*candidate) for candidate in candidates]
+    # The candidates of terms that may enter the average.
     chosen = np.ones(len(entries), bool)
 
     if rows.is_long:
@@ -163,12 +176,7 @@ def fit_terms(
         chosen = shares > 0
         if fitter.y.size > BLENDED_UP_TO:
             chosen = np.arange(len(entries)) == np.argmin([fitter.loss_of(e.move) for e in entries])
-        searches, seed = fitter.searches(), options.rng.randint(2**31 - 1)
-        refits = [(searches[0].without_leave_one_out(), explainer)]
-        refits += [(searches[i], fit) for i, fit in compress(candidates, chosen)]
-        explainer, *refitted = threads.map(
-            lambda job: job[0].refitted(job[1], np.random.RandomState(seed)), refits
-        )
+        explainer, *refitted = fitter.refitted(explainer, list(compress(candidates, chosen)))
         for j, fit in zip(np.flatnonzero(chosen), refitted, strict=True):
             candidates[j] = candidates[j][0], fit
             entries[j] = fitter.of_terms(*candidates[j])

@@ -43,7 +43,7 @@ class Fitted:
     losses: Array
     shares: Array
     n_iter: int
-    # The rows, over the first of which importances are averaged, and their weights.
+    # The sample's rows and weights, over which importances are averaged.
     index: np.ndarray
     weights: Array
 
@@ -91,6 +91,17 @@ class _Fitter:
         return [
             Search(self.axes, positions, part, self.plan, signs) for part in self.problems(n_rows)
         ]
+
+    def refitted(
+        self, explainer: Candidate, candidates: list[tuple[int, Candidate]]
+    ) -> list[Candidate]:
+        """Return the explainer and then the candidates, each given with its scale, on all rows."""
+        searches, seed = self.searches(), self.options.rng.randint(2**31 - 1)
+        jobs = [(searches[0].without_leave_one_out(), explainer)]
+        jobs += [(searches[i], candidate) for i, candidate in candidates]
+        return self.options.threads.map(
+            lambda job: job[0].refitted(job[1], np.random.RandomState(seed)), jobs
+        )
 
     def of_terms(self, i: int, candidate: Candidate) -> _Entry:
         settings = settings_of(candidate, self.axes, self.rows.weights.sum())
@@ -151,6 +162,7 @@ def fit_terms(
     n_used, whole = sum(axis.varies for axis in axes), fitter.problems()
     free = [j for j, axis in enumerate(axes) if axis.varies and j not in options.monotone]
     has_full = options.n_centres is None and bool(free)
+    # The metric needs nothing of the terms, so it is learnt beside their searches.
     learn = partial(learn_metric, axes, free, fitter.positions, whole[-1], options.rng)
     jobs: list[Callable] = [search.run for search in fitter.searches(rows.n_sampled)]
     results: list[Any] = threads.map(lambda job: job(), [learn] * has_full + jobs)
@@ -158,6 +170,7 @@ def fit_terms(
     explainer: Candidate = results[0][0]
     candidates = [(i, fit) for i, (_, found) in enumerate(results) for fit in found]
     entries = [fitter.of_terms(*candidate) for candidate in candidates]
+    # The candidates of terms that may enter the average.
     chosen = np.ones(len(entries), bool)
 
     if rows.is_long:
@@ -168,12 +181,7 @@ def fit_terms(
         chosen = shares > 0
         if fitter.y.size > BLENDED_UP_TO:
             chosen = np.arange(len(entries)) == np.argmin([fitter.loss_of(e.move) for e in entries])
-        searches, seed = fitter.searches(), options.rng.randint(2**31 - 1)
-        refits = [(searches[0].without_leave_one_out(), explainer)]
-        refits += [(searches[i], fit) for i, fit in compress(candidates, chosen)]
-        explainer, *refitted = threads.map(
-            lambda job: job[0].refitted(job[1], np.random.RandomState(seed)), refits
-        )
+        explainer, *refitted = fitter.refitted(explainer, list(compress(candidates, chosen)))
         for j, fit in zip(np.flatnonzero(chosen), refitted, strict=True):
             candidates[j] = candidates[j][0], fit
             entries[j] = fitter.of_terms(*candidates[j])
@@ -183,7 +191,7 @@ def fit_terms(
     used = [*np.flatnonzero(chosen), *range(len(chosen), len(entries))]
     shares = np.zeros(len(entries))
     shares[used], move = fitter.average([entries[j] for j in used])
-    # Every base of the explainer beyond the curves is a pair or a jump, picked from among many.
+    # Every basis of the explainer beyond the curves is a pair or a jump, picked from among many.
     optimism = PICKED_OPTIMISM * (len(explainer.bases) - n_used)
     optimism += FULL_OPTIMISM * float(shares @ [entry.optimism for entry in entries])
     factor = credibility(fitter.sample, move, n_used, optimism)
@@ -209,6 +217,6 @@ def fit_terms(
         np.array([fitter.honest_loss(entry) for entry in entries]),
         shares / shares.sum(),
         max(candidate.solution.n_iter for _, candidate in candidates),
-        rows.index,
+        rows.index[: rows.n_sampled],
         fitter.sample.weights,
     )

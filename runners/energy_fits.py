@@ -42,7 +42,7 @@ def measure(source: str, name: str) -> dict[str, object]:
     model.fit(X, y)
     record = {"table": name, "wall": time.perf_counter() - wall, "cpu": time.process_time() - cpu}
     record["GB"] = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6
-    if truth is not None:
+    if new is not None and truth is not None:
         record |= scores(truth, getattr(model, "predict_proba", model.predict)(new))
     return record
 

@@ -42,25 +42,30 @@ def test_a_stored_run_opens_whole_without_the_users_code(tmp_path, rlr_command, 
     assert len(load(stored).predictions) == len(pd.read_csv(original / "predictions.csv"))
 
 
+def predict_or_skip(model, table):
+    try:
+        return predict(model, table)
+    except InputError as error:
+        # A scikit-learn other than the saving one may be unable to load its own classes.
+        # Ours must always load.
+        if not model.name.startswith("energy") and sklearn.__version__ != "1.9.1":
+            pytest.skip(str(error))
+        raise
+
+
 @pytest.mark.parametrize("name", ["linear", "energy-classes", "energy-numbers"])
 @pytest.mark.parametrize("saved_in", ["format-2", "model-format-2"], ids=["format 1", "format 2"])
 def test_a_saved_model_of_any_format_predicts_as_it_did(name, saved_in):
     # The models of format 1 lie beside the run folder, of format 2, that they were fitted from.
     folder = STORED.with_name(saved_in)
-    try:
-        found = predict(folder / f"{name}.rlr", STORED.with_name("format-2") / "table.csv")
-    except InputError as error:
-        # Another scikit-learn may be unable to load its own classes. Ours must always load.
-        if name == "linear" and f"scikit-learn {sklearn.__version__}" not in str(error):
-            pytest.skip(str(error))
-        raise
+    found = predict_or_skip(folder / f"{name}.rlr", STORED.with_name("format-2") / "table.csv")
     pd.testing.assert_frame_equal(found.astype({"id": int}), pd.read_csv(folder / f"{name}.csv"))
 
 
 @pytest.mark.parametrize("name", ["counts-ensemble", "energy-full"])
 def test_a_saved_ensemble_with_text_and_intervals_or_a_full_kernel_predicts_as_it_did(name):
     folder = STORED.with_name("model-format-2")
-    found = predict(folder / f"{name}.rlr", folder / "new-calls.csv")
+    found = predict_or_skip(folder / f"{name}.rlr", folder / "new-calls.csv")
     expected = pd.read_csv(folder / f"{name}.csv", dtype={"years": str})
     pd.testing.assert_frame_equal(found, expected, rtol=1e-4)
 

@@ -16,7 +16,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
 
-from rlr import Dataset, InputError, Learner
+from rlr import Dataset, EnergyRLRClassifier, InputError, Learner
 from tests.studies import benchmark, classes_table, fit_here, values
 
 INNER = StratifiedKFold(3, shuffle=True, random_state=0)
@@ -206,6 +206,41 @@ def test_importances_effects_and_coefficients_equal_scikit_learns():
     ]
     assert len(means) > 5
     assert_allclose(effect["value"], means, atol=1e-6)
+
+
+def test_effects_are_means_by_the_rows_weights():
+    X, y = classes_table(180)
+    weights = np.where(X.iloc[:, 0] + X.iloc[:, 1] > 0, 9.0, 1.0)
+    dataset = Dataset(X.assign(y=y, w=weights), "y", weights="w")
+    found = benchmark(dataset, GaussianNB(), cv=[(TRAIN, TEST)], diagnose=True).explanations
+    model = GaussianNB().fit(X[:120], y[:120], sample_weight=weights[:120])
+    effects = found[found["kind"] == "effect"]
+    assert len(effects) > 20
+    for row in effects.itertuples():
+        positive = model.predict_proba(X[120:].assign(**{row.feature: float(row.at)}))[:, 1]
+        assert row.value == pytest.approx(np.average(positive, weights=weights[120:]), abs=1e-6)
+
+
+@pytest.mark.parametrize("classes", [2, 3])
+def test_energy_rlr_gives_in_one_call_what_its_subclass_is_asked_for_in_three(classes):
+    class Again(EnergyRLRClassifier):
+        pass
+
+    class Timid(EnergyRLRClassifier):
+        def predict(self, X):
+            return np.zeros(len(X), int)
+
+    X, _ = classes_table(180)
+    y = pd.qcut(X.sum(axis=1), classes, labels=False)
+    models = [EnergyRLRClassifier, Again, Timid]
+    models = {model.__name__: Learner(model(n_centers=10), preprocess="none") for model in models}
+    found = benchmark((X, y), models, cv=[(TRAIN, TEST)]).predictions
+    once, thrice, timid = (
+        found[found["model"] == name].drop(columns="model").reset_index(drop=True)
+        for name in models
+    )
+    pd.testing.assert_frame_equal(once, thrice, check_exact=True)
+    assert (once["predicted"].nunique(), timid["predicted"].nunique()) == (classes, 1)
 
 
 def test_the_default_regime_is_explained_by_the_default_setting():

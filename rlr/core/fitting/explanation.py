@@ -1,5 +1,6 @@
 """What a fitted model relies on, measured on held-out rows by the user's own columns."""
 
+import math
 from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any
@@ -13,7 +14,8 @@ from rlr.core.prediction import Finding, Prediction
 from rlr.core.resampling import subsample
 from rlr.data.dataset import Dataset, Rows
 
-SHUFFLES = 3
+# Fewer rows than this are shuffled again. With more, most of the noise is in the choice of rows.
+_SHUFFLED_ROWS, _MOST_SHUFFLES = 1000, 3
 MOST_COLUMNS = 200
 # Rows × columns × shuffles to predict, which bounds the cost whatever the table's size.
 _PREDICTED_ROWS = 60_000
@@ -35,7 +37,7 @@ def explain(
 ) -> list[Finding]:
     """Return importances and, `in_full`, partial dependence, coefficients and the model's terms."""
     predict = partial(model.predict, classes=len(dataset.classes))
-    most = max(100, _PREDICTED_ROWS // (SHUFFLES * dataset.X.shape[1]))
+    most = max(100, _PREDICTED_ROWS // (_MOST_SHUFFLES * dataset.X.shape[1]))
     rows = subsample(dataset, rows, most, seed)
     findings = _importances(
         dataset, rows, partial(predict, exposure=dataset.exposure_at(rows)), metric, seed
@@ -68,8 +70,9 @@ def _importances(
         return metric.sign * metric.measure(y, predict(pd.DataFrame(mixed)), weights, classes)[0]
 
     orders, y = np.tile(np.arange(len(rows))[:, None], len(columns)), dataset.y[rows]
+    shuffles = min(_MOST_SHUFFLES, math.ceil(_SHUFFLED_ROWS / len(rows)))
     means = permutation_importance(
-        DummyRegressor(), orders, y, scoring=score, n_repeats=SHUFFLES, random_state=seed
+        DummyRegressor(), orders, y, scoring=score, n_repeats=shuffles, random_state=seed
     ).importances_mean
     pairs = zip(columns.tolist(), means.tolist(), strict=True)
     return [
@@ -83,7 +86,8 @@ def _partial_dependence(
     dataset: Dataset, rows: Rows, predict: Predict, name: str
 ) -> Iterator[Finding]:
     """Yield the mean prediction with one feature set to each of its usual values."""
-    X = dataset.X.take(subsample(dataset, rows, _EFFECT_ROWS, 0))
+    sample = subsample(dataset, rows, _EFFECT_ROWS, 0)
+    X, weights = dataset.X.take(sample), dataset.weights_at(sample)
     column = dataset.X[name].take(rows).dropna()
     if isinstance(column.dtype, pd.CategoricalDtype):
         counts = column.value_counts()
@@ -105,7 +109,7 @@ def _partial_dependence(
         kind, values = "effect_decision", prediction.decisions
     if values is None:
         return
-    means = values.reshape(len(points), len(X), -1).mean(axis=1)
+    means = np.average(values.reshape(len(points), len(X), -1), axis=1, weights=weights)
     for point, per_class in zip(points.tolist(), means.tolist(), strict=True):
         yield from _by_class(dataset, Finding(kind, name, str(point)), per_class)
 

@@ -32,7 +32,14 @@ class Member:
 
 
 def main_output(estimator: Any, rows: Any, classes: int) -> Prediction:
-    """Return what `predict` gives. If that is the most probable class, one call gives both."""
+    """Return what `predict` gives, and the other outputs where the same call gives them."""
+    # An inherited method is not used, since the subclass may have changed any output.
+    if classes and "_labels_and_probabilities" in vars(type(estimator)):
+        width = 1 if classes == 2 else classes
+        decisions = _columns(estimator, "decision_function", rows, classes, width)
+        labels, probabilities = estimator._labels_and_probabilities(decisions)
+        decision = decisions if classes == 2 else None
+        return Prediction.of(label=labels, decision=decision, probability=probabilities)
     if classes and getattr(estimator, "_predicts_likeliest", False):
         probabilities = _probabilities(estimator, rows, classes)
         return Prediction.of(label=probabilities.argmax(axis=1), probability=probabilities)

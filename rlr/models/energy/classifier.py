@@ -221,8 +221,7 @@ class EnergyRLRClassifier(ClassifierMixin, EnergyEstimator):
         probabilities : ndarray of shape (n_samples, n_classes)
             In the order of ``classes_``.
         """
-        u = self.decision_function(X)
-        return expit(np.column_stack([-u, u])) if u.ndim == 1 else softmax(u, axis=1)
+        return _probabilities(self.decision_function(X))
 
     def predict(self, X: ArrayLike) -> NDArray:
         """Return the most probable class.
@@ -239,6 +238,10 @@ class EnergyRLRClassifier(ClassifierMixin, EnergyEstimator):
         """
         u = self.decision_function(X)
         return self.classes_[class_positions(u)]
+
+    def _labels_and_probabilities(self, u: Array) -> tuple[NDArray, Array]:
+        """Give the harness its other outputs from u, n × K, which is slow to compute again."""
+        return self.classes_[class_positions(squeeze(u))], _probabilities(squeeze(u))
 
     def _uses_terms(self) -> bool:
         return bool(self.terms) and isinstance(self.c, str) and isinstance(self.lam, str)
@@ -295,3 +298,7 @@ class EnergyRLRClassifier(ClassifierMixin, EnergyEstimator):
         self._intercept = weights @ self._u(rows)
         self.term_importances_ = {REST: 1.0}
         self.feature_importances_ = as_shares(slopes * leader.gaussians.coordinates(rows).std(0))
+
+
+def _probabilities(u: Array) -> Array:
+    return expit(np.column_stack([-u, u])) if u.ndim == 1 else softmax(u, axis=1)

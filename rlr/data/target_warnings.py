@@ -12,6 +12,7 @@ from rlr.wording import quoted
 # Below this many rows, distinct values and clean separations happen by chance.
 ENOUGH_ROWS = 20
 # What programs write for no value, or for a calculation that failed.
+_UNSEEN_SPACES = re.compile(r"\s{2,}|[^\S ]")
 _UNKNOWN_LABEL = re.compile(
     r"[-+−]?(nan|inf|infinity|∞)|n/?a|<na>|<?null>?|#(n/a|div/0!|value!|num!|ref!|name\?)",
     re.IGNORECASE,
@@ -80,7 +81,9 @@ def label_warnings(classes: tuple[str, ...], counts: NDArray[np.intp]) -> Iterat
 
 
 def spelt_alike(words: tuple[str, ...]) -> list[str]:
+    """Return them for a message, with a mark for spaces that a page would show as one."""
     spellings: dict[str, list[str]] = {}
     for word in words:
         spellings.setdefault("".join(word.casefold().split()), []).append(word)
-    return [word for group in spellings.values() if len(group) > 1 for word in group]
+    alike = [word for group in spellings.values() if len(group) > 1 for word in group]
+    return [_UNSEEN_SPACES.sub(lambda run: "␣" * len(run[0]), word) for word in alike]

@@ -96,6 +96,12 @@ def test_adding_it_to_a_finished_study_of_tuned_models_fits_nothing(tmp_path):
     assert results.curves.query("model == 'Ensemble'")["value"].notna().sum() == 10
 
 
+def test_baselines_with_another_ensemble_are_refused_with_a_remedy_that_can_be_followed():
+    first = benchmark("heart", {"kNN": "knn", "Bayes": BAYES}, ensemble=True)
+    with pytest.raises(rlr.InputError, match='Only one can have "ensemble"'):
+        benchmark("heart", {"Linear": "linear"}, ensemble=True, baselines=first.folder)
+
+
 def test_a_model_that_fails_is_left_out():
     broken = {"model": "sklearn.naive_bayes.MultinomialNB"}
     results = benchmark("heart", MODELS | {"Broken": broken}, ensemble=True)

@@ -46,7 +46,7 @@ def test_an_honest_table_has_no_warning(warnings):
         ({"y": rng.normal(size=ROWS)}, "looks continuous"),
         ({"y": rng.integers(18, 90, ROWS)}, "looks continuous"),
         ({"y": rng.choice(["yes", "Yes", "no"], ROWS)}, '"Yes" and "yes" differ only by case'),
-        ({"y": rng.choice(["a b", "a  b", "c"], ROWS)}, "differ only by case or spaces"),
+        ({"y": rng.choice(["a b", "a  b", "c"], ROWS)}, '"a␣␣b" and "a b" differ only by case'),
         ({"y": rng.choice(["0", "1", "NA"], ROWS)}, '"NA" counts as a class'),
         ({"town": rng.choice(["Oslo", "OSLO"], ROWS)}, 'In column "town"'),
     ],

@@ -16,7 +16,12 @@ from rlr.core.fitting.explanation import explain
 from rlr.core.fitting.mesh import mesh
 from rlr.core.fitting.outputs import Member, main_output, predicted, with_other_outputs
 from rlr.core.fitting.preprocessing import Encoder, make_preprocessor, warn_of_merged_categories
-from rlr.core.fitting.weights import fit_weighted, warn_of_unusual_unit, warn_unweighted
+from rlr.core.fitting.weights import (
+    fit_weighted,
+    say_whether_counts,
+    warn_of_unusual_unit,
+    warn_unweighted,
+)
 from rlr.core.learner import BuiltInLearner, Candidate, Learner
 from rlr.core.metrics import Metric
 from rlr.core.prediction import Array, Failure, Prediction, Seconds, one_line
@@ -177,8 +182,10 @@ class Fold:
         if weights is None:
             estimator.fit(X, y, **extras)
             return estimator
-        if not (self._is_built_in or self._dataset.weights_are_counts):
+        dataset = self._dataset
+        if not (self._is_built_in or dataset.weights_are_counts):
             warn_of_unusual_unit(weights)
+        say_whether_counts(estimator, dataset.weights_are_counts and dataset.exposure is None)
         fit_weighted(estimator, X, y, weights, **extras)
         return estimator
 

@@ -7,7 +7,7 @@ from typing import Any
 import sklearn
 from sklearn.metrics import get_scorer
 
-from rlr.core.fitting.estimators import fit_takes, is_estimator
+from rlr.core.fitting.estimators import fit_takes, is_estimator, parameters
 from rlr.core.prediction import Array
 
 # Most models set their penalty against the sum of the weights, so a mean outside this upsets it.
@@ -31,6 +31,13 @@ def fit_weighted(estimator: Any, X: Any, y: Any, weights: Array, **extras: Any) 
         for part in parts:
             _request_weights(part)
         estimator.fit(X, y, sample_weight=weights, **extras)
+
+
+def say_whether_counts(estimator: Any, are_counts: bool) -> None:
+    """Tell every part that would otherwise guess whether the weights count rows."""
+    for name, value in parameters(estimator).items():
+        if name.split("__")[-1] == "weights_are_counts" and value == "auto":
+            estimator.set_params(**{name: are_counts})
 
 
 def warn_unweighted(estimator: Any) -> None:

@@ -78,6 +78,10 @@ class EnergyRLRClassifier(ClassifierMixin, EnergyEstimator):
     monotone : dict or None, default=None
         By column name or position, 1 if the prediction may only rise with it, or -1 if it may only
         fall. Such a column has its curve, and takes part in no pair or kernel.
+    weights_are_counts : bool or "auto", default="auto"
+        Whether a ``sample_weight`` of k stands for k equal rows. ``"auto"`` says so if all are
+        whole multiples of the least. Give False for survey weights and the like, which as copies
+        would be overfitted.
     random_state : int, RandomState or None, default=0
         Seeds the choice of centres and, on long tables, of sampled rows.
 
@@ -138,6 +142,7 @@ class EnergyRLRClassifier(ClassifierMixin, EnergyEstimator):
         "tol": POSITIVE,
         "max_iter": COUNT,
         "monotone": MONOTONE | NONE,
+        "weights_are_counts": one_of("auto") | BOOLEAN,
         "random_state": RANDOM_STATE,
     }
 
@@ -153,6 +158,7 @@ class EnergyRLRClassifier(ClassifierMixin, EnergyEstimator):
         max_iter: int = 100,
         random_state: int | np.random.RandomState | None = 0,
         monotone: dict[str | int, int] | None = None,
+        weights_are_counts: bool | str = "auto",
     ) -> None:
         self.c = c
         self.lam = lam
@@ -163,6 +169,7 @@ class EnergyRLRClassifier(ClassifierMixin, EnergyEstimator):
         self.max_iter = max_iter
         self.random_state = random_state
         self.monotone = monotone
+        self.weights_are_counts = weights_are_counts
 
     def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         """Choose whatever is ``"auto"``, and minimise the energy.
@@ -174,7 +181,7 @@ class EnergyRLRClassifier(ClassifierMixin, EnergyEstimator):
         y : array-like of shape (n_samples,)
             Their classes.
         sample_weight : array-like of shape (n_samples,), default=None
-            Non-negative weights. A weight of k counts as k copies of the row.
+            Non-negative weights. See ``weights_are_counts``.
 
         Returns
         -------
@@ -266,7 +273,9 @@ class EnergyRLRClassifier(ClassifierMixin, EnergyEstimator):
                 "but y has no more than one class with any."
             )
         indicators = labels[:, None] == modelled_classes(len(self.classes_))
-        return training_data(rows, indicators, labels, weights, class_weights)
+        return training_data(
+            rows, indicators, labels, weights, class_weights, self.weights_are_counts
+        )
 
     def _fit_kernel_alone(self, data: TrainingData) -> None:
         c, lam, options = unless_auto(self.c), unless_auto(self.lam), self._options()

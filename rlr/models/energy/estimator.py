@@ -18,7 +18,7 @@ from rlr.models.energy.fit import Fitted, fit_terms
 from rlr.models.energy.kernel.basis import Expansion
 from rlr.models.energy.options import Options
 from rlr.models.energy.solver.losses import Loss
-from rlr.models.energy.solver.rows import TrainingData
+from rlr.models.energy.solver.rows import TrainingData, copies_of
 from rlr.models.energy.solver.threads import Threads, allowed_threads
 from rlr.models.energy.terms.model import TermModel
 from rlr.models.energy.terms.summary import feature_scales
@@ -40,8 +40,9 @@ class EnergyEstimator(BaseEstimator):
 
     n_centers: int | str
     max_iter: int
-    # With a default, for saved models that predate it.
+    # With defaults, for saved models that predate them.
     monotone: dict[str | int, int] | None = None
+    weights_are_counts: bool | str = "auto"
     random_state: int | np.random.RandomState | None
     # The kernel alone has no model of terms: its u is the sum of the expansions.
     _model: TermModel | None
@@ -233,14 +234,24 @@ class EnergyEstimator(BaseEstimator):
 
 
 def training_data(
-    values: Array, y: NDArray, classes: NDArray[np.intp], weights: Array, class_weights: Array
+    values: Array,
+    y: NDArray,
+    classes: NDArray[np.intp],
+    weights: Array,
+    class_weights: Array,
+    are_counts: bool | str,
+    exposure: Array | None = None,
 ) -> TrainingData:
-    """Return the rows that have any weight."""
-    products = weights / weights.max() * class_weights[classes]
+    """Return the rows that have any weight. An exposure adds weight, but is never copies."""
+    totals = weights if exposure is None else weights * exposure
+    products = totals / totals.max() * class_weights[classes]
     kept = products > NO_WEIGHT * products.max()
     if not kept.all():
-        values, y, classes, weights = values[kept], y[kept], classes[kept], weights[kept]
-    return TrainingData(values, y, classes, weights, class_weights)
+        values, y, classes, weights, totals = (
+            part[kept] for part in (values, y, classes, weights, totals)
+        )
+    copies, may_be_tally = copies_of(weights, are_counts), are_counts == "auto" and classes.any()
+    return TrainingData(values, y, classes, totals, class_weights, copies, bool(may_be_tally))
 
 
 def checked_weights(sample_weight: ArrayLike | None, n_rows: int) -> Array:

@@ -14,7 +14,7 @@ from rlr.models.energy.solver.losses import Squared, Tweedie
 from rlr.models.energy.solver.rows import TrainingData
 from rlr.models.gaussians import Array
 from rlr.models.monotone import MONOTONE
-from rlr.models.parameters import COUNT, NONE, RANDOM_STATE, check_parameters, one_of
+from rlr.models.parameters import BOOLEAN, COUNT, NONE, RANDOM_STATE, check_parameters, one_of
 
 _LEVEL_ROWS = 10_000
 
@@ -43,6 +43,10 @@ class EnergyRLRRegressor(RegressorMixin, EnergyEstimator):
     monotone : dict or None, default=None
         By column name or position, 1 if the prediction may only rise with it, or -1 if it may only
         fall. Such a column has its curve, and takes part in no pair or kernel.
+    weights_are_counts : bool or "auto", default="auto"
+        Whether a ``sample_weight`` of k stands for k equal rows. ``"auto"`` says so if all are
+        whole multiples of the least. Give False for survey weights and the like, which as copies
+        would be overfitted.
     random_state : int, RandomState or None, default=0
         Seeds the choice of centres and, on long tables, of sampled rows.
 
@@ -87,6 +91,7 @@ class EnergyRLRRegressor(RegressorMixin, EnergyEstimator):
         "n_centers": one_of("auto") | COUNT,
         "max_iter": COUNT,
         "monotone": MONOTONE | NONE,
+        "weights_are_counts": one_of("auto") | BOOLEAN,
         "random_state": RANDOM_STATE,
     }
 
@@ -98,12 +103,14 @@ class EnergyRLRRegressor(RegressorMixin, EnergyEstimator):
         max_iter: int = 100,
         random_state: int | np.random.RandomState | None = 0,
         monotone: dict[str | int, int] | None = None,
+        weights_are_counts: bool | str = "auto",
     ) -> None:
         self.loss = loss
         self.n_centers = n_centers
         self.max_iter = max_iter
         self.random_state = random_state
         self.monotone = monotone
+        self.weights_are_counts = weights_are_counts
 
     def fit(
         self,
@@ -121,7 +128,7 @@ class EnergyRLRRegressor(RegressorMixin, EnergyEstimator):
         y : array-like of shape (n_samples,)
             Their finite targets.
         sample_weight : array-like of shape (n_samples,), default=None
-            Non-negative weights. A weight of k counts as k copies of the row.
+            Non-negative weights. See ``weights_are_counts``.
         exposure : array-like of shape (n_samples,), default=None
             How long, or how much, each row was at risk. The model is then of the rate, y over this.
 
@@ -135,10 +142,10 @@ class EnergyRLRRegressor(RegressorMixin, EnergyEstimator):
         values = self._learn_columns(X, targets)
         targets = check_array(targets, dtype=np.float64, ensure_2d=False, input_name="y")
         weights, classes = checked_weights(sample_weight, len(targets)), np.zeros(len(targets), int)
-        if exposure is not None:
-            at_risk = _checked_exposure(exposure, targets)
-            targets, weights = targets / at_risk, weights * at_risk
-        data = training_data(values, targets[:, None], classes, weights, np.ones(1))
+        at_risk = None if exposure is None else _checked_exposure(exposure, targets)
+        rates = (targets if at_risk is None else targets / at_risk)[:, None]
+        are_counts = self.weights_are_counts
+        data = training_data(values, rates, classes, weights, np.ones(1), are_counts, at_risk)
         self._log_mean = 0.0
         if self.loss in self._losses:
             self._fit_log_link(data)

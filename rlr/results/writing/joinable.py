@@ -30,9 +30,10 @@ def check_same_settings(
         a, b = (manifest.recipe["models"].get(record.learner) for manifest in (first, second))
         is_same = name in second.models and (second.models[name] == record or a == b is not None)
         if record.learner in their_learners and not is_same:
+            remedy = 'Only one can have "ensemble"' if record.is_ensemble else "Rename one"
             raise InputError(
                 f'the model "{record.learner}" has other settings in {first_place} than in '
-                f"{second_place}. Rename one."
+                f"{second_place}. {remedy}."
             )
 
 

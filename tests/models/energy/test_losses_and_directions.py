@@ -32,11 +32,23 @@ def test_with_linear_truth_poisson_agrees_with_the_glm_and_follows_the_exposure(
     model = EnergyRLRRegressor(loss="poisson").fit(X, COUNTS, exposure=YEARS)
     glm = sm.GLM(COUNTS, sm.add_constant(X), sm.families.Poisson(), exposure=YEARS).fit()
     predicted = model.predict(X, exposure=YEARS)
-    # Curves and kernels of some 20 degrees of freedom, on 3,700 events, have a noise of 7%.
-    assert np.abs(np.log(predicted / glm.fittedvalues)).mean() < 0.06
+    # The line that it found is the GLM's. What its curves and kernels add is noise: see below.
+    line = sm.GLM(predicted, sm.add_constant(X), sm.families.Poisson(), exposure=YEARS).fit()
+    assert (np.abs(line.params - glm.params) < glm.bse / 2).all()
     assert predicted.sum() == pytest.approx(COUNTS.sum(), rel=0.01)
     assert_allclose(model.predict(X, exposure=2 * YEARS), 2 * predicted)
     assert_allclose(np.exp(model.explain(X).sum(axis=1)), model.predict(X))
+
+
+@pytest.mark.parametrize("times", [1, 100])
+def test_the_distance_from_the_glm_falls_as_the_root_of_the_events(times):
+    years = times * YEARS
+    counts = np.random.default_rng(1).poisson(years * RATE)
+    model = EnergyRLRRegressor(loss="poisson").fit(X, counts, exposure=years)
+    glm = sm.GLM(counts, sm.add_constant(X), sm.families.Poisson(), exposure=years).fit()
+    distance = np.abs(np.log(model.predict(X, exposure=years) / glm.fittedvalues)).mean()
+    # The noise of 20 degrees of freedom.
+    assert distance < np.sqrt(20 / counts.sum())
 
 
 @pytest.mark.parametrize(

@@ -159,7 +159,7 @@ def test_variances_approach_those_of_the_greatest_marginal_likelihood():
 
 def rows_of(X, labels, weights=None, most=1000):
     weights = np.ones(len(X)) if weights is None else weights
-    data = TrainingData(X, labels[:, None], labels, weights, np.ones(2))
+    data = TrainingData(X, labels[:, None], labels, weights, np.ones(2), weights)
     return distinct_rows(data, most, np.random.RandomState(0))
 
 

@@ -21,7 +21,8 @@ TALLY_DISAGREEING, TALLY_ROWS, MOST_COPIES = 0.98, 400, 1e6
 class TrainingData:
     """n × d values, n × K targets, each row's class (0 in regression), and positive weights.
 
-    A row's weight is its sample weight times its class's. Only the first can count copies.
+    A row's weight is its sample weight times its class's. It stands for so many `copies` of
+    itself. If `may_be_tally`, sample weights that are not whole may be counts too.
     """
 
     values: Array
@@ -29,6 +30,8 @@ class TrainingData:
     classes: NDArray[np.intp]
     sample_weights: Array
     class_weights: Array
+    copies: Array
+    may_be_tally: bool = False
 
 
 @dataclass(frozen=True)
@@ -106,10 +109,10 @@ def distinct_rows(data: TrainingData, n_sampled: int, rng: np.random.RandomState
     same_x, classes = same_x[index], data.classes[index]
     unit = data.sample_weights.max()
     sums = np.bincount(same_row, data.sample_weights / unit)
-    copies = np.bincount(same_row, _copies(data.sample_weights)).astype(float)
+    copies = np.bincount(same_row, data.copies).astype(float)
 
     disagreeing = copies[np.bincount(same_x)[same_x] > 1].sum() / copies.sum()
-    if classes.any() and disagreeing > TALLY_DISAGREEING and len(index) <= TALLY_ROWS:
+    if data.may_be_tally and disagreeing > TALLY_DISAGREEING and len(index) <= TALLY_ROWS:
         copies = np.maximum(copies, sums * min(unit, MOST_COPIES))
     observations = copies
     if copies.max() > 1:
@@ -136,8 +139,10 @@ def _ranks(ranks: NDArray[np.int64], values: NDArray) -> NDArray[np.int64]:
     return ranks
 
 
-def _copies(weights: Array) -> Array:
-    """Return the weights as multiples of the least if all are whole ones, or else ones."""
+def copies_of(weights: Array, are_counts: bool | str) -> Array:
+    """Return how many rows each stands for. "auto" takes whole multiples of the least as counts."""
+    if are_counts != "auto":
+        return np.clip(weights, 1, MOST_COPIES) if are_counts else np.ones(len(weights))
     multiples = weights / max(weights.min(), weights.max() / MOST_COPIES)
     whole = np.maximum(multiples.round(), 1)
     return whole if np.abs(multiples - whole).max() < 1e-6 else np.ones(len(weights))

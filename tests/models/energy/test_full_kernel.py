@@ -40,9 +40,11 @@ def small_cells(monkeypatch):
     monkeypatch.setattr(cells, "CELL_ROWS", 200)
 
 
-def test_the_gradient_is_that_of_the_gaussian_log_density():
+# One block of rows, then two, then three in float32.
+@pytest.mark.parametrize(("n", "error"), [(30, 1e-5), (150, 1e-5), (300, 5e-3)])
+def test_the_gradient_is_that_of_the_gaussian_log_density(n, error):
     rng = np.random.default_rng(0)
-    x, y, weights = rng.normal(size=(30, 3)), rng.normal(size=(30, 2)), rng.uniform(1, 2, 30)
+    x, y, weights = rng.normal(size=(n, 3)), rng.normal(size=(n, 2)), rng.uniform(1, 2, n)
 
     def log_evidence(theta):
         z, (amplitude, noise) = x * np.exp(theta[:3]), np.exp(theta[3:5])
@@ -56,7 +58,7 @@ def test_the_gradient_is_that_of_the_gaussian_log_density():
         (log_evidence(theta + h) - log_evidence(theta - h)) / 2e-5 for h in 1e-5 * np.eye(6)
     ]
     found = np.concatenate(evidence_gradient(x, y, weights, 0, theta[3:]))
-    np.testing.assert_allclose(found, expected, atol=1e-5)
+    np.testing.assert_allclose(found, expected, atol=error)
 
 
 @pytest.mark.parametrize(("n", "error"), [(150, 1e-6), (300, 1e-3)])  # The second is in float32.

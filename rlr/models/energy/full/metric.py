@@ -8,10 +8,11 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 from scipy.special import expit
+from sklearn.utils import gen_batches
 
 from rlr.models.energy.full.coordinates import Combinations, coordinate_groups, find_combinations
 from rlr.models.energy.solver.rows import Problem
-from rlr.models.energy.solver.triangular import inverse_root
+from rlr.models.energy.solver.triangular import BLOCK, inverse_root
 from rlr.models.energy.terms.bases.axes import Axis, Positions
 from rlr.models.energy.terms.shapes import embed
 from rlr.models.gaussians import Array, squared_norms
@@ -146,29 +147,40 @@ def evidence_gradient(
     noises = np.exp(parameters[1]) / amplitude / weights
     dtype = precision_for(noises)
     z = (z - z.mean(axis=0)).astype(dtype)
-    r2 = softened_distances(z, z)
-    np.fill_diagonal(r2, SOFTENING)
-    logs = np.log(r2)
-    q = np.exp(power * logs)
-    k = _decayed(q, out=np.empty_like(q))
-    C = k.copy()
+    # Every matrix is symmetric, so each block of rows is taken only as far as the diagonal.
+    C, blocks = np.empty((len(z), len(z)), dtype), []
+    for rows in gen_batches(len(z), BLOCK):
+        r2 = softened_distances(z[rows], z[: rows.stop])
+        np.fill_diagonal(r2[:, rows], SOFTENING)
+        logs = np.log(r2)
+        q = np.exp(power * logs)
+        C[rows, : rows.stop] = k = _decayed(q, out=np.empty_like(q))
+        blocks.append((rows, r2, logs, q, k))
     np.einsum("ii->i", C)[:] += noises + JITTER
     V = inverse_root(C)
     alpha = V.T @ (V @ (y / amplitude**0.5).astype(dtype))
-    # The amplitude is divided out of C, and W is kept doubled.
-    W = V.T @ V
-    W *= -y.shape[1]
-    W += np.dot(alpha, np.ascontiguousarray(alpha.T))
-    by_noise = W.diagonal() @ noises - copies * y.shape[1]
-    W *= k
-    by_amplitude = W.sum()
-    W *= q
-    by_power = -np.vdot(W, logs) * (power - LEAST_POWER) * (1 - power) / (1 - LEAST_POWER)
-    W /= r2
-    # Rows at one point have no gradient, and their large entries would only add rounding error.
-    W[r2 < 2 * SOFTENING] = 0
-    by_column = -2 * power * (W.sum(axis=1) @ z**2 - np.einsum("ij,ij->j", z, W @ z))
-    return by_column.astype(float), np.array([by_amplitude, by_noise, by_power], float) / 2
+
+    by_amplitude, by_noise, by_power = 0.0, -copies * y.shape[1] / 2, 0.0
+    sums, products = np.zeros(len(z), dtype), np.zeros(z.shape[1])
+    for rows, r2, logs, q, k in blocks:
+        # The amplitude is divided out of C. Left of the diagonal block, W counts its mirror too.
+        W = V[rows.start :, rows].T @ V[rows.start :, : rows.stop]
+        W *= -y.shape[1]
+        W += np.dot(alpha[rows], np.ascontiguousarray(alpha[: rows.stop].T))
+        W[:, rows] /= 2
+        by_noise += W[:, rows].diagonal() @ noises[rows]
+        W *= k
+        by_amplitude += float(W.sum())
+        W *= q
+        by_power -= float(np.vdot(W, logs))
+        W /= r2
+        # Rows at one point have no gradient, and their large entries would only add rounding error.
+        W[r2 < 2 * SOFTENING] = 0
+        sums[rows] += W.sum(axis=1)
+        sums[: rows.stop] += W.sum(axis=0)
+        products += np.einsum("ij,ij->j", z[rows], W @ z[: rows.stop])
+    by_power *= (power - LEAST_POWER) * (1 - power) / (1 - LEAST_POWER)
+    return -2 * power * (sums @ z**2 - 2 * products), np.array([by_amplitude, by_noise, by_power])
 
 
 def _batch(

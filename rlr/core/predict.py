@@ -12,7 +12,6 @@ from rlr.core.choosing.selection import adjustment_for, choose, final_prediction
 from rlr.core.fitting.batch import Batch, refit_rows
 from rlr.core.fitting.estimators import solves_grids
 from rlr.core.learner import Candidate
-from rlr.core.metrics import METRICS
 from rlr.core.outcome import Outcome
 from rlr.core.prediction import Array, Failure, Prediction
 from rlr.core.study import Task
@@ -39,7 +38,6 @@ def predict(task: Task) -> Steps:
         yield from progress.search()
         if len(task.split.test):
             yield from progress.test()
-            yield from progress.explain()
         else:
             progress.choose()
     except InputError as error:  # A learning curve's few rows may not split.
@@ -53,6 +51,8 @@ class _Progress:
     def __init__(self, task: Task) -> None:
         self.task, self.study, self.outcome = task, task.study, Outcome()
         self.resampling = task.study.resampling
+        # Why the explanation failed, if it did.
+        self.unexplained = ""
 
     def search(self) -> Steps:
         """Try the search's candidates, then the default setting if it is reported and missing."""
@@ -87,45 +87,54 @@ class _Progress:
         if self.resampling.tunes_on_test:
             yield from self._refit(everyone, ())
             outcome.failure = None if outcome.test else outcome.errors[0]
+            yield from self._explain(())
         else:
             self.choose()
             chosen = sorted({at for choice in outcome.choices.values() for at in choice})
+            tests_all = self.study.tests_every_candidate and len(everyone) > 1
+            yield from self._explain(() if self.task.bagging or tests_all else chosen)
             if not (self.task.bagging or outcome.failure):
-                tests_all = self.study.tests_every_candidate and len(everyone) > 1
-                yield from self._refit(everyone if tests_all else (), chosen)
+                untested = [at for at in chosen if at not in outcome.test]
+                yield from self._refit(everyone if tests_all else (), untested)
             lost = (outcome.errors[at] for at in chosen if at not in outcome.test)
             outcome.failure = outcome.failure or next(lost, None)
         outcome.failure = outcome.failure or self._without_scores()
+        if outcome.failure:
+            outcome.explanation = ()
+        elif self.unexplained:
+            outcome.warnings[f"What it relies on could not be measured: {self.unexplained}"] = 1
         outcome.warnings.update(
             f'Tuning "{name}" did nothing: all its values gave the same predictions.'
             for name in outcome.idle_parameters()
         )
 
-    def explain(self) -> Steps:
-        """On a few outer folds, refit the reported candidate to measure what it relies on."""
+    def _explain(self, to_refit: Sequence[int]) -> Steps:
+        """On a few outer folds, fit the reported candidate to measure what it relies on.
+
+        If it is among those `to_refit`, this fit is its refit too.
+        """
         task, outcome, study, dataset = self.task, self.outcome, self.study, self.task.dataset
         if not study.diagnoses or outcome.failure or task.size:
             return
         folds = _EXPLAINED_FOLDS if len(dataset.y) <= _LONG_TABLE else 1
         # Folds in time are taken from the end, since the first have few rows to train on.
         splits = study.splits[dataset.name][:: 1 if dataset.times is None else -1][:folds]
-        merit = self._merit(outcome.inner_scores or outcome.test_scores)[: outcome.searched]
+        scores = outcome.inner_scores or outcome.test_scores
+        merit = self._merit(scores)[: outcome.searched] if scores else np.zeros(1)
         if task.split not in splits or np.isnan(merit).all():
             return
         metric = next(m for m in task.metrics if m.name == study.ranked_by[dataset.kind])
-        # Shuffling a column seldom changes a predicted label, so scores show more.
-        if metric.needs == "labels" and next(iter(outcome.test.values()))[0].scores is not None:
-            metric = METRICS["auc"]
         is_default = study.leading_regime(task.name) == "default"
         at = outcome.candidates.index({}) if is_default else int(np.nanargmax(merit))
         batch = self._batch([at], *refit_rows(task), task.split.test)
-        in_full = task.split is splits[0]
-        [[result]] = yield [replace(batch, draws_mesh=False, explains=metric, in_full=in_full)]
-        if isinstance(result, Failure):
-            outcome.warnings.update([f"What it relies on could not be measured: {result.error}"])
-        else:
-            outcome.explanation = result.explanation
+        [[result]] = yield [replace(batch, explains=metric, in_full=task.split is splits[0])]
         outcome.reused &= result.reused
+        if isinstance(result, Failure):
+            self.unexplained = result.error
+            return
+        outcome.explanation = result.explanation
+        if at in to_refit and (fit := self._accepted(at, replace(result, explanation=()))):
+            self._keep_test(at, [fit])
 
     def _merit(self, scores: dict[int, Array]) -> Array:
         """Return each candidate's score by the metric that steers the search. Higher is better."""

@@ -243,6 +243,22 @@ def test_energy_rlr_gives_in_one_call_what_its_subclass_is_asked_for_in_three(cl
     assert (once["predicted"].nunique(), timid["predicted"].nunique()) == (classes, 1)
 
 
+def test_the_fit_that_is_explained_is_the_one_that_is_reported():
+    class Counted(GaussianNB):
+        fits: ClassVar[list] = []
+
+        def fit(self, X, y):
+            self.fits.append(len(y))
+            return super().fit(X, y)
+
+    plain, diagnosed = (
+        benchmark(classes_table(180), Counted(), cv=4, diagnose=on) for on in (False, True)
+    )
+    assert Counted.fits == [135] * 8
+    assert diagnosed.explanations["fold"].nunique() == 3
+    pd.testing.assert_frame_equal(plain.predictions, diagnosed.predictions)
+
+
 def test_the_default_regime_is_explained_by_the_default_setting():
     models = {"Grid": Learner("linear", grid={"C": [1e-4, 1e-3]}), "Plain": "linear"}
     found = benchmark(

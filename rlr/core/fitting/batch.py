@@ -23,7 +23,7 @@ from rlr.core.fitting.weights import (
     warn_unweighted,
 )
 from rlr.core.learner import BuiltInLearner, Candidate, Learner
-from rlr.core.metrics import Metric
+from rlr.core.metrics import METRICS, Metric
 from rlr.core.prediction import Array, Failure, Prediction, Seconds, one_line
 from rlr.core.study import Task
 from rlr.data.dataset import Dataset, Rows
@@ -111,7 +111,9 @@ def fit_batch(
             return results
         for candidate in batch.candidates:
             try:
-                keep([fold.predict(candidate)])
+                prediction = fold.predict(candidate)
+                last += fold.explaining_seconds
+                keep([prediction])
             except caught as error:
                 keep([Failure.of(error)])
             if last > deadline:
@@ -128,6 +130,7 @@ class Fold:
         exposure = dataset.exposure_at(batch.train)
         self.exposure_unit = 1.0 if exposure is None else float(exposure.mean())
         self._y = self._target(batch.train)
+        self.explaining_seconds = 0.0
         self._is_built_in = isinstance(batch.learner, BuiltInLearner)
         if self._classes and len(np.unique(self._y)) < self._classes:
             raise ValueError("an inner fold has no training rows of some class; use fewer folds")
@@ -230,8 +233,14 @@ class Fold:
         ).times(self._exposure(batch.test))
         if batch.explains is None:
             return prediction
+        # Shuffling a column seldom changes a predicted label, so scores show more.
+        has_scores = batch.explains.needs == "labels" and prediction.scores is not None
+        metric, started = METRICS["auc"] if has_scores else batch.explains, time.perf_counter()
         model = Member(self.preprocessor, estimator, 1.0, self.exposure_unit)
-        findings = explain(dataset, batch.test, model, batch.explains, batch.seed, batch.in_full)
+        # Neither its warnings nor its time are the fit's.
+        with warnings.catch_warnings(action="ignore"):
+            findings = explain(dataset, batch.test, model, metric, batch.seed, batch.in_full)
+        self.explaining_seconds = time.perf_counter() - started
         return replace(prediction, explanation=findings)
 
     def predict_grid(self) -> Iterator[Prediction | Failure]:

@@ -2,14 +2,16 @@
 # What `make tabarena` runs: our models beside TabArena's published ones, on its first split.
 name: Energy RLR on TabArena
 baselines: tabarena
-cv: {inner_folds: 3}
+# As in `rlr run --data`. The inner folds are TabArena's eight.
+select_by: {binary: log_loss, multiclass: log_loss, regression: rmse}
 ensemble: true
 models:
   Energy RLR: rlr_energy
   # This should land near TabArena's own "GBM (default)", which checks the tables and the harness.
-  LightGBM: {model: lightgbm, bagging: 8}
+  LightGBM: {model: lightgbm, bagging: true}
   # The other default models of `rlr run --data` that suit tables of any length.
   XGBoost: {model: xgboost, bagging: true}
   CatBoost: {model: catboost, bagging: true, params: {one_hot_max_size: 10, max_ctr_complexity: 1}}
-  Boosting: {model: boosting, grid: {learning_rate: [0.03, 0.1], max_depth: [2, 6]}}
+  # On every level of a large category, it would take longer than all the others together.
+  Boosting: {model: boosting, params: {max_categories: 100}, grid: {learning_rate: [0.03, 0.1], max_depth: [2, 6]}}
   Linear: {model: linear, grid: {C: [0.01, 0.1, 1, 10, 100]}}

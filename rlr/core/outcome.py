@@ -28,6 +28,8 @@ class Outcome:
     test: dict[int, list[Prediction]] = field(default_factory=dict)
     inner_scores: dict[int, Array] = field(default_factory=dict)
     test_scores: dict[int, Array] = field(default_factory=dict)
+    # For an ensemble of models: the nats by which each one's validation predictions flatter it.
+    optimism: dict[int, float] = field(default_factory=dict)
     # By regime and metric.
     choices: dict[tuple[str, str], Choice] = field(default_factory=dict)
     # By metric: why it had no value somewhere.

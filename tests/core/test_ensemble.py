@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
+from scipy.optimize import brentq
 from sklearn.linear_model import Ridge
 from sklearn.model_selection import KFold, cross_val_predict
 from sklearn.neighbors import KNeighborsRegressor
@@ -40,6 +41,32 @@ def test_it_is_caruanas_selection_on_out_of_fold_predictions():
     found = results.predictions.query("model == 'Ensemble'")["score"]
     assert_allclose(found, tested[best].mean(axis=0))
     assert_allclose(fit(results, "Ensemble").predict(X[150:])["prediction"], found)
+
+
+class Peeking(Ridge):
+    """Takes validation rows, as a model that stops early does."""
+
+    def fit(self, X, y, validation=None):
+        return super().fit(X, y)
+
+
+@pytest.mark.parametrize("metric", ["rmse", "r2", "mae"])
+def test_stopping_early_must_gain_a_nat_a_fold_where_the_metric_is_a_likelihood(metric):
+    X, y = numbers_table(200)
+    folds = KFold(3, shuffle=True, random_state=0)
+
+    def nats(alpha):
+        errors = cross_val_predict(Ridge(alpha), X[:150], y[:150], cv=folds) - y[:150]
+        return 150 / 2 * np.log(np.mean(errors**2))
+
+    def weight_beside(alpha):
+        models = {"Peeking": Peeking(20.0), "Plain": Ridge(alpha)}
+        learners = {name: rlr.Learner(model, preprocess="none") for name, model in models.items()}
+        results = benchmark(split(X, y, 150), learners, ensemble=True, metrics=metric)
+        return results.table("ensemble_weights").set_index("member")["weight"]["Peeking"]
+
+    near, far = (brentq(lambda a, by=by: nats(a) - nats(20) - by, 20, 200) for by in (2.5, 3.5))
+    assert (weight_beside(near), weight_beside(far)) == (metric == "mae", 1)
 
 
 def test_the_saved_ensemble_of_bagged_calibrated_and_cut_models_gives_the_reported_answers(

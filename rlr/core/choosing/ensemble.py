@@ -13,6 +13,7 @@ from itertools import groupby
 import numpy as np
 
 from rlr.core.choosing.selection import adjustment_for, choose, final_prediction
+from rlr.core.fitting.estimators import stops_early
 from rlr.core.outcome import Choice, Outcome
 from rlr.core.prediction import Failure, Prediction, concatenated
 from rlr.core.study import Task
@@ -77,6 +78,8 @@ def ensemble_outcome(task: Task, entrants: Sequence[Entrant]) -> Outcome:
         validation = entrant.validation.rows(places)
         outcome.candidates.append({"model": entrant.column})
         outcome.validation[at], outcome.inner_cpu[at] = [validation], entrant.cpu_seconds
+        # Each fit that stopped early tuned one number on these rows, which Akaike puts at a nat.
+        outcome.optimism[at] = stops_early(entrant.task.learner) * len(entrant.task.inner_splits)
         scores = [task.measure(rows, validation, metric)[0] for metric in task.metrics]
         outcome.inner_scores[at] = np.array(scores)
         if entrant.test is not None:

@@ -2,7 +2,8 @@
 
 import functools
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from statistics import fmean
 
 import numpy as np
 
@@ -15,6 +16,13 @@ from rlr.core.study import Task
 
 REGIMES = ("default", "tuned", "ensembled")
 ENSEMBLE_ROUNDS = 25
+# The metrics that are likelihoods: each one's value once the fit is worse by so many nats a row.
+_WORSENED: dict[str, Callable[[float, float], float]] = {
+    "log_loss": lambda value, nats: value + nats,
+    "rmse": lambda value, nats: value * np.exp(nats),
+    "deviance": lambda value, nats: value * np.exp(2 * nats),
+    "r2": lambda value, nats: value - (1 - value) * np.expm1(2 * nats),
+}
 
 
 def choose(task: Task, outcome: Outcome, scores: Array) -> dict[tuple[str, str], Choice]:
@@ -91,16 +99,23 @@ def _ensemble(task: Task, outcome: Outcome, metric: Metric, merit: Array, best: 
     scored = np.flatnonzero(~np.isnan(merit)).tolist()
     pooled = {at: concatenated(outcome.validation[at]) for at in scored}
     is_weighted = task.dataset.weights is not None
+    worsened = _WORSENED.get(metric.formula) if any(outcome.optimism.values()) else None
 
-    def merit_of(parts: Sequence[Prediction], weights: Sequence[float]) -> float:
+    def merit_of(parts: Sequence[Prediction], weights: list[float], members: list[int]) -> float:
         cuts = metric.needs not in ("scores", "probabilities")
         answer = fit_adjustment(task, rows, parts, weights, cuts).answer(parts, weights, classes)
-        return np.nan_to_num(metric.sign * task.measure(rows, answer, metric)[0], nan=-np.inf)
+        value = task.measure(rows, answer, metric)[0]
+        if worsened:
+            value = worsened(value, fmean(outcome.optimism[at] for at in members) / len(rows))
+        return np.nan_to_num(metric.sign * value, nan=-np.inf)
 
+    if worsened:
+        alone = [merit_of([pooled[at]], [1.0], [at]) for at in scored]
+        best = scored[first_best(np.array(alone), is_weighted)]
     members, parts, weights = [best], [pooled[best]], [1.0]
-    steps = [merit_of(parts, weights)]
+    steps = [merit_of(parts, weights, members)]
     for size in range(2, ENSEMBLE_ROUNDS + 1):
-        merits = [merit_of([*parts, pooled[at]], [*weights, 1]) for at in scored]
+        merits = [merit_of([*parts, pooled[at]], [*weights, 1], [*members, at]) for at in scored]
         members.append(scored[first_best(np.array(merits), is_weighted)])
         steps.append(max(merits))
         parts, weights = [*parts, pooled[members[-1]]], [*weights, 1]

@@ -90,7 +90,9 @@ TAGS = {
     "energy.logistic_loss": Stored(f"{_ENERGY}.solver.losses.Logistic"),
     "energy.mislabelled_loss": Stored(f"{_ENERGY}.solver.mislabelled.Mislabelled"),
     "energy.squared_loss": Stored(f"{_ENERGY}.solver.losses.Squared"),
-    "energy.full_kernel": Stored(f"{_ENERGY}.full.fit.FullKernel"),
+    "energy.full_kernel": Stored(
+        f"{_ENERGY}.full.fit.FullKernel", migrations=(adding(curves=None),)
+    ),
     "energy.calibration": Stored(f"{_ENERGY}.full.fit.Calibration"),
     "energy.cells": Stored(f"{_ENERGY}.full.cells.Cells"),
     "energy.tree": Stored(f"{_ENERGY}.full.cells.Tree"),

@@ -2,13 +2,12 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import partial
 from itertools import compress
 from typing import Any
 
 import numpy as np
 
-from rlr.models.energy.full.fit import fit_full_kernels
+from rlr.models.energy.full.fit import Rest, fit_full_kernels
 from rlr.models.energy.full.metric import Metric, learn_metric
 from rlr.models.energy.options import Options, check_n_centres
 from rlr.models.energy.solver.losses import Loss
@@ -16,6 +15,7 @@ from rlr.models.energy.solver.rows import Problem, TrainingData, distinct_rows
 from rlr.models.energy.solver.shares import credibility, find_shares, with_dispersion
 from rlr.models.energy.terms.bases.axes import find_axis, locate
 from rlr.models.energy.terms.model import Member, TermModel
+from rlr.models.energy.terms.monotone import monotone_part
 from rlr.models.energy.terms.plan import make_plan
 from rlr.models.energy.terms.repeats import find_repeats
 from rlr.models.energy.terms.scale import Scale, find_scales
@@ -78,6 +78,7 @@ class _Fitter:
         has_link = loss.has_labels or loss.has_log_link
         self.scales = [Scale()] if has_link else find_scales(self.y[:, 0], rows.weights)
         self.targets = [scale.forward(self.y) for scale in self.scales]
+        self.rests = [Rest(y) for y in self.targets]
         self.sample = self.problems(rows.n_sampled)[0]
         n = max(len(self.y), int(rows.weights.sum()))
         self.plan = make_plan(self.axes, n, K, options.n_centres, options.max_iter)
@@ -108,9 +109,20 @@ class _Fitter:
         member = Member(candidate.function(), self.scales[i], 1.0, candidate.solution.loss)
         return self._entry(member, candidate.base, candidate.solution.held_out, settings, 0.0)
 
+    def take_out_monotone(self, explainers: list[Candidate]) -> None:
+        """Leave the full kernel what the monotone curves do not explain. It then adds them back.
+
+        Without them it would weaken those features' effects by its share of the average.
+        """
+        for i, explainer in enumerate(explainers):
+            function = explainer.function()
+            curves, u = monotone_part(function, self.options.monotone), function(self.positions)
+            effect = self.loss.mean(u) - self.loss.mean(u - curves(self.positions))
+            self.rests[i] = Rest(self.targets[i] - effect, curves)
+
     def of_full_kernel(self, learnt: tuple[Metric, float], n_rows: int) -> list[_Entry]:
         (metric, optimism), problems = learnt, self.problems(n_rows)
-        fits = fit_full_kernels(metric, self.positions[:n_rows], problems)
+        fits = fit_full_kernels(metric, self.positions[:n_rows], problems, self.rests)
         settings = full_settings(metric, self.axes, len(problems[0].y))
         return [
             self._entry(Member(function, scale, 1.0), problem.offset[0], u, settings, optimism)
@@ -162,11 +174,19 @@ def fit_terms(
     n_used, whole = sum(axis.varies for axis in axes), fitter.problems()
     free = [j for j, axis in enumerate(axes) if axis.varies and j not in options.monotone]
     has_full = options.n_centres is None and bool(free)
-    # The metric needs nothing of the terms, so it is learnt beside their searches.
-    learn = partial(learn_metric, axes, free, fitter.positions, whole[-1], options.rng)
+
+    def learn() -> tuple[Metric, float]:
+        problem = replace(whole[-1], y=fitter.rests[-1].y)
+        return learn_metric(axes, free, fitter.positions, problem, options.rng)
+
+    # Unless some are monotone, the metric needs nothing of the terms and is learnt beside them.
+    is_beside = has_full and not options.monotone
     jobs: list[Callable] = [search.run for search in fitter.searches(rows.n_sampled)]
-    results: list[Any] = threads.map(lambda job: job(), [learn] * has_full + jobs)
-    learnt: Any = results.pop(0) if has_full else None
+    results: list[Any] = threads.map(lambda job: job(), [learn] * is_beside + jobs)
+    learnt: Any = results.pop(0) if is_beside else None
+    if has_full and not is_beside:
+        fitter.take_out_monotone([explainer for explainer, _ in results])
+        learnt = learn()
     explainer: Candidate = results[0][0]
     candidates = [(i, fit) for i, (_, found) in enumerate(results) for fit in found]
     entries = [fitter.of_terms(*candidate) for candidate in candidates]

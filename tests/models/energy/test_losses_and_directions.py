@@ -70,6 +70,21 @@ def test_the_kernel_alone_refuses_a_direction():
         EnergyRLRClassifier(terms=False, monotone={"age": 1}).fit(X, COUNTS > 1)
 
 
+@pytest.mark.parametrize("loss", ["squared_error", "poisson", "logistic"])
+def test_a_direction_that_is_true_does_not_weaken_the_effect(loss):
+    signs, rows = {"age": 1, "power": -1}, sm.add_constant(X.round())
+    if loss == "logistic":
+        y, family = COUNTS > YEARS, sm.families.Binomial()
+        u = EnergyRLRClassifier(monotone=signs).fit(rows, y).decision_function(rows)
+    else:
+        y, family = COUNTS, sm.families.Poisson()
+        if loss == "squared_error":
+            y, family = np.log1p(COUNTS), sm.families.Gaussian()
+        u = family.link(EnergyRLRRegressor(loss=loss, monotone=signs).fit(rows, y).predict(rows))
+    line = sm.GLM(y, rows, family).fit().predict(rows, which="linear")
+    assert np.polyfit(line, u, 1)[0] == pytest.approx(1, abs=0.05)
+
+
 @pytest.mark.parametrize("loss", ["squared_error", "poisson"])
 @pytest.mark.parametrize("columns", [["age"], ["age", "power"]])
 def test_repeated_rows_and_a_skewed_target_break_no_direction(loss, columns):

@@ -7,6 +7,7 @@ from scipy.optimize import minimize
 
 from rlr.models.energy.full.cells import Cells, fit_cells
 from rlr.models.energy.full.metric import Metric
+from rlr.models.energy.solver.design import Function
 from rlr.models.energy.solver.rows import Problem
 from rlr.models.energy.terms.bases.axes import Positions
 from rlr.models.gaussians import Array
@@ -54,35 +55,48 @@ class SoftLog:
 class FullKernel:
     cells: Cells
     calibration: Calibration | SoftLog | None
+    # Those of the monotone features, which the kernel leaves out.
+    curves: Function | None = None
 
     def __call__(self, positions: Positions) -> Array:
         f = self.cells(positions)
-        return self.calibration(f) if self.calibration else f
+        u = self.calibration(f) if self.calibration else f
+        return u + self.curves(positions) if self.curves else u
+
+
+@dataclass(frozen=True)
+class Rest:
+    """The targets for the kernel to learn, and any curves whose effect was taken out of them."""
+
+    y: Array
+    curves: Function | None = None
 
 
 def fit_full_kernels(
-    metric: Metric, positions: Positions, problems: list[Problem]
+    metric: Metric, positions: Positions, problems: list[Problem], rests: list[Rest]
 ) -> list[tuple[FullKernel, Array]]:
     """Return a fit and its leave-one-out u for each problem. They share their factorisations."""
-    together = replace(problems[0], y=np.hstack([problem.y for problem in problems]))
+    together = replace(problems[0], y=np.hstack([rest.y[: len(positions)] for rest in rests]))
     cells, held_out = fit_cells(metric, positions, together)
     found = []
-    for problem, columns in zip(
-        problems, np.split(np.arange(len(cells.mean)), len(problems)), strict=True
+    for problem, rest, columns in zip(
+        problems, rests, np.split(np.arange(len(cells.mean)), len(problems)), strict=True
     ):
         alphas = [alpha[:, columns] for alpha in cells.alphas]
         part, f = replace(cells, alphas=alphas, mean=cells.mean[columns]), held_out[:, columns]
+        added = rest.curves(positions) if rest.curves else np.zeros(f.shape)
         calibration: Calibration | SoftLog | None = SoftLog() if problem.loss.has_log_link else None
         if problem.loss.has_labels:
-            calibration = _calibration(f, part.mean, problem)
-        found.append((FullKernel(part, calibration), calibration(f) if calibration else f))
+            calibration = _calibration(f, added, part.mean, problem)
+        u = added + (calibration(f) if calibration else f)
+        found.append((FullKernel(part, calibration, rest.curves), u))
     return found
 
 
-def _calibration(held_out: Array, shares: Array, problem: Problem) -> Calibration:
+def _calibration(held_out: Array, added: Array, shares: Array, problem: Problem) -> Calibration:
     def objective(parameters: Array) -> float:
         prior = PRIOR_PRECISION @ (parameters - PRIOR_MEAN) ** 2 / 2
-        return problem.total_loss(Calibration(shares, parameters)(held_out)) + prior
+        return problem.total_loss(added + Calibration(shares, parameters)(held_out)) + prior
 
     # With b ≥ 0, u rises with f.
     bounds = [(-8, 2), (-8, 2), (0, None), (None, None)]

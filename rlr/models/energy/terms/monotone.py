@@ -8,6 +8,11 @@ from rlr.models.energy.terms.bases.axes import Axis
 from rlr.models.gaussians import Array
 
 
+def monotone_part(function: Function, signs: dict[int, int]) -> Function:
+    terms = [term for term in function.terms if getattr(term[0], "feature", None) in signs]
+    return Function(terms, np.zeros_like(function.intercept))
+
+
 def corrections(function: Function, axes: list[Axis], signs: dict[int, int]) -> dict[int, Array]:
     """Return, by feature, the table to add to its curve to give the nearest monotone one.
 

@@ -32,7 +32,8 @@ def _is_tuned(study: Study) -> bool:
 def _of_the_study(config: Config, study: Study) -> Iterator[tuple[Place, str]]:
     settings = config.settings
     # Without tuning, `select_by` still ranks if it is given by kind, and must match the baselines'.
-    selects = isinstance(settings.select_by, str) and not settings.baselines
+    # It also chooses the ensemble's weights.
+    selects = isinstance(settings.select_by, str) and not (settings.baselines or study.ensemble)
     for key in ("regimes", "optimism", *["select_by"] * selects):
         if getattr(settings, key) and not _is_tuned(study):
             yield (key,), "no model has a grid or a search"

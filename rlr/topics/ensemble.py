@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 import pandas as pd
 
+from rlr.core.metrics import WORSENED
 from rlr.render.document import Block, ModelName, TableBlock
 from rlr.render.numbers import RATE
 from rlr.topics.shared.topic import Caveat, Gravity, Tables, Topic, unless_empty
@@ -66,3 +67,12 @@ class Ensemble(Topic):
                 f"{self._name()} is a weighted mean of {listed(members, len(members))}, selected "
                 "greedily on each split's validation predictions (Caruana et al., 2004)."
             )
+            findings = self.findings
+            chosen_by = (findings.metrics[findings.chosen_by[name]] for name in weights["dataset"])
+            likelihoods = dict.fromkeys(m.label for m in chosen_by if m.formula in WORSENED)
+            stopping = [name for name in members if findings.models[name].stops_early]
+            if likelihoods and stopping:
+                yield (
+                    f"Under {listed(likelihoods)}, that selection charged {listed(stopping)} one "
+                    "nat for each inner fold, for having stopped early on those rows."
+                )

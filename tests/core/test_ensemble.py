@@ -129,6 +129,15 @@ def test_baselines_with_another_ensemble_are_refused_with_a_remedy_that_can_be_f
         benchmark("heart", {"Linear": "linear"}, ensemble=True, baselines=first.folder)
 
 
+@pytest.mark.parametrize("metric", ["rmse", "mae"])
+def test_select_by_chooses_its_weights_and_the_methods_tell_of_the_charge(metric, tmp_path, capsys):
+    models, settings = {"Peeking": Peeking(), "kNN": "knn"}, {"ensemble": True, "select_by": metric}
+    rlr.benchmark(numbers_table(), models, out=tmp_path, cv=2, debug=True, **settings)
+    assert "does nothing" not in capsys.readouterr().err
+    methods = (tmp_path / "latex" / "methods.tex").read_text(encoding="utf-8")
+    assert ("Under RMSE, that selection charged Peeking" in methods) == (metric == "rmse")
+
+
 def test_a_model_that_fails_is_left_out():
     broken = {"model": "sklearn.naive_bayes.MultinomialNB"}
     results = benchmark("heart", MODELS | {"Broken": broken}, ensemble=True)

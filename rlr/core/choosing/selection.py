@@ -2,27 +2,20 @@
 
 import functools
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from statistics import fmean
 
 import numpy as np
 
 from rlr.core.choosing.adjustment import Adjustment, fit_adjustment
 from rlr.core.choosing.interval import fit_interval, rows_needed
-from rlr.core.metrics import Metric, first_best
+from rlr.core.metrics import WORSENED, Metric, first_best
 from rlr.core.outcome import Choice, Outcome
 from rlr.core.prediction import Array, Prediction, averaged, concatenated
 from rlr.core.study import Task
 
 REGIMES = ("default", "tuned", "ensembled")
 ENSEMBLE_ROUNDS = 25
-# The metrics that are likelihoods: each one's value once the fit is worse by so many nats a row.
-_WORSENED: dict[str, Callable[[float, float], float]] = {
-    "log_loss": lambda value, nats: value + nats,
-    "rmse": lambda value, nats: value * np.exp(nats),
-    "deviance": lambda value, nats: value * np.exp(2 * nats),
-    "r2": lambda value, nats: value - (1 - value) * np.expm1(2 * nats),
-}
 
 
 def choose(task: Task, outcome: Outcome, scores: Array) -> dict[tuple[str, str], Choice]:
@@ -99,7 +92,7 @@ def _ensemble(task: Task, outcome: Outcome, metric: Metric, merit: Array, best: 
     scored = np.flatnonzero(~np.isnan(merit)).tolist()
     pooled = {at: concatenated(outcome.validation[at]) for at in scored}
     is_weighted = task.dataset.weights is not None
-    worsened = _WORSENED.get(metric.formula) if any(outcome.optimism.values()) else None
+    worsened = WORSENED.get(metric.formula) if any(outcome.optimism.values()) else None
 
     def merit_of(parts: Sequence[Prediction], weights: list[float], members: list[int]) -> float:
         cuts = metric.needs not in ("scores", "probabilities")

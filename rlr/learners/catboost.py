@@ -1,10 +1,8 @@
 """CatBoost, stopped early."""
 
-from collections.abc import Mapping
 from typing import Any, ClassVar
 
 import catboost
-import numpy as np
 from sklearn.base import RegressorMixin
 
 from rlr.learners.booster import MAX_ROUNDS, PATIENCE, Booster, Part
@@ -53,9 +51,3 @@ class CatBoostClassifier(Classifying, _CatBoost):
 
 class CatBoostRegressor(RegressorMixin, _CatBoost):
     _losses: ClassVar = {"poisson": "Poisson", "tweedie": "Tweedie:variance_power=1.5"}
-
-    def _learn_scale(self, y: Any, params: Mapping[str, Any]) -> None:
-        super()._learn_scale(y, params)
-        # Under these it starts from a prediction of 1, and diverges if the mean is far from that.
-        if self.params.get("loss") in self._losses:
-            self.spread_ = float(np.mean(y)) or 1.0

@@ -32,13 +32,16 @@ class TargetScale:
     centre_: float = 0.0
     spread_: float = 1.0
 
-    def _learn_scale(self, y: Any, params: Mapping[str, Any]) -> None:
+    def _learn_scale(self, y: Any, params: Mapping[str, Any], has_log_link: bool = False) -> None:
         """`params` are those that the user set. One in the target's units keeps its meaning."""
         given = {name: value for name, value in params.items() if value is not None}
         losses = [loss for name in _LOSS_PARAMETERS for loss in np.ravel(given.get(name, []))]
         is_unit_free = all(_UNIT_FREE_LOSS.fullmatch(str(loss)) for loss in losses)
         self.centre_, self.spread_ = 0.0, 1.0
-        if is_unit_free and not given.keys() & _NEED_THE_ZERO:
+        if has_log_link and not given.keys() & {*_NEED_THE_ZERO, *_NEED_THE_UNIT}:
+            # Some libraries start from a prediction of 1, and diverge if the mean is far from that.
+            self.spread_ = float(np.mean(y)) or 1.0
+        elif is_unit_free and not given.keys() & _NEED_THE_ZERO:
             # The lower median is one of the values, so that subtracting it adds no rounding error.
             self.centre_ = float(np.quantile(y, 0.5, method="lower"))
             if not given.keys() & _NEED_THE_UNIT:

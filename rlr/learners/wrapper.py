@@ -87,7 +87,7 @@ class Wrapper(TargetScale, BaseEstimator):
     def _target(self, y: Any) -> Any:
         """Return the training target as the engine is to get it."""
         if not is_classifier(self):
-            self._learn_scale(y, self._given())
+            self._learn_scale(y, self._given(), self.params.get("loss") in self._losses)
         return self._scaled(y)
 
     def _columns(self, X: Any) -> Any:

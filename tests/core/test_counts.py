@@ -84,6 +84,17 @@ def test_costs_are_learnt_under_the_other_losses(loss):
         benchmark((X, costs), rlr.Learner(lacking, params={"loss": loss}))
 
 
+@pytest.mark.parametrize("loss", ["poisson", "tweedie"])
+def test_under_a_log_link_the_targets_unit_changes_no_score(loss):
+    costs = (RATE * np.random.default_rng(1).gamma(4, 1 / 4, 1500))[:300]
+    aliases = ["lightgbm", "xgboost", "catboost", "ebm"]
+    models = {a: rlr.Learner(a, params=QUICK[a] | {"loss": loss}) for a in aliases}
+    datasets = {str(unit): (X[:300], unit * costs) for unit in (2.0**-20, 1, 2.0**20)}
+    scores = benchmark(datasets, models, cv=2, metrics="r2").scores("r2")
+    assert_allclose(scores, scores.iloc[[1, 1, 1]], atol=1e-6)
+    assert (scores > 0.2).all(axis=None)
+
+
 def test_an_ensemble_of_counts_has_intervals_from_0_up_and_is_saved():
     results = benchmark(
         claims(), ["linear", "knn"], ensemble=True, interval=0.9, metrics="deviance"

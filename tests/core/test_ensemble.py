@@ -1,4 +1,6 @@
+import itertools
 import json
+from unittest import mock
 
 import numpy as np
 import pandas as pd
@@ -136,6 +138,14 @@ def test_select_by_chooses_its_weights_and_the_methods_tell_of_the_charge(metric
     assert "does nothing" not in capsys.readouterr().err
     methods = (tmp_path / "latex" / "methods.tex").read_text(encoding="utf-8")
     assert ("Under RMSE, that selection charged Peeking" in methods) == (metric == "rmse")
+
+
+def test_the_inner_folds_that_only_it_needs_count_in_its_time_and_not_its_members():
+    models = {"Plain": BAYES, "Calibrated": {"model": BAYES, "calibrate": True}}
+    with mock.patch("time.process_time", itertools.count().__next__):  # Every fit takes a second.
+        folds = benchmark("heart", models, ensemble=True, metrics="auc", cv=2).folds
+    seconds = folds.groupby("model")["fit_cpu_seconds"].mean()
+    assert dict(seconds) == {"Plain": 1, "Calibrated": 4, "Ensemble": 8}
 
 
 def test_a_model_that_fails_is_left_out():

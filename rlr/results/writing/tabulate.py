@@ -1,7 +1,7 @@
 """Outcomes to the rows of a run's tables."""
 
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import partial
 from typing import Any
 
@@ -154,12 +154,13 @@ def _add_regime(add: _Add, task: Task, outcome: Outcome, regime: str, params: li
 
 def _fit_cpu_seconds(task: Task, outcome: Outcome, regime: str, choice: Choice) -> float:
     """Return the CPU time of the fits that this regime needs, its tuning included."""
-    searched = () if regime == "default" else range(outcome.searched)
-    if task.bagging:
-        return sum(outcome.inner_cpu.get(at, 0.0) for at in searched or choice)
+    validated: Iterable[int] = range(outcome.searched)
+    if regime == "default" or outcome.searched == 1:
+        # Inner folds that only the study's ensemble needs count in the ensemble's time.
+        validated = choice if task.bagging or task.adjusts else ()
     refits = outcome.test if task.study.resampling.tunes_on_test else choice
-    return sum(outcome.inner_cpu.get(at, 0.0) for at in searched) + sum(
-        outcome.test[at][0].seconds.fit_cpu for at in refits
+    return sum(outcome.inner_cpu.get(at, 0.0) for at in validated) + sum(
+        outcome.test[at][0].seconds.fit_cpu for at in refits if not task.bagging
     )
 
 

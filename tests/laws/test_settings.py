@@ -16,7 +16,8 @@ pytestmark = pytest.mark.filterwarnings("ignore")
 
 # Each leaves some settings with nothing to act on.
 CONTEXTS = {
-    "tuned": {"model": {"grid": {"C": [0.001, 1]}}},
+    # More points than metrics, so that some point is not chosen and so not tested.
+    "tuned": {"model": {"grid": {"C": [0.001, 0.01, 1]}}},
     "untuned": {},
     "no probabilities": {"model": {"model": "svm"}},
     "regression": {"dataset": {"target": "age", "task": "regression"}},

@@ -27,7 +27,7 @@ from numpy.typing import ArrayLike
 WIDTH = 7.0
 _DPI = 200
 # Times the median size. Normal errors reach about 5.
-_SKEWED = 20
+_SKEWED = 15
 # No date or version is stored, so that a figure is the same on every run. Run-length coding packs
 # flat colours about as well as the default, and sooner.
 _SAVING: Any = {

@@ -37,6 +37,15 @@ def test_they_cover_their_share_of_cheap_and_of_dear_rows(target):
         assert_allclose(reported["coverage"], [by_fifth.mean(), *by_fifth], atol=2e-3)
 
 
+def test_where_more_than_a_tail_of_the_counts_are_0_the_interval_holds_0():
+    rng = np.random.default_rng(0)
+    counts = rng.negative_binomial(1, 1 / (1 + np.exp(1 + SIGNAL / 8)))
+    dataset = rlr.Dataset(pd.DataFrame({"x": SIGNAL, "y": counts}), "y", task="counts")
+    rows = benchmark(dataset, "linear", interval=0.9, metrics="deviance").predictions
+    assert (rows["lower"] > 0).mean() < 0.005
+    assert 0.88 < (counts[rows["row"]] <= rows["upper"]).mean() < 0.92
+
+
 def test_on_few_rows_they_are_split_conformal_and_the_saved_model_writes_them(tmp_path):
     X, y = numbers_table(129)
     table = X.assign(y=y)

@@ -68,6 +68,10 @@ def fit_interval(
     # fall below the interval, and the upper end may leave out the rest.
     if least is None and np.average(y == y.min(), weights=weights) > max(tail, 1 / len(y)):
         least = float(y.min())
+    for at, rows in enumerate(members):
+        # An end a little above the least value would miss all of those rows.
+        if least is not None and np.average(y[rows] == least, weights=weights[rows]) > tail:
+            below[at] = min(below[at], least - predicted[rows].max())
     is_below = y < predicted + np.interp(predicted, centres, below) - 1e-9 * np.ptp(y)
     missed = [
         np.average(is_below[rows], weights=weights[rows]) + 1 / rows.sum() for rows in members

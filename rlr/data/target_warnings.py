@@ -11,8 +11,8 @@ from rlr.wording import quoted
 
 # Below this many rows, distinct values and clean separations happen by chance.
 ENOUGH_ROWS = 20
-# What programs write for no value, or for a calculation that failed.
 _UNSEEN_SPACES = re.compile(r"\s{2,}|[^\S ]")
+# What programs write for no value, or for a calculation that failed.
 _UNKNOWN_LABEL = re.compile(
     r"[-+−]?(nan|inf|infinity|∞)|n/?a|<na>|<?null>?|#(n/a|div/0!|value!|num!|ref!|name\?)",
     re.IGNORECASE,

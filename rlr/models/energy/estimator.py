@@ -1,5 +1,6 @@
 """What the classifier and the regressor share: reading tables, and explaining predictions."""
 
+import warnings
 from collections import Counter
 from functools import reduce
 from numbers import Integral
@@ -251,6 +252,13 @@ def training_data(
             part[kept] for part in (values, y, classes, weights, totals)
         )
     copies, may_be_tally = copies_of(weights, are_counts), are_counts == "auto" and classes.any()
+    if are_counts == "auto" and copies.max() > 1:
+        warnings.warn(
+            "The sample weights are whole multiples of the least, and were taken as counts of "
+            "equal rows. If they are survey weights or the like, that overfits: set "
+            "weights_are_counts=False. If they are counts, True silences this.",
+            stacklevel=3,
+        )
     return TrainingData(values, y, classes, totals, class_weights, copies, bool(may_be_tally))
 
 

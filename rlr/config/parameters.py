@@ -18,12 +18,11 @@ from rlr.core.fitting.estimators import (
     parameters,
     path_of,
 )
+from rlr.data.target_types import LOG_LINK_LOSSES
 from rlr.errors import did_you_mean
 from rlr.learners.aliases import ALIASES
 from rlr.learners.wrapper import Wrapper
 from rlr.models.parameters import parameter_fault
-
-_LOG_LINK_LOSSES = ("poisson", "gamma", "tweedie")
 
 
 def construct(
@@ -160,11 +159,11 @@ def impossible_value(estimator: Any, name: str, value: Any) -> str | None:
         return 'YAML reads None as a word. Write null, or "none" if the word is meant.'
     if (
         leaf == "loss"
-        and value in _LOG_LINK_LOSSES
+        and value in LOG_LINK_LOSSES
         and value not in getattr(owner, "_losses", [value])
     ):
         has = ", ".join(owner._losses) or "none"  # type: ignore[union-attr]
-        return f"of the losses {', '.join(_LOG_LINK_LOSSES)}, this model has: {has}."
+        return f"of the losses {', '.join(LOG_LINK_LOSSES)}, this model has: {has}."
     if leaf in getattr(owner, "parameter_rules", ()):
         return parameter_fault(owner, leaf, build(value))
     if getattr(getattr(owner, "fit", None), "__module__", "").startswith("sklearn."):

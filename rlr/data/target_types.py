@@ -26,6 +26,9 @@ from rlr.data.target_warnings import gives_label_away, gives_number_away, label_
 from rlr.errors import InputError, did_you_mean
 from rlr.wording import listed, quoted
 
+# The values of an alias's `loss` under which it models the logarithm of the mean.
+LOG_LINK_LOSSES = ("poisson", "gamma", "tweedie")
+
 
 class TargetType(ABC):
     """The methods that are not abstract suit a target of numbers."""

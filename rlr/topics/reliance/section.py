@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from rlr.core.metrics import METRICS, Metric
+from rlr.data.target_types import LOG_LINK_LOSSES
 from rlr.render.canvas import Canvas, row_panel
 from rlr.render.document import Block, Figure, Paragraph, TableBlock
 from rlr.render.looks import GREY
@@ -207,7 +208,7 @@ def _coefficients_table(view: DatasetView, model: str) -> TableBlock:
 def _has_log_link(view: DatasetView, model: str) -> bool:
     record = view.findings.models[model]
     by_default = record.default_loss if view.record.target_type.loss else None
-    return record.params.get("loss", by_default) in ("poisson", "gamma", "tweedie")
+    return record.params.get("loss", by_default) in LOG_LINK_LOSSES
 
 
 def _of_which_class(view: DatasetView) -> str:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.optimize import minimize
 
+from rlr.models.decisions import decisions_from, every_class
 from rlr.models.energy.full.cells import Cells, fit_cells
 from rlr.models.energy.full.metric import Metric
 from rlr.models.energy.solver.design import Function
@@ -28,17 +29,10 @@ class Calibration:
     parameters: Array
 
     def __call__(self, f: Array) -> Array:
-        shares, is_binary = self.shares, f.shape[1] == 1
-        if is_binary:
-            f, shares = np.hstack([1 - f, f]), np.append(1 - shares, shares)
-        shares = np.maximum(shares, 1e-12)
+        f, shares = every_class(f), np.maximum(every_class(self.shares[None]), 1e-12)
         (s, T), (b, c) = np.exp(self.parameters[:2]), self.parameters[2:]
-        s = s * np.sqrt(shares)
-        u = T * np.log(s * np.logaddexp(0, np.maximum(f / s, -30))) + b * f + c * np.log(shares)
-        if is_binary:
-            return np.diff(u, axis=1)
-        # A shift common to the classes changes nothing, but would show in the explanation.
-        return u - u.mean(axis=1, keepdims=True)
+        logs = _soft_log(f, s * np.sqrt(shares), floor=-30)
+        return decisions_from(T * logs + b * f + c * np.log(shares))
 
 
 @dataclass(frozen=True)
@@ -48,7 +42,12 @@ class SoftLog:
     s: float = 0.1
 
     def __call__(self, f: Array) -> Array:
-        return np.log(self.s * np.logaddexp(0, np.maximum(f / self.s, -3)))
+        return _soft_log(f, self.s, floor=-3)
+
+
+def _soft_log(f: Array, s: Array | float, floor: float) -> Array:
+    """Return log(s softplus(f/s)), with f/s held at or above the floor."""
+    return np.log(s * np.logaddexp(0, np.maximum(f / s, floor)))
 
 
 @dataclass(frozen=True)

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.optimize import minimize
 
+from rlr.models.decisions import decisions_from, every_class
 from rlr.models.energy.solver.losses import TINY, Logistic
 from rlr.models.energy.solver.rows import Problem
 from rlr.models.gaussians import Array
@@ -40,11 +41,11 @@ class Mislabelled(Logistic):
         return lambda change: trust * plain(change)
 
     def observed(self, u: Array) -> Array:
-        logs = np.log(self.floors + (1 - self.floors.sum()) * _every_class(self.mean(u)))
-        return np.diff(logs) if u.shape[1] == 1 else logs - logs.mean(axis=1, keepdims=True)
+        p = self.floors + (1 - self.floors.sum()) * every_class(self.mean(u))
+        return decisions_from(np.log(p))
 
     def updated(self, y: Array, u: Array, weights: Array, edf: float) -> "Mislabelled":
-        labels, floors = _every_class(y).argmax(axis=1), self.floors
+        labels, floors = every_class(y).argmax(axis=1), self.floors
         p, shares = np.exp(-_PLAIN.values(y, u)), weights / weights.sum()
         for _ in range(EM_ROUNDS):
             doubt = floors[labels] / (floors[labels] + (1 - floors.sum()) * p)
@@ -53,7 +54,7 @@ class Mislabelled(Logistic):
 
     def _chances(self, y: Array, u: Array) -> tuple[Array, Array]:
         """Return the chance of each row's label by way of u, and by way of the floor."""
-        return (1 - self.floors.sum()) * np.exp(-_PLAIN.values(y, u)), _every_class(y) @ self.floors
+        return (1 - self.floors.sum()) * np.exp(-_PLAIN.values(y, u)), every_class(y) @ self.floors
 
     def _trust(self, y: Array, u: Array) -> Array:
         right, random = self._chances(y, u)
@@ -63,7 +64,7 @@ class Mislabelled(Logistic):
 def find_mislabelling(problem: Problem, held_out: Array) -> tuple[Mislabelled, float] | None:
     """Return the loss and the factor on u that suit the held-out values, if floors pay."""
     y, a = problem.y, problem.weights
-    shares = a @ _every_class(y) / a.sum()
+    shares = a @ every_class(y) / a.sum()
 
     def loss_at(log_factor: float, rate: float) -> float:
         u = problem.offset + np.exp(log_factor) * (held_out - problem.offset)
@@ -74,7 +75,3 @@ def find_mislabelling(problem: Problem, held_out: Array) -> tuple[Mislabelled, f
     if plain - found.fun < max(LEAST_GAIN * plain, LEAST_NATS / a.sum()):
         return None
     return Mislabelled(found.x[1] * shares + TINY), float(np.exp(found.x[0]))
-
-
-def _every_class(columns: Array) -> Array:
-    return np.hstack([1.0 - columns, columns]) if columns.shape[1] == 1 else columns

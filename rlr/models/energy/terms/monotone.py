@@ -5,6 +5,7 @@ from sklearn.isotonic import isotonic_regression
 
 from rlr.models.energy.solver.design import Function
 from rlr.models.energy.terms.bases.axes import Axis
+from rlr.models.energy.terms.shapes import Curve
 from rlr.models.gaussians import Array
 
 
@@ -19,9 +20,9 @@ def corrections(function: Function, axes: list[Axis], signs: dict[int, int]) -> 
     Distance is weighted by the rows at each node. The node of missing values is outside the order.
     """
     curves = {j: np.zeros((axes[j].size, 1)) for j in signs}
-    for shape, table in function.terms:
-        if (feature := getattr(shape, "feature", None)) in curves:
-            curves[feature] += table
+    for shape, table in monotone_part(function, signs).terms:
+        assert isinstance(shape, Curve)
+        curves[shape.feature] += table
     found = {}
     for j, curve in curves.items():
         values, weights = curve[:-2, 0], axes[j].mass[:-2] + 1e-12

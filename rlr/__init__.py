@@ -11,7 +11,7 @@ if _typing.TYPE_CHECKING:
     from rlr.api import benchmark, fit, load, predict, run
     from rlr.core.learner import Learner
     from rlr.data.public import Dataset
-    from rlr.errors import InputError
+    from rlr.messages.errors import InputError
     from rlr.models.energy.classifier import EnergyRLRClassifier
     from rlr.models.energy.regressor import EnergyRLRRegressor
     from rlr.models.paper.classifier import RLRClassifier
@@ -37,7 +37,7 @@ __all__ = [
 _HOMES = {
     "EnergyRLRClassifier": "rlr.models.energy.classifier",
     "EnergyRLRRegressor": "rlr.models.energy.regressor",
-    "InputError": "rlr.errors",
+    "InputError": "rlr.messages.errors",
     "RLRClassifier": "rlr.models.paper.classifier",
     "Results": "rlr.workflow.presentation",
     "benchmark": "rlr.api",

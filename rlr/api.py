@@ -7,7 +7,7 @@ import pandas as pd
 
 from rlr.config.objects import config_values
 from rlr.config.reading import read_config
-from rlr.files import user_path
+from rlr.system.files import user_path
 from rlr.workflow.fitting import Options
 from rlr.workflow.model import Model
 from rlr.workflow.presentation import Results

@@ -10,7 +10,7 @@ import pandas as pd
 import yaml
 from measuring import begin, rlr_command, timed, verdict
 
-from rlr.bundled import bundled
+from rlr.system.bundled import bundled
 
 PLAIN_SCRIPT = """
 import pandas as pd

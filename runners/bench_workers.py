@@ -12,7 +12,7 @@ from distributed import LocalCluster
 from measuring import begin, rlr_command, timed, verdict
 
 import rlr
-from rlr.bundled import bundled
+from rlr.system.bundled import bundled
 
 
 def fit(study: dict[str, Any], workers: int, on_cluster: bool) -> float:

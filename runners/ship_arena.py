@@ -2,9 +2,9 @@
 
 import shutil
 
-from rlr.bundled import bundled
 from rlr.results.run import MANIFEST, Run
 from rlr.results.writing.merge import merge
+from rlr.system.bundled import bundled
 
 
 def main() -> None:

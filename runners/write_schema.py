@@ -2,8 +2,8 @@
 
 import json
 
-from rlr.bundled import bundled
 from rlr.config.schema import Settings
+from rlr.system.bundled import bundled
 
 if __name__ == "__main__":
     schema = json.dumps(Settings.model_json_schema(), indent=1)

@@ -8,7 +8,7 @@ import rlr
 from tests.studies import ROOT
 
 ORDER = [
-    *("errors", "wording", "files", "bundled", "importing"),
+    *("messages", "system"),
     *("models", "data", "core", "learners", "execution", "results", "stats", "render", "topics"),
     *("paper", "config", "workflow", "api", "cli"),
 ]

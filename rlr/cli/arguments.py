@@ -5,8 +5,8 @@ import math
 from collections.abc import Callable
 from typing import Any
 
-from rlr.errors import InputError
-from rlr.files import user_path
+from rlr.messages.errors import InputError
+from rlr.system.files import user_path
 
 
 def _column(text: str) -> str | int:

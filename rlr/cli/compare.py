@@ -4,7 +4,7 @@ from argparse import Namespace
 
 from rlr.core.metrics import Metric
 from rlr.data.scores import read_scores
-from rlr.errors import InputError, did_you_mean
+from rlr.messages.errors import InputError, did_you_mean
 from rlr.render.files import to_files
 from rlr.results.csv import unguard
 from rlr.results.folder import claim, default_folder

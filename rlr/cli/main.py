@@ -9,8 +9,8 @@ from collections.abc import Sequence
 from typing import NoReturn
 
 from rlr.cli.arguments import make_parser
-from rlr.errors import InputError
-from rlr.importing import import_quickly
+from rlr.messages.errors import InputError
+from rlr.system.importing import import_quickly
 
 # Only the module of the command that was asked for is imported, so that --help is instant.
 _COMMANDS = {

@@ -6,11 +6,11 @@ import warnings
 from argparse import Namespace
 
 from rlr.cli.arguments import data_options
-from rlr.errors import InputError
+from rlr.messages.errors import InputError
+from rlr.messages.wording import counted, listed
 from rlr.results.csv import to_csv
 from rlr.results.model_file import check_replaceable
 from rlr.results.prediction_file import apostrophe_note, check_out, is_parquet, write_predictions
-from rlr.wording import counted, listed
 from rlr.workflow.model import Model
 
 

@@ -3,9 +3,9 @@
 import textwrap
 from argparse import Namespace
 
-from rlr.bundled import bundled
 from rlr.data.sources.catalogue import catalogue
-from rlr.errors import InputError
+from rlr.messages.errors import InputError
+from rlr.system.bundled import bundled
 
 _SCHEMA = "rlr.schema.json"
 

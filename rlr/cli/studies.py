@@ -12,9 +12,9 @@ from rlr.config.plan import make_plan
 from rlr.config.reading import Config, read_config
 from rlr.core.prediction import Failure
 from rlr.core.study import ENSEMBLE, Task
-from rlr.errors import InputError
+from rlr.messages.errors import InputError
+from rlr.messages.wording import counted, listed
 from rlr.results.manifest import DatasetRecord
-from rlr.wording import counted, listed
 from rlr.workflow.fitting import Options, TaskFailed
 from rlr.workflow.study import merge_folders, run_config
 

@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from rlr.core.search import SCALES
-from rlr.errors import did_you_mean
+from rlr.messages.errors import did_you_mean
 
 MAX_AXIS = 10_000
 MAX_CANDIDATES = 100_000

@@ -5,15 +5,15 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from rlr.bundled import bundled
 from rlr.config import tabarena
 from rlr.config.stored import settings_of
 from rlr.core.metrics import Metric
 from rlr.data.sources.tabarena import RESULTS, offline_folder
-from rlr.errors import InputError
-from rlr.files import user_path
+from rlr.messages.errors import InputError
 from rlr.results.published import PublishedScores, read_scores
 from rlr.results.run import MANIFEST, Run
+from rlr.system.bundled import bundled
+from rlr.system.files import user_path
 
 
 @dataclass(eq=False)

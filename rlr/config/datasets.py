@@ -15,8 +15,8 @@ from rlr.core.search import make_search
 from rlr.data.dataset import Dataset, Split, with_numbers_for_classes
 from rlr.data.sources.load import load
 from rlr.data.target_types import TARGET_TYPES
-from rlr.errors import InputError
-from rlr.wording import counted, listed
+from rlr.messages.errors import InputError
+from rlr.messages.wording import counted, listed
 
 MAX_TASKS = 200_000
 # A dataset, its outer folds, and the warnings about those.

@@ -13,8 +13,8 @@ from rlr.config.problems import Place, Problem
 from rlr.config.schema import MetricSpec, explain
 from rlr.core.metrics import METRICS, Metric
 from rlr.core.scorers import UnclearDirection, make_metric
-from rlr.errors import did_you_mean
-from rlr.files import slug
+from rlr.messages.errors import did_you_mean
+from rlr.system.files import slug
 
 ASK_DIRECTION = "Say which, as in {name: …, call: …, lower_is_better: true}."
 # A metric names files, beside these. tests/topics/test_paper_tables.py finds any that are missing.

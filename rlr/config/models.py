@@ -25,7 +25,7 @@ from rlr.config.schema import explain
 from rlr.core.fitting.estimators import is_description, parameters, plain
 from rlr.core.learner import Learner
 from rlr.core.search import SEARCHES, grid_size
-from rlr.errors import did_you_mean
+from rlr.messages.errors import did_you_mean
 
 # Of a longer range, only the ends and this many values between them are checked.
 _MOST_CHECKED = 20

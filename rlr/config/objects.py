@@ -10,7 +10,7 @@ from rlr.core.fitting.estimators import path_of
 from rlr.core.learner import Learner
 from rlr.data import public
 from rlr.data.dataset import Dataset
-from rlr.errors import InputError
+from rlr.messages.errors import InputError
 
 
 def config_values(datasets: Any, models: Any, settings: dict[str, Any]) -> dict[str, Any]:

@@ -19,9 +19,9 @@ from rlr.core.fitting.estimators import (
     path_of,
 )
 from rlr.data.target_types import LOG_LINK_LOSSES
-from rlr.errors import did_you_mean
 from rlr.learners.aliases import ALIASES
 from rlr.learners.wrapper import Wrapper
+from rlr.messages.errors import did_you_mean
 from rlr.models.parameters import parameter_fault
 
 

@@ -12,33 +12,33 @@ import pandas as pd
 from pydantic import BaseModel
 
 from rlr.config.datasets import Loaded, load_datasets
-from rlr.config.fitness import (
+from rlr.config.problems import Origin, Problem
+from rlr.config.reading import Config, make_config
+from rlr.config.stored import entry_of, home_of, settings_of
+from rlr.config.unsuitable_settings import (
     Learners,
     ensemble_without_members,
     uncovered,
     unfit_settings,
     unfit_thresholds,
 )
-from rlr.config.idle import idle_settings
-from rlr.config.problems import Origin, Problem
-from rlr.config.reading import Config, make_config
-from rlr.config.stored import entry_of, home_of, settings_of
+from rlr.config.unused_settings import idle_settings
 from rlr.core.fitting.estimators import plain
 from rlr.core.metrics import Metric
 from rlr.core.study import ENSEMBLE, Study
 from rlr.data.dataset import IN_MEMORY, Dataset
 from rlr.data.target_types import TARGET_TYPES
-from rlr.errors import InputError
 from rlr.execution.fingerprints import versions
 from rlr.execution.keys import Keys
 from rlr.learners.aliases import DefaultModels
+from rlr.messages.errors import InputError
+from rlr.messages.wording import listed
 from rlr.paper.printed import read_published
 from rlr.results.manifest import Manifest, ModelRecord, PrintedFigure
 from rlr.results.run import Run
 from rlr.results.tags import with_aliases
 from rlr.results.writing.describe import describe_dataset, describe_models, hardware, own_version
 from rlr.results.writing.joinable import check_joinable, with_splits
-from rlr.wording import listed
 
 # What a run stores in place of a list of (train, test) rows.
 _GIVEN_FOLDS = "given folds"

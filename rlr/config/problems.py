@@ -4,7 +4,7 @@ import contextlib
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 
-from rlr.errors import InputError
+from rlr.messages.errors import InputError
 
 # The keys and list positions that lead to a value.
 Place = tuple[str | int, ...]

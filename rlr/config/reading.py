@@ -8,7 +8,6 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from rlr.bundled import bundled
 from rlr.config import tabarena
 from rlr.config.baselines import Baselines
 from rlr.config.entries import threshold_rule, unchecked_learners
@@ -26,13 +25,14 @@ from rlr.core.resampling import Resampling
 from rlr.core.study import ENSEMBLE
 from rlr.data.spec import SOURCES
 from rlr.data.target_types import TARGET_TYPES
-from rlr.errors import InputError, did_you_mean
 from rlr.execution.user_code import UserCode, collect
-from rlr.files import user_path
 from rlr.learners.aliases import DEFAULT_MODELS, DefaultModels
+from rlr.messages.errors import InputError, did_you_mean
 from rlr.paper.protocol import NEEDS_INNER_FOLDS, paper_metrics, paper_resampling
 from rlr.results.published import PublishedScores
 from rlr.results.run import Run
+from rlr.system.bundled import bundled
+from rlr.system.files import user_path
 
 _TEXT_KEYS = ("name", "anchor", "control", "contenders", "show", "published", "baselines")
 _DATASET_TEXT_KEYS = (

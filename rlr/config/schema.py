@@ -11,7 +11,7 @@ from rlr.config.problems import Place, Problem
 from rlr.core.fitting.estimators import is_description
 from rlr.core.metrics import Needs
 from rlr.data.spec import DatasetSpec, lower, one_or_many
-from rlr.errors import did_you_mean
+from rlr.messages.errors import did_you_mean
 
 
 def _shorthand(key: str, model: type[BaseModel]) -> BeforeValidator:

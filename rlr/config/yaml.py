@@ -9,7 +9,7 @@ from typing import Any, ClassVar
 import yaml
 
 from rlr.config.problems import Origin, Place, Problem
-from rlr.errors import InputError
+from rlr.messages.errors import InputError
 
 MAX_BYTES = 500_000
 MAX_VALUES = 200_000

@@ -16,7 +16,7 @@ from rlr.core.outcome import Outcome
 from rlr.core.prediction import Array, Failure, Prediction
 from rlr.core.study import Task
 from rlr.data.dataset import Rows
-from rlr.errors import InputError
+from rlr.messages.errors import InputError
 
 # Importances are measured on so many outer folds, or on one if the table is long.
 _EXPLAINED_FOLDS = 3

@@ -18,8 +18,8 @@ from sklearn.model_selection import (
 
 from rlr.core.prediction import one_line
 from rlr.data.dataset import Dataset, Rows, Split
-from rlr.errors import InputError
-from rlr.wording import counted
+from rlr.messages.errors import InputError
+from rlr.messages.wording import counted
 
 _STOPPING_FOLDS = 5
 

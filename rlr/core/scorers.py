@@ -16,7 +16,7 @@ from rlr.core.direction import applies, signs
 from rlr.core.metrics import Metric, Needs, Undefined
 from rlr.core.prediction import Array, Prediction, one_line
 from rlr.data.columns.categories import same_value
-from rlr.wording import quoted
+from rlr.messages.wording import quoted
 
 _NEEDS_BY_ARGUMENT: dict[str, Needs] = {
     **dict.fromkeys(("y_score", "y_scores", "scores", "pred_decision"), "scores"),

@@ -22,8 +22,8 @@ from rlr.data.schema import Schema
 from rlr.data.spec import ROLES, DatasetSpec
 from rlr.data.table import Column, Table, decimal_mark, refuse_options
 from rlr.data.target_types import read_target, without_weightless_rows
-from rlr.errors import InputError
-from rlr.wording import counted, quote, quoted
+from rlr.messages.errors import InputError
+from rlr.messages.wording import counted, quote, quoted
 
 _YEAR_AND_MONTH = r"^\d{4}[-/](0?[1-9]|1[0-2])$"
 

@@ -8,8 +8,8 @@ from rlr.data.column_types.category import Category
 from rlr.data.column_types.registry import COLUMN_TYPES
 from rlr.data.schema import Feature
 from rlr.data.table import Column
-from rlr.errors import InputError
-from rlr.wording import quoted
+from rlr.messages.errors import InputError
+from rlr.messages.wording import quoted
 
 
 def read_features(

@@ -11,8 +11,8 @@ from rlr.data.columns.spellings import MISSING_CATEGORY
 from rlr.data.dataset import Dataset, Split
 from rlr.data.limits import MAX_FOLDS
 from rlr.data.table import Column, Table
-from rlr.errors import InputError
-from rlr.wording import counted, quote
+from rlr.messages.errors import InputError
+from rlr.messages.wording import counted, quote
 
 # -1 is what scikit-learn's PredefinedSplit takes for a row that always trains.
 _NEVER_TESTED = ("-1", "train", "training")

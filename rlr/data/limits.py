@@ -1,6 +1,6 @@
 """The largest table that is read. Readers check before they allocate."""
 
-from rlr.errors import InputError
+from rlr.messages.errors import InputError
 
 MAX_BYTES = 1_000_000_000  # Of text or of a workbook, once uncompressed.
 MAX_ROWS = 10_000_000

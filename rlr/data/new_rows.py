@@ -22,8 +22,8 @@ from rlr.data.sources.python import frame_table
 from rlr.data.spec import DatasetSpec, NewRowsSpec
 from rlr.data.table import Column, Table, find
 from rlr.data.target_types import target_type_of
-from rlr.errors import InputError, did_you_mean
-from rlr.wording import quote, quoted
+from rlr.messages.errors import InputError, did_you_mean
+from rlr.messages.wording import quote, quoted
 
 
 @dataclass(frozen=True, eq=False)

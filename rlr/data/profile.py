@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from rlr.data.column_types.registry import COLUMN_TYPES
 from rlr.data.dataset import Dataset, as_floats
 from rlr.data.target_warnings import ENOUGH_ROWS, spelt_alike
-from rlr.wording import quoted
+from rlr.messages.wording import quoted
 
 _LEAK_SAMPLE = 20_000
 _ID_NAME = r"(?i:(^|[\W_])(id|index|key|uuid|no|nr)\.?$|^id[\W_])|[a-z](Id|ID)$"

@@ -14,7 +14,7 @@ from rlr.data.columns.spellings import MISSING_NUMBER, is_number
 from rlr.data.formats.files import read_file
 from rlr.data.spec import DatasetSpec
 from rlr.data.table import Column, Table, tidy
-from rlr.errors import InputError
+from rlr.messages.errors import InputError
 
 MAX_DATASETS = 500
 MAX_MODELS = 50

@@ -11,8 +11,8 @@ import pyarrow as pa
 from numpy.typing import ArrayLike, NDArray
 
 from rlr.data.spec import DatasetSpec
-from rlr.errors import InputError, did_you_mean
-from rlr.wording import counted, quote, quoted
+from rlr.messages.errors import InputError, did_you_mean
+from rlr.messages.wording import counted, quote, quoted
 
 _DECIMAL_MARKS = {".": ".", "point": ".", ",": ",", "comma": ","}
 

@@ -23,8 +23,8 @@ from rlr.data.schema import Feature
 from rlr.data.spec import DatasetSpec
 from rlr.data.table import Column, Table
 from rlr.data.target_warnings import gives_label_away, gives_number_away, label_warnings
-from rlr.errors import InputError, did_you_mean
-from rlr.wording import listed, quoted
+from rlr.messages.errors import InputError, did_you_mean
+from rlr.messages.wording import listed, quoted
 
 # The values of an alias's `loss` under which it models the logarithm of the mean.
 LOG_LINK_LOSSES = ("poisson", "gamma", "tweedie")

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from rlr.wording import quoted
+from rlr.messages.wording import quoted
 
 # Below this many rows, distinct values and clean separations happen by chance.
 ENOUGH_ROWS = 20

@@ -15,7 +15,7 @@ from rlr.core.prediction import Failure, Finding, Prediction, Seconds
 from rlr.execution.fingerprints import digest
 from rlr.execution.loaded import Modules
 from rlr.execution.user_code import UserCode
-from rlr.files import write_atomically
+from rlr.system.files import write_atomically
 
 _NAME_LENGTH = 24
 

@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 from sklearn.base import BaseEstimator, ClassifierMixin, is_classifier
 
-from rlr.errors import did_you_mean
 from rlr.learners.target_scale import TargetScale
+from rlr.messages.errors import did_you_mean
 from rlr.models.monotone import MONOTONE, monotone_fault
 from rlr.models.parameters import NONE, Rule
 

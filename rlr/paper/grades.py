@@ -6,11 +6,11 @@ import numpy as np
 import pandas as pd
 
 from rlr.core.metrics import Metric
+from rlr.messages.wording import listed
 from rlr.render.document import ModelName, TableBlock
 from rlr.render.numbers import MISSING, Digits, digits, score_rows, title
 from rlr.stats.ranks import TIE
 from rlr.topics.shared.findings import Findings
-from rlr.wording import listed
 
 # The least AUC for each grade. Their weights are 1 to 5, so a lower total is better.
 GRADES = {"A": 0.9, "B": 0.8, "C": 0.7, "D": 0.6, "F": -np.inf}

@@ -9,7 +9,7 @@ import numpy as np
 from rlr.core.metrics import Metric
 from rlr.data.scores import matched, numbers_of, read_score_table, texts_of
 from rlr.data.table import find
-from rlr.errors import InputError
+from rlr.messages.errors import InputError
 from rlr.results.manifest import PrintedFigure
 from rlr.results.published import exceeds_its_bound, metric_of
 

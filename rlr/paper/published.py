@@ -6,11 +6,11 @@ from itertools import product
 import pandas as pd
 
 from rlr.core.metrics import Metric
+from rlr.messages.wording import listed
 from rlr.render.document import Bold, ModelName, TableBlock
 from rlr.render.numbers import Digits, digits, title
 from rlr.stats.ranks import TIE
 from rlr.topics.shared.findings import Findings
-from rlr.wording import listed
 
 _COLUMNS = ["metric", "dataset", "model", "ours", "printed", "difference", "verdict"]
 _MOST_NAMED = 6

@@ -6,8 +6,8 @@ from dataclasses import dataclass, replace
 from itertools import chain
 from typing import TYPE_CHECKING, Any
 
-from rlr.files import slug
-from rlr.wording import counted
+from rlr.messages.wording import counted
+from rlr.system.files import slug
 
 if TYPE_CHECKING:
     from rlr.render.canvas import Canvas

@@ -18,7 +18,7 @@ import cloudpickle
 import numpy as np
 
 from rlr.core.fitting.estimators import path_of
-from rlr.errors import InputError
+from rlr.messages.errors import InputError
 from rlr.results.native_structures import parts_of
 from rlr.results.tags import TAGS, State, tag_of
 from rlr.results.trusted import load_skops

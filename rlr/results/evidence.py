@@ -9,11 +9,11 @@ from typing import Annotated, Any
 import yaml
 from pydantic import BaseModel, ConfigDict, Field
 
-from rlr.errors import InputError
-from rlr.files import relative, slug
+from rlr.messages.errors import InputError
+from rlr.messages.wording import listed
 from rlr.results.manifest import Manifest
 from rlr.results.run import Run
-from rlr.wording import listed
+from rlr.system.files import relative, slug
 
 FOLDER = "evidence"
 RECORD, CONFIG, REQUIREMENTS = "record.json", "config.yaml", "requirements.txt"

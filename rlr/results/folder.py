@@ -12,10 +12,10 @@ from typing import Any, Literal
 
 from filelock import FileLock, Timeout
 
-from rlr.errors import InputError
-from rlr.files import has_content, relative, slug, write_atomically
+from rlr.messages.errors import InputError
 from rlr.results.manifest import FORMAT_VERSION
 from rlr.results.run import MANIFEST
+from rlr.system.files import has_content, relative, slug, write_atomically
 
 # Its first line is the command that owns the folder, and the others list the report's files.
 _MARKER = ".rlr-folder"

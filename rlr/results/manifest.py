@@ -11,7 +11,7 @@ from rlr.core.metrics import Metric
 from rlr.data.overlap import Overlap
 from rlr.data.population import ColumnSummary
 from rlr.data.target_types import TARGET_TYPES, TargetType
-from rlr.files import user_path
+from rlr.system.files import user_path
 
 FORMAT_VERSION = 2
 

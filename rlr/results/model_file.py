@@ -16,13 +16,13 @@ from rlr.core.prediction import one_line
 from rlr.data.column_types.registry import is_valid_schema
 from rlr.data.profile import is_named_like_an_id
 from rlr.data.schema import Schema
-from rlr.errors import InputError
 from rlr.execution.user_code import Module, UserCode
-from rlr.files import has_content, write_atomically
+from rlr.messages.errors import InputError
+from rlr.messages.wording import listed
 from rlr.results.codec import Payload, decode, holds_code
 from rlr.results.native_structures import is_sound
 from rlr.results.trusted import ADD_TRUST
-from rlr.wording import listed
+from rlr.system.files import has_content, write_atomically
 
 MODEL_FORMAT = 2
 MAX_BYTES = 4_000_000_000

@@ -10,11 +10,11 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from rlr.core.outputs import further_outputs
-from rlr.errors import InputError
-from rlr.files import has_content, write_atomically
+from rlr.messages.errors import InputError
+from rlr.messages.wording import quote
 from rlr.results.csv import guard, to_csv, unguard
 from rlr.results.model_file import Card
-from rlr.wording import quote
+from rlr.system.files import has_content, write_atomically
 
 CONTRIBUTION = "contribution_"
 _PARQUET_MARK = b"rlr_predictions"

@@ -15,11 +15,11 @@ from rlr.core.study import Study
 from rlr.data.dataset import Dataset, Split
 from rlr.data.scores import matched, numbers_of, read_score_table, texts_of
 from rlr.data.table import Column, Table, find
-from rlr.errors import InputError, did_you_mean
+from rlr.messages.errors import InputError, did_you_mean
+from rlr.messages.wording import listed, quote
 from rlr.results.csv import unguard
 from rlr.results.manifest import ModelRecord
 from rlr.results.schema import MEAN
-from rlr.wording import listed, quote
 
 MAX_MODELS = 200
 KEYS = ["dataset", "model", "repeat", "fold"]

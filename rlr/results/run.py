@@ -10,7 +10,7 @@ from typing import Any
 import pandas as pd
 
 from rlr.data.target_types import TARGET_TYPES
-from rlr.errors import InputError
+from rlr.messages.errors import InputError
 from rlr.results.csv import read_chunks
 from rlr.results.manifest import FORMAT_VERSION, Manifest
 from rlr.results.migrate import migrate

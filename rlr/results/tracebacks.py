@@ -3,8 +3,8 @@
 import re
 from collections.abc import Iterator
 
+from rlr.messages.wording import counted, listed
 from rlr.results.run import Run
-from rlr.wording import counted, listed
 
 _MOST_SHOWN = 10
 

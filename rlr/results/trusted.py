@@ -3,9 +3,9 @@
 import importlib
 from typing import Any
 
-from rlr.errors import InputError
+from rlr.messages.errors import InputError
+from rlr.messages.wording import listed
 from rlr.results.tags import tag_of
-from rlr.wording import listed
 
 ADD_TRUST = "If you trust whoever made the file, add --trust (from Python, trust=True)."
 # Beside those that skops trusts: classes that hold only data, and import nothing that is named.

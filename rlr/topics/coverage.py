@@ -5,13 +5,13 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
+from rlr.messages.wording import listed
 from rlr.render.document import Block, ModelName, Paragraph, TableBlock
 from rlr.render.numbers import RATE, percent, three_digits, with_interval
 from rlr.stats.held_out import HeldOut, positions_by_code
 from rlr.stats.intervals import share_interval
 from rlr.topics.shared.diagnostic import DatasetView, Diagnostic, ModelTables
 from rlr.topics.shared.topic import MOST_NAMED, Caveat, Gravity
-from rlr.wording import listed
 
 _TABLE = "interval_coverage"
 _FIFTHS = ("lowest", "second", "third", "fourth", "highest")

@@ -5,11 +5,11 @@ from collections.abc import Iterator
 
 import pandas as pd
 
+from rlr.messages.wording import counted, listed, quoted
 from rlr.render.document import Block, Bullets, TableBlock
 from rlr.render.numbers import MISSING, percent
 from rlr.results.manifest import DatasetRecord, Manifest
 from rlr.topics.shared.topic import MOST_NAMED, Caveat, Gravity, Tables, Topic
-from rlr.wording import counted, listed, quoted
 
 _COUNTS = {"rows", "numeric_features", "categorical_features", "missing_cells"}
 # Shares of the test rows that hold an unseen category.

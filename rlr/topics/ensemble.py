@@ -6,10 +6,10 @@ from collections.abc import Iterator
 import pandas as pd
 
 from rlr.core.metrics import WORSENED
+from rlr.messages.wording import listed
 from rlr.render.document import Block, ModelName, TableBlock
 from rlr.render.numbers import RATE
 from rlr.topics.shared.topic import Caveat, Gravity, Tables, Topic, unless_empty
-from rlr.wording import listed
 
 _KEYS = ["dataset", "repeat", "fold"]
 

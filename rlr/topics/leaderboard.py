@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import pandas as pd
 
+from rlr.messages.wording import counted, listed
 from rlr.render.canvas import Canvas
 from rlr.render.document import Block, Bold, Figure, TableBlock
 from rlr.render.intervals import one_panel
@@ -14,7 +15,6 @@ from rlr.stats.comparison import Comparison
 from rlr.stats.leaderboard import Leaderboard
 from rlr.topics.shared.findings import Findings
 from rlr.topics.shared.topic import FEW_DATASETS, MOST_NAMED, Caveat, Gravity, Tables, Topic
-from rlr.wording import counted, listed
 
 _WHOLE = Digits(0)
 # A longer leaderboard is shortened on the first page.

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
+from rlr.messages.wording import counted, listed
 from rlr.render.numbers import percent, setting, settings
 from rlr.results.manifest import DatasetRecord, ModelRecord
 from rlr.results.schema import MEAN
@@ -12,7 +13,6 @@ from rlr.topics.shared.findings import Findings, is_multiclass
 from rlr.topics.shared.topic import Topic
 from rlr.topics.thresholds import adjustment_methods
 from rlr.topics.tuning.grids import is_numeric
-from rlr.wording import counted, listed
 
 _LONGEST_AXIS = 6
 

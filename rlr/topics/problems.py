@@ -5,10 +5,10 @@ from collections import Counter
 from collections.abc import Iterator
 from functools import cached_property
 
+from rlr.messages.wording import counted, listed
 from rlr.render.document import Block, Bullets
 from rlr.results.run import Run
 from rlr.topics.shared.topic import Caveat, Gravity, Topic
-from rlr.wording import counted, listed
 
 _MOST_WARNINGS = 15
 

@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator
 
+from rlr.messages.wording import counted
 from rlr.results.manifest import Manifest, ModelRecord
 from rlr.results.schema import IMPUTED
 from rlr.topics.shared.topic import Caveat, Gravity, Tables, Topic
-from rlr.wording import counted
 
 
 class PublishedBaselines(Topic):

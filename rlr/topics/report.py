@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from itertools import islice
 
-from rlr.errors import InputError
+from rlr.messages.errors import InputError
 from rlr.render.document import Bullets, Document, Figure, Paragraph, Section, TableBlock, arranged
 from rlr.render.files import Report
 from rlr.render.looks import looks_of

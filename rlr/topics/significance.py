@@ -4,6 +4,7 @@ from collections.abc import Collection, Iterator
 
 import pandas as pd
 
+from rlr.messages.wording import listed
 from rlr.render.document import Block, Bold, Heading, ModelName, Paragraph, TableBlock
 from rlr.render.numbers import MISSING, PERCENT, digits, level, number, p_clause, p_value, title
 from rlr.stats.bootstrap import RESAMPLES
@@ -13,7 +14,6 @@ from rlr.stats.ranks import Friedman
 from rlr.topics.scores.intervals import kind_of_tests, score_figures
 from rlr.topics.shared.rank_diagram import critical_difference_diagram
 from rlr.topics.shared.topic import MOST_NAMED, Caveat, Gravity, Tables, Topic
-from rlr.wording import listed
 
 _POSTERIOR = ["p_better", "p_equivalent", "p_worse"]
 

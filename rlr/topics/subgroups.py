@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from rlr.core.metrics import Metric
+from rlr.messages.wording import counted, listed, quote
 from rlr.render.document import Block, Paragraph, TableBlock
 from rlr.render.numbers import (
     RATE,
@@ -29,7 +30,6 @@ from rlr.topics.errors.classification import RATES
 from rlr.topics.shared.diagnostic import DatasetView, Diagnostic, ModelTables
 from rlr.topics.shared.findings import Findings
 from rlr.topics.shared.topic import Caveat, Gravity
-from rlr.wording import counted, listed, quote
 
 # So many of a column's values, the commonest, get an interval for the metric.
 _MOST_VALUES = 12

@@ -6,13 +6,13 @@ from collections.abc import Iterator
 import pandas as pd
 
 from rlr.core.metrics import METRICS
+from rlr.messages.wording import listed
 from rlr.render.document import Block, ModelName, TableBlock
 from rlr.render.numbers import three_digits
 from rlr.results.manifest import ModelRecord
 from rlr.topics.shared.diagnostic import DatasetView
 from rlr.topics.shared.findings import Findings
 from rlr.topics.shared.topic import Tables, Topic, unless_empty
-from rlr.wording import listed
 
 
 class Thresholds(Topic):

@@ -5,6 +5,7 @@ from typing import Any
 
 import pandas as pd
 
+from rlr.messages.wording import listed
 from rlr.render.canvas import WIDTH, Canvas, logarithmic, panels, short
 from rlr.render.document import Block, Document, Figure, Section, TableBlock
 from rlr.render.looks import GREY, in_grey_but
@@ -15,7 +16,6 @@ from rlr.topics.leaderboard import MOST_ROWS
 from rlr.topics.published import by_source
 from rlr.topics.shared.findings import Findings
 from rlr.topics.shared.topic import Topic
-from rlr.wording import listed
 
 _RATES = {"fit_seconds_per_1000": "Fit", "predict_seconds_per_1000": "Predict"}
 _LABEL: Any = {"textcoords": "offset points", "size": 7}

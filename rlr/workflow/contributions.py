@@ -15,7 +15,7 @@ from rlr.core.fitting.outputs import Member
 from rlr.core.fitting.preprocessing import SeenCategories
 from rlr.core.prediction import Array, Prediction
 from rlr.data.schema import Schema
-from rlr.errors import InputError
+from rlr.messages.errors import InputError
 
 BASE = "(base)"
 # What a model's terms do not give to single columns or pairs.

@@ -11,14 +11,14 @@ import numpy as np
 import pandas as pd
 
 from rlr.core.metrics import Metric
-from rlr.errors import InputError
+from rlr.messages.errors import InputError
+from rlr.messages.wording import counted, listed
 from rlr.render.numbers import digits
 from rlr.results.evidence import Evidence, config_of, evidence_of, version_changes
 from rlr.results.manifest import Manifest
 from rlr.results.run import MANIFEST, Run
 from rlr.results.writing.joinable import data_change
 from rlr.stats.within import corrected_t
-from rlr.wording import counted, listed
 
 _CELL = ["dataset", "model", "metric"]
 # Scores that differ by less, relative to their size, differ by rounding alone.

@@ -9,9 +9,9 @@ from rlr.config.plan import Plan
 from rlr.core.metrics import METRICS
 from rlr.execution.cache import Behind, Cache
 from rlr.execution.fingerprints import digest, own_code
-from rlr.files import write_atomically
 from rlr.results.csv import to_csv
 from rlr.results.run import MANIFEST, Run, file_digest
+from rlr.system.files import write_atomically
 
 
 def key_of(plan: Plan) -> str | None:

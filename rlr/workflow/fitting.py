@@ -13,10 +13,10 @@ from rlr.core.choosing.ensemble import with_ensembles
 from rlr.core.choosing.selection import choose_on_test_folds
 from rlr.core.outcome import Outcome
 from rlr.core.study import Task
-from rlr.errors import InputError
 from rlr.execution.cache import Cache
 from rlr.execution.schedule import Scheduler, in_order
 from rlr.execution.workers.orders import Pool
+from rlr.messages.errors import InputError
 from rlr.results.folder import OutputFolder
 from rlr.results.writing.same_code import check_same_code
 from rlr.results.writing.tabulate import write_datasets, write_task

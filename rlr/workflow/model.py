@@ -20,11 +20,11 @@ from rlr.data.new_rows import NewRows, open_rows, read_rows, texts_of_column
 from rlr.data.schema import Schema
 from rlr.data.spec import READING_OPTIONS, DatasetSpec
 from rlr.data.table import Table
-from rlr.errors import InputError
-from rlr.files import user_path
+from rlr.messages.errors import InputError
 from rlr.results.codec import Payload, holds_code
 from rlr.results.model_file import Card, importable_modules, read_model, refit_remedy, write_model
 from rlr.results.prediction_file import CONTRIBUTION
+from rlr.system.files import user_path
 from rlr.workflow.contributions import contributions
 
 # One-hot encoding all of a long table at once could exhaust the memory.

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, TypeVar
 
 import pandas as pd
 
-from rlr.errors import did_you_mean
+from rlr.messages.errors import did_you_mean
 from rlr.results.folder import claim
 from rlr.results.run import Run
 

@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from rlr.config.fitness import too_many_rows
 from rlr.config.plan import Plan, plan_again
+from rlr.config.unsuitable_settings import too_many_rows
 from rlr.core.choosing.ensemble import ensemble_outcome, entrants_of
 from rlr.core.choosing.final import Predictor, Submodel, fit_predictor
 from rlr.core.choosing.selection import adjustment_for
@@ -21,12 +21,12 @@ from rlr.core.outcome import Choice, Outcome
 from rlr.core.prediction import Failure
 from rlr.core.study import Task
 from rlr.data.dataset import Split
-from rlr.errors import InputError, did_you_mean
 from rlr.execution.cache import Cache
 from rlr.execution.fingerprints import versions
 from rlr.execution.keys import libraries_of
 from rlr.execution.schedule import Scheduler
 from rlr.execution.user_code import collect
+from rlr.messages.errors import InputError, did_you_mean
 from rlr.paper.protocol import on_all_rows
 from rlr.results.codec import encode, holds_code
 from rlr.results.manifest import ModelRecord

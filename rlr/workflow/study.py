@@ -14,8 +14,8 @@ from typing import Any
 from rlr.config.plan import Plan, make_plan
 from rlr.config.problems import Origin
 from rlr.config.reading import Config, make_config
-from rlr.errors import InputError
 from rlr.execution.cache import Cache
+from rlr.messages.errors import InputError
 from rlr.results.folder import claim, default_folder
 from rlr.results.run import MANIFEST, Run
 from rlr.results.tracebacks import tracebacks

@@ -24,11 +24,11 @@ from rlr.execution.definitions import Definition, definition_of, source_of
 from rlr.execution.fingerprints import CORE_LIBRARIES, own_code
 from rlr.execution.loaded import source_digest
 from rlr.execution.user_code import Module
-from rlr.files import relative
 from rlr.learners.aliases import wrapped_libraries
 from rlr.results import evidence as stored
 from rlr.results.evidence import METRICS, SPLITTER, Evidence, source_name, subject
 from rlr.results.writing.describe import hardware, own_version
+from rlr.system.files import relative
 
 _USE_PATHS = "Give code by its import path"
 

@@ -13,9 +13,9 @@ from sklearn.linear_model import Lasso
 from sklearn.naive_bayes import GaussianNB
 
 from rlr import InputError, Learner, load, predict, run
-from rlr.files import slug
 from rlr.results.csv import read_chunks, to_csv
 from rlr.results.folder import claim
+from rlr.system.files import slug
 from tests.studies import BAYES, benchmark, fit, numbers_table, write_table
 
 STORED = Path(__file__).parent / "format-1"

@@ -18,7 +18,7 @@ from rlr.core.metrics import Metric, first_best, metrics_by_name
 from rlr.core.prediction import Array, Prediction, are_tied, averaged
 from rlr.core.study import Task
 from rlr.data.dataset import Rows
-from rlr.errors import InputError
+from rlr.messages.errors import InputError
 
 # A threshold for a metric is sought among so many quantiles.
 _MOST_THRESHOLDS = 500

@@ -18,7 +18,7 @@ from rlr.core.outcome import Choice, Outcome
 from rlr.core.prediction import Failure, Prediction, concatenated
 from rlr.core.study import Task
 from rlr.data.dataset import Rows, Split
-from rlr.errors import InputError
+from rlr.messages.errors import InputError
 
 NO_MEMBERS = "no model is left to make an ensemble of"
 

@@ -19,8 +19,8 @@ from rlr.core.learner import BuiltInLearner, Learner
 from rlr.core.prediction import Array
 from rlr.data.dataset import as_matrix
 from rlr.data.limits import MAX_CELLS
+from rlr.messages.wording import counted, quote
 from rlr.models.parameters import COUNT, NONE, one_of
-from rlr.wording import counted, quote
 
 # With `max_categories="auto"`, the most cells that one-hot encoding may make.
 _AFFORDABLE_CELLS = MAX_CELLS // 4

@@ -15,8 +15,8 @@ from rlr.data.columns.spellings import MISSING_CATEGORY, NO_VALUE, matches
 from rlr.data.limits import MAX_CATEGORIES
 from rlr.data.schema import Feature
 from rlr.data.table import Column, Table
-from rlr.errors import InputError
-from rlr.wording import counted, quote, quoted
+from rlr.messages.errors import InputError
+from rlr.messages.wording import counted, quote, quoted
 
 # A number with a currency before it or a unit after it. The two groups are those.
 _AMOUNT = re.compile(r"([A-Z]{3} |[A-Z]{0,2}\$ ?)?-?\d[\d.,]*( ?[^\d\s.,][^\d\s]{0,9})?")

@@ -17,8 +17,8 @@ from rlr.data.columns.numbers import AmbiguousError
 from rlr.data.columns.spellings import DATE, marked, matches
 from rlr.data.schema import Feature
 from rlr.data.table import Column
-from rlr.errors import InputError
-from rlr.wording import listed, quote
+from rlr.messages.errors import InputError
+from rlr.messages.wording import listed, quote
 
 
 class Date(ColumnType[Dates]):

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from rlr.data.schema import Feature, Schema
 from rlr.data.spec import DatasetSpec
 from rlr.data.table import Column, Table, decimal_mark
-from rlr.wording import counted, quote
+from rlr.messages.wording import counted, quote
 
 
 class NewTable:

@@ -15,7 +15,7 @@ from rlr.data.columns.numbers import AmbiguousError, NumberColumn
 from rlr.data.columns.spellings import matches
 from rlr.data.schema import Feature
 from rlr.data.table import Column, decimal_mark
-from rlr.wording import quote
+from rlr.messages.wording import quote
 
 # A reading of 1.234 suits the training range if it is within this factor of it. The two readings
 # are a thousand times apart, so this still tells them apart.

@@ -15,7 +15,7 @@ from pandas.tseries.api import guess_datetime_format
 from rlr.data.columns.numbers import AmbiguousError, plain_numbers, without
 from rlr.data.columns.spellings import DATE, MISSING_CATEGORY, matches
 from rlr.data.table import Column, Table
-from rlr.errors import InputError
+from rlr.messages.errors import InputError
 
 _EPOCH = pd.Timestamp(0, unit="s")
 _DAY = pd.Timedelta(86_400, unit="s")

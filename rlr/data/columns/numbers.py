@@ -15,8 +15,8 @@ from rlr.data.columns.categories import as_number
 from rlr.data.columns.spellings import CURRENCY, GROUPING, MISSING_NUMBER, NUMBER, marked, matches
 from rlr.data.spec import DatasetSpec
 from rlr.data.table import Column, Table, decimal_mark
-from rlr.errors import InputError
-from rlr.wording import quote
+from rlr.messages.errors import InputError
+from rlr.messages.wording import quote
 
 _OTHER_MARK = {".": ",", ",": "."}
 _MARK_NAMES = {".": "point", ",": "comma"}

@@ -13,8 +13,8 @@ from rlr.data.columns.numbers import read_numbers
 from rlr.data.columns.spellings import NO_VALUE, matches
 from rlr.data.spec import DatasetSpec
 from rlr.data.table import Column, Table, refuse_options, tidy
-from rlr.errors import InputError
-from rlr.wording import counted, quote, quoted
+from rlr.messages.errors import InputError
+from rlr.messages.wording import counted, quote, quoted
 
 _POSITIVE = {"yes", "y", "true", "t", "positive", "pos", "present", "+", "ja", "oui", "si", "sí"}
 _NEGATIVE = {"no", "n", "false", "f", "negative", "neg", "absent", "-", "nein", "non", "none"}

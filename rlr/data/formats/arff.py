@@ -18,8 +18,8 @@ from rlr.data.formats.java_dates import date_parser
 from rlr.data.formats.source_file import SourceFile
 from rlr.data.limits import check_shape
 from rlr.data.table import Column, Table, refuse_options, text_columns, tidy_name
-from rlr.errors import InputError
-from rlr.wording import counted, quote, quoted
+from rlr.messages.errors import InputError
+from rlr.messages.wording import counted, quote, quoted
 
 _QUOTED = r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+\""""
 # A word, a quoted value, a comment, a brace, a quote left open, or nothing beside a comma.

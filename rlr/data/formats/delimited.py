@@ -23,8 +23,8 @@ from rlr.data.formats.source_file import SourceFile
 from rlr.data.limits import check_shape
 from rlr.data.spec import DatasetSpec, NewRowsSpec
 from rlr.data.table import Table, decimal_mark, joined, refuse_options, rows_per_block, transposed
-from rlr.errors import InputError
-from rlr.wording import counted, quote
+from rlr.messages.errors import InputError
+from rlr.messages.wording import counted, quote
 
 _USUAL_CELL_LENGTH = 8
 _TABS = Dialect("\t", '"')

@@ -10,8 +10,8 @@ from dataclasses import dataclass
 from rlr.data.columns.spellings import is_number
 from rlr.data.formats.layout import Row
 from rlr.data.spec import DatasetSpec
-from rlr.errors import InputError
-from rlr.wording import quote
+from rlr.messages.errors import InputError
+from rlr.messages.wording import quote
 
 # In order of preference: commas often occur inside the fields of the others.
 _SEPARATORS = "\t;|,"

@@ -14,7 +14,7 @@ from rlr.data.formats.source_file import SourceFile
 from rlr.data.formats.workbook import is_workbook, read_workbook
 from rlr.data.spec import DatasetSpec
 from rlr.data.table import Table
-from rlr.errors import InputError, did_you_mean
+from rlr.messages.errors import InputError, did_you_mean
 
 # zipfile raises RuntimeError for a password, and for a method or version that it does not know.
 _DAMAGE = (OSError, EOFError, RuntimeError, zipfile.BadZipFile, zlib.error, lzma.LZMAError)

@@ -15,8 +15,8 @@ from numpy.typing import NDArray
 from rlr.data.columns.spellings import MISSING_NUMBER, is_number, marked
 from rlr.data.spec import DatasetSpec, NewRowsSpec
 from rlr.data.table import Column, Table, tidy, tidy_name
-from rlr.errors import InputError
-from rlr.wording import counted, quote, quoted
+from rlr.messages.errors import InputError
+from rlr.messages.wording import counted, quote, quoted
 
 MOST_FOOTER_ROWS = 20
 _COLUMNS_EXAMINED = 200

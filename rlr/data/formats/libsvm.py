@@ -11,8 +11,8 @@ from rlr.data.formats.source_file import SourceFile
 from rlr.data.limits import check_shape
 from rlr.data.spec import DatasetSpec
 from rlr.data.table import Column, Table, refuse_options
-from rlr.errors import InputError
-from rlr.wording import quote
+from rlr.messages.errors import InputError
+from rlr.messages.wording import quote
 
 _VALUE = r"[-+]?(?:(?:\d+(?:\.\d*)?|\.\d+)(?:e[-+]?\d+)?|nan|inf)"
 _ROW = re.compile(

@@ -16,8 +16,8 @@ from typing import IO, Any, TextIO
 
 from rlr.data.limits import check_bytes, check_shape
 from rlr.data.spec import DatasetSpec
-from rlr.errors import InputError
-from rlr.wording import counted, quote
+from rlr.messages.errors import InputError
+from rlr.messages.wording import counted, quote
 
 _BLOCK = 4_000_000
 _HEAD_LINES = 300

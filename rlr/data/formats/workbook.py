@@ -17,8 +17,8 @@ from rlr.data.formats.source_file import SourceFile
 from rlr.data.limits import MAX_WORKBOOK_CELLS, check_bytes, check_shape
 from rlr.data.spec import DatasetSpec
 from rlr.data.table import Table, find, refuse_options, text_columns, tidy_name
-from rlr.errors import InputError
-from rlr.wording import counted, quote, quoted
+from rlr.messages.errors import InputError
+from rlr.messages.wording import counted, quote, quoted
 
 _TOP_ROWS = 300
 # A cell with content. Formatted empty cells close themselves, and calamine ignores them.

@@ -3,7 +3,7 @@
 import tomllib
 from dataclasses import dataclass
 
-from rlr.bundled import bundled
+from rlr.system.bundled import bundled
 
 
 @dataclass(frozen=True)

@@ -3,7 +3,6 @@
 import hashlib
 from pathlib import Path
 
-from rlr.bundled import bundled
 from rlr.data.assemble import assemble
 from rlr.data.dataset import Dataset
 from rlr.data.folds import with_first_splits
@@ -15,9 +14,10 @@ from rlr.data.sources.tabarena import load_tables
 from rlr.data.sources.test_table import with_test_table
 from rlr.data.spec import FILE_OPTIONS, SOURCES, DatasetSpec
 from rlr.data.table import refuse_options
-from rlr.errors import InputError, did_you_mean
-from rlr.files import user_path
-from rlr.wording import quote
+from rlr.messages.errors import InputError, did_you_mean
+from rlr.messages.wording import quote
+from rlr.system.bundled import bundled
+from rlr.system.files import user_path
 
 _COMPRESSED = (".gz", ".bz2", ".xz", ".zip")
 

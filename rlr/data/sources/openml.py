@@ -20,8 +20,8 @@ from rlr.data.sources.openml_server import (
 )
 from rlr.data.spec import FILE_OPTIONS, DatasetSpec
 from rlr.data.table import refuse_options, tidy_name
-from rlr.errors import InputError
-from rlr.wording import counted, listed, quoted
+from rlr.messages.errors import InputError
+from rlr.messages.wording import counted, listed, quoted
 
 _FILE_OPTIONS = (*FILE_OPTIONS, "decimal")
 _FIXED_BY_TASKS = ("target", "task", "groups", "time", "fold", "exposure")

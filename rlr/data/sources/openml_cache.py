@@ -25,8 +25,8 @@ from xml.etree import ElementTree
 
 from rlr.data.columns.categories import as_number
 from rlr.data.limits import check_bytes
-from rlr.errors import InputError
-from rlr.wording import quote
+from rlr.messages.errors import InputError
+from rlr.messages.wording import quote
 
 _TIMEOUT_VARIABLE = "RLR_OPENML_TIMEOUT"
 _DESCRIPTION_SECONDS = 30

@@ -14,8 +14,8 @@ import pyarrow.parquet as pq
 
 from rlr.data.dataset import Split
 from rlr.data.sources.openml_cache import RefusedError, Resource, UnavailableError, cache_folder
-from rlr.errors import InputError
-from rlr.wording import counted, quote
+from rlr.messages.errors import InputError
+from rlr.messages.wording import counted, quote
 
 _TASK_TYPES = {"1": "classification", "2": "regression"}
 

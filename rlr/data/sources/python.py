@@ -16,7 +16,7 @@ from rlr.data.formats.parquet import typed_column
 from rlr.data.limits import check_shape
 from rlr.data.spec import FILE_OPTIONS, ROLES, SOURCES, DatasetSpec
 from rlr.data.table import Column, Table, refuse_options, tidy_name
-from rlr.errors import InputError, did_you_mean
+from rlr.messages.errors import InputError, did_you_mean
 
 # A finished Dataset has settled what its columns mean, so it refuses every other option.
 _STILL_OPEN = (*SOURCES, *FILE_OPTIONS, "name", "args", "test", "header", "decimal", "dayfirst")

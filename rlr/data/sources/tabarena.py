@@ -9,7 +9,6 @@ from pathlib import Path
 
 import pandas as pd
 
-from rlr.bundled import bundled
 from rlr.data.assemble import assemble
 from rlr.data.dataset import Dataset
 from rlr.data.folds import read_folds
@@ -19,9 +18,10 @@ from rlr.data.sources.openml import load_task
 from rlr.data.sources.openml_cache import RefusedError, Resource, UnavailableError
 from rlr.data.spec import DatasetSpec
 from rlr.data.table import refuse_options
-from rlr.errors import InputError, did_you_mean
-from rlr.files import user_path
-from rlr.wording import counted, quote
+from rlr.messages.errors import InputError, did_you_mean
+from rlr.messages.wording import counted, quote
+from rlr.system.bundled import bundled
+from rlr.system.files import user_path
 
 FOLDER_VARIABLE = "RLR_TABARENA"
 RESULTS = "results_per_split.csv"

@@ -12,9 +12,9 @@ from rlr.data.dataset import Dataset, Split
 from rlr.data.new_rows import open_rows, read_known_target, read_rows
 from rlr.data.spec import FILE_OPTIONS, READING_OPTIONS, DatasetSpec
 from rlr.data.table import Column, find
-from rlr.errors import InputError
-from rlr.files import user_path
-from rlr.wording import counted
+from rlr.messages.errors import InputError
+from rlr.messages.wording import counted
+from rlr.system.files import user_path
 
 
 def with_test_table(dataset: Dataset, spec: DatasetSpec, base: Path) -> Dataset:

@@ -21,11 +21,11 @@ import cloudpickle
 from rlr.core.fitting.batch import Batch
 from rlr.core.prediction import Failure
 from rlr.data.dataset import Dataset
-from rlr.errors import InputError
 from rlr.execution.fingerprints import versions
 from rlr.execution.user_code import UserCode
 from rlr.execution.workers.orders import Order, Reply
 from rlr.execution.workers.worker import Worker
+from rlr.messages.errors import InputError
 
 _CONNECT_SECONDS = 15
 # How often to look whether the cluster has grown.

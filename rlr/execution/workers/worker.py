@@ -17,7 +17,7 @@ from rlr.execution.user_code import UserCode
 from rlr.execution.workers import in_worker
 from rlr.execution.workers.orders import Order, Reply
 from rlr.execution.workers.system import detach, start_guard
-from rlr.importing import preload
+from rlr.system.importing import preload
 
 # One thread each, so that the number of workers changes no result.
 _ENVIRONMENT = dict.fromkeys(

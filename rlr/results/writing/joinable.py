@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from rlr.errors import InputError
+from rlr.messages.errors import InputError
 from rlr.results.manifest import DatasetRecord, Manifest
 from rlr.results.run import Run
 from rlr.results.writing.describe import splits_checksum

@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from rlr.core.metrics import Metric
-from rlr.errors import InputError
+from rlr.messages.errors import InputError
 from rlr.results.evidence import carried_over
 from rlr.results.manifest import FORMAT_VERSION, Manifest, ModelRecord, Part, with_paths_from
 from rlr.results.run import Run

@@ -6,12 +6,12 @@ from itertools import combinations, product
 
 import numpy as np
 
-from rlr.errors import InputError
+from rlr.messages.errors import InputError
+from rlr.messages.wording import listed
 from rlr.results.evidence import SPLITTER, Evidence, evidence_of, subject, version_changes
 from rlr.results.manifest import Manifest
 from rlr.results.run import Run
 from rlr.results.writing.joinable import check_same_settings
-from rlr.wording import listed
 
 _REMEDY = "Run both with the same code, or name them apart."
 

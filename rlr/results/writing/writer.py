@@ -10,14 +10,14 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from rlr.errors import InputError
-from rlr.files import slug, write_atomically
+from rlr.messages.errors import InputError
 from rlr.results.csv import to_csv
 from rlr.results.evidence import FOLDER as EVIDENCE
 from rlr.results.folder import taken_error
 from rlr.results.manifest import Manifest
 from rlr.results.run import MANIFEST, Run, file_digest
 from rlr.results.schema import TABLES, Block, block_size, columns_of, frame
+from rlr.system.files import slug, write_atomically
 
 _ROWS_HELD = 20_000
 _BLOCKS_HELD = 500

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from rlr.core.prediction import Array
+from rlr.messages.wording import listed
 from rlr.results.manifest import DatasetRecord
 from rlr.stats.calibration import net_benefits
 from rlr.stats.held_out import HeldOut
@@ -14,7 +15,6 @@ from rlr.stats.intervals import share_interval
 from rlr.topics.shared.diagnostic import DatasetView, Diagnostic, ModelTables
 from rlr.topics.shared.predictions import Summary
 from rlr.topics.shared.topic import MOST_NAMED, Caveat, Gravity
-from rlr.wording import listed
 
 # Departures from perfect calibration that are too small to act on.
 _SLOPES, _INTERCEPT = (0.8, 1.25), 0.2

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from rlr.messages.wording import quote
 from rlr.render.document import Block, Bold, TableBlock
 from rlr.render.numbers import MISSING, RATE, Digits, count, percent, with_interval
 from rlr.stats.calibration import slope_and_intercept
@@ -17,7 +18,6 @@ from rlr.topics.errors.calibration import about_risks
 from rlr.topics.errors.figures import confusion_figure, curves_figure, worst_classes
 from rlr.topics.shared.diagnostic import MOST_ROWS, DatasetView, ModelTables
 from rlr.topics.thresholds import about_threshold
-from rlr.wording import quote
 
 RATES = {"sensitivity": "Sensitivity", "specificity": "Specificity", "ppv": "PPV", "npv": "NPV"}
 _ABOUT_RATES = (

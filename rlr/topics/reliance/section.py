@@ -7,6 +7,7 @@ import pandas as pd
 
 from rlr.core.metrics import METRICS, Metric
 from rlr.data.target_types import LOG_LINK_LOSSES
+from rlr.messages.wording import listed, quote
 from rlr.render.canvas import Canvas, row_panel
 from rlr.render.document import Block, Figure, Paragraph, TableBlock
 from rlr.render.looks import GREY
@@ -15,7 +16,6 @@ from rlr.topics.reliance.curves import feature_curves, shown_classes
 from rlr.topics.shared.diagnostic import MOST_LINES, MOST_ROWS, DatasetView, Diagnostic
 from rlr.topics.shared.findings import is_multiclass
 from rlr.topics.shared.topic import Tables, unless_empty
-from rlr.wording import listed, quote
 
 # The tables that are rows of the run's explanations: the kinds of row, and the columns.
 _COPIED = {

@@ -8,6 +8,7 @@ import pandas as pd
 
 from rlr.core.metrics import Metric
 from rlr.core.prediction import Array
+from rlr.messages.wording import listed
 from rlr.render.canvas import Canvas
 from rlr.render.document import Figure, pages
 from rlr.render.intervals import BASELINE, Intervals, many_panels, one_panel
@@ -18,7 +19,6 @@ from rlr.stats.bootstrap import MOST_BLOCKS, RESAMPLES
 from rlr.stats.comparison import Rules
 from rlr.stats.units import perfect_score
 from rlr.topics.shared.findings import Findings
-from rlr.wording import listed
 
 _REPEATS = ", whose variance we did not reduce for testing the same rows again"
 

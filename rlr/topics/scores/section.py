@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import pandas as pd
 
 from rlr.core.metrics import Metric
+from rlr.messages.wording import listed
 from rlr.render.document import Block, Heading, Paragraph
 from rlr.render.numbers import digits, title
 from rlr.stats.ranks import TIE
@@ -24,7 +25,6 @@ from rlr.topics.shared.topic import (
     by_dataset,
     unless_empty,
 )
-from rlr.wording import listed
 
 # An accuracy is little above the trivial one if it avoids less than this share of its errors.
 _LITTLE = 0.25

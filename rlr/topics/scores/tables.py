@@ -6,13 +6,13 @@ import numpy as np
 import pandas as pd
 
 from rlr.core.metrics import Metric
+from rlr.messages.wording import listed
 from rlr.render.document import ModelName, TableBlock
 from rlr.render.numbers import MISSING, PERCENT, Digits, cells, digits, emphasised, title
 from rlr.stats.comparison import Comparison
 from rlr.stats.units import best_scores, shortfalls, unit
 from rlr.topics.scores.intervals import interval_kind
 from rlr.topics.shared.findings import Findings
-from rlr.wording import listed
 
 TRIVIAL = "Trivial baseline"
 _OVER_FOLDS = ": mean ± SD over the folds"

@@ -8,6 +8,7 @@ import pandas as pd
 
 from rlr.core.metrics import Metric
 from rlr.data.target_types import TARGET_TYPES
+from rlr.messages.wording import listed
 from rlr.render.looks import looks_of
 from rlr.results.manifest import DatasetRecord, ModelRecord
 from rlr.results.run import Run
@@ -17,7 +18,6 @@ from rlr.stats.leaderboard import Leaderboard, Meetings, leaderboard
 from rlr.stats.units import best_first, errors_of, merits, perfect_score
 from rlr.stats.within import within_datasets
 from rlr.topics.shared.predictions import Summary, paired_bootstraps, summarise_predictions
-from rlr.wording import listed
 
 # Of more models than the first number, the printed tables show the user's and so many of the best.
 _MOST_MODELS, _BEST_SHOWN = 30, 6

@@ -7,12 +7,12 @@ from typing import Any
 
 from matplotlib.collections import LineCollection
 
+from rlr.messages.wording import listed
 from rlr.render.canvas import Canvas, inches, short
 from rlr.render.document import Figure
 from rlr.render.looks import Looks
 from rlr.stats.comparison import Comparison
 from rlr.topics.shared.topic import MOST_NAMED
-from rlr.wording import listed
 
 # The height of a line of labels, in inches.
 _LINE = 0.17

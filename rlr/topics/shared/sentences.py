@@ -5,13 +5,13 @@ from collections.abc import Iterable, Sequence
 
 import pandas as pd
 
+from rlr.messages.wording import listed
 from rlr.render.numbers import digits, ordinal, p_clause, percent, two_digits
 from rlr.stats.comparison import Comparison
 from rlr.stats.paired import POWER
 from rlr.stats.ranks import TIE
 from rlr.stats.units import merits
 from rlr.topics.shared.topic import MOST_NAMED
-from rlr.wording import listed
 
 
 def summarise(comparison: Comparison, differences: pd.DataFrame | None = None) -> str:

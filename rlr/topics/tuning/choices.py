@@ -9,12 +9,12 @@ from typing import Any
 import pandas as pd
 
 from rlr.core.metrics import Metric
+from rlr.messages.wording import counted, listed
 from rlr.render.document import Block, Bullets, ModelName, Paragraph, TableBlock
 from rlr.render.numbers import MISSING, settings
 from rlr.results.manifest import Manifest, ModelRecord
 from rlr.topics.shared.topic import MOST_NAMED, Caveat, Gravity, Tables, Topic
 from rlr.topics.tuning.grids import Grid, grid_figures, scored_grids
-from rlr.wording import counted, listed
 
 # Twenty random trials have two chances in three of meeting the best 5% of a space.
 _FEW_TRIALS = 20

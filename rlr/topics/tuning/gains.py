@@ -9,13 +9,13 @@ from matplotlib.ticker import MaxNLocator
 
 from rlr.core.metrics import Metric
 from rlr.core.prediction import Array
+from rlr.messages.wording import listed
 from rlr.render.canvas import Canvas, panels
 from rlr.render.document import Block, Figure, TableBlock
 from rlr.render.numbers import Digits, capitalised, digits, score_rows, title
 from rlr.stats.units import perfect_score, shortfalls
 from rlr.topics.shared.findings import Findings
 from rlr.topics.shared.topic import Tables, Topic, unless_empty
-from rlr.wording import listed
 
 _TRIALS = ["dataset", "model", "metric", "trials", "inner_score", "test_score"]
 

@@ -12,13 +12,13 @@ import numpy as np
 import pandas as pd
 
 from rlr.core.metrics import Metric
+from rlr.messages.wording import listed
 from rlr.render.canvas import Canvas, Scale, short, tiles
 from rlr.render.document import Figure, file_name, pages
 from rlr.render.numbers import digits, setting
 from rlr.stats.ranks import TIE
 from rlr.stats.units import unit
 from rlr.topics.shared.findings import Findings
-from rlr.wording import listed
 
 _MOST_TICKS = 5
 

@@ -17,19 +17,19 @@ from rlr.config.stored import entry_of, home_of, settings_of
 from rlr.core.fitting.estimators import import_paths
 from rlr.core.prediction import one_line
 from rlr.core.study import ENSEMBLE
-from rlr.errors import InputError
 from rlr.execution.fingerprints import versions
 from rlr.execution.loaded import source_digest
 from rlr.execution.packages import installed
 from rlr.execution.user_code import Module, UserCode, collect
-from rlr.files import user_path
 from rlr.learners.aliases import ALIASES
+from rlr.messages.errors import InputError
+from rlr.messages.wording import listed
 from rlr.results import evidence as stored
 from rlr.results.evidence import METRICS, SPLITTER, Evidence, source_name, subject
 from rlr.results.manifest import Manifest, with_paths_from
 from rlr.results.run import Run
 from rlr.results.writing.joinable import data_change
-from rlr.wording import listed
+from rlr.system.files import user_path
 from rlr.workflow.verifying.verdict import CHANGED_DATA, EDITED, EDITED_SOURCE, LACKING, Verdict
 from rlr.workflow.witness import environment
 

@@ -8,10 +8,10 @@ import pandas as pd
 from rlr.config.plan import Plan
 from rlr.execution.cache import Cache
 from rlr.execution.workers.orders import Pool
+from rlr.messages.wording import listed
 from rlr.results.writing.describe import hardware
 from rlr.results.writing.tabulate import write_datasets
 from rlr.results.writing.writer import HeldTables
-from rlr.wording import listed
 from rlr.workflow.fitting import Options, make_pool, progress_bar
 from rlr.workflow.verifying.agreement import OF_DATASETS, OF_TASKS, mismatches
 from rlr.workflow.verifying.parts import Cell, Part

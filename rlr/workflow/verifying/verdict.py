@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from rlr.wording import counted, listed
+from rlr.messages.wording import counted, listed
 
 EDITED = "edited results"
 EDITED_SOURCE = "code, since the stored source was edited"

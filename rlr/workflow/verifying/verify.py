@@ -9,7 +9,7 @@ import pandas as pd
 from rlr.config.plan import Plan
 from rlr.core.choosing.ensemble import NO_MEMBERS
 from rlr.core.prediction import one_line
-from rlr.errors import InputError
+from rlr.messages.errors import InputError
 from rlr.results.evidence import FOLDER, RECORD, evidence_of
 from rlr.results.run import Run, file_digest
 from rlr.workflow.fitting import Options

@@ -12,7 +12,7 @@ from rlr.core.search import grid_size, make_search
 from rlr.core.study import Study
 from rlr.data.columns.categories import same_value
 from rlr.data.target_types import TARGET_TYPES
-from rlr.wording import listed
+from rlr.messages.wording import listed
 
 
 def idle_settings(config: Config, study: Study) -> list[Problem]:

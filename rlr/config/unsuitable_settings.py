@@ -13,8 +13,8 @@ from rlr.core.metrics import metrics_by_name
 from rlr.core.study import Study
 from rlr.data.dataset import Dataset, Split
 from rlr.data.target_types import TARGET_TYPES
-from rlr.errors import did_you_mean
 from rlr.learners.wrapper import Wrapper
+from rlr.messages.errors import did_you_mean
 from rlr.models.monotone import MONOTONE, monotone_fault
 from rlr.models.paper.classifier import RLRClassifier
 

@@ -1,0 +1,1 @@
+"""Files, paths and imports on the machine that rlr runs on."""

@@ -48,12 +48,14 @@ _JOBS: dict[str, Any] = {
 _DATA_OPTIONS: dict[str, dict[str, Any]] = {
     "target": {**_COLUMN, "help": "the column to predict"},
     "drop": {**_COLUMNS, "help": "columns to leave out"},
+    "keep": {**_COLUMNS, "help": "columns to use, though they look like ids"},
     "categorical": {**_COLUMNS, "help": "columns to read as categories"},
     "text": {**_COLUMNS, "help": "columns to read as free text"},
     "groups": {**_COLUMN, "help": "rows that share a value here stay together"},
     "weights": {**_COLUMN, "help": "weights for the rows"},
     "weights_are_counts": {**_TRUTH, "help": "whether a weight of 3 stands for three rows"},
     "time": {**_COLUMN, "help": "train on the past, test on what follows"},
+    "independent": {**_TRUTH, "help": "new rows will come from the same groups and period"},
     "fold": {**_COLUMNS, "help": "each row's test fold"},
     "splits": {"type": int, "metavar": "N", "help": "use only so many of those folds"},
     "test": {"metavar": "FILE", "help": "test on this file's rows, not by cross-validation"},
@@ -134,7 +136,9 @@ def make_parser() -> argparse.ArgumentParser:
     predict.add_argument("model", **_MODEL)
     predict.add_argument("file", **_FILE)
     predict.add_argument("--out", **_FILE, help="CSV, or FILE.parquet (default: standard output)")
-    predict.add_argument("--keep", metavar="COLUMN", help="further columns to copy", **_MANY)
+    predict.add_argument(
+        "--keep", dest="copied", metavar="COLUMN", help="further columns to copy", **_MANY
+    )
     predict.add_argument("--explain", action="store_true", help="add each column's contribution")
     predict.add_argument(
         "--trust", action="store_true", help="let the model's file run its own code"

@@ -46,7 +46,7 @@ def _short(value: float) -> str:
 
 
 def predict(arguments: Namespace) -> None:
-    out, kept = arguments.out, arguments.keep or ()
+    out, kept = arguments.out, arguments.copied or ()
     inputs = (arguments.file, arguments.model)
     if out and out.exists() and any(path.exists() and out.samefile(path) for path in inputs):
         raise InputError(f"{out}: this is an input, which would be lost. Give --out another name.")

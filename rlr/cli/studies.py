@@ -112,5 +112,5 @@ def _describe(record: DatasetRecord) -> Iterator[str]:
     classes = listed(counts, most=30)
     per = f", per {record.exposure}" * bool(record.exposure)
     yield f"classes: {classes}" if record.classes else f"{record.kind}: the target is a number{per}"
-    for remark in about_dataset(record):
-        yield f"{'warning' if remark in record.warnings else 'note'}: {remark}"
+    for notice in about_dataset(record):
+        yield f"{'warning' if notice.is_warning else 'note'}: {notice}"

@@ -62,6 +62,9 @@ class DatasetSpec(BaseModel):
 
     target: Column | None = Field(None, description="What to predict: a name, or position from 0.")
     drop: Columns = Field((), examples=[["id"]], description="Columns to leave out, such as ids.")
+    keep: Columns = Field(
+        (), examples=[["id"]], description="Columns to use as features, though they look like ids."
+    )
     categorical: Columns = Field(
         (), examples=[["ward"]], description="Columns to read as categories."
     )
@@ -84,6 +87,10 @@ class DatasetSpec(BaseModel):
         None,
         examples=["date"],
         description="Train on the past by this column; test on what follows.",
+    )
+    independent: bool = Field(
+        False,
+        description="New rows will come from the same groups and period, so shuffle the rows.",
     )
     test: Annotated[Any, WithJsonSchema({"type": "string"})] = Field(
         None, examples=["test.csv"], description="A file to test on, in place of cross-validation."

@@ -11,6 +11,7 @@ from rlr.core.metrics import Metric
 from rlr.data.overlap import Overlap
 from rlr.data.population import ColumnSummary
 from rlr.data.target_types import TARGET_TYPES, TargetType
+from rlr.messages.notice import Notice
 from rlr.system.files import user_path
 
 FORMAT_VERSION = 2
@@ -44,8 +45,7 @@ class DatasetRecord(_Record):
     classes: dict[str, int]
     grouped: bool
     official_splits: bool
-    notes: list[str]
-    warnings: list[str]
+    notices: list[Notice]
     # For two numeric features: [left, right, bottom, top] of the boundary's mesh.
     extent: list[float] | None
     axis_names: list[str] | None

@@ -12,6 +12,15 @@ _FORMAT_1_AUCS = [
     replace(METRICS["auc"], name="auc_scores", label="AUC from scores"),
 ]
 
+_CODES = {
+    "the label away": "giveaway",
+    "rows of one group": "groups_shared",
+    "both training and test": "groups_shared",
+    "flatters the scores": "flattered",
+    "training table lacks": "unseen_categories",
+    "the features of an earlier row": "repeated_rows",
+}
+
 
 def migrate(stored: dict[str, Any]) -> dict[str, Any]:
     """Return a manifest in today's shape. The columns that old tables lack are read as blank."""
@@ -22,7 +31,25 @@ def migrate(stored: dict[str, Any]) -> dict[str, Any]:
         | {key: record[key] for key in ("grid", "space") if key in record}
         for name, record in stored["models"].items()
     }
-    return stored | {"models": models, "recipe": with_aliases(stored.get("recipe", {}))}
+    return stored | {
+        "datasets": {name: _with_notices(record) for name, record in stored["datasets"].items()},
+        "models": models,
+        "recipe": with_aliases(stored.get("recipe", {})),
+    }
+
+
+def _with_notices(record: dict[str, Any]) -> dict[str, Any]:
+    """Formats 1 and 2 stored bare sentences. Give a code to those that reports treat apart."""
+    notices = [
+        {
+            "code": next((code for words, code in _CODES.items() if words in sentence), kind),
+            "sentence": sentence,
+            "is_warning": kind == "warning",
+        }
+        for kind in ("note", "warning")
+        for sentence in record.get(f"{kind}s", ())
+    ]
+    return {"notices": notices} | record
 
 
 def _from_format_1(stored: dict[str, Any]) -> dict[str, Any]:

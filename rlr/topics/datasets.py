@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 import pandas as pd
 
+from rlr.messages.notice import Notice
 from rlr.messages.wording import counted, listed, quoted
 from rlr.render.document import Block, Bullets, TableBlock
 from rlr.render.numbers import MISSING, percent
@@ -33,7 +34,7 @@ class Datasets(Topic):
 
     def blocks(self) -> list[Block]:
         notes = [
-            " ".join([f"{name}: {record.source.rstrip('.')}.", *about_dataset(record)])
+            " ".join([f"{name}: {record.source.rstrip('.')}.", *map(str, about_dataset(record))])
             for name, record in self.manifest.datasets.items()
         ]
         return [datasets_table(self.manifest), Bullets(notes)]
@@ -54,7 +55,11 @@ class Datasets(Topic):
 def _remarks(record: DatasetRecord) -> Iterator[tuple[Gravity, str]]:
     if (found := record.overlap) is None:
         # An older folder has only what the reader of its test table noted.
-        yield from ((Gravity.MISLEADING, note) for note in record.notes if _GRAVE.search(note))
+        yield from (
+            (Gravity.MISLEADING, str(n))
+            for n in record.notices
+            if not n.is_warning and _GRAVE.search(str(n))
+        )
     else:
         if share := found.in_trained_groups / found.tested:
             yield (
@@ -68,7 +73,7 @@ def _remarks(record: DatasetRecord) -> Iterator[tuple[Gravity, str]]:
                 f"{percent(share)} of the test rows hold a category that their training rows lack, "
                 f"in {quoted(found.unseen_in, 3)}. No model could learn what it means.",
             )
-    for text in record.warnings:
+    for text in (str(notice) for notice in record.notices if notice.is_warning):
         if not (found and text.startswith("The splitter puts rows of one group")):
             yield Gravity.MISLEADING if _GRAVE.search(text) else Gravity.PARTIAL, text
 
@@ -98,8 +103,10 @@ def datasets_table(manifest: Manifest) -> TableBlock:
     return TableBlock("datasets", caption, [*words, *counts], rows, text_columns=len(words))
 
 
-def about_dataset(record: DatasetRecord) -> list[str]:
+def about_dataset(record: DatasetRecord) -> list[Notice]:
     unlabelled = record.unlabelled_rows
     missing = "label" if record.target_type.has_classes else "target"
-    left_out = [f"Left out {counted(unlabelled, 'row')} with no {missing}."] if unlabelled else []
-    return [*left_out, *record.notes, *record.warnings]
+    left_out = Notice(
+        "unlabelled_rows", f"Left out {counted(unlabelled, 'row')} with no {missing}."
+    )
+    return [left_out, *record.notices] if unlabelled else record.notices

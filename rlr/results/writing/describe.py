@@ -27,6 +27,7 @@ from rlr.data.overlap import overlap
 from rlr.data.population import population
 from rlr.data.profile import profile
 from rlr.data.target_types import TARGET_TYPES
+from rlr.messages.notice import Notice
 from rlr.results.manifest import DatasetRecord, ModelRecord
 from rlr.results.tags import with_aliases
 
@@ -102,8 +103,13 @@ def describe_dataset(study: Study, dataset: Dataset, warnings: Sequence[str]) ->
         classes=dict(zip(dataset.classes, facts.class_counts, strict=True)),
         grouped=dataset.groups is not None,
         official_splits=bool(dataset.official_splits) and not dataset.test_rows,
-        notes=list(dataset.notes),
-        warnings=[*facts.warnings, *warnings],
+        notices=[
+            *(n if isinstance(n, Notice) else Notice("note", n) for n in dataset.notes),
+            *(
+                n if isinstance(n, Notice) else Notice("warning", n, is_warning=True)
+                for n in (*facts.warnings, *warnings)
+            ),
+        ],
         extent=bounds,
         axis_names=list(dataset.X.columns) if bounds else None,
         kind=dataset.kind,

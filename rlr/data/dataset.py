@@ -9,6 +9,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from rlr.data.blocks import Blocks
+from rlr.data.blocks import Rows as Rows
 from rlr.data.column_types.registry import COLUMN_TYPES
 from rlr.data.columns.categories import as_number
 from rlr.data.columns.target import guess_note
@@ -16,8 +18,6 @@ from rlr.data.schema import Schema
 from rlr.data.target_types import TargetType, target_type_of
 
 IN_MEMORY = "A table in memory"
-
-Rows = NDArray[np.intp]
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,6 +46,8 @@ class Dataset:
     groups: Rows | None = None
     group_names: tuple[str, ...] = ()
     times: NDArray[np.float64] | None = None
+    # Rows that share a number here were entered more than once. None if chance explains all copies.
+    copies: Rows | None = None
     weights: NDArray[np.float64] | None = None
     weights_are_counts: bool = False
     # For counts: how long, or how much, each row was at risk.
@@ -74,6 +76,10 @@ class Dataset:
         return Dataset(**vars(self) | fields)
 
     @property
+    def blocks(self) -> Blocks:
+        return Blocks(self.groups, self.times, self.copies)
+
+    @property
     def classes(self) -> tuple[str, ...]:
         return self.schema.classes
 
@@ -93,6 +99,10 @@ class Dataset:
     @property
     def kind(self) -> str:
         return self.target_type.kind
+
+    def strata(self, rows: Rows) -> NDArray[Any] | None:
+        """Return what folds of these rows keep in proportion, if anything."""
+        return self.target_type.strata(self.y[rows])
 
     def weights_at(self, rows: Rows) -> NDArray[np.float64] | None:
         return None if self.weights is None else self.weights[rows]

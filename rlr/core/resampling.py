@@ -42,6 +42,8 @@ class Resampling:
     # These two make the scores optimistic. They exist to reproduce studies that were run so.
     tunes_on_test: bool = False
     scales_on_all_rows: bool = False
+    # For a run that an earlier release stored: no split is moved to guard against a leak.
+    legacy_splits: bool = False
 
     def outer_splits(self, dataset: Dataset) -> list[Split]:
         splits = dataset.official_splits or self._drawn_splits(dataset)

@@ -15,7 +15,10 @@ from rlr.data.column_types.registry import COLUMN_TYPES
 from rlr.data.columns.categories import as_number
 from rlr.data.columns.target import guess_note
 from rlr.data.schema import Schema
+from rlr.data.spec import DatasetSpec
+from rlr.data.table import Table
 from rlr.data.target_types import TargetType, target_type_of
+from rlr.messages.notice import Notice
 
 IN_MEMORY = "A table in memory"
 
@@ -31,6 +34,27 @@ class Split:
 
     def training_rows(self, n: int) -> Rows:
         return np.delete(np.arange(n), self.test) if self.train is None else self.train
+
+
+@dataclass(frozen=True, eq=False)
+class AsRead:
+    """The table and the options that a dataset was assembled from."""
+
+    table: Table
+    spec: DatasetSpec
+
+
+@dataclass(frozen=True)
+class ShuffledGap:
+    """A quick model's loss in shuffled folds, and in folds that are blocked by a column."""
+
+    column: str
+    # The option that would name the column: "groups" or "time".
+    role: str
+    # For a sentence: "log loss" or "RMSE".
+    metric: str
+    shuffled: float
+    blocked: float
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -69,8 +93,12 @@ class Dataset:
     # Where it came from, for reports: a file's name, an OpenML id or a bundled table's credit.
     source: str = ""
     unlabelled_rows: int = 0
-    # Whole sentences on what the reader set aside or assumed, and on a bundled table's traps.
-    notes: tuple[str, ...] = ()
+    # What was set aside, assumed or found, and a bundled table's traps.
+    notes: tuple[Notice, ...] = ()
+    # Kept until a study has looked among the table's columns for groups and time.
+    as_read: AsRead | None = None
+    # Set if that search found the groups or the times.
+    shuffled_gap: ShuffledGap | None = None
 
     def changed(self, **fields: Any) -> "Dataset":
         return Dataset(**vars(self) | fields)

@@ -37,3 +37,7 @@ def server(tmp_path, monkeypatch):
 
     with serving(tmp_path, monkeypatch) as mock:
         yield mock
+
+
+def pytest_configure(config):
+    config.addinivalue_line("markers", "slow: left out of `make test`, and run by `make test-slow`")

@@ -24,7 +24,7 @@ _TAKEN = re.compile(
     r"auc_scores|auc_graded|confusion|errors|calibration|precision_recall|decision_curve|subgroups|"
     r"residuals|residual_bins|residual_points|thresholds|importances|effects|coefficients|terms|"
     r"term_importances|ablation|rank_breakdown|population|own_scores|ensemble_weights|"
-    r"interval_coverage|"
+    r"interval_coverage|robustness|"
     r"(leaderboard|pairs|differences|parameters|published)_.*|.*_(distance|optimism)",
     re.IGNORECASE,
 )

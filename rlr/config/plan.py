@@ -171,6 +171,7 @@ def _study(config: Config, loaded: dict[str, Loaded], is_whole_study: bool) -> S
         settings.diagnose,
         settings.interval,
         config.ensemble,
+        settings.perturb.perturbations() if settings.perturb else (),
     )
 
 
@@ -239,6 +240,8 @@ def _stored_settings(config: Config, study: Study, models: list[str]) -> dict[st
     values |= {"datasets": list(map(_given, settings.datasets)), "cv": _given(settings.cv)}
     if settings.ensemble:
         values["ensemble"] = _given(settings.ensemble)
+    if settings.perturb:
+        values["perturb"] = _given(settings.perturb)
     if settings.cv.inner is None and study.resampling.inner is not None:
         values["cv"]["inner"] = settings.cv.outer
     for key in ("outer", "inner"):

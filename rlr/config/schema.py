@@ -10,6 +10,7 @@ from rlr.config.axes import MAX_CANDIDATES, Range
 from rlr.config.problems import Place, Problem
 from rlr.core.fitting.estimators import is_description
 from rlr.core.metrics import Needs
+from rlr.core.perturbation import Perturbation
 from rlr.data.spec import DatasetSpec, lower, one_or_many
 from rlr.messages.errors import did_you_mean
 
@@ -168,6 +169,35 @@ class EnsembleSpec(_Section):
     threshold: _Threshold = None
 
 
+_Share = Annotated[float, Field(strict=True, ge=0, le=1)]
+_Multiple = Annotated[float, Field(strict=True, ge=0, le=100)]
+
+
+class PerturbSpec(_Section):
+    """Each level is one variant of every dataset, scored beside the clean one."""
+
+    label_noise: Annotated[tuple[_Share, ...], one_or_many(_Share)] = Field(
+        (), description="Shares of the training targets to replace by another row's."
+    )
+    junk_features: Annotated[tuple[_Multiple, ...], one_or_many(_Multiple)] = Field(
+        (), description="Columns of noise to add, as multiples of the table's own."
+    )
+    missing: Annotated[tuple[_Share, ...], one_or_many(_Share)] = Field(
+        (), description="Shares of the cells to blank."
+    )
+    rotate: bool = Field(False, description="Rotate the standardised numeric columns at random.")
+    shuffle: bool = Field(
+        True, description="Score the datasets that have groups or a time on shuffled folds too."
+    )
+
+    def perturbations(self) -> tuple[Perturbation, ...]:
+        return tuple(
+            Perturbation(kind, level)
+            for kind, given in self
+            for level in ([1.0] * given if isinstance(given, bool) else sorted(set(given)))
+        )
+
+
 def _ensemble(value: Any) -> Any:
     return {} if value is True else None if value is False else value
 
@@ -232,6 +262,11 @@ class Settings(_Section):
         max_length=100,
         examples=[[0.9]],
         description="Training rows for learning curves; below 1, a share.",
+    )
+    perturb: PerturbSpec | None = Field(
+        None,
+        examples=[{"label_noise": 0.2, "junk_features": 1, "missing": 0.2, "rotate": True}],
+        description="Spoil every dataset on purpose, and report what each model loses.",
     )
     diagnose: bool = Field(False, description="Show what each model gets wrong and relies on.")
     baselines: Annotated[tuple[str, ...], one_or_many(str)] = Field(
@@ -349,6 +384,7 @@ def _keys_beside(place: Place) -> list[str]:
         "datasets": DatasetSpec,
         "metrics": MetricSpec,
         "ensemble": EnsembleSpec,
+        "perturb": PerturbSpec,
     }
     section = sections.get(place[0], ModelSpec if len(place) == 3 else Range)
     return list((section if len(place) > 1 else Settings).model_fields)

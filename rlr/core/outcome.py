@@ -39,6 +39,8 @@ class Outcome:
     failure: Failure | None = None
     warnings: Counter[str] = field(default_factory=Counter)
     seconds: float = 0.0
+    # The most that any of its fits needed.
+    peak_megabytes: float = np.nan
     # CPU seconds of each candidate's fits in the inner folds.
     inner_cpu: dict[int, float] = field(default_factory=dict)
     reused: bool = True

@@ -114,7 +114,7 @@ class _Progress:
         If it is among those `to_refit`, this fit is its refit too.
         """
         task, outcome, study, dataset = self.task, self.outcome, self.study, self.task.dataset
-        if not study.diagnoses or outcome.failure or task.size:
+        if not study.diagnoses or outcome.failure or task.variant:
             return
         folds = _EXPLAINED_FOLDS if len(dataset.y) <= _LONG_TABLE else 1
         # Folds in time are taken from the end, since the first have few rows to train on.
@@ -205,7 +205,7 @@ class _Progress:
         is_grid: bool = False,
     ) -> Batch:
         task = self.task
-        is_first = (task.split.repeat, task.split.fold, task.size) == (0, 0, None)
+        is_first = (task.split.repeat, task.split.fold, task.variant) == (0, 0, None)
         is_reported = self.task.bagging or test is task.split.test
         return replace(
             Batch.of(task, train, validation, test),
@@ -220,6 +220,7 @@ class _Progress:
         outcome = self.outcome
         outcome.warnings.update(result.warnings)
         outcome.seconds += result.seconds.total
+        outcome.peak_megabytes = np.fmax(outcome.peak_megabytes, result.peak_megabytes)
         outcome.reused &= result.reused
         if isinstance(result, Failure):
             outcome.errors.setdefault(at, result)

@@ -51,6 +51,7 @@ class Failure:
     warnings: Mapping[str, int] = field(default_factory=dict)
     # A failure is never cached.
     reused: ClassVar = False
+    peak_megabytes: ClassVar = np.nan
 
     @classmethod
     def of(cls, error: BaseException) -> "Failure":
@@ -81,6 +82,8 @@ class Prediction:
     # The decision threshold, if the labels come from one and not from the model's `predict`.
     threshold: float = np.nan
     explanation: Sequence[Finding] = ()
+    # How far the worker's memory rose, from the start of this fit's batch to the end of the fit.
+    peak_megabytes: float = np.nan
 
     @classmethod
     def of(cls, **outputs: NDArray[Any] | None) -> "Prediction":

@@ -1,11 +1,12 @@
 """What a study is, and the tasks that it comes to."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from rlr.core.learner import Learner
 from rlr.core.metrics import Metric
+from rlr.core.perturbation import Perturbation
 from rlr.core.prediction import Prediction
 from rlr.core.resampling import Resampling, subsample
 from rlr.core.search import Search, make_search
@@ -38,21 +39,26 @@ class Study:
     interval: float | None = None
     # It has no model: only the calibration and threshold of the ensemble of all the learners.
     ensemble: Learner | None = None
+    perturbations: tuple[Perturbation, ...] = ()
 
     def tasks(self) -> Iterator["Task"]:
-        """Yield the tasks by dataset, learner, size, repeat and fold."""
+        """Yield the tasks by dataset, learner, variant, repeat and fold."""
         for dataset in self.datasets:
-            splits = self.splits[dataset.name]
-            sizes = [None, *sorted({self.rows_for(size, dataset) for size in self.sizes} - {0})]
+            sizes = sorted({self.rows_for(size, dataset) for size in self.sizes} - {0})
+            perturbations = [each for each in self.perturbations if each.suits(dataset)]
             for name, by_kind in self.learners.items():
-                for size in sizes if dataset.kind in by_kind else ():
-                    for split in splits:
-                        yield Task(self, dataset, name, by_kind[dataset.kind], split, size)
+                if dataset.kind not in by_kind:
+                    continue
+                learner = by_kind[dataset.kind]
+                tasks = [Task(self, dataset, name, learner, s) for s in self.splits[dataset.name]]
+                yield from tasks
+                yield from (replace(task, size=size) for size in sizes for task in tasks)
+                yield from (task.perturbed(each) for each in perturbations for task in tasks)
 
     def ensemble_task(self, like: "Task") -> "Task":
         """Return the ensemble's task on the same rows. Nothing is fitted for it."""
         assert self.ensemble
-        return Task(self, like.dataset, ENSEMBLE, self.ensemble, like.split, like.size)
+        return replace(like, name=ENSEMBLE, learner=self.ensemble)
 
     def rows_for(self, size: float, dataset: Dataset) -> int:
         """Return the training rows at a point of the learning curve, or 0 if a fold has too few."""
@@ -90,6 +96,17 @@ class Task:
     split: Split
     # For a point on a learning curve, how many of the fold's training rows are used.
     size: int | None = None
+    # What has been done to `dataset` and `split`, for the table of robustness.
+    perturbation: Perturbation | None = None
+
+    def perturbed(self, perturbation: Perturbation) -> "Task":
+        dataset, split = perturbation.apply(self.dataset, self.split, self.study.resampling.seed)
+        return replace(self, dataset=dataset, split=split, perturbation=perturbation)
+
+    @property
+    def variant(self) -> int | Perturbation | None:
+        """How it departs from the study proper. A variant gives scores, and enters no test."""
+        return self.size or self.perturbation
 
     @cached_property
     def train(self) -> Rows:

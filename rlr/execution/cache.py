@@ -82,7 +82,13 @@ class Cache:
         for candidate, fit in fits.items():
             if isinstance(fit, Prediction) and not fit.faults:
                 arrays = {**fit.outputs, **({} if fit.mesh is None else {"mesh": fit.mesh})}
-                facts[candidate] = [fit.seconds, fit.warnings, fit.explanation, list(arrays)]
+                facts[candidate] = [
+                    fit.seconds,
+                    fit.peak_megabytes,
+                    fit.warnings,
+                    fit.explanation,
+                    list(arrays),
+                ]
                 for name, values in arrays.items():
                     if values.dtype.kind == "i":  # Labels need a byte or two, not eight.
                         values = values.astype(np.min_scalar_type(values.max()))
@@ -99,7 +105,7 @@ class Cache:
             self._note(behind, learner)
             widened = {k: v.astype(np.intp) for k, v in stacks.items() if v.dtype.kind == "u"}
             rows = {name: iter(stack) for name, stack in (stacks | widened).items()}
-            for candidate, (seconds, warned, findings, names) in facts.items():
+            for candidate, (seconds, peak, warned, findings, names) in facts.items():
                 if set(names) <= rows.keys():  # Damage to the archive's index may hide an array.
                     arrays = {name: next(rows[name]) for name in names}
                     found[candidate] = Prediction(
@@ -109,5 +115,6 @@ class Cache:
                         warned,
                         explanation=[Finding(*finding) for finding in findings],
                         reused=True,
+                        peak_megabytes=peak,
                     )
         return found

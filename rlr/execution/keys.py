@@ -1,9 +1,12 @@
 """The cache's keys for one study. Metrics, names, paths and the number of workers stay out."""
 
+from weakref import WeakKeyDictionary
+
 from rlr.core.fitting.batch import Batch
 from rlr.core.fitting.estimators import import_paths
 from rlr.core.learner import Learner
 from rlr.core.study import Study
+from rlr.data.dataset import Dataset
 from rlr.execution.fingerprints import data_digest, digest, installed_files, libraries_in, versions
 from rlr.execution.user_code import UserCode, collect
 from rlr.learners.aliases import wrapped_libraries
@@ -12,6 +15,8 @@ from rlr.learners.aliases import wrapped_libraries
 class Keys:
     def __init__(self, study: Study, code: UserCode) -> None:
         self.datasets = {dataset.name: data_digest(dataset) for dataset in study.datasets}
+        # A perturbed table shares its name with the clean one, and lives only as long as its task.
+        self._digests = WeakKeyDictionary({d: self.datasets[d.name] for d in study.datasets})
         self.libraries: set[str] = set()
         self.learners = {
             learner: self._learner(learner, code)
@@ -19,10 +24,12 @@ class Keys:
             for learner in set(by_kind.values())
         }
 
-    def names(self, dataset: str, batch: Batch) -> tuple[str, str]:
-        return self.datasets[dataset], self.learners[batch.learner]
+    def names(self, dataset: Dataset, batch: Batch) -> tuple[str, str]:
+        if dataset not in self._digests:
+            self._digests[dataset] = data_digest(dataset)
+        return self._digests[dataset], self.learners[batch.learner]
 
-    def of(self, dataset: str, batch: Batch) -> str:
+    def of(self, dataset: Dataset, batch: Batch) -> str:
         """Return the key under which any candidate for this batch's rows is stored."""
         rest = {k: v for k, v in vars(batch).items() if k not in ("learner", "candidates")}
         return digest([self.names(dataset, batch), rest])

@@ -117,7 +117,7 @@ class Scheduler:
                 return
             results = active.results = []
             for batch in batches:
-                key = self.keys.of(active.task.dataset.name, batch)
+                key = self.keys.of(active.task.dataset, batch)
                 stored = self.cache.load(key, active.task.name)
                 fits = [stored.get(digest(c)) if stored else None for c in batch.candidates]
                 results.append(fits)
@@ -145,7 +145,7 @@ class Scheduler:
         dataset, batch = request.active.task.dataset, request.batch
         part = replace(batch, candidates=tuple(batch.candidates[at] for at in request.positions))
         left = None if self.timeout is None else self.timeout - request.active.seconds
-        future = self.pool.submit(dataset, part, self.keys.names(dataset.name, batch), left)
+        future = self.pool.submit(dataset, part, self.keys.names(dataset, batch), left)
         self._running[future] = request
 
     def _receive(self, request: _Request, reply: Reply) -> None:

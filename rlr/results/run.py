@@ -37,6 +37,7 @@ class Run:
         "predictions", "Out-of-fold predictions, by the metric that selected them."
     )
     curves = _table("curves", "The value at each training size of the learning curves.")
+    perturbed = _table("perturbed", "The value under each perturbation and level.")
     trivial = _table("trivial", "The scores of predicting the commonest class, or the mean.")
     subgroups = _table("subgroups", "Each row's value in the columns that scores are split by.")
     explanations = _table("explanations", "Importances, effects and coefficients.")

@@ -26,7 +26,7 @@ TABLES: dict[str, dict[str, type]] = {
     | {"inner_score": float, "test_score": float, "error": str},
     "tasks": _TASK
     | {"status": str, "error": str, "warnings": str, "seconds": float, "reused": bool}
-    | {"traceback": str, "out_of_budget": bool},
+    | {"traceback": str, "out_of_budget": bool, "peak_megabytes": float},
     "splits": _FOLD | {"row": int, "group": int},
     # `columns_of` adds those that depend on the classes.
     "predictions": _TASK
@@ -39,6 +39,8 @@ TABLES: dict[str, dict[str, type]] = {
     | dict.fromkeys(("kind", "feature", "at", "class"), str)
     | dict.fromkeys(("value", "low", "high"), float),
     "curves": _TASK | {"size": int, "metric": str, "value": float},
+    "perturbed": _TASK
+    | {"perturbation": str, "level": float, "metric": str, "value": float, "reason": str},
 }
 # In `folds`, the repeat and the fold of a published score that is only known as a mean.
 MEAN = -1

@@ -15,6 +15,7 @@ from rlr.topics.predicted import Predicted
 from rlr.topics.problems import FitWarnings, MissingResults
 from rlr.topics.published import PublishedBaselines
 from rlr.topics.reliance.section import MoreReliance, Reliance
+from rlr.topics.robustness import Robustness
 from rlr.topics.roc import RocCurves
 from rlr.topics.scores.section import Scores
 from rlr.topics.shared.topic import Topic
@@ -44,6 +45,7 @@ TOPICS: dict[str, type[Topic]] = {
     "more_reliance": MoreReliance,
     "thresholds": Thresholds,
     "optimism": Optimism,
+    "robustness": Robustness,
     "learning_curves": LearningCurves,
     "boundaries": Boundaries,
     "predicted": Predicted,

@@ -5,6 +5,7 @@ import sys
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from itertools import groupby
+from operator import attrgetter
 from pathlib import Path
 from typing import Any
 
@@ -139,7 +140,8 @@ def _with_choices(plan: Plan, outcomes: Iterator[Outcome]) -> Iterator[tuple[Tas
     if not plan.study.resampling.tunes_on_test:
         yield from pairs
         return
-    for _, folds in groupby(pairs, key=lambda pair: (pair[0].dataset, pair[0].name, pair[0].size)):
+    identify = attrgetter("dataset.name", "name", "variant")
+    for _, folds in groupby(pairs, key=lambda pair: identify(pair[0])):
         cell = list(folds)
         choose_on_test_folds(*zip(*cell, strict=True))
         yield from cell

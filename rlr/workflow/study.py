@@ -83,7 +83,8 @@ def conduct(plan: Plan, out: Path, options: Options) -> Results:
             print(line, file=sys.stderr)
         if options.renders:
             folder.replace_report(report := render(run := Run(out)))
-            if key and (run.tasks["status"] == "ok").all() and run.curves["value"].notna().all():
+            has_variants = all(rows["value"].notna().all() for rows in (run.curves, run.perturbed))
+            if key and (run.tasks["status"] == "ok").all() and has_variants:
                 finished.remember(out, cache, key, [MANIFEST, *run.manifest.files, *report])
     results = Results(out)
     for text in tracebacks(results):

@@ -6,7 +6,7 @@ scored and stored by the same code.
 
 import functools
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import groupby
 
@@ -17,7 +17,7 @@ from rlr.core.fitting.estimators import stops_early
 from rlr.core.outcome import Choice, Outcome
 from rlr.core.prediction import Failure, Prediction, concatenated
 from rlr.core.study import Task
-from rlr.data.dataset import Rows, Split
+from rlr.data.dataset import Rows
 from rlr.messages.errors import InputError
 
 NO_MEMBERS = "no model is left to make an ensemble of"
@@ -96,27 +96,28 @@ def with_ensembles(
     pairs: Iterable[tuple[Task, Outcome]], may_join: Callable[[Task], bool] = lambda task: True
 ) -> Iterator[tuple[Task, Outcome]]:
     """After each dataset's tasks, add its ensemble's. Only models with every fold take part."""
-    for _, of_dataset in groupby(pairs, key=lambda pair: pair[0].dataset):
-        by_fold: dict[tuple[int | None, Split], list[Entrant]] = defaultdict(list)
-        tasks: dict[tuple[int | None, Split], Task] = {}
-        left_out: dict[tuple[str, int | None], str] = {}
+    for _, of_dataset in groupby(pairs, key=lambda pair: pair[0].dataset.name):
+        by_fold: dict[Hashable, list[Entrant]] = defaultdict(list)
+        tasks: dict[Hashable, Task] = {}
+        left_out: dict[tuple[str, Hashable], str] = {}
         is_reused = True
         for task, outcome in of_dataset:
             yield task, outcome
             if task.study.ensemble is None or not may_join(task):
                 continue
-            fold, entrants = (task.size, task.split), entrants_of(task, outcome)
+            fold: Hashable = (task.variant, task.split.repeat, task.split.fold)
+            entrants = entrants_of(task, outcome)
             tasks.setdefault(fold, task.study.ensemble_task(task))
             by_fold[fold] += entrants
             is_reused &= outcome.reused
             if not entrants:
                 cause = "lacks a fold" if outcome.failure else "gives no probabilities"
-                left_out[task.name, task.size] = (
+                left_out[task.name, task.variant] = (
                     f"The ensemble leaves out {task.name}, which {cause}."
                 )
         for fold, task in tasks.items():
-            entrants = [e for e in by_fold.pop(fold) if (e.task.name, task.size) not in left_out]
+            entrants = [e for e in by_fold.pop(fold) if (e.task.name, task.variant) not in left_out]
             outcome = ensemble_outcome(task, entrants)
-            outcome.warnings.update(left_out[key] for key in left_out if key[1] == task.size)
+            outcome.warnings.update(left_out[key] for key in left_out if key[1] == task.variant)
             outcome.reused = is_reused
             yield task, outcome

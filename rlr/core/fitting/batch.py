@@ -13,6 +13,7 @@ import numpy as np
 
 from rlr.core.fitting.estimators import fit_takes, make_estimator, stops_early, takes_default_loss
 from rlr.core.fitting.explanation import explain
+from rlr.core.fitting.memory import PeakMemory
 from rlr.core.fitting.mesh import mesh
 from rlr.core.fitting.outputs import Member, main_output, predicted, with_other_outputs
 from rlr.core.fitting.preprocessing import Encoder, make_preprocessor, warn_of_merged_categories
@@ -129,6 +130,7 @@ class Fold:
         # In units of its mean, so that days and years give the same fit.
         exposure = dataset.exposure_at(batch.train)
         self.exposure_unit = 1.0 if exposure is None else float(exposure.mean())
+        self._memory = PeakMemory()
         self._y = self._target(batch.train)
         self.explaining_seconds = 0.0
         self._is_built_in = isinstance(batch.learner, BuiltInLearner)
@@ -230,6 +232,7 @@ class Fold:
             with_other_outputs(estimator, self._test, prediction, self._classes),
             mesh=None if self._mesh is None else predicted(estimator, self._mesh, self._classes),
             seconds=Seconds(fit, predict, fit_cpu, predict_cpu),
+            peak_megabytes=self._memory.megabytes(),
         ).times(self._exposure(batch.test))
         if batch.explains is None:
             return prediction
@@ -252,6 +255,7 @@ class Fold:
         grid = self._batch.candidates
         outputs = estimator._predict_grid(np.asarray(self._train), self._y, rows, grid)
         fit, fit_cpu = (_clocks() - started) / len(outputs)
+        peak = self._memory.megabytes()
         for output in outputs:
             if isinstance(output, Exception):
                 yield Failure.of(output)
@@ -261,6 +265,7 @@ class Fold:
                 {"label": label, "decision": decision.reshape(n, -1), "probability": probability},
                 mesh=None if self._mesh is None else output[0][n:],
                 seconds=Seconds(fit, np.nan, fit_cpu, np.nan),
+                peak_megabytes=peak,
             )
 
     def _estimator(self, candidate: Candidate) -> Any:

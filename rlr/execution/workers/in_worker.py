@@ -4,11 +4,13 @@ import contextlib
 import os
 import pickle
 import pkgutil
+from dataclasses import replace
 from pathlib import Path
 
 from rlr.core.fitting.batch import Encoded, fit_batch
 from rlr.core.fitting.estimators import import_paths
 from rlr.core.prediction import Failure, Prediction
+from rlr.core.resampling import subsample
 from rlr.data.dataset import Dataset
 from rlr.execution.loaded import Loaded, Modules
 from rlr.execution.packages import loaded_libraries
@@ -17,6 +19,7 @@ from rlr.execution.workers.orders import Order
 
 # Results go back this often: seldom enough to cost little, often enough that a kill loses little.
 _SLICE_SECONDS = 0.25
+_WARM_UP_ROWS = 100
 
 # A process pool offers no other place for state than a module.
 _until_exit = contextlib.ExitStack()
@@ -44,6 +47,14 @@ def prepare(dataset: Dataset | None, order: Order) -> Failure | None:
     except (Exception, SystemExit) as error:
         return Failure.of(error)
     return None
+
+
+def warm_up(order: Order) -> None:
+    """Fit on a few rows and drop the result, so that no timed fit pays for loading or compiling."""
+    dataset, batch = _held["dataset"], pickle.loads(order.batch)
+    train = subsample(dataset, batch.train, _WARM_UP_ROWS, batch.seed)
+    few = replace(batch, candidates=batch.candidates[:1], train=train, test=batch.test[:10])
+    fit_batch(dataset, replace(few, draws_mesh=False, explains=None))
 
 
 def run(order: Order) -> tuple[list[Prediction | Failure], Modules, frozenset[str]]:

@@ -47,6 +47,8 @@ class Worker:
         self._guard: subprocess.Popen[bytes] | None = None
         self._printed: Path | None = None
         self._dataset = self._learner = ""
+        # The learners that this process has fitted before.
+        self._warm: set[str] = set()
 
     def run(
         self, dataset: Callable[[], Dataset], order: Order, abandoned: Callable[[], bool]
@@ -62,6 +64,10 @@ class Worker:
                     self._dataset = self._learner = ""
                     return Reply(failure, self._take_printed())
                 self._dataset, self._learner = order.dataset, order.learner
+            if order.learner not in self._warm:
+                self._call(abandoned, order.timeout, in_worker.warm_up, order)
+                self._warm.add(order.learner)
+                self._take_printed()
             started = time.perf_counter()
             results, modules, libraries = self._call(abandoned, order.timeout, in_worker.run, order)
             seconds = time.perf_counter() - started
@@ -89,6 +95,7 @@ class Worker:
             self._printed.unlink(missing_ok=True)
         self._pool = self._guard = self._printed = None
         self._dataset = self._learner = ""
+        self._warm.clear()
 
     def _start(self, abandoned: Callable[[], bool]) -> None:
         if self._pool is None:

@@ -52,8 +52,8 @@ def write_datasets(writer: RunWriter, study: Study) -> None:
 def write_task(writer: RunWriter, task: Task, outcome: Outcome) -> None:
     fold = {"repeat": task.split.repeat, "fold": task.split.fold}
     add = partial(writer.add, dataset=task.dataset.name, model=task.name, **fold)
-    if task.size is not None:
-        _add_curve_point(add, task, outcome)
+    if task.variant:
+        _add_variant(add, task, outcome)
         return
     _add_task(add, task, outcome)
     if not outcome.failure:
@@ -81,14 +81,18 @@ def _trivial(dataset: Dataset, train: Rows, test: Rows) -> Prediction:
     return Prediction(outputs).times(dataset.exposure_at(test))
 
 
-def _add_curve_point(add: _Add, task: Task, outcome: Outcome) -> None:
+def _add_variant(add: _Add, task: Task, outcome: Outcome) -> None:
     regime = task.study.leading_regime(task.name)
     for metric in task.metrics:
-        value = np.nan
+        value, reason = np.nan, outcome.failure.error if outcome.failure else ""
         if not outcome.failure and (choice := outcome.choices.get((regime, metric.name))):
             prediction = final_prediction(task, outcome, choice)
-            value, _ = task.measure(task.split.test, prediction, metric)
-        add("curves", size=task.size, metric=metric.name, value=value)
+            value, reason = task.measure(task.split.test, prediction, metric)
+        score: dict[str, Any] = {"metric": metric.name, "value": value}
+        if spoilt := task.perturbation:
+            add("perturbed", perturbation=spoilt.kind, level=spoilt.level, **score, reason=reason)
+        else:
+            add("curves", size=task.size, **score)
 
 
 def _add_task(add: _Add, task: Task, outcome: Outcome) -> None:
@@ -102,6 +106,7 @@ def _add_task(add: _Add, task: Task, outcome: Outcome) -> None:
         reused=outcome.reused,
         traceback=failure.traceback if failure else "",
         out_of_budget=outcome.out_of_budget,
+        peak_megabytes=outcome.peak_megabytes,
     )
     params = [
         json.dumps(with_aliases(plain(candidate)), ensure_ascii=False)

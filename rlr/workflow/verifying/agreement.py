@@ -14,16 +14,17 @@ TOLERANCE = 1e-4
 _FOLD = ["dataset", "repeat", "fold"]
 # By table: the columns that tell its rows apart, and those that no refit repeats.
 _LAYOUTS = {
-    "tasks": (TASK, "error|warnings|seconds|reused|traceback|out_of_budget"),
+    "tasks": (TASK, "error|warnings|seconds|reused|traceback|out_of_budget|peak_megabytes"),
     "folds": ([*TASK, "metric"], "reason|.*_seconds"),
     "predictions": ([*TASK, "metric", "row"], ""),
     "candidates": ([*TASK, "metric", "candidate"], "error"),
     "curves": ([*TASK, "metric", "size"], ""),
+    "perturbed": ([*TASK, "metric", "perturbation", "level"], "reason"),
     "splits": ([*_FOLD, "row"], ""),
     "trivial": ([*_FOLD, "metric"], ""),
     "subgroups": (["dataset", "column", "row"], ""),
 }
-OF_TASKS, OF_DATASETS = list(_LAYOUTS)[:5], list(_LAYOUTS)[5:]
+OF_TASKS, OF_DATASETS = list(_LAYOUTS)[:6], list(_LAYOUTS)[6:]
 
 
 class Mismatch(NamedTuple):

@@ -81,7 +81,9 @@ def replay(
     members = {dataset: run.ensemble_members(dataset) for dataset, *_ in of_ensembles}
     needed = {*keys, *((d, name, *fold) for d, _, *fold in of_ensembles for name in members[d])}
     for task in plan.study.tasks():
-        if _key(task) in needed and (task.size is None or has_repeatable_curves(plan, task.name)):
+        if _key(task) in needed and (
+            task.variant is None or has_repeatable_curves(plan, task.name)
+        ):
             tasks.append(_cut_short(run, task) if _key(task) in cut_short else task)
     tables = HeldTables(plan.manifest)
     ended = Scheduler(plan.keys, cache, pool, None, lambda *_: None).outcomes(tasks)
@@ -89,12 +91,12 @@ def replay(
         zip(tasks, in_order(ended), strict=True),
         may_join=lambda task: task.name in members.get(task.dataset.name, ()),
     )
-    for _, folds in groupby(pairs, key=lambda pair: (pair[0].dataset, pair[0].name)):
+    for _, folds in groupby(pairs, key=lambda pair: (pair[0].dataset.name, pair[0].name)):
         is_paper = plan.study.resampling.tunes_on_test
         for task, outcome in _chosen_on_test_folds(run, list(folds)) if is_paper else folds:
             if _key(task) in keys:
                 write_task(tables, task, outcome)
-                if task.size is None:
+                if task.variant is None:
                     progress()
     return tables
 

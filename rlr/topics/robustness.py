@@ -1,0 +1,145 @@
+"""What each model loses on a table that is spoilt on purpose, and gains from shuffled folds."""
+
+from collections.abc import Iterator, Sequence
+from functools import partial
+
+import numpy as np
+import pandas as pd
+
+from rlr.messages.wording import counted, listed
+from rlr.render.canvas import Canvas, panels, short
+from rlr.render.document import Block, Figure, ModelName, Paragraph, TableBlock, pages
+from rlr.render.numbers import cells, digits, percent, title
+from rlr.topics.shared.topic import FEW_DATASETS, Caveat, Gravity, Tables, Topic, unless_empty
+
+_VARIANT = ["perturbation", "level"]
+# By perturbation: its heading, and its sentence in the methods.
+_WORDS = {
+    "label_noise": (
+        "Label noise",
+        "Label noise passed the targets of a share of each fold's training rows round among those "
+        "rows, and left the test rows true.",
+    ),
+    "junk_features": (
+        "Junk features",
+        "Junk features were columns of standard normal noise, a multiple of the table's own.",
+    ),
+    "missing": ("Missing cells", "Missing cells were blanked at random, in all rows."),
+    "rotate": (
+        "Rotation",
+        "The rotation was random, and of the numeric columns as each fold's training rows "
+        "standardised them, with missing cells at the mean.",
+    ),
+    "shuffle": (
+        "Shuffled folds",
+        "Shuffled folds were as large as the blocked ones, and ignored groups and time.",
+    ),
+}
+_SHARES = ("label_noise", "missing")
+# The others are on or off, and so have no curve.
+_GRADED = (*_SHARES, "junk_features")
+
+
+class Robustness(Topic):
+    title, detail_above = "Robustness", FEW_DATASETS
+
+    def tables(self) -> Tables:
+        """Give each variant's mean over the folds, and its change from the clean table's."""
+        rows = self.run.perturbed
+        if rows.empty:
+            return {}
+        # A variant is scored in a learner's leading regime: the tuned one, or else the last.
+        by_rank = sorted(self.manifest.models.items(), key=lambda pair: pair[1].regime == "tuned")
+        rows = rows.assign(model=rows["model"].map({m.learner: name for name, m in by_rank}))
+        values = rows.groupby(["dataset", "model", *_VARIANT, "metric"], sort=False)["value"]
+        found = values.mean().where(values.count() == values.size()).reset_index(name="score")
+        found = found[found["metric"].isin(self.findings.scores)]
+        clean = [
+            self.findings.scores[metric][model].get(dataset, np.nan)
+            for dataset, model, metric in found[["dataset", "model", "metric"]].to_numpy()
+        ]
+        return unless_empty(robustness=found.assign(change=found["score"] - clean))
+
+    def _leading(self) -> pd.DataFrame:
+        """Return the rows of each dataset's leading metric, or none without perturbations."""
+        if (table := self.findings.tables.get("robustness")) is None:
+            return pd.DataFrame(columns=["dataset", "model", *_VARIANT, "metric", "score"])
+        leading = {name: record.rank_by for name, record in self.manifest.datasets.items()}
+        return table[table["metric"] == table["dataset"].map(leading)]
+
+    def blocks(self) -> Iterator[Block]:
+        if (rows := self._leading()).empty:
+            return
+        yield Paragraph(
+            "Every model was tuned and scored again on each variant of a table. Variants enter no "
+            "rank or test, so a table counts as one dataset however many it has."
+        )
+        # Scores in a target's own units cannot be averaged with another dataset's.
+        in_units = rows["metric"].map(lambda name: self.findings.metrics[name].in_target_units)
+        alike = rows.groupby(["metric", rows["dataset"].where(in_units, "")], sort=False)
+        for at, (_, part) in enumerate(alike, 1):
+            yield self._table(f"robustness_{at}" if alike.ngroups > 1 else "robustness", part)
+        graded = rows[rows["perturbation"].isin(_GRADED)].dropna(subset="change")
+        for kind, part in graded.groupby("perturbation", sort=False):
+            caption = f"{_WORDS[kind][0]}: each model's mean score, from the clean table at 0."
+            for name, datasets in pages(list(part["dataset"].unique()), f"robustness_{kind}"):
+                yield Figure(name, caption, partial(self._draw, kind, part, datasets))
+
+    def _table(self, name: str, rows: pd.DataFrame) -> TableBlock:
+        metric, datasets = self.findings.metrics[rows["metric"].iloc[0]], rows["dataset"].unique()
+        models, show = list(rows["model"].unique()), digits(metric, rows["score"])
+        clean = self.findings.scores[metric.name].loc[datasets, models].mean(skipna=False)
+        body = [["Clean table", *cells(clean, show)]]
+        for (kind, level), part in rows.groupby(_VARIANT, sort=False):
+            changes = part.pivot(index="dataset", columns="model", values="change")
+            means = changes.reindex(columns=models).mean(skipna=False)
+            some = f" ({counted(len(changes), 'dataset')})" * (len(changes) < len(datasets))
+            body.append([_label(kind, level) + some, *cells(means, partial(show, signed=True))])
+        where = f"the mean over {len(datasets)} datasets" if len(datasets) > 1 else datasets[0]
+        caption = (
+            f"{title(metric)} on the clean table, and its change in each variant, for {where}. "
+            f"A {'rise' if metric.lower_is_better else 'fall'} is a loss."
+        )
+        if "shuffle" in set(rows["perturbation"]):
+            caption += " A gain on shuffled folds is how much they would flatter a model."
+        return TableBlock(name, caption, ["Variant", *map(ModelName, models)], body)
+
+    def _draw(self, kind: str, rows: pd.DataFrame, datasets: Sequence[str]) -> Canvas:
+        metrics = {name: self.findings.leading_metric(name) for name in datasets}
+        is_mixed = len(set(metrics.values())) > 1
+        titles = [f"{short(name, 16)}: {metric.label}" for name, metric in metrics.items()]
+        legend = {model: self.findings.looks[model].dotted_line for model in rows["model"].unique()}
+        canvas, axes = panels(
+            titles if is_mixed else datasets,
+            1.5 if len(datasets) > 2 else 2.5,
+            f"{_WORDS[kind][0]} ({'%' if kind in _SHARES else 'for each real one'})",
+            "Score" if is_mixed else title(metrics[datasets[0]]),
+            left=0.45,
+            legend=legend,
+        )
+        for panel, (dataset, metric) in zip(axes, metrics.items(), strict=True):
+            for model, curve in rows[rows["dataset"] == dataset].groupby("model", sort=False):
+                clean = self.findings.scores[metric.name].at[dataset, model]
+                levels = np.append(0, curve["level"]) * (100 if kind in _SHARES else 1)
+                scores = np.append(clean, curve["score"]) * (100 if metric.in_percent else 1)
+                panel.plot(levels, scores, markersize=3.5, **legend[model])
+        return canvas
+
+    def caveats(self) -> Iterator[Caveat]:
+        rows = self.run.perturbed
+        unscored = rows.groupby(["dataset", "model", *_VARIANT])["value"].transform("count") == 0
+        for model, lost in rows[unscored].groupby("model", sort=False):
+            variants = dict.fromkeys(_label(*each).lower() for each in lost[_VARIANT].to_numpy())
+            yield Caveat(
+                Gravity.PARTIAL,
+                f"{model} has no score under {listed(variants)}: {lost['reason'].iloc[0]}",
+            )
+
+    def methods(self) -> Iterator[str]:
+        for kind in self.run.perturbed["perturbation"].unique():
+            yield _WORDS[kind][1]
+
+
+def _label(kind: str, level: float) -> str:
+    amount = f", {percent(level)}" if kind in _SHARES else f", {level:g}×"
+    return _WORDS[kind][0] + amount * (kind in _GRADED)

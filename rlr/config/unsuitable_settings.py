@@ -67,7 +67,7 @@ def too_many_rows(
     study: Study, learner: Learner, estimator: Any, dataset: Dataset, splits: Sequence[Split]
 ) -> str:
     """Say why a model, or its class, cannot be trained on these splits, if it cannot."""
-    if (most := getattr(estimator, "_most_rows", None)) is None:
+    if (most := learner.capabilities.most_rows) is None:
         return ""
     rows = max((split.training_rows(len(dataset.y)) for split in splits), key=len)
     if learner.is_bagged(study.bagging):

@@ -1,13 +1,23 @@
 """An estimator, its preprocessing, and how to tune it."""
 
+import inspect
+import pkgutil
 from collections.abc import Mapping
-from dataclasses import KW_ONLY, dataclass, field
+from dataclasses import KW_ONLY, dataclass, field, replace
 from typing import Any
 
 from rlr.data.target_types import TARGET_TYPES
+from rlr.models.capabilities import Capabilities, capabilities_of
 
 # Values for the parameters that are tuned.
 Candidate = dict[str, Any]
+
+
+def factory_of(model: Any) -> Any:
+    """Return the class or function that makes such a model."""
+    if isinstance(model, str):
+        return pkgutil.resolve_name(model)
+    return model if inspect.isclass(model) or inspect.isfunction(model) else type(model)
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,6 +77,15 @@ class Learner:
     bagging: bool | int | None = None
     calibrate: bool = False
     threshold: Any = None
+
+    @property
+    def capabilities(self) -> Capabilities:
+        """What the model's class declares. Its preprocessing may hold training rows too."""
+        declared, step = capabilities_of(factory_of(self.model)), self.preprocess
+        step = step["model"] if isinstance(step, dict) else step
+        if step in (None, "default", "none") or not capabilities_of(factory_of(step)).holds_rows:
+            return declared
+        return replace(declared, holds_rows=True)
 
     def is_bagged(self, by_default: bool) -> bool:
         return by_default if self.bagging is None else bool(self.bagging)

@@ -11,6 +11,7 @@ from sklearn.utils.class_weight import compute_sample_weight
 
 from rlr.core.fitting.preprocessing import warn_of_merged_categories
 from rlr.learners.wrapper import Wrapper, categorical_names
+from rlr.models.capabilities import Capabilities
 from rlr.models.parameters import COUNT, NONE, one_of
 
 MAX_ROUNDS = 5000
@@ -37,6 +38,9 @@ class Booster(Wrapper):
     the lower validation loss.
     """
 
+    capabilities = Capabilities(
+        categories=True, monotone=True, holds_rows=False, labels_from="predict_proba"
+    )
     parameter_rules: ClassVar = {"max_categories": COUNT | one_of("auto") | NONE}
     monotone_parameter = "monotone_constraints"
 

@@ -19,6 +19,7 @@ from sklearn.svm import SVR
 from rlr.core.fitting.estimators import fit_takes
 from rlr.learners.target_scale import TargetScale
 from rlr.learners.wrapper import Classifying, Wrapper, categorical_names
+from rlr.models.capabilities import Capabilities
 from rlr.models.parameters import one_of
 
 
@@ -26,6 +27,8 @@ class _Forest(Wrapper):
     """The trees handle missing values themselves. Categories are numbered from the commonest."""
 
     engines = RandomForestClassifier, RandomForestRegressor
+    # Its trees are grown until a leaf is one row.
+    capabilities = Capabilities(categories=True, monotone=True, labels_from="predict_proba")
     defaults: ClassVar = {"n_estimators": 200}
     of_columns = ("monotonic_cst",)
     loss_parameter, monotone_parameter = "criterion", "monotonic_cst"
@@ -49,6 +52,7 @@ class _Forest(Wrapper):
 
 class _Neighbours(Wrapper):
     engines = KNeighborsClassifier, KNeighborsRegressor
+    capabilities = Capabilities(labels_from="predict_proba")
     defaults: ClassVar = {"n_neighbors": 20, "weights": "distance"}
 
     def fit(self, X: Any, y: Any) -> Self:
@@ -69,6 +73,7 @@ class RidgeRegression(RegressorMixin, BaseEstimator):
 
     # Each loss's variance grows as this power of the mean.
     _losses: ClassVar = {"poisson": 1, "gamma": 2, "tweedie": 1.5}
+    capabilities = Capabilities(losses=tuple(_losses), holds_rows=False)
     parameter_rules: ClassVar = {"loss": one_of("squared_error", *_losses)}
     # For saved models that predate it.
     loss = "squared_error"
@@ -114,6 +119,8 @@ class ScaledSVR(_OnScaledTarget, SVR):
 
 
 class ScaledMLP(_OnScaledTarget, MLPRegressor):
+    capabilities = Capabilities(holds_rows=False, splits_rows_for="early_stopping")
+
     if not fit_takes(MLPRegressor, "sample_weight"):
         # Before scikit-learn 1.7 it takes no weights, and callers read that from the signature.
         def fit(self, X: Any, y: Any) -> Self:  # type: ignore[override]
@@ -122,6 +129,9 @@ class ScaledMLP(_OnScaledTarget, MLPRegressor):
 
 class ScaledBoosting(TargetScale, HistGradientBoostingRegressor):
     _losses = ("poisson", "gamma")
+    capabilities = Capabilities(
+        losses=_losses, monotone=True, holds_rows=False, splits_rows_for="early_stopping"
+    )
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         defaults, names = HistGradientBoostingRegressor().get_params(), ("loss", "scoring", "tol")

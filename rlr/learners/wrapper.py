@@ -1,6 +1,7 @@
 """The base class of estimators that wrap a library's, with other defaults and any parameter."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -9,6 +10,7 @@ from sklearn.base import BaseEstimator, ClassifierMixin, is_classifier
 
 from rlr.learners.target_scale import TargetScale
 from rlr.messages.errors import did_you_mean
+from rlr.models.capabilities import Capabilities
 from rlr.models.monotone import MONOTONE, monotone_fault
 from rlr.models.parameters import NONE, Rule
 
@@ -17,6 +19,7 @@ class Wrapper(TargetScale, BaseEstimator):
     """`engines` are the library's classifier and regressor."""
 
     engines: ClassVar[tuple[Any, Any]]
+    capabilities = Capabilities()
     defaults: ClassVar[dict[str, Any]] = {}
     predict_params: ClassVar[dict[str, Any]] = {}
     parameter_rules: ClassVar[dict[str, Rule]] = {}
@@ -38,6 +41,7 @@ class Wrapper(TargetScale, BaseEstimator):
         cls.synonyms = cls.synonyms | {name: own for name, own in shared.items() if own}
         rules = {"monotone": MONOTONE | NONE} if cls.monotone_parameter else {}
         cls.parameter_rules = cls.parameter_rules | rules
+        cls.capabilities = replace(cls.capabilities, losses=tuple(cls._losses))
 
     def __init__(self, random_state: int | None = None, **params: Any) -> None:
         self.random_state = random_state

@@ -16,6 +16,7 @@ from sklearn.preprocessing import FunctionTransformer, PolynomialFeatures
 from sklearn.utils import resample
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from rlr.models.capabilities import Capabilities
 from rlr.models.gaussians import Array
 from rlr.models.parameters import (
     CLASS_WEIGHT,
@@ -47,6 +48,8 @@ def _fit_weighted(model: Any, X: Array, y: np.ndarray, weights: ArrayLike) -> An
 
 class _Assembled(ClassifierMixin, BaseEstimator, ABC):
     """A classifier whose few parameters configure scikit-learn's own estimators."""
+
+    capabilities = Capabilities(holds_rows=False)
 
     @abstractmethod
     def _assemble(self, X: Array, y: np.ndarray) -> Any:
@@ -191,6 +194,7 @@ class PolynomialLogistic(_Discriminant):
 class GaussianLogistic(_Discriminant):
     """Softmax regression on Gaussians exp(−c r²/2) centred on training rows."""
 
+    capabilities = Capabilities(holds_rows=True)
     parameter_rules: ClassVar = {
         "c": POSITIVE,
         "C": POSITIVE,

@@ -2,7 +2,6 @@
 
 import functools
 import inspect
-import pkgutil
 import re
 from collections.abc import Iterator, Mapping
 from typing import Any
@@ -11,6 +10,7 @@ import numpy as np
 from sklearn.base import clone
 
 from rlr.core.learner import BuiltInLearner, Candidate, Learner
+from rlr.core.learner import factory_of as factory_of
 
 _SEEDS = ("random_state", "random_seed")
 _THREADS = ("n_jobs", "thread_count", "num_threads", "nthread")
@@ -47,13 +47,6 @@ def import_paths(value: Any) -> Iterator[str]:
     elif isinstance(value, list):
         for item in value:
             yield from import_paths(item)
-
-
-def factory_of(model: Any) -> Any:
-    """Return the class or function that makes such a model."""
-    if isinstance(model, str):
-        return pkgutil.resolve_name(model)
-    return model if inspect.isclass(model) or inspect.isfunction(model) else type(model)
 
 
 def instantiate(model: Any, params: Mapping[str, Any]) -> Any:
@@ -130,19 +123,18 @@ def fit_takes(estimator: Any, argument: str) -> bool:
 
 
 def stops_early(learner: Learner) -> bool:
-    return fit_takes(factory_of(learner.model), "validation")
+    return learner.capabilities.stops_early
 
 
 def takes_default_loss(learner: Learner, candidate: Candidate, loss: str) -> bool:
-    """Tell whether an alias's estimator lists this among its `_losses`, and was given none."""
-    has_it = loss in getattr(factory_of(learner.model), "_losses", ())
+    """Tell whether an alias's estimator lists this among its losses, and was given none."""
+    has_it = loss in learner.capabilities.losses
     is_given = {*learner.params, *candidate} & _LOSS_PARAMETERS
     return isinstance(learner, BuiltInLearner) and has_it and not is_given
 
 
 def solves_grids(learner: Learner) -> bool:
-    # An inherited `_predict_grid` is not used, since the subclass may have changed `fit`.
-    return "_predict_grid" in vars(factory_of(learner.model))
+    return learner.capabilities.solves_grids
 
 
 def path_of(model: Any) -> str:

@@ -43,9 +43,11 @@ def explain(
         dataset, rows, partial(predict, exposure=dataset.exposure_at(rows)), metric, seed
     )
     if in_full:
-        first_of = {feature.column: feature.name for feature in reversed(dataset.schema.features)}
         for leader in sorted(findings, key=lambda finding: -finding.value)[:_LEADING]:
-            findings += _partial_dependence(dataset, rows, predict, first_of[leader.feature])
+            # A date has several features, and any of them may be the one that matters.
+            for feature in dataset.schema.features:
+                if feature.column == leader.feature:
+                    findings += _partial_dependence(dataset, rows, predict, feature.name)
         findings += _coefficients(dataset, model.estimator, model.preprocessor)
         findings += _terms(dataset, model.estimator)
     return findings

@@ -20,6 +20,7 @@ from rlr.core.prediction import Array
 from rlr.data.dataset import as_matrix
 from rlr.data.limits import MAX_CELLS
 from rlr.messages.wording import counted, quote
+from rlr.models.capabilities import Capabilities
 from rlr.models.parameters import COUNT, NONE, one_of
 
 # With `max_categories="auto"`, the most cells that one-hot encoding may make.
@@ -48,6 +49,7 @@ class Encoder(_ReadsText, TransformerMixin, BaseEstimator):
     depend on the number of columns. `as_frame` keeps the names, for parameters that name a column.
     """
 
+    capabilities = Capabilities(holds_rows=False)
     parameter_rules: ClassVar = {"max_categories": COUNT | one_of("auto") | NONE}
     # For saved models that predate them.
     as_frame: bool = False

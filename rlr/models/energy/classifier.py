@@ -14,6 +14,7 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import validate_data
 from threadpoolctl import threadpool_limits
 
+from rlr.models.capabilities import Capabilities
 from rlr.models.decisions import class_positions, modelled_classes, squeeze
 from rlr.models.energy.estimator import (
     IMPORTANCE_ROWS,
@@ -133,6 +134,7 @@ class EnergyRLRClassifier(ClassifierMixin, EnergyEstimator):
     ['value', 'effect', 'low', 'high']
     """
 
+    capabilities = Capabilities(categories=True, monotone=True, labels_from="decision_function")
     parameter_rules: ClassVar[dict] = {
         "c": one_of("auto") | POSITIVE,
         "lam": one_of("auto") | POSITIVE,

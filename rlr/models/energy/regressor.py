@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 from sklearn.base import RegressorMixin
 from sklearn.utils.validation import check_array, check_consistent_length, column_or_1d
 
+from rlr.models.capabilities import Capabilities
 from rlr.models.energy.estimator import EnergyEstimator, checked_weights, training_data
 from rlr.models.energy.solver.losses import Squared, Tweedie
 from rlr.models.energy.solver.rows import TrainingData
@@ -86,6 +87,7 @@ class EnergyRLRRegressor(RegressorMixin, EnergyEstimator):
     # The defaults are for saved models that predate them.
     loss = "squared_error"
     _log_mean = 0.0
+    capabilities = Capabilities(categories=True, losses=tuple(_losses), monotone=True)
     parameter_rules: ClassVar[dict] = {
         "loss": one_of("squared_error", *_losses),
         "n_centers": one_of("auto") | COUNT,

@@ -14,6 +14,7 @@ from sklearn.utils import gen_batches
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from rlr.models.capabilities import Capabilities
 from rlr.models.decisions import class_positions, modelled_classes, squeeze
 from rlr.models.gaussians import Array, gaussian, squared_distances
 from rlr.models.paper.kernel_products import CUTOFF
@@ -82,9 +83,7 @@ class RLRClassifier(ClassifierMixin, BaseEstimator):
         "damping": one_of("fixed", "adaptive"),
         "solver": one_of("auto", "direct"),
     }
-
-    # The harness reads this, to refuse a longer table before it fits anything.
-    _most_rows: ClassVar = MAX_ROWS
+    capabilities = Capabilities(most_rows=MAX_ROWS, solves_grids=True)
 
     def __init__(
         self,

@@ -1,0 +1,62 @@
+"""What a model declares of itself, so that the harness can refuse a study before it fits."""
+
+import inspect
+from dataclasses import dataclass, replace
+from typing import Any
+
+
+@dataclass(frozen=True)
+class Capabilities:
+    """An estimator's class attribute `capabilities`. The defaults suit a model that is unknown.
+
+    `weights` and `stops_early` are declared as scikit-learn has it, by the arguments that `fit`
+    names: `sample_weight` and `validation`.
+    """
+
+    weights: bool = False
+    stops_early: bool = False
+    # Whether it takes columns of categories and missing values as they are.
+    categories: bool = False
+    # The losses with a log link that its parameter `loss` takes.
+    losses: tuple[str, ...] = ()
+    # Whether it takes the constraint `monotone`, and the losses under which that would not hold.
+    monotone: bool = False
+    losses_without_monotone: tuple[str, ...] = ()
+    # Whether a fitted model keeps training rows, or enough to rebuild them.
+    holds_rows: bool = True
+    most_rows: int | None = None
+    # The parameter that makes `fit` split its rows at random: "early_stopping" or "probability".
+    splits_rows_for: str | None = None
+    # Whether `predict_grid` fits many candidates in one call.
+    solves_grids: bool = False
+    # The method from whose output the labels follow, so that it alone need be called.
+    labels_from: str | None = None
+
+
+# scikit-learn's classes that are aliases, and cannot declare for themselves.
+_OF_SCIKIT_LEARN = {
+    "SVC": Capabilities(splits_rows_for="probability"),
+    "MLPClassifier": Capabilities(holds_rows=False, splits_rows_for="early_stopping"),
+    "SGDClassifier": Capabilities(holds_rows=False, splits_rows_for="early_stopping"),
+    "HistGradientBoostingClassifier": Capabilities(
+        monotone=True, holds_rows=False, splits_rows_for="early_stopping"
+    ),
+}
+
+
+def capabilities_of(model: Any) -> Capabilities:
+    """Return what an estimator, or its class, declares."""
+    kind = model if inspect.isclass(model) else type(model)
+    package = kind.__module__.partition(".")[0]
+    declared = getattr(kind, "capabilities", None)
+    if package == "sklearn":
+        declared = _OF_SCIKIT_LEARN.get(kind.__name__)
+    if not isinstance(declared, Capabilities):
+        declared = Capabilities()
+    elif package not in ("rlr", "sklearn") and "capabilities" not in vars(kind):
+        # A user's subclass may keep more than its base does, and may have changed any method.
+        declared = replace(declared, holds_rows=True, solves_grids=False, labels_from=None)
+    arguments = inspect.signature(model.fit).parameters if hasattr(model, "fit") else ()
+    return replace(
+        declared, weights="sample_weight" in arguments, stops_early="validation" in arguments
+    )

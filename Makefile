@@ -28,6 +28,7 @@ reproduce: .venv/installed
 reports: reproduce
 	$(BIN)/rlr run configs/fair.yaml --out reports/fair
 	$(BIN)/rlr run configs/boundaries.yaml --out reports/boundaries
+	$(BIN)/rlr run configs/robustness.yaml --out reports/robustness
 
 arena: .venv/installed-dev
 	$(BIN)/rlr run configs/arena.yaml --out reports/arena

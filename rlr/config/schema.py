@@ -265,7 +265,7 @@ class Settings(_Section):
     )
     perturb: PerturbSpec | None = Field(
         None,
-        examples=[{"label_noise": 0.2, "junk_features": 1, "missing": 0.2, "rotate": True}],
+        examples=[{"label_noise": 0.05}],
         description="Spoil every dataset on purpose, and report what each model loses.",
     )
     diagnose: bool = Field(False, description="Show what each model gets wrong and relies on.")

@@ -164,7 +164,7 @@ def quick_cases():
 
 
 def _cost(case):
-    costly = {"search", "sizes", "repeats", "diagnose"}
+    costly = {"search", "sizes", "repeats", "diagnose", "perturb"}
     return 2 ** sum(key in costly for _, key in case.options)
 
 

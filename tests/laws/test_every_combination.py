@@ -39,7 +39,7 @@ def test_it_clearly_beats_the_trivial_baseline_or_is_refused_before_fitting(stud
     # Refusing everything would obey the law too.
     assert study.refused in ([], ["threshold"])
     trivial = results.trivial.groupby("metric")["value"].mean()
-    for table in (results.folds, results.curves):
+    for table in (results.folds, results.curves, results.perturbed):
         scores = own_rows(table).query("metric in ('accuracy', 'auc', 'r2')")
         assert scores["value"].notna().all()
         for (model, metric), value in scores.groupby(["model", "metric"])["value"].mean().items():

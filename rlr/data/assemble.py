@@ -14,7 +14,7 @@ from rlr.data.columns.dates import holds_dates, read_dates
 from rlr.data.columns.exposure import read_exposure
 from rlr.data.columns.numbers import read_numbers
 from rlr.data.columns.spellings import MISSING_CATEGORY, NO_VALUE, matches
-from rlr.data.dataset import Dataset, Split
+from rlr.data.dataset import AsRead, Dataset, Split
 from rlr.data.features import read_features
 from rlr.data.folds import among_labelled, read_folds
 from rlr.data.limits import MAX_SUBGROUPS
@@ -33,6 +33,7 @@ def assemble(
 ) -> Dataset:
     """Give each column its role and convert it. `splits` count the rows of `table`."""
     decimal_mark(spec, table.origin)  # A wrong one is refused even if no column needs it.
+    as_read = AsRead(table, spec)
     roles, feature_positions = _roles(table, spec)
     listed = _listed_types(table, spec)
     notes = list(table.notes)
@@ -82,7 +83,7 @@ def assemble(
         group_names=groups.values if groups else (),
         subgroups=subgroups,
         identifiers=tuple(names[at] for at in sorted(set_aside)),
-        times=_read_times(table, columns["time"], spec) if "time" in roles else None,
+        times=read_times(table, columns["time"], spec) if "time" in roles else None,
         weights=weights,
         exposure=read_exposure(table, columns["exposure"], spec, weights)
         if "exposure" in roles
@@ -94,6 +95,7 @@ def assemble(
         source=source,
         unlabelled_rows=int((~target.is_known).sum()),
         notes=(*notes, *target.notes, *training.notes),
+        as_read=as_read,
     )
 
 
@@ -152,7 +154,7 @@ def read_weights(
     return weights
 
 
-def _read_times(table: Table, column: Column, spec: DatasetSpec) -> NDArray[np.float64]:
+def read_times(table: Table, column: Column, spec: DatasetSpec) -> NDArray[np.float64]:
     values: NDArray[np.float64] | None
     if holds_dates(column, spec.missing):
         values = read_dates(table, column, spec.missing, spec.dayfirst).part("days")

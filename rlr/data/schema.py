@@ -6,6 +6,9 @@ Saved models store these as JSON. A field keeps its name and meaning, and a new 
 from dataclasses import dataclass
 from typing import Literal
 
+# In new rows, the last category stands for all that training lacked. No cell is read as this.
+UNSEEN_CATEGORY = " (unseen)"
+
 
 @dataclass(frozen=True)
 class Feature:

@@ -129,6 +129,12 @@ class DatasetSpec(BaseModel):
         None, examples=["Sheet1"], description="A workbook's sheet: name, or position from 0."
     )
 
+    @property
+    def is_benchmark(self) -> bool:
+        """Whether others publish scores on this table, so that its columns stay as they are."""
+        sources = (self.bundled, self.openml, self.openml_task, self.openml_suite, self.tabarena)
+        return any(source is not None for source in sources)
+
 
 class NewRowsSpec(DatasetSpec):
     """How to read rows for a fitted model. They need no target, and one row or column will do."""

@@ -10,7 +10,8 @@ cv: {folds: 5, seed: 42}
 # Under this protocol, auc gives the paper's figure (from hard labels) and the true one.
 metrics: [accuracy, auc]
 
-# The figures printed by Brito-Pacheco, Brito-Loeza et al., to set beside ours.
+# The figures printed by Brito-Pacheco, Brito-Loeza et al., to set beside ours. This file comes
+# with rlr, so a copy of this config finds it from any folder.
 published: paper_printed.csv
 
 # The paper's distance and grade tables cover these three. Remove the line to cover all.

@@ -3,12 +3,9 @@
 import contextlib
 import gzip
 import hashlib
-import io
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
-
-import pandas as pd
 
 API = "/api/v1/xml"
 ARFF = """@relation toy
@@ -54,24 +51,6 @@ def encoded(text):
     return text.encode() if isinstance(text, str) else text
 
 
-def parquet():
-    """ARFF's table, as OpenML converts it."""
-    frame = pd.DataFrame(
-        {
-            "row": range(5),
-            "a": [1.5, 2.5, None, 4.5, 5.5],
-            "note": "x",
-            "c": pd.Categorical(list("uvvuu")),
-            "class": pd.Categorical(
-                ["good", None, "bad", "good", "bad"], ["good", "bad", "unused"]
-            ),
-        }
-    )
-    file = io.BytesIO()
-    frame.to_parquet(file)
-    return file.getvalue()
-
-
 DOWN = (503, "<html><body>Down</body></html>")
 
 
@@ -81,7 +60,6 @@ class Handler(BaseHTTPRequestHandler):
         self.server.requests.append(path)
         if path in self.server.stalled:
             self.server.finished.wait()
-        self.server.queries[path] = self.path.partition("?")[2]
         unknown = error(111, "Unknown id") if path.startswith(API) else (404, "Not found")
         page = self.server.pages.get(path, unknown)
         if isinstance(page, list):  # Answers in turn, and then the last for ever.
@@ -89,6 +67,7 @@ class Handler(BaseHTTPRequestHandler):
         status, text = page if isinstance(page, tuple) else (200, page)
         body = gzip.compress(encoded(text))
         self.send_response(status)
+        self.send_header("Content-Type", "text/plain; charset=utf-8")
         self.send_header("Content-Encoding", "gzip")
         self.send_header("Content-Length", str(len(body)))
         self.end_headers()
@@ -103,7 +82,7 @@ class Mock(ThreadingHTTPServer):
         super().__init__(("127.0.0.1", 0), Handler)
         self.url = f"http://127.0.0.1:{self.server_port}"
         self.pages, self.requests, self.stalled = {}, [], set()
-        self.queries, self.broken = {}, set()
+        self.broken = set()
         self.finished = threading.Event()
 
     def add_dataset(self, number, arff=ARFF, **changes):
@@ -113,14 +92,16 @@ class Mock(ThreadingHTTPServer):
             "version": 1,
             "format": "ARFF",
             "url": f"{self.url}/{number}.arff",
-            "parquet_url": f"{self.url}/{number}.pq",
+            "parquet_url": f"{self.url}/datasets/{number}.pq",
             "default_target_attribute": "class",
             "ignore_attribute": "row,note",
             "status": "active",
             "md5_checksum": hashlib.md5(encoded(arff)).hexdigest(),
         }
+        feature = tags(index=0, name="row", data_type="numeric")
         self.pages |= {
             f"{API}/data/{number}": document("data_set_description", tags(**fields | changes)),
+            f"{API}/data/features/{number}": document("data_features", tags(feature=feature)),
             f"/{number}.arff": arff,
         }
 
@@ -164,7 +145,7 @@ def serving(tmp_path, monkeypatch):
     # Never restored, so that a request left behind by a deadline cannot reach the real server.
     openml.config.server = mock.url + API
     openml.config.set_root_cache_directory(tmp_path / "cache")
-    monkeypatch.setattr("rlr.data.sources.openml_cache._PAUSES", (0, 0))
+    monkeypatch.setattr(openml.config, "connection_n_retries", 1)
     monkeypatch.setattr(openml.config, "apikey", "")
     monkeypatch.delenv("OPENML_SKIP_PARQUET", raising=False)
     threading.Thread(target=mock.serve_forever, args=[0.01], daemon=True).start()

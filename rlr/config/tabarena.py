@@ -15,7 +15,10 @@ from rlr.results.schema import IMPUTED
 
 NAME = "TabArena"
 _METRICS = {"binary": "auc", "multiclass": "log_loss", "regression": "rmse"}
-_NOTE = 'Most of them are bags of eight models, and "tuned" means 200 settings.'
+_NOTE = (
+    'Most of them are bags of eight models. "Tuned" means 200 settings, but 25 for iLTM and '
+    "TabSTAR and 5 for Perpetual (PB)."
+)
 # What a study takes from TabArena unless it says otherwise.
 SETTINGS = {
     "datasets": ["all"],
@@ -27,11 +30,10 @@ SETTINGS = {
 }
 
 
-def scores(folder: Path | None, with_reruns: bool = False) -> PublishedScores:
+def scores(_: Path | None = None) -> PublishedScores:
     """The methods named "[Rerun]" repeat others, so no leaderboard has them."""
-    errors = published_errors(folder)
-    if not with_reruns:
-        errors = errors[~errors["method"].str.contains("[Rerun]", regex=False)]
+    errors = published_errors()
+    errors = errors[~errors["method"].str.contains("[Rerun]", regex=False)]
     metric, error = errors["problem_type"].map(_METRICS), errors["metric_error"]
     rows = {
         "dataset": errors["dataset"],

@@ -12,12 +12,17 @@ from rlr.data.table import find
 from rlr.messages.errors import InputError
 from rlr.results.manifest import PrintedFigure
 from rlr.results.published import exceeds_its_bound, metric_of
+from rlr.system.bundled import bundled
+
+_OF_THE_RLR_PAPER = "paper_printed.csv"
 
 
 def read_published(
     path: Path, datasets: Sequence[str], models: Sequence[str], metrics: Sequence[Metric]
 ) -> list[PrintedFigure]:
     """Read a row per dataset and model, with a column per metric. Keep what the study has too."""
+    if path.name == _OF_THE_RLR_PAPER and not path.exists():
+        path = bundled("configs") / path.name  # So that a copy of its config runs anywhere.
     table = read_score_table(path)
     names = [column.name for column in table.columns]
     keys = [find(names, key, str(path), "column") for key in ("dataset", "model")]

@@ -1,10 +1,8 @@
 """Against made-up tables under TabArena's names, in a folder and on loopback."""
 
-import hashlib
-import io
 import re
-import socket
 
+import arff
 import numpy as np
 import pandas as pd
 import pytest
@@ -18,7 +16,7 @@ from rlr.core.metrics import METRICS
 from rlr.data.sources import tabarena
 from rlr.stats.comparison import Rules, compare
 from rlr.stats.leaderboard import leaderboard
-from tests.openml_mock import SPLITS, cache_folder
+from tests.openml_mock import DOWN, SPLITS
 from tests.studies import (
     BAYES,
     ROOT,
@@ -66,19 +64,17 @@ def results(monkeypatch):
     ]
     columns = ["dataset", "fold", "method", "problem_type", "metric_error"]
     table = pd.DataFrame(rows, columns=[*columns, "time_train_s", "time_infer_s"])
-    content = table.assign(imputed=table.index == 4).to_csv(index=False).encode()
-    monkeypatch.setattr(tabarena, "RESULTS_SHA256", hashlib.sha256(content).hexdigest())
+    table = table.assign(imputed=table.index == 4)
+    monkeypatch.setattr(published, "published_errors", lambda: table)
     monkeypatch.delenv("RLR_TABARENA", raising=False)
-    return content
+    return table
 
 
 @pytest.fixture
 def copy(tmp_path, results, monkeypatch):
     # No test of the folder may reach for the network.
-    monkeypatch.delattr(tabarena, "Resource")
     monkeypatch.delattr(tabarena, "load_task")
     (tables := tmp_path / "copy" / "tables").mkdir(parents=True)
-    (tables.parent / "results_per_split.csv").write_bytes(results)
     index = pd.DataFrame({"name": list(KINDS), "target": "y", "kind": list(KINDS.values())})
     index.to_csv(tables.parent / "index.csv", index=False)
     for name in KINDS:
@@ -88,9 +84,7 @@ def copy(tmp_path, results, monkeypatch):
 
 
 @pytest.fixture
-def online(server, results, monkeypatch):
-    monkeypatch.setattr(tabarena, "RESULTS_URL", f"{server.url}/results.csv")
-    server.pages["/results.csv"] = results
+def online(server, results):
     for name, kind in KINDS.items():
         task = tabarena.tasks()[name]["task"]
         lines = [
@@ -100,17 +94,19 @@ def online(server, results, monkeypatch):
             for row, tested in enumerate(column)
         ]
         splits = SPLITS.partition("@data")[0] + "@data\n" + "".join(lines)
-        server.add_dataset(task, ignore_attribute=None)
-        server.pages[f"/{task}.pq"] = table_of(name).to_parquet()
+        table = table_of(name)
+        types = [(c, "REAL" if table[c].dtype == float else sorted(set(table[c]))) for c in table]
+        content = arff.dumps({"relation": name, "attributes": types, "data": table.to_numpy()})
+        server.add_dataset(task, content, ignore_attribute=None)
         server.add_task(task, task, 1 + (kind == "regression"), splits, "y")
     return server
 
 
 @pytest.mark.skipif(not (SHARED / "tabarena").exists(), reason="needs TabArena's files")
-def test_the_published_errors_give_tabarenas_own_leaderboard():
-    rows = published.scores(SHARED / "tabarena", with_reruns=True).rows
-    rows["error"] = rows["value"].where(rows["metric"] != "auc", 1 - rows["value"])
-    errors = rows.pivot(index="dataset", columns="model", values="error")
+def test_the_shipped_errors_are_the_published_ones_and_give_tabarenas_own_leaderboard():
+    rows = tabarena.published_errors()
+    assert rows.equals(pd.read_csv(SHARED / "tabarena" / "results_per_split.csv")[rows.columns])
+    errors = rows.pivot(index="dataset", columns="method", values="metric_error")
     assert errors.shape == (51, 78)
     comparison = compare(errors, METRICS["rmse"], Rules(0.05, 0.01, "RF (default)", 0))
     ours = leaderboard(comparison, errors, anchor="RF (default)").table
@@ -124,12 +120,25 @@ def test_the_published_errors_give_tabarenas_own_leaderboard():
         assert ours[column].to_dict() == pytest.approx(expected, abs=tolerance)
 
 
+def test_the_shipped_scores_are_of_every_table_and_leave_out_the_reruns():
+    scores = published.scores()
+    assert (len(scores.models), set(scores.rows["dataset"])) == (72, set(tabarena.tasks()))
+
+
+def test_the_variable_stands_in_for_a_copy_that_is_not_here(copy, tmp_path, monkeypatch):
+    study = {"datasets": [{"tabarena": "churn", "folder": "gone"}], "models": MINE}
+    with pytest.raises(rlr.InputError, match=r"gone: this is no copy of TabArena.*RLR_TABARENA"):
+        plan_study(tmp_path, **study)
+    monkeypatch.setenv("RLR_TABARENA", str(copy))
+    assert len(plan_study(tmp_path, **study).study.datasets[0].y) == ROWS["churn"]
+
+
 def test_only_the_users_model_is_fitted_and_takes_its_place_among_the_published(copy, results):
     study = benchmark(models=MINE, baselines=copy)
     assert study.tasks[["dataset", "model", "fold"]].to_numpy().tolist() == [
         [name, "Mine", 0] for name in KINDS
     ]
-    errors = pd.read_csv(io.BytesIO(results)).pivot(index="dataset", columns="method")
+    errors = results.pivot(index="dataset", columns="method")
     errors = errors["metric_error"].loc[list(KINDS), METHODS]
     own = study.table("own_scores").set_index("dataset")
     errors["Mine"] = [*(1 - own["auc"][:2]), own["log_loss"]["splice"], own["rmse"]["diamonds"]]
@@ -198,7 +207,6 @@ def test_what_is_not_tabarenas_is_refused(copy, settings, message):
 @pytest.mark.parametrize(
     ("name", "edit", "message"),
     [
-        ("results_per_split.csv", lambda path: path.write_text("dataset"), "its SHA-256 is not"),
         ("tables/churn.folds.parquet", folds_of("heloc").to_parquet, "it has 90 rows"),
         ("tables/churn.folds.parquet", (folds_of("churn") % 2).to_parquet, "other splits"),
     ],
@@ -229,19 +237,7 @@ def test_the_downloads_give_what_the_folder_does_and_are_cached(online, tmp_path
     assert offline.folds["value"].equals(downloaded.folds["value"])
 
 
-@pytest.mark.parametrize("fault", ["cut", "shortened", "altered", "no network"])
-def test_a_faulty_download_is_refused_and_leaves_nothing_in_the_cache(
-    online, results, fault, monkeypatch
-):
-    pages = {"shortened": results[:-90], "altered": results.replace(b"0.1", b"0.2", 1)}
-    online.pages["/results.csv"] = pages.get(fault, results)
-    online.broken |= {"/results.csv"} if fault == "cut" else set()
-    with socket.socket() as closed:
-        closed.bind(("127.0.0.1", 0))
-        if fault == "no network":
-            url = f"http://127.0.0.1:{closed.getsockname()[1]}/results.csv"
-            monkeypatch.setattr(tabarena, "RESULTS_URL", url)
-        cause = "SHA-256" if fault in pages else "cannot be reached or broke off"
-        with pytest.raises(rlr.InputError, match=f"{cause}.* To work offline, set .*RLR_TABARENA"):
-            benchmark(models=MINE, baselines="tabarena")
-    assert not [path for path in cache_folder().rglob("*") if path.is_file()]
+def test_a_failed_download_names_the_offline_way(online):
+    online.pages = dict.fromkeys(online.pages, DOWN)
+    with pytest.raises(rlr.InputError, match=r"To work offline, set .*RLR_TABARENA"):
+        benchmark(["churn"], MINE, baselines="tabarena")

@@ -1,6 +1,6 @@
 """Against a mock on loopback. The `server` fixture keeps every request there."""
 
-import io
+import os
 import socket
 
 import pandas as pd
@@ -8,7 +8,7 @@ import pytest
 
 from rlr import InputError
 from rlr.cli.main import main
-from tests.openml_mock import API, ARFF, DOWN, SPLITS, cache_folder, error, parquet
+from tests.openml_mock import API, ARFF, DOWN, SPLITS, cache_folder, error
 from tests.studies import fit_here
 
 pytestmark = pytest.mark.usefixtures("server")
@@ -60,20 +60,21 @@ def test_a_suite_mixes_classification_and_regression_and_its_report_says_what_it
         "accuracy": {"toy-7"},
         "rmse": {"toy-8"},
     }
-    assert "suite 5 is run without its task 9" in results.manifest.datasets["toy-7"].notes[0]
+    assert results.manifest.datasets["toy-7"].notices[0].code == "task_left_out"
     main(["check", str(tmp_path / "study.yaml")])
     notes = [line for line in capsys.readouterr().out.splitlines() if "note: " in line]
     assert "suite 5 is run without its task 9" in notes[0]
 
 
 def test_a_category_with_thousands_of_levels_loads(load, server):
-    file, rows = io.BytesIO(), pd.RangeIndex(30_000)
-    pd.DataFrame(
-        {"c": pd.Categorical((rows % 9000).astype(str)), "class": rows % 2 == 0}
-    ).to_parquet(file)
+    rows = pd.RangeIndex(30_000)
     server.add_dataset(7)
-    server.pages["/7.pq"] = file.getvalue()
+    # A Parquet file that the openml package has cached is read, and nothing is downloaded.
+    (folder := cache_folder() / "datasets/7").mkdir(parents=True)
+    frame = pd.DataFrame({"c": pd.Categorical((rows % 9000).astype(str)), "class": rows % 2 == 0})
+    frame.to_parquet(folder / "dataset_7.pq")
     assert len(load(openml=7)[0].categories[0]) == 9000
+    assert server.requests == [f"{API}/data/7"]
 
 
 def test_dataset_has_its_default_target_and_no_ignored_columns(load, server):
@@ -97,7 +98,7 @@ def test_sparse_and_deactivated_data_load_with_a_note(load, server):
     server.add_dataset(7, sparse, format="Sparse_ARFF", status="deactivated")
     (dataset,) = load(openml=7)
     assert dataset.matrix().tolist() == [[2, 1], [0, 0]]
-    assert any("deactivated" in note for note in dataset.notes)
+    assert any(note.code == "openml_inactive" for note in dataset.notes)
 
 
 def test_official_splits_follow_the_rows_when_unlabelled_ones_go(load, server):
@@ -129,9 +130,9 @@ def test_a_suite_has_distinct_names_and_a_second_load_makes_no_request(load, ser
         ({}, {"openml_suite": 5, "skip": 72}, "no task 72.* Its tasks are 70 and 71"),
         ({}, {"openml_suite": 5}, "none of its 2 tasks is left"),
         ({}, {"openml_task": 72}, "test on training rows"),
-        ({}, {"openml_task": 73}, "some of its folds lack rows"),
-        ({}, {"openml_task": 74}, "1 fold of 2"),
-        ({}, {"openml_task": 75}, "not a table of splits"),
+        ({}, {"openml_task": 73}, "damaged"),
+        ({}, {"openml_task": 74}, "damaged"),
+        ({}, {"openml_task": 75}, "reply cannot be used"),
         ({}, {"openml": 7, "target": "klass"}, 'Did you mean "class"'),
         ({}, {"openml": 7, "sep": ";"}, "does not apply"),
         ({"default_target_attribute": None}, {"openml": 7}, "declares no target"),
@@ -157,33 +158,25 @@ def test_refusal_names_its_cause(load, server, changes, options, words):
 
 
 @pytest.mark.parametrize(
-    ("answer", "words", "attempts"),
+    ("answer", "words"),
     [
-        (error(107, "Database connection error"), "overloaded or down. Try again later", 3),
-        (DOWN, "HTTP 503. It is overloaded or down", 3),
-        ((429, ""), "overloaded", 3),
-        ("<html>Sign in to this network</html>", "reply cannot be used", 3),
-        (error(112, "No access granted"), "It is private. Set the apikey", 1),
-        (error(103, "Authentication failed"), "Mend or remove the apikey", 1),
-        (error(111, "Unknown dataset"), '"Unknown dataset". Check the id', 1),
-        ((403, "Blocked"), "proxy", 1),
+        (error(107, "Database connection error"), "overloaded"),
+        (DOWN, "overloaded"),
+        ((429, ""), "overloaded"),
+        ("<html>Sign in to this network</html>", "a proxy"),
+        (error(112, "No access granted"), "it is private. Set the apikey"),
+        (error(103, "Authentication failed"), "Mend or remove the apikey"),
+        (error(111, "Unknown dataset"), '"Unknown dataset". Check the id'),
     ],
 )
-def test_the_servers_errors_get_their_own_remedy_and_passing_ones_are_retried(
-    load, server, answer, words, attempts
+def test_the_servers_errors_get_one_line_with_a_remedy_and_without_the_key(
+    load, server, answer, words, monkeypatch
 ):
+    monkeypatch.setattr("openml.config.apikey", "secret")
     server.pages[f"{API}/data/7"] = answer
-    with pytest.raises(InputError, match=words):
+    with pytest.raises(InputError, match=words) as caught:
         load(openml=7)
-    assert len(server.requests) == attempts
-
-
-def test_an_outage_that_passes_is_not_noticed(load, server):
-    server.add_dataset(7)
-    server.add_task(70, 7)
-    for path, page in server.pages.items():
-        server.pages[path] = [DOWN, page[: len(page) // 2], page]
-    assert len(load(openml_task=70)[0].official_splits) == 2
+    assert not any(part in str(caught.value) for part in ("\n", "secret"))
 
 
 def cached(name):
@@ -202,72 +195,34 @@ def contents(dataset):
     )
 
 
-def test_parquet_comes_first_gives_the_same_table_and_is_not_sent_the_key(
-    load, server, monkeypatch
-):
-    monkeypatch.setattr("openml.config.apikey", "secret")
-    server.add_dataset(7)
-    server.add_dataset(8)
-    server.pages["/8.pq"] = parquet()
-    assert contents(*load(openml=8)) == contents(*load(openml=7))
-    assert "/8.arff" not in server.requests
-    sent = [server.queries[path] for path in (f"{API}/data/8", "/7.arff", "/8.pq")]
-    assert sent == ["api_key=secret", "api_key=secret", ""]
+def test_the_file_with_a_checksum_is_fetched_and_the_environment_is_left_as_it_was(load, server):
+    server.add_dataset(7, ARFF.replace("bad", "böse"))
+    assert sorted(load(openml=7)[0].classes) == ["böse", "good"]
+    assert server.requests == [f"{API}/data/7", "/7.arff"]
+    assert "OPENML_SKIP_PARQUET" not in os.environ
 
 
-@pytest.mark.parametrize("has_our_checksum", [True, False])
-@pytest.mark.parametrize(
-    "name", ["dataset.arff", "dataset_7.pq", "datasplits.arff", "description.xml", "task.xml"]
-)
-def test_a_cached_file_cut_short_is_fetched_again_or_refused(load, server, name, has_our_checksum):
+@pytest.mark.parametrize("name", ["dataset.arff", "datasplits.arff"])
+def test_a_cached_file_cut_short_is_refused_and_then_fetched_again(load, server, name):
     server.add_dataset(7)
-    # Row by row, so that the cut leaves folds of one size.
-    header, _, rows = SPLITS.partition("@data\n")
-    rows = sorted(rows.splitlines(keepends=True), key=lambda row: row.split(",")[1:])
-    server.add_task(70, 7, splits=header + "@data\n" + "".join(rows))
-    if name.endswith(".pq"):
-        server.pages["/7.pq"] = parquet()
+    server.add_task(70, 7)
     whole = contents(*load(openml_task=70))
-    if not has_our_checksum:
-        for record in cache_folder().rglob("*.md5"):
-            record.unlink()
-        server.requests.clear()
-        assert (contents(*load(openml_task=70)), server.requests) == (whole, [])
+    cached("datasplits.pkl.py3").unlink()
+    cached(name).write_text("".join(cached(name).read_text().splitlines(keepends=True)[:-1]))
+    with pytest.raises(InputError, match="damaged, and was removed"):
+        load(openml_task=70)
+    assert contents(*load(openml_task=70)) == whole
 
-    cached(name).write_bytes(cached(name).read_bytes()[: -16 if "dataset." in name else -23])
-    server.broken = {*server.pages, "/7.pq"} - ({"/7.pq"} if name == "dataset.arff" else set())
+
+@pytest.mark.parametrize("path", [f"{API}/task/70", "/splits70", "/7.arff"])
+def test_a_broken_transfer_is_named_and_does_not_spoil_the_next_run(load, server, path):
+    server.add_dataset(7)
+    server.add_task(70, 7)
+    server.broken = {path}
     with pytest.raises(InputError, match="cannot be reached or broke off"):
         load(openml_task=70)
     server.broken = set()
-    assert contents(*load(openml_task=70)) == whole
-
-
-def test_a_changed_byte_in_cached_splits_is_caught(load, server):
-    server.add_dataset(7)
-    server.add_task(70, 7)
-    whole = contents(*load(openml_task=70))
-    cached("datasplits.arff").write_text(SPLITS.replace("TEST,0,0,0", "TRAIN,0,0,0"))
-    assert contents(*load(openml_task=70)) == whole
-
-
-def test_a_failure_leaves_the_cache_as_it_was(load, server):
-    server.add_dataset(7)
-    server.add_task(70, 7)
-    users = cache_folder() / "datasets/7/dataset_7.pq"
-    users.parent.mkdir(parents=True)
-    users.write_bytes(parquet())
-    server.pages["/splits70"] = server.pages["/7.arff"] = DOWN
-    with pytest.raises(InputError, match="overloaded"):
-        load(openml_task=70)
-    assert users.read_bytes() == parquet()
-    assert not list(cache_folder().rglob("*.partial"))
-    assert len(load(openml=7)[0].y) == 4
-
-
-def test_arff_that_is_not_utf8_loads_with_a_note(load, server):
-    server.add_dataset(7, ARFF.replace("bad", "böse").encode("latin-1"))
-    (dataset,) = load(openml=7)
-    assert (sorted(dataset.classes), "Latin-1" in dataset.notes[0]) == (["böse", "good"], True)
+    assert len(load(openml_task=70)[0].official_splits) == 2
 
 
 def test_a_suite_goes_on_without_its_unusable_tasks_and_says_so(load, server, capsys):
@@ -280,19 +235,18 @@ def test_a_suite_goes_on_without_its_unusable_tasks_and_says_so(load, server, ca
     server.add_suite(5, [10, 20, 30, 40, 50, 60])
     (dataset,) = load(openml_suite=5, skip=60)
     causes = ["cannot read the row", "over the limit", "private", "Unknown id", '"skip" names: 60']
-    assert all(cause in note for cause, note in zip(causes, dataset.notes[:5], strict=True))
-    assert capsys.readouterr().err.splitlines() == list(dataset.notes[:4])
+    assert all(cause in str(note) for cause, note in zip(causes, dataset.notes[:5], strict=True))
+    assert capsys.readouterr().err.splitlines() == list(map(str, dataset.notes[:4]))
     assert f"{API}/task/60" not in server.requests
 
 
-@pytest.mark.parametrize("path", [f"{API}/task/80", f"{API}/data/8", "/8.pq", "/splits80"])
+@pytest.mark.parametrize("path", [f"{API}/task/80", f"{API}/data/8", "/8.arff", "/splits80"])
 def test_an_outage_stops_a_suite_and_does_not_shrink_it(load, server, path):
     for number in (7, 8):
         server.add_dataset(number)
         server.add_task(10 * number, number)
     server.add_suite(5, [70, 80])
-    del server.pages["/8.arff"]
-    server.pages |= {"/8.pq": parquet(), path: DOWN}
+    server.pages[path] = DOWN
     with pytest.raises(InputError, match=r'overloaded.* list 80 in the option "skip"'):
         load(openml_suite=5)
 

@@ -1,7 +1,7 @@
 import pytest
 
 from rlr import InputError
-from tests.studies import fit_here, plan_study
+from tests.studies import ROOT, fit_here, plan_study
 
 CONSTANT = {"A": {"model": "sklearn.dummy.DummyClassifier"}}
 # 225 of Haberman's 306 rows are of one class, so every fold mean is near 73.53%.
@@ -60,3 +60,8 @@ def test_a_faulty_file_of_printed_figures_is_refused(tmp_path, text, cause):
 def test_a_figure_that_no_cut_explains_is_counted_apart(tmp_path, printed, sentence):
     (tmp_path / "printed.csv").write_text(f"dataset,model,accuracy\nhaberman,A,{printed}")
     assert sentence in repr(fit_here(tmp_path, **STUDY))
+
+
+def test_a_copy_of_the_papers_config_needs_no_file_beside_it(tmp_path, rlr_command):
+    (tmp_path / "mine.yaml").write_bytes((ROOT / "configs/paper.yaml").read_bytes())
+    assert rlr_command("check", tmp_path / "mine.yaml")[0] == 0

@@ -11,6 +11,8 @@ from rlr.data.formats.source_file import SourceFile
 from rlr.data.limits import check_bytes, check_shape
 from rlr.data.table import Column, Table, refuse_options, tidy_name
 
+_TICKS_PER_SECOND = {"s": 1.0, "ms": 1e3, "us": 1e6, "ns": 1e9}
+
 
 def is_parquet(file: SourceFile) -> bool:
     return file.starts_with(b"PAR1\x15")
@@ -62,6 +64,9 @@ def typed_column(name: str, cells: pa.ChunkedArray, stored: pa.DataType) -> Colu
         return Column(name, pc.if_else(cells, "True", "False"), "category")
     if pa.types.is_integer(stored):
         return Column(name, cells, "number")
+    if pa.types.is_duration(stored):
+        ticks = cells.cast(pa.int64()).cast(pa.float64(), safe=False)
+        return Column(name, pc.divide(ticks, _TICKS_PER_SECOND[stored.unit]), "number")
     if pa.types.is_floating(stored) or pa.types.is_decimal(stored):
         return Column(name, cells.cast(pa.float64()), "number")
     try:

@@ -15,11 +15,12 @@ from rlr.data.sources.test_table import with_test_table
 from rlr.data.spec import FILE_OPTIONS, SOURCES, DatasetSpec
 from rlr.data.table import refuse_options
 from rlr.messages.errors import InputError, did_you_mean
+from rlr.messages.notice import Notice
 from rlr.messages.wording import quote
 from rlr.system.bundled import bundled
 from rlr.system.files import user_path
 
-_COMPRESSED = (".gz", ".bz2", ".xz", ".zip")
+_COMPRESSED = (".gz", ".bz2", ".xz", ".zip", ".zst")
 
 
 def load(spec: DatasetSpec, base: Path) -> list[Dataset]:
@@ -75,4 +76,5 @@ def _load_bundled(name: str, spec: DatasetSpec) -> Dataset:
     positive = entry.positive if spec.positive is None else spec.positive
     spec = spec.model_copy(update={"target": "class", "header": True, "positive": positive})
     dataset = assemble(read_file(path, name, spec), spec, name, entry.credit)
-    return dataset.changed(notes=(*entry.traps, *dataset.notes))
+    traps = (Notice("known_trap", sentence) for sentence in entry.traps)
+    return dataset.changed(notes=(*traps, *dataset.notes))

@@ -1,26 +1,25 @@
 """OpenML datasets, tasks and suites. Their files are read like any other."""
 
-import codecs
 import sys
 from collections import Counter
 from dataclasses import replace
-from pathlib import Path
+
+import numpy as np
 
 from rlr.data.assemble import assemble
 from rlr.data.column_types.registry import type_options
-from rlr.data.dataset import Dataset
+from rlr.data.dataset import Dataset, Split
 from rlr.data.formats.files import read_file
-from rlr.data.sources.openml_cache import UnavailableError
-from rlr.data.sources.openml_server import (
-    RemoteTask,
+from rlr.data.sources.openml_downloads import (
+    UnavailableError,
     fetch_dataset,
-    fetch_splits,
     fetch_suite,
     fetch_task,
 )
 from rlr.data.spec import FILE_OPTIONS, DatasetSpec
 from rlr.data.table import refuse_options, tidy_name
 from rlr.messages.errors import InputError
+from rlr.messages.notice import Notice
 from rlr.messages.wording import counted, listed, quoted
 
 _FILE_OPTIONS = (*FILE_OPTIONS, "decimal")
@@ -39,7 +38,7 @@ def load_task(task_id: int, spec: DatasetSpec) -> Dataset:
     refuse_options(spec, source, "a task, which fixes the target and the splits", *_FIXED_BY_TASKS)
     task = fetch_task(task_id)
     spec = spec.model_copy(update={"target": task.target, "task": task.kind})
-    return _load(task.dataset_id, spec, source, task)
+    return _load(task.dataset_id, spec, source, task.splits)
 
 
 def load_suite(suite_id: int, spec: DatasetSpec) -> list[Dataset]:
@@ -64,7 +63,8 @@ def load_suite(suite_id: int, spec: DatasetSpec) -> list[Dataset]:
                 f'{error} To run {source} without it, list {task_id} in the option "skip".'
             ) from None
         except InputError as error:
-            notes.append(f"{source} is run without its task {task_id}. {error}")
+            sentence = f"{source} is run without its task {task_id}. {error}"
+            notes.append(Notice("task_left_out", sentence))
             print(notes[-1], file=sys.stderr)
     if not loaded:
         raise InputError(
@@ -73,7 +73,8 @@ def load_suite(suite_id: int, spec: DatasetSpec) -> list[Dataset]:
         )
     if spec.skip:
         skipped = listed(map(str, spec.skip), most=len(spec.skip))
-        notes.append(f'{source} is run without the tasks that "skip" names: {skipped}.')
+        sentence = f'{source} is run without the tasks that "skip" names: {skipped}.'
+        notes.append(Notice("task_left_out", sentence))
 
     uses = Counter(dataset.name for dataset in loaded.values())
     prefix = f"{spec.name}-" if spec.name else ""
@@ -85,36 +86,40 @@ def load_suite(suite_id: int, spec: DatasetSpec) -> list[Dataset]:
 
 
 def _load(
-    dataset_id: int, spec: DatasetSpec, source: str, task: RemoteTask | None = None
+    dataset_id: int, spec: DatasetSpec, source: str, splits: tuple[Split, ...] = ()
 ) -> Dataset:
     remote = fetch_dataset(dataset_id)
     if spec.target is None and len(remote.targets) != 1:
         found = f"several targets, {quoted(remote.targets)}" if remote.targets else "no target"
         raise InputError(f'{source}: it declares {found}. Choose one with the option "target".')
     target = remote.targets[0] if spec.target is None else spec.target
-    notes = []
-    if remote.path.suffix == ".arff" and not _is_utf8(remote.path):
-        # OpenML serves what was uploaded, and names no encoding.
-        spec = spec.model_copy(update={"encoding": "latin-1"})
-        notes.append("The file is not UTF-8 and was read as Latin-1, so accents may be wrong.")
     table = read_file(remote.path, f"{source}, {remote.path.name}", spec)
-    splits = fetch_splits(task, len(table.lines)) if task else ()
+    for split in splits:
+        if fault := _fault_of(split, len(table.lines)):
+            raise InputError(
+                f"{source}: its splits {fault}. "
+                f"Use openml: {dataset_id}, which makes splits of its own."
+            )
 
     # The other declared targets would give the chosen one away.
     names = set(table.names) - {table.names[table.position("target", target)]}
     others = remote.targets if len(remote.targets) > 1 else ()
     ignored = [name for name in map(tidy_name, (*remote.ignored, *others)) if name in names]
+    notes = []
     if ignored:
-        notes.append(f"Left out {quoted(ignored)}, which OpenML marks as not features.")
+        sentence = f"Left out {quoted(ignored)}, which OpenML marks as not features."
+        notes.append(Notice("openml_ignored_columns", sentence))
     if remote.status != "active":
-        notes.append(f'OpenML marks this dataset as "{remote.status}", so it may be faulty.')
+        sentence = f'OpenML marks this dataset as "{remote.status}", so it may be faulty.'
+        notes.append(Notice("openml_inactive", sentence, is_warning=True))
     spec = spec.model_copy(update={"target": target, "drop": (*spec.drop, *ignored)})
     return assemble(replace(table, notes=(*notes, *table.notes)), spec, remote.name, source, splits)
 
 
-def _is_utf8(path: Path) -> bool:
-    with path.open("rb") as file:
-        try:
-            return all(codecs.iterdecode(iter(lambda: file.read(2**20), b""), "utf-8"))
-        except UnicodeDecodeError:
-            return False
+def _fault_of(split: Split, rows: int) -> str:
+    train = split.training_rows(rows)
+    if not (len(train) and len(split.test)):
+        return "have a fold with no training rows or no test rows"
+    if min(train.min(), split.test.min()) < 0 or max(train.max(), split.test.max()) >= rows:
+        return "name rows that its dataset does not have"
+    return "test on training rows" if np.isin(split.test, train).any() else ""

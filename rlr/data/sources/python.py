@@ -53,8 +53,8 @@ def load_call(spec: DatasetSpec) -> Dataset:
     if isinstance(result, tuple) and len(result) == 2:
         refuse_options(spec, origin, "a pair (X, y)", "target")
         result, values["target"] = result
-    source = origin + (f"({', '.join(map(str, spec.args))})" if isinstance(spec.args, list) else "")
-    return _assemble(result, values, spec, origin).changed(name=name, source=source)
+    # The arguments are left out of the source, since they may hold a password or a path.
+    return _assemble(result, values, spec, origin).changed(name=name)
 
 
 def read_objects(frame: Any, target: Any, options: dict[str, Any]) -> tuple[Dataset, DatasetSpec]:
@@ -116,8 +116,6 @@ def _assemble(frame: Any, values: dict[str, Any], spec: DatasetSpec, origin: str
 def _column(name: str, values: pd.Series) -> Column:
     if isinstance(values.dtype, pd.SparseDtype):
         values = values.sparse.to_dense()
-    elif values.dtype.kind == "m":
-        values = values.dt.total_seconds()
     try:
         cells = pa.array(values, from_pandas=True)
     except pa.ArrowException:  # Objects of several types.

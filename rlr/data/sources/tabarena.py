@@ -1,10 +1,7 @@
-"""TabArena's tables, splits and published errors: downloaded, or from an offline folder."""
+"""TabArena's tables and splits, from OpenML or an offline copy, and its published errors."""
 
-import contextlib
-import hashlib
 import os
 import tomllib
-from collections.abc import Iterator
 from pathlib import Path
 
 import pandas as pd
@@ -15,7 +12,7 @@ from rlr.data.folds import read_folds
 from rlr.data.formats.files import read_file
 from rlr.data.scores import read_score_table, texts_of
 from rlr.data.sources.openml import load_task
-from rlr.data.sources.openml_cache import RefusedError, Resource, UnavailableError
+from rlr.data.sources.openml_downloads import UnavailableError
 from rlr.data.spec import DatasetSpec
 from rlr.data.table import refuse_options
 from rlr.messages.errors import InputError, did_you_mean
@@ -25,12 +22,6 @@ from rlr.system.files import user_path
 
 FOLDER_VARIABLE = "RLR_TABARENA"
 RESULTS = "results_per_split.csv"
-RESULTS_URL = (
-    "https://raw.githubusercontent.com/autogluon/tabarena/29bdbf9c16e8d7363a365ab619c5ba0311691dc7/"
-    "packages/tabflow_slurm/experiments/eval_output/example_tabarena_v0pt1_local/subsets/lite/"
-    + RESULTS
-)
-RESULTS_SHA256 = "1f6c9a570c74d1b216cc83c1361edb28165f37d0c5e75afabfee5c4f2107e301"
 _FOLDS = 3
 # Any other would make the table or its splits something else than TabArena's.
 _OPTIONS = ("tabarena", "folder", "splits", "subgroups")
@@ -41,10 +32,21 @@ def tasks() -> dict[str, dict[str, int]]:
     return tomllib.loads((bundled("datasets") / "tabarena.toml").read_text(encoding="utf-8"))
 
 
+def is_offline_copy(folder: Path) -> bool:
+    return (folder / "index.csv").is_file() and (folder / "tables").is_dir()
+
+
 def offline_folder(given: str | None, base: Path) -> Path | None:
-    if given is not None:
-        return base / user_path(given)
-    return user_path(named) if (named := os.environ.get(FOLDER_VARIABLE)) else None
+    """The variable stands in for a folder that is not here, as in a study made by someone else."""
+    folders = [] if given is None else [base / user_path(given)]
+    if named := os.environ.get(FOLDER_VARIABLE):
+        folders.append(user_path(named))
+    if folders and not any(map(is_offline_copy, folders)):
+        raise InputError(
+            f"{named or given}: this is no copy of TabArena, which holds index.csv and tables/. "
+            f"Mend the path, or set the environment variable {FOLDER_VARIABLE} to such a copy."
+        )
+    return next(filter(is_offline_copy, folders), None)
 
 
 def load_tables(wanted: str, spec: DatasetSpec, base: Path) -> list[Dataset]:
@@ -57,10 +59,9 @@ def load_tables(wanted: str, spec: DatasetSpec, base: Path) -> list[Dataset]:
     datasets = []
     for name in names:
         task, repeats = known[name]["task"], known[name]["repeats"]
-        plain = DatasetSpec(name=name, subgroups=spec.subgroups)
+        plain = DatasetSpec(name=name, tabarena=name, subgroups=spec.subgroups)
         if folder is None or index is None:
-            with _naming_the_offline_way():
-                dataset = load_task(task, plain)
+            dataset = _download(task, plain)
         elif name in index:
             dataset = _from_folder(folder, name, *index[name], plain)
         else:
@@ -83,6 +84,16 @@ def _table_named(wanted: str) -> str:
     raise InputError(f"TabArena has no table {quote(wanted)}.{hint}")
 
 
+def _download(task: int, spec: DatasetSpec) -> Dataset:
+    try:
+        return load_task(task, spec)
+    except UnavailableError as error:
+        raise InputError(
+            f"{error} To work offline, set the environment variable {FOLDER_VARIABLE} to a folder "
+            "with a copy of TabArena: see docs/tabarena.md."
+        ) from None
+
+
 def _index(folder: Path) -> dict[str, tuple[str, str]]:
     """Return the target and the task of each table in the folder."""
     table = read_score_table(folder / "index.csv")
@@ -96,7 +107,7 @@ def _index(folder: Path) -> dict[str, tuple[str, str]]:
 
 def _from_folder(folder: Path, name: str, target: str, task: str, spec: DatasetSpec) -> Dataset:
     paths = (folder / "tables" / f"{name}{part}.parquet" for part in ("", ".folds"))
-    table, folds = (read_file(path, str(path), DatasetSpec()) for path in paths)
+    table, folds = (read_file(path, path.name, DatasetSpec()) for path in paths)
     if len(folds.lines) != len(table.lines):
         raise InputError(
             f"{folds.origin}: it has {counted(len(folds.lines), 'row')}, and its table "
@@ -107,32 +118,6 @@ def _from_folder(folder: Path, name: str, target: str, task: str, spec: DatasetS
     return assemble(table, spec, name, source, read_folds(folds, folds.columns))
 
 
-def published_errors(folder: Path | None) -> pd.DataFrame:
-    """Return the rows of TabArena's own file, which must be the pinned one."""
-    if folder is None:
-        place = f"rlr_tabarena/{RESULTS}"
-        with _naming_the_offline_way():
-            return Resource("TabArena's results", RESULTS_URL, place, _read, needs_key=False).get()
-    try:
-        return _read(folder / RESULTS)
-    except (ValueError, OSError) as error:
-        cause = error.strerror if isinstance(error, OSError) else error
-        raise InputError(f"{folder / RESULTS}: {cause}. Copy it from {RESULTS_URL}") from None
-
-
-def _read(path: Path, _: bool = True) -> pd.DataFrame:
-    with path.open("rb") as file:
-        if hashlib.file_digest(file, "sha256").hexdigest() != RESULTS_SHA256:
-            raise ValueError("its SHA-256 is not that of the published file")
-    return pd.read_csv(path)
-
-
-@contextlib.contextmanager
-def _naming_the_offline_way() -> Iterator[None]:
-    try:
-        yield
-    except (UnavailableError, RefusedError) as error:
-        raise InputError(
-            f"{error} To work offline, set the environment variable {FOLDER_VARIABLE} to a folder "
-            "with a copy of TabArena: see docs/tabarena.md."
-        ) from None
+def published_errors() -> pd.DataFrame:
+    """Return TabArena's errors and times on its first split. Their NOTICE gives the source."""
+    return pd.read_csv(bundled("datasets") / "tabarena_results" / "first_split.csv.gz")

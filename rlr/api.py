@@ -123,7 +123,7 @@ def fit(
     results : Results or path
         The study, or its run folder.
     model : str, optional
-        The default is the best on the study's leading metric.
+        The default is the best of those whose file holds no training row.
     dataset : str, optional
         Needed if the study has several.
     out : path, optional

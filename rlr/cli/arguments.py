@@ -127,7 +127,9 @@ def make_parser() -> argparse.ArgumentParser:
 
     fit = command("fit", "tune a study's model on all rows, and save it")
     fit.add_argument("folder", **_FOLDER)
-    fit.add_argument("--model", metavar="NAME", help="default: the study's best")
+    fit.add_argument(
+        "--model", metavar="NAME", help="default: the best of those that hold no training row"
+    )
     fit.add_argument("--dataset", metavar="NAME", help="needed if the study has several")
     fit.add_argument("--out", **_MODEL, required=True, help="the file to write")
     fit.add_argument("--jobs", **_JOBS)

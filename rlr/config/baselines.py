@@ -8,7 +8,7 @@ from typing import Any
 from rlr.config import tabarena
 from rlr.config.stored import settings_of
 from rlr.core.metrics import Metric
-from rlr.data.sources.tabarena import RESULTS, offline_folder
+from rlr.data.sources.tabarena import is_offline_copy
 from rlr.messages.errors import InputError
 from rlr.results.published import PublishedScores, read_scores
 from rlr.results.run import MANIFEST, Run
@@ -34,10 +34,10 @@ class Baselines:
         is_run = (path / MANIFEST).exists()
         if path.is_file():
             self.unread.append(path)
-        elif not is_run and ((path / RESULTS).exists() or word == "tabarena"):
+        elif not is_run and (is_offline_copy(path) or word == "tabarena"):
             self.has_tabarena = True
-            self.tabarena_folder = name if (path / RESULTS).exists() else None
-            self.published.append(tabarena.scores(offline_folder(self.tabarena_folder, home)))
+            self.tabarena_folder = name if is_offline_copy(path) else None
+            self.published.append(tabarena.scores())
             self.settings = self.settings or tabarena.SETTINGS
         elif word != "arena" and not path.exists():
             raise InputError(

@@ -86,6 +86,9 @@ class CrossValidation(_Section):
         0, strict=True, ge=0, lt=2**32, examples=[42], description="Seeds splits and models."
     )
     vary_seeds: bool = Field(False, description="Give models another seed in each repeat and fold.")
+    legacy_splits: bool = Field(
+        False, description="Split as rlr 0.3 did, with no blocks but the ones that are named."
+    )
     outer: _Object = Field(
         None,
         examples=[

@@ -157,7 +157,7 @@ def data_digest(dataset: Dataset) -> str:
     """A model may go by the names of columns and categories, so they count too."""
     columns = [digest(as_floats(column)) for _, column in dataset.X.items()]
     names = [dataset.feature_names, dataset.categories]
-    roles = [dataset.test_rows, dataset.groups, dataset.times, dataset.exposure, dataset.kind]
+    roles = [dataset.test_rows, vars(dataset.blocks), dataset.exposure, dataset.kind]
     return digest([columns, names, roles, dataset.y, dataset.weights, dataset.weights_are_counts])
 
 

@@ -8,6 +8,7 @@ from typing import Any
 from pydantic import BaseModel, ConfigDict
 
 from rlr.core.metrics import Metric
+from rlr.data.dataset import ShuffledGap
 from rlr.data.overlap import Overlap
 from rlr.data.population import ColumnSummary
 from rlr.data.target_types import TARGET_TYPES, TargetType
@@ -65,6 +66,14 @@ class DatasetRecord(_Record):
     # The column that counts are relative to.
     exposure: str = ""
     text_features: int = 0
+    # By feature: the part of a date that it holds.
+    date_parts: dict[str, str] = {}
+    # What counts as one piece of evidence: a "row", a "group" or a "period".
+    unit: str = "row"
+    # Where blocks were found by measuring: what shuffled folds would have claimed.
+    shuffled_gap: ShuffledGap | None = None
+    # The study's earlier dataset that holds the same rows, with another target or other features.
+    variant_of: str = ""
     # Older folders have neither, and only a study with `diagnose` has the second.
     overlap: Overlap | None = None
     population: list[ColumnSummary] = []

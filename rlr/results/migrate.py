@@ -1,5 +1,6 @@
 """Older formats of the run folder, brought up to date as they are read."""
 
+import re
 from dataclasses import asdict, replace
 from typing import Any
 
@@ -12,6 +13,7 @@ _FORMAT_1_AUCS = [
     replace(METRICS["auc"], name="auc_scores", label="AUC from scores"),
 ]
 
+_DATE_NOTE = re.compile(r'Turned the dates or times in "(.*)" into features: (.*)\.')
 _CODES = {
     "the label away": "giveaway",
     "rows of one group": "groups_shared",
@@ -42,14 +44,20 @@ def _with_notices(record: dict[str, Any]) -> dict[str, Any]:
     """Formats 1 and 2 stored bare sentences. Give a code to those that reports treat apart."""
     notices = [
         {
-            "code": next((code for words, code in _CODES.items() if words in sentence), kind),
+            "code": next(
+                (code for words, code in _CODES.items() if words in sentence),
+                f"{kind}: {sentence[-16:]}",  # Sentences of one kind end alike.
+            ),
             "sentence": sentence,
             "is_warning": kind == "warning",
         }
         for kind in ("note", "warning")
         for sentence in record.get(f"{kind}s", ())
     ]
-    return {"notices": notices} | record
+    dates = filter(None, map(_DATE_NOTE.fullmatch, record.get("notes", ())))
+    parts = {f"{m[1]} ({part})": part for m in dates for part in re.split(", | and ", m[2])}
+    unit = "group" if record["grouped"] else "row"
+    return {"notices": notices, "date_parts": parts, "unit": unit} | record
 
 
 def _from_format_1(stored: dict[str, Any]) -> dict[str, Any]:

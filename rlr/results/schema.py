@@ -27,7 +27,7 @@ TABLES: dict[str, dict[str, type]] = {
     "tasks": _TASK
     | {"status": str, "error": str, "warnings": str, "seconds": float, "reused": bool}
     | {"traceback": str, "out_of_budget": bool, "peak_megabytes": float},
-    "splits": _FOLD | {"row": int, "group": int},
+    "splits": _FOLD | {"row": int, "group": int, "block": int},
     # `columns_of` adds those that depend on the classes.
     "predictions": _TASK
     | {"metric": str, "row": int, "label": str, "predicted": str, "score": float},

@@ -87,7 +87,8 @@ def describe_models(study: Study) -> dict[str, ModelRecord]:
 def describe_dataset(study: Study, dataset: Dataset, warnings: Sequence[str]) -> DatasetRecord:
     facts, bounds, resampling = profile(dataset), extent(dataset), study.resampling
     exposure = dataset.schema.exposure_position
-    splitting = _splitting(dataset, resampling.outer, resampling.folds)
+    splits = study.splits[dataset.name]
+    splitting = _splitting(dataset, resampling.outer, len({split.fold for split in splits}))
     if dataset.test_rows:
         splitting = f"a separate test table of {dataset.test_rows:,} rows"
     elif dataset.official_splits:
@@ -122,14 +123,41 @@ def describe_dataset(study: Study, dataset: Dataset, warnings: Sequence[str]) ->
         subgroups=list(dataset.subgroups),
         exposure="" if exposure is None else dataset.schema.columns[exposure],
         text_features=len(dataset.schema.of_type("text")),
-        overlap=overlap(dataset, study.splits[dataset.name]),
+        date_parts={f.name: f.date_part for f in dataset.schema.features if f.date_part},
+        unit=dataset.blocks.unit,
+        shuffled_gap=dataset.shuffled_gap,
+        variant_of=_original(dataset, study.datasets),
+        overlap=overlap(dataset, splits),
         population=population(dataset) if study.diagnoses else [],
         splitting=splitting,
         inner_splitting=_splitting(dataset, resampling.inner, resampling.inner_folds),
-        splits_sha256=splits_checksum(
-            (s.repeat, s.fold, s.test) for s in study.splits[dataset.name]
-        ),
+        splits_sha256=splits_checksum((s.repeat, s.fold, s.test) for s in splits),
     )
+
+
+def _original(dataset: Dataset, datasets: Sequence[Dataset]) -> str:
+    """Name the first dataset that this one is a variant of, if there is one.
+
+    Variants are equally long, and share their target or half of the narrower one's columns.
+    """
+    for other in datasets[: datasets.index(dataset)]:
+        if len(other.y) == len(dataset.y):
+            mine, theirs = (_telling(data.matrix().T) for data in (dataset, other))
+            shares_features = 2 * len(mine & theirs) >= min(len(mine), len(theirs)) > 0
+            if shares_features or _telling([dataset.y]) & _telling([other.y]):
+                return _original(other, datasets) or other.name
+    return ""
+
+
+def _telling(columns: Iterable[Any]) -> set[int]:
+    """Hash the columns that unrelated tables would not share, as they do sorted or tiled ones."""
+
+    def is_regular(values: Any) -> bool:
+        steps = np.diff(values)
+        is_tiled = (values == np.resize(values[: len(np.unique(values))], len(values))).all()
+        return is_tiled or not ((steps > 0).any() and (steps < 0).any())
+
+    return {hash(values.tobytes()) for values in columns if not is_regular(values)}
 
 
 def splits_checksum(folds: Iterable[tuple[int, int, Rows]]) -> str:
@@ -151,7 +179,10 @@ def _checksum(dataset: Dataset) -> str:
     is_number = [known is None for known in dataset.categories]
     parts = [*map(summary, (dataset.matrix(), dataset.y, dataset.groups)), is_number]
     if dataset.times is not None or dataset.weights is not None:
-        parts += map(summary, (dataset.times, dataset.weights))
+        # Format 2 gave a test table's rows no time.
+        is_training = np.arange(len(dataset.y)) < len(dataset.y) - dataset.test_rows
+        times = None if dataset.times is None else np.where(is_training, dataset.times, np.inf)
+        parts += map(summary, (times, dataset.weights))
     if dataset.exposure is not None:
         parts += ["exposure", summary(dataset.exposure)]
     return hashlib.sha256(json.dumps(parts).encode()).hexdigest()

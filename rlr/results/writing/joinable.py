@@ -53,7 +53,7 @@ def _differences(first: Manifest, second: Manifest) -> Iterator[tuple[str, Any, 
     for key in ("protocol", "bagging"):
         if first.config[key] != second.config[key]:
             yield key, first.config[key], second.config[key], "Run both with the same"
-    for key in first.config["cv"] | second.config["cv"]:
+    for key in sorted({*first.config["cv"], *second.config["cv"]} - {"legacy_splits"}):
         if (mine := first.config["cv"].get(key)) != (theirs := second.config["cv"].get(key)):
             yield f"cv.{key}", mine, theirs, "The splits differ: run both with the same"
     for dataset, a, b in shared:

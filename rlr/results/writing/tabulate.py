@@ -1,7 +1,7 @@
 """Outcomes to the rows of a run's tables."""
 
 import json
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 from typing import Any
 
@@ -17,7 +17,7 @@ from rlr.core.outcome import Choice, Outcome
 from rlr.core.outputs import further_outputs, output_methods
 from rlr.core.prediction import Prediction, averaged
 from rlr.core.study import Study, Task
-from rlr.data.dataset import Dataset, Rows
+from rlr.data.dataset import Dataset, Rows, Split
 from rlr.results.schema import per_class
 from rlr.results.tags import with_aliases
 from rlr.results.writing.writer import RunWriter
@@ -32,10 +32,11 @@ def write_datasets(writer: RunWriter, study: Study) -> None:
     """Write what depends on no model."""
     for dataset in study.datasets:
         add = partial(writer.add, dataset=dataset.name)
+        units = _units(dataset, study.splits[dataset.name])
         for split in study.splits[dataset.name]:
             test, fold = split.test, {"repeat": split.repeat, "fold": split.fold}
             groups = -1 if dataset.groups is None else dataset.groups[test]
-            add("splits", **fold, row=test, group=groups)
+            add("splits", **fold, row=test, group=groups, block=units[test])
             guess = _trivial(dataset, split.training_rows(len(dataset.y)), test)
             y, weights = dataset.y[test], dataset.weights_at(test)
             for metric in study.metrics_of(dataset):
@@ -58,6 +59,15 @@ def write_task(writer: RunWriter, task: Task, outcome: Outcome) -> None:
     _add_task(add, task, outcome)
     if not outcome.failure:
         writer.add_candidates(task.dataset.name, _every_prediction(task, outcome))
+
+
+def _units(dataset: Dataset, splits: Sequence[Split]) -> Rows:
+    """Return each tested row's unit of independent evidence, or -1 if that is the row itself."""
+    units = np.full(len(dataset.y), -1)
+    if not dataset.blocks.are_independent:
+        tested = np.unique(np.concatenate([split.test for split in splits]))
+        units[tested] = dataset.blocks.units(tested)
+    return units
 
 
 def _named_groups(values: Any) -> Any:

@@ -7,20 +7,24 @@ import numpy as np
 
 from rlr.config.problems import Problem
 from rlr.config.reading import Config
+from rlr.core.checked_splits import TooFewOfAClass, checked_splits, split_notices
+from rlr.core.copies import find_copies
+from rlr.core.finding_blocks import with_finding, with_found_blocks
 from rlr.core.fitting.preprocessing import Encoder, make_preprocessor
 from rlr.core.learner import Learner
 from rlr.core.metrics import MEANS_OVER_ROWS
-from rlr.core.resampling import TooFewOfAClass
 from rlr.core.search import make_search
 from rlr.data.dataset import Dataset, Split, with_numbers_for_classes
 from rlr.data.sources.load import load
+from rlr.data.spec import DatasetSpec
 from rlr.data.target_types import TARGET_TYPES
 from rlr.messages.errors import InputError
+from rlr.messages.notice import Notice
 from rlr.messages.wording import counted, listed
 
 MAX_TASKS = 200_000
-# A dataset, its outer folds, and the warnings about those.
-Loaded = tuple[Dataset, list[Split], list[str]]
+# A dataset, its outer folds, and what to know of those.
+Loaded = tuple[Dataset, list[Split], list[Notice]]
 
 
 def load_datasets(config: Config) -> dict[str, Loaded]:
@@ -40,14 +44,14 @@ def load_datasets(config: Config) -> dict[str, Loaded]:
                     too_long.append(dataset.name)
                     continue
                 try:
-                    loaded[dataset.name] = _split(config, dataset)
+                    loaded[dataset.name] = _split(config, spec, dataset)
                 except InputError as error:
                     if spec.openml_suite is None:
                         raise
                     left_out.append(f"Left a task of OpenML suite {spec.openml_suite} out. {error}")
                     print(left_out[-1], file=sys.stderr)
                     continue
-                _check_width(config, dataset)
+                _check_width(config, loaded[dataset.name][0])
         except InputError as error:
             problems.append(Problem(("datasets", position), str(error)))
     if too_long:
@@ -58,8 +62,8 @@ def load_datasets(config: Config) -> dict[str, Loaded]:
         print(left_out[-1], file=sys.stderr)
     if problems or not loaded:
         raise config.origin.error(problems or [Problem(("datasets",), left_out[0])])
-    _, _, warnings = next(iter(loaded.values()))
-    warnings += left_out
+    _, _, notices = next(iter(loaded.values()))
+    notices += (Notice("datasets_left_out", sentence, is_warning=True) for sentence in left_out)
     return loaded
 
 
@@ -75,7 +79,25 @@ def uses_inner_folds(config: Config, learners: list[tuple[str, Learner]]) -> boo
     )
 
 
-def _split(config: Config, dataset: Dataset) -> Loaded:
+def _split(config: Config, spec: DatasetSpec, dataset: Dataset) -> Loaded:
+    """Find the dataset's blocks and split it by them, unless someone has chosen its splits."""
+    resampling = config.resampling
+    is_fixed = spec.is_benchmark or resampling.tunes_on_test or resampling.legacy_splits
+    is_drawn = not (is_fixed or resampling.outer is not None or dataset.official_splits)
+    if is_drawn and dataset.blocks.are_independent:
+        dataset = with_found_blocks(dataset)
+    dataset, copies = dataset.changed(as_read=None), find_copies(dataset)
+    try:
+        dataset, splits = _with_splits(
+            config, dataset if is_fixed else dataset.changed(copies=copies)
+        )
+    except InputError as error:
+        raise with_finding(error, dataset.shuffled_gap) if dataset.shuffled_gap else error from None
+    notices = list(split_notices(resampling, dataset.changed(copies=copies), splits))
+    return dataset, splits, notices
+
+
+def _with_splits(config: Config, dataset: Dataset) -> tuple[Dataset, list[Split]]:
     """A numeric target that was taken for classes becomes regression if some class is too rare."""
     resampling = config.resampling
     learners = [(dataset.kind, variants[0].learner) for variants in config.models.values()]
@@ -83,18 +105,17 @@ def _split(config: Config, dataset: Dataset) -> Loaded:
     numeric = with_numbers_for_classes(dataset)
     folds = min(resampling.folds, getattr(resampling.outer, "n_splits", resampling.folds))
     if numeric and np.bincount(dataset.y[dataset.counted]).min() < folds:
-        return _split(config, numeric)
+        return _with_splits(config, numeric)
     tuned_by = config.choosers["select_by"].get(dataset.kind)
     is_rowwise = tuned_by is not None and tuned_by.formula in MEANS_OVER_ROWS
     validates_every_class = not is_rowwise or any(learner.adjusts(k) for k, learner in learners)
     try:
-        splits = resampling.outer_splits(dataset)
-        return dataset, splits, resampling.check(dataset, splits, has_inner, validates_every_class)
+        return dataset, checked_splits(resampling, dataset, has_inner, validates_every_class)
     except TooFewOfAClass:
         # Splits in time, or the user's own, can leave even a common class out of a fold.
         if numeric is None or resampling.outer is not None or dataset.times is not None:
             raise
-        return _split(config, numeric)
+        return _with_splits(config, numeric)
 
 
 def _check_width(config: Config, dataset: Dataset) -> None:

@@ -1,31 +1,24 @@
 """Which rows train and which test. Splits depend on the data and the seed alone."""
 
+import contextlib
 import copy
 import warnings
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
-from sklearn.model_selection import (
-    GroupKFold,
-    KFold,
-    PredefinedSplit,
-    StratifiedGroupKFold,
-    StratifiedKFold,
-    TimeSeriesSplit,
-)
+from sklearn.model_selection import PredefinedSplit
 
 from rlr.core.prediction import one_line
+from rlr.data.blocks import Pair
 from rlr.data.dataset import Dataset, Rows, Split
 from rlr.messages.errors import InputError
 from rlr.messages.wording import counted
 
 _STOPPING_FOLDS = 5
-
-
-class TooFewOfAClass(InputError):
-    pass
+# A point of a learning curve spreads over at least so many groups, so that it can be tuned.
+_FEWEST_GROUPS = 6
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,7 +27,7 @@ class Resampling:
     inner_folds: int = 3
     repeats: int = 1
     seed: int = 0
-    # scikit-learn splitters, in place of the shuffled folds.
+    # scikit-learn splitters, in place of the folds that the dataset's blocks give.
     outer: Any = None
     inner: Any = None
     vary_seeds: bool = False
@@ -47,22 +40,27 @@ class Resampling:
 
     def outer_splits(self, dataset: Dataset) -> list[Split]:
         splits = dataset.official_splits or self._drawn_splits(dataset)
-        return [_without_weightless_rows(dataset, split) for split in splits]
+        splits = [_without_weightless_rows(dataset, split) for split in splits]
+        if dataset.test_rows and not self.legacy_splits:
+            return [_without_tested_blocks(dataset, split) for split in splits]
+        return splits
 
     def _drawn_splits(self, dataset: Dataset) -> list[Split]:
         rows = every_row = np.arange(len(dataset.y))
-        if self.outer is None:
-            _require_classes(dataset, dataset.counted, self.folds, "folds")
-            # Rows of weight 0 must not affect folds that depend on labels, groups or times.
-            is_stratified = self.stratified and dataset.target_type.strata(dataset.y) is not None
-            if is_stratified or dataset.groups is not None or dataset.times is not None:
-                rows = dataset.counted
+        is_stratified = self.stratified and dataset.strata(rows) is not None
+        # Rows of weight 0 must not affect folds that depend on labels or blocks.
+        if self.outer is None and (is_stratified or not dataset.blocks.are_independent):
+            rows = dataset.counted
         # Repeats draw from one stream, so that adding one leaves the earlier ones as they were.
         stream = np.random.RandomState(self.seed)
         shuffles = dataset.times is None if self.outer is None else _is_unseeded(self.outer)
         splits = []
         for repeat in range(self.repeats if shuffles else 1):
-            pairs = _pairs(dataset, rows, self.outer, self.folds, stream, self.stratified)
+            if self.outer is None:
+                pairs = self._folds(dataset, rows, self.folds, stream, is_stratified)
+                pairs = self._able_to_learn(dataset, pairs, self.inner_folds)
+            else:
+                pairs = _by_splitter(dataset, rows, self.outer, stream)
             # A splitter such as RepeatedKFold has repeats of its own.
             repeats = getattr(self.outer, "n_repeats", 1)
             for position, (train, test) in enumerate(pairs):
@@ -72,10 +70,29 @@ class Resampling:
                 splits.append(Split(repeat * repeats + again, fold, stored, test))
         return splits
 
-    def inner_splits(self, dataset: Dataset, rows: Rows) -> list[tuple[Rows, Rows]]:
-        """Return (training, validation) rows within an outer fold's training rows."""
+    def inner_splits(self, dataset: Dataset, rows: Rows) -> list[Pair]:
+        """Return (training, validation) rows within an outer fold's training rows.
+
+        There are fewer than `inner_folds` if those rows hold too few periods or groups.
+        """
         stream = np.random.RandomState(self.seed)
-        return _pairs(dataset, rows, self.inner, self.inner_folds, stream, stratified=True)
+        if self.inner is not None:
+            return _by_splitter(dataset, rows, self.inner, stream)
+        pairs = self._folds(dataset, rows, self.inner_folds, stream, is_stratified=True)
+        return self._able_to_learn(dataset, pairs, 1)
+
+    def _folds(
+        self, dataset: Dataset, rows: Rows, count: int, stream: Any, is_stratified: bool
+    ) -> list[Pair]:
+        strata = dataset.strata(rows) if is_stratified else None
+        with _refusing(dataset, rows):
+            return dataset.blocks.folds(rows, count, stream, strata, thin=not self.legacy_splits)
+
+    def _able_to_learn(self, dataset: Dataset, pairs: list[Pair], least: int) -> list[Pair]:
+        """Leave out the folds in time that come before every class has had `least` rows."""
+        if dataset.times is None or self.legacy_splits:
+            return pairs
+        return [pair for pair in pairs if (class_counts(dataset, pair[0]) >= least).all()] or pairs
 
     def for_bag(self, bagging: bool | int | None) -> "Resampling":
         """Return the resampling of a learner whose `bagging` may be its number of inner folds."""
@@ -83,11 +100,26 @@ class Resampling:
             return self
         return replace(self, inner_folds=bagging, inner=None)
 
-    def stopping_split(self, dataset: Dataset, rows: Rows) -> tuple[Rows, Rows]:
+    def stopping_split(self, dataset: Dataset, rows: Rows) -> Pair:
         """Return rows to train on and rows to stop early on, for a fit outside the inner folds."""
-        units = len(rows) if dataset.groups is None else len(np.unique(dataset.groups[rows]))
+        together = dataset.blocks.together
+        units = len(rows) if together is None else len(np.unique(together[rows]))
         folds = max(2, min(_STOPPING_FOLDS, units // max(1, len(dataset.classes))))
         return replace(self, inner_folds=folds).inner_splits(dataset, rows)[-1]
+
+    def curve_rows(self, dataset: Dataset, rows: Rows, size: int) -> Rows:
+        """Return the rows for a point of a learning curve. A larger point holds the smaller ones.
+
+        More data means more groups, so grouped rows are taken a group at a time. Rows in time are
+        sampled from every period, which leaves the inner folds their periods.
+        """
+        if (together := dataset.blocks.together) is None or self.legacy_splits:
+            return subsample(dataset, rows, size, self.seed)
+        _, first, unit = np.unique(together[rows], return_index=True, return_inverse=True)
+        unit_turn = np.argsort(_stratified_order(dataset, rows[first], self.seed))
+        order = _stratified_order(dataset, rows, self.seed)
+        turn = np.maximum(unit_turn[unit], _FEWEST_GROUPS - 1)[order]
+        return rows[np.sort(order[np.argsort(turn, kind="stable")[:size]])]
 
     def model_seed(self, split: Split) -> int:
         if not self.vary_seeds:
@@ -95,52 +127,31 @@ class Resampling:
         entropy = np.random.SeedSequence([self.seed, split.repeat, split.fold])
         return int(entropy.generate_state(1)[0] >> 1)  # Some libraries take 31 bits.
 
-    def check(
-        self,
-        dataset: Dataset,
-        splits: list[Split],
-        has_inner: bool,
-        validates_every_class: bool = True,
-    ) -> list[str]:
-        """Refuse splits that cannot be fitted or tuned on; return warnings about the rest."""
-        absent, shares_groups = set(), False
-        for position, split in enumerate(splits):
-            train = split.training_rows(len(dataset.y))
-            if not (len(train) and len(split.test)):
-                raise InputError(
-                    f"{dataset.name}: fold {split.fold} has no labelled rows to train or test on."
-                )
-            if split.train is not None and np.isin(split.test, train).any():
-                raise InputError(
-                    f"{dataset.name}: fold {split.fold} trains on its own test rows. "
-                    "Use a splitter that keeps them apart."
-                )
-            least, key = 1, ""
-            if has_inner and self.inner is None:
-                # With two rows of a class, each inner fold has at least one to train on.
-                least, key = (self.inner_folds, "inner_folds") if validates_every_class else (2, "")
-            _require_classes(dataset, train, least, key)
-            if has_inner and not position:
-                self.inner_splits(dataset, train)
-            absent |= set(np.flatnonzero(_counts(dataset, split.test) == 0))
-            if (groups := dataset.groups) is not None:
-                shares_groups |= bool(np.isin(groups[split.test], groups[train]).any())
-        return [
-            f'Class "{dataset.classes[position]}" is absent from some test folds, so the metrics '
-            "that need every class will be missing. Use fewer folds."
-            for position in sorted(absent)
-        ] + ["The splitter puts rows of one group in both training and test."] * shares_groups
-
 
 def subsample(dataset: Dataset, rows: Rows, size: int, seed: int) -> Rows:
     """Return a stratified sample of the rows. A larger sample contains every smaller one."""
+    return rows[np.sort(_stratified_order(dataset, rows, seed)[:size])]
+
+
+def class_counts(dataset: Dataset, rows: Rows) -> Rows:
+    """Count each class's rows or, where rows stay together, the groups that hold it."""
+    if not (classes := len(dataset.classes)):
+        return np.zeros(0, dtype=np.intp)
+    y = dataset.y[rows]
+    if (together := dataset.blocks.together) is not None:
+        y = np.unique(together[rows] * classes + y) % classes
+    return np.bincount(y, minlength=classes)
+
+
+def _stratified_order(dataset: Dataset, rows: Rows, seed: int) -> Rows:
+    """Return positions in `rows`, at random, such that the first few keep the classes' shares."""
     shuffled = np.random.RandomState(seed).permutation(len(rows))
-    strata = dataset.target_type.strata(dataset.y[rows])
+    strata = dataset.strata(rows)
     labels = np.zeros(len(rows), dtype=int) if strata is None else strata[shuffled]
     turn = np.empty(len(rows))
     for label in np.unique(labels):
         turn[labels == label] = np.linspace(0, 1, (labels == label).sum(), endpoint=False)
-    return rows[np.sort(shuffled[np.argsort(turn, kind="stable")[:size]])]
+    return shuffled[np.argsort(turn, kind="stable")]
 
 
 def _without_weightless_rows(dataset: Dataset, split: Split) -> Split:
@@ -157,41 +168,57 @@ def _without_weightless_rows(dataset: Dataset, split: Split) -> Split:
     return replace(split, train=train, test=test)
 
 
+def _without_tested_blocks(dataset: Dataset, split: Split) -> Split:
+    """Train on none of a test table's groups, and on nothing from its first time on."""
+    train = split.training_rows(len(dataset.y))
+    leaks = replace(dataset.blocks, copies=None).leaks(train, split.test)
+    if not leaks:
+        return split
+    kept = train[~np.any(list(leaks.values()), axis=0)]
+    if len(kept) < len(train) / 10:
+        option = max(leaks, key=lambda cause: leaks[cause].sum())
+        others, known = (
+            ("other groups", "groups") if option == "groups" else ("later rows", "period")
+        )
+        raise InputError(
+            f'{dataset.name}: under "{option}", the test table leaves {len(kept):,} of '
+            f"{counted(len(train), 'row')} to train on. Give a test table of {others}, or remove "
+            f'the option "{option}" if new rows will come from the same {known}.'
+        )
+    return replace(split, train=kept)
+
+
 def _is_unseeded(splitter: Any) -> bool:
     return getattr(splitter, "random_state", 0) is None and getattr(splitter, "shuffle", True)
 
 
-def _pairs(
-    dataset: Dataset, rows: Rows, splitter: Any, folds: int, stream: Any, stratified: bool
-) -> list[tuple[Rows, Rows]]:
-    groups = None if dataset.groups is None else dataset.groups[rows]
-    pairs: Iterable[tuple[Any, Any]]
-    if splitter is not None:
-        splitter, X = copy.deepcopy(splitter), dataset.X
-        if _is_unseeded(splitter):
-            splitter.random_state = stream
-        # Folds that are given row by row mean the table's rows, whatever their order in time.
-        names_rows = not hasattr(splitter, "split") or isinstance(splitter, PredefinedSplit)
-        if dataset.times is not None and not names_rows:
-            order = np.argsort(dataset.times[rows], kind="stable")
-            rows, groups = rows[order], None if groups is None else groups[order]
-        y = dataset.y[rows]
-        # A splitter may go by position, so it gets the rows of weight 0, but not their labels.
-        if dataset.weights is not None:
-            y = np.where(dataset.weights[rows] > 0, y, dataset.y[dataset.counted[0]])
-        pairs = splitter.split(X.take(rows), y, groups) if hasattr(splitter, "split") else splitter
-    elif dataset.times is not None:
-        pairs = _in_time(dataset.times[rows], groups, folds)
-    else:
-        strata = dataset.target_type.strata(dataset.y[rows]) if stratified else None
-        kinds = (KFold, StratifiedKFold) if groups is None else (GroupKFold, StratifiedGroupKFold)
-        splitter = kinds[strata is not None](folds, shuffle=True, random_state=stream)
-        pairs = splitter.split(rows, strata, groups)
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            found = [(rows[train], rows[test]) for train, test in pairs]
-        if not found or not all(len(part) for pair in found for part in pair):
+def _by_splitter(dataset: Dataset, rows: Rows, splitter: Any, stream: Any) -> list[Pair]:
+    """Return the folds of the user's own splitter, or list of folds, as they are."""
+    splitter = copy.deepcopy(splitter)
+    if _is_unseeded(splitter):
+        splitter.random_state = stream
+    # Folds that are given row by row mean the table's rows, whatever their order in time.
+    names_rows = not hasattr(splitter, "split") or isinstance(splitter, PredefinedSplit)
+    if dataset.times is not None and not names_rows:
+        rows = rows[np.argsort(dataset.times[rows], kind="stable")]
+    y, groups = dataset.y[rows], None if dataset.groups is None else dataset.groups[rows]
+    # A splitter may go by position, so it gets the rows of weight 0, but not their labels.
+    if dataset.weights is not None:
+        y = np.where(dataset.weights[rows] > 0, y, dataset.y[dataset.counted[0]])
+    with _refusing(dataset, rows), warnings.catch_warnings(action="ignore"):
+        if hasattr(splitter, "split"):
+            splitter = splitter.split(dataset.X.take(rows), y, groups)
+        pairs = [(rows[train], rows[test]) for train, test in splitter]
+        if not pairs or not all(len(part) for pair in pairs for part in pair):
             raise ValueError("a fold is left with no rows to train or to test on")
+    return pairs
+
+
+@contextlib.contextmanager
+def _refusing(dataset: Dataset, rows: Rows) -> Iterator[None]:
+    """Turn a splitter's error into a refusal."""
+    try:
+        yield
     except (ValueError, IndexError, TypeError) as error:
         extent = counted(len(rows), "row")
         if dataset.times is not None:
@@ -200,47 +227,3 @@ def _pairs(
             f"{dataset.name}: cannot split {extent} "
             f'({one_line(error).rstrip(".")}). Change "cv", or give more rows.'
         ) from None
-    return found
-
-
-def _in_time(times: Any, groups: Rows | None, folds: int) -> Iterator[tuple[Rows, Rows]]:
-    """Split the distinct times, so that equal ones stay together. A tested group never trains."""
-    moments, moment = np.unique(times, return_inverse=True)
-    for past, next_up in TimeSeriesSplit(folds).split(moments):
-        is_past, is_tested = moment <= past[-1], np.isin(moment, next_up)
-        if groups is not None:
-            is_past &= ~np.isin(groups, groups[is_tested])
-        yield np.flatnonzero(is_past), np.flatnonzero(is_tested)
-
-
-def _counts(dataset: Dataset, rows: Rows) -> Rows:
-    """Count each class's rows or, where rows are grouped, the groups that hold it."""
-    if not dataset.classes:
-        return np.zeros(0, dtype=np.intp)
-    y = dataset.y[rows]
-    if dataset.groups is not None:
-        y = np.unique(dataset.groups[rows] * len(dataset.classes) + y) % len(dataset.classes)
-    return np.bincount(y, minlength=len(dataset.classes))
-
-
-def _require_classes(dataset: Dataset, rows: Rows, least: int, key: str) -> None:
-    counts = _counts(dataset, rows)
-    small = np.flatnonzero(counts < least)
-    if not len(small):
-        return
-    totals = _counts(dataset, dataset.counted)
-    unit = "row" if dataset.groups is None else "group"
-    described = [
-        f'class "{dataset.classes[k]}" has {counted(totals[k], unit)}'
-        + ("" if key == "folds" else f", of which a fold trains on {counts[k]}")
-        for k in small[:8]
-    ]
-    if len(small) > 8:
-        described.append(f"{len(small) - 8} more classes are as small")
-    need = f"too few for cv.{key}: {least}" if key else "so that fold cannot learn it"
-    lower = f"Lower cv.{key}, or merge" if key and counts.min() > 1 else "Merge"
-    raise TooFewOfAClass(
-        f"{dataset.name}: {'; '.join(described)}: {need}. "
-        f"{lower} or remove small classes, and check that the target is the class column. "
-        'If it holds numbers to predict, set the option "task" to regression.'
-    )

@@ -8,7 +8,7 @@ from rlr.core.learner import Learner
 from rlr.core.metrics import Metric
 from rlr.core.perturbation import Perturbation
 from rlr.core.prediction import Prediction
-from rlr.core.resampling import Resampling, subsample
+from rlr.core.resampling import Resampling
 from rlr.core.search import Search, make_search
 from rlr.data.dataset import Dataset, Rows, Split
 
@@ -113,7 +113,7 @@ class Task:
         rows = self.split.training_rows(len(self.dataset.y))
         if self.size is None:
             return rows
-        return subsample(self.dataset, rows, self.size, self.study.resampling.seed)
+        return self.study.resampling.curve_rows(self.dataset, rows, self.size)
 
     @cached_property
     def metrics(self) -> list[Metric]:

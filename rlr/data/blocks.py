@@ -60,10 +60,11 @@ class Blocks:
 
         A row's copies share its unit. Neighbouring times are alike too, so the times of n rows
         are merged into at most √n periods, numbered in order, as in the method of batch means.
+        Rows that are all of one time count singly.
         """
-        if self.unit == "period":
-            moment, moments = _numbered(self.times, rows)
-            return moment * min(moments, math.isqrt(len(rows))) // max(moments, 1)
+        moment, moments = _numbered(self.times, rows)
+        if self.unit == "period" and moments > 1:
+            return moment * min(moments, math.isqrt(len(rows))) // moments
         return _numbered(self.together, rows)[0]
 
     def folds(
@@ -78,20 +79,34 @@ class Blocks:
         moment, moments = _numbered(self.times, rows)
         unit, units = _numbered(self.together, rows)
         stream = check_random_state(seed)
-        if self.times is not None and moments > 1:
-            groups = None if self.groups is None else unit
-            pairs = _in_time(moment, groups, min(count, moments - 1), stream, thin)
-        else:
-            pairs = _shuffled(unit, self.together is not None, min(count, units), stream, strata)
+        groups = None if self.groups is None else unit
+        with warnings.catch_warnings(action="ignore"):  # Of small classes, which callers check.
+            if self.times is not None and moments > 1:
+                pairs = _in_time(moment, groups, min(count, moments - 1), stream, thin)
+            elif groups is not None:
+                pairs = _by_group(groups, min(count, units), stream, strata)
+            else:
+                pairs = _by_row(unit, count, stream, strata)
         if not pairs or not all(len(part) for pair in pairs for part in pair):
             raise ValueError("a fold is left with no rows to train or to test on")
         return [(rows[train], rows[test]) for train, test in pairs]
 
-    def hold_out(self, rows: Rows, seed: Seed, strata: Any = None) -> Pair:
+    def hold_out(self, rows: Rows, seed: Seed, strata: Any = None, thin: bool = True) -> Pair:
         """Return rows to train on, and about a fifth to stop early or to calibrate on."""
         kinds = 1 if strata is None else len(np.unique(strata))
         count = max(2, min(_HOLD_OUT_FOLDS, _numbered(self.together, rows)[1] // kinds))
-        return self.folds(rows, count, seed, strata)[-1]
+        return self.folds(rows, count, seed, strata, thin)[-1]
+
+    def leaks(self, train: Rows, test: Rows) -> dict[str, NDArray[np.bool_]]:
+        """Mark the training rows that tell of the test rows, by cause: groups, time or copies."""
+        leaks = {}
+        if self.groups is not None:
+            leaks["groups"] = np.isin(self.groups[train], self.groups[test])
+        if self.times is not None:
+            leaks["time"] = self.times[train] >= self.times[test].min()
+        if self.copies is not None:
+            leaks["copies"] = np.isin(self.copies[train], self.copies[test])
+        return {cause: marks for cause, marks in leaks.items() if marks.any()}
 
 
 def _numbered(values: NDArray[Any] | None, rows: Rows) -> tuple[Rows, int]:
@@ -102,13 +117,21 @@ def _numbered(values: NDArray[Any] | None, rows: Rows) -> tuple[Rows, int]:
     return numbers, len(distinct)
 
 
-def _shuffled(unit: Rows, is_grouped: bool, count: int, stream: Any, strata: Any) -> list[Pair]:
+def _by_group(group: Rows, count: int, stream: Any, strata: Any) -> list[Pair]:
     if count < 2:
-        raise ValueError(f"there is only one {'group' if is_grouped else 'row'}")
-    kinds = (GroupKFold, StratifiedGroupKFold) if is_grouped else (KFold, StratifiedKFold)
-    splitter = kinds[strata is not None](count, shuffle=True, random_state=stream)
-    with warnings.catch_warnings(action="ignore"):  # Of small classes, which callers check.
-        return list(splitter.split(unit, strata, unit if is_grouped else None))
+        raise ValueError("they are all of one group")
+    kind = GroupKFold if strata is None else StratifiedGroupKFold
+    return list(kind(count, shuffle=True, random_state=stream).split(group, strata, group))
+
+
+def _by_row(unit: Rows, count: int, stream: Any, strata: Any) -> list[Pair]:
+    """Split the distinct rows. Each copy goes where the first of its kind went."""
+    first = np.unique(unit, return_index=True)[1]
+    kind = KFold if strata is None else StratifiedKFold
+    splitter = kind(count, shuffle=True, random_state=stream)
+    pairs = splitter.split(first, None if strata is None else strata[first])
+    are_tested = (np.isin(unit, test) for _, test in pairs)
+    return [(np.flatnonzero(~is_tested), np.flatnonzero(is_tested)) for is_tested in are_tested]
 
 
 def _in_time(moment: Rows, groups: Rows | None, count: int, stream: Any, thin: bool) -> list[Pair]:

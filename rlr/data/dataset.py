@@ -105,7 +105,11 @@ class Dataset:
 
     @property
     def blocks(self) -> Blocks:
-        return Blocks(self.groups, self.times, self.copies)
+        groups = self.groups
+        if groups is not None and self.test_rows:
+            # A test table numbers its groups apart, so they are matched by name.
+            groups = pd.factorize(np.array(self.group_names))[0][groups]
+        return Blocks(groups, self.times, self.copies)
 
     @property
     def classes(self) -> tuple[str, ...]:

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-import pandas as pd
 
 from rlr.data.dataset import Dataset, Split
 
@@ -27,10 +26,7 @@ def overlap(dataset: Dataset, splits: Sequence[Split]) -> Overlap:
         for feature in dataset.schema.features
         if feature.categories
     }
-    groups = dataset.groups
-    if groups is not None and dataset.test_rows:
-        # A test table numbers its groups apart, so they are matched by name.
-        groups = pd.factorize(np.array(dataset.group_names))[0][groups]
+    groups = dataset.blocks.groups
     shared, unseen, by_feature = 0, 0, dict.fromkeys(codes, 0)
     for split in splits:
         train, test = split.training_rows(len(dataset.y)), split.test

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from rlr.data.assemble import read_groups, read_subgroups, read_weights
+from rlr.data.assemble import read_groups, read_subgroups, read_times, read_weights
 from rlr.data.dataset import Dataset, Split
 from rlr.data.new_rows import open_rows, read_known_target, read_rows
 from rlr.data.spec import FILE_OPTIONS, READING_OPTIONS, DatasetSpec
@@ -45,11 +45,6 @@ def with_test_table(dataset: Dataset, spec: DatasetSpec, base: Path) -> Dataset:
         groups = read_groups(table, column("groups", spec.groups), reading)
         joined["groups"] = np.append(dataset.groups, len(dataset.group_names) + groups.codes)
         joined["group_names"] = (*dataset.group_names, *groups.values)
-        if shared := len(set(groups.values) & set(dataset.group_names)):
-            notes.append(
-                f"The training table has rows of {counted(shared, 'group')} that are "
-                f"tested, which flatters the scores."
-            )
     if dataset.weights is not None:
         given = None if spec.weights is None else column("weights", spec.weights)
         weights = read_weights(table, given, reading, notes)
@@ -58,8 +53,13 @@ def with_test_table(dataset: Dataset, spec: DatasetSpec, base: Path) -> Dataset:
         )
     if dataset.exposure is not None and new.exposure is not None:
         joined["exposure"] = np.append(dataset.exposure, new.exposure)
-    if dataset.times is not None:  # Only the inner folds use times, and these rows are in none.
-        joined["times"] = np.append(dataset.times, np.full(count, np.inf))
+    if dataset.times is not None:
+        try:
+            times = column("time", spec.time)
+        except InputError:  # Without the column, these rows are taken to come last.
+            joined["times"] = np.append(dataset.times, np.full(count, np.inf))
+        else:
+            joined["times"] = np.append(dataset.times, read_times(table, times, reading))
     subgroups = {
         name: np.append(
             values,

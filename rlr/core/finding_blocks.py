@@ -1,0 +1,155 @@
+"""Whether shuffled folds would flatter a table, by its groups or its order in time."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from rlr.core.block_columns import BlockColumn, block_columns
+from rlr.data.assemble import assemble
+from rlr.data.dataset import Dataset, Rows, ShuffledGap, as_matrix
+from rlr.messages.errors import InputError
+from rlr.messages.notice import Notice
+from rlr.messages.wording import quote
+
+_FEWEST_ROWS, _MOST_ROWS = 60, 3_000
+# A long table is sampled in at least so many pieces.
+_PIECES = 60
+_FOLDS, _TREES, _MOST_FEATURES, _MOST_CLASSES = 3, 20, 12, 10
+# Blocking is clearly worse if the loss rises by this share, and by so many standard errors.
+_RISE, _ERRORS = 0.05, 3.0
+
+
+def with_found_blocks(dataset: Dataset) -> Dataset:
+    """Return the dataset as if `groups` or `time` had named the column that shuffling leaks by.
+
+    For each column that could be one, a small forest is scored in folds that are blocked by it,
+    and in shuffled folds of the same sizes. Of the columns by which blocking is clearly worse, the
+    worst is taken. The seeds are fixed, so that a study's seed never moves the finding.
+    """
+    as_read = dataset.as_read
+    if as_read is None or as_read.spec.independent or len(dataset.counted) < _FEWEST_ROWS:
+        return dataset
+    found: list[tuple[ShuffledGap, BlockColumn]] = []
+    for column in block_columns(as_read, dataset.counted):
+        # Times come first and finest first, and a year adds nothing to its date.
+        if not (found and column.role == "time") and (gap := _clear_gap(dataset, column)):
+            found.append((gap, column))
+    if not found:
+        return dataset
+    gap, column = min(found, key=lambda each: each[0].shuffled / each[0].blocked)
+    spec = as_read.spec.model_copy(update={column.role: column.position})
+    try:
+        blocked = assemble(as_read.table, spec, dataset.name, dataset.source)
+    except InputError as error:
+        raise with_finding(error, gap) from None
+    notice = Notice("blocks_found", _sentence(gap), gap.column)
+    return blocked.changed(name=dataset.name, shuffled_gap=gap, notes=(notice, *blocked.notes))
+
+
+def with_finding(error: InputError, gap: ShuffledGap) -> InputError:
+    """Add to a refusal that its cause is a split that the user did not ask for."""
+    return InputError(
+        f'{error} The option "{gap.role}" was taken to be {quote(gap.column)}, since shuffled '
+        f"folds would flatter the scores. {_otherwise(gap)}"
+    )
+
+
+def _sentence(gap: ShuffledGap) -> str:
+    column = quote(gap.column)
+    if gap.role == "time":
+        done = f"The rows change with {column}, so each fold trains on the past"
+        tested, held_out = "later rows", "periods"
+    else:
+        done = f"Rows with the same {column} are alike, so they stay in one fold"
+        tested, held_out = f"the rows of a new {column}", "groups"
+    return (
+        f"{done}, and the scores say how well a model predicts {tested}. Shuffled folds would "
+        f"have claimed too much: a quick model's {gap.metric} is {gap.shuffled:.3g} in those, and "
+        f"{gap.blocked:.3g} with whole {held_out} held out. {_otherwise(gap)}"
+    )
+
+
+def _otherwise(gap: ShuffledGap) -> str:
+    same = "period" if gap.role == "time" else "groups"
+    return f'If new rows will come from the same {same}, set "independent: true" (--independent).'
+
+
+def _clear_gap(dataset: Dataset, column: BlockColumn) -> ShuffledGap | None:
+    stream = np.random.RandomState(0)
+    sample = _sample(column, stream)
+    block = np.unique(column.values[sample], return_inverse=True)[1]
+    if block.max() + 1 < _FOLDS:
+        return None
+    problem, draws = _problem(dataset, column.rows[sample]), []
+    power, metric = (1.0, "Brier score") if dataset.classes else (0.5, "RMSE")
+    # The luck of the folds adds to the rows' own noise, so a narrow finding needs a second draw.
+    for enough in (2 * _ERRORS, _ERRORS):
+        fold = _blocked_folds(block, column.role, stream)
+        draws.append([_losses(*problem, each) for each in (stream.permutation(fold), fold)])
+        losses = np.mean(draws, axis=0)
+        shuffled, blocked = (losses.mean(axis=1) ** power).tolist()
+        rise = losses[1] - losses[0]
+        error = rise.std() / np.sqrt(len(rise))
+        if blocked <= (1 + _RISE) * shuffled or rise.mean() <= _ERRORS * error:
+            break
+        if rise.mean() > enough * error:
+            return ShuffledGap(column.name, column.role, metric, shuffled, blocked)
+    return None
+
+
+def _blocked_folds(block: Rows, role: str, stream: np.random.RandomState) -> Rows:
+    """Time is cut into stretches that each train on the others, and so on as many rows."""
+    sizes = np.bincount(block)
+    if role == "groups":
+        return stream.permutation(len(sizes))[block] % _FOLDS
+    return (_FOLDS * (np.cumsum(sizes) - sizes / 2) / len(block)).astype(np.intp)[block]
+
+
+def _sample(column: BlockColumn, stream: np.random.RandomState) -> Rows:
+    """Sample whole groups, or runs of times: a thinned table would hide how alike its rows are."""
+    order = stream.permutation(len(column.rows))
+    order = order[np.argsort(column.values[order], kind="stable")]
+    if column.role == "groups":
+        piece = np.unique(column.values[order], return_inverse=True)[1]
+    else:
+        piece = np.arange(len(order)) * _PIECES // len(order)
+    if len(order) <= _MOST_ROWS:
+        return order
+    place = np.arange(len(order)) - np.searchsorted(piece, piece)
+    is_early = place < _MOST_ROWS // min(_PIECES, piece[-1] + 1)
+    turn = stream.permutation(piece[-1] + 1)[piece[is_early]]
+    return order[is_early][np.argsort(turn, kind="stable")[:_MOST_ROWS]]
+
+
+def _problem(dataset: Dataset, rows: Rows) -> tuple[NDArray[Any], NDArray[Any], NDArray[Any]]:
+    """Return the features as ranks, the target as columns of numbers, and weights of mean 1."""
+    X = pd.DataFrame(as_matrix(dataset.X.take(rows))).rank().fillna(0).to_numpy()
+    y, weights = dataset.y[rows], dataset.weights_at(rows)
+    weights = np.ones(len(rows)) if weights is None else weights
+    if (exposure := dataset.exposure_at(rows)) is not None:
+        y, weights = y / exposure, weights * exposure
+    if not dataset.classes:
+        return X, y[:, None], weights / weights.mean()
+    commonest = np.argsort(-np.bincount(y), kind="stable")[:_MOST_CLASSES]
+    # Of two classes, one tells all, and the Brier score counts only one.
+    counted = commonest[:1] if len(dataset.classes) == 2 else commonest
+    return X, (y[:, None] == counted).astype(float), weights / weights.mean()
+
+
+def _losses(X: NDArray[Any], Y: NDArray[Any], weights: NDArray[Any], fold: Rows) -> NDArray[Any]:
+    """Return each row's weighted squared error, by a forest that did not train on its fold."""
+    from sklearn.ensemble import ExtraTreesRegressor  # Slow to import, and seldom needed.
+
+    most = min(_MOST_FEATURES, X.shape[1])
+    forest = ExtraTreesRegressor(_TREES, min_samples_leaf=3, max_features=most, random_state=0)
+    # Trees take tiny variances for none, so the target's unit must not reach them.
+    scale = Y.std() or 1.0
+    standard, losses = (Y - Y.mean()) / scale, np.empty(len(Y))
+    for each in np.unique(fold):
+        train, test = fold != each, fold == each
+        forest.fit(X[train], standard[train].squeeze(), weights[train])
+        errors = forest.predict(X[test]).reshape(standard[test].shape) - standard[test]
+        losses[test] = ((scale * errors) ** 2).sum(axis=1)
+    return weights * losses

@@ -190,7 +190,12 @@ def _answers_as_saved(card: Card, predictor: Predictor) -> bool:
             ranking = found.predicted[:, None] if found.scores is None else found.scores
             pairs.append((ranking, card.probe_outputs))
         return predictor.adjustment.threshold == card.threshold and all(
-            np.allclose(now, saved, rtol=1e-5, atol=1e-7 * np.abs(now).max())
+            np.allclose(
+                now,
+                saved,
+                rtol=1e-5,
+                atol=1e-7 * np.abs(np.nan_to_num(now, posinf=0, neginf=0)).max(),
+            )
             for now, saved in pairs
         )
     except Exception:

@@ -6,6 +6,9 @@ from sklearn.linear_model import Ridge
 from sklearn.model_selection import KFold, cross_val_predict
 
 import rlr
+from rlr.core.choosing.interval import fit_interval
+from rlr.core.choosing.validation_rows import ValidationRows
+from rlr.core.prediction import Prediction
 from tests.studies import benchmark, fit, numbers_table
 
 RNG = np.random.default_rng(0)
@@ -61,10 +64,54 @@ def test_on_few_rows_they_are_split_conformal_and_the_saved_model_writes_them(tm
     assert_allclose(rlr.predict(tmp_path / "model.rlr", X[99:])[["lower", "upper"]], expected)
 
 
-def test_the_report_says_where_coverage_is_not_guaranteed():
-    X, y = numbers_table(200)
-    timed = rlr.Dataset(X, y, time=np.arange(200))
-    assert "coverage is not guaranteed" in repr(benchmark(timed, "linear", interval=0.9))
-    assert "guaranteed" not in repr(benchmark((X, y), "linear", interval=0.9))
-    few = benchmark((X[:40], y[:40]), "linear", interval=0.99)
-    assert few.tasks["warnings"].str.contains("they need 199 validation rows").all()
+@pytest.mark.parametrize(("rows", "is_finite"), [(30, False), (98, False), (99, True)])
+def test_a_99_percent_interval_is_finite_only_from_99_validation_rows(rows, is_finite, tmp_path):
+    X, y = numbers_table(rows + 20)
+    data = rlr.Dataset(X.assign(y=y)[:rows], "y", test=X.assign(y=y)[rows:])
+    results = benchmark(data, "linear", interval=0.99, metrics="rmse")
+    fit(results, out=tmp_path / "model.rlr")
+    for found in (results.predictions, rlr.predict(tmp_path / "model.rlr", X)):
+        assert (np.isfinite(found[["lower", "upper"]]) == is_finite).all(axis=None)
+        assert (found["lower"] < found["upper"]).all()
+    assert results.tasks["warnings"].str.contains("99 validation rows").all() != is_finite
+
+
+def mean_coverage(draw, size):
+    """Fit to rows from `draw`, a hundred times, and count what is covered of many new ones."""
+    rng, covered = np.random.default_rng(0), []
+    for _ in range(100):
+        predicted, errors, sample = draw(rng, size)
+        interval = fit_interval(predicted + errors, predicted, sample, 0.9, None)
+        assert interval.is_bounded
+        predicted, errors, sample = draw(rng, 10 * size)
+        ends = interval.around(Prediction.of(number=predicted)).outputs
+        is_held = (ends["lower"] <= predicted + errors) & (predicted + errors <= ends["upper"])
+        covered.append(np.average(is_held, weights=sample.weights))
+    return np.mean(covered)
+
+
+def test_they_cover_their_share_of_the_weight_where_a_few_rows_have_most_of_it():
+    def draw(rng, rows):
+        weights = np.where(np.arange(rows) % 20, 1.0, 500.0)
+        return *rng.normal(size=(2, rows)), ValidationRows(weights, np.arange(rows))
+
+    assert mean_coverage(draw, 400) == pytest.approx(0.9, abs=0.02)
+
+
+@pytest.mark.parametrize(("sites", "shared"), [(12, 0.95), (48, 0.95), (12, 0)])
+def test_they_cover_their_share_of_the_rows_of_new_groups(sites, shared):
+    def draw(rng, count):
+        site = np.arange(count).repeat(10)
+        predicted, of_site = rng.normal(size=(2, count))[:, site]
+        errors = shared**0.5 * of_site + (1 - shared) ** 0.5 * rng.normal(size=len(site))
+        return predicted, errors, ValidationRows(np.ones(len(site)), site)
+
+    assert mean_coverage(draw, sites) == pytest.approx(0.9, abs=0.02)
+
+
+def test_a_study_with_groups_counts_its_evidence_in_groups():
+    rng, site = np.random.default_rng(0), np.arange(60).repeat(30)
+    x, effect = rng.normal(size=(2, 60))[:, site]
+    data = rlr.Dataset(x[:, None], x + effect + 0.2 * rng.normal(size=1800), groups=site)
+    rows = benchmark(data, "linear", interval=0.9, metrics="rmse").predictions
+    assert 0.86 <= rows["label"].astype(float).between(rows["lower"], rows["upper"]).mean() <= 0.94

@@ -1,6 +1,7 @@
 """Scores and validation predictions to the candidates that each metric reports."""
 
 import functools
+import math
 from collections import Counter
 from collections.abc import Sequence
 from statistics import fmean
@@ -8,11 +9,13 @@ from statistics import fmean
 import numpy as np
 
 from rlr.core.choosing.adjustment import Adjustment, fit_adjustment
-from rlr.core.choosing.interval import fit_interval, rows_needed
+from rlr.core.choosing.interval import fit_interval
+from rlr.core.choosing.validation_rows import ValidationRows
 from rlr.core.metrics import WORSENED, Metric, first_best
 from rlr.core.outcome import Choice, Outcome
 from rlr.core.prediction import Array, Prediction, averaged, concatenated
 from rlr.core.study import Task
+from rlr.messages.notice import Notice
 
 REGIMES = ("default", "tuned", "ensembled")
 ENSEMBLE_ROUNDS = 25
@@ -75,12 +78,24 @@ def adjustment_for(task: Task, outcome: Outcome, choice: Choice) -> Adjustment:
     rows, weights = np.concatenate(outcome.validation_rows), list(choice.values())
     if task.interval is None:
         return fit_adjustment(task, rows, members, weights)
-    if len(rows) < (needed := rows_needed(task.interval)):
-        outcome.warnings[f"Its intervals are too narrow: they need {needed} validation rows."] = 1
     data, predicted = task.dataset, averaged(members, weights, classes=0).predicted
-    least = data.target_type.least
-    interval = fit_interval(data.y[rows], predicted, data.weights_at(rows), task.interval, least)
+    sample, least = ValidationRows.of(data, rows), data.target_type.least
+    interval = fit_interval(data.y[rows], predicted, sample, task.interval, least)
+    if not interval.is_bounded:
+        outcome.warnings[unbounded_notice(task).sentence] = 1
     return Adjustment(interval=interval)
+
+
+def unbounded_notice(task: Task) -> Notice:
+    assert task.interval
+    needed, unit = math.ceil(1 / (1 - task.interval) - 1 - 1e-9), task.dataset.blocks.unit
+    equal = " of equal weight" * (task.dataset.weights is not None)
+    return Notice(
+        "interval_unbounded",
+        f"Its {100 * task.interval:g}% intervals are infinite: finite ones take {needed} "
+        f'validation {unit}s{equal}. Lower "interval", or give more {unit}s.',
+        is_warning=True,
+    )
 
 
 def _ensemble(task: Task, outcome: Outcome, metric: Metric, merit: Array, best: int) -> Choice:

@@ -1,7 +1,6 @@
 """`baselines: tabarena`: the study that TabArena's published errors belong to."""
 
 from collections.abc import Iterator
-from pathlib import Path
 from typing import Any
 
 import pandas as pd
@@ -30,7 +29,7 @@ SETTINGS = {
 }
 
 
-def scores(_: Path | None = None) -> PublishedScores:
+def scores() -> PublishedScores:
     """The methods named "[Rerun]" repeat others, so no leaderboard has them."""
     errors = published_errors()
     errors = errors[~errors["method"].str.contains("[Rerun]", regex=False)]

@@ -1,20 +1,24 @@
-"""ARFF as Weka reads it, and KEEL's variant of it.
+"""ARFF, and KEEL's variant of it.
 
-liac-arff cannot serve: it has no dates, row weights or tabs, and truncates 1.7 if told "integer".
+liac-arff reads the values. It knows no dates, row weights, KEEL ranges or loose spacing, and turns
+1.7 into 1 if told "integer". So it gets tidied rows, and is told that every attribute is text.
 """
 
+import csv
 import math
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
+from itertools import chain
 
+import arff
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from rlr.data.columns.categories import as_number
-from rlr.data.columns.spellings import NO_VALUE
-from rlr.data.formats.java_dates import date_parser
+from rlr.data.columns.spellings import NO_VALUE, marked
+from rlr.data.formats.java_dates import EPOCH, iso_dates
 from rlr.data.formats.source_file import SourceFile
 from rlr.data.limits import check_shape
 from rlr.data.table import Column, Table, refuse_options, text_columns, tidy_name
@@ -28,11 +32,8 @@ _TOKEN = re.compile(
     re.ASCII,
 )
 _NEEDS_TOKENS = re.compile(r"""[\s{}%'"]""")
-_ESCAPE = re.compile(r"\\(?:u([0-9a-fA-F]{4})|([0-7]{1,3})|(.))")
-_CONTROLS = {"n": "\n", "r": "\r", "t": "\t", "b": "\b", "f": "\f"}
 _OTHER_KEYWORDS = ("@relation", "@input", "@inputs", "@output", "@outputs")
-# Stands for 1970-01-01, the date that a sparse row leaves out. No file can hold this token.
-_EPOCH = "\0"
+_UNREADABLE = (arff.ArffException, csv.Error, ValueError)
 
 _Lines = Iterator[tuple[int, str]]
 
@@ -40,17 +41,11 @@ _Lines = Iterator[tuple[int, str]]
 @dataclass(frozen=True)
 class _Attribute:
     name: str
-    line: int
     kind: str
-    # The tokens of a nominal attribute's values, or of a date's pattern.
-    tokens: tuple[str, ...] = ()
-
-    @property
-    def zero(self) -> str:
-        """The token of the value that a sparse row leaves out."""
-        if self.kind == "nominal":
-            return "'?'" if self.tokens[0] == "?" else self.tokens[0]
-        return _EPOCH if self.kind == "date" else "0"
+    # A nominal attribute's values, or the words of a date's pattern.
+    values: tuple[str, ...] = ()
+    # The token that a sparse row leaves out, unless that is 0.
+    absent: str = ""
 
 
 def is_arff(file: SourceFile) -> bool:
@@ -67,46 +62,37 @@ def read_arff(file: SourceFile) -> Table:
     refuse_options(spec, origin, "an ARFF file", "sep", "decimal", "sheet")
     with file.open() as stream:
         stripped = enumerate(map(str.strip, stream), start=1)
-        content = ((line, text) for line, text in stripped if text and text[0] != "%")
+        content = ((line, text) for line, text in stripped if text.strip(", \t") and text[0] != "%")
         attributes, data_line = _read_header(content, origin)
-        width = len(attributes)
-        check_shape(origin, file.line_count - data_line, width)
-        lines: list[int] = []
-        weights: list[float] = []
-        cells = text_columns(_read_rows(content, attributes, origin, lines, weights), width)
-
-    if weights and not any(weights):
-        raise InputError(f"{origin}: every row has the weight 0. Give some a weight above 0.")
-    tokens = tuple(map(Column, (attribute.name for attribute in attributes), cells))
-    table = Table(origin, tokens, np.array(lines, dtype=np.int64))
+        check_shape(origin, file.line_count - data_line, len(attributes))
+        table = _read_rows(content, attributes, origin)
     dropped = {table.position("drop", column) for column in spec.drop}
-    columns = tuple(
-        _typed(table, column, attribute, spec.missing, is_checked=at not in dropped)
-        for at, (column, attribute) in enumerate(zip(tokens, attributes, strict=True))
-    )
-    is_weighted = any(weight != 1 for weight in weights)
-    return replace(table, columns=columns, weights=np.array(weights) if is_weighted else None)
+    columns = list(table.columns)
+    for at, attribute in enumerate(attributes):
+        try:
+            columns[at] = _typed(table, columns[at], attribute, spec.missing)
+        except InputError:
+            if at not in dropped:
+                raise
+    return replace(table, columns=tuple(columns))
+
+
+def _decoded(rows: Iterable[str], width: int) -> Iterator[list[str]]:
+    """Return dense rows of unquoted values, with None for a bare question mark."""
+    header = ["@relation r", *(f"@attribute a{at} string" for at in range(width)), "@data"]
+    return arff.load(chain(header, rows), return_type=arff.DENSE_GEN)["data"]
 
 
 def _tokens(text: str) -> list[str]:
-    """Split at commas and spaces. A quoted value keeps its quotes."""
-    if not _NEEDS_TOKENS.search(text):
-        return text.split(",")
+    """Split at commas and spaces, as Weka does. A quoted value keeps its quotes."""
     tokens = _TOKEN.findall(text)
     return tokens[:-1] if tokens[-1].startswith("%") else tokens
 
 
-def _unquoted(token: str) -> str:
-    def character(escape: re.Match) -> str:
-        if escape[3]:
-            return _CONTROLS.get(escape[3], escape[3])
-        return chr(int(escape[1], 16) if escape[1] else int(escape[2], 8))
-
-    if not token.startswith(("'", '"')):
-        return token
-    # Java writes a character beyond U+FFFF as two escapes.
-    text = _ESCAPE.sub(character, token[1:-1])
-    return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+def _without_weight(tokens: list[str]) -> tuple[list[str], float]:
+    if len(tokens) > 3 and tokens[-3::2] == ["{", "}"]:
+        return tokens[:-3], as_number(tokens[-2])
+    return tokens, 1.0
 
 
 def _read_header(content: _Lines, origin: str) -> tuple[list[_Attribute], int]:
@@ -117,173 +103,106 @@ def _read_header(content: _Lines, origin: str) -> tuple[list[_Attribute], int]:
             return attributes, line
         if keyword.lower() in _OTHER_KEYWORDS:
             continue
-        attribute = _attribute(tokens, line) if keyword.lower() == "@attribute" else None
-        if attribute is None:
+        try:
+            attributes.append(_attribute(keyword, tokens))
+        except _UNREADABLE:
             raise InputError(
-                f"{origin}:{line}: cannot read {quote(text)}. Above @data, ARFF has lines such as "
-                '"@attribute age numeric" or "@attribute class {yes, no}", and comments after %. '
+                f"{origin}:{line}: cannot read {quote(text)}. An attribute is numeric, string, "
+                'date or nominal, as in "@attribute age numeric" or "@attribute class {yes, no}". '
                 "Put quotes around names and values that hold spaces."
-            )
-        if attribute.kind == "relational":
-            raise InputError(
-                f"{origin}:{line}: cannot read the relational attribute {quote(attribute.name)}, "
-                "which holds a table in each row. Flatten it into columns first."
-            )
-        attributes.append(attribute)
+            ) from None
         check_shape(origin, 0, len(attributes))
     raise InputError(f"{origin}: the ARFF file has no @data line. Check that it is complete.")
 
 
-def _attribute(tokens: list[str], line: int) -> _Attribute | None:
-    if len(tokens) < 2 or "'" in tokens or '"' in tokens:
-        return None
+def _attribute(keyword: str, tokens: list[str]) -> _Attribute:
     # Weka may end the line with the attribute's own weight, which no learner here takes.
-    if len(tokens) > 4 and tokens[-3::2] == ["{", "}"]:
-        tokens = tokens[:-3]
-    name, kind, rest = tidy_name(_unquoted(tokens[0])), tokens[1].lower(), tokens[2:]
-    if kind == "{" and rest[1:] and rest[-1] == "}" and not {"{", "}"} & set(rest[:-1]):
-        return _Attribute(name, line, "nominal", tuple(rest[:-1]))
-    if re.match(r"(numeric|real|integer)\b", kind):  # KEEL adds a range.
-        return _Attribute(name, line, "number")
-    if kind == "date" or (kind in ("string", "relational") and not rest):
-        return _Attribute(name, line, kind, tuple(rest))
-    return None
+    name, kind, *rest = _without_weight(tokens)[0] if len(tokens) > 4 else tokens
+    if kind == "{" and rest[1:] and rest[-1] == "}":
+        kind, rest = "nominal", rest[:-1]
+    elif re.match(r"(numeric|real|integer)\b", kind := kind.lower()):  # KEEL adds a range.
+        kind, rest = "number", []
+    elif kind != "date" and (kind != "string" or rest):
+        raise ValueError(kind)
+    if keyword.lower() != "@attribute":
+        raise ValueError(keyword)
+    [[name, *values]] = _decoded([",".join([name, *rest])], 1 + len(rest))
+    absent = rest[0] if kind == "nominal" else EPOCH if kind == "date" else ""
+    return _Attribute(tidy_name(name or "?"), kind, tuple(filter(None, values)), absent)
 
 
-def _read_rows(
-    content: _Lines,
-    attributes: list[_Attribute],
-    origin: str,
-    lines: list[int],
-    weights: list[float],
-) -> Iterator[list[str]]:
-    """Yield dense rows of tokens, and append each one's line and weight."""
-    zeros = [attribute.zero for attribute in attributes]
-    for line, text in content:
-        if not _NEEDS_TOKENS.search(text) and len(row := text.split(",")) == len(zeros):
+def _read_rows(content: _Lines, attributes: list[_Attribute], origin: str) -> Table:
+    width, lines, weights = len(attributes), [], []
+    absent = [f"{at} {each.absent}" for at, each in enumerate(attributes) if each.absent]
+
+    def tidied() -> Iterator[str]:
+        for line, text in content:
+            lines.append(line)
             weight = 1.0
-        elif not text.strip(", \t"):
-            continue
-        else:
-            try:
-                row, weight = _row(_tokens(text), zeros)
-            except ValueError as cause:
-                raise InputError(
-                    f"{origin}:{line}: cannot read the row {quote(text)}: {cause}. "
-                    "Mend or remove it."
-                ) from None
-        lines.append(line)
-        weights.append(weight)
-        yield row
+            if _NEEDS_TOKENS.search(text) or text.count(",") != width - 1:
+                tokens, weight = _without_weight(_tokens(text))
+                text = _sparse(tokens, absent) if tokens[0] == "{" else _dense(tokens, width)
+            if not 0 <= weight < math.inf:
+                raise InputError(f'{origin}:{line}: a weight is a number from 0 up, like "{{2}}".')
+            weights.append(weight)
+            yield text
+
+    try:
+        cells = text_columns(_decoded(tidied(), width), width)
+    except _UNREADABLE:
+        raise InputError(
+            f"{origin}:{lines[-1]}: cannot read the row. Give it {counted(width, 'value')}, or "
+            f'write it like "{{0 1.5, 3 yes}}" with indices up to {width - 1}. A value with '
+            "spaces, braces or quotes needs quotes, and a quote or backslash in it a backslash."
+        ) from None
+    if weights and not any(weights):
+        raise InputError(f"{origin}: every row has the weight 0. Give some a weight above 0.")
+    columns = tuple(map(Column, (attribute.name for attribute in attributes), cells))
+    table = Table(origin, columns, np.array(lines, dtype=np.int64))
+    return replace(table, weights=np.array(weights)) if set(weights) - {1} else table
 
 
-def _row(tokens: list[str], zeros: list[str]) -> tuple[list[str], float]:
-    """Raises ValueError with the cause."""
-    if "'" in tokens or '"' in tokens:
-        raise ValueError("each quote must be closed, and one inside a value needs a backslash")
-    weight = 1.0
-    if len(tokens) > 3 and tokens[-3::2] == ["{", "}"]:
-        tokens, weight = tokens[:-3], as_number(tokens[-2])
-        if not 0 <= weight < math.inf:
-            raise ValueError('a weight is a number from 0 up, such as "{2.5}"')
-    if tokens[0] == "{":
-        return _filled(list(filter(None, tokens)), zeros), weight
-    if "{" in tokens or "}" in tokens:
-        raise ValueError("a value with braces needs quotes")
-    # An empty field is a missing value if the row needs it. Otherwise, as in Weka, it is nothing.
+def _dense(tokens: list[str], width: int) -> str:
+    """An empty field is a missing value if the row needs it. Otherwise, as in Weka, it is none."""
     for row in (tokens, tokens if tokens[-1] else tokens[:-1], list(filter(None, tokens))):
-        if len(row) == len(zeros):
-            return row, weight
-    hint = ", and a value with spaces needs quotes" if len(tokens) > len(zeros) else ""
-    raise ValueError(
-        f"it has {counted(len(tokens), 'value')} for {counted(len(zeros), 'attribute')}{hint}"
-    )
+        if len(row) == width and not {"'", '"', "{", "}"} & set(row):
+            return ",".join(token or "?" for token in row)
+    raise ValueError("not a dense row")
 
 
-def _filled(tokens: list[str], zeros: list[str]) -> list[str]:
-    """Return a sparse row as a dense one. A nominal attribute's zero is its first value."""
-    row, indices, values = zeros.copy(), tokens[1:-1:2], tokens[2:-1:2]
-    places = [int(index) for index in indices if index.isdecimal() and len(index) < 20]
-    is_closed = tokens[-1] == "}" and "{" not in values and "}" not in values
-    if not (is_closed and len(indices) == len(values) == len(set(places))) or (
-        max(places, default=0) >= len(row)
-    ):
-        raise ValueError(
-            f'a sparse row is like "{{0 1.5, 3 yes}}", with different indices from 0 to '
-            f"{len(row) - 1}"
-        )
-    for place, value in zip(places, values, strict=True):
-        row[place] = value
-    return row
+def _sparse(tokens: list[str], absent: list[str]) -> str:
+    """The row's own values come after those that it may leave out, and so replace them."""
+    _, *inner, end = filter(None, tokens)
+    pairs = dict(zip(map(int, inner[::2]), inner[1::2], strict=True))
+    if end != "}" or 2 * len(pairs) < len(inner):
+        raise ValueError("not a sparse row")
+    return "{" + ",".join([*absent, *(f"{at} {value}" for at, value in pairs.items())]) + "}"
 
 
-def _typed(
-    table: Table, column: Column, attribute: _Attribute, missing: tuple[str, ...], is_checked: bool
-) -> Column:
-    """Turn a column's tokens into its values."""
-    is_absent = pc.is_in(column.cells, pa.array(sorted(NO_VALUE)))
-    tokens = pc.if_else(is_absent, None, column.cells)
-
-    def converted(convert: Callable[[str], str | None]) -> pa.ChunkedArray:
-        distinct, values = tokens.unique().drop_null(), []
-        for token in distinct.to_pylist():
-            try:
-                values.append(convert(text := _unquoted(token)))
-            except ValueError as problem:
-                if is_checked and text not in (*NO_VALUE, *missing):
-                    place = table.place(pc.index(tokens, token).as_py())
-                    raise InputError(f"{place}: {quote(text)} {problem}") from None
-                values.append(None)
-        return pa.array(values, pa.string()).take(pc.index_in(tokens, distinct))
-
-    def literal(text: str) -> str:
-        # In quotes, ? is a value like any other. It keeps them, or it would be read as missing.
-        return f"'{text}'" if text in NO_VALUE and text not in missing else text
+def _typed(table: Table, column: Column, attribute: _Attribute, missing: tuple[str, ...]) -> Column:
+    def without(spellings: Iterable[str]) -> pa.ChunkedArray:
+        is_missing = pc.is_in(column.cells, pa.array(list(spellings), pa.string()))
+        return pc.if_else(is_missing, None, column.cells)
 
     if attribute.kind == "number":
-        has_quotes = any(pc.any(pc.starts_with(tokens, mark)).as_py() for mark in "'\"")
-        return Column(column.name, converted(str) if has_quotes else tokens, "number")
+        return replace(column, kind="number")
     if attribute.kind == "date":
-        return Column(column.name, converted(_date_reader(table, attribute, is_checked)), "date")
-    if attribute.kind == "string":
-        cells = converted(lambda text: text and literal(text))
-        return Column(
-            column.name, cells, "category" if pc.index(cells, "'?'").as_py() >= 0 else None
+        dates = replace(column, cells=without([*NO_VALUE, *missing]))
+        return replace(
+            dates, cells=iso_dates(table, dates, " ".join(attribute.values)), kind="date"
         )
-
-    declared = dict.fromkeys(map(_unquoted, attribute.tokens))
-
-    def nominal(text: str) -> str:
-        if text not in declared and (is_checked or text in NO_VALUE):
-            raise ValueError(
-                f"is not among the values declared for {quote(column.name)}, "
-                f"{quoted(list(declared))}. Mend it, declare it, or list it in the option "
-                '"missing".'
+    cells = without(missing)
+    if attribute.kind == "nominal":
+        cells = without({*missing, *NO_VALUE.difference(attribute.values)})
+        declared = pa.array(attribute.values, pa.string())
+        if (is_undeclared := marked(cells.is_valid()) & ~marked(pc.is_in(cells, declared))).any():
+            problem = (
+                f"is not among the declared values, {quoted(attribute.values)}. Mend it, declare "
+                'it, or list it in the option "missing".'
             )
-        return literal(text)
-
-    return Column(column.name, converted(nominal), "category")
-
-
-def _date_reader(table: Table, attribute: _Attribute, is_checked: bool) -> Callable[[str], str]:
-    """Return a function from the attribute's dates to ISO 8601."""
-    pattern = " ".join(map(_unquoted, attribute.tokens))
-    remedy = f'Mend it, or list {quote(attribute.name)} in the option "drop".'
-    try:
-        parse = date_parser(pattern)
-    except ValueError as cause:
-        if not is_checked:
-            return str
-        raise InputError(
-            f"{table.origin}:{attribute.line}: cannot use the date pattern {quote(pattern)}: "
-            f"{cause}. {remedy}"
-        ) from None
-
-    def read(text: str) -> str:
-        try:
-            return "1970-01-01T00:00:00" if text == _EPOCH else parse(text).isoformat()
-        except ValueError:
-            form = quote(pattern or "yyyy-MM-dd'T'HH:mm:ss")
-            raise ValueError(f"is not a date of the declared form {form}. {remedy}") from None
-
-    return read
+            raise table.cell_error(column, is_undeclared, problem)
+    # In quotes, ? is a value like any other. It keeps them, or it would be read as missing.
+    is_literal = pc.equal(cells, "?")
+    is_category = attribute.kind == "nominal" or pc.any(is_literal).as_py()
+    cells = pc.if_else(is_literal, "'?'", cells)
+    return Column(column.name, cells, "category" if is_category else None)

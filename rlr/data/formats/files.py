@@ -1,6 +1,5 @@
 """A file to a table. The format is told from the content, since extensions mislead."""
 
-import lzma
 import zipfile
 import zlib
 from collections.abc import Callable
@@ -17,7 +16,7 @@ from rlr.data.table import Table
 from rlr.messages.errors import InputError, did_you_mean
 
 # zipfile raises RuntimeError for a password, and for a method or version that it does not know.
-_DAMAGE = (OSError, EOFError, RuntimeError, zipfile.BadZipFile, zlib.error, lzma.LZMAError)
+_DAMAGE = (OSError, EOFError, RuntimeError, zipfile.BadZipFile, zlib.error)
 
 
 def read_file(path: Path, origin: str, spec: DatasetSpec) -> Table:

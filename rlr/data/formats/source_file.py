@@ -1,9 +1,6 @@
 """A file to be read. Its text, compressed or not, is measured before it is held in memory."""
 
-import bz2
-import gzip
-import io
-import lzma
+import codecs
 import re
 import zipfile
 from collections.abc import Iterator
@@ -12,7 +9,9 @@ from dataclasses import dataclass
 from functools import cached_property
 from itertools import islice
 from pathlib import Path
-from typing import IO, Any, TextIO
+from typing import IO, TextIO
+
+from xopen import xopen
 
 from rlr.data.limits import check_bytes, check_shape
 from rlr.data.spec import DatasetSpec
@@ -23,7 +22,8 @@ _BLOCK = 4_000_000
 _HEAD_LINES = 300
 _MOST_HEAD_LINES = 10_000  # Counting empty ones.
 _HEAD_CHARACTERS = 300_000
-_ENCODING_REMEDY = 'Save it as UTF-8, or set the option "encoding", such as to cp1252 or utf-16.'
+_NOT_TEXT = re.compile("[\0\udc80-\udcff]")
+ZIP = b"PK\x03\x04"
 
 
 @dataclass(frozen=True)
@@ -41,11 +41,14 @@ class SourceFile:
             return binary.read(len(magic)) == magic
 
     @contextmanager
-    def open(self, errors: str = "strict") -> Iterator[TextIO]:
-        """Open at the start, past any byte-order mark. Every line end reads as a newline."""
-        with self._bytes() as binary, io.TextIOWrapper(binary, self.encoding, errors) as stream:
-            if stream.read(1) != "\ufeff":
-                stream.seek(0)
+    def open(self) -> Iterator[TextIO]:
+        """Open past any byte-order mark. Every line end reads as a newline."""
+        encoding = "utf-8-sig" if codecs.lookup(self.encoding).name == "utf-8" else self.encoding
+        # Undecodable bytes are let through, so that `line_count` can name their line.
+        with (
+            self._bytes() as binary,
+            xopen(binary, "rt", threads=0, encoding=encoding, errors="surrogateescape") as stream,
+        ):
             yield stream
 
     @cached_property
@@ -67,10 +70,11 @@ class SourceFile:
                 'Set the option "encoding" to one such as utf-8, cp1252 or utf-16.'
             ) from None
         except UnicodeError:
-            raise InputError(
-                f"{self.origin}:{self._undecodable_line()}: the file is not {self.encoding} text. "
-                f"{_ENCODING_REMEDY}"
-            ) from None
+            raise self._not_text(lines + 1) from None
+        except (InputError, OSError):
+            raise
+        except Exception as error:  # Each decompressor has errors of its own.
+            raise OSError(error) from None
         return lines + (not block.endswith("\n"))
 
     @cached_property
@@ -91,46 +95,26 @@ class SourceFile:
         return head
 
     def _check_block(self, block: str, lines_before: int) -> None:
-        if "\0" in block:
-            line = lines_before + block.count("\n", 0, block.index("\0")) + 1
-            raise InputError(
-                f"{self.origin}:{line}: the file holds NUL bytes, so it is not {self.encoding} "
-                f"text, nor is it xlsx or Parquet. {_ENCODING_REMEDY}"
-            )
+        if ("\0" in block or not block.isascii()) and (fault := _NOT_TEXT.search(block)):
+            raise self._not_text(lines_before + block.count("\n", 0, fault.start()) + 1)
         if len(block) == _BLOCK and "\n" not in block:
             raise InputError(
                 f"{self.origin}:{lines_before + 1}: the line is over the limit of {_BLOCK:,} "
                 "characters. Put each row on a line of its own."
             )
 
-    def _undecodable_line(self) -> int:
-        lines = 1
-        try:
-            with self.open(errors="replace") as stream:
-                while block := stream.read(_BLOCK):
-                    before, found, _ = block.partition("\ufffd")
-                    lines += before.count("\n")
-                    if found:
-                        break
-        except UnicodeError:  # UTF-16 without its byte-order mark fails before the first line.
-            pass
-        return lines
+    def _not_text(self, line: int) -> InputError:
+        return InputError(
+            f"{self.origin}:{line}: the file is not {self.encoding} text, nor is it xlsx or "
+            'Parquet. Save it as UTF-8, or set the option "encoding", such as to cp1252 or utf-16.'
+        )
 
-    def _bytes(self) -> IO[bytes] | Any:
-        with self.path.open("rb") as file:
-            magic = file.read(8)
-        if magic.startswith(b"\x1f\x8b"):
-            return gzip.open(self.path)
-        if re.match(rb"BZh\d1AY", magic):
-            return bz2.open(self.path)
-        if magic.startswith(b"\xfd7zXZ"):
-            return lzma.open(self.path)
-        if magic.startswith(b"PK\x03\x04"):
-            return self._only_member()
+    def _bytes(self) -> IO[bytes]:
         check_bytes(self.origin, self.path.stat().st_size)
-        return self.path.open("rb")
-
-    def _only_member(self) -> IO[bytes]:
+        if not self.starts_with(ZIP):
+            file = self.path.open("rb")
+            file.raw.name = ""  # Without a name, xopen tells the compression from the content.
+            return file
         with zipfile.ZipFile(self.path) as archive:
             members = [
                 member
@@ -142,5 +126,4 @@ class SourceFile:
                     f"{self.origin}: the archive holds {counted(len(members), 'file')}, not one. "
                     "Unpack it and name the table, or save the table as CSV or xlsx."
                 )
-            check_bytes(self.origin, members[0].file_size)
             return archive.open(members[0])

@@ -21,7 +21,6 @@ from rlr.system.bundled import bundled
 from rlr.system.files import user_path
 
 FOLDER_VARIABLE = "RLR_TABARENA"
-RESULTS = "results_per_split.csv"
 _FOLDS = 3
 # Any other would make the table or its splits something else than TabArena's.
 _OPTIONS = ("tabarena", "folder", "splits", "subgroups")

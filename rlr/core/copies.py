@@ -2,7 +2,6 @@
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 from sklearn.metrics import pairwise_distances
@@ -21,7 +20,7 @@ def find_copies(dataset: Dataset) -> Rows | None:
     Chance does explain them in a table of a few coarse columns. New rows will then have their
     like among the training rows too, and shuffled folds are right. So copies count only if
 
-    - whole rows repeat clearly more often than they do once each column is shuffled, and
+    - rows repeat clearly more often than they do once each column is shuffled, and
     - a row's target differs from its copies' less than ¾ as often as from its nearest other row's.
 
     Under `groups`, copies join the groups that hold them. That moves many rows, so their targets
@@ -58,25 +57,20 @@ def _kinds(dataset: Dataset, rows: Rows, stream: np.random.RandomState | None = 
     return pd.factorize(hashes)[0]
 
 
-def _with_target(kind: Rows, y: NDArray[np.generic]) -> Rows:
-    return pd.factorize(kind * len(y) + pd.factorize(y)[0])[0]
-
-
 def _repeat_beyond_chance(dataset: Dataset, rows: Rows, kind: Rows) -> bool:
-    y, kinds = dataset.y[rows], kind.max() + 1
-    if kinds == len(rows) or kinds < min(_FEW_KINDS, len(rows) / 10):
+    distinct = kind.max() + 1
+    if distinct == len(rows) or distinct < min(_FEW_KINDS, len(rows) / 10):
         return False
-    shuffled = _kinds(dataset, rows, np.random.RandomState(0))
-    distinct, by_chance = (_with_target(each, y).max() + 1 for each in (kind, shuffled))
-    # The count varies no more than a Poisson count of the repeats, or of the distinct rows, would.
-    deviation = np.sqrt(1 + min(by_chance, len(rows) - by_chance))
-    return bool(by_chance - distinct > 3 * deviation)
+    by_chance = np.bincount(_kinds(dataset, rows, np.random.RandomState(0)))
+    # A count of distinct rows has less variance than the number of repeats, or of single rows.
+    deviation = np.sqrt(1 + min(len(rows) - len(by_chance), (by_chance == 1).sum()))
+    return bool(len(by_chance) - distinct > 3 * deviation)
 
 
 def _tell_the_target(dataset: Dataset, rows: Rows, kind: Rows) -> bool:
     """Whether a row's copies tell its target much better than a row that is merely like it."""
     y, stream = dataset.y[rows], np.random.RandomState(0)
-    whole = _with_target(kind, y)
+    whole = pd.factorize(kind * len(y) + pd.factorize(y)[0])[0]
     copies, agreeing = np.bincount(kind)[kind] - 1, np.bincount(whole)[whole] - 1
     asked = stream.permutation(np.flatnonzero(copies))[:_ASKED]
     searched = stream.permutation(len(rows))[:_SEARCHED]

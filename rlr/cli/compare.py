@@ -2,6 +2,7 @@
 
 from argparse import Namespace
 
+from rlr.cli.report import announce
 from rlr.core.metrics import Metric
 from rlr.data.scores import read_scores
 from rlr.messages.errors import InputError, did_you_mean
@@ -30,7 +31,5 @@ def compare(arguments: Namespace) -> None:
     with claim(out, "compare", path) as folder:
         errors = errors_of(scores, 100 if in_percent else perfect_score(scores, metric))
         board = leaderboard(comparison.compare(scores, metric, rules), errors)
-        files = to_files(comparison_report(path.stem, board, notes))
-        folder.replace_report(files)
-    print(f"Wrote {out / 'report.md'} and {out / 'report.html'}.\n")
-    print(files["summary.txt"].decode())
+        folder.replace_report(to_files(comparison_report(path.stem, board, list(map(str, notes)))))
+    announce(out)

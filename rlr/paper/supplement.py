@@ -13,13 +13,13 @@ from rlr.topics.shared.findings import Findings
 from rlr.topics.shared.topic import Caveat, Gravity, Tables, by_dataset, unless_empty
 
 _OPTIMISTIC = (
-    "This study follows the RLR paper's protocol. It standardises all rows before splitting and "
-    "picks each model's parameters on the test folds, so its figures are optimistic, the more so "
-    "for a larger grid, and its tests are only descriptive."
+    "These scores are optimistic, and more so for a model with a larger grid. The RLR paper's "
+    "protocol standardises all rows before splitting, and picks each model's parameters on the "
+    "test folds. Its tests only describe the results."
 )
 _HARD_LABELS = (
-    'The paper\'s "AUC", here the hard-label AUC, is computed from predicted labels, which makes '
-    "it balanced accuracy. The true one is the AUC from scores."
+    'The paper computes its "AUC" from predicted labels, which makes it balanced accuracy. Here '
+    "that is called the hard-label AUC, and the true one the AUC from scores."
 )
 _DEPARTURES = Departures(
     folds="shuffled, unstratified",

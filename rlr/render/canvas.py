@@ -190,7 +190,7 @@ def label_axes(panel: Axes, x: str, y: str, room: float = 0.36) -> None:
 
 
 @dataclass(frozen=True)
-class Scale:
+class TileAxis:
     label: str
     low: float
     high: float
@@ -198,7 +198,7 @@ class Scale:
 
 
 def tiles(
-    titles: Sequence[str], height: float, x: Scale, y: Scale
+    titles: Sequence[str], height: float, x: TileAxis, y: TileAxis
 ) -> tuple[Canvas, Axes, list[tuple[float, float]]]:
     """Lay out panels that have the same scales in one Axes, which is faster than `panels`.
 

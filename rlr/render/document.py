@@ -16,9 +16,7 @@ PANELS_PER_FIGURE = 12
 
 
 @dataclass(frozen=True)
-class Heading:
-    """A heading inside a section."""
-
+class Subheading:
     text: str
 
 
@@ -93,7 +91,7 @@ class Figure:
     draw: Callable[[], "Canvas"]
 
 
-Block = Heading | Paragraph | Bullets | TableBlock | Figure
+Block = Subheading | Paragraph | Bullets | TableBlock | Figure
 
 
 @dataclass(frozen=True)
@@ -108,9 +106,9 @@ class Section:
 @dataclass(frozen=True)
 class Document:
     title: str
-    # The first screen: at most three sentences, one table and one figure.
+    # The first screen: the verdict's sentences, then a table, a note on the tests and a figure.
     answer: Sequence[str] = ()
-    lead: Sequence[TableBlock | Figure] = ()
+    lead: Sequence[TableBlock | Figure | Paragraph] = ()
     # Gravest first.
     caveats: Sequence[str] = ()
     sections: Sequence[Section] = ()
@@ -159,8 +157,8 @@ def arranged(document: Document, models: Collection[str] = ()) -> Document:
 def _without_empty_headings(blocks: list[Block]) -> list[Block]:
     return [
         block
-        for block, following in zip(blocks, [*blocks[1:], Heading("")], strict=False)
-        if not (isinstance(block, Heading) and isinstance(following, Heading))
+        for block, following in zip(blocks, [*blocks[1:], Subheading("")], strict=False)
+        if not (isinstance(block, Subheading) and isinstance(following, Subheading))
     ]
 
 

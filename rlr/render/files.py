@@ -20,7 +20,7 @@ from rlr.results.csv import to_csv
 @dataclass(frozen=True, eq=False)
 class Report:
     document: Document
-    # Unrounded, by name. Each is written as tables/NAME.csv.
+    # Unrounded, by name. Each that has rows is written as tables/NAME.csv.
     tables: Mapping[str, pd.DataFrame]
     # By name: a document with pages of its own, and the table that is written as NAME.csv.
     appendices: Mapping[str, tuple[Document, pd.DataFrame]] = field(default_factory=dict)
@@ -36,7 +36,7 @@ class Report:
 
 
 def to_files(report: Report) -> dict[str, bytes]:
-    files = {f"tables/{name}.csv": to_csv(table) for name, table in report.tables.items()}
+    files = {f"tables/{name}.csv": to_csv(t) for name, t in report.tables.items() if len(t)}
     files |= {f"{name}.csv": to_csv(table) for name, (_, table) in report.appendices.items()}
     # A log file gets a line now and then in place of a moving bar.
     interval = 0.2 if sys.stderr.isatty() else 30

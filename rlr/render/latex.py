@@ -13,8 +13,8 @@ from rlr.render.document import (
     Bullets,
     Document,
     Figure,
-    Heading,
     Paragraph,
+    Subheading,
     TableBlock,
 )
 
@@ -81,7 +81,7 @@ def to_latex(document: Document, name: str) -> dict[str, str]:
 
 def _block(block: Block) -> str:
     match block:
-        case Heading():
+        case Subheading():
             return rf"\subsection*{{{escape(block.text)}}}"
         case Paragraph():
             return rf"\input{{{block.name}}}" if block.name else escape(block.text)

@@ -9,8 +9,8 @@ from rlr.render.document import (
     Bullets,
     Document,
     Figure,
-    Heading,
     Paragraph,
+    Subheading,
     TableBlock,
 )
 
@@ -40,7 +40,7 @@ def to_markdown(document: Document, name: str) -> dict[str, str]:
         parts += ["## Contents", "\n".join(contents)]
     pages = {name: [*parts, _line(document.see_also), *body]}
     if detail:
-        back = f"The answer and the contents are on [the first page]({name})."
+        back = f"The verdict and the contents are on [the first page]({name})."
         pages[DETAILS] = [f"# {_escape(document.title)}: details", back, *detail]
     return {name: "\n\n".join(filter(None, page)) + "\n" for name, page in pages.items()}
 
@@ -55,7 +55,7 @@ def _line(text: str) -> str:
 
 def _block(block: Block) -> str:
     match block:
-        case Heading():
+        case Subheading():
             return f"### {_escape(block.text)}"
         case Paragraph():
             return "> " * block.is_caution + _line(block.text)

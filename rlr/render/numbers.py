@@ -18,6 +18,9 @@ from rlr.stats.units import magnitude
 MISSING = "—"
 # From so many decimals on, a number is written with an exponent.
 _SCIENTIFIC = 8
+# The module `calendar` would name them in the user's language.
+_MONTHS = ("Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec")
+_WEEKDAYS = ("Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun")
 
 
 def number(value: float, decimals: int, signed: bool = False) -> str:
@@ -101,7 +104,18 @@ def with_interval(row: Any, name: str, show: Callable[[float], str]) -> str:
     value, low, high = (row.get(name + end, math.nan) for end in ("", "_low", "_high"))
     if math.isnan(value) or math.isnan(low):
         return show(value)
-    return f"{show(value)} ({show(low)}{' to ' if low < 0 else '–'}{show(high)})"
+    # A dash would be lost beside a minus sign, or among a date's hyphens.
+    between = " to " if low < 0 or "-" in show(low) else "–"
+    return f"{show(value)} ({show(low)}{between}{show(high)})"
+
+
+def date_part(part: str | None) -> Callable[[float], str] | None:
+    """Return how to print a feature that was made from a date, if not as a number."""
+    return {
+        "days": lambda days: str(np.datetime64(math.floor(days), "D")),
+        "month": lambda month: _MONTHS[int(month) - 1],
+        "weekday": lambda day: _WEEKDAYS[int(day)],
+    }.get(part or "")
 
 
 def p_value(p: float) -> str:
@@ -118,6 +132,8 @@ def level(alpha: float) -> str:
 
 
 def ordinal(n: int) -> str:
+    if n == 1:
+        return "first"
     return f"{n}{'th' if 10 < n % 100 < 14 else {1: 'st', 2: 'nd', 3: 'rd'}.get(n % 10, 'th')}"
 
 

@@ -1,7 +1,7 @@
 """Everything that one datasets × models table says about the models."""
 
-from collections.abc import Collection
-from dataclasses import dataclass, replace
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import combinations
 from typing import NamedTuple
@@ -41,9 +41,10 @@ class Rules:
     seed: int
     # The datasets that have a separate test table, where the paired bootstrap decides.
     bootstrapped: frozenset[str] = frozenset()
-
     # The user's models, where the others were joined from `baselines`.
     own: tuple[str, ...] = ()
+    # For each dataset that is a variant of another's table, that other's name.
+    variants: Mapping[str, str] = field(default_factory=dict)
 
     @property
     def focus(self) -> tuple[str, ...]:
@@ -54,6 +55,13 @@ class Rules:
         """Drop from the focus what is not one of these models, as happens with mixed tasks."""
         control = self.control if self.control in models else None
         return replace(self, control=control, own=tuple(m for m in self.own if m in models))
+
+    def pooled(self, by_dataset: pd.DataFrame) -> pd.DataFrame:
+        """Average the rows of one table's variants, which are not independent evidence."""
+        if not self.variants:
+            return by_dataset
+        rows = by_dataset.rename(index=self.variants).groupby(level=0, sort=False)
+        return rows.mean().where(rows.count().eq(rows.size(), axis=0))
 
     def pairs(self, models: list[str]) -> list[tuple[str, str]]:
         """Return the pairs to test: those that begin with a model in focus, or else all."""
@@ -84,7 +92,7 @@ class Comparison:
     metric: Metric
     rules: Rules
     scores: pd.DataFrame
-    # The part of `scores` that has no missing values, which the ranks use.
+    # What the ranks use: the part of `scores` with no missing values, and variants pooled.
     ranked: pd.DataFrame
     # Best first.
     ranks: pd.Series
@@ -96,6 +104,12 @@ class Comparison:
     @property
     def is_testable(self) -> bool:
         return self.friedman is not None
+
+    @property
+    def only_dataset(self) -> str | None:
+        """The dataset whose own folds decide, if the ranks rest on no other."""
+        first, *others = [*self.ranked.index] or [None]
+        return None if others or first in self.rules.variants.values() else first
 
     @property
     def datasets_needed(self) -> int:
@@ -161,7 +175,8 @@ class Comparison:
 
 
 def compare(scores: pd.DataFrame, metric: Metric, rules: Rules) -> Comparison:
-    ranked = complete_part(scores)
+    pooled = rules.pooled(scores)
+    ranked = complete_part(pooled)
     merit = merits(ranked, metric)
     by_mean = merit.mean().round(TIE_DIGITS).sort_values(ascending=False, kind="stable").index
     ranks = mean_ranks(merit[by_mean]).sort_values(kind="stable")
@@ -175,7 +190,7 @@ def compare(scores: pd.DataFrame, metric: Metric, rules: Rules) -> Comparison:
         ranks,
         friedman(ranks, n) if testable else None,
         critical_difference(k, n, rules.alpha) if testable else None,
-        _pairs(scores, [*ranks.index, *scores.columns.drop(ranks.index)], metric, rules),
+        _pairs(pooled, [*ranks.index, *scores.columns.drop(ranks.index)], metric, rules),
     )
 
 

@@ -26,7 +26,7 @@ class HeldOut:
     classes: tuple[str, ...]
     row: Positions
     split: Positions
-    # The row's group. Without groups, None: each row then stands alone.
+    # The row's group, or else its period in time. None if the rows are independent.
     group: Positions | None
     # One over the number of times that the row was held out, so that each row counts once.
     fraction: Array
@@ -50,7 +50,7 @@ class HeldOut:
 
     @cached_property
     def unit(self) -> Positions:
-        """What is taken to be independent, numbered from 0: the groups, or else the rows."""
+        """What is taken to be independent, numbered from 0: groups, periods or rows."""
         ids = self.row if self.group is None else self.group
         if len(ids) * 8 < ids.max(initial=0):
             return np.unique(ids, return_inverse=True)[1]

@@ -40,13 +40,8 @@ class Leaderboard:
     task: str = ""
     # Whether the datasets' leading metrics differ.
     is_mixed: bool = False
-    # The model that is rated 1,000 wherever ratings are shown. Otherwise their mean is.
+    # The model that is rated 1,000. Otherwise the ratings' mean is.
     anchor: str | None = None
-
-    @property
-    def elo(self) -> pd.DataFrame:
-        """Each model's `elo_low`, `elo` and `elo_high`, as they are shown."""
-        return _anchored(self.table[["elo_low", "elo", "elo_high"]], self.anchor)
 
 
 class Meetings(NamedTuple):
@@ -70,26 +65,27 @@ def leaderboard(
     if ranks.empty:
         return Leaderboard(comparison, pd.DataFrame(np.nan, order, _OF_MEANS))
     anchor = anchor if anchor in ranks.index else None
-    means = Meetings(merits(comparison.ranked, comparison.metric), errors)
-    table, *flags = _standings(comparison, means)
+    means = Meetings(merits(comparison.ranked, comparison.metric), comparison.rules.pooled(errors))
+    table, *flags = _standings(comparison, means, anchor)
     table = table.assign(mean_rank=ranks)[_OF_MEANS]
     if anchor:
-        table["elo_anchored"] = _anchored(table[["elo"]], anchor)["elo"]
+        table["elo_anchored"] = table["elo"]
     if splits:
         is_the_same = splits.merit.index.is_unique
-        by_split = table[_OF_SPLITS] if is_the_same else _standings(comparison, splits)[0]
-        by_split = by_split.assign(**_anchored(by_split.filter(like="elo"), anchor))
+        by_split = table[_OF_SPLITS] if is_the_same else _standings(comparison, splits, anchor)[0]
         table = table.join(by_split.add_suffix("_by_split"))
     return Leaderboard(comparison, table.reindex(order), flags[0], flags[1], anchor=anchor)
 
 
-def _standings(comparison: Comparison, meetings: Meetings) -> tuple[pd.DataFrame, bool, bool]:
+def _standings(
+    comparison: Comparison, meetings: Meetings, anchor: str | None
+) -> tuple[pd.DataFrame, bool, bool]:
     """Also tell whether the ratings, and the ends of their intervals, are unbounded."""
     datasets, models, rules = comparison.ranked.index, comparison.ranks.index, comparison.rules
-    merit, errors = (table.loc[datasets, models] for table in meetings)
+    merit, errors = (table.rename(index=rules.variants).loc[datasets, models] for table in meetings)
 
     def by_dataset(rows: ArrayLike) -> Array:
-        """A dataset counts once, however many splits it has."""
+        """A dataset counts once, however many splits and variants it has."""
         rows = np.asarray(rows)
         return np.array([rows[merit.index == name].mean(axis=0) for name in datasets])
 
@@ -106,12 +102,12 @@ def _standings(comparison: Comparison, meetings: Meetings) -> tuple[pd.DataFrame
         values["elo_low"], values["elo_high"], is_open = _intervals(wins, rules.alpha, rules.seed)
     # Further digits are the solver's rounding error, and would tell tied models apart.
     table = pd.DataFrame(values, models).round({"elo": 3, "elo_low": 3, "elo_high": 3})
-    return table.reindex(columns=_OF_SPLITS), bool(_is_unbounded(totals, n)[0]), is_open
-
-
-def _anchored(elo: pd.DataFrame, anchor: str | None) -> pd.DataFrame:
-    """Shift ratings and their intervals alike, as TabArena does, so that none gets wider."""
-    return elo if anchor is None else (elo + MEAN_RATING - elo["elo"][anchor]).round(3)
+    table = table.reindex(columns=_OF_SPLITS)
+    if anchor:
+        # Ratings and their intervals are shifted alike, as TabArena does, so that none gets wider.
+        elo = table.filter(like="elo")
+        table[elo.columns] = (elo + MEAN_RATING - elo["elo"][anchor]).round(3)
+    return table, bool(_is_unbounded(totals, n)[0]), is_open
 
 
 def ratings(wins: Array, datasets: int) -> Array:

@@ -41,12 +41,8 @@ def within_datasets(
         if not values:
             continue
         means = pd.Series({model: by_fold.mean() for model, by_fold in values.items()})
-        ratio, scale = rows["n_test"].sum() / rows["n_train"].sum(), unit(means, metric)
-        # How many test folds the rows can fill without being tested twice.
-        disjoint = round((rows["n_train"] + rows["n_test"]).max() / rows["n_test"].mean())
-        estimate = partial(
-            corrected_t, test_to_train=ratio, alpha=rules.alpha, unit=scale, disjoint=disjoint
-        )
+        scale = unit(means, metric)
+        estimate = estimator_for(rows, rules.alpha, scale)
         splits, order = rows.iloc[places[means.index[0]]], best_first(means, metric)
         if bootstrap := (bootstraps or {}).get(dataset):
             estimates = {m: bootstrap.interval(m, means[m], rules.alpha) for m in values}
@@ -67,6 +63,15 @@ def within_datasets(
         pd.DataFrame(intervals, columns=_INTERVALS),
         pd.DataFrame(differences, columns=_DIFFERENCES),
     )
+
+
+def estimator_for(folds: pd.DataFrame, alpha: float, scale: float) -> Callable[[Array], Estimate]:
+    """Return `corrected_t` for values by fold, from these folds' columns n_train and n_test."""
+    train, test = folds["n_train"].to_numpy(), folds["n_test"].to_numpy()
+    # How many test folds the rows can fill without being tested twice.
+    disjoint = round((train + test).max() / test.mean())
+    ratio = test.sum() / train.sum()
+    return partial(corrected_t, test_to_train=ratio, alpha=alpha, unit=scale, disjoint=disjoint)
 
 
 def _against_the_first(

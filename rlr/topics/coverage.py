@@ -49,33 +49,28 @@ class Coverage(Diagnostic):
             "width": np.average(upper - lower, weights=held_out.weight),
         }
 
-    def headline(self) -> str:
-        dataset, *others = self.manifest.datasets
-        if others or dataset not in self.findings.diagnosed:
-            return ""
-        return self._sentence(DatasetView(self.findings, dataset))
-
-    def _sentence(self, view: DatasetView) -> str:
+    def dataset_headline(self, view: DatasetView) -> str:
         if (rows := view.leader_rows(_TABLE)).empty:
             return ""
-        overall, low, high = rows.iloc[0], rows.iloc[1], rows.iloc[-1]
-        show = three_digits([low["width"], high["width"]])
+        width, coverage = rows.iloc[0][["width", "coverage"]]
+        intervals = f"{view.leader}'s {100 * self.manifest.config['interval']:g}% intervals"
+        if not np.isfinite(width):
+            return f"There are too few independent rows to give {intervals} a finite width."
         return (
-            f"{view.leader}'s {100 * self.manifest.config['interval']:g}% intervals held "
-            f"{view.record.target} for {percent(overall['coverage'])} of the held-out rows, and "
-            f"are {show(low['width'])} wide for its lowest predictions and {show(high['width'])} "
-            "for its highest."
+            f"{intervals} for {view.record.target} are {three_digits(width)(width)} wide on "
+            f"average. They held the true value for {percent(coverage)} of the held-out rows."
         )
 
     def dataset_blocks(self, view: DatasetView) -> Iterator[Block]:
         if not (by_model := dict(view.by_model(_TABLE))):
             return
-        yield from map(Paragraph, filter(None, [self._sentence(view)]))
+        yield from map(Paragraph, filter(None, [self.dataset_headline(view)]))
         show = three_digits([rows["width"].iloc[0] for rows in by_model.values()])
         yield TableBlock(
             view.name(_TABLE),
-            f"The percentage of held-out rows that the intervals held, with its {view.level} "
-            "interval; their mean width; and that percentage in each fifth of the predictions.",
+            f"Coverage is the percentage of held-out rows that the intervals held, with its own "
+            f"{view.level} interval. Width is their mean. The last five columns give the coverage "
+            "in each fifth of the rows, from the lowest predictions to the highest.",
             ["Model", "Coverage", "Width", *map(str.capitalize, _FIFTHS)],
             [
                 [
@@ -91,18 +86,11 @@ class Coverage(Diagnostic):
     def caveats(self) -> Iterator[Caveat]:
         if (table := self.findings.tables.get(_TABLE)) is None:
             return
-        datasets = self.manifest.datasets
-        if timed := [name for name in table["dataset"].unique() if datasets[name].timed]:
-            yield Caveat(
-                Gravity.MISLEADING,
-                f"On {listed(timed, MOST_NAMED)}, the intervals' coverage is not guaranteed: it "
-                "needs the future's errors to be like the past's.",
-            )
         level = self.manifest.config["interval"]
         short = table[(table["part"] == "all") & (table["coverage_high"] < level - _TOLERANCE)]
         cells = [f"{r.model} on {r.dataset} ({percent(r.coverage)})" for r in short.itertuples()]
         if cells:
-            text = f"The {100 * level:g}% intervals held fewer rows than that for"
+            text = f"The {100 * level:g}% intervals were too narrow, and held too few rows, for"
             yield Caveat(Gravity.MISLEADING, f"{text} {listed(cells, MOST_NAMED)}.")
 
     def methods(self) -> Iterator[str]:

@@ -1,6 +1,5 @@
 """The datasets as they were read. `rlr check` uses this module, so it must not draw."""
 
-import re
 from collections.abc import Iterator
 
 import pandas as pd
@@ -13,12 +12,11 @@ from rlr.results.manifest import DatasetRecord, Manifest
 from rlr.topics.shared.topic import MOST_NAMED, Caveat, Gravity, Tables, Topic
 
 _COUNTS = {"rows", "numeric_features", "categorical_features", "missing_cells"}
-# Shares of the test rows that hold an unseen category.
-_SOME_UNSEEN, _MANY_UNSEEN = 0.05, 0.25
-# A run folder stores notes and warnings as sentences.
-_GRAVE = re.compile(
-    "the label away|flatters the scores|training table lacks|both training and test"
-)
+# From this share of the test rows on, unseen categories get a caveat.
+_MANY_UNSEEN = 0.05
+# The codes of the notices that stand in the verdict, and of those that make the scores too good.
+GIVEAWAY, BLOCKS_FOUND = "giveaway", "blocks_found"
+_FLATTERING = ("groups_shared", "trains_on_future", "flattered")
 
 
 class Datasets(Topic):
@@ -40,42 +38,37 @@ class Datasets(Topic):
         return [datasets_table(self.manifest), Bullets(notes)]
 
     def caveats(self) -> Iterator[Caveat]:
-        """Give the first remark of each kind in full, and name the datasets that have its like."""
-        by_kind: dict[tuple[Gravity, str], list[tuple[str, str]]] = {}
-        for name, record in self.manifest.datasets.items():
-            for gravity, text in _remarks(record):
-                # Remarks of one kind end alike.
-                by_kind.setdefault((gravity, text[-16:]), []).append((name, text))
-        for (gravity, _), [(name, text), *alike] in by_kind.items():
-            others = dict.fromkeys(f"{n} again" if n == name else n for n, _ in alike)
-            also = f" Likewise for {listed(others, MOST_NAMED)}." * bool(others)
-            yield Caveat(gravity, f"{name}: {text}{also}")
+        for code, (first, text) in notices_by_code(self.manifest).items():
+            if code in _FLATTERING:
+                yield Caveat(Gravity.MISLEADING, text)
+            elif first.is_warning and code not in (GIVEAWAY, BLOCKS_FOUND):
+                yield Caveat(Gravity.PARTIAL, text)
 
 
-def _remarks(record: DatasetRecord) -> Iterator[tuple[Gravity, str]]:
-    if (found := record.overlap) is None:
-        # An older folder has only what the reader of its test table noted.
-        yield from (
-            (Gravity.MISLEADING, str(n))
-            for n in record.notices
-            if not n.is_warning and _GRAVE.search(str(n))
+def notices_by_code(manifest: Manifest) -> dict[str, tuple[Notice, str]]:
+    """Return the first notice of each code, and a text that adds where else that code was met."""
+    found: dict[str, dict[str, list[Notice]]] = {}
+    for name, record in manifest.datasets.items():
+        for notice in [*record.notices, *_unseen_categories(record)]:
+            found.setdefault(notice.code, {}).setdefault(name, []).append(notice)
+    texts = {}
+    for code, by_dataset in found.items():
+        name, *others = by_dataset
+        text = f"{name}: " * (len(manifest.datasets) > 1) + " ".join(map(str, by_dataset[name][:3]))
+        also = f" Likewise for {listed(others, MOST_NAMED)}." * bool(others)
+        texts[code] = by_dataset[name][0], text + also
+    return texts
+
+
+def _unseen_categories(record: DatasetRecord) -> Iterator[Notice]:
+    if (found := record.overlap) and found.with_unseen_categories >= _MANY_UNSEEN * found.tested:
+        share = percent(found.with_unseen_categories / found.tested)
+        yield Notice(
+            "many_unseen_categories",
+            f"{share} of the test rows hold a category that their training rows lack, in "
+            f"{quoted(found.unseen_in, 3)}. No model could learn what it means.",
+            is_warning=True,
         )
-    else:
-        if share := found.in_trained_groups / found.tested:
-            yield (
-                Gravity.MISLEADING,
-                f"{percent(share)} of the test rows belong to groups that were also trained on, "
-                "so the scores flatter a model that will meet new groups.",
-            )
-        if (share := found.with_unseen_categories / found.tested) >= _SOME_UNSEEN:
-            yield (
-                Gravity.MISLEADING if share >= _MANY_UNSEEN else Gravity.PARTIAL,
-                f"{percent(share)} of the test rows hold a category that their training rows lack, "
-                f"in {quoted(found.unseen_in, 3)}. No model could learn what it means.",
-            )
-    for text in (str(notice) for notice in record.notices if notice.is_warning):
-        if not (found and text.startswith("The splitter puts rows of one group")):
-            yield Gravity.MISLEADING if _GRAVE.search(text) else Gravity.PARTIAL, text
 
 
 def datasets_table(manifest: Manifest) -> TableBlock:

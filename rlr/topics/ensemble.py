@@ -45,8 +45,7 @@ class Ensemble(Topic):
         means = by_fold.groupby("dataset").mean().mean().sort_values(ascending=False, kind="stable")
         yield TableBlock(
             "ensemble_weights",
-            "Each model's weight in the ensemble, in percent: the mean, the least and the most "
-            "over the folds, each of which chose its own.",
+            "Each model's weight in the ensemble, in percent. Each fold chose its own weights.",
             ["Model", "Mean", "Least", "Most"],
             [
                 [ModelName(name), *map(RATE, (mean, by_fold[name].min(), by_fold[name].max()))]
@@ -55,10 +54,22 @@ class Ensemble(Topic):
         )
 
     def caveats(self) -> Iterator[Caveat]:
-        warned = self.run.tasks.loc[self.run.tasks["model"] == self._name(), "warnings"]
-        texts = dict.fromkeys(text for cell in warned for text in json.loads(cell))
-        if lacking := [text for text in texts if "no probabilities" in text]:
-            yield Caveat(Gravity.WEAK, f'{" ".join(lacking)} "calibrate: true" would admit it.')
+        findings, lacking = self.findings, {}
+        if (weights := findings.tables.get("ensemble_weights")) is None:
+            return
+        for dataset, members in weights.groupby("dataset", sort=False)["member"]:
+            joined = {findings.models[name].learner for name in [*members, self._name()]}
+            if findings.datasets[dataset].target_type.has_classes:
+                scored = (
+                    m.learner for n, m in findings.fitted.items() if dataset in findings.scored[n]
+                )
+                lacking |= dict.fromkeys(learner for learner in scored if learner not in joined)
+        if lacking:
+            yield Caveat(
+                Gravity.WEAK,
+                f"The ensemble leaves out {listed(lacking)}. A member needs probabilities, which "
+                '"calibrate: true" adds.',
+            )
 
     def methods(self) -> Iterator[str]:
         if (weights := self.findings.tables.get("ensemble_weights")) is not None:
@@ -69,10 +80,9 @@ class Ensemble(Topic):
             )
             findings = self.findings
             chosen_by = (findings.metrics[findings.chosen_by[name]] for name in weights["dataset"])
-            likelihoods = dict.fromkeys(m.label for m in chosen_by if m.formula in WORSENED)
             stopping = [name for name in members if findings.models[name].stops_early]
-            if likelihoods and stopping:
+            if stopping and any(metric.formula in WORSENED for metric in chosen_by):
                 yield (
-                    f"Under {listed(likelihoods)}, that selection charged {listed(stopping)} one "
-                    "nat for each inner fold, for having stopped early on those rows."
+                    "Early stopping makes a model look a little better on those rows, so the "
+                    f"selection corrected for that in {listed(stopping)}."
                 )

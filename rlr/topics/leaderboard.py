@@ -45,20 +45,39 @@ class Leaderboards(Topic):
     def is_detail(self) -> bool:
         return not board_leads(self.findings) or len(self.findings.board.table) > MOST_ROWS
 
+    def methods(self) -> Iterator[str]:
+        if self.findings.imputed:
+            whose = self.findings.stand_in or "the trivial baseline"
+            yield f"Where one of our models failed, we imputed the score of {whose}."
+
     def caveats(self) -> Iterator[Caveat]:
         board = self.findings.board
         yield from left_out(board.comparison, Gravity.PARTIAL)
+        if imputed := [f"{model} on {dataset}" for dataset, model in self.findings.imputed]:
+            stand_in = self.findings.stand_in
+            whose = f"{stand_in}, as for a published method that failed" if stand_in else "guessing"
+            yield Caveat(
+                Gravity.MISSING,
+                f"There is no score for {listed(imputed, MOST_NAMED)}. The ranks and tests impute "
+                f"that of {whose}.",
+            )
+        if variants := self.findings.rules.variants:
+            yield Caveat(
+                Gravity.PARTIAL,
+                "Variants of one table are averaged, and count as one dataset in ranks and tests: "
+                f"{listed((f'{a} with {b}' for a, b in variants.items()), MOST_NAMED)}.",
+            )
         if (anchor := self.findings.config.get("anchor")) and not board.anchor:
             yield Caveat(
                 Gravity.PARTIAL, f"The anchor, {anchor}, is not ranked, so the mean Elo is 1,000."
             )
         if board.task:
-            yield Caveat(Gravity.PARTIAL, f"The answer covers only the {board.task} datasets.")
+            yield Caveat(Gravity.PARTIAL, f"The verdict covers only the {board.task} datasets.")
         if absent := [model for model in self.manifest.models if model not in board.table.index]:
             yield Caveat(
                 Gravity.PARTIAL,
-                f"The main table ranks only the models that apply to all its datasets, so not "
-                f"{listed(absent, MOST_NAMED, 'or')}.",
+                f"The main table leaves out {listed(absent, MOST_NAMED)}. It ranks only the models "
+                "that apply to all its datasets.",
             )
         for comparison in self.findings.comparisons.values():
             if comparison is not board.comparison:
@@ -105,34 +124,31 @@ def leaderboard_table(
     models: Sequence[str] = (),
 ) -> TableBlock:
     table, comparison = board.table.loc[list(models) or board.table.index], board.comparison
-    elo, ranked = board.elo.loc[table.index], comparison.ranks.index
+    ranked = comparison.ranks.index
     places = [f"{comparison.place(model)}" if model in ranked else MISSING for model in table.index]
     intervals = [
         MISSING if pd.isna(low) else f"{_WHOLE(low)} to {_WHOLE(high)}"
-        for low, high in zip(elo["elo_low"], elo["elo_high"], strict=True)
+        for low, high in zip(table["elo_low"], table["elo_high"], strict=True)
     ]
     columns = {
         "Place": places,
-        "Elo": cells(elo["elo"], _WHOLE, 1),
+        "Elo": cells(table["elo"], _WHOLE, 1),
         f"{level(comparison.rules.alpha)} interval": intervals,
         "Wins (%)": cells(table["win_rate"], RATE, 1),
         "Mean rank": cells(table["mean_rank"], Digits(2), -1),
     }
-    anchor = f", and {board.anchor} has 1,000" if board.anchor else ""
     caption = (
-        f"Over {counted(len(comparison.ranked), f'{board.task} dataset'.strip())}, by "
-        f"{comparison.metric.label}{', each where it leads' * board.is_mixed}: Elo (400 points are "
-        f"odds of 10 to 1{anchor}), the share of pairings won, and the mean rank."
+        f"The models over {counted(len(comparison.ranked), f'{board.task} dataset'.strip())}, by "
+        f"{comparison.metric.label}{', as suits each dataset' * board.is_mixed}. A model that is "
+        "400 Elo points above another beats it ten times for each loss."
     )
+    caption += f" {board.anchor} is set at 1,000." * bool(board.anchor)
     if table["improvability"].notna().any():
         columns["Improvability (%)"] = cells(table["improvability"], RATE, -1)
-        caption += " Improvability is the share of a model's error that a dataset's best avoids."
-    if "elo_by_split" in table and not table["elo_by_split"].equals(elo["elo"]):
+        caption += " Improvability is how much of a model's error the best one would remove."
+    if "elo_by_split" in table and not table["elo_by_split"].equals(table["elo"]):
         columns["Elo by split"] = cells(table["elo_by_split"], _WHOLE, 1)
-        caption += (
-            " These go by each dataset's mean score. In the last column the models meet on every "
-            "split, as in TabArena."
-        )
+        caption += " The last column compares models split by split, as TabArena does."
     marked = [model for model in table.index if model in focus]
     if len(table) < len(board.table):
         caption += (
@@ -140,7 +156,7 @@ def leaderboard_table(
             f'{" and the neighbours of those marked *" * bool(marked)}. "Leaderboard" has all.'
         )
     elif marked:
-        caption += " The answer is about those marked *."
+        caption += " The verdict is about those marked *."
     names = [Bold(f"{model} *") if model in marked else model for model in table.index]
     rows = list(zip(names, *columns.values(), strict=True))
     return TableBlock(name, caption, ["Model", *columns], rows)
@@ -149,7 +165,8 @@ def leaderboard_table(
 def elo_figure(
     board: Leaderboard, looks: Looks, focus: Collection[str] = (), models: Sequence[str] = ()
 ) -> Iterator[Figure]:
-    table = board.elo.loc[list(models) or board.table.index].dropna(subset="elo_low")
+    table = board.table.loc[list(models) or board.table.index, ["elo_low", "elo", "elo_high"]]
+    table = table.dropna(subset="elo_low")
     if table.empty:
         return
     if focus and len(board.table) > MOST_ROWS:
@@ -173,7 +190,7 @@ def elo_figure(
 
 
 def left_out(comparison: Comparison, gravity: Gravity) -> Iterator[Caveat]:
-    scores, ranked = comparison.scores, comparison.ranked
+    scores, ranked = comparison.rules.pooled(comparison.scores), comparison.ranked
     parts = [
         f"{listed(names, MOST_NAMED)} ({reason})"
         for names, reason in (
@@ -192,11 +209,11 @@ def unbounded(board: Leaderboard) -> Iterator[Caveat]:
     if board.is_unbounded:
         yield Caveat(
             Gravity.WEAK,
-            "Some models lose to all those above them on every dataset. Elo has no finite value "
-            "for such a lead, so its size here means nothing.",
+            "Some models lose to all those above them on every dataset. Elo cannot measure "
+            "such a gap, so its size here means nothing.",
         )
     elif board.has_open_intervals:
         yield Caveat(
             Gravity.WEAK,
-            "The datasets are too few to bound some Elo intervals: read a far end as no bound.",
+            "With so few datasets, some Elo intervals have no real end, however they print.",
         )

@@ -7,7 +7,7 @@ from typing import Any
 
 from rlr.messages.wording import counted, listed
 from rlr.render.numbers import percent, setting, settings
-from rlr.results.manifest import DatasetRecord, ModelRecord
+from rlr.results.manifest import ModelRecord
 from rlr.results.schema import MEAN
 from rlr.topics.shared.findings import Findings, is_multiclass
 from rlr.topics.shared.topic import Topic
@@ -28,9 +28,10 @@ class Departures:
 
 
 def methods_paragraph(findings: Findings, topics: Iterable[Topic], departures: Departures) -> str:
-    manifest, versions = findings.manifest, findings.manifest.versions
+    manifest = findings.manifest
     sentences = [
         *_models(findings),
+        _sources(findings),
         *_splitting(findings, departures),
         *_groups_and_weights(findings),
         *_preprocessing(findings, departures),
@@ -41,9 +42,23 @@ def methods_paragraph(findings: Findings, topics: Iterable[Topic], departures: D
         *(sentence for topic in topics for sentence in topic.methods()),
         f"Some results come from earlier runs on the same splits ({listed(manifest.joined)})."
         * bool(manifest.joined),
-        f"The study ran on rlr {versions['rlr']} with scikit-learn {versions['scikit-learn']}.",
+        _libraries(manifest.versions),
     ]
     return " ".join(filter(None, sentences))
+
+
+def _libraries(versions: dict[str, str]) -> str:
+    # The entries with a space in their names are checksums of code.
+    named = [f"{name} {version}" for name, version in versions.items() if " " not in name]
+    return f"The study ran on {listed(named, len(named))}."
+
+
+def _sources(findings: Findings) -> str:
+    """Name every dataset, which tells the subset of a benchmark, and where it came from."""
+    named = [f"{name} ({record.source.rstrip('.')})" for name, record in findings.datasets.items()]
+    limit = findings.config.get("max_rows")
+    subset = f" We left out any table of over {limit:,} rows." if limit else ""
+    return f"The data were {listed(named, len(named))}.{subset}"
 
 
 def _models(findings: Findings) -> Iterator[str]:
@@ -138,27 +153,19 @@ def _splitting(findings: Findings, departures: Departures) -> Iterator[str]:
 def _groups_and_weights(findings: Findings) -> Iterator[str]:
     clauses: dict[str, list[str]] = {}
     for name, record in findings.datasets.items():
-        if record.grouped:
-            clauses.setdefault(_about_groups(record), []).append(name)
+        if record.grouped and record.overlap:
+            share = record.overlap.in_trained_groups / record.overlap.tested
+            clause = "the rows of a group were never split between training and test"
+            if share:
+                clause = f"{percent(share)} of the test rows belong to groups that were trained on"
+            clauses.setdefault(clause, []).append(name)
+        if record.exposure:
+            clause = f"models learnt the rate per {record.exposure}, weighted by it"
+            clauses.setdefault(clause, []).append(name)
+        if record.weighted:
+            clauses.setdefault("each row counts by its weight", []).append(name)
     for clause, names in clauses.items():
         yield f"On {listed(names)}, {clause}."
-    for name, record in findings.datasets.items():
-        if record.exposure:
-            yield f"On {name}, models learnt the rate per {record.exposure}, weighted by it."
-    if weighted := [name for name, record in findings.datasets.items() if record.weighted]:
-        tasks = findings.run.tasks
-        unable = tasks["model"][tasks["warnings"].str.contains("names no sample_weight")].unique()
-        but = f", except the fits of {listed(unable)}" * bool(len(unable))
-        yield f"On {listed(weighted)}, the rows' weights count in the scores and the fits{but}."
-
-
-def _about_groups(record: DatasetRecord) -> str:
-    if record.overlap and (share := record.overlap.in_trained_groups / record.overlap.tested):
-        return f"{percent(share)} of the test rows belong to groups that were also trained on"
-    # Of an older folder, only rlr's own folds are known to keep groups whole.
-    if record.overlap or not (record.splitting or record.official_splits):
-        return "the rows of a group were never split between training and test"
-    return "the run did not record how far groups were split between training and test"
 
 
 def _preprocessing(findings: Findings, departures: Departures) -> Iterator[str]:

@@ -7,7 +7,15 @@ import pandas as pd
 
 from rlr.data.population import ColumnSummary
 from rlr.render.document import Block, TableBlock, file_name
-from rlr.render.numbers import MISSING, count, percent, three_digits, with_interval
+from rlr.render.numbers import (
+    MISSING,
+    Digits,
+    count,
+    date_part,
+    percent,
+    three_digits,
+    with_interval,
+)
 from rlr.results.manifest import DatasetRecord
 from rlr.topics.shared.topic import Tables, Topic, unless_empty
 
@@ -56,17 +64,24 @@ def _table(name: str, dataset: str, record: DatasetRecord) -> TableBlock:
     ]
     return TableBlock(
         name,
-        f"The columns of {dataset} as they were read: a number's median, with its quartiles, and "
-        f"the rows that hold each value or none.{''.join(notes)}",
+        f"The columns of {dataset} as they were read. A number has its median and quartiles, and "
+        f"a category its count of rows.{''.join(notes)}",
         ["Column", "All", *classes[: len(totals) - 1]],
-        [["Rows", *map(count, totals)], *(row for c in shown for row in _rows(c, totals))],
+        [["Rows", *map(count, totals)], *(row for c in shown for row in _rows(c, totals, record))],
     )
 
 
-def _rows(column: ColumnSummary, totals: Sequence[int]) -> Iterator[list[str]]:
-    counts = list(column.counts.items())
+def _rows(
+    column: ColumnSummary, totals: Sequence[int], record: DatasetRecord
+) -> Iterator[list[str]]:
+    as_date = date_part(record.date_parts.get(column.name))
+    counts = [
+        (as_date(float(value)) if as_date else value, n) for value, n in column.counts.items()
+    ]
     if column.quartiles:
-        yield [column.name, *(_spread(found, column.quartiles[0]) for found in column.quartiles)]
+        show = as_date or _digits(column.quartiles[0])
+        spreads = (dict(zip(("q_low", "q", "q_high"), q, strict=False)) for q in column.quartiles)
+        yield [column.name, *(with_interval(q, "q", show) if q else MISSING for q in spreads)]
     else:
         others = [rows - sum(n[at] for _, n in counts) for at, rows in enumerate(column.rows)]
         counts.append(("(others)", others))
@@ -78,11 +93,7 @@ def _rows(column: ColumnSummary, totals: Sequence[int]) -> Iterator[list[str]]:
             yield [f"{column.name}: {value}", *cells]
 
 
-def _spread(quartiles: Sequence[float], overall: Sequence[float]) -> str:
-    if not quartiles:
-        return MISSING
-    # Digits go by the spread where that is the smaller, as it is for a year or a latitude.
-    show = max(
-        map(three_digits, (overall, [10 * (overall[2] - overall[0])])), key=lambda d: d.decimals
-    )
-    return with_interval(dict(zip(("q_low", "q", "q_high"), quartiles, strict=True)), "q", show)
+def _digits(quartiles: Sequence[float]) -> Digits:
+    """Go by the spread where that is the smaller, as it is for a year or a latitude."""
+    sizes = quartiles, [10 * (quartiles[2] - quartiles[0])]
+    return max(map(three_digits, sizes), key=lambda show: show.decimals)

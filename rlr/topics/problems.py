@@ -26,9 +26,7 @@ class MissingResults(Topic):
     def caveats(self) -> list[Caveat]:
         lines = self._causes
         if len(lines) > 2:
-            text = (
-                f'Fits failed or scores are missing, for {len(lines)} causes under "{self.title}".'
-            )
+            text = f'Some fits failed or gave no score. "{self.title}" lists {len(lines)} causes.'
             lines = [f"{text} The first: {lines[0]}"]
         return [Caveat(Gravity.MISSING, line) for line in lines]
 
@@ -76,5 +74,5 @@ class FitWarnings(Topic):
         commonest = sorted(counts.items(), key=lambda item: (-item[1], item[0]))[:_MOST_WARNINGS]
         lines = [f"{model}, {counted(n, 'time')}: {text}" for (model, text), n in commonest]
         if rarer := len(counts) - len(commonest):
-            lines.append(f"tasks.csv has {counted(rarer, 'rarer warning')}.")
+            lines.append(f"The run also met {counted(rarer, 'rarer warning')}.")
         return [Bullets(lines)] if lines else []

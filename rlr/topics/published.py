@@ -21,10 +21,9 @@ class PublishedBaselines(Topic):
     def caveats(self) -> Iterator[Caveat]:
         datasets = self.manifest.datasets.values()
         for source, records in by_source(self.manifest).items():
-            about = next(iter(records.values())).params
             text = (
-                f"The scores of {counted(len(records), 'model')} are as published in {source}, on "
-                f"{len(datasets)} of its {counted(about['datasets'], 'dataset')}. {about['note']}"
+                f"The scores of {counted(len(records), 'model')} are as published in {source}, "
+                f"{self._subset(records)}. {next(iter(records.values())).params['note']}"
             )
             yield Caveat(Gravity.PARTIAL, text.strip())
             if not all(record.source.startswith("OpenML task") for record in datasets):
@@ -43,7 +42,14 @@ class PublishedBaselines(Topic):
 
     def methods(self) -> Iterator[str]:
         for source, records in by_source(self.manifest).items():
-            yield f"We took the scores of {counted(len(records), 'further model')} from {source}."
+            yield (
+                f"We took the scores of {counted(len(records), 'further model')} from {source}, "
+                f"{self._subset(records)}."
+            )
+
+    def _subset(self, records: dict[str, ModelRecord]) -> str:
+        whole = next(iter(records.values())).params["datasets"]
+        return f"on {len(self.manifest.datasets)} of its {counted(whole, 'dataset')}"
 
 
 def by_source(manifest: Manifest) -> dict[str, dict[str, ModelRecord]]:

@@ -6,7 +6,6 @@ from rlr.topics.breakdown import RankBreakdown
 from rlr.topics.coverage import Coverage
 from rlr.topics.datasets import Datasets
 from rlr.topics.ensemble import Ensemble
-from rlr.topics.errors.calibration import Calibration
 from rlr.topics.errors.section import Errors
 from rlr.topics.leaderboard import Leaderboards
 from rlr.topics.learning_curves import LearningCurves
@@ -14,10 +13,10 @@ from rlr.topics.population import Population
 from rlr.topics.predicted import Predicted
 from rlr.topics.problems import FitWarnings, MissingResults
 from rlr.topics.published import PublishedBaselines
-from rlr.topics.reliance.section import MoreReliance, Reliance
+from rlr.topics.reliance.section import ModelInsides, Reliance
 from rlr.topics.robustness import Robustness
 from rlr.topics.roc import RocCurves
-from rlr.topics.scores.section import Scores
+from rlr.topics.scores.section import ScoreTables
 from rlr.topics.shared.topic import Topic
 from rlr.topics.significance import Significance
 from rlr.topics.subgroups import Subgroups
@@ -34,15 +33,14 @@ TOPICS: dict[str, type[Topic]] = {
     "ablation": Ablation,
     "rank_breakdown": RankBreakdown,
     "tuning_gains": Gains,
-    "scores": Scores,
+    "scores": ScoreTables,
     "ensemble": Ensemble,
     "coverage": Coverage,
     "errors": Errors,
-    "calibration": Calibration,
     "subgroups": Subgroups,
     "population": Population,
     "reliance": Reliance,
-    "more_reliance": MoreReliance,
+    "model_insides": ModelInsides,
     "thresholds": Thresholds,
     "optimism": Optimism,
     "robustness": Robustness,

@@ -1,4 +1,4 @@
-"""A whole report: its answer, main table and caveats, then a section from each topic."""
+"""A whole report: its verdict, main table and caveats, then a section from each topic."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
@@ -10,6 +10,7 @@ from rlr.render.files import Report
 from rlr.render.looks import looks_of
 from rlr.results.run import Run
 from rlr.stats.leaderboard import Leaderboard
+from rlr.topics.datasets import BLOCKS_FOUND, GIVEAWAY, notices_by_code
 from rlr.topics.leaderboard import (
     board_leads,
     elo_figure,
@@ -20,18 +21,19 @@ from rlr.topics.leaderboard import (
 )
 from rlr.topics.methods import Departures, methods_paragraph
 from rlr.topics.registry import TOPICS
-from rlr.topics.scores.intervals import interval_figures, score_figures
+from rlr.topics.scores.intervals import score_figures
 from rlr.topics.scores.tables import by_dataset_table, one_dataset_table, summary_table
 from rlr.topics.shared.diagnostic import Diagnostic, diagnose
 from rlr.topics.shared.findings import Findings
 from rlr.topics.shared.rank_diagram import critical_difference_diagram
-from rlr.topics.shared.sentences import best_mean, other_leaders, standing, summarise, verdict
+from rlr.topics.shared.sentences import certainty, other_winners, standing
 from rlr.topics.shared.topic import FEW_DATASETS, Caveat, Gravity, Topic, by_dataset
 from rlr.topics.significance import (
     across_datasets,
     comparison_methods,
     ranking_tables,
 )
+from rlr.topics.verdict import verdict
 
 _MOST_CAVEATS = 6
 
@@ -65,13 +67,14 @@ def study_report(run: Run, supplement_type: type[Supplement]) -> Report:
         sections = [*supplement.sections(), *(replace(s, is_detail=True) for s in sections)]
     else:
         sections += supplement.sections()
+    answer, basis = _answer(findings, supplement, by_name.values())
     document = Document(
         run.manifest.name,
-        _answer(findings, supplement, by_name.values()),
-        _lead(findings, supplement, shows_board),
+        answer,
+        _with_note(_lead(findings, supplement, shows_board), basis),
         gravest,
         [*sections, methods, lesser],
-        "Times and hardware, which differ from run to run, are in timings.md and timings.html.",
+        "Times and memory differ from run to run, so each run writes them apart, to timings.md.",
     )
     appendices = {name: found for name, topic in by_name.items() if (found := topic.appendix())}
     appendices = {
@@ -93,19 +96,30 @@ def _make_tables(findings: Findings, topics: Sequence[Topic]) -> None:
                 )
 
 
-def _answer(findings: Findings, supplement: Supplement, topics: Iterable[Topic]) -> list[str]:
-    board = findings.board
+def _answer(
+    findings: Findings, supplement: Supplement, topics: Iterable[Topic]
+) -> tuple[list[str], str]:
+    """Return the sentences of the first paragraph, and the note on the tests behind them."""
+    board, notices = findings.board, notices_by_code(findings.manifest)
     leading, focus = board.comparison, findings.focus or supplement.focus
-    differences = None
-    if len(leading.ranked) == 1:
-        # The folds of the only dataset decide, on that dataset's own metric.
-        differences = findings.differences[findings.leading_metric(leading.ranked.index[0]).name]
-    sentences = [standing(leading, focus, board.task), verdict(leading, focus, differences)]
-    others = [] if board.is_mixed else list(findings.comparisons.values())
-    headlines = filter(None, (topic.headline() for topic in [supplement, *topics]))
-    headline = next(headlines, "") or other_leaders(leading, others)
-    sentences.insert(0 if supplement.leads and supplement.headline() else 2, headline)
-    return list(filter(None, sentences))
+    dataset = leading.only_dataset
+    differences = findings.differences[findings.leading_metric(dataset).name] if dataset else None
+    claim, basis = certainty(leading, focus, differences)
+    headline = next(filter(None, (topic.headline() for topic in topics)), "")
+    others = () if board.is_mixed else findings.comparisons.values()
+    sentences = [
+        notices[GIVEAWAY][1] if GIVEAWAY in notices else "",
+        supplement.headline(),
+        *verdict(findings, focus),
+        claim,
+        headline or other_winners(leading, others),
+        notices[BLOCKS_FOUND][1] if BLOCKS_FOUND in notices else "",
+    ]
+    return list(filter(None, sentences)), basis
+
+
+def _with_note(lead: list[TableBlock | Figure], note: str) -> list[TableBlock | Figure | Paragraph]:
+    return [lead[0], *[Paragraph(note)] * bool(note), *lead[1:]]
 
 
 def _lead(
@@ -141,12 +155,8 @@ def _methods(text: str) -> Section:
 def comparison_report(name: str, board: Leaderboard, notes: Sequence[str]) -> Report:
     """Return the report on a bare table of scores, which has no run for the topics to read."""
     comparison = board.comparison
-    scores, control = comparison.scores, comparison.rules.control
+    scores = comparison.scores
     looks = looks_of({model: (model, None) for model in scores.columns})
-    points = scores.rename_axis(index="dataset", columns="model").stack().dropna()
-    points = points.reset_index(name="mean").assign(low=float("nan"), high=float("nan"))
-    caption = "Scores on each dataset. With one score per model, there is no interval."
-    dots = interval_figures(points, list(scores.columns), comparison.metric, looks, caption, {})
     table = by_dataset_table(comparison)
     lead: list[TableBlock | Figure] = [table]
     caveats = [Caveat(Gravity.PARTIAL, note) for note in notes]
@@ -155,17 +165,17 @@ def comparison_report(name: str, board: Leaderboard, notes: Sequence[str]) -> Re
         lead = [leaderboard_table(board), *critical_difference_diagram(comparison, looks)]
         caveats += unbounded(board)
     gravest, lesser = _shortlist(caveats)
-    tests = [Paragraph(summarise(comparison)), *across_datasets(comparison)]
-    answer = [standing(comparison, [control] if control else []), verdict(comparison)]
+    claim, basis = certainty(comparison)
+    answer = [standing(comparison, comparison.rules.focus), claim]
     sections = [
         Section("Scores", [table], is_detail=len(scores) > 4 * FEW_DATASETS),
         Section("Elo", list(elo_figure(board, looks)), is_detail=True),
-        Section("Each dataset", list(dots), is_detail=True),
-        Section("Statistical tests", tests, is_detail=True),
+        Section("Statistical tests", list(across_datasets(comparison)), is_detail=True),
         _methods(" ".join(comparison_methods(comparison))),
         lesser,
     ]
-    answer = list(filter(None, [*answer, best_mean(comparison)]))
     tables = {"score": by_dataset(scores), "leaderboard": board.table.reset_index()}
-    document = Document(name, answer, lead, gravest, sections)
+    document = Document(
+        name, list(filter(None, answer)), _with_note(lead, basis), gravest, sections
+    )
     return Report(arranged(document), tables | ranking_tables([comparison]))

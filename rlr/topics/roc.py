@@ -6,7 +6,7 @@ from itertools import chain
 
 import numpy as np
 
-from rlr.render.canvas import Canvas, Scale, short, tiles
+from rlr.render.canvas import Canvas, TileAxis, short, tiles
 from rlr.render.document import Block, Figure, pages
 from rlr.render.looks import FAINT, Looks
 from rlr.topics.shared.findings import Findings, is_multiclass
@@ -45,10 +45,7 @@ def _caption(findings: Findings, datasets: list[str]) -> str:
         caption = "ROC curves, with each model's AUC."
     tuning = findings.tuned_datasets
     if findings.trials and len(tuning) > 1 and any(metric.needs == "scores" for metric in tuning):
-        caption += (
-            " Where the metrics tune separately, these are the parameters chosen for a metric of "
-            "scores, such as AUC."
-        )
+        caption += " Tuned models have the settings that were chosen for AUC or its like."
     if any(is_multiclass(findings.datasets[dataset]) for dataset in datasets):
         caption += " With more than two classes, each counts against the rest."
     return caption
@@ -64,7 +61,7 @@ def _shown(findings: Findings, rocs: dict[str, Roc], most: int) -> dict[str, Roc
 def _draw(by_dataset: dict[str, dict[str, Roc]], looks: Looks) -> Canvas:
     height = 1.75 if len(by_dataset) > 2 else 2.7
     scales = [
-        Scale(f"{side} positive rate", -0.02, 1.02, _RATE_TICKS) for side in ("False", "True")
+        TileAxis(f"{side} positive rate", -0.02, 1.02, _RATE_TICKS) for side in ("False", "True")
     ]
     canvas, axes, shifts = tiles(list(by_dataset), height, *scales)
     for (dx, dy), rocs in zip(shifts, by_dataset.values(), strict=True):

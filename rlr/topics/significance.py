@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterator
 import pandas as pd
 
 from rlr.messages.wording import listed
-from rlr.render.document import Block, Bold, Heading, ModelName, Paragraph, TableBlock
+from rlr.render.document import Block, Bold, ModelName, Paragraph, Subheading, TableBlock
 from rlr.render.numbers import MISSING, PERCENT, digits, level, number, p_clause, p_value, title
 from rlr.stats.bootstrap import RESAMPLES
 from rlr.stats.comparison import Comparison, Pair
@@ -30,11 +30,11 @@ class Significance(Topic):
     def blocks(self) -> Iterator[Block]:
         findings, leading = self.findings, self.findings.board.comparison
         if leading not in findings.comparisons.values() and leading.is_testable:
-            yield Heading("The leaderboard")
+            yield Subheading("The leaderboard")
             yield from critical_difference_diagram(leading, findings.looks)
             yield from across_datasets(leading)
         for name, comparison in findings.comparisons.items():
-            yield Heading(title(comparison.metric, unit=""))
+            yield Subheading(title(comparison.metric, unit=""))
             yield from across_datasets(comparison)
             yield from score_figures(findings, comparison.metric)
             yield from _within_datasets(comparison, findings.differences[name])
@@ -83,11 +83,11 @@ def ranking_tables(comparisons: Collection[Comparison]) -> dict[str, pd.DataFram
 
 def _too_few_datasets(*comparisons: Comparison) -> str:
     where = listed(
-        f"{c.metric.label} ({c.most_shared} of the {c.datasets_needed} that it needs)"
+        f"{c.metric.label} ({c.most_shared} of the {c.datasets_needed} needed)"
         for c in comparisons
         if c.has_too_few_datasets
     )
-    return where and f"Wilcoxon's test has too few datasets to find any difference on {where}."
+    return where and f"There are too few datasets to find any difference on {where}."
 
 
 def comparison_methods(comparison: Comparison) -> Iterator[str]:
@@ -122,13 +122,19 @@ def across_datasets(comparison: Comparison) -> Iterator[Block]:
     metric, rules, test = comparison.metric, comparison.rules, comparison.friedman
     if test:
         n, k = comparison.ranked.shape
+        # Alone, F errs on small tables: for 3 × 3 it rejects a true null 19% of the time.
+        differ = "differ" if max(test.p, test.p_chi2) <= rules.alpha else "may differ by chance"
+        # For two models these are rough sign tests, and Wilcoxon's says more.
         yield Paragraph(
-            f"Over {n} datasets and {k} models, Friedman's χ² is {test.chi2:.2f} "
-            f"({p_clause(test.p_chi2)}, with no correction for ties) and Iman and Davenport's F "
+            (
+                f"Taken together, the ranks {differ}. "
+                if k > 2
+                else "With two models, these tests are rough. "
+            )
+            + f"Over {n} datasets and {k} models, Friedman's χ² is {test.chi2:.2f} "
+            f"({p_clause(test.p_chi2)}, with no correction for ties). Iman and Davenport's F "
             f"is {number(test.iman_davenport, 2)} ({p_clause(test.p)}). Nemenyi's critical "
             f"difference at α = {rules.alpha:g} is {comparison.critical_difference:.2f}."
-            + " For two models these are only rough."
-            * (k == 2)
         )
     if not comparison.pairs:
         return
@@ -136,10 +142,11 @@ def across_datasets(comparison: Comparison) -> Iterator[Block]:
     unit = " in percent of the larger" if metric.in_target_units else " in points" * show.in_percent
     yield TableBlock(
         f"pairs_{metric.name}",
-        f"Pairs on {metric.label}, from the first model's side: wins, ties and losses over the "
-        f"datasets, the mean difference{unit}, Wilcoxon's T and p before and after Holm's "
-        "correction, and the Bayesian signed-rank probabilities that it is better, equivalent "
-        f"(within {rules.rope * (100 if show.in_percent else 1):g}) or worse. "
+        f"Each pair of models on {metric.label}, from the first one's side. W/T/L counts the "
+        f"datasets that it wins, ties and loses. The difference is the mean{unit}. T and p are "
+        "Wilcoxon's, and Holm p is corrected for testing many pairs. The last three columns are "
+        "Bayesian probabilities, where equivalent means within "
+        f"{rules.rope * (100 if show.in_percent else 1):g}. "
         f"{_too_few_datasets(comparison)}".rstrip(),
         [
             *("First", "Second", "W/T/L", "Difference", "T", "p", "Holm p"),

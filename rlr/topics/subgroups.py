@@ -26,7 +26,7 @@ from rlr.stats.comparison import Rules
 from rlr.stats.errors import rates
 from rlr.stats.held_out import HeldOut, Positions, positions_by_code
 from rlr.stats.intervals import Estimate, mean_interval, share_interval
-from rlr.topics.errors.classification import RATES
+from rlr.topics.errors.classification import ABOUT_CALIBRATION, RATES
 from rlr.topics.shared.diagnostic import DatasetView, Diagnostic, ModelTables
 from rlr.topics.shared.findings import Findings
 from rlr.topics.shared.topic import Caveat, Gravity
@@ -241,10 +241,8 @@ def _calibration_table(view: DatasetView) -> Iterator[TableBlock]:
         }
         yield TableBlock(
             view.name("subgroup_calibration"),
-            f"{view.leader}'s calibration by subgroup, with {view.level} intervals: its mean "
-            f"probability of {quote(view.record.positive or '')}, and that class's share. True "
-            "probabilities have a slope of 1 (less is too extreme) and an intercept of 0 (less is "
-            "too high).",
+            f"{view.leader}'s mean probability of {quote(view.record.positive or '')} by subgroup, "
+            f"beside that class's true share, with {view.level} intervals. {ABOUT_CALIBRATION}",
             ["Subgroup", "Rows", *columns],
             _cells(rows, columns),
         )
@@ -262,10 +260,8 @@ def _table(view: DatasetView) -> TableBlock:
         columns["Wrong (%)"] = "error_rate", RATE
     notes = [
         f" Only a column's {_MOST_VALUES} commonest values are shown." * (len(rows) < len(every)),
-        f" {metric.label} is your own function, which a run folder cannot compute again."
-        if metric.formula == "custom"
-        else " A dash marks a score that those rows leave undefined."
-        * bool(rows[[name for name, _ in columns.values()]].isna().any(axis=None)),
+        f" {metric.label} is your own function, which a report cannot compute again."
+        * (metric.formula == "custom"),
     ]
     return TableBlock(
         view.name("subgroups"),

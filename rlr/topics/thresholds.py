@@ -36,8 +36,8 @@ class Thresholds(Topic):
             rows.append([dataset, ModelName(model), goal, *numbers][skipped:])
         yield TableBlock(
             "thresholds",
-            "The probability from which a row is called positive or, for a model without "
-            "probabilities, the decision value. Each fold chose its own from its training rows.",
+            "A row is called positive from this probability on, or from this decision value if the "
+            "model has no probabilities. Each fold chose its own on its training rows.",
             ["Dataset", "Model", "Chosen for", "Median", "Least", "Most"][skipped:],
             rows,
             text_columns=3 - skipped,

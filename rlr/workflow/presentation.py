@@ -20,7 +20,7 @@ _Item = TypeVar("_Item")
 
 
 class Results(Run):
-    """What `run`, `benchmark` and `load` return. It shows as its report's answer and main table."""
+    """What `run`, `benchmark` and `load` return. It shows as its report's verdict and main table."""
 
     def table(self, name: str) -> pd.DataFrame:
         """Return the report's tables/NAME.csv. An unknown name raises a KeyError that lists all."""
@@ -46,7 +46,9 @@ class Results(Run):
     def __getstate__(self) -> dict[str, object]:
         """A pickle holds the tables themselves, since the folder may not last."""
         self.load_whole()
-        return {name: value for name, value in vars(self).items() if name != "_report"}
+        return {
+            name: value for name, value in vars(self).items() if name not in ("_report", "study")
+        }
 
     def __repr__(self) -> str:
         from rlr.render.text import to_text

@@ -37,7 +37,7 @@ def test_compare_gives_demsars_ranks(rlr_command, tmp_path, text):
 def test_compare_ranks_losses_and_reads_back_guarded_names(rlr_command, tmp_path):
     (tmp_path / "s.csv").write_text("dataset,'=1+1,007\nNone,0.1,0.2\n007,0.1,0.3\nNA,0.5,\n")
     output = rlr_command("compare", "s.csv", "--lower-is-better", "--control", "007")[1]
-    assert "(lower is better), 007 is 2nd of 2 models over 2 datasets" in output
+    assert "007 is 2nd of 2 models over 2 datasets by score (lower is better)" in output
     assert (tmp_path / "reports/s/tables/score.csv").read_text() == (tmp_path / "s.csv").read_text()
 
 
@@ -66,7 +66,7 @@ def test_compare_ranks_a_model_that_is_only_named_like_a_summary(rlr_command, tm
     (tmp_path / "s.csv").write_text("dataset,A,B,Average\nx,51,70,72\ny,60,80,83")
     status, output, _ = rlr_command("compare", "s.csv")
     assert status == 0
-    assert "Average leads over 2 datasets" in output
+    assert "Average is first of 3 models over 2 datasets" in output
     assert '"Average" is ranked as a model' in output
     board = pd.read_csv("reports/s/tables/leaderboard.csv", index_col=0)
     assert board.loc["B", "improvability"] == pytest.approx((2 / 30 + 3 / 20) / 2)

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
 import rlr
-from rlr.render.document import Bold, Bullets, Document, Heading, Section, TableBlock
+from rlr.render.document import Bold, Bullets, Document, Section, Subheading, TableBlock
 from rlr.render.markdown import to_markdown
 from tests.studies import BAYES, write_config, write_table
 
@@ -97,7 +97,7 @@ def test_names_stay_text_in_every_format_and_survive_rendering_again(folder, rlr
 @given(st.text("a1 \n\\`*_[]()<>|&~#!-+=.:;$", min_size=1, max_size=8).filter(str.strip))
 def test_any_name_comes_out_of_markdown_as_it_went_in(name):
     blocks = [
-        Heading(name),
+        Subheading(name),
         Bullets([name]),
         TableBlock("t", name, [name, name], [[name, Bold("1")]]),
     ]

@@ -22,7 +22,7 @@ from rlr.stats.paired import (
 )
 from rlr.stats.ranks import RANGE_AT_5_PERCENT, critical_difference, mean_ranks
 from rlr.stats.within import corrected_t, within_datasets
-from rlr.topics.shared.sentences import summarise
+from rlr.topics.shared.sentences import certainty
 from tests.studies import ROOT
 
 AUC, BRIER = METRICS["auc"], METRICS["brier"]
@@ -197,4 +197,4 @@ def test_equal_differences_in_every_fold_get_the_sign_test(sizes, repeats):
     assert differences["p"].item() == stats.binomtest(5, 5).pvalue
     assert differences[["low", "high"]].isna().all(axis=None)
     found = compare(folds.pivot_table("value", "dataset", "model"), AUC, RULES)
-    assert "cannot tell A from B" in summarise(found, differences)
+    assert "from B could be chance" in certainty(found, (), differences).claim

@@ -46,7 +46,7 @@ def test_elo_wins_and_improvability_equal_benchevals(name, n, k, spread):
     assert board.table["elo"].is_monotonic_decreasing
 
 
-def test_the_columns_by_split_equal_benchevals_and_the_anchor_moves_only_the_new_ones():
+def test_the_columns_by_split_equal_benchevals_and_the_anchor_shifts_every_elo():
     X, y = classes_table(80)
     own_folds = rlr.Dataset(X.assign(y=y, part=np.arange(80) % 2), "y", fold="part")
     models = {"A": BAYES, "B": "knn", "C": "linear"}
@@ -65,10 +65,9 @@ def test_the_columns_by_split_equal_benchevals_and_the_anchor_moves_only_the_new
     ]:
         ours = board[f"{column}_by_split"].to_dict()
         assert ours == pytest.approx(theirs.to_dict(), abs=tolerance)
-    released = board_of(results.scores("auc")).table
-    assert board[released.columns].equals(released)
-    assert (board["elo_anchored"] - board["elo"]).round(2).nunique() == 1
-    assert board.loc["B", "elo_anchored"] == 1000
+    unanchored, elo = board_of(results.scores("auc")).table, ["elo", "elo_low", "elo_high"]
+    shifted = unanchored[elo] + 1000 - unanchored.loc["B", "elo"]
+    pd.testing.assert_frame_equal(board[elo], shifted)
 
 
 def test_elo_intervals_are_seeded_and_near_benchevals():

@@ -13,7 +13,7 @@ from statsmodels.stats.power import TTestPower
 from rlr.core.metrics import METRICS
 from rlr.stats.comparison import Rules, compare
 from rlr.stats.within import within_datasets
-from rlr.topics.shared.sentences import verdict
+from rlr.topics.shared.sentences import certainty
 
 AUC = METRICS["auc"]
 ALL_PAIRS = Rules(0.05, 0.01, None, 0)
@@ -22,6 +22,10 @@ FAMILIES = {
     "control": replace(ALL_PAIRS, control="m0"),
     "baselines": replace(ALL_PAIRS, own=("m0", "m1")),
 }
+
+
+def verdict(*arguments):
+    return " ".join(certainty(*arguments)).strip()
 
 
 def named(scores):
@@ -61,12 +65,14 @@ def test_equal_models_on_one_table_are_told_apart_in_at_most_alpha_of_studies(fa
 def test_beside_baselines_only_the_users_pairs_are_corrected_for():
     scores = named(np.random.default_rng(0).normal(0.8, 0.002, (16, 25)))
     scores["m0"] += np.r_[-0.09, 0.02 + np.arange(15) / 100]
-    assert "cannot tell m0" in verdict(compare(scores, AUC, ALL_PAIRS))
+    assert "m0's differences from 24 other models could be chance" in verdict(
+        compare(scores, AUC, ALL_PAIRS)
+    )
     found = compare(scores, AUC, replace(ALL_PAIRS, own=("m0",)))
     p = [stats.wilcoxon(scores["m0"], scores[pair.second]).pvalue for pair in found.pairs]
     assert [pair.first for pair in found.pairs] == ["m0"] * 24
     assert [pair.p_holm for pair in found.pairs] == pytest.approx(multipletests(p, method="h")[1])
-    assert "m0 is significantly better than 24 models" in verdict(found)
+    assert "m0 is significantly better than 24 other models" in verdict(found)
     assert found.groups() == []  # The baselines were not tested against each other.
 
 
@@ -90,7 +96,7 @@ def test_the_difference_that_could_be_found_is_found_four_times_in_five(datasets
 def test_on_one_table_the_difference_that_could_be_found_is_statsmodels(family, pairs):
     scores = named(np.random.default_rng(0).normal(0.8, 0.02, (10, 4)))
     text = on_one_table(scores, FAMILIES[family])
-    subject = re.search(r"cannot tell (m\d)", text)[1]
+    subject = re.search(r"(m\d)'s differences", text)[1]
     spreads = scores.drop(columns=subject).sub(scores[subject], axis=0).std()
     effect = TTestPower().solve_power(nobs=10, alpha=0.05 / pairs, power=0.8)
     expected = effect * np.sqrt(1 + 10 / 9) * spreads.agg(["min", "max"])

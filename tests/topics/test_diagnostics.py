@@ -21,6 +21,7 @@ def held_out(results, model, metric):
     return results.predictions.query("model == @model and metric == @metric")
 
 
+@pytest.mark.slow
 def test_the_answer_counts_the_leaders_misses_and_the_methods_tell_of_adjustments(tmp_path, pages):
     table = write_table(tmp_path / "t.csv", rows=150)
     table.assign(site=["<b>n", "s&t", ""] * 50).to_csv(tmp_path / "t.csv", index=False)
@@ -57,6 +58,7 @@ def test_the_answer_counts_the_leaders_misses_and_the_methods_tell_of_adjustment
     assert "latex/coefficients_1_t.tex" in files
 
 
+@pytest.mark.slow
 def test_many_classes_regression_weights_and_repeats_are_diagnosed_in_one_study(tmp_path, pages):
     X, y = make_regression(90, 3, noise=20, random_state=0)
     table = pd.DataFrame(X, columns=[*"abc"]).assign(w=np.arange(90) % 3)
@@ -87,9 +89,10 @@ def test_many_classes_regression_weights_and_repeats_are_diagnosed_in_one_study(
     assert f"of the 60 held-out rows wrong ({wrong:.0%} by weight)" in files["report.md"]
     rows = held_out(results, "Line", "rmse").query("weight > 0")
     largest = metrics.max_error(rows["label"].astype(float), rows["score"])
-    assert f"its largest error is {largest:.1f}." in files["report.md"]
+    assert f"| {largest:.1f} |" in files["report.md"]
 
 
+@pytest.mark.slow
 def test_a_models_own_terms_are_drawn_with_their_bands(tmp_path, pages):
     table = write_table(tmp_path / "t.csv", rows=80, features=3)
     table["x0"] = table["x0"].mask(table.index % 5 == 0)
@@ -128,7 +131,8 @@ def on_test_table(folder, copies=1, **options):
 def test_on_a_test_table_the_paired_bootstrap_decides_and_is_named(tmp_path, pages):
     results = on_test_table(tmp_path)
     files = pages(results)
-    assert "better than Guess (paired bootstrap" in " ".join(files["summary.txt"].split())
+    assert "Bayes is significantly better than Guess." in files["summary.txt"]
+    assert "compared by the paired bootstrap" in files["report.md"]
     assert "paired bootstrap of the test table's rows" in files["latex/methods.tex"]
     assert not re.search(
         "(?i)corrected|over the (test )?folds", files["report.md"] + files["details.md"]

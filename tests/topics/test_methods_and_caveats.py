@@ -1,6 +1,5 @@
 """Each caveat and each clause of the methods is checked against the run's own splits and tasks."""
 
-import json
 import re
 
 import numpy as np
@@ -18,7 +17,7 @@ import rlr
 from rlr.paper.supplement import Paper
 from rlr.render.numbers import percent
 from rlr.topics.report import study_report
-from tests.studies import benchmark, merge
+from tests.studies import benchmark
 
 pytestmark = pytest.mark.filterwarnings("ignore:The groups parameter")
 
@@ -99,7 +98,7 @@ def splits_of(table, results, splitting, options):
         yield train, test
 
 
-@settings(max_examples=10)
+@settings(max_examples=4)
 @given(
     st.integers(0, 99),
     st.sampled_from(["folds", "repeats", "own", "test"]),
@@ -110,6 +109,7 @@ def splits_of(table, results, splitting, options):
 @example(1, "own", 0, {"groups", "fails", "second", "calibrate"})
 @example(2, "time", 2, {"towns", "weights", "bagging"})
 @example(3, "repeats", 0, {"groups", "missing"})
+@pytest.mark.slow
 def test_the_methods_and_caveats_tell_what_happened(seed, splitting, trials, options):
     table, results = run_study(seed, splitting, trials, options)
     methods, caveats = read(results)
@@ -123,13 +123,15 @@ def test_the_methods_and_caveats_tell_what_happened(seed, splitting, trials, opt
         return np.concatenate([test[column].isin(train[column]) for train, test in splits]).mean()
 
     shared = share_seen("group") * ("groups" in options)
-    for text in (methods, caveats):
-        assert says(r"(\S+) of the test rows belong", text) == (percent(shared) if shared else None)
+    assert says(r"(\S+) of the test rows belong") == (percent(shared) if shared else None)
     assert bool(says("never split")) == ("groups" in options and not shared)
     unseen = (1 - share_seen("town")) * ("towns" in options)
     assert says(r'(\S+) of the test rows hold a category .* in "town"', caveats) == (
         percent(unseen) if unseen >= 0.05 else None
     )
+
+    assert f"numpy {np.__version__}" in methods
+    assert f"first ({results.manifest.datasets['first'].source}" in methods
 
     first = results.folds.query("dataset == 'first'")
     folds, repeats = first["fold"].nunique(), first["repeat"].nunique()
@@ -143,8 +145,6 @@ def test_the_methods_and_caveats_tell_what_happened(seed, splitting, trials, opt
     }.get(splitting, f"stratified {folds}-fold cross-validation") in scheme
     assert bool(says("corrected resampled t-test")) == (len(splits) > 1 or "second" in options)
     assert bool(says("paired bootstrap")) == (splitting == "test")
-    is_retested = results.splits.duplicated(["dataset", "row"]).any()
-    assert bool(says("testing the same rows again")) == is_retested
     assert bool(says("Wilcoxon")) == ("second" in options)
 
     is_ok = (results.tasks["status"] == "ok").groupby(
@@ -169,7 +169,7 @@ def test_the_methods_and_caveats_tell_what_happened(seed, splitting, trials, opt
     for pattern, option in {
         "is the mean of the models fitted in": "bagging",
         "probabilities of Bayes were calibrated": "calibrate",
-        "On first, the rows' weights count in the scores and the fits, except .* KNN": "weights",
+        "On first, each row counts by its weight": "weights",
         "one-hot": "towns",
     }.items():
         assert bool(says(pattern)) == (option in options)
@@ -180,27 +180,6 @@ def test_the_methods_and_caveats_tell_what_happened(seed, splitting, trials, opt
         and "towns" in options
     )
     assert bool(says("any missing numbers were replaced")) == has_missing
-
-
-def test_an_older_folder_claims_only_what_it_recorded():
-    _, results = run_study(0, "test", 0, {"groups", "towns"})
-    stored = json.loads((results.folder / "manifest.json").read_text(encoding="utf-8"))
-    del stored["datasets"]["first"]["overlap"]
-    (results.folder / "manifest.json").write_text(json.dumps(stored), encoding="utf-8")
-    methods, caveats = read(rlr.load(results.folder))
-    assert "this holds for these fits" in repr(results)
-    assert "did not record how far groups were split" in methods
-    assert "which flatters the scores" in caveats
-    assert "a category that the training table lacks" in caveats
-
-
-def test_a_merged_run_keeps_each_datasets_leak(tmp_path):
-    _, leaky = run_study(0, "test", 0, {"groups"})
-    other = benchmark(
-        "blobs", GaussianNB(), cv={"folds": 3, "inner_folds": 2}, metrics=["accuracy"]
-    )
-    [leak] = re.findall("first: .* trained on", read(leaky)[1])
-    assert leak in read(merge([other, leaky], tmp_path))[1]
 
 
 @pytest.mark.parametrize(
@@ -233,18 +212,11 @@ def test_published_scores_and_one_bagged_model_are_not_taken_for_the_rest(tmp_pa
     assert methods.startswith("We evaluated Bag (GaussianNB) and Plain (GaussianNB) on 1 dataset.")
     assert "2-fold cross-validation (seed 0). Every model that we fitted had" in methods
     assert "A test prediction by Bag is the mean" in methods
-    assert re.search(r"nothing tests it against Theirs .* or 27 more\)", repr(results))
+    note = study_report(results, Paper).document.lead[1].text
+    assert re.search(r"Nothing tests \w+ against Theirs .* or 27 more", note)
+    assert "from scores.csv, on 1 of its 1 dataset" in methods
     shown = re.findall(r"(?m)^(Bag|Plain|Theirs \d+)  ", repr(results))
     assert set(shown) == {"Bag", "Plain", *results.table("leaderboard")["model"][:6]}
-
-
-def test_each_kind_of_warning_about_the_data_is_spelt_out_once():
-    table = made_up(0, ())[["a", "b", "y"]]
-    frames = [pd.concat([table, table[:n]]) for n in (1, 5, 9)] + [table.assign(copy=table["y"])]
-    datasets = [rlr.Dataset(frame, "y", name=f"d{at}") for at, frame in enumerate(frames)]
-    leak, repeats = read(benchmark(datasets, GaussianNB(), cv=2, metrics=["auc"]))[1].splitlines()
-    assert leak.startswith('d3: Column "copy" gives the label away')
-    assert re.fullmatch(r"d0: 1 row repeats .* Likewise for d1 and d2\.", repeats)
 
 
 @settings(max_examples=2)

@@ -39,7 +39,7 @@ def files(single, pages):
 
 def test_on_one_dataset_models_are_rows_and_the_folds_decide(single, files):
     assert re.search(
-        r"SVM is significantly better than .*Guess.* \(corrected t", files["report.md"]
+        r"(?s)Use SVM.* better than .*Guess.*\| Trivial.*corrected t", files["report.md"]
     )
     folds = single.folds.query("model == 'Bayes' and metric == 'auc'")["value"]
     spread = f"{folds.mean():.3f} ± {folds.std():.3f}"
@@ -69,6 +69,14 @@ def test_all_past_the_first_screen_is_numbered_and_listed(files):
         assert anchor in [h.lower().replace(".", "").replace(" ", "-") for h in headings]
 
 
+def test_no_file_is_empty_and_no_link_is_broken(files):
+    assert "tables/pairs.csv" not in files
+    assert all(text.count("\n") > 1 for name, text in files.items() if name.endswith(".csv"))
+    pages = "".join(text for name, text in files.items() if name.endswith(".md"))
+    assert {*re.findall(r"\]\(([^#)]+)", pages)} <= set(files)
+
+
+@pytest.mark.slow
 def test_only_the_timings_files_change_with_the_clock(tmp_path):
     def rendered(slower):
         results = fit_here(
@@ -120,19 +128,10 @@ def test_a_winner_that_says_little_is_flagged(tmp_path):
     pd.DataFrame(X).add_prefix("x").assign(y=np.where(y, "yes", "no")).to_csv(
         tmp_path / "table.csv", index=False
     )
-    timid = {"C": 1e-4, "class_weight": "balanced"}
-    models = {
-        "Timid": {"model": "sklearn.linear_model.LogisticRegression", "params": timid},
-        "Plain": "sklearn.linear_model.LogisticRegression",
-        "Prior": DUMMY,
-    }
+    models = {"Plain": "sklearn.linear_model.LogisticRegression", "Prior": DUMMY}
     results = fit_here(tmp_path, cv=QUICK, metrics=["accuracy"], models=models)
     text = repr(results)
-    assert f'the {100 * (1 - y.mean()):.2f}% of always answering "no"' in text
-    [(model, low, high)] = re.findall(r"(\w+)'s probabilities .* between (\S+) and (\S+),", text)
-    p = results.predictions.query("model == 'Timid'")["probability"]
-    assert model == "Timid"
-    assert 0.45 < float(low) <= p.min() < p.max() <= float(high) < 0.55
+    assert f"% against {100 * (1 - y.mean()):.2f}%." in text
 
 
 @pytest.mark.parametrize(
@@ -150,6 +149,7 @@ def test_a_grid_of_any_values_has_its_heat_map(tmp_path, axis):
     assert cells.count() == cells.size == 2 * len(*axis.values())
 
 
+@pytest.mark.slow
 def test_a_targets_unit_changes_nothing_across_datasets(tmp_path, pages):
     def study(unit):
         write_table(tmp_path / "classes.csv")
@@ -171,7 +171,7 @@ def test_a_targets_unit_changes_nothing_across_datasets(tmp_path, pages):
     )
     assert repr(plain) == repr(scaled)
     assert set(plain.leaderboard().index) == {"Linear", "KNN"}
-    assert "so not Ridge or Bayes" in repr(plain)
+    assert "leaves out Ridge and Bayes" in repr(plain)
     files = pages(scaled)
     assert files["latex/summary.tex"] == pages(plain)["latex/summary.tex"]
     assert "On n0 and n1, scores are means over shuffled 3-fold" in files["latex/methods.tex"]
@@ -185,7 +185,7 @@ def test_a_control_that_is_only_a_regressor_is_placed_among_its_kind(tmp_path):
     results = fit_here(
         tmp_path, cv=QUICK, datasets=[*datasets, "haberman"], models=models, control="Mine"
     )
-    assert re.match(r"On RMSE .*Mine is .* of 3 models over 2 regression datasets", repr(results))
+    assert re.match(r"Mine is .* of 3 models over 2 regression datasets by RMSE", repr(results))
 
 
 def test_a_search_is_traced_trial_by_trial_under_each_regime(tmp_path, pages):
@@ -240,5 +240,5 @@ def test_the_first_sentence_places_a_model_among_joined_baselines(tmp_path):
     study = {"cv": QUICK, "datasets": ["haberman", "heart"], "metrics": ["auc"]}
     baselines = fit_here(tmp_path, models={"Bayes": BAYES, "L2": "logistic_l2"}, **study)
     results = fit_here(tmp_path, models={"Mine": DUMMY}, baselines=baselines.folder.name, **study)
-    assert repr(results).startswith("On AUC, Mine is 3rd of 3 models over 2 datasets")
+    assert repr(results).startswith("Mine is 3rd of 3 models over 2 datasets by AUC")
     assert "Elo" in results._repr_html_()

@@ -67,6 +67,7 @@ def one():
     return table[table["w"] > 0], results
 
 
+@pytest.mark.slow
 def test_show_leaves_a_model_out_of_every_printed_table_and_of_nothing_else(many, one):
     for results in (many, one[1]):
         every, some = printed(results), printed(shown := configured(results, show=["Blunt"]))
@@ -119,7 +120,7 @@ def test_ranks_are_broken_down_only_where_both_halves_have_five_datasets(many):
 
 
 def test_too_few_datasets_for_one_metric_is_said_in_the_caveats_and_in_its_table(many):
-    text = "too few datasets to find any difference on RMSE (2 of the 7 that it needs)."
+    text = "too few datasets to find any difference on RMSE (2 of the 7 needed)."
     assert text in repr(many)
     assert text in printed(many)["pairs_rmse"].caption
     assert "too few" not in printed(many)["pairs_log_loss"].caption

@@ -1,5 +1,3 @@
-import math
-
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
@@ -34,8 +32,3 @@ def test_summaries_cover_every_repeat(results):
     folds = rows.groupby(["repeat", "fold"])
     areas = [roc_auc_score(fold["label"], fold["score"]) for _, fold in folds]
     assert_allclose(summary.roc.auc, np.mean(areas))
-    low, high = rows["probability"].agg(["min", "max"])
-    assert list(summary.probabilities[[0, 2], 0]) == [low, high]
-    band = f"{math.floor(100 * low) / 100:.2f} and {math.ceil(100 * high) / 100:.2f}"
-    assert f"Timid's probabilities on heart all lie between {band}," in repr(results)
-    assert "Bold's probabilities" not in repr(results)

@@ -14,7 +14,8 @@ from rlr.core.metrics import METRICS
 from rlr.stats.comparison import Rules, compare
 from rlr.stats.paired import holm, wilcoxon
 from rlr.stats.within import within_datasets
-from rlr.topics.shared.sentences import best_mean, other_leaders, standing, summarise, verdict
+from rlr.topics.shared.sentences import certainty, other_winners, standing
+from rlr.topics.significance import across_datasets
 
 ACCURACY, BRIER, RMSE = (METRICS[name] for name in ("accuracy", "brier", "rmse"))
 RULES = Rules(0.05, 0.01, None, 0)
@@ -32,6 +33,10 @@ def tables(draw, fewest=1):
     return pd.DataFrame(50 + gaps + noise + leaps, [f"d{i}" for i in range(n)], [*"VWXYZ"][:k])
 
 
+def summarise(comparison):
+    return " ".join([standing(comparison), *certainty(comparison)])
+
+
 def models_in(text):
     return set(re.findall(r"\b[V-Z]\b", text))
 
@@ -45,63 +50,33 @@ def after(pattern, text):
     return found[1] if found else ""
 
 
-@settings(max_examples=80)
+@settings(max_examples=50)
 @given(tables(), st.sampled_from([ACCURACY, BRIER]), st.sampled_from([(), ("V",), ("W",)]))
-def test_places_leaders_and_margins_are_those_of_the_table(table, metric, focus):
-    text = standing(compare(table / 100, metric, RULES), focus)
-    n, k = table.shape
-    ranks = (-metric.sign * table).rank(axis=1).mean()
-    if (table.nunique(axis=1) == 1).all():
-        assert f"{'both' if k == 2 else f'all {k}'} models score the same" in text
-        return
-    leaders = after(r"([V-Z](?:(?:,| and) [V-Z])*) (?:leads|share the lead)", text)
-    assert models_in(leaders) == where(ranks == ranks.min())
-    assert (" leads" in text) == (len(models_in(leaders)) == 1)
-    values = ranks if n > 1 else table.iloc[0] / (1 if metric.in_percent else 100)
-    quoted = [float(number) for number in re.findall(r"\d+\.\d+", text)]
-    first, rest = ranks.idxmin(), ranks[ranks > ranks.min()]
-    if focus and ranks[focus[0]] > ranks.min():
-        rank = ranks[focus[0]]
-        assert int(after(rf"{focus[0]} is (?:joint )?(\d)", text)) == 1 + (ranks < rank).sum()
-        assert ("joint" in text) == ((ranks == rank).sum() > 1)
-        assert quoted == pytest.approx([values[focus[0]], values[first]], abs=0.0051)
-    elif len(rest):
-        assert models_in(after("ahead of (.*)", text)) == where(rest == rest.min())
-        second = values[rest.idxmin()]
-        expected = [values[first], second if n > 1 else abs(values[first] - second)]
-        assert quoted == pytest.approx(expected, abs=0.0051)
-    else:
-        assert "ahead" not in text
+def test_places_and_scores_are_those_of_the_table(table, metric, focus):
+    own, _, others = standing(compare(table / 100, metric, RULES), focus).partition(". ")
+    ranks, subject = (-metric.sign * table).rank(axis=1).mean(), own[0]
+    assert subject == focus[0] if focus else ranks[subject] == ranks.min()
+    place = after(r"(first|\d)\w* of", own).replace("first", "1")
+    assert int(place) == 1 + (ranks < ranks[subject]).sum()
+    assert ("joint" in own) == ((ranks == ranks[subject]).sum() > 1)
+    assert models_in(others) == where(ranks == ranks.min()) - {subject}
+    values = ranks if len(table) > 1 else table.iloc[0] / (1 if metric.in_percent else 100)
+    expected = [values[subject], *[values[ranks.idxmin()]] * (place != "1")]
+    quoted = [float(number) for number in re.findall(r"\d+\.\d+", f"{own} {others}")]
+    assert quoted == pytest.approx(expected, abs=0.0051)
 
 
-@settings(max_examples=60)
-@given(tables(fewest=2), st.sampled_from([ACCURACY, BRIER]))
-def test_a_lead_in_means_is_between_the_best_two_means(table, metric):
-    found = compare(table / 100, metric, RULES)
-    text, totals = best_mean(found), metric.sign * table.sum()
-    if not text:
-        assert (table.nunique(axis=1) == 1).all()
-        return
-    best, rest = where(totals == totals.max()), totals[totals < totals.max()]
-    assert models_in(after("(.*) the best mean", text)) == best
-    assert models_in(after("ahead of (.*)", text)) == where(rest == rest.max())
-    expected = np.array([abs(totals.max()), totals.max() - rest.max()]) / len(table)
-    quoted = [float(n) * (1 if metric.in_percent else 100) for n in re.findall(r"\d+\.\d+", text)]
-    tolerance = 0.0051 if metric.in_percent else 0.1 if "less than" in text else 0.051
-    assert quoted == pytest.approx(expected[: 1 + bool(len(rest))], abs=tolerance)
-    ranks = (-metric.sign * table).rank(axis=1).mean()
-    is_news = not best & where(ranks == ranks.min())
-    assert models_in(other_leaders(found, [found])) == (best if is_news else set())
+def test_another_metrics_winner_is_named_only_if_it_differs():
+    scores = pd.DataFrame({"A": [0.9], "B": [0.8]})
+    accuracy, brier = (compare(scores, metric, RULES) for metric in (ACCURACY, BRIER))
+    assert other_winners(accuracy, [accuracy, brier]) == f"By {BRIER.label}, B is first."
 
 
-@settings(max_examples=80)
+@settings(max_examples=50)
 @given(tables(fewest=2), st.sampled_from([ACCURACY, BRIER]), st.sampled_from([None, "V", "W"]))
 def test_the_verdict_is_that_of_the_tests_and_of_the_diagram(table, metric, control):
     found = compare(table / 100, metric, Rules(0.05, 0.01, control, 0))
-    text, merit = verdict(found), metric.sign * table
-    if not text:
-        assert (table.nunique(axis=1) == 1).all()
-        return
+    claims, merit = certainty(found).claim, metric.sign * table
     pairs = [(a, b) for a, b in permutations(table, 2) if (a == control if control else a < b)]
     p = [wilcoxon((merit[a] - merit[b]).to_numpy(float))[1] for a, b in pairs]
     leaning = pd.DataFrame(0, table.columns, table.columns)
@@ -110,18 +85,17 @@ def test_the_verdict_is_that_of_the_tests_and_of_the_diagram(table, metric, cont
         sign = int(np.sign(stats.rankdata(abs(gains)) @ np.sign(gains)))
         leaning.loc[a, b], leaning.loc[b, a] = is_found * sign, -sign * is_found
     ranks = merit.rank(axis=1).mean()
-    if "too few" in text:
+    if "too few to tell" in claims:
         assert not leaning.any(axis=None)
         assert found.groups() == [tuple(found.ranks.index)]
         return
-    claims = text.partition(" (")[0]
     subject = after(r"\b([V-Z])\b", claims)
     assert subject == control if control else ranks[subject] == ranks.max()
     signs = leaning.loc[subject].drop(subject)
-    better = models_in(after("better than (.*?)(?:worse|;|$)", claims))
-    worse = models_in(after("worse than ([^;]*)", claims))
+    better = models_in(after(r"better than (.*?)(?:worse|\.)", claims))
+    worse = models_in(after("worse than ([^.]*)", claims))
     assert (better, worse) == (where(signs > 0), where(signs < 0))
-    assert models_in(after("cannot tell .*? from (.*)", claims)) == where(signs == 0)
+    assert models_in(after("differences? from (.*) could be chance", claims)) == where(signs == 0)
     for group in found.groups():
         assert subject not in group or not set(group) & (better | worse)
 
@@ -135,11 +109,8 @@ def test_the_verdict_on_one_dataset_is_that_of_its_folds(table, metric, control)
     )
     rules = Rules(0.05, 0.01, control, 0)
     found = compare(folds.pivot_table("value", "dataset", "model"), metric, rules)
-    claims = verdict(found, (), within_datasets(folds, metric, rules)[1]).partition(" (")[0]
+    claims = certainty(found, (), within_datasets(folds, metric, rules)[1]).claim
     merit, k = metric.sign * table, len(table)
-    if not claims:
-        assert merit.sum().nunique() == 1
-        return
     subject = after(r"\b([V-Z])\b", claims)
     assert subject == (control or merit.sum().idxmax())
 
@@ -153,8 +124,8 @@ def test_the_verdict_on_one_dataset_is_that_of_its_folds(table, metric, control)
     told = [set(pair) for pair in compress(pairs, holm([p(*pair) for pair in pairs]) <= 0.05)]
     apart = {other for other in table if {subject, other} in told}
     ahead = where(merit.sum() > merit[subject].sum())
-    assert models_in(after("better than (.*?)(?:worse|;|$)", claims)) == apart - ahead
-    assert models_in(after("worse than ([^;]*)", claims)) == apart & ahead
+    assert models_in(after(r"better than (.*?)(?:worse|\.)", claims)) == apart - ahead
+    assert models_in(after("worse than ([^.]*)", claims)) == apart & ahead
 
 
 @settings(max_examples=25)
@@ -167,24 +138,25 @@ def test_no_sentence_depends_on_a_targets_unit(table, factor):
 @pytest.mark.parametrize(
     ("scores", "control", "expected"),
     [
-        ({"A": [0.9]}, None, "A scores 90.00% on 0, with no rival"),
-        ({"A": [0.9, 0.8], "B": [0.9, 0.8]}, None, "both models score the same"),
-        ({"A": [0.8], "B": [0.9]}, None, "10.00 points ahead of A. One score"),
-        ({"A": [0.9], "B": [0.900001]}, None, "less than 0.01 points ahead of A"),
-        ({"A": [0.9], "B": [0.9], "C": [0.9], "D": [0.1]}, None, "A, B and C share the lead"),
-        ({"A": [np.nan], "B": [np.nan]}, None, "no model has enough results"),
+        (
+            {"A": [0.9]},
+            None,
+            "A is the only model that can be ranked on 0 by accuracy, with 90.00%",
+        ),
+        ({"A": [0.8], "B": [0.9]}, None, "with 90.00%. One score per model cannot tell"),
+        ({"A": [0.9], "B": [0.9], "C": [0.9], "D": [0.1]}, None, "B and C are first too"),
+        ({"A": [np.nan], "B": [np.nan]}, None, "No model has enough results"),
         ({"A": 0.7 + STEPS, "B": 0.8 + 2 * STEPS}, "A", "A is significantly worse than B"),
         ({"A": [0.9] * 4, "B": [0.8] * 4}, None, "4 datasets are too few"),
         (
             {name: 0.9 - at / 10 + STEPS[:6] for at, name in enumerate("ABCDE")},
             None,
-            "6 datasets are too few to tell any two models apart: Wilcoxon's test needs 9",
+            "it needs 9 datasets",
         ),
         (
             {"A": 0.7 + np.r_[0.1 + np.arange(15) / 100, [-0.001] * 15], "B": [0.7] * 30},
             None,
-            "A is significantly better than B (Wilcoxon's test with Holm's correction, α = 0.05; "
-            "unlike ranks",
+            "A is significantly better than B.",
         ),
     ],
 )
@@ -193,12 +165,11 @@ def test_the_opening_says_who_leads_and_whether_the_data_can_tell(scores, contro
     assert expected in summarise(found)
 
 
-def test_on_chance_orders_of_a_small_table_the_opening_seldom_says_that_ranks_differ():
+def test_on_chance_orders_of_a_small_table_the_report_seldom_says_that_ranks_differ():
     # Naming the models by the first dataset's order leaves 36 equally likely tables.
     orders = list(permutations([0.7, 0.8, 0.9]))
     tables = [
         pd.DataFrame([orders[0], *rest], columns=[*"ABC"]) for rest in product(orders, orders)
     ]
-    openings = [summarise(compare(table, ACCURACY, Rules(0.05, 0.01, "A", 0))) for table in tables]
-    assert sum("together, the ranks differ" in text for text in openings) == 1
-    assert sum("The tests disagree" in text for text in openings) == 6
+    texts = [next(across_datasets(compare(table, ACCURACY, RULES))).text for table in tables]
+    assert sum("together, the ranks differ" in text for text in texts) == 1

@@ -16,6 +16,7 @@ def test_an_edge_is_flagged_when_it_wins_but_not_when_it_ties(tmp_path, pages):
     ]
 
 
+@pytest.mark.slow
 def test_measuring_optimism_changes_no_score(tmp_path):
     models = {"RLR": {"model": "rlr", "grid": {"c": [0.1, 1]}}, "Untuned": "svm"}
     plain, measured = (fit_here(tmp_path, optimism=flag, models=models) for flag in (False, True))

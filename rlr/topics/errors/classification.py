@@ -7,31 +7,35 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from rlr.messages.wording import quote
+from rlr.messages.wording import listed, quote
 from rlr.render.document import Block, Bold, TableBlock
 from rlr.render.numbers import MISSING, RATE, Digits, count, percent, with_interval
-from rlr.stats.calibration import slope_and_intercept
+from rlr.stats.calibration import net_benefits, slope_and_intercept
 from rlr.stats.errors import RECALLS, confusion, precision_recall, rates
 from rlr.stats.held_out import HeldOut
-from rlr.stats.intervals import Estimate
-from rlr.topics.errors.calibration import about_risks
+from rlr.stats.intervals import Estimate, share_interval
 from rlr.topics.errors.figures import confusion_figure, curves_figure, worst_classes
 from rlr.topics.shared.diagnostic import MOST_ROWS, DatasetView, ModelTables
 from rlr.topics.thresholds import about_threshold
 
 RATES = {"sensitivity": "Sensitivity", "specificity": "Specificity", "ppv": "PPV", "npv": "NPV"}
+ABOUT_CALIBRATION = (
+    "A slope below 1 means that the probabilities are too confident, and an intercept below 0 that "
+    "they are too high."
+)
 _ABOUT_RATES = (
-    "Sensitivity is the share of the class that is found, and specificity the share of the rest "
-    "that is left alone. PPV is how often naming the class is right, and NPV how often not naming "
-    "it is."
+    "Sensitivity is the share of the class that is found. Specificity is the share of the rest "
+    "that is left alone. PPV is how often the model is right when it names the class, and NPV "
+    "when it does not."
 )
 _ABOUT_SCORES = (
-    "Average precision is the area under the precision-recall curve. True probabilities have a "
-    "calibration slope of 1 (less is too extreme) and an intercept of 0 (less is too high)."
+    f"Average precision is the area under the precision-recall curve. {ABOUT_CALIBRATION}"
 )
 _SCORES = ["Average precision", "Calibration slope", "Calibration intercept"]
 # With more classes, the confusion matrix is a figure.
 _MOST_CLASSES_IN_TABLE = 8
+# Departures from perfect calibration that are too small to act on.
+_SLOPES, _INTERCEPT = (0.8, 1.25), 0.2
 
 
 def model_tables(held_out: HeldOut, alpha: float) -> ModelTables:
@@ -45,9 +49,14 @@ def model_tables(held_out: HeldOut, alpha: float) -> ModelTables:
             area = curve[0]
             yield "precision_recall", pd.DataFrame(key | {"recall": RECALLS, "precision": curve[1]})
         if probabilities is not None:
-            slope, intercept = slope_and_intercept(
-                held_out, true, probabilities[:, position], alpha
-            )
+            p = probabilities[:, position]
+            slope, intercept = slope_and_intercept(held_out, true, p, alpha)
+            bins = [
+                key | row | share_interval(part.y == position, True, part, alpha).named("observed")
+                for part, row in held_out.bins(p)
+            ]
+            yield "calibration", pd.DataFrame(bins)
+            yield "decision_curve", pd.DataFrame(key | net_benefits(held_out, true, p))
         ranking = {"average_precision": area} | slope.named("slope") | intercept.named("intercept")
         rows.append(key | rates(held_out, position, alpha) | ranking)
     yield "errors", pd.DataFrame(rows)
@@ -65,7 +74,7 @@ def sentences(view: DatasetView) -> list[str]:
         _misses(view, row),
         _alarms(row),
         about_threshold(view, row),
-        about_risks(view, row),
+        _risks(view, row),
         note,
     ]
 
@@ -109,6 +118,24 @@ def _alarms(row: pd.Series) -> str:
     return f"When it answers {quote(row['class'])}, it is right {percent(row['ppv'])} of the time."
 
 
+def _risks(view: DatasetView, row: pd.Series) -> str:
+    """Name the faults in the leader's probabilities that are both large and beyond chance."""
+    if view.leader_rows("calibration").empty:
+        return 'It gives no probabilities. The option "calibrate" adds them.'
+    faults = {
+        "too high": row["intercept"] < -_INTERCEPT and row["intercept_high"] < 0,
+        "too low": row["intercept"] > _INTERCEPT and row["intercept_low"] > 0,
+        "too confident": row["slope"] < _SLOPES[0] and row["slope_high"] < 1,
+        "too cautious": row["slope"] > _SLOPES[1] and row["slope_low"] > 1,
+    }
+    if not (found := [fault for fault, holds in faults.items() if holds]):
+        return ""
+    remedy = ' The option "calibrate" may mend that.' * (
+        not view.findings.models[view.leader].calibrate
+    )
+    return f"Its probabilities are {listed(found)}.{remedy}"
+
+
 def _mistakes(view: DatasetView) -> Iterator[str]:
     cells, errors = view.leader_rows("confusion"), view.leader_rows("errors")
     wrong = cells[cells["true"] != cells["predicted"]]
@@ -117,9 +144,9 @@ def _mistakes(view: DatasetView) -> Iterator[str]:
         worst = errors.loc[errors["sensitivity"].idxmin()]
         yield (
             f"{view.leader} gets {count(wrong['rows'].sum())} of the {every} wrong "
-            f"({_share(view, wrong['weight'].sum() / cells['weight'].sum())}), and does worst on "
-            f"{quote(worst['class'])}, of whose {_rows(worst['cases'])} it misses "
-            f"{count(worst['missed'])} ({_share(view, 1 - worst['sensitivity'])})."
+            f"({_share(view, wrong['weight'].sum() / cells['weight'].sum())}). It does worst on "
+            f"{quote(worst['class'])}, where it misses {count(worst['missed'])} of "
+            f"{_rows(worst['cases'])} ({_share(view, 1 - worst['sensitivity'])})."
         )
     else:
         yield f"{view.leader} gets all {every} right."
@@ -195,8 +222,8 @@ def _multiclass_tables(view: DatasetView) -> Iterator[TableBlock]:
     if len(view.models) > 1:
         yield TableBlock(
             view.name("errors_by_model"),
-            "Each model's errors: the class that it misses most, its sensitivity there in percent, "
-            "the rows that it gets wrong in all, and its average precision over the classes.",
+            "The class that each model misses most, and the percentage of that class which it "
+            "finds. The last two columns cover all classes.",
             ["Model", "Worst class", "Sensitivity", "Wrong rows", "Average precision"],
             [_in_brief(model, errors) for model, errors in view.by_model("errors")],
             text_columns=2,

@@ -69,11 +69,12 @@ def curves_figure(view: DatasetView) -> Iterator[Figure]:
         return canvas
 
     about = {
-        "precision_recall": "Precision is the PPV that can be had at each recall, or sensitivity.",
-        "calibration": "True probabilities lie on the diagonal; each point is an equal share of "
-        f"the rows{f', and the bars are {view.level} intervals' * is_binary}.",
-        "decision_curve": "Net benefit is hits less false alarms at the threshold's odds, for each "
-        f"row{'; a model helps where it is above zero and acting on all, in grey' * is_binary}.",
+        "precision_recall": "Precision is how often an alarm is right, and recall the share of "
+        "cases found.",
+        "calibration": "Well calibrated probabilities lie on the diagonal."
+        + f" The bars are {view.level} intervals." * is_binary,
+        "decision_curve": "Net benefit weighs the cases found against the false alarms."
+        + " A model helps where it beats both zero and acting on every row, in grey." * is_binary,
     }
     caption = f"Curves from the held-out rows{f' for {which}' * bool(which)}."
     yield Figure(view.name("curves"), " ".join([caption, *(about[name] for name in drawn)]), draw)

@@ -33,8 +33,7 @@ def sentences(view: DatasetView) -> list[str]:
     show = three_digits([row["median_error"], row["error_90"]])
     typical = (
         f"{view.leader} predicts {view.record.target} to within {show(row['median_error'])} for "
-        f"half of the held-out rows, and to within {show(row['error_90'])} for nine in ten; its "
-        f"largest error is {show(row['largest_error'])}."
+        f"half of the held-out rows, and to within {show(row['error_90'])} for nine in ten."
     )
     if not row["mean_residual_low"] * row["mean_residual_high"] > 0:
         return [typical]
@@ -52,9 +51,9 @@ def _table(view: DatasetView) -> TableBlock:
     sizes = ("median_error", "error_90", "largest_error")
     return TableBlock(
         view.name("residuals"),
-        f"Errors in {view.record.target}: the size that half of the held-out rows stay within, and "
-        f"nine in ten, and all; and the mean residual with its {view.level} interval. A residual "
-        "is the true value less the predicted one.",
+        f"How far off the predictions of {view.record.target} are, for half of the held-out rows, "
+        "for nine in ten, and at worst. A residual is the true value minus the predicted one. Its "
+        f"mean has a {view.level} interval.",
         ["Model", "Half", "Nine in ten", "Largest", "Mean residual"],
         [
             [model, *(show(row[size]) for size in sizes), with_interval(row, "mean_residual", show)]

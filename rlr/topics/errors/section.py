@@ -19,12 +19,8 @@ class Errors(Diagnostic):
     def model_tables(self, dataset: str, model: str, held_out: HeldOut) -> ModelTables:
         return self._content(dataset).model_tables(held_out, self.findings.rules.alpha)
 
-    def headline(self) -> str:
-        """Say how much the leader gets wrong, if the study is of one dataset."""
-        dataset, *others = self.manifest.datasets
-        if others or dataset not in self.findings.diagnosed or not self.applies_to(dataset):
-            return ""
-        return self._content(dataset).sentences(DatasetView(self.findings, dataset))[0]
+    def dataset_headline(self, view: DatasetView) -> str:
+        return self._content(view.dataset).sentences(view)[0]
 
     def dataset_blocks(self, view: DatasetView) -> Iterator[Block]:
         content = self._content(view.dataset)
@@ -36,5 +32,11 @@ class Errors(Diagnostic):
         if "errors" in self.findings.tables:
             yield (
                 "Rates of error pool the held-out predictions, and have Wilson's intervals at an "
-                "effective sample size that allows for groups, weights and repeats."
+                "effective sample size that allows for groups, periods, weights and repeats."
+            )
+        if "calibration" in self.findings.tables:
+            yield (
+                "The calibration slope and intercept come from logistic regressions on the "
+                "predicted log odds (as an offset, for the intercept), with sandwich intervals. "
+                "Decision curves follow Vickers and Elkin (2006)."
             )

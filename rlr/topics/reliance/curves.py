@@ -10,6 +10,7 @@ from matplotlib.ticker import MaxNLocator
 
 from rlr.render.canvas import WIDTH, Canvas, inches, panels, short
 from rlr.render.looks import FAINT, GREY, Look
+from rlr.render.numbers import date_part
 from rlr.topics.shared.diagnostic import MOST_LINES, MOST_ROWS, DatasetView
 from rlr.topics.shared.findings import is_multiclass
 
@@ -45,7 +46,6 @@ def feature_curves(view: DatasetView, model: str, rows: pd.DataFrame, ylabel: st
         legend={label: look.dotted_line for label, look in looks.items() if label},
     )
     axes[0].yaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
-    columns = set(view.rows("importances").get("feature", ()))
     for at, (panel, (name, points)) in enumerate(zip(axes, features.items(), strict=True)):
         if at:
             panel.sharey(axes[0])
@@ -56,9 +56,12 @@ def feature_curves(view: DatasetView, model: str, rows: pd.DataFrame, ylabel: st
             _by_level(panel, points, levels[name], looks)
             continue
         _by_number(panel, points, looks)
-        if name.endswith(" (days)") and name.removesuffix(" (days)") in columns:
-            panel.xaxis.set_major_locator(MaxNLocator(2, min_n_ticks=1))
-            panel.xaxis.set_major_formatter(lambda days, _: str(np.datetime64(int(days), "D")))
+        if as_date := date_part(part := view.record.date_parts.get(name)):
+            # Few enough that their names fit.
+            known = points.loc[points["at"] != _MISSING_VALUE, "at"].astype(float)
+            places = [0.2, 0.8] if part == "days" else [0, 1 / 3, 2 / 3, 1]
+            ticks = np.unique((known.min() + np.ptp(known) * np.array(places)).round())
+            panel.set_xticks(ticks, list(map(as_date, ticks)))
     return canvas
 
 

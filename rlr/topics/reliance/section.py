@@ -1,6 +1,7 @@
 """The tables and sentences on what each model relies on."""
 
 from collections.abc import Iterator
+from itertools import islice
 
 import numpy as np
 import pandas as pd
@@ -24,16 +25,10 @@ _COPIED = {
     "terms": (["term"], ["feature", "at", "class", "value", "low", "high"]),
     "term_importances": (["term_importance"], ["feature", "value"]),
 }
-_MOST_TERMS = 8
+_MOST_TERMS, _MOST_EFFECTS = 8, 4
 
 
-class _Explained(Diagnostic):
-    def applies_to(self, dataset: str) -> bool:
-        # A study without `diagnose` may have explanations too, from the baselines that it joined.
-        return super().applies_to(dataset) or bool(self.manifest.datasets[dataset].subgroups)
-
-
-class Reliance(_Explained):
+class Reliance(Diagnostic):
     """Show the best model that was explained, then the others' leading columns."""
 
     title = "What it relies on"
@@ -49,6 +44,9 @@ class Reliance(_Explained):
             name: rows.loc[rows["kind"].isin(kinds), [*keys, *columns]]
             for name, (kinds, columns) in _COPIED.items()
         }
+        # A model's own bands take its rows to be independent, and are too narrow if they are not.
+        blocked = [name for name, r in self.manifest.datasets.items() if r.grouped or r.timed]
+        copied["terms"].loc[copied["terms"]["dataset"].isin(blocked), ["low", "high"]] = np.nan
         return unless_empty(importances=importances.reset_index(), **copied)
 
     def dataset_blocks(self, view: DatasetView) -> Iterator[Block]:
@@ -58,10 +56,7 @@ class Reliance(_Explained):
             metric = (METRICS | self.findings.metrics)[rows["metric"].iloc[0]]
             yield Paragraph(_sentence(model, metric, _relied_on(rows)))
             yield _importance_figure(view, model, metric)
-            # A model's own curves say as much, with bands.
-            if model != view.leader or view.rows("terms", model).empty:
-                yield from _effects_figure(view, model)
-        yield from _explanation(view, view.leader)
+            yield from _effects_figure(view, model)
         if len(explained) > 1:
             yield TableBlock(
                 view.name("importances"),
@@ -76,25 +71,16 @@ class Reliance(_Explained):
             yield "Importances come from permuting each column among held-out rows."
 
 
-class MoreReliance(_Explained):
-    """Show what `Reliance` left: effects, and the best models with terms and coefficients."""
+class ModelInsides(Diagnostic):
+    """Show the best model that has terms of its own, and the best that has coefficients."""
 
-    title, detail_above = "More on what models rely on", 0
+    title, detail_above = "Inside the models", 0
 
     def dataset_blocks(self, view: DatasetView) -> Iterator[Block]:
-        if not view.leader_rows("terms").empty:
-            yield from _effects_figure(view, view.leader)
-        best = [next(iter(dict(view.by_model(table))), None) for table in ("terms", "coefficients")]
-        for model in dict.fromkeys(best):
-            if model and model != view.leader:
-                yield from _explanation(view, model)
-
-
-def _explanation(view: DatasetView, model: str) -> Iterator[Block]:
-    if not view.rows("terms", model).empty:
-        yield from _term_blocks(view, model)
-    elif not view.rows("coefficients", model).empty:
-        yield _coefficients_table(view, model)
+        for model, _ in islice(view.by_model("terms"), 1):
+            yield from _term_blocks(view, model)
+        for model, _ in islice(view.by_model("coefficients"), 1):
+            yield _coefficients_table(view, model)
 
 
 def _descending(rows: pd.DataFrame, column: str) -> pd.DataFrame:
@@ -118,8 +104,8 @@ def _sentence(model: str, metric: Metric, rows: pd.DataFrame) -> str:
         f"{', though not in every fold' * bool(top['least'] <= 0)}."
         + f" Next {'come' if len(rest) > 1 else 'comes'} {listed(rest)}."
         * bool(rest)
-        + " This shows what the model uses, not what causes the target; columns that carry the "
-        "same information hide each other."
+        + " This shows what the model uses, not what causes the target. Two columns that carry "
+        "the same information both look unimportant."
     )
 
 
@@ -142,21 +128,26 @@ def _importance_figure(view: DatasetView, model: str, metric: Metric) -> Figure:
 
     which = f"the leading {len(rows)} of {len(every)} columns" * (len(rows) < len(every))
     spread = f" Bars are means over {folds} folds, and lines span those folds." * int(folds > 1)
-    caption = f"{model}'s permutation importance on {metric.label}, for {which or 'each column'}."
+    caption = (
+        f"What shuffling a column costs {model} in {metric.label}, for {which or 'each column'}."
+    )
     return Figure(view.name("importances"), caption + spread, draw)
 
 
 def _effects_figure(view: DatasetView, model: str) -> Iterator[Figure]:
     if (rows := view.rows("effects", model)).empty:
         return
+    ends = rows.groupby(["feature", "class"], sort=False)["value"].agg(["min", "max"])
+    sizes = (ends["max"] - ends["min"]).groupby("feature", sort=False).max()
+    rows = pd.concat(rows[rows["feature"] == name] for name in sizes.nlargest(_MOST_EFFECTS).index)
     ylabel = "Probability" if rows["kind"].iloc[0] == "effect" else "Decision value"
     subject = f"{ylabel.lower()}{_of_which_class(view)}"
     if not view.record.target_type.has_classes:
         ylabel = subject = f"predicted {view.record.target}"
     yield Figure(
         view.name("effects"),
-        f"Effects of {model}'s leading columns: the mean {subject}, when every row is given the "
-        f"same value in one column (partial dependence{_on_which_fit(view)}).",
+        f"The features that move {model}'s predictions most. Each curve is the mean {subject} when "
+        f"every row is given that value (partial dependence{_on_which_fit(view)}).",
         lambda: feature_curves(view, model, rows, ylabel[0].upper() + ylabel[1:]),
     )
 
@@ -168,9 +159,9 @@ def _term_blocks(view: DatasetView, model: str) -> Iterator[Block]:
     unit = f"logarithm of {unit}" if _has_log_link(view, model) else unit
     yield Figure(
         view.name("terms"),
-        f"{model}'s own curves: what each column adds to the {unit}, with a 95% band"
-        f"{_on_which_fit(view)}. They leave out pairs, and what the term "
-        '"all features" adds.',
+        f"{model}'s own curves: what each column adds to the {unit}"
+        f"{', with a 95% band' * bool(rows['low'].count())}{_on_which_fit(view)}. They leave out "
+        "what columns do together.",
         lambda: feature_curves(view, model, rows, "Log odds" if has_classes else unit),
     )
     every = view.rows("term_importances", model)

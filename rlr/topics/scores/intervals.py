@@ -1,10 +1,9 @@
 """Each score's interval as a figure, and the names of the intervals and tests within a dataset."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
 
 import numpy as np
-import pandas as pd
 
 from rlr.core.metrics import Metric
 from rlr.core.prediction import Array
@@ -12,15 +11,11 @@ from rlr.messages.wording import listed
 from rlr.render.canvas import Canvas
 from rlr.render.document import Figure, pages
 from rlr.render.intervals import BASELINE, Intervals, many_panels, one_panel
-from rlr.render.looks import Looks
 from rlr.render.numbers import level, title
-from rlr.results.schema import MEAN
 from rlr.stats.bootstrap import MOST_BLOCKS, RESAMPLES
 from rlr.stats.comparison import Rules
 from rlr.stats.units import perfect_score
 from rlr.topics.shared.findings import Findings
-
-_REPEATS = ", whose variance we did not reduce for testing the same rows again"
 
 
 def score_figures(findings: Findings, metric: Metric) -> Iterator[Figure]:
@@ -28,50 +23,33 @@ def score_figures(findings: Findings, metric: Metric) -> Iterator[Figure]:
     rows = rows[rows["model"].isin(findings.shown)]
     has_intervals = rows["low"].notna().any()
     if not has_intervals and rows["dataset"].nunique() > 1:
-        return iter(())  # The table of scores says as much.
+        return  # The table of scores says as much.
     models = [model for model in findings.models if model in set(rows["model"])]
     if rows["dataset"].nunique() == 1:
         models = list(rows.sort_values("mean", ascending=metric.sign < 0, kind="stable")["model"])
-    caption = f"{title(metric)}, with its {interval_kind(findings.rules, metric, rows['dataset'])}."
-    if not has_intervals and metric.formula != "custom":
-        caption = f"{title(metric)}. One split gives no interval."
+    caption = f"{title(metric)}, with its {interval_kind(findings.rules, rows['dataset'])}."
+    if not has_intervals:
+        caption = f"{title(metric)}, with no interval."
     caption += " Not all models are shown." * (len(rows) < len(findings.intervals[metric.name]))
-    trivial = findings.trivial_scores(metric.name)["mean"].to_dict()
-    return interval_figures(rows, models, metric, findings.looks, caption, trivial)
-
-
-def interval_figures(
-    intervals: pd.DataFrame,
-    models: Sequence[str],
-    metric: Metric,
-    looks: Looks,
-    caption: str,
-    trivial: Mapping[str, float],
-) -> Iterator[Figure]:
-    """Draw a panel per dataset, from the columns dataset, model, mean, low and high."""
-    values = intervals[["low", "mean", "high"]].to_numpy(float)
-    if (perfect := perfect_score(intervals[["mean"]], metric)) is not None:
+    values = rows[["low", "mean", "high"]].to_numpy(float)
+    if (perfect := perfect_score(rows[["mean"]], metric)) is not None:
         # A t interval can pass a perfect score; the line stops there.
         values = (np.maximum if metric.lower_is_better else np.minimum)(values, perfect)
     scale = 100 if metric.in_percent else 1
     found: dict[str, dict[str, Array]] = {}
-    for dataset, model, ends in zip(intervals["dataset"], intervals["model"], values, strict=True):
+    for dataset, model, ends in zip(rows["dataset"], rows["model"], values, strict=True):
         found.setdefault(dataset, {})[model] = scale * ends
-    baselines = {
-        dataset: scale * trivial[dataset]
-        for dataset, by_model in found.items()
-        if dataset in trivial and _is_near(scale * trivial[dataset], by_model)
-    }
-    if baselines:
-        caption += " A dashed line marks the trivial baseline, where that is near."
+    guesses = {dataset: scale * findings.guess(metric.name, dataset) for dataset in found}
+    baselines = {name: value for name, value in guesses.items() if _is_near(value, found[name])}
+    caption += " A dashed line marks guessing, where that is near." * bool(baselines)
 
     def draw(datasets: Sequence[str]) -> Canvas:
         if len(found) > 1:
             shown = {dataset: found[dataset] for dataset in datasets}
-            return many_panels(shown, baselines, models, title(metric), looks)
+            return many_panels(shown, baselines, models, title(metric), findings.looks)
         [dataset] = datasets
         ordered = {model: found[dataset][model] for model in models if model in found[dataset]}
-        canvas, panel = one_panel(ordered, dataset, title(metric), looks)
+        canvas, panel = one_panel(ordered, dataset, title(metric), findings.looks)
         if dataset in baselines:
             panel.plot([baselines[dataset]] * 2, [-1, len(models)], **BASELINE)
         return canvas
@@ -93,22 +71,13 @@ def _named(rules: Rules, datasets: Iterable[str], on_folds: str, on_rows: str) -
     return on_rows if True in kinds else on_folds
 
 
-def interval_kind(rules: Rules, metric: Metric, datasets: Iterable[str]) -> str:
-    datasets = list(datasets)
+def interval_kind(rules: Rules, datasets: Iterable[str]) -> str:
     kind = _named(rules, datasets, "corrected resampled t interval", "bootstrap interval")
-    lacks = metric.formula == "custom" and not rules.bootstrapped.isdisjoint(datasets)
-    return f"{level(rules.alpha)} {kind}" + ", which your own metric cannot be given" * lacks
+    return f"{level(rules.alpha)} {kind}"
 
 
 def kind_of_tests(rules: Rules, datasets: Iterable[str]) -> str:
     return _named(rules, datasets, "Corrected resampled t-tests", "Paired bootstrap tests")
-
-
-def _tests_rows_again(findings: Findings) -> bool:
-    folds = findings.run.folds
-    splits = folds[folds["fold"] != MEAN].drop_duplicates(["dataset", "repeat", "fold"])
-    tested = splits.groupby("dataset")["n_test"].sum()
-    return any(count > findings.datasets[name].rows for name, count in tested.items())
 
 
 def within_methods(findings: Findings) -> Iterator[str]:
@@ -120,10 +89,12 @@ def within_methods(findings: Findings) -> Iterator[str]:
     if has_folds:
         yield (
             "Intervals and tests within a dataset use the corrected resampled t-test (Nadeau and "
-            f"Bengio, 2003){_REPEATS * _tests_rows_again(findings)}."
+            "Bengio, 2003). Testing the same rows again does not narrow them."
         )
     if tested:
-        units = dict.fromkeys("groups" if record.grouped else "rows" for record in tested.values())
+        units = dict.fromkeys(
+            "groups" if r.grouped else "periods" if r.timed else "rows" for r in tested.values()
+        )
         yield (
             f"{f'On {listed(tested)}, they instead' if has_folds else 'Intervals and tests'} use a "
             f"paired bootstrap of the test table's {' or '.join(units)} ({RESAMPLES:,} resamples, "

@@ -18,7 +18,7 @@ TRIVIAL = "Trivial baseline"
 _OVER_FOLDS = ": mean ± SD over the folds"
 _ON_TEST_TABLE = "'s test table"
 _BEHIND = (
-    '"Behind best" is the distance to a dataset\'s best score, as a share of the larger of the two.'
+    '"Behind best" is the gap to the best score on a dataset, as a share of the larger of the two.'
 )
 
 
@@ -29,7 +29,7 @@ def _spreads(means: pd.Series, sds: pd.Series, show: Digits, metric: Metric) -> 
 
 def _about_trivial(findings: Findings) -> str:
     answers = dict.fromkeys(found.trivial_answer for found in findings.target_types)
-    return f" The trivial baseline, unranked, answers the training rows' {' or '.join(answers)}."
+    return f" The trivial baseline guesses the training rows' {' or '.join(answers)}."
 
 
 def one_dataset_table(findings: Findings, dataset: str, order: list[str]) -> TableBlock:
@@ -51,8 +51,8 @@ def one_dataset_table(findings: Findings, dataset: str, order: list[str]) -> Tab
     where = _ON_TEST_TABLE if findings.datasets[dataset].test_file else where
     return TableBlock(
         "summary",
-        f"Scores on {dataset}{where}, the best in bold"
-        f"{f'; lower is better for {losses}' * bool(losses)}."
+        f"Scores on {dataset}{where}. The best are in bold."
+        f"{f' Lower is better for {losses}.' * bool(losses)}"
         f"{_about_trivial(findings) * has_trivial}",
         ["Model", *map(title, metrics)],
         list(zip(map(ModelName, order), *columns, strict=True)),
@@ -68,7 +68,8 @@ def summary_table(findings: Findings, extra: Mapping[str, Mapping[str, str]]) ->
     footer, notes = [""], {}
     for name, comparison in findings.comparisons.items():
         metric, ranked = comparison.metric, comparison.ranked.reindex(columns=order)
-        trivial = findings.trivial_scores(name)["mean"].reindex(ranked.index)
+        trivial = findings.rules.pooled(findings.trivial_scores(name)[["mean"]])["mean"]
+        trivial = trivial.reindex(ranked.index)
         heading, show = title(metric), digits(metric, ranked)
         if metric.in_target_units and len(ranked) > 1:
             best = best_scores(ranked, metric)
@@ -76,7 +77,7 @@ def summary_table(findings: Findings, extra: Mapping[str, Mapping[str, str]]) ->
             heading, show = f"{heading} behind best (%)", PERCENT
             metric = Metric(name, name, name, lower_is_better=True)
             notes[f" {_BEHIND}"] = True
-        if len(ranked) < len(comparison.scores):
+        if len(ranked) < len(findings.rules.pooled(comparison.scores)):
             notes[" Datasets with a missing score are left out."] = True
         columns[heading] = _spreads(ranked.mean(), ranked.std(), show, metric)
         footer.append(show.spread(trivial.mean(skipna=False), trivial.std()))
@@ -85,8 +86,8 @@ def summary_table(findings: Findings, extra: Mapping[str, Mapping[str, str]]) ->
         columns[heading] = [by_model.get(model, MISSING) for model in order]
     return TableBlock(
         "summary",
-        f"Mean rank on {leading.metric.label}, and each score's mean ± SD over the datasets; the "
-        f"best is in bold.{''.join(notes)}{_about_trivial(findings) * has_trivial}",
+        f"Mean rank on {leading.metric.label}, and each score's mean ± SD over the datasets. The "
+        f"best are in bold.{''.join(notes)}{_about_trivial(findings) * has_trivial}",
         ["Model", *columns],
         list(zip(map(ModelName, order), *columns.values(), strict=True)),
         [[TRIVIAL, *footer, *[""] * len(extra)]] * has_trivial,
@@ -98,6 +99,7 @@ def by_dataset_table(comparison: Comparison, findings: Findings | None = None) -
     metric, scores = comparison.metric, comparison.scores
     sds, trivial = scores * np.nan, pd.DataFrame(columns=["mean", "sd"], dtype=float)
     if findings:
+        scores = findings.scores[metric.name]  # With nothing imputed.
         sds = findings.intervals[metric.name].pivot(index="dataset", columns="model", values="sd")
         sds, trivial = sds.reindex_like(scores), findings.trivial_scores(metric.name)
     has_trivial, trivial = not trivial.empty, trivial.reindex(scores.index)
@@ -142,22 +144,15 @@ def intervals_table(findings: Findings, comparison: Comparison) -> TableBlock:
     show = digits(metric, by_model["mean"])
     means = _spreads(by_model["mean"], by_model["sd"], show, metric)
     [dataset], rules = comparison.scores.index, comparison.rules
-    what = f"{_OVER_FOLDS}, and the mean's"
-    what = f"{_ON_TEST_TABLE}, with its" if dataset in rules.bootstrapped else what
-    what += f" {interval_kind(rules, metric, [dataset])}"
-    if dataset not in rules.bootstrapped and findings.split_counts[dataset] == 1:
-        what = ". One split gives no interval"
+    what = (
+        f"{_OVER_FOLDS * bool(by_model['sd'].count())}, with its {interval_kind(rules, [dataset])}"
+    )
+    if not by_model["low"].count():
+        what = ", with no interval"
+    ends = (cells(by_model[end], show) for end in ("low", "high"))
     return TableBlock(
         metric.name,
         f"{title(metric)} on {dataset}{what}.",
         ["Model", title(metric), "From", "To"],
-        list(
-            zip(
-                map(ModelName, order),
-                means,
-                cells(by_model["low"], show),
-                cells(by_model["high"], show),
-                strict=True,
-            )
-        ),
+        list(zip(map(ModelName, order), means, *ends, strict=True)),
     )

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 
 import pandas as pd
 
-from rlr.render.document import Block, Heading, ModelName, file_name
+from rlr.render.document import Block, ModelName, Subheading, file_name
 from rlr.render.numbers import level
 from rlr.stats.held_out import HeldOut
 from rlr.topics.shared.findings import Findings
@@ -62,10 +62,20 @@ class Diagnostic(Topic):
     def dataset_blocks(self, view: DatasetView) -> Iterable[Block]:
         return ()
 
+    def dataset_headline(self, view: DatasetView) -> str:
+        """Return a sentence for the verdict of a study of this one dataset."""
+        return ""
+
+    def headline(self) -> str:
+        dataset, *others = self.manifest.datasets
+        if others or dataset not in self.findings.diagnosed or not self.applies_to(dataset):
+            return ""
+        return self.dataset_headline(DatasetView(self.findings, dataset))
+
     def blocks(self) -> Iterator[Block]:
         for dataset in filter(self.applies_to, self.findings.diagnosed):
             if len(self.manifest.datasets) > 1:
-                yield Heading(dataset)
+                yield Subheading(dataset)
             yield from self.dataset_blocks(DatasetView(self.findings, dataset))
 
     def is_detail(self) -> bool:

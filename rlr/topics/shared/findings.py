@@ -17,10 +17,16 @@ from rlr.stats.comparison import Comparison, Rules, compare
 from rlr.stats.leaderboard import Leaderboard, Meetings, leaderboard
 from rlr.stats.units import best_first, errors_of, merits, perfect_score
 from rlr.stats.within import within_datasets
-from rlr.topics.shared.predictions import Summary, paired_bootstraps, summarise_predictions
+from rlr.topics.shared.predictions import (
+    PredictionSummary,
+    paired_bootstraps,
+    summarise_predictions,
+)
 
 # Of more models than the first number, the printed tables show the user's and so many of the best.
 _MOST_MODELS, _BEST_SHOWN = 30, 6
+# TabArena gives this model's score to a method that could not run.
+_STAND_IN = "RF (default)"
 
 
 class Findings:
@@ -30,8 +36,9 @@ class Findings:
         self.config = config = run.manifest.config
         tested = frozenset(name for name, record in self.datasets.items() if record.test_file)
         control, own = config.get("control"), tuple(config.get("own") or ())
+        variants = {name: r.variant_of for name, r in self.datasets.items() if r.variant_of}
         self.rules = Rules(
-            config["alpha"], config["rope"], control, config["cv"]["seed"], tested, own
+            config["alpha"], config["rope"], control, config["cv"]["seed"], tested, own, variants
         )
         self.focus = self.rules.focus
         self.looks = looks_of({name: (m.learner, m.regime) for name, m in self.models.items()})
@@ -45,6 +52,8 @@ class Findings:
         # By metric. All but `comparisons` also cover a metric that only tunes or ranks.
         self.metrics = {metric.name: metric for metric in run.manifest.tuning_metrics}
         self.scores = {name: self._comparable(run.scores(name)) for name in self.metrics}
+        # The same, with a score in place of each of the `imputed`. Ranks and tests go by these.
+        self._filled = {name: self._with_imputed(name) for name in self.metrics}
         self.comparisons: dict[str, Comparison] = {}
         self.intervals: dict[str, pd.DataFrame] = {}
         self.differences: dict[str, pd.DataFrame] = {}
@@ -55,7 +64,7 @@ class Findings:
             within = within_datasets(folds, metric, rules, bootstraps.get(name))
             self.intervals[name], self.differences[name] = within
             if metric in run.manifest.metrics:
-                self.comparisons[name] = compare(self.scores[name], metric, rules)
+                self.comparisons[name] = compare(self._filled[name], metric, rules)
 
         # The main one first.
         self.leaderboards = self._leaderboards()
@@ -69,6 +78,36 @@ class Findings:
         """Keep the datasets that published models have this metric on, if they have it at all."""
         published = scores[[model for model in scores if self.models[model].is_published]]
         return scores[published.notna().any(axis=1)] if len(published.columns) else scores
+
+    @property
+    def stand_in(self) -> str | None:
+        """The published model whose scores the `imputed` get. Without it, they get the trivial."""
+        return (
+            _STAND_IN if _STAND_IN in self.models and self.models[_STAND_IN].is_published else None
+        )
+
+    @cached_property
+    def imputed(self) -> list[tuple[str, str]]:
+        """Beside baselines, each dataset and model of the user's that failed there.
+
+        Leaving that dataset out would let the model fail for free. One that failed everywhere is
+        not ranked at all.
+        """
+        working = [model for model in self.rules.own if self.scored.get(model)]
+        tried = self.run.folds.loc[self.run.folds["model"].isin(working), ["dataset", "model"]]
+        return [
+            (dataset, model)
+            for dataset, model in tried.drop_duplicates().itertuples(index=False)
+            if (others := self.best_first(dataset)) and model not in others
+        ]
+
+    def _with_imputed(self, metric: str) -> pd.DataFrame:
+        scores = self.scores[metric].copy()
+        for dataset, model in self.imputed:
+            if dataset in scores.index and model in scores and pd.isna(scores.at[dataset, model]):
+                trivial = self.guess(metric, dataset)
+                scores.at[dataset, model] = scores.loc[dataset].get(self.stand_in, trivial)
+        return scores
 
     def leading_metric(self, dataset: str) -> Metric:
         return self.metrics[self.datasets[dataset].rank_by]
@@ -88,6 +127,14 @@ class Findings:
         """Return the columns mean and sd by dataset, with no rows if the run has no baseline."""
         return self.trivial[self.trivial["metric"] == metric].set_index("dataset")
 
+    @cached_property
+    def _guesses(self) -> dict[tuple[str, str], float]:
+        return self.trivial.set_index(["metric", "dataset"])["mean"].to_dict()
+
+    def guess(self, metric: str, dataset: str) -> float:
+        """Return the trivial baseline's mean score, or NaN."""
+        return self._guesses.get((metric, dataset), float("nan"))
+
     def stacked(self, by_metric: Mapping[str, pd.DataFrame]) -> pd.DataFrame:
         """Join the reported metrics' tables, with the metric as the first column."""
         reported = {name: by_metric[name] for name in self.comparisons}
@@ -95,7 +142,7 @@ class Findings:
         return pd.concat(filled or reported, names=["metric"]).reset_index("metric").infer_objects()
 
     @cached_property
-    def summaries(self) -> dict[str, dict[str, Summary]]:
+    def summaries(self) -> dict[str, dict[str, PredictionSummary]]:
         """By dataset and model, for the models that predicted every fold."""
         return summarise_predictions(self.run, self.split_counts)
 
@@ -178,7 +225,7 @@ class Findings:
         errors, merit, splits = [], [], []
         for metric in metrics:
             led = [name for name in datasets if self.leading_metric(name) == metric]
-            scores = self.scores[metric.name].reindex(led, columns=models)
+            scores = self._filled[metric.name].reindex(led, columns=models)
             perfect = perfect_score(scores, metric)
             errors.append(errors_of(scores, perfect))
             merit.append(metric.sign * (scores - (perfect or 0)))
@@ -205,6 +252,9 @@ class Findings:
         rows = rows[rows["dataset"].isin(means.index[~is_averaged])]
         table = rows.pivot(index=["dataset", "repeat", "fold"], columns="model", values="value")
         table = table.droplevel(["repeat", "fold"]).reindex(columns=means.columns)
+        for dataset, model in self.imputed:
+            if dataset in table.index and model in table:
+                table.loc[dataset, model] = means.at[dataset, model]
         return pd.concat([table, means[is_averaged]]).astype(float)
 
 

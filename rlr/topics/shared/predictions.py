@@ -1,7 +1,8 @@
 """A run's stored predictions as arrays. They may not fit in memory, so they are read in parts."""
 
 from collections.abc import Collection, Iterator, Mapping
-from itertools import groupby
+from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -74,14 +75,15 @@ def each_model(
 
 
 def _groups_by_row(run: Run, dataset: str) -> Positions | None:
-    if not run.manifest.datasets[dataset].grouped:
-        return None
+    """Return each row's unit of independent evidence, unless that is the row itself."""
     splits = run.splits[run.splits["dataset"] == dataset]
-    if (splits["group"] < 0).any():
-        return None  # An older run folder.
-    groups = np.zeros(splits["row"].max() + 1, dtype=np.intp)
-    groups[splits["row"].to_numpy()] = splits["group"].to_numpy()
-    return groups
+    # An older folder has no blocks. In time, each of its folds tested one period.
+    for column in ["block", "group", *["fold"] * run.manifest.datasets[dataset].timed]:
+        if len(splits) and (splits[column] >= 0).all():
+            groups = np.zeros(splits["row"].max() + 1, dtype=np.intp)
+            groups[splits["row"].to_numpy()] = splits[column].to_numpy()
+            return groups
+    return None
 
 
 def paired_bootstraps(run: Run, rules: Rules) -> dict[str, dict[str, Bootstrap]]:
@@ -107,71 +109,57 @@ class Roc(NamedTuple):
     auc: float
 
 
-class Summary(NamedTuple):
+@dataclass
+class PredictionSummary:
     """What every report keeps of one model's predictions on one dataset."""
 
-    # The mean over the splits and classes, since scores from different fits share no scale.
-    roc: Roc | None
-    # Three rows, with a column for each class of `one_vs_rest`: the least, mean and greatest.
-    probabilities: Array | None
+    splits: int = 0
+    # One for each split and class, since scores from different fits share no scale.
+    rocs: list[Roc] = field(default_factory=list)
     # In regression, two rows: true values and predictions, for an even sample of the first repeat.
-    sample: Array | None
-
-
-class _Repeat(NamedTuple):
-    """What is kept of one repeat while the others are read."""
-
-    splits: int
-    rows: int
-    rocs: list[Roc] | None = None
-    probabilities: Array | None = None
     sample: Array | None = None
 
+    @cached_property
+    def roc(self) -> Roc | None:
+        if not self.rocs:
+            return None
+        rates, areas = zip(*self.rocs, strict=True)
+        return Roc(np.mean(rates, axis=0), float(np.mean(areas)))
 
-def summarise_predictions(run: Run, split_counts: pd.Series) -> dict[str, dict[str, Summary]]:
+
+def summarise_predictions(
+    run: Run, split_counts: pd.Series
+) -> dict[str, dict[str, PredictionSummary]]:
     """Read one repeat at a time. Return a summary by dataset and model, if no fold is missing."""
-    manifest, found = run.manifest, dict[str, dict[str, Summary]]()
+    manifest, summaries = run.manifest, dict[tuple[str, str], PredictionSummary]()
     by_scores = [metric.name for metric in manifest.metrics if metric.needs == "scores"]
-    for dataset, parts in groupby(predictions_in_parts(run, "repeat"), key=lambda part: part[0]):
-        record = manifest.datasets[dataset]
+    for dataset, model, predictions in predictions_in_parts(run, "repeat"):
+        record, summary = (
+            manifest.datasets[dataset],
+            summaries.setdefault((dataset, model), PredictionSummary()),
+        )
         # Each metric may have chosen other parameters. Curves show those of a metric of scores.
-        for_curves = [*by_scores * record.target_type.has_classes, record.rank_by]
-        kept: dict[str, dict[str, list[_Repeat]]] = {}
-        for _, model, predictions in parts:
-            present = list(predictions["metric"].unique())
-            drawn = _first_present(for_curves, present)
-            for name in dict.fromkeys([drawn, _first_present([record.rank_by], present)]):
-                repeat = _repeat(predictions[predictions["metric"] == name], record, name == drawn)
-                kept.setdefault(model, {}).setdefault(name, []).append(repeat)
-        for model, by_metric in kept.items():
-            repeats = by_metric[_first_present(for_curves, by_metric)]
-            if sum(repeat.splits for repeat in repeats) >= split_counts[dataset]:
-                ranked = by_metric[_first_present([record.rank_by], by_metric)]
-                summary = Summary(_mean_roc(repeats), _probabilities(ranked), repeats[0].sample)
-                found.setdefault(dataset, {})[model] = summary
+        present = list(predictions["metric"].unique())
+        preferred = [*by_scores * record.target_type.has_classes, record.rank_by, *present]
+        metric = next(name for name in preferred if name in present)
+        held_out = parse(predictions[predictions["metric"] == metric], record)
+        summary.splits += held_out.split.max() + 1
+        if record.target_type.has_classes:
+            summary.rocs += _rocs(held_out)
+        elif summary.sample is None:
+            kept = np.linspace(0, len(held_out.y) - 1, min(len(held_out.y), MOST_POINTS))
+            sample = held_out.at(np.argsort(held_out.row)[kept.astype(int)])
+            summary.sample = np.array([sample.y, sample.prediction.predicted])
+    found: dict[str, dict[str, PredictionSummary]] = {}
+    for (dataset, model), summary in summaries.items():
+        if summary.splits >= split_counts[dataset]:
+            found.setdefault(dataset, {})[model] = summary
     return found
 
 
-def _first_present(preferred: list[str], present: Collection[str]) -> str:
-    return next(name for name in [*preferred, *present] if name in present)
-
-
-def _repeat(rows: pd.DataFrame, record: DatasetRecord, with_curves: bool) -> _Repeat:
-    repeat = _Repeat(rows["fold"].nunique(), len(rows))
-    if not record.target_type.has_classes:
-        kept = np.linspace(0, len(rows) - 1, min(len(rows), MOST_POINTS)).astype(int)
-        sample = parse(rows.iloc[np.argsort(rows["row"].to_numpy())[kept]], record)
-        return repeat._replace(sample=np.array([sample.y, sample.prediction.predicted]))
-    held_out = parse(rows, record)
-    if (p := held_out.prediction.probabilities) is not None:
-        p = p[:, [position for position, _ in held_out.one_vs_rest]]
-        repeat = repeat._replace(probabilities=np.array([p.min(0), p.mean(0), p.max(0)]))
-    if with_curves and (scores := held_out.prediction.scores) is not None:
-        repeat = repeat._replace(rocs=list(_rocs(held_out, scores)))
-    return repeat
-
-
-def _rocs(held_out: HeldOut, scores: Array) -> Iterator[Roc]:
+def _rocs(held_out: HeldOut) -> Iterator[Roc]:
+    if (scores := held_out.prediction.scores) is None:
+        return
     splits = positions_by_code(held_out.split)
     for (position, _), column in zip(held_out.one_vs_rest, scores.T, strict=True):
         for split in splits:
@@ -179,19 +167,3 @@ def _rocs(held_out: HeldOut, scores: Array) -> Iterator[Roc]:
             if weights[true].any() and weights[~true].any():
                 curve = roc_curve(true, column[split], weights)
                 yield Roc(np.interp(FALSE_POSITIVE_RATES, *curve), area_under(*curve))
-
-
-def _mean_roc(repeats: list[_Repeat]) -> Roc | None:
-    rocs = [roc for repeat in repeats for roc in repeat.rocs or ()]
-    if not rocs or any(repeat.rocs is None for repeat in repeats):
-        return None
-    rates = np.mean([roc.true_positive_rates for roc in rocs], axis=0)
-    return Roc(rates, float(np.mean([roc.auc for roc in rocs])))
-
-
-def _probabilities(repeats: list[_Repeat]) -> Array | None:
-    if any(repeat.probabilities is None for repeat in repeats):
-        return None
-    lows, means, highs = np.array([repeat.probabilities for repeat in repeats]).swapaxes(0, 1)
-    mean = np.average(means, axis=0, weights=[repeat.rows for repeat in repeats])
-    return np.array([lows.min(axis=0), mean, highs.max(axis=0)])

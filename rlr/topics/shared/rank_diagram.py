@@ -22,12 +22,12 @@ def critical_difference_diagram(comparison: Comparison, looks: Looks) -> Iterato
     if comparison.critical_difference is None:
         return
     metric, rules = comparison.metric, comparison.rules
-    against = f" from {listed(rules.focus, MOST_NAMED, 'or')}" * bool(rules.focus)
+    against = f" to {listed(rules.focus, MOST_NAMED, 'or')}" * bool(rules.focus)
     yield Figure(
         f"critical_difference_{metric.name}",
-        f"Mean ranks on {metric.label}; 1 is best. A bar joins neighbours that Wilcoxon's test "
-        f"with Holm's correction does not separate{against} at α = {rules.alpha:g}."
-        + " The datasets are too few for it to separate any." * comparison.has_too_few_datasets
+        f"Mean ranks on {metric.label}; 1 is best. A bar joins models whose gap{against} could "
+        f"be chance (Wilcoxon's test with Holm's correction, α = {rules.alpha:g})."
+        + " The datasets are too few to tell any apart." * comparison.has_too_few_datasets
         + " Nemenyi's critical difference (CD) is for reference." * (len(comparison.ranks) > 2),
         partial(_diagram, comparison, looks),
     )

@@ -29,7 +29,7 @@ class Gravity(IntEnum):
 
 
 class Caveat(NamedTuple):
-    """What a reader must know before trusting the answer."""
+    """What a reader must know before trusting the verdict."""
 
     gravity: Gravity
     text: str
@@ -63,7 +63,7 @@ class Topic:
         return [Section(self.title, list(self.blocks()), self.is_detail())]
 
     def headline(self) -> str:
-        """Return a sentence for the report's answer. The first topic that has one is heard."""
+        """Return a sentence for the report's verdict. The first topic that has one is heard."""
         return ""
 
     def caveats(self) -> Iterable[Caveat]:

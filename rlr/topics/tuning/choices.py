@@ -14,7 +14,7 @@ from rlr.render.document import Block, Bullets, ModelName, Paragraph, TableBlock
 from rlr.render.numbers import MISSING, settings
 from rlr.results.manifest import Manifest, ModelRecord
 from rlr.topics.shared.topic import MOST_NAMED, Caveat, Gravity, Tables, Topic
-from rlr.topics.tuning.grids import Grid, grid_figures, scored_grids
+from rlr.topics.tuning.grids import ScoredGrid, grid_figures, scored_grids
 
 # Twenty random trials have two chances in three of meeting the best 5% of a space.
 _FEW_TRIALS = 20
@@ -36,7 +36,7 @@ class Choices(Topic):
         return {"parameters": counts.reset_index(name="folds")}
 
     @cached_property
-    def _grids(self) -> list[Grid]:
+    def _grids(self) -> list[ScoredGrid]:
         return scored_grids(self.findings)
 
     @cached_property
@@ -73,7 +73,7 @@ class Choices(Topic):
             )
         yield from self._short_searches()
         if learners := dict(self._edges):
-            text = "A wider grid may do better: a best point lies on the edge for"
+            text = "A wider grid may do better. The best setting was at the grid's edge for"
             yield Caveat(Gravity.MINOR, f'{text} {listed(learners, MOST_NAMED)}. See "Tuning".')
 
     def _short_searches(self) -> Iterator[Caveat]:

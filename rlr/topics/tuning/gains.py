@@ -66,7 +66,7 @@ def _regimes_table(findings: Findings) -> Iterator[TableBlock]:
     ranked, metric = board.comparison.ranked, board.comparison.metric
     if len(regimes) < 2 or ranked.empty:
         return
-    values, show, sign, what = board.elo["elo"], Digits(0), 1, "Elo"
+    values, show, sign, what = board.table["elo"], Digits(0), 1, "Elo"
     if len(ranked) == 1:
         values, sign, what = ranked.iloc[0], metric.sign, capitalised(metric.label)
         show = digits(metric, values)
@@ -89,13 +89,10 @@ def _trials_figure(findings: Findings, trials: pd.DataFrame) -> Iterator[Figure]
     if len(curves) == 1:
         [metric] = metrics.values()
         label, means = title(metric), curves.iloc[0] * (100 if metric.in_percent else 1)
-        what = f"{title(metric, '')} on the {rows} rows"
+        what = f"{title(metric, '')} on the {rows} rows."
     else:
         means, label = _improvability(curves, metrics, trials), "Improvability (%)"
-        what = (
-            f"Improvability on the {rows} rows, against the best point of any search on each "
-            "dataset (lower is better),"
-        )
+        what = f"How much of the error on the {rows} rows the best of all searches would remove."
     lines = {
         model: line.droplevel(0).sort_index().dropna()
         for model, line in means.groupby(level=0, sort=False)
@@ -117,8 +114,7 @@ def _trials_figure(findings: Findings, trials: pd.DataFrame) -> Iterator[Figure]
         note += f" It leaves out {listed(absent)}, for want of results on every dataset."
     yield Figure(
         "score_against_trials",
-        f"{what} of the candidate that each search would pick after so many trials. The first is "
-        f"the default setting.{note}",
+        f"What a longer search gains. {what} The first trial is the default setting.{note}",
         draw,
     )
 

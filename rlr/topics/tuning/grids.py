@@ -13,7 +13,7 @@ import pandas as pd
 
 from rlr.core.metrics import Metric
 from rlr.messages.wording import listed
-from rlr.render.canvas import Canvas, Scale, short, tiles
+from rlr.render.canvas import Canvas, TileAxis, short, tiles
 from rlr.render.document import Figure, file_name, pages
 from rlr.render.numbers import digits, setting
 from rlr.stats.ranks import TIE
@@ -27,7 +27,7 @@ Surface = list[tuple[dict[str, Any], float]]
 
 
 @dataclass(frozen=True, eq=False)
-class Grid:
+class ScoredGrid:
     """One learner's grid, scored by one metric on the datasets that were tuned by it."""
 
     learner: str
@@ -59,13 +59,15 @@ def is_numeric(axis: list[Any]) -> bool:
     return all(type(value) in (int, float) for value in axis)
 
 
-def scored_grids(findings: Findings) -> list[Grid]:
-    grids: dict[tuple[Metric, str], Grid] = {}
+def scored_grids(findings: Findings) -> list[ScoredGrid]:
+    grids: dict[tuple[Metric, str], ScoredGrid] = {}
     column = "inner_score" if findings.manifest.nested else "test_score"
     for metric, datasets in findings.tuned_datasets.items():
         for (learner, dataset, params), score in candidate_scores(findings, metric, column).items():
             if dataset in datasets and (record := findings.learners[learner]).search == "grid":
-                grid = grids.setdefault((metric, learner), Grid(learner, record.grid, metric, {}))
+                grid = grids.setdefault(
+                    (metric, learner), ScoredGrid(learner, record.grid, metric, {})
+                )
                 grid.surfaces.setdefault(dataset, []).append((json.loads(params), score))
     return list(grids.values())
 
@@ -78,7 +80,7 @@ def candidate_scores(findings: Findings, metric: Metric, column: str) -> pd.Seri
     return found["mean"][found["count"].to_numpy() >= needed]
 
 
-def grid_figures(findings: Findings, grids: list[Grid]) -> Iterator[Figure]:
+def grid_figures(findings: Findings, grids: list[ScoredGrid]) -> Iterator[Figure]:
     """Draw each grid of two parameters, by the first metric that tuned each dataset."""
     tuned = reversed(findings.tuned_datasets.items())
     first = {dataset: metric for metric, datasets in tuned for dataset in datasets}
@@ -122,10 +124,10 @@ def _heat_maps(grid: dict[str, list[Any]], maps: Sequence[tuple[str, Surface, Me
     return canvas
 
 
-def _scale(name: str, axis: list[Any]) -> Scale:
+def _scale(name: str, axis: list[Any]) -> TileAxis:
     step = math.ceil(len(axis) / (_MOST_TICKS if is_numeric(axis) else 2 * _MOST_TICKS))
     ticks = {float(at): short(setting(axis[at]), 20) for at in range(0, len(axis), step)}
-    return Scale(name, -0.5, len(axis) - 0.5, ticks)
+    return TileAxis(name, -0.5, len(axis) - 0.5, ticks)
 
 
 def _merit(grid: dict[str, list[Any]], points: Surface, metric: Metric) -> np.ma.MaskedArray:

@@ -27,7 +27,7 @@ class Optimism(Topic):
 
     def _gains(self, comparison: Comparison) -> pd.DataFrame:
         """The table is datasets × models, and a gain is positive for a loss too."""
-        metric, nested = comparison.metric, comparison.scores
+        metric, nested = comparison.metric, self.findings.scores[comparison.metric.name]
         merit = metric.sign * candidate_scores(self.findings, metric, "test_score")
         best = merit.groupby(["dataset", "model"]).max().to_dict()
         records = [self.manifest.models[model] for model in nested.columns]
@@ -51,8 +51,8 @@ class Optimism(Topic):
             rows.append([label, *(show(mean, signed=True) for mean in means)])
         yield TableBlock(
             "optimism",
-            "The gain of the grid point that is best on the test folds over nested tuning, on the "
-            "same splits, averaged over the datasets. A model with no grid has nothing to pick.",
+            "How much better each model would look if its settings were picked on the test folds, "
+            "on average over the datasets. A model with no grid has nothing to pick.",
             ["Metric", *map(ModelName, models)],
             rows,
             [["Grid points", *(f"{record.candidates:,}" for record in models.values())]],

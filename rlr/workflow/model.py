@@ -124,7 +124,7 @@ class Model:
             raise InputError(f"{table.origin}: there are no rows of data. Check the file.")
         faults = [f"{self.name} {_WRONG_SCALE}"] if self._predictor.mixes_scales else []
         for message in (*table.notes, *new.warnings, *faults):
-            warnings.warn(message, stacklevel=3)
+            warnings.warn(str(message), stacklevel=3)
         return table, new
 
     @contextlib.contextmanager

@@ -8,24 +8,24 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from rlr.data.column_types.base import ColumnType, TrainingTable
+from rlr.data.column_types.date import Date
 from rlr.data.column_types.registry import type_options
-from rlr.data.columns.categories import Coded, encode
+from rlr.data.columns.categories import Coded, encode, holds_codes, is_kept
 from rlr.data.columns.dates import holds_dates, read_dates
 from rlr.data.columns.exposure import read_exposure
 from rlr.data.columns.numbers import read_numbers
-from rlr.data.columns.spellings import MISSING_CATEGORY, NO_VALUE, matches
+from rlr.data.columns.spellings import MISSING_CATEGORY, NO_VALUE
 from rlr.data.dataset import AsRead, Dataset, Split
 from rlr.data.features import read_features
 from rlr.data.folds import among_labelled, read_folds
 from rlr.data.limits import MAX_SUBGROUPS
-from rlr.data.schema import Schema
+from rlr.data.schema import Feature, Schema
 from rlr.data.spec import ROLES, DatasetSpec
 from rlr.data.table import Column, Table, decimal_mark, refuse_options
 from rlr.data.target_types import read_target, without_weightless_rows
 from rlr.messages.errors import InputError
+from rlr.messages.notice import Notice
 from rlr.messages.wording import counted, quote, quoted
-
-_YEAR_AND_MONTH = r"^\d{4}[-/](0?[1-9]|1[0-2])$"
 
 
 def assemble(
@@ -36,10 +36,10 @@ def assemble(
     as_read = AsRead(table, spec)
     roles, feature_positions = _roles(table, spec)
     listed = _listed_types(table, spec)
+    if roles.get("time") in listed:
+        feature_positions = [at for at in feature_positions if at != roles["time"]]
     notes = list(table.notes)
     column = table.columns[roles["target"]]
-    if isinstance(spec.target, int) and column.name not in (f"column {roles['target']}", ""):
-        notes.append(f"The target, at position {roles['target']}, is {quote(column.name)}.")
 
     target = read_target(table, column, spec)
     table = table.only(target.is_known)
@@ -53,7 +53,8 @@ def assemble(
     is_counted = np.ones(len(target.y), dtype=bool) if weights is None else weights > 0
     if not is_counted.all():
         target = without_weightless_rows(target, table, roles["target"], is_counted, spec)
-    training = TrainingTable(table, spec, is_counted)
+    times, time = _order_in_time(table, roles["time"], spec) if "time" in roles else (None, None)
+    training = TrainingTable(table, spec, is_counted, roles.get("time"))
     features = read_features(training, feature_positions, listed)
     X = pd.DataFrame({feature.name: values for feature, values in features.items()})
     _refuse_totals(table, X, target.y)
@@ -63,7 +64,10 @@ def assemble(
         names[at]: read_subgroups(table, table.columns[at], spec, at in listed)
         for at in (table.position("subgroups", wanted) for wanted in spec.subgroups)
     }
-    set_aside = set(range(len(names))) - {*feature_positions, roles["target"], roles.get("weights")}
+    used = {feature.position for feature in features} - {roles.get("time")}
+    set_aside = set(range(len(names))) - {*used, roles["target"], roles.get("weights")}
+    if groups:
+        notes += groups.merging_notices(columns["groups"].name)
     return Dataset(
         name=spec.name or name,
         X=X,
@@ -78,12 +82,13 @@ def assemble(
             column.label_type,
             spec.task,
             roles.get("exposure"),
+            time,
         ),
         groups=groups.codes if groups else None,
         group_names=groups.values if groups else (),
         subgroups=subgroups,
         identifiers=tuple(names[at] for at in sorted(set_aside)),
-        times=read_times(table, columns["time"], spec) if "time" in roles else None,
+        times=times,
         weights=weights,
         exposure=read_exposure(table, columns["exposure"], spec, weights)
         if "exposure" in roles
@@ -91,7 +96,7 @@ def assemble(
         weights_are_counts=spec.weights_are_counts,
         official_splits=splits,
         splitting=splitting if splits else None,
-        task_is_stated=spec.task is not None or column.kind == "category",
+        task_is_stated=spec.task is not None or holds_codes(column),
         source=source,
         unlabelled_rows=int((~target.is_known).sum()),
         notes=(*notes, *target.notes, *training.notes),
@@ -137,12 +142,21 @@ def _roles(table: Table, spec: DatasetSpec) -> tuple[dict[str, int], list[int]]:
     for at in range(len(table.columns)):
         if at not in dropped or at in roles.values():
             table.readable(at, ' Leave it out with the option "drop".')
-    unused = dropped | folds | set(roles.values())
+    for at in dropped & {table.position("keep", column) for column in spec.kept}:
+        raise InputError(
+            f'{table.origin}: {quote(table.names[at])} is in both "drop" and "keep". '
+            "Remove it from one."
+        )
+    # Dates that order the rows still give their calendar.
+    has_calendar = "time" in roles and holds_dates(table.columns[roles["time"]], spec.missing)
+    unused = (
+        dropped | folds | {at for role, at in roles.items() if role != "time" or not has_calendar}
+    )
     return roles, [at for at in range(len(table.columns)) if at not in unused]
 
 
 def read_weights(
-    table: Table, column: Column | None, spec: DatasetSpec, notes: list[str]
+    table: Table, column: Column | None, spec: DatasetSpec, notes: list[Notice]
 ) -> NDArray[np.float64] | None:
     """Return the weights in the column or, without one, those that the format gives to rows."""
     weights = table.weights if column is None else read_numbers(table, column, spec)
@@ -150,22 +164,54 @@ def read_weights(
         problem = "is no weight. Give every row a number from 0 up, and some more than 0."
         raise table.cell_error(column, weights is None or ~(weights >= 0), problem)
     if weights is not None and (zeros := int((weights == 0).sum())):
-        notes.append(f"Left {counted(zeros, 'row')} of weight 0 out of every fit and score.")
+        sentence = f"Left {counted(zeros, 'row')} of weight 0 out of every fit and score."
+        notes.append(Notice("weightless_rows_left_out", sentence))
     return weights
 
 
-def read_times(table: Table, column: Column, spec: DatasetSpec) -> NDArray[np.float64]:
+def _order_in_time(
+    table: Table, at: int, spec: DatasetSpec
+) -> tuple[NDArray[np.float64], Feature | None]:
+    """Return each row's time and, for dates, how they were read."""
+    column = table.columns[at]
+    if not holds_dates(column, spec.missing):
+        return read_times(table, column, spec), None
+    dates = read_dates(table, column, spec.missing, spec.dayfirst)
+    reading = dates.stored_in(Feature(column.name, column.name, at, column_type=Date.name))
+    return _in_every_row(dates.part("days"), table, column), reading
+
+
+def read_times(
+    table: Table, column: Column, spec: DatasetSpec, trained: Feature | None = None
+) -> NDArray[np.float64]:
+    """Return numbers, or days since 1970. For a test table, `trained` is `Schema.time`."""
     values: NDArray[np.float64] | None
-    if holds_dates(column, spec.missing):
-        values = read_dates(table, column, spec.missing, spec.dayfirst).part("days")
-    elif column.kind != "number" and matches(column.cells, _YEAR_AND_MONTH).all():
-        values = pd.PeriodIndex(column.cells.to_numpy(), freq="M").asi8.astype(np.float64)
-    else:
-        values = read_numbers(table, column, spec)
+    if trained or holds_dates(column, spec.missing):
+        dates = read_dates(table, column, spec.missing, spec.dayfirst, trained)
+        values = (dates.in_zone(trained.zone) if trained and trained.zone else dates).part("days")
+    elif (values := read_numbers(table, column, spec)) is not None and _ends_with_years(values):
+        problem = (
+            "ends with its year, so it would sort by month. Write it as 2010-01 or 2010-01-31."
+        )
+        raise table.cell_error(column, True, problem)
+    return _in_every_row(values, table, column)
+
+
+def _in_every_row(
+    values: NDArray[np.float64] | None, table: Table, column: Column
+) -> NDArray[np.float64]:
     if values is None or np.isnan(values).any():
         problem = 'is no time. The option "time" needs a date or a number in every row.'
         raise table.cell_error(column, values is None or np.isnan(values), problem)
     return values
+
+
+def _ends_with_years(values: NDArray[np.float64]) -> bool:
+    """Whether dates were stored as numbers, as 1.201 for 01.2010, or 31012010."""
+    digits = np.round(values * 1e4) if (values < 13).all() else values
+    starts, years = np.divmod(digits, 1e4)
+    are_dates = (starts >= 1) & (starts <= 3112) & (years >= 1900) & (years < 2100)
+    return bool(are_dates.all() and np.ptp(starts) and np.ptp(years))
 
 
 def read_subgroups(table: Table, column: Column, spec: DatasetSpec, as_text: bool) -> NDArray[Any]:
@@ -183,7 +229,8 @@ def read_subgroups(table: Table, column: Column, spec: DatasetSpec, as_text: boo
 
 
 def read_groups(table: Table, column: Column, spec: DatasetSpec) -> Coded:
-    coded = encode(column.cells, {*NO_VALUE, *spec.missing})
+    as_typed = spec.keeps_every_column or is_kept(table, column, spec)
+    coded = encode(column.cells, {*NO_VALUE, *spec.missing}, as_typed)
     if (coded.codes < 0).any():
         raise InputError(
             f"{table.place(int(coded.codes.argmin()))}: the row has no value in "

@@ -3,12 +3,13 @@
 from collections import defaultdict
 from typing import Any
 
-from rlr.data.column_types.base import ColumnType, LeftOutError, TrainingTable
+from rlr.data.column_types.base import ColumnType, IdentifierError, LeftOutError, TrainingTable
 from rlr.data.column_types.category import Category
 from rlr.data.column_types.registry import COLUMN_TYPES
 from rlr.data.schema import Feature
 from rlr.data.table import Column
 from rlr.messages.errors import InputError
+from rlr.messages.notice import Notice
 from rlr.messages.wording import quoted
 
 
@@ -21,13 +22,16 @@ def read_features(
     """
     table, notes = training.table, training.notes
     by_type: dict[str, dict[Feature, Any]] = defaultdict(dict)
-    empty, renamed = [], []
+    empty, renamed, identifiers = [], [], []
     for at in positions:
         column = table.columns[at]
         try:
             column_type, parsed = _parse(column, training, listed.get(at))
         except LeftOutError as note:
-            notes.append(str(note))
+            notes.append(Notice("column_left_out", str(note), column.name))
+            continue
+        except IdentifierError:
+            identifiers.append(column.name or f"column {at}")
             continue
         if column_type.is_empty(parsed):
             empty += [column.name] if column.name else []
@@ -39,18 +43,26 @@ def read_features(
         if name != column.name:
             renamed.append(name)
         by_type[column_type.name][Feature(name, name, at, column_type=column_type.name)] = parsed
+    if identifiers:
+        sentence = (
+            f"Left out {quoted(identifiers)}, whose values only tell the rows apart. To use such a "
+            'column, list it in the option "keep", or in "text" if it holds sentences.'
+        )
+        notes.append(Notice("identifiers_left_out", sentence))
     if empty:
-        notes.append(f"Left out {quoted(empty)}, in which every value is missing.")
+        sentence = f"Left out {quoted(empty)}, in which every value is missing."
+        notes.append(Notice("empty_columns_left_out", sentence))
     if renamed:
-        notes.append(f"Columns with no name of their own were named {quoted(renamed)}.")
+        sentence = f"Columns with no name of their own were named {quoted(renamed)}."
+        notes.append(Notice("columns_named", sentence))
 
     features: dict[Feature, Any] = {}
     for name, column_type in COLUMN_TYPES.items():
         features.update(column_type.features(by_type[name], training))
     if not features:
+        sentences = ["no feature is left beside the target.", *map(str, notes)]
         raise InputError(
-            f"{table.origin}: no feature is left beside the target. {' '.join(notes)}".strip()
-            + ' Check the file and the option "drop".'
+            f'{table.origin}: {" ".join(sentences)} Check the file and the option "drop".'
         )
     return dict(sorted(features.items(), key=lambda item: item[0].position))
 

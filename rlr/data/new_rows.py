@@ -23,6 +23,7 @@ from rlr.data.spec import DatasetSpec, NewRowsSpec
 from rlr.data.table import Column, Table, find
 from rlr.data.target_types import target_type_of
 from rlr.messages.errors import InputError, did_you_mean
+from rlr.messages.notice import Notice
 from rlr.messages.wording import quote, quoted
 
 
@@ -30,12 +31,22 @@ from rlr.messages.wording import quote, quoted
 class NewRows:
     # The training table's features, with a row for each row of the new table.
     X: pd.DataFrame
-    warnings: tuple[str, ...]
+    warnings: tuple[Notice, ...]
     # What is unlike training in each row, or "". None if no row has anything.
     doubts: NDArray[np.object_] | None
     # By feature: the rows whose category the training table lacks.
     unseen: dict[str, NDArray[np.intp]]
     exposure: NDArray[np.float64] | None = None
+
+    def with_unseen_missing(self) -> pd.DataFrame:
+        """Return the features with the training table's categories alone."""
+        names = [name for name, rows in self.unseen.items() if len(rows)]
+        return self.X.assign(
+            **{
+                name: self.X[name].cat.set_categories(self.X[name].cat.categories[:-1])
+                for name in names
+            }
+        )
 
 
 def open_rows(source: Any, schema: Schema, spec: DatasetSpec, has_target: bool = False) -> Table:
@@ -71,9 +82,10 @@ def open_rows(source: Any, schema: Schema, spec: DatasetSpec, has_target: bool =
     return table if has_names else _named_by_position(table, schema)
 
 
-def read_rows(table: Table, schema: Schema, spec: DatasetSpec) -> NewRows:
+def read_rows(table: Table, schema: Schema, spec: DatasetSpec, has_target: bool = False) -> NewRows:
     """Return the features, each read by its `ColumnType`."""
-    columns = _locate(table, schema, [feature.position for feature in schema.features])
+    positions = [feature.position for feature in schema.features]
+    columns = _locate(table, schema, positions + [schema.target_position] * has_target)
     new = NewTable(table, schema, spec, columns)
     readers = {
         name: column_type.read_again(schema.of_type(name), new)
@@ -84,7 +96,7 @@ def read_rows(table: Table, schema: Schema, spec: DatasetSpec) -> NewRows:
     X = pd.DataFrame(values, copy=False)
     new.check_empty_rows(X)
     exposure = _exposure(table, schema, spec)
-    return NewRows(X, (*new.notes, *new.warnings), new.remarks_by_row(), new.unseen, exposure)
+    return NewRows(X, tuple(new.notices), new.remarks_by_row(), new.unseen, exposure)
 
 
 def _exposure(table: Table, schema: Schema, spec: DatasetSpec) -> NDArray[np.float64] | None:

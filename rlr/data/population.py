@@ -7,6 +7,7 @@ from itertools import islice
 import numpy as np
 from numpy.typing import NDArray
 
+from rlr.data.columns.categories import FEWEST_ROWS
 from rlr.data.dataset import Dataset, Rows, as_floats
 
 # The summaries are stored in the manifest, which must stay small.
@@ -56,10 +57,18 @@ def _summary(
     distinct, sizes = np.unique(known[0][known[0] != _UNSEEN], return_counts=True)
     quartiles, counts = list[list[float]](), {}
     if categories is None and len(distinct) > _MOST_VALUES:
-        quartiles = [np.percentile(k, [25, 50, 75]).tolist() if len(k) else [] for k in known]
+        quartiles = [_quartiles(part) if len(part) else [] for part in known]
     else:
+        distinct, sizes = distinct[sizes >= FEWEST_ROWS], sizes[sizes >= FEWEST_ROWS]
         for value in np.sort(distinct[np.argsort(-sizes, kind="stable")[:_MOST_VALUES]]):
             label = categories[int(value)] if categories else repr(float(value)).removesuffix(".0")
             counts[label] = [int((part == value).sum()) for part in known]
     missing = [len(rows) - len(part) for rows, part in zip(parts, known, strict=True)]
     return ColumnSummary(name, list(map(len, known)), missing, quartiles, counts)
+
+
+def _quartiles(values: NDArray[np.float64]) -> list[float]:
+    """A quartile may be one row's own value, so they keep three digits of their spread."""
+    quartiles = np.percentile(values, [25, 50, 75]).tolist()
+    spread = quartiles[2] - quartiles[0] or abs(quartiles[1]) or 1
+    return [round(value, 2 - int(np.floor(np.log10(spread)))) for value in quartiles]

@@ -22,10 +22,14 @@ class Feature:
     date_part: str | None = None
     # How the column's dates such as 01/02/2024 were read, if it has any.
     dayfirst: bool | None = None
+    # The start of the hundred years that hold its two-digit years. None if its dates span more.
+    first_year: int | None = 1969
     # The decimal mark that the column's text showed, and whether the other mark grouped thousands.
     decimal: str | None = None
     has_thousands: bool = False
-    # The least and the greatest of its numbers.
+    # "%", a currency's sign, the unit of durations, or "". None if that is not known.
+    unit: str | None = None
+    # The range of its numbers, rounded outward so that it shows no row's value.
     low: float | None = None
     high: float | None = None
     # Whether every row had a value. Older saved models do not say.
@@ -58,6 +62,8 @@ class Schema:
     task: str | None = None
     # The place in `columns` of the exposure, which new rows need too.
     exposure_position: int | None = None
+    # How the dates that order the rows were read, if there are such.
+    time: Feature | None = None
 
     def of_type(self, column_type: str) -> list[Feature]:
         return [feature for feature in self.features if feature.column_type == column_type]

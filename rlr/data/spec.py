@@ -31,6 +31,8 @@ OpenMLId = Annotated[int, Field(strict=True, ge=1)]
 SOURCES = ("bundled", "path", "call", "openml", "openml_task", "openml_suite", "tabarena")
 # The options that name a column which is no feature.
 ROLES = ("target", "groups", "weights", "time", "exposure")
+# Under `keep`, it stands for all the columns.
+EVERY_COLUMN = "*"
 FILE_OPTIONS = ("sep", "encoding", "sheet")
 # All that say how a table is written, and not what its columns mean.
 READING_OPTIONS = (*FILE_OPTIONS, "header", "decimal", "dayfirst", "missing")
@@ -63,7 +65,9 @@ class DatasetSpec(BaseModel):
     target: Column | None = Field(None, description="What to predict: a name, or position from 0.")
     drop: Columns = Field((), examples=[["id"]], description="Columns to leave out, such as ids.")
     keep: Columns = Field(
-        (), examples=[["id"]], description="Columns to use as features, though they look like ids."
+        (),
+        examples=[["id"]],
+        description="Columns to take as they are, such as an id, or * for all.",
     )
     categorical: Columns = Field(
         (), examples=[["ward"]], description="Columns to read as categories."
@@ -134,6 +138,15 @@ class DatasetSpec(BaseModel):
         """Whether others publish scores on this table, so that its columns stay as they are."""
         sources = (self.bundled, self.openml, self.openml_task, self.openml_suite, self.tabarena)
         return any(source is not None for source in sources)
+
+    @property
+    def keeps_every_column(self) -> bool:
+        return self.is_benchmark or EVERY_COLUMN in self.keep
+
+    @property
+    def kept(self) -> list[str | int]:
+        """The columns that `keep` lists one by one."""
+        return [column for column in self.keep if column != EVERY_COLUMN]
 
 
 class NewRowsSpec(DatasetSpec):

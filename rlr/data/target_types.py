@@ -1,7 +1,6 @@
 """The kinds of target. All that depends on the kind is here, or asks a `TargetType`."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any, ClassVar
 
@@ -11,7 +10,7 @@ from numpy.typing import NDArray
 from rlr.data.column_types.new_table import NewTable
 from rlr.data.column_types.number import Number
 from rlr.data.columns.categories import match
-from rlr.data.columns.spellings import NO_VALUE
+from rlr.data.columns.spellings import MISSING_LABEL
 from rlr.data.columns.target import (
     Target,
     cannot_be_classes,
@@ -19,10 +18,10 @@ from rlr.data.columns.target import (
     read_classes,
     read_number_target,
 )
+from rlr.data.giveaways import gives_label_away, gives_number_away
 from rlr.data.schema import Feature
 from rlr.data.spec import DatasetSpec
 from rlr.data.table import Column, Table
-from rlr.data.target_warnings import gives_label_away, gives_number_away, label_warnings
 from rlr.messages.errors import InputError, did_you_mean
 from rlr.messages.wording import listed, quoted
 
@@ -74,10 +73,6 @@ class TargetType(ABC):
     def class_counts(self, y: NDArray[Any], classes: int) -> NDArray[np.intp]:
         return np.zeros(0, np.intp)
 
-    def warnings(self, classes: tuple[str, ...], counts: NDArray[np.intp]) -> Iterable[str]:
-        """Say what in the target itself would spoil a benchmark."""
-        return ()
-
     def strata(self, y: NDArray[Any]) -> NDArray[Any] | None:
         """Return what folds and samples keep in proportion, if anything."""
         return None
@@ -99,7 +94,7 @@ class Multiclass(TargetType):
 
     def read_again(self, new: NewTable) -> Target:
         column, classes = new.columns[new.schema.target_position], new.schema.classes
-        matched = match(column, classes, new.missing, NO_VALUE)
+        matched = match(column, classes, new.missing, MISSING_LABEL)
         if matched.unseen:
             problem = (
                 f"is no class of the training table, which has {quoted(classes)}. "
@@ -113,9 +108,6 @@ class Multiclass(TargetType):
 
     def class_counts(self, y: NDArray[Any], classes: int) -> NDArray[np.intp]:
         return np.bincount(y, minlength=classes)
-
-    def warnings(self, classes: tuple[str, ...], counts: NDArray[np.intp]) -> Iterable[str]:
-        return label_warnings(classes, counts)
 
     def strata(self, y: NDArray[Any]) -> NDArray[Any]:
         return y

@@ -33,7 +33,7 @@ class Sentence(ColumnType):
         for feature in features:
             texts = sentences(new.columns[feature.position])
             if new.remark(f"no words in {feature.column}", np.array(texts == "", dtype=bool)):
-                new.warnings.append(f"Some rows have no words in {feature.column}.")
+                new.warn("no_words", feature, "some rows have no words.")
             yield texts
 
     def as_floats(self, values):
@@ -67,7 +67,7 @@ def test_a_new_column_type_is_one_class_and_its_entry(tmp_path, monkeypatch):
 
     rlr.fit(results, dataset="lovely", out=tmp_path / "m.rlr")
     (tmp_path / "new.csv").write_text("price,Review\n1,a lovely day\n1,awful food\n1,\n")
-    with pytest.warns(UserWarning, match="no words in review"):
+    with pytest.warns(UserWarning, match="some rows have no words"):
         answers = rlr.predict(tmp_path / "m.rlr", tmp_path / "new.csv", trust=True)
     assert answers["prediction"].tolist()[:2] == [1, 0]
     assert answers["warning"].tolist() == ["", "", "no words in review"]

@@ -7,6 +7,8 @@ import pytest
 from pydantic import TypeAdapter
 
 from rlr import Dataset, InputError
+from rlr.data.private import with_rare_categories_hashed
+from rlr.data.schema import UNSEEN_CATEGORY
 
 TRAINING = """id,dose,Code,seen,ok,y
 001,1.5,007,2024-01-15,TRUE,no
@@ -64,17 +66,31 @@ def test_frames_arrays_parquet_and_workbooks_match_the_training_text(trained, ne
         )
 
 
-def test_stored_numbers_match_a_category_by_value_but_never_one_with_leading_zeros(read, new):
+def test_a_code_is_found_after_another_program_has_rewritten_it(read, new):
     dataset = read("a,y\n007,p\n1.10,q\n12345678901,p\n", categorical="a")
     rows = new(pd.DataFrame({"a": [7, 1.1, np.float32(1.1), 12345678901, np.nan]}), dataset)
-    assert rows.X["a"].astype(object).fillna("").tolist() == ["", "1.10", "1.10", "12345678901", ""]
-    assert rows.warnings == (
-        'In "a", 1 row has a category that the training table lacks, read as missing: "7". '
-        'It has "007": were leading zeros lost?',
-        'In "a", 1 row has no value, first at the new rows, row 4. Every training row had one, so '
-        "the model has not learnt what that means.",
-    )
-    assert new('a,b\n1.1,0\n"1,10",0\n', dataset).X["a"].isna().tolist() == [True, False]
+    assert rows.X["a"].cat.codes.tolist() == [1, 0, 0, 2, -1]
+    assert [note.code for note in rows.warnings] == ["spellings_merged", "unexpected_missing_value"]
+
+
+def test_a_spelling_that_fits_two_categories_is_neither(read, new):
+    dataset = read("a,y\n1.1,p\n1.10,q\n", categorical="a")
+    assert new("a\n1.10\n1.100\n", dataset).X["a"].tolist() == ["1.10", UNSEEN_CATEGORY]
+
+
+def test_hashed_categories_show_no_cell_and_give_the_same_codes(read, new):
+    cells = [*["Oslo"] * 5, "ann@example.org", "00501", "Nice", "1.1", "1.10"]
+    dataset = read("a,y\n" + "".join(f"{cell},{at % 2}\n" for at, cell in enumerate(cells)))
+    hashed = with_rare_categories_hashed(dataset)
+    assert set(hashed.categories[0]) & set(cells) == {"Oslo"}
+    assert tuple(hashed.X["a"].cat.categories) == hashed.categories[0]
+    text = "\n".join(["a", *cells, "NICE", "501", "Rome"])
+    assert new(text, hashed).X["a"].cat.codes.equals(new(text, dataset).X["a"].cat.codes)
+
+
+def test_the_stored_range_holds_the_values_and_shows_neither_end(read):
+    [feature] = read("a,y\n31417,p\n98213,q\n").schema.features
+    assert (feature.low, feature.high) == (31_000, 99_000)
 
 
 def test_na_is_a_category_only_where_it_was_one(read, new):
@@ -89,16 +105,16 @@ def test_unseen_categories_and_far_values_are_counted(trained, new):
     text = "dose,Code,seen,ok\n4,b,2024-04-01,TRUE\n90,c,2031-01-01,TRUE\n-70,b,,TRUE\n1,,,TRUE\n"
     rows = new(text, trained)
     assert rows.X["dose"].tolist() == [4, 90, -70, 1]
-    assert rows.X["Code"].isna().all()
-    assert rows.warnings == (
-        'In "dose", 2 rows lie far outside the training range of 0.125 to 2.25, such as 90 at '
-        "new.csv:3.",
-        'In "Code", 3 rows have a category that the training table lacks, read as missing: "b" '
-        'and "c".',
-        'In "Code", 1 row has no value, first at new.csv:5. Every training row had one, so the '
-        "model has not learnt what that means.",
-        'In "seen", 1 row lies far outside the training range of 2024-01-15 to 2024-03-25, with '
-        "2031-01-01 at new.csv:3.",
+    assert rows.X["Code"].cat.codes.tolist() == [3, 3, 3, -1]
+    assert rows.with_unseen_missing().dtypes.equals(trained.X.dtypes)
+    assert [(note.code, note.place) for note in rows.warnings] == [
+        ("far_outside_range", "dose"),
+        ("unseen_category", "Code"),
+        ("unexpected_missing_value", "Code"),
+        ("far_outside_range", "seen"),
+    ]
+    assert str(rows.warnings[0]) == (
+        'In "dose", 2 rows lie far outside the training range of 0.1 to 2.3, first 90 at new.csv:3.'
     )
     far = "far outside the training range in"
     assert rows.doubts.tolist() == [
@@ -130,9 +146,8 @@ def test_what_cannot_be_read_is_refused_by_name(trained, new, text, message):
 @pytest.mark.parametrize(
     ("training", "row", "expected"),
     [
-        (("0.5", "3.5"), "1,234;1", 1.234),  # By the range.
-        (("500", "5000"), "1.234;1", 1234),
-        (("500", "5000"), "1,234;1", 1234),
+        (("500", "5000"), "1.234;1", None),
+        (("500", "5000"), "1,234;1", None),
         (("0,5", "5000,5"), "1,234;1", 1.234),  # As the training file was spelt.
         (("0,5", "5.000,5"), "1.234;1", 1234),
         (("0.5", "5000.5"), "1.234;1", 1.234),
@@ -158,18 +173,68 @@ def test_a_plain_outlier_is_not_taken_for_thousands(read, new):
     assert new("a,b\n1.234,1\n", read("a,b,y\n500,1,p\n5000,2,q\n")).X["a"][0] == 1.234
 
 
-def test_the_order_of_dates_is_the_files_own_or_else_the_training_files(read, new):
-    dataset = read("a,b,y\n13/01/2024,13/01/2024,p\n14/02/2024,14/02/2024,q\n")
-    assert new("a,b\n03/04/2024,\n", dataset).X["a (month)"][0] == 4
-    assert new("a,b\n03/04/2024,03/24/2024\n", dataset).X["a (month)"][0] == 3
-    assert new("a,b\n03/04/2024,\n", dataset, dayfirst=False).X["a (month)"][0] == 3
+@pytest.mark.parametrize("mark", "./-")
+def test_the_order_of_day_and_month_is_the_training_tables(read, new, mark):
+    def months(*cells, **options):
+        text = "\n".join(["a", *cells]).replace("/", mark)
+        return new(text, dataset, **options).X["a (month)"].tolist()
+
+    dataset = read("a,y\n01/13/2024,p\n02/14/2024,q\n".replace("/", mark))
+    assert months("03/06/2024") == [3]
+    assert months("03/06/2024", dayfirst=True) == [6]
+    assert months("13/06/2024") == [6]
+    with pytest.raises(InputError, match=r"new.csv:3.*another order than in training"):
+        months("03/06/2024", "13/06/2024")
+
+
+def test_a_two_digit_year_is_in_the_training_tables_century(read, new):
+    dataset = read("a,y\n01/20/40,p\n01/20/50,q\n01/20/60,q\n")
+    pd.testing.assert_frame_equal(new("a\n01/20/40\n", dataset).X, dataset.X[:1])
+    assert dataset.X["a (days)"][0] == (pd.Timestamp("1940-01-20") - pd.Timestamp(0)).days
+
+
+def test_the_last_day_of_9999_is_a_date_alone_as_among_others(read, new):
+    dataset = read("a,y\n9999-12-31,p\n2020-01-05,q\n2021-03-05,q\n")
+    for cell in ("9999-12-31", "31.12.9999"):
+        assert new(f"a\n{cell}\n", dataset).X.iloc[0].tolist() == [2_932_896, 12, 4]
+
+
+def test_a_duration_is_the_same_in_any_form(read, new):
+    dataset = read("a,y\n42:33:00,p\n1:00:00,q\n")
+    frame = pd.DataFrame({"a": pd.to_timedelta([1], "h")})
+    for source in ("a\n1:00:00\n", "a\n0 days 01:00:00\n", frame, frame.astype("m8[ms]")):
+        assert new(source, dataset).X["a"].tolist() == [3600]
+    short = read("a,y\n2:30:00,p\n1:00:00,q\n")
+    assert new("a\n42:30:00\n", short).X["a (hour)"].tolist() == [pytest.approx(42.5)]
+
+
+@pytest.mark.parametrize(
+    ("training", "cell", "expected"),
+    [
+        ("12%", "0.3", 0.3),
+        ("12%", "30", None),
+        ("0.5", "30%", 0.3),
+        ("12", "30%", None),
+        ("$12", "30", 30),
+        ("$12", "€30", None),
+        ("$12", "$-", 0),
+        ("30:00:00", "42:33", None),
+    ],
+)
+def test_another_unit_than_in_training_is_refused(read, new, training, cell, expected):
+    dataset = read(f"a,y\n{training},p\n0,q\n")
+    if expected is None:
+        with pytest.raises(InputError, match="not written as in the training table"):
+            new(f"a\n{cell}\n", dataset)
+    else:
+        assert new(f"a\n{cell}\n", dataset).X["a"][0] == expected
 
 
 def test_the_training_tables_missing_values_and_the_new_files_both_count(read, new):
     dataset = read("a,b,y\n1,u,p\n-999,v,q\n2,none,q\n", missing=["-999", "none"])
     rows = new("a,b\n-999,none\n-,-\n", dataset, missing="-")
     assert rows.X.isna().all(axis=None)
-    assert rows.warnings == ("2 rows have no feature to go by, first at new.csv:2.",)
+    assert list(map(str, rows.warnings)) == ["2 rows have no feature to go by, first at new.csv:2."]
 
 
 def test_columns_without_names_go_by_position_with_or_without_the_target(read, new):

@@ -22,31 +22,40 @@ def test_a_target_with_values_too_rare_for_classes_is_numbers_with_a_note(read):
         [1200.5, 3.25, -4],
         2,
     )
-    assert "read as numbers" in dataset.notes[0]
+    assert dataset.notes[0].code == "target_read_as_numbers"
     assert read(labelled(1, 2, 3, 4), task="classification").kind == "multiclass"
     assert read(labelled(1, 1, 2, 2), task="regression").notes == ()
 
 
 @pytest.mark.parametrize(("rare", "kind"), [(5, "multiclass"), (4, "regression")])
 def test_numeric_labels_stay_classes_for_as_long_as_the_folds_allow(tmp_path, rare, kind):
-    (tmp_path / "table.csv").write_text(labelled(*[1, 2] * 20, *[3] * rare))
+    (tmp_path / "table.csv").write_text(labelled(*[1] * 40, *[2] * 15, *[3] * rare))
     assert plan_study(tmp_path, models={"A": "linear"}).study.datasets[0].kind == kind
 
 
+@pytest.mark.parametrize("strays", [[99], [99, 99], [25], [-9, 99]])
+def test_a_stray_code_among_classes_is_refused_by_its_line(read, refusal, strays):
+    content = labelled(*[10, 20, 30] * 12, *strays)
+    assert f't.csv:38: column "y": "{strays[0]}" is too rare' in refusal(content)
+    assert read(content, missing=list(map(str, strays))).classes == ("10", "20", "30")
+    assert read(content, task="regression").kind == "regression"
+
+
+def test_the_end_of_a_tail_is_no_stray_and_many_fractions_are_no_classes(read):
+    assert read(labelled(*np.repeat([0, 1, 2, 4], [60, 30, 10, 1]))).kind == "regression"
+    assert read(labelled(*np.repeat(np.arange(8) / 2, 6))).kind == "regression"
+
+
 @pytest.mark.parametrize("word", ["inf", "-Infinity", "#DIV/0!"])
-def test_a_failed_calculation_among_labels_is_warned_of_and_among_numbers_refused(
-    profile, read, refusal, word
-):
-    [warning] = [
-        text
-        for text in profile(read(labelled(*["0.0", "1.0", word] * 3))).warnings
-        if "label" in text
-    ]
-    assert word in warning
+def test_a_failed_calculation_among_numbers_is_refused(read, refusal, word):
     numbers = labelled(*np.arange(30) / 4, word).replace(";", ",")
     assert "t.csv:32" in refusal(numbers)
     assert "t.csv:32" in refusal(numbers, task="regression")
     assert len(read(numbers, missing=word).y) == 30
+
+
+def test_an_infinity_among_numeric_labels_is_no_class(refusal):
+    assert "is infinite" in refusal(labelled(*["0.0", "1.0", "inf"] * 3))
 
 
 def test_an_infinite_target_from_python_is_refused():
@@ -68,12 +77,13 @@ SPELLINGS = [
     "%B %d, %Y",
     "%Y/%m/%d",
     "%a, %d %b %Y",
-    "%m/%d/%y",
+    "%m.%d.%Y",
+    "%d-%b-%Y",
 ]
 
 
 @given(
-    st.lists(st.dates(datetime.date(1980, 1, 1), datetime.date(2040, 1, 1)), max_size=4),
+    st.lists(st.dates(datetime.date(1980, 1, 1), datetime.date(2025, 1, 1)), max_size=4),
     st.sampled_from(SPELLINGS),
 )
 @settings(max_examples=40, suppress_health_check=[HealthCheck.function_scoped_fixture])
@@ -90,12 +100,104 @@ def test_dates_in_any_spelling_give_the_same_features(read, dates, spelling):
 
 def test_dates_that_may_lead_with_day_or_month_are_never_guessed(read, refusal):
     content = "x,when,y\n1,01/02/2024,a\n2,03/04/2024,b\n"
-    assert read(content).feature_names == ("x",)
-    assert '"dayfirst"' in read(content).notes[0]
+    assert '"dayfirst"' in refusal(content)
+    assert '"dayfirst"' in refusal(content.replace("/", "."))
     assert '"dayfirst"' in refusal(content, time="when")
     assert list(read(content, dayfirst=True).X["when (month)"]) == [2, 4]
     assert list(read(content, dayfirst=False).X["when (month)"]) == [1, 3]
     assert "t.csv:4" in refusal(content + "3,02/13/2024,a\n4,13/02/2024,b\n", time="when")
+
+
+def dated(*cells):
+    return "x;t;y\n" + "".join(f"{at % 3};{cell};{at % 2}\n" for at, cell in enumerate(cells))
+
+
+def days(dates):
+    return pd.DatetimeIndex(dates).to_numpy().astype("M8[D]").astype(float)
+
+
+@pytest.mark.parametrize(
+    ("start", "end", "step", "spelling"),
+    [
+        ("1966", "1990", "181D", "%m/%d/%y"),
+        ("1995", "2006", "97D", "%d/%m/%y"),
+        ("1925", "2005", "301D", "%d-%b-%y"),
+        *(
+            ("2008", "2012", "MS", spelling)
+            for spelling in ("%m.%Y", "%m/%Y", "%Y-%m", "%b %Y", "%d/%m/%Y", "%m.%d.%Y")
+        ),
+    ],
+)
+def test_times_come_in_their_true_order(read, start, end, step, spelling):
+    dates = pd.date_range(start, end, freq=step)
+    times = read(dated(*dates.strftime(spelling)), time="t").times
+    np.testing.assert_array_equal(times, days(dates))
+
+
+@pytest.mark.parametrize(
+    ("cells", "words"),
+    [
+        (["01/20/20", "01/20/70"], "two centuries"),
+        (["23/11/05", "23/12/17", "24/01/09", "24/02/28"], "the year or the day first"),
+        (["1.201", "12.201", "1.2011"], "ends with its year"),
+        (["31012010", "1022010", "15012011"], "ends with its year"),
+    ],
+)
+def test_an_order_of_times_is_never_guessed(refusal, cells, words):
+    assert words in refusal(dated(*cells), time="t", decimal=".")
+
+
+@pytest.mark.parametrize("cell", ["2020-04-31", "2021-02-29", "2020-13-01", "0000-00-00", "soon"])
+def test_one_impossible_date_is_refused_by_its_line(read, refusal, cell):
+    content = dated("2020-01-15", "2020-02-29", cell, "2020-05-01")
+    assert f't.csv:4: column "t": "{cell}" is not a date' in refusal(content)
+    assert read(content, missing=cell).X["t (days)"].isna().tolist() == [False, False, True, False]
+
+
+def test_a_zone_may_be_given_in_whole_hours(read):
+    content = dated("2022-02-01 06:00:00+02", "2022-02-01 05:30:00+01", "2022-02-02 00:00:00-03:30")
+    assert list(read(content).X["t (hour)"]) == [6, 5.5, 0]
+    times = read(content, time="t").times
+    np.testing.assert_allclose(24 * (times - days(["2022-02-01"])), [4, 4.5, 27.5])
+    assert list(read(dated("08:00:00+01", "09:30:00+01")).X["t (hour)"]) == [8, 9.5]
+
+
+@pytest.mark.parametrize(
+    ("periods", "step", "cycles"),
+    [
+        (400, "D", ["month", "weekday"]),
+        (200, "D", ["weekday"]),
+        (60, "h", ["hour"]),
+        (24, "MS", ["month"]),
+        (6, "D", []),
+    ],
+)
+def test_time_keeps_the_cycles_that_it_covers_and_never_the_date(read, new, periods, step, cycles):
+    content = dated(*pd.date_range("2021-01-20", periods=periods, freq=step))
+    dataset = read(content, time="t")
+    assert list(dataset.X) == ["x", *(f"t ({cycle})" for cycle in cycles)]
+    expected = {"month": 7, "weekday": 4, "hour": 9.5}
+    rows = new("x,t\n1,2031-07-04 09:30\n", dataset)
+    assert rows.X.iloc[0].tolist() == [1, *(expected[cycle] for cycle in cycles)]
+    assert rows.warnings == ()
+    assert list(read(content, time="t", drop="t").X) == ["x"]
+
+
+@pytest.mark.parametrize("convert", [str, lambda value: value])
+def test_one_word_in_a_frames_numbers_is_refused_by_its_row(convert):
+    values = np.arange(30) * 1.5
+    frame = pd.DataFrame({"dose": [*map(convert, values.tolist()), "unknown"]})
+    y = np.arange(31) % 2
+    with pytest.raises(InputError, match=r'row 30: column "dose": "unknown" is not a number'):
+        Dataset(frame, y)
+    np.testing.assert_array_equal(Dataset(frame, y, missing="unknown").X["dose"], [*values, np.nan])
+
+
+def test_a_frames_text_of_few_values_or_of_one_length_stays_categories():
+    frame = pd.DataFrame(
+        {"children": ["0", "1", "2", "3+"] * 15, "zip": [str(10_000 + at // 2) for at in range(60)]}
+    )
+    assert list(map(len, Dataset(frame, np.arange(60) % 2).categories)) == [4, 30]
 
 
 def test_the_hour_is_the_clocks_and_the_order_in_time_is_the_true_one(read):

@@ -1,5 +1,7 @@
 """Numbers, categories, labels and the options that give columns their roles."""
 
+import string
+
 import numpy as np
 import pytest
 
@@ -25,6 +27,12 @@ def labelled(*labels):
         (["1 234,5", "2\u202f000", "3'000"], [1234.5, 2000, 3000]),
         (["−2.5", "(3.5)", "4.5-"], [-2.5, -3.5, -4.5]),
         (["$1,200.50", "-$3", "4"], [1200.5, -3, 4]),
+        ([" $-   ", "$1,619.75 ", "$ -", " $  12.50"], [0, 1619.75, 0, 12.5]),
+        (["- €", "2,50 €"], [0, 2.5]),
+        (["42:33:00", "1:00:30.5", "", "-0:01:00"], [153_180, 3630.5, NAN, -60]),
+        (["1 days 18:33:00", "0 days 00:00:05", "-1 days +23:00:00"], [153_180, 5, -3600]),
+        (["42:33", "5:06"], [2553, 306]),
+        (["08", "11", "12"], [8, 11, 12]),
         (["12,3 %", "5%", "0"], [0.123, 0.05, 0]),
         (["1", "", "?", "NA", "n/a", "None", " 2 "], [1, NAN, NAN, NAN, NAN, NAN, 2]),
     ],
@@ -45,6 +53,8 @@ def test_number_spellings(read, cells, values):
         (["950", "1,234"], 't.csv:3: column "a": "1,234" is ambiguous'),
         (["950", "1.234"], "ambiguous"),
         (["1.234", "2.345", "1,5"], "ambiguous"),
+        (["25:00:00", "1:00:00", "long"], 't.csv:4: column "a": "long" is not a number'),
+        (["59:30", "1:02:10"], "may be hours or minutes"),
         (["12%", "13"], 'is not in "%"'),
         (["$12", "€13"], 'is not in "$"'),
         ([f"{number} kg" for number in range(12)], "with a unit"),
@@ -83,18 +93,44 @@ def test_categorical_keeps_codes_as_typed_in_numeric_order(read):
 def test_na_is_missing_among_words_but_a_code_among_codes(read):
     words = read(column("None", "Some", "NA"))
     assert words.categories == (("None", "Some"),)
-    assert '"NA" as missing' in words.notes[0]
+    assert '"NA" as missing' in str(words.notes[0])
     assert read(column("EU", "AS", "NA")).categories == (("AS", "EU", "NA"),)
 
 
 @pytest.mark.parametrize(
     "date", ["2024-01-31", "31.01.2024", "1/31/24", "31 Jan 2024", "2024-01-31T10:00:00Z"]
 )
-def test_dates_are_left_out_with_a_note_unless_categorical(read, date):
+def test_constant_dates_are_left_out_with_a_note_unless_categorical(read, date):
     content = f"a,when,y\n1,{date},p\n2,{date},q\n"
     assert read(content).feature_names == ("a",)
-    assert '"when"' in read(content).notes[0]
+    assert read(content).notes[0].code == "constant_dates_left_out"
     assert read(content, categorical="when").categories[1] == (date,)
+
+
+def test_codes_that_are_padded_with_zeros_are_categories(read):
+    assert read(column("10001", "00501", "10001")).categories == (("00501", "10001"),)
+
+
+def test_numbers_among_many_other_codes_are_codes(read):
+    tickets = [*range(100, 160), *(f"PC {at}" for at in range(15))] * 2
+    assert len(read(column(*tickets)).categories[0]) == 75
+
+
+def test_spellings_of_one_category_merge_into_the_commonest_unless_kept(read):
+    content = column(*["Nice"] * 4, "NICE", "New York", "new  york")
+    dataset = read(content)
+    assert dataset.categories == (("New York", "Nice"),)
+    assert '"NICE" and "Nice"' in str(dataset.notes[0])
+    assert len(read(content, keep="a").categories[0]) == 4
+
+
+@pytest.mark.parametrize("cells", [["AA", "Aa", "aa"], list(string.ascii_letters) * 2])
+def test_letter_case_stays_where_it_is_the_meaning(read, cells):
+    assert set(read(column(*cells)).categories[0]) == set(cells)
+
+
+def test_spellings_of_one_group_are_one_group(read):
+    assert read("g,a,y\nAnn,1,p\nANN,2,q\nBo,3,p\n", groups="g").groups.tolist() == [0, 0, 1]
 
 
 def test_ranges_are_not_dates(read):
@@ -108,7 +144,7 @@ def test_repeated_and_empty_names_become_distinct(read, refusal):
 
 
 def test_labels_are_text(read):
-    labels = ["None", "NA", "007", "7", "1.0", "1.10", "1.1"]
+    labels = ["None", "007", "7", "1.0", "1.10", "1.1"]
     dataset = read(labelled(*labels))
     assert [dataset.classes[code] for code in dataset.y] == labels
 
@@ -116,7 +152,22 @@ def test_labels_are_text(read):
 def test_spellings_of_one_label_merge_with_a_note(read):
     dataset = read(labelled("1", "1.0", "0", "0 "))
     assert (dataset.classes, dataset.y.tolist()) == (("0", "1"), [1, 1, 0, 0])
-    assert "merged" in dataset.notes[0]
+    assert dataset.notes[0].code == "spellings_merged"
+
+
+@pytest.mark.parametrize("nothing", ["NA", "n/a", "NaN", "null", "#DIV/0!"])
+def test_yes_in_any_case_is_one_class_and_na_is_none(read, nothing):
+    content = labelled("Yes", "no", "yes", nothing, "YES", "Yes", "No", "no")
+    dataset = read(content)
+    assert (dataset.classes, dataset.y.tolist()) == (("no", "Yes"), [1, 0, 1, 1, 1, 0, 0])
+    assert dataset.unlabelled_rows == 1
+    assert len(read(content, keep="y").classes) == 6
+
+
+def test_na_beside_two_codes_is_asked_about_and_among_more_is_a_class(read, refusal):
+    assert "t.csv:4" in refusal(labelled("AD", "CN", "NA"))
+    assert read(labelled("AD", "CN", "NA"), missing="NA").unlabelled_rows == 1
+    assert "NA" in read(labelled("EU", "AS", "NA", "AF")).classes
 
 
 def test_rows_with_no_label_are_left_out_and_counted(read):
@@ -169,6 +220,7 @@ def test_a_number_is_a_name_only_where_it_cannot_be_a_position(read, refusal):
         ({"target": "shops"}, 'no column "shops". Did you mean "shop"?'),
         ({"target": 9}, "from 0 to 3"),
         ({"target": "same"}, 'only one class, "k"'),
+        ({"drop": "a", "keep": "a"}, 'both "drop" and "keep"'),
         ({"drop": "y"}, "is the target"),
         ({"drop": ["a", "shop", "same"]}, "no feature is left"),
         ({"categorical": "zzz"}, 'The columns are "a", "shop", "same" and "y"'),

@@ -1,5 +1,6 @@
 """What a type of column must know."""
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
@@ -10,9 +11,11 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from rlr.data.column_types.new_table import NewTable
+from rlr.data.columns.categories import is_kept
 from rlr.data.schema import Feature
 from rlr.data.spec import DatasetSpec
 from rlr.data.table import Column, Table
+from rlr.messages.notice import Notice
 
 # A column's cells, in whatever form its type finds useful.
 Parsed = TypeVar("Parsed")
@@ -22,15 +25,25 @@ class LeftOutError(Exception):
     """The column gives no feature. The message is a note that says why."""
 
 
+class IdentifierError(Exception):
+    """The column only tells the rows apart, so it gives no feature."""
+
+
 @dataclass(frozen=True, eq=False)
 class TrainingTable:
     table: Table
     spec: DatasetSpec
     # Marks the rows whose weight is not 0. Only they decide what the schema stores.
     is_counted: NDArray[np.bool_]
+    # The position of the column that the option "time" names.
+    time: int | None = None
     # The columns that are kept so far, by their distinct names.
     names: set[str] = field(default_factory=set)
-    notes: list[str] = field(default_factory=list)
+    notes: list[Notice] = field(default_factory=list)
+
+    def takes_as_it_is(self, column: Column) -> bool:
+        """Whether it stays even if it is an identifier, and its spellings stay apart."""
+        return self.spec.keeps_every_column or is_kept(self.table, column, self.spec)
 
 
 class ColumnType(ABC, Generic[Parsed]):
@@ -45,8 +58,6 @@ class ColumnType(ABC, Generic[Parsed]):
     # The class of its features' dtype in `Dataset.X`. A type that is not held as floats needs a
     # pandas dtype that no other type uses, with `as_floats` and `from_floats` to match.
     dtype: ClassVar[type] = np.dtype
-    # Whether a column whose values nearly all differ gets a warning that it looks like an id.
-    may_be_id: ClassVar[bool] = False
 
     @abstractmethod
     def parse(self, column: Column, training: TrainingTable, is_listed: bool) -> Parsed | None:
@@ -88,4 +99,10 @@ def with_range(feature: Feature, values: NDArray[np.float64]) -> Feature:
     if np.isnan(values).all():
         return feature
     low, high = float(np.nanmin(values)), float(np.nanmax(values))
+    # The ends are some rows' own values, so they are rounded to two digits of the range's width.
+    digits = 1 - math.floor(math.log10(high / 2 - low / 2 or abs(high) or 1))
+    step = 10.0 ** -min(digits, 300)
+    low, high = (
+        round(end * step, digits) for end in (math.floor(low / step), math.ceil(high / step))
+    )
     return replace(feature, low=low, high=high, is_complete=not np.isnan(values).any())

@@ -1,9 +1,7 @@
 """A column of dates or times, which gives a numeric feature for each of its parts that varies."""
 
-import contextlib
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
-from functools import cache
 
 import numpy as np
 import pandas as pd
@@ -11,13 +9,11 @@ from numpy.typing import NDArray
 
 from rlr.data.column_types.base import ColumnType, LeftOutError, TrainingTable, with_range
 from rlr.data.column_types.new_table import NewTable
-from rlr.data.columns.categories import as_text
-from rlr.data.columns.dates import PARTS, Dates, holds_dates, read_dates, without_missing
-from rlr.data.columns.numbers import AmbiguousError
-from rlr.data.columns.spellings import DATE, marked, matches
+from rlr.data.columns.dates import CYCLE_DAYS, PARTS, Dates, covers, holds_dates, read_dates
 from rlr.data.schema import Feature
 from rlr.data.table import Column
 from rlr.messages.errors import InputError
+from rlr.messages.notice import Notice
 from rlr.messages.wording import listed, quote
 
 
@@ -30,33 +26,46 @@ class Date(ColumnType[Dates]):
             return None
         try:
             return read_dates(training.table, column, spec.missing, spec.dayfirst)
-        except InputError as error:
-            raise LeftOutError(f"Left out the dates in {quote(column.name)}. {error}") from None
+        except InputError:
+            if not spec.is_benchmark:
+                raise
+        # The user cannot mend a benchmark's table.
+        raise LeftOutError(f"Left out {quote(column.name)}, whose dates cannot all be read.")
 
     def features(
         self, columns: dict[Feature, Dates], training: TrainingTable
     ) -> Iterator[tuple[Feature, NDArray[np.float64]]]:
         for column, dates in columns.items():
-            varying = dates.varying_parts(training.is_counted)
+            varying, name = dates.varying_parts(training.is_counted), quote(column.name)
             parts = [part for part in varying if f"{column.name} ({part})" not in training.names]
-            training.notes.append(
-                f"Turned the dates or times in {quote(column.name)} into features: {listed(parts)}."
-                if parts
-                else f"Left out {quote(column.name)}, whose dates do not vary."
-            )
-            spelt = replace(column, dayfirst=dates.dayfirst, zone=dates.zone())
+            if column.position == training.time:
+                # Every tested row is later than the training rows, so only a cycle carries over.
+                days = dates.part("days")[training.is_counted]
+                parts = [part for part in parts if part in CYCLE_DAYS and covers(days, part)]
+                sentence = f"{name} orders the rows, and gives the features {listed(parts)}."
+                training.notes.extend([Notice("calendar_kept", sentence, column.name)] * any(parts))
+            elif parts:
+                sentence = f"Turned the dates or times in {name} into features: {listed(parts)}."
+                training.notes.append(Notice("dates_as_features", sentence, column.name))
+            else:
+                sentence = f"Left out {name}, whose dates do not vary."
+                training.notes.append(Notice("constant_dates_left_out", sentence, column.name))
+            spelt = dates.stored_in(column)
             for part in parts:
                 feature = replace(spelt, name=f"{column.name} ({part})", date_part=part)
                 values = dates.part(part)
                 yield with_range(feature, values[training.is_counted]), values
 
     def read_again(self, features: list[Feature], new: NewTable) -> Iterator[NDArray[np.float64]]:
-        proved_orders = cache(lambda: _proved_orders(features, new))
+        orders = {feature.dayfirst for feature in features} - {None}
         by_position: dict[int, Dates] = {}
         for feature in features:
             if feature.position not in by_position:
-                as_written = _as_written(feature, new, proved_orders)
-                by_position[feature.position] = _in_training_zone(as_written, feature, new)
+                # A column that never showed its order follows the training table's others.
+                trained = replace(feature, dayfirst=True in orders) if len(orders) == 1 else feature
+                column = new.columns[feature.position]
+                dates = read_dates(new.table, column, new.missing, new.spec.dayfirst, trained)
+                by_position[feature.position] = _in_training_zone(dates, feature, new)
             values = by_position[feature.position].part(str(feature.date_part))
             new.check_missing(feature, np.isnan(values))
             if feature.date_part == "days":
@@ -73,63 +82,14 @@ class Date(ColumnType[Dates]):
 
 def _in_training_zone(dates: Dates, feature: Feature, new: NewTable) -> Dates:
     """The model learnt the hours and weekdays of the training table's time zone."""
-    name = quote(feature.column)
-    if feature.zone is None:
-        if dates.has_zone.any():
-            new.notes.append(
-                f"The times in {name} have a zone, and no single one is known for the training "
-                "table's. Their hours and weekdays are taken as written."
-            )
-        return dates
-    moved = dates.in_zone(feature.zone)
-    if (dates.has_zone != dates.local.notna()).any():
-        new.notes.append(f"Took the times in {name} that give no zone to be in {feature.zone}.")
+    name, sentence = quote(feature.column), ""
+    moved = dates if feature.zone is None else dates.in_zone(feature.zone)
+    if feature.zone is None and dates.has_zone.any():
+        sentence = f"Took the hours in {name} as written, since training had no single time zone."
+    elif feature.zone and (dates.has_zone != dates.local.notna()).any():
+        sentence = f"Took the times in {name} that give no zone to be in {feature.zone}."
     elif not moved.local.equals(dates.local):
-        new.notes.append(f"Moved the times in {name} to the training zone, {feature.zone}.")
+        sentence = f"Moved the times in {name} to the training zone, {feature.zone}."
+    if sentence:
+        new.notices.append(Notice("time_zone", sentence, feature.column))
     return moved
-
-
-def _as_written(
-    feature: Feature, new: NewTable, proved_orders: Callable[[], set[bool | None]]
-) -> Dates:
-    """If 01/02/2024 is ambiguous, follow the new table's other columns, or else the training table.
-
-    The training range is no guide, since new dates are expected to be later.
-    """
-    column = _date_column(feature, new)
-    try:
-        return read_dates(new.table, column, new.missing, new.spec.dayfirst)
-    except AmbiguousError:
-        trained = {other.dayfirst for other in new.schema.features} - {None}
-        for orders in (proved_orders(), {feature.dayfirst} - {None}, trained):
-            if len(orders) == 1:
-                return read_dates(new.table, column, new.missing, next(iter(orders)))
-        raise
-
-
-def _proved_orders(features: list[Feature], new: NewTable) -> set[bool | None]:
-    """Return the values of `dayfirst` that the new table's columns show by themselves."""
-    orders = set()
-    for feature in {feature.position: feature for feature in features}.values():
-        with contextlib.suppress(InputError):
-            column = _date_column(feature, new)
-            orders.add(read_dates(new.table, column, new.missing, None).dayfirst)
-    return orders - {None}
-
-
-def _date_column(feature: Feature, new: NewTable) -> Column:
-    """Refuse what is no date: the parser would make one of 2024, or of a spreadsheet's 45321."""
-    column = new.columns[feature.position]
-    if column.kind == "date":
-        return column
-    column = replace(column, cells=as_text(column.cells), kind=None)
-    if holds_dates(replace(column, cells=column.cells[:1000]), new.missing):
-        return column
-    cells = without_missing(column.cells, new.missing)
-    if (is_other := ~matches(cells, DATE) & marked(cells.is_valid())).any():
-        problem = (
-            "is not a date, unlike the column in the training table. Write it as 2024-01-31, or "
-            'list it in the option "missing".'
-        )
-        raise new.table.cell_error(column, is_other, problem)
-    return column

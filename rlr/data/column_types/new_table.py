@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from rlr.data.schema import Feature, Schema
 from rlr.data.spec import DatasetSpec
 from rlr.data.table import Column, Table, decimal_mark
+from rlr.messages.notice import Notice
 from rlr.messages.wording import counted, quote
 
 
@@ -21,12 +22,19 @@ class NewTable:
         self.missing = (*schema.missing, *spec.missing)
         self.decimal = decimal_mark(spec, table.origin)
         # What was assumed in order to read the cells, and what is unusual in their values.
-        self.notes: list[str] = []
-        self.warnings: list[str] = []
+        self.notices: list[Notice] = []
         # By feature: the rows whose category the training table lacks.
         self.unseen: dict[str, NDArray[np.intp]] = {}
         # The rows that each remark is about. A date's several features share theirs.
         self._rows: dict[str, NDArray[np.intp]] = {}
+
+    def example(self, quotation: str) -> str:
+        """Rows that have their target are a study's, whose folder shows none of their cells."""
+        return "" if self.schema.target_position in self.columns else quotation
+
+    def warn(self, code: str, feature: Feature, finding: str) -> None:
+        sentence = f"In {quote(feature.column)}, {finding}"
+        self.notices.append(Notice(code, sentence, feature.column, is_warning=True))
 
     def remark(self, remark: str, applies: NDArray[np.bool_]) -> int:
         """Attach a short remark to rows. Return their count, or 0 if it was made before."""
@@ -46,10 +54,12 @@ class NewTable:
     def check_missing(self, feature: Feature, is_missing: NDArray[np.bool_]) -> None:
         remark = f"unexpected missing value in {feature.column}"
         if feature.is_complete and (count := self.remark(remark, is_missing)):
-            self.warnings.append(
-                f"In {quote(feature.column)}, {rows_have(count)} no value, first at "
+            self.warn(
+                "unexpected_missing_value",
+                feature,
+                f"{rows_have(count)} no value, first at "
                 f"{self.table.place(int(is_missing.argmax()))}. Every training row had one, so "
-                "the model has not learnt what that means."
+                "the model has not learnt what that means.",
             )
 
     def check_range(
@@ -62,18 +72,20 @@ class NewTable:
         is_far = (values < low - (high - low)) | (values > high + (high - low))
         if count := self.remark(f"far outside the training range in {feature.column}", is_far):
             row = int(is_far.argmax())
-            self.warnings.append(
-                f"In {quote(feature.column)}, {counted(count, 'row')} "
-                f"{'lies' if count == 1 else 'lie'} far outside the training range of {shown(low)} "
-                f"to {shown(high)}, {'with' if count == 1 else 'such as'} {shown(values[row])} at "
-                f"{self.table.place(row)}."
+            self.warn(
+                "far_outside_range",
+                feature,
+                f"{counted(count, 'row')} {'lies' if count == 1 else 'lie'} far outside the "
+                f"training range of {shown(low)} to {shown(high)}, first "
+                f"{self.example(f'{shown(values[row])} ')}at {self.table.place(row)}.",
             )
 
     def check_empty_rows(self, X: pd.DataFrame) -> None:
         is_empty = X.isna().all(axis=1).to_numpy()
         if X.shape[1] > 1 and (count := self.remark("no usable feature", is_empty)):
             place = self.table.place(int(is_empty.argmax()))
-            self.warnings.append(f"{rows_have(count)} no feature to go by, first at {place}.")
+            sentence = f"{rows_have(count)} no feature to go by, first at {place}."
+            self.notices.append(Notice("empty_rows", sentence, place, is_warning=True))
 
 
 def rows_have(count: int) -> str:

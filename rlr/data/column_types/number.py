@@ -1,6 +1,6 @@
 """A column of numbers."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import replace
 from functools import cache
 
@@ -9,31 +9,39 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from rlr.data.column_types.base import ColumnType, LeftOutError, TrainingTable, with_range
+from rlr.data.column_types.base import ColumnType, IdentifierError, TrainingTable, with_range
 from rlr.data.column_types.new_table import NewTable
-from rlr.data.columns.numbers import AmbiguousError, NumberColumn
+from rlr.data.columns.categories import holds_codes
+from rlr.data.columns.numbers import TWO_PARTS, NumberColumn
 from rlr.data.columns.spellings import matches
+from rlr.data.identifiers import numbers_identify_rows
 from rlr.data.schema import Feature
 from rlr.data.table import Column, decimal_mark
-from rlr.messages.wording import quote
+from rlr.messages.notice import Notice
+from rlr.messages.wording import quote, quoted
 
-# A reading of 1.234 suits the training range if it is within this factor of it. The two readings
-# are a thousand times apart, so this still tells them apart.
-_LEEWAY = 10
 _BOOLEAN = r"^\s*(true|false)\s*$"
 
 
 class Number(ColumnType[NumberColumn]):
-    name, may_be_id = "number", True
+    name = "number"
 
     def parse(
         self, column: Column, training: TrainingTable, is_listed: bool
     ) -> NumberColumn | None:
-        if column.kind == "category":
+        if holds_codes(column):
             return None
         numbers = NumberColumn.of(training.table, column, training.spec.missing)
-        if numbers and not training.names and _is_row_number(numbers):
-            raise LeftOutError("Left out the first column, which has no name and numbers the rows.")
+        # Not even a benchmark means the index that pandas or R wrote as a feature.
+        is_index = column.name in ("", "Unnamed: 0") and not training.spec.kept
+        if (
+            numbers
+            and numbers.plain is not None
+            and (is_index or not training.takes_as_it_is(column))
+        ):
+            is_alone = len(training.table.columns) == 2
+            if numbers_identify_rows(column.name, numbers.plain, is_alone):
+                raise IdentifierError
         return numbers
 
     def is_empty(self, parsed: NumberColumn) -> bool:
@@ -44,10 +52,16 @@ class Number(ColumnType[NumberColumn]):
     ) -> Iterator[tuple[Feature, NDArray[np.float64]]]:
         option = decimal_mark(training.spec, training.table.origin)
         proved = {mark for numbers in columns.values() for mark in numbers.proof}
+        if names := [feature.name for feature in columns if columns[feature].unit == "seconds"]:
+            sentence = f"Read the durations in {quoted(names)} as seconds."
+            training.notes.append(Notice("durations_in_seconds", sentence))
         for feature, numbers in columns.items():
             values = numbers.cleaned(numbers.values(option, proved), training.spec.missing)
             decimal = numbers.mark(option, proved) if numbers.marks else None
-            spelt = replace(feature, decimal=decimal, has_thousands=bool(numbers.marks - {decimal}))
+            has_thousands = bool(numbers.marks - {decimal})
+            spelt = replace(
+                feature, decimal=decimal, has_thousands=has_thousands, unit=numbers.unit
+            )
             yield with_range(spelt, values[training.is_counted]), values
 
     def read_again(self, features: list[Feature], new: NewTable) -> Iterator[NDArray[np.float64]]:
@@ -58,24 +72,18 @@ class Number(ColumnType[NumberColumn]):
 
         for feature in features:
             numbers = _parse_again(feature, new)
-            if new.decimal or not numbers.marks or numbers.proof:
-                values = numbers.values(new.decimal, ())
-            else:
-                values = numbers.under(_likely_mark(numbers, feature, new, proved_marks()))
-            values = numbers.cleaned(values, new.missing)
+            marks: Collection[str] = ()
+            if numbers.marks and not (new.decimal or numbers.proof):
+                marks = proved_marks() or _training_marks(numbers, feature, new)
+            option = new.decimal or (next(iter(marks)) if len(marks) == 1 else None)
+            values = numbers.cleaned(numbers.values(option, marks), new.missing)
+            _refuse_another_unit(numbers, values, feature)
             new.check_missing(feature, np.isnan(values))
             new.check_range(feature, values, "{:g}".format)
             yield values
 
     def is_valid(self, feature: Feature) -> bool:
         return feature.decimal in (None, ".", ",") and not (feature.date_part or feature.zone)
-
-
-def _is_row_number(numbers: NumberColumn) -> bool:
-    """Whether this is the index that pandas and R write by default."""
-    if numbers.plain is None or numbers.column.name not in ("", "Unnamed: 0"):
-        return False
-    return bool((numbers.plain % 1 == 0).all() and (np.diff(numbers.plain) > 0).all())
 
 
 def _parse_again(feature: Feature, new: NewTable) -> NumberColumn:
@@ -92,40 +100,29 @@ def _parse_again(feature: Feature, new: NewTable) -> NumberColumn:
     return numbers
 
 
-def _likely_mark(numbers: NumberColumn, feature: Feature, new: NewTable, proved: set[str]) -> str:
-    """Choose the decimal mark of new rows whose cells, such as 1.234 or 1,234, do not prove it.
-
-    The marks `proved` by its other columns come first, then the training range, then the mark
-    that the training table used.
-    """
-    trained = {feature.decimal} - {None}
-    trained = trained or {other.decimal for other in new.schema.of_type(Number.name)} - {None}
-    if new.table.point_is_usual and numbers.marks == {"."} and "," not in trained | proved:
-        return "."
-    if len(proved) == 1:
-        return next(iter(proved))
-    try:
-        # Told that the table uses both marks, it answers only if no cell can be read in two ways.
-        return numbers.mark(None, ".,")
-    except AmbiguousError:
-        readings = {mark: numbers.under(mark) for mark in ".,"}
-        fitting = [mark for mark, values in readings.items() if _suits_range(values, feature)]
-        if len(fitting) == 1:
-            row = int((np.abs(readings["."] - readings[","]) > 0).argmax())
-            new.notes.append(
-                f"Read {quote(numbers.cells[row].as_py())} in {quote(feature.column)} as "
-                f"{readings[fitting[0]][row]:g}, which suits the training range. "
-                'The option "decimal" settles it.'
-            )
-            return fitting[0]
-        if len(trained) == 1 and (numbers.marks == trained or feature.has_thousands):
-            return str(next(iter(trained)))
-        raise
+def _training_marks(numbers: NumberColumn, feature: Feature, new: NewTable) -> set[str]:
+    """Return the decimal mark of cells such as 1,234, if training shows what their mark means."""
+    trained = {feature.decimal or other.decimal for other in new.schema.of_type(Number.name)}
+    marks = {mark for mark in trained if mark}
+    if numbers.marks == marks or feature.has_thousands:
+        return marks
+    return {".", ","} if "," in marks else set()
 
 
-def _suits_range(values: NDArray[np.float64], feature: Feature) -> bool:
-    if feature.low is None or feature.high is None:
-        return True
-    low = min(feature.low / _LEEWAY, feature.low * _LEEWAY)
-    high = max(feature.high / _LEEWAY, feature.high * _LEEWAY)
-    return not ((values < low) | (values > high)).any()
+def _refuse_another_unit(
+    numbers: NumberColumn, values: NDArray[np.float64], feature: Feature
+) -> None:
+    """A bare number is in the other table's unit, except that 12 may be 12% or 1200%."""
+    units = {numbers.unit, feature.unit}
+    if len(units) == 1 or feature.unit is None:
+        return
+    largest = max(1, abs(feature.low or 0), abs(feature.high or 0))
+    is_faulty = np.abs(values) > 0
+    if units == {"%", ""}:
+        is_faulty &= np.abs(values) > largest if feature.unit else largest > 1
+    elif "" in units and TWO_PARTS not in units:
+        return
+    if is_faulty.any():
+        unit = quote(feature.unit) if feature.unit else "bare numbers"
+        problem = f"is not written as in the training table, which had {unit}. Write it so."
+        raise numbers.table.cell_error(numbers.column, is_faulty, problem)

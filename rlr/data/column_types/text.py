@@ -56,7 +56,7 @@ class Text(ColumnType[Texts]):
 
 
 def _texts(column: Column, missing: tuple[str, ...]) -> Texts:
-    coded = encode(column.cells, {*MISSING_CATEGORY, *missing})
+    coded = encode(column.cells, {*MISSING_CATEGORY, *missing}, as_typed=True)
     return np.array([*coded.values, ""], dtype=object)[coded.codes]
 
 

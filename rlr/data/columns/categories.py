@@ -1,9 +1,11 @@
 """Columns of text to codes: of their own values, or of a training table's categories."""
 
 import contextlib
+import hashlib
 import math
 import re
 import unicodedata
+from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
@@ -12,13 +14,18 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from rlr.data.table import Column, tidy
+from rlr.data.columns.spellings import NO_VALUE, is_named_like_a_measurement, matches
+from rlr.data.spec import DatasetSpec
+from rlr.data.table import Column, Table, tidy
+from rlr.messages.notice import Notice
+from rlr.messages.wording import quote, quoted
 
+# A value with fewer rows may be one person's, so no run folder or saved model shows it.
+FEWEST_ROWS = 5
 _PLAIN_NUMBER = re.compile(r"[-+]?(\d+([.,]\d*)?|\.\d+)(e[-+]?\d+)?", re.IGNORECASE | re.ASCII)
 # 1, +1 and 1.0 are one value. 007 and 7, or 1.1 and 1.10, may be different codes.
 _WHOLE_NUMBER = re.compile(r"\+?(-?(?:0|[1-9]\d*))(?:[.,]00?)?")
 _MISSING, _UNSEEN = -1, -2
-_PADDED = re.compile(r"[-+]?0\d")
 _BOOLEANS = {"true": "1", "false": "0"}
 
 
@@ -26,9 +33,21 @@ _BOOLEANS = {"true": "1", "false": "0"}
 class Coded:
     codes: NDArray[np.intp]  # Positions in `values`, or -1 where missing.
     values: tuple[str, ...]
-    # The spellings that were read as another one, or as missing.
-    merged: tuple[str, ...]
+    # The spellings that were read as another one, each with that one's code, and as missing.
+    merged: dict[str, int]
     absent: tuple[str, ...]
+
+    def merging_notices(self, column: str) -> list[Notice]:
+        if not self.merged:
+            return []
+        rows = np.bincount(self.codes[self.codes >= 0])
+        text, code = max(self.merged.items(), key=lambda item: rows[item[1]])
+        example = f", such as {quoted([text, self.values[code]])}" * int(rows[code] >= FEWEST_ROWS)
+        sentence = (
+            f"In {quote(column)}, merged the spellings of one value{example}. If they differ, list "
+            'the column in the option "keep".'
+        )
+        return [Notice("spellings_merged", sentence, column)]
 
 
 def as_number(text: str) -> float:
@@ -51,46 +70,123 @@ def as_text(cells: pa.ChunkedArray) -> pa.ChunkedArray:
     return cells.cast(pa.string()).fill_null("")
 
 
+def is_kept(table: Table, column: Column, spec: DatasetSpec) -> bool:
+    """Whether the option "keep" lists it, so that it is taken as it is."""
+    return any(table.columns[table.position("keep", wanted)] is column for wanted in spec.kept)
+
+
+def holds_codes(column: Column) -> bool:
+    """Whether its cells are categories even if they look like numbers.
+
+    They are where the source declares so, and where they are padded with zeros, as 00501 is. A
+    DataFrame's text is too, if it has few values or only digits of one length.
+    """
+    if column.kind not in (None, "text"):
+        return column.kind == "category"
+    if column.kind == "text":
+        distinct = column.cells.unique().drop_null()
+        has_one_length = len(pc.utf8_length(distinct).unique()) == 1
+        if len(distinct) <= np.clip(len(column.cells) / 4, 5, 20) or (
+            has_one_length and matches(distinct, r"^\d+$").all()
+        ):
+            return True
+    # A few cells rule most columns out. Two digits, as in 08, are a month, an hour or an age.
+    numbers = (text for text in column.cells[:20].to_pylist() if text and text[0].isdigit())
+    if any(len(text) < 3 or "." in text or "," in text for text in numbers):
+        return False
+    is_padded = matches(column.cells, r"^0\d\d+$").any()
+    return bool(is_padded) and not is_named_like_a_measurement(column.name)
+
+
 def _distinct(
     cells: pa.ChunkedArray, missing: Collection[str]
-) -> tuple[list[str], list[str | None], NDArray[np.int32]]:
-    """Return the distinct cells, the same tidied or None if missing, and each row's place."""
+) -> tuple[list[str], list[bool], NDArray[np.int32]]:
+    """Return the distinct cells, tidied, whether each is missing, and each row's place."""
     encoded = as_text(cells).dictionary_encode().combine_chunks()
-    raw = encoded.dictionary.to_pylist()
+    texts = list(map(tidy, encoded.dictionary.to_pylist()))
     absent = {same_value(tidy(text).lower()) for text in missing}
-    texts = [None if same_value(text.lower()) in absent else text for text in map(tidy, raw)]
-    return raw, texts, encoded.indices.to_numpy()
+    return texts, [same_value(text.lower()) in absent for text in texts], encoded.indices.to_numpy()
 
 
-def encode(cells: pa.ChunkedArray, missing: Collection[str]) -> Coded:
-    """Code the cells, whatever the order of the rows. `missing` has spellings in any case."""
-    raw, texts, places = _distinct(cells, missing)
-    keys = [text and same_value(text) for text in texts]
+def encode(cells: pa.ChunkedArray, missing: Collection[str], as_typed: bool = False) -> Coded:
+    """Code the cells, whatever the order of the rows. `missing` has spellings in any case.
 
-    spellings: dict[str, list[str]] = {}
+    Spellings of a whole number are one value, and so, unless `as_typed`, are texts that differ only
+    by letter case or spaces. It is shown in its shortest spelling, or else its commonest.
+    """
+    texts, is_absent, places = _distinct(cells, missing)
+    rows: Counter[str] = Counter()
+    for text, absent, count in zip(texts, is_absent, np.bincount(places).tolist(), strict=True):
+        if not absent:
+            rows[text] += count
+    key = same_value if as_typed or _case_has_meaning(rows) else _folded
     shown: dict[str, str] = {}
-    for key, text, original in zip(keys, texts, raw, strict=True):
-        if key is not None and text is not None:
-            spellings.setdefault(key, []).append(original)
-            shown[key] = min(text, shown.get(key, text), key=lambda word: (len(word), word))
-    order = sorted(shown, key=_natural)
-    position = {key: at for at, key in enumerate(order)}
-    lookup = np.array([-1 if key is None else position[key] for key in keys], dtype=np.intp)
+    read_as = {
+        text: shown.setdefault(key(text), text)
+        for text in sorted(rows, key=lambda text: (len(text), -rows[text], text))
+    }
+    position = {value: at for at, value in enumerate(sorted(shown.values(), key=_natural))}
+    lookup = [position[read_as[text]] if text in rows else _MISSING for text in texts]
     return Coded(
-        codes=lookup[places],
-        values=tuple(shown[key] for key in order),
-        merged=tuple(
-            text for key in order if len(spellings[key]) > 1 for text in sorted(spellings[key])
-        ),
-        absent=tuple(
-            sorted({tidy(cell) for key, cell in zip(keys, raw, strict=True) if key is None})
-        ),
+        codes=np.array(lookup, dtype=np.intp)[places],
+        values=tuple(position),
+        merged={text: position[value] for text, value in read_as.items() if text != value},
+        absent=tuple(sorted(set(texts) - set(rows) - NO_VALUE)),
     )
 
 
+def read_categories(
+    column: Column, missing: Collection[str], usual: frozenset[str], as_typed: bool
+) -> Coded:
+    """Read the `usual` spellings as missing too, unless the source declares them as categories."""
+    usual = NO_VALUE if column.kind == "category" else usual
+    coded = encode(column.cells, {*usual, *missing}, as_typed)
+    # Among codes such as EU and AS, NA is North America or Namibia.
+    if "NA" in coded.absent and all(re.fullmatch("[A-Z]{2}", text) for text in coded.values):
+        return encode(column.cells, {*(usual - {"na"}), *missing}, as_typed)
+    return coded
+
+
+def _case_has_meaning(texts: Collection[str]) -> bool:
+    """Whether these are genotypes, such as AA, Aa and aa, or the letters of an alphabet."""
+    letters = [text for text in texts if len(text) == 1]
+    is_alphabet = len(letters) - len(set(map(str.lower, letters))) > 10
+    return is_alphabet or all(re.fullmatch(r"(?i)(([a-z])\2)+", text) for text in texts)
+
+
 def _natural(text: str) -> tuple[float, str, str]:
-    number = as_number(text)
+    number, text = as_number(text), same_value(text)
     return math.inf if math.isnan(number) else number, text.casefold(), text
+
+
+def _folded(text: str) -> str:
+    return same_value(" ".join(unicodedata.normalize("NFKC", text).casefold().split()))
+
+
+def _loose(text: str) -> str:
+    """Return what survives another program's rewriting: 00501 as 501, 1,50 as 1.5, TRUE as 1."""
+    text = _folded(text)
+    if text.isdigit():
+        return text.lstrip("0") or "0"
+    # Seven digits are all that a float32 keeps.
+    return f"{number:.7g}" if abs(number := as_number(text)) < 1e5 else _BOOLEANS.get(text, text)
+
+
+def _by_loose_spelling(categories: Sequence[str]) -> dict[str, int]:
+    """Return the positions of the categories that no other could be taken for."""
+    keys = list(map(_loose, categories))
+    counts = Counter(keys)
+    return {key: at for at, key in enumerate(keys) if counts[key] == 1}
+
+
+def _digest(text: str) -> str:
+    return f"#{hashlib.sha256(text.encode()).hexdigest()[:16]}"
+
+
+def digests(categories: Sequence[str]) -> list[str]:
+    """Return a name for each that does not show it, and by which `match` still finds it."""
+    loose = {at: key for key, at in _by_loose_spelling(categories).items()}
+    return [_digest(loose.get(at, same_value(text))) for at, text in enumerate(categories)]
 
 
 @dataclass(frozen=True, eq=False)
@@ -100,77 +196,31 @@ class Matched:
     is_unseen: NDArray[np.bool_]
     # The unseen texts, in order of appearance.
     unseen: tuple[str, ...]
-    # The texts that matched only in another letter case or spacing, each with its category.
-    recased: dict[str, str]
+    # The texts that matched in another spelling, each with its category.
+    respelt: dict[str, str]
 
 
 def match(
     column: Column, categories: Sequence[str], missing: Collection[str], usual: Collection[str]
 ) -> Matched:
     """Code the cells. The user's `missing` beats a category, which beats the `usual` spellings."""
-    known = _Known(categories)
-    is_stored = column.kind == "number" or (column.stored is not None and column.stored.any())
-    is_stored = is_stored or str(column.cells.type) != "string"
-    recased: dict[str, str] = {}
+    exact = {same_value(text): at for at, text in enumerate(categories)}
+    loose, respelt = _by_loose_spelling(categories), {}
 
-    def code(text: str | None) -> int:
-        if text is None:
+    def code(text: str) -> int:
+        plain, key = same_value(text), _loose(text)
+        for name in (plain, _digest(plain), _digest(key)):
+            if name in exact:
+                return exact[name]
+        if text.lower() in usual:
             return _MISSING
-        found = known.find(text, bool(is_stored))
-        if found is not None or text.lower() in usual:
-            return _MISSING if found is None else found
-        if len(alike := known.folded.get(_folded(text), [])) != 1:
-            return _UNSEEN
-        recased[text] = categories[alike[0]]
-        return alike[0]
+        if key in loose and key not in _BOOLEANS.values():
+            respelt[text] = categories[loose[key]]
+        return loose.get(key, _UNSEEN)
 
-    _, texts, places = _distinct(column.cells, missing)
-    lookup = np.array([code(text) for text in texts], dtype=np.intp)
+    texts, is_absent, places = _distinct(column.cells, missing)
+    pairs = zip(texts, is_absent, strict=True)
+    lookup = np.array([_MISSING if absent else code(text) for text, absent in pairs], np.intp)
     codes = lookup[places]
-    unseen = dict.fromkeys(str(texts[at]) for at in np.flatnonzero(lookup == _UNSEEN))
-    return Matched(np.maximum(codes, _MISSING), codes == _UNSEEN, tuple(unseen), recased)
-
-
-class _Known:
-    """Finds a category by its text, or else by what another program would make of that text."""
-
-    def __init__(self, categories: Sequence[str]) -> None:
-        self.exact = {same_value(text): at for at, text in enumerate(categories)}
-        self.respelt: dict[str | float, list[int]] = {}
-        self.folded: dict[str, list[int]] = {}
-        for at, text in enumerate(categories):
-            self.folded.setdefault(_folded(text), []).append(at)
-            for key in {*_respellings(text, is_stored=True)}:
-                self.respelt.setdefault(key, []).append(at)
-
-    def find(self, text: str, is_stored: bool) -> int | None:
-        if (at := self.exact.get(same_value(text))) is not None:
-            return at
-        for key in _respellings(text, is_stored):
-            if len(found := self.respelt.get(key, [])) == 1:
-                return found[0]
-        if text.lower() in _BOOLEANS:
-            return self.exact.get(_BOOLEANS[text.lower()])
-        boolean = next((word for word, digit in _BOOLEANS.items() if digit == same_value(text)), "")
-        return found[0] if len(found := self.respelt.get(boolean, [])) == 1 else None
-
-
-def _folded(text: str) -> str:
-    return " ".join(unicodedata.normalize("NFKC", text).casefold().split())
-
-
-def _respellings(text: str, is_stored: bool) -> list[str | float]:
-    """Return keys that equal values share: TRUE and true, or 1,5 and 1.5.
-
-    A cell that `is_stored` as a number has lost its spelling, so it also equals 1.50, but not 007.
-    """
-    if text.lower() in _BOOLEANS:
-        return [text.lower()]
-    number = as_number(text)
-    if math.isnan(number):
-        return []
-    keys: list[str | float] = [text.replace(",", ".")]
-    # Longer codes would share a float.
-    if is_stored and not _PADDED.match(text) and abs(number) < 2**53:
-        keys += [number] if number.is_integer() else [number, float(np.float32(number))]
-    return keys
+    unseen = dict.fromkeys(texts[at] for at in np.flatnonzero(lookup == _UNSEEN))
+    return Matched(np.maximum(codes, _MISSING), codes == _UNSEEN, tuple(unseen), respelt)

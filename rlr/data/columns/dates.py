@@ -1,26 +1,40 @@
 """Columns of text to dates and times, with their time zone."""
 
 import contextlib
-import warnings
+import math
+import re
 import zoneinfo
 from collections.abc import Callable, Collection
 from dataclasses import dataclass, replace
+from typing import NoReturn
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-from numpy.typing import NDArray
-from pandas.tseries.api import guess_datetime_format
+from numpy.typing import ArrayLike, NDArray
 
-from rlr.data.columns.numbers import AmbiguousError, plain_numbers, without
-from rlr.data.columns.spellings import DATE, MISSING_CATEGORY, matches
+from rlr.data.columns.categories import as_text
+from rlr.data.columns.spellings import (
+    DATE,
+    MISSING_CATEGORY,
+    MONTH_AND_YEAR,
+    TIME,
+    matches,
+    without,
+)
+from rlr.data.schema import Feature
 from rlr.data.table import Column, Table
-from rlr.messages.errors import InputError
 
 _EPOCH = pd.Timestamp(0, unit="s")
 _DAY = pd.Timedelta(86_400, unit="s")
-_DAY_AND_MONTH = r"^(?:[A-Za-z]+,? )?(\d\d?)([-/.])\s?(\d\d?)[-/.]"
-_ZONE = r"(?i)(?<=[\dm.])\s?(z|utc|gmt|[-+]\d\d:?\d\d)$"
+_MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
+_CELL = re.compile(
+    rf"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?([-/., a-z0-9]*?)(?:(?:^|t|,? +){TIME})?",
+    re.ASCII,
+)
+_NUMBER = re.compile(r"-?(?!\d\d\.\d{4}$)\d*\.?\d+")  # But for 01.2015.
+# A time that no clock shows.
+_LONG_TIME = r"^(?:2[4-9]|[3-9]\d|\d\d\d+):|^-\d+:|^-?\d+ day"
 # Regions whose offsets agree on a table's dates may differ on later ones. These are tried first.
 _POPULOUS = ("Berlin", "London", "Athens", "New_York", "Chicago", "Denver", "Los_Angeles", "Sydney")
 
@@ -31,6 +45,10 @@ PARTS: dict[str, Callable[[pd.DatetimeIndex], pd.Index]] = {
     "weekday": lambda moments: moments.day_of_week,
     "hour": lambda moments: (moments - moments.normalize()) / _DAY * 24,
 }
+CYCLE_DAYS = {"month": 365, "weekday": 7, "hour": 1}
+
+# Raises an error about the first of the marked cells. The text ends its sentence.
+Refuse = Callable[[ArrayLike, str], NoReturn]
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,8 +61,10 @@ class Dates:
     dayfirst: bool | None
     # Which of the distinct cells give a time zone.
     has_zone: NDArray[np.bool_]
+    # Whether the cells have neither date nor zone, so that they may be durations.
+    are_bare_times: bool = False
 
-    def zone(self) -> str | None:
+    def _zone(self) -> str | None:
         """Return the cells' one offset from UTC or, with summer time, a region that has theirs."""
         if not self.has_zone.any() or (self.has_zone != self.local.notna()).any():
             return None
@@ -75,97 +95,194 @@ class Dates:
             universal=self.universal.where(self.has_zone, taken.tz_convert(None)),
         )
 
+    def stored_in(self, feature: Feature) -> Feature:
+        """Add all that new rows need in order to be read as these were."""
+        return replace(
+            feature, dayfirst=self.dayfirst, first_year=self._first_year(), zone=self._zone()
+        )
+
+    def _first_year(self) -> int | None:
+        """Return the start of the hundred years around these dates, if those hold them all."""
+        years = self.local.year.dropna()
+        years = years[(years >= 1600) & (years < 2200)]  # The others mean "always" or "never".
+        if years.empty or years.max() - years.min() > 99:
+            return None
+        return int(years.min() + years.max()) // 2 - 49
+
     def part(self, name: str) -> NDArray[np.float64]:
+        if name == "hour" and self.are_bare_times:
+            return 24 * self.part("days")
         moments = self.universal if name == "days" else self.local
         return PARTS[name](moments).to_numpy(dtype=np.float64)[self.codes]
 
     def varying_parts(self, among: NDArray[np.bool_]) -> list[str]:
         parts = [name for name in PARTS if pd.Series(self.part(name)[among]).nunique() > 1]
-        # If all fall on one day, the hour says all that the days do.
-        return (
-            ["hour"]
-            if parts == ["days", "hour"] and self.local.normalize().nunique() == 1
-            else parts
-        )
+        days = self.local.dropna().normalize().unique()
+        if len(days) == 1 and "hour" in parts:  # It then says all that the days do.
+            return ["hour"]
+        are_months = (days.day == 1).all()
+        return [name for name in parts if not (are_months and name == "weekday")]
 
 
-def without_missing(cells: pa.ChunkedArray, missing: Collection[str]) -> pa.ChunkedArray:
-    return without(cells, MISSING_CATEGORY | set(map(str.lower, missing)))
+def covers(days: NDArray[np.float64], cycle: str) -> bool:
+    """Whether these times run through a whole cycle, in steps that are shorter than it."""
+    steps = np.diff(np.unique(days))
+    if not len(steps):
+        return False
+    step, length = np.median(steps), CYCLE_DAYS[cycle]
+    return bool(step < 0.9 * length and steps.sum() + step > 0.99 * length)
 
 
 def holds_dates(column: Column, missing: Collection[str]) -> bool:
-    if column.kind is not None:
+    """Whether most cells are dates or times of day, or all are months such as 01.2015."""
+    if column.kind not in (None, "text"):
         return column.kind == "date"
-    sample = without(column.cells[:200], MISSING_CATEGORY).drop_null()
-    if len(sample) and (plain_numbers(sample) is not None or matches(sample, DATE).mean() <= 0.5):
+    # A few cells rule most columns out, and Python is quicker at that than Arrow.
+    if all(_NUMBER.fullmatch(text or "") for text in column.cells[:3].to_pylist()):
         return False
-    cells = without_missing(column.cells, missing).drop_null()
-    return len(cells) > 0 and bool(matches(cells, DATE).mean() > 0.5)
+    for cells in (column.cells[:200], column.cells):
+        cells = without(cells, *MISSING_CATEGORY, *missing).drop_null()
+        has_dates = 2 * matches(cells, DATE).sum() > len(cells)
+        if not (has_dates or matches(cells, MONTH_AND_YEAR).all()):
+            return False
+    return len(cells) > 0 and not matches(cells, _LONG_TIME).any()
 
 
 def read_dates(
-    table: Table, column: Column, missing: Collection[str], dayfirst: bool | None
+    table: Table,
+    column: Column,
+    missing: Collection[str],
+    dayfirst: bool | None,
+    trained: Feature | None = None,
 ) -> Dates:
-    """Raises InputError for a cell that is no date, or if days cannot be told from months."""
-    encoded = column.cells.fill_null("").dictionary_encode().combine_chunks()
-    spelt = without_missing(pa.chunked_array([encoded.dictionary]), missing)
+    """Read new rows as the `trained` column was. Refuse what is no date, or could be either of two.
+
+    `dayfirst` is the user's option.
+    """
+    encoded = as_text(column.cells).dictionary_encode().combine_chunks()
+    texts = without(pa.chunked_array([encoded.dictionary]), *MISSING_CATEGORY, *missing)
     codes = encoded.indices.to_numpy()
     with contextlib.suppress(pa.ArrowInvalid):  # Arrow is quick, and takes ISO 8601 alone.
-        spelt[:200].cast(pa.timestamp("us"))  # A long cast is slow to fail.
-        moments = pd.DatetimeIndex(spelt.cast(pa.timestamp("us")).to_numpy())
+        texts[:200].cast(pa.timestamp("us"))  # A long cast is slow to fail.
+        moments = pd.DatetimeIndex(texts.cast(pa.timestamp("us")).to_numpy())
         return Dates(moments, moments, codes, dayfirst, np.zeros(len(moments), dtype=bool))
-    places, distinct = pd.factorize(spelt.to_numpy())
-    texts = pd.Series(distinct, dtype=object)
 
-    def refuse(which: pd.Series, problem: str, kind: type[InputError] = InputError) -> Exception:
-        return table.cell_error(column, places[codes] == which.to_numpy().argmax(), problem, kind)
+    def refuse(is_faulty: ArrayLike, problem: str) -> NoReturn:
+        raise table.cell_error(column, np.asarray(is_faulty)[codes], problem)
 
-    starts = texts.str.extract(_DAY_AND_MONTH).dropna()
-    first, second = (starts[at].astype(int).reindex(texts.index) for at in (0, 2))
-    if dayfirst is None and len(starts):
-        if (first > 12).any() or (second > 12).any():
-            dayfirst = bool((first > 12).sum() >= (second > 12).sum())
-        elif (starts[1] == ".").all():
-            dayfirst = True  # Nobody puts the month first between points.
-        elif (first == second).sum() < len(starts):
-            raise refuse(
-                first.notna() & (first != second),
-                'may give the day or the month first. Set the option "dayfirst" to true or false.',
-                AmbiguousError,
-            )
-    if (wrong := (second if dayfirst else first) > 12).any():
+    cells = pd.DataFrame([_fields(text or "?") for text in texts.to_pylist()], columns=_FIELDS)
+    if dayfirst is None:
+        dayfirst = _day_comes_first(cells, trained and trained.dayfirst, refuse)
+        if trained is None and dayfirst:
+            _refuse_year_first(cells, refuse)
+    is_swapped = cells.may_swap.eq(True) & bool(dayfirst)
+    month, day = cells.month.mask(is_swapped, cells.day), cells.day.mask(is_swapped, cells.month)
+    if (is_other := cells.may_swap.eq(True) & (month > 12) & (day <= 12)).any():
         order = "day" if dayfirst else "month"
-        raise refuse(wrong, f"is no date with the {order} first. Spell the dates one way.")
+        refuse(is_other, f"is no date with the {order} first. Spell the dates one way.")
 
-    # A time with no date would otherwise take today's.
-    has_time_alone = texts.str.match(r"\d\d?:")
-    texts = texts.mask(has_time_alone, "1970-01-01 " + texts)
-    has_zone = texts.str.contains(":") & (texts.str.extract(_ZONE)[0].notna())
-    without_zone = texts.mask(has_zone, texts.str.replace(_ZONE, "", regex=True))
-    leads_with_day = first.notna() & bool(dayfirst)
-    universal = _parse(texts, leads_with_day)
-    if universal.isna().any():
-        raise refuse(
-            universal.isna(), 'is not a date. Mend it, or list it in the option "missing".'
-        )
-    local = _parse(without_zone, leads_with_day) if has_zone.any() else universal
-
-    def by_cell(moments: pd.Series) -> pd.DatetimeIndex:
-        return pd.DatetimeIndex(moments.reindex(places))
-
-    is_zoned = has_zone.reindex(places, fill_value=False).to_numpy(dtype=bool)
-    return Dates(by_cell(local), by_cell(universal), codes, dayfirst, is_zoned)
+    months = (12 * (_full_years(cells, trained, refuse) - 1970) + month - 1).to_numpy()
+    days = months.astype("M8[M]") + (day - 1).to_numpy().astype("m8[D]")
+    is_date = month.between(1, 12) & (days.astype("M8[M]") == months.astype("M8[M]"))
+    if (is_faulty := ~is_date & texts.is_valid().to_numpy()).any():
+        refuse(is_faulty, 'is not a date. Mend it, or list it in the option "missing".')
+    local = days + (1e6 * cells.seconds).round().to_numpy().astype("m8[us]")
+    universal = local - cells.offset.fillna(0).to_numpy().astype("m8[m]")
+    has_zone = cells.offset.notna().to_numpy()
+    are_bare = not (has_zone.any() or cells.has_date.eq(True).any())
+    return Dates(
+        pd.DatetimeIndex(local), pd.DatetimeIndex(universal), codes, dayfirst, has_zone, are_bare
+    )
 
 
-def _parse(texts: pd.Series, leads_with_day: pd.Series) -> pd.Series:
-    moments = pd.Series(pd.NaT, index=texts.index, dtype="datetime64[us]")
-    with warnings.catch_warnings(action="ignore"):
-        for dayfirst, group in texts.groupby(leads_with_day):
-            # The first cell's form is quick to apply. "mixed" takes the rest one by one.
-            for form in (guess_datetime_format(group.iloc[0], bool(dayfirst)) or "mixed", "mixed"):
-                left = group[moments[group.index].isna()]
-                parsed = pd.to_datetime(
-                    left, format=form, dayfirst=dayfirst, utc=True, errors="coerce"
-                )
-                moments[left.index] = parsed.dt.tz_localize(None).dt.as_unit("us")
-    return moments
+# Of a cell such as 01/02/03, `month` is the first number and `may_swap` is set. `offset` is the
+# minutes ahead of UTC.
+_FIELDS = ("year", "month", "day", "has_date", "may_swap", "is_short", "seconds", "offset")
+
+
+def _fields(text: str) -> tuple[float, ...]:
+    """Return a cell's `_FIELDS`, which are all NaN if it spells no date or time."""
+    no_date = (math.nan,) * len(_FIELDS)
+    if not (cell := _CELL.fullmatch(text.lower())):
+        return no_date
+    date, hour, minute, second, half, zone = cell.groups("")
+    words = re.findall(r"\d+|[a-z]{3,}", date)  # Without the "th" of 5th.
+    may_swap = False
+    match words:
+        case [] if hour:
+            year, month, day = "1970", "1", "1"
+        case [year, month] if len(year) == 4 and year.isdigit():
+            day = "1"
+        case [month, year] if len(year) == 4:
+            day = "1"
+        case [year, month, day] if len(year) == 4 and year.isdigit():
+            pass
+        case [day, month, year] if month.isalpha():
+            pass
+        case [month, day, year]:
+            may_swap = month.isdigit()
+        case _:
+            return no_date
+    month = str(_MONTHS.index(month[:3]) + 1) if month[:3] in _MONTHS else month
+    hours = float(hour or 0) % 12 + 12 * (half == "p") if half else float(hour or 0)
+    if not re.fullmatch(r"(\d\d){1,2} \d\d? \d\d?", f"{year} {month} {day}") or (
+        date and hours > 24
+    ):
+        return no_date
+    seconds = 3600 * hours + 60 * int(minute or 0) + float(second.replace(",", ".") or 0)
+    digits = re.sub(r"\D", "", zone).ljust(4, "0")
+    offset = (-1 if "-" in zone else 1) * (60 * int(digits[:2]) + int(digits[2:]))
+    calendar = int(year), int(month), int(day), bool(date), may_swap, len(year) == 2
+    return *calendar, seconds, offset if zone else math.nan
+
+
+def _day_comes_first(cells: pd.DataFrame, trained: bool | None, refuse: Refuse) -> bool | None:
+    """Settle cells such as 01/02/2024: by the training table, or else by the column's others."""
+    unsettled = cells.may_swap.eq(True) & (cells.month != cells.day)
+    first, second = cells.month[unsettled], cells.day[unsettled]
+    proofs = (first > 12).sum() - (second > 12).sum()
+    is_open = unsettled & (cells.month <= 12) & (cells.day <= 12)
+    remedy = 'Set the option "dayfirst" to true or false.'
+    if trained is not None and is_open.any():
+        if (is_other := unsettled & (cells.day if trained else cells.month).gt(12)).any():
+            refuse(is_other, f"has its day and month in another order than in training. {remedy}")
+        return trained
+    if (first > 12).any() or (second > 12).any():
+        return bool(proofs >= 0)
+    if not is_open.any():
+        return None
+    # Over several years, a number that is always 1 is the first of each month.
+    numeric = cells[cells.may_swap.eq(True)]
+    for dayfirst, day, month in ((True, "month", "day"), (False, "day", "month")):
+        if (numeric[day] == 1).all() and numeric[[month, "year"]].nunique().gt([3, 1]).all():
+            return dayfirst
+    return refuse(is_open, f"may give the day or the month first. {remedy}")
+
+
+def _refuse_year_first(cells: pd.DataFrame, refuse: Refuse) -> None:
+    """24/01/15 may be in 2024, if the last number varies more than the first, as days would."""
+    is_short = cells.may_swap.eq(True) & cells.is_short.eq(True)
+    first, last = cells.month[is_short], cells.year[is_short]
+    if last.between(1, 31).all() and last.nunique() > first.nunique():
+        remedy = 'Write the years in full, or set the option "dayfirst" to true.'
+        refuse(is_short, f"may give the year or the day first. {remedy}")
+
+
+def _full_years(cells: pd.DataFrame, trained: Feature | None, refuse: Refuse) -> pd.Series:
+    """Put two-digit years in the training table's hundred years, or else in one run.
+
+    On a circle from 00 to 99 the run starts after the widest gap, which must be twice any other.
+    It ends by 2049: so 66 to 89 are 1966 to 1989, and 95 to 05 are 1995 to 2005.
+    """
+    if not (is_short := cells.is_short.eq(True)).any():
+        return cells.year
+    first_year = trained and trained.first_year
+    if trained is None:
+        years = np.unique(cells.year.dropna() % 100)
+        gaps = np.diff(years, append=years[0] + 100)
+        if gaps.max() >= max([10, *2 * np.sort(gaps)[:-1]]):
+            last = years[gaps.argmax()]
+            first_year = last + (2000 if last < 50 else 1900) - 99
+    if first_year is None:
+        refuse(is_short, "could be in either of two centuries. Write the years in full.")
+    return cells.year.mask(is_short, first_year + (cells.year - first_year) % 100)

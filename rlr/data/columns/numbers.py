@@ -1,9 +1,9 @@
-"""Columns of text to numbers: decimal marks, thousands separators, currency and stray words."""
+"""Columns of text to numbers: decimal marks, thousands, currency, durations and stray words."""
 
 import contextlib
 import re
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -12,7 +12,17 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from rlr.data.columns.categories import as_number
-from rlr.data.columns.spellings import CURRENCY, GROUPING, MISSING_NUMBER, NUMBER, marked, matches
+from rlr.data.columns.spellings import (
+    ACCOUNTING_ZERO,
+    CURRENCY,
+    DURATION,
+    GROUPING,
+    MISSING_NUMBER,
+    NUMBER,
+    marked,
+    matches,
+    without,
+)
 from rlr.data.spec import DatasetSpec
 from rlr.data.table import Column, Table, decimal_mark
 from rlr.messages.errors import InputError
@@ -31,17 +41,8 @@ _VALID = {
 _EITHER = r"^[-+]?[1-9]\d{0,2}[.,]\d\d\d$"
 _SAMPLE = 200
 _USUAL_MISSING = pa.array(["", "NA", "?"])
-
-
-class AmbiguousError(InputError):
-    """Cells can be read in two ways, and their column does not say which."""
-
-
-def without(cells: pa.ChunkedArray, spellings: Collection[str]) -> pa.ChunkedArray:
-    """Trim the cells, and make null those that are one of the lower-case `spellings`."""
-    cells = pc.utf8_trim_whitespace(cells)
-    absent = pc.is_in(pc.utf8_lower(cells), pa.array(sorted(spellings), pa.string()))
-    return pc.if_else(absent, None, cells) if pc.any(absent).as_py() else cells
+# The unit of a duration such as 42:33, which is read as 42 × 60 + 33 of its smaller unit.
+TWO_PARTS = "mm:ss"
 
 
 def plain_numbers(cells: pa.ChunkedArray) -> NDArray[np.float64] | None:
@@ -59,10 +60,25 @@ def _without_usual_missing(cells: pa.ChunkedArray) -> pa.ChunkedArray:
     return pc.if_else(absent, None, cells) if pc.any(absent).as_py() else cells
 
 
-def _has_only_words(cells: pa.ChunkedArray) -> bool:
-    """A shortcut for the usual column of categories, whose few values are quick to examine."""
-    parts = (cells[:_SAMPLE], cells)
-    return not any(matches(pc.utf8_trim_whitespace(part.unique()), NUMBER).any() for part in parts)
+def _with_durations_as_numbers(
+    table: Table, column: Column, cells: pa.ChunkedArray
+) -> tuple[Column, pa.ChunkedArray, str]:
+    """Return the column, its cells with seconds for each 42:33:00, and their unit."""
+    parts = pc.extract_regex(cells, DURATION).combine_chunks()
+    is_duration = marked(parts.is_valid())
+    days, sign, hours, minutes, seconds = parts.flatten()
+    has_two_parts = marked(pc.equal(hours, ""))
+    if has_two_parts.any() and has_two_parts.sum() < is_duration.sum():
+        problem = "may be hours or minutes. Write every duration as 42:33:00."
+        raise table.cell_error(column, has_two_parts, problem)
+    days, hours, minutes, seconds = (
+        pc.utf8_lpad(part.fill_null(""), 1, "0").cast(pa.float64()).to_numpy()
+        for part in (days, hours, minutes, seconds)
+    )
+    total = np.where(marked(pc.equal(sign, "-")), -1, 1) * (3600 * hours + 60 * minutes + seconds)
+    cells = pc.if_else(is_duration, pa.array(86_400 * days + total).cast(pa.string()), cells)
+    stored = is_duration if column.stored is None else is_duration | column.stored
+    return replace(column, stored=stored), cells, TWO_PARTS if has_two_parts.any() else "seconds"
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,34 +90,43 @@ class NumberColumn:
     cells: pa.ChunkedArray  # Missing cells are null.
     # The values if every cell is a plain number with a decimal point or none.
     plain: NDArray[np.float64] | None
-    # Whether these are new rows of a column that held numbers in training, so a word is an error.
-    is_settled: bool = False
+    # "%", a currency's sign, the unit of durations, or "".
+    unit: str = ""
 
     @classmethod
     def of(
         cls, table: Table, column: Column, missing: Collection[str], is_settled: bool = False
     ) -> "NumberColumn | None":
-        """Return None if the column holds categories. Refuse numbers with a stray word."""
-        may_be_words = column.kind != "number" and not is_settled
-        cells = column.cells
-        plain = plain_numbers(cells)
-        if plain is None:
-            if may_be_words and _has_only_words(cells):
-                return None
-            cells = _without_usual_missing(cells)
-            plain = plain_numbers(cells)
-        if plain is None:
-            cells = without(cells, MISSING_NUMBER | {text.strip().lower() for text in missing})
-            plain = plain_numbers(cells)
+        """Return None if the column holds categories. Refuse numbers with a stray word.
+
+        New rows of a column that held numbers in training are settled: any word is a stray one.
+        """
+        cells, unit = column.cells, ""
+        if (plain := plain_numbers(cells)) is None:
+            plain = plain_numbers(cells := _without_usual_missing(cells))
         if plain is not None:
-            return cls(table, column, cells, plain, is_settled)
+            return cls(table, column, cells, plain)
+        may_be_words = column.kind != "number" and not is_settled
+        # The usual column of categories has few values, which are quick to examine.
+        distinct = pc.utf8_trim_whitespace(cells.unique())
+        if may_be_words and not matches(distinct, f"{NUMBER}|{DURATION}|{ACCOUNTING_ZERO}").any():
+            return None
+        cells = without(cells, *MISSING_NUMBER, *missing)
+        if matches(distinct, DURATION).any():
+            column, cells, unit = _with_durations_as_numbers(table, column, cells)
+        elif len(signed := distinct.filter(matches(distinct, f"%|{CURRENCY}"))):
+            cells = pc.replace_substring_regex(cells, ACCOUNTING_ZERO, "0")
+            unit = re.findall(f"%|{CURRENCY}", signed[0].as_py())[0]
+        plain = plain_numbers(cells)
         is_number = matches(cells, NUMBER)
         is_word = ~is_number & marked(cells.is_valid())
-        if not is_word.any():
-            return cls(table, column, cells, None, is_settled)
-        numbers, words = (len(cells.filter(mask).unique()) for mask in (is_number, is_word))
-        is_mostly_numbers = is_number.sum() >= is_word.sum() or numbers > 3 * words
-        if may_be_words and not is_mostly_numbers:
+        if plain is not None or not is_word.any():
+            return cls(table, column, cells, plain, unit)
+        numbers, words = (cells.filter(mask).unique() for mask in (is_number, is_word))
+        is_mostly_numbers = is_number.sum() >= is_word.sum() or len(numbers) > 3 * len(words)
+        # Many different ones, such as "PC 17599" among tickets, make the numbers codes.
+        has_codes = matches(words, r"^\pL").sum() > max(10, len(numbers) / 20)
+        if may_be_words and (has_codes or not is_mostly_numbers):
             return None
         remedy = 'Mend it, or list it in the option "missing"' + (
             "." if is_settled else ', or the column in "categorical" or "drop".'
@@ -109,8 +134,7 @@ class NumberColumn:
         if table.columns[0].name == "column 0" and is_word[0]:
             remedy = 'If this row names the columns, set the option "header" to true.'
         others = "the column in the training table" if is_settled else "the rest of the column"
-        problem = f"is not a number, unlike {others}. {remedy}"
-        raise table.cell_error(column, is_word, problem)
+        raise table.cell_error(column, is_word, f"is not a number, unlike {others}. {remedy}")
 
     @cached_property
     def digits(self) -> pa.ChunkedArray:
@@ -161,57 +185,47 @@ class NumberColumn:
 
     def values(self, option: str | None, table_marks: Collection[str]) -> NDArray[np.float64]:
         mark = self.mark(option, table_marks)
-        return self.under(mark, 'the option "decimal"' if option else "the column")
-
-    def under(self, mark: str, reason: str = "the column") -> NDArray[np.float64]:
-        """Convert with this decimal mark."""
         if self.plain is not None and (mark == "." or not self.marks):
             return self.plain
         digits = self.digits
         is_invalid = ~matches(digits, _VALID[mark] + "|^nan$") & marked(digits.is_valid())
         if is_invalid.any():
-            other = ', or list the column in the option "categorical" or "drop"'
-            raise self.table.cell_error(
-                self.column,
-                is_invalid,
+            reason = 'the option "decimal"' if option else "the column"
+            problem = (
                 f"is not a number with a decimal {_MARK_NAMES[mark]}, which {reason} calls for. "
-                f"Spell the numbers one way{'' if self.is_settled else other}.",
+                'Spell the numbers one way, or list the column in "categorical" or "drop".'
             )
+            raise self.table.cell_error(self.column, is_invalid, problem)
         digits = pc.replace_substring(digits, _OTHER_MARK[mark], "")
         digits = pc.replace_substring(digits, ",", ".")
         if self.column.stored is not None:
             digits = pc.if_else(pa.array(self.column.stored), self.cells, digits)
         return self._in_one_unit(digits)
 
-    def cleaned(
-        self, values: NDArray[np.float64], missing: Collection[str], allow_infinite: bool = False
-    ) -> NDArray[np.float64]:
+    def cleaned(self, values: NDArray[np.float64], missing: Collection[str]) -> NDArray[np.float64]:
         """Put NaN for the numbers that `missing` lists, such as -999, and refuse infinities."""
         sentinels = [as_number(text.strip()) for text in missing]
         sentinels += [float(text) for text in missing if re.fullmatch("(?i)[-+]?inf(inity)?", text)]
         if sentinels:
             values = np.where(np.isin(values, sentinels), np.nan, values)
-        if not allow_infinite and (is_infinite := np.isinf(values)).any():
+        if (is_infinite := np.isinf(values)).any():
             problem = 'is infinite. Mend it, or list it in the option "missing".'
             raise self.table.cell_error(self.column, is_infinite, problem)
         return values
 
     def _in_one_unit(self, digits: pa.ChunkedArray) -> NDArray[np.float64]:
         values = digits.cast(pa.float64()).to_numpy()
-        if not matches(self.cells, f"%|{CURRENCY}").any():
+        if not re.fullmatch(f"%|{CURRENCY}", self.unit):
             return values
         units = pc.replace_substring_regex(self.cells, f"[^%{CURRENCY[1:]}", "")
-        is_percent = marked(pc.equal(units, "%"))
-        has_unit = marked(pc.not_equal(units, ""))
-        differs = marked(pc.not_equal(units, units[int(has_unit.argmax())]))
+        differs = marked(pc.not_equal(units, self.unit)) & (values != 0)
         # A bare amount is in the column's currency, but a bare 12 may be 12% or 1200%.
-        differs &= (has_unit | is_percent.any()) & (values != 0)
+        differs &= marked(pc.not_equal(units, "")) | (self.unit == "%")
         if differs.any():
-            unit = quote(units[int(has_unit.argmax())].as_py())
-            problem = f"is not in {unit}, as other cells are. Use one unit."
+            problem = f"is not in {quote(self.unit)}, as other cells are. Use one unit."
             raise self.table.cell_error(self.column, differs, problem)
         # 12.3 / 100 differs from 0.123 in the last bit, and rounding makes them equal.
-        return np.where(is_percent, np.round(values / 100, 14), values)
+        return np.round(values / 100, 14) if self.unit == "%" else values
 
     def _infer_mark(self, table_marks: Collection[str]) -> str:
         digits = self.digits
@@ -239,12 +253,10 @@ class NumberColumn:
             "is ambiguous: its mark may be a decimal mark or separate thousands. "
             'Set the option "decimal" to "." or ",".'
         )
-        raise self.table.cell_error(self.column, is_ambiguous, problem, AmbiguousError)
+        raise self.table.cell_error(self.column, is_ambiguous, problem)
 
 
-def read_numbers(
-    table: Table, column: Column, spec: DatasetSpec, allow_infinite: bool = False
-) -> NDArray[np.float64] | None:
+def read_numbers(table: Table, column: Column, spec: DatasetSpec) -> NDArray[np.float64] | None:
     """Return one column's numbers, or None if it holds words."""
     numbers = NumberColumn.of(table, column, spec.missing)
     if numbers is None:
@@ -260,7 +272,7 @@ def read_numbers(
                 if other.kind is None and (found := NumberColumn.of(table, other, spec.missing)):
                     marks |= set(found.proof)
         values = numbers.values(option, marks)
-    return numbers.cleaned(values, spec.missing, allow_infinite)
+    return numbers.cleaned(values, spec.missing)
 
 
 def _holds(digits: pa.ChunkedArray, mark: str) -> bool:

@@ -1,6 +1,6 @@
-"""How people spell numbers, dates and missing values.
+"""How people spell numbers, dates and missing values, and how they name measurements.
 
-The patterns are in the subset that Python and Arrow share, and ignore letter case.
+The patterns of cells are in the subset that Python and Arrow share, and ignore letter case.
 """
 
 import re
@@ -13,21 +13,33 @@ from numpy.typing import NDArray
 NO_VALUE = frozenset({"", "?"})
 MISSING_CATEGORY = NO_VALUE | {"na", "n/a", "#n/a", "<na>", "nan", "null", "<null>"}
 MISSING_NUMBER = MISSING_CATEGORY | {"none", "-nan"}
+MISSING_LABEL = MISSING_CATEGORY | {"-nan", "#div/0!", "#value!", "#num!", "#ref!", "#name?"}
 
 CURRENCY = "[$€£¥₹]"
 GROUPING = "[ '’\xa0\u202f\u2009]"
+ACCOUNTING_ZERO = rf"^(?:{CURRENCY}\s*[-–—]|[-–—]\s*{CURRENCY})$"
 _SIGN = "[-+−–]"
 _DIGITS = rf"(?:\d(?:[\d.,]|{GROUPING}\d\d\d)*|[.,]\d+)(?:e[-+]?\d+)?"
 # Anything that someone would call a number, whether or not it is a valid one.
 NUMBER = (
-    rf"^'?\(?{_SIGN}?\s?(?:{CURRENCY}\s?)?\(?{_SIGN}?(?:{_DIGITS}|inf|infinity|∞)"
+    rf"^'?\(?{_SIGN}?\s?(?:{CURRENCY}\s*)?\(?{_SIGN}?(?:{_DIGITS}|inf|infinity|∞)"
     rf"{GROUPING}?(?:%|{CURRENCY})?\)?-?$"
+)
+# 42:33:00 and 42:33, or pandas' "1 days 18:33:00".
+DURATION = (
+    r"^(?:(?P<days>-?\d+) days?,? \+?)?(?P<sign>-)?(?:(?P<hours>\d+):)?"
+    r"(?P<minutes>\d+):(?P<seconds>[0-5]\d(?:\.\d+)?)$"
 )
 
 _DAY = r"(?:0?[1-9]|[12]\d|3[01])"
-_YEAR = r"(?:1[6-9]|2[01])\d\d"
+# Databases write the last three for "always" and "never".
+_YEAR = r"(?:(?:1[6-9]|2[01])\d\d|0001|2999|9999)"
 _MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
-_TIME = r"\d\d?:\d\d(?::\d\d(?:[.,]\d+)?)?\s?(?:[ap]\.?m\.?)?\s?(?:z|utc|gmt|[-+]\d\d:?\d\d)?"
+# The groups are the hour, the minute, the second, the "a" of a.m., and the zone.
+TIME = (
+    r"(\d+):([0-5]\d)(?::([0-6]\d(?:[.,]\d+)?))?\s?(?:([ap])\.?m\.?)?"
+    r"\s?(z|utc|gmt|(?:utc|gmt)?[-+]\d\d(?::?\d\d)?)?"
+)
 _DATES = (
     rf"{_YEAR}[-/.]\s?{_DAY}[-/.]\s?{_DAY}",
     rf"{_DAY}[-/.]\s?{_DAY}[-/.]\s?{_YEAR}",
@@ -36,7 +48,23 @@ _DATES = (
     rf"{_DAY}(?:st|nd|rd|th|\.)?[-/ ]?{_MONTH}[-/, ]*(?:{_YEAR}|\d\d)",
     rf"{_MONTH}[-/ ]{_DAY}(?:st|nd|rd|th)?[-/, ]+(?:{_YEAR}|\d\d)",
 )
-DATE = rf"^(?:(?:[a-z]+,? )?(?:{'|'.join(_DATES)})(?:(?:t|,? +){_TIME})?|{_TIME})$"
+DATE = rf"^(?:(?:[a-z]+,? )?(?:{'|'.join(_DATES)})(?:(?:t|,? +){TIME})?|{TIME})$"
+# With a point the month needs both its digits, since 1.2010 is an ordinary number.
+MONTH_AND_YEAR = (
+    rf"^(?:{_YEAR}[-/](?:0?[1-9]|1[0-2])"
+    rf"|(?:(?:0[1-9]|1[0-2])[-/.]|[1-9]/|{_MONTH}[-/ ]){_YEAR})$"
+)
+
+_MEASURES = (
+    "time|date|year|quarter|month|week|day|hour|minute|second|period|step|age|rank|dose|size|"
+    "count|amount|price|cost|income|salary|length|height|weight|depth|distance|temperature|score"
+)
+# Nothing but its name tells a dose that runs from 1 to 30 from a row's number.
+_MEASURE_NAME = re.compile(rf"(?i:(?<![a-z])({_MEASURES})s?(?![a-z]))|^[txyz]\d*$")
+
+
+def is_named_like_a_measurement(name: str) -> bool:
+    return _MEASURE_NAME.search(name) is not None
 
 
 def is_number(text: str) -> bool:
@@ -50,3 +78,11 @@ def matches(cells: pa.Array, pattern: str) -> NDArray[np.bool_]:
 
 def marked(flags: pa.Array | pa.ChunkedArray) -> NDArray[np.bool_]:
     return np.array(flags.fill_null(False).to_numpy(zero_copy_only=False), dtype=bool)
+
+
+def without(cells: pa.ChunkedArray, *spellings: str) -> pa.ChunkedArray:
+    """Trim the cells, and make null those that are one of the `spellings`, in any letter case."""
+    cells = pc.utf8_trim_whitespace(cells)
+    lower = pa.array([text.strip().lower() for text in spellings], pa.string())
+    absent = pc.is_in(pc.utf8_lower(cells), lower)
+    return pc.if_else(absent, None, cells) if pc.any(absent).as_py() else cells

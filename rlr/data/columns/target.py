@@ -8,16 +8,27 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from rlr.data.columns.categories import Coded, as_number, encode, same_value
+from rlr.data.columns.categories import (
+    Coded,
+    as_number,
+    holds_codes,
+    is_kept,
+    read_categories,
+    same_value,
+)
 from rlr.data.columns.numbers import read_numbers
-from rlr.data.columns.spellings import NO_VALUE, matches
+from rlr.data.columns.spellings import MISSING_LABEL, NO_VALUE, matches
 from rlr.data.spec import DatasetSpec
 from rlr.data.table import Column, Table, refuse_options, tidy
 from rlr.messages.errors import InputError
+from rlr.messages.notice import Notice
 from rlr.messages.wording import counted, quote, quoted
 
 _POSITIVE = {"yes", "y", "true", "t", "positive", "pos", "present", "+", "ja", "oui", "si", "sí"}
 _NEGATIVE = {"no", "n", "false", "f", "negative", "neg", "absent", "-", "nein", "non", "none"}
+_INFINITE = r"^\s*[-+−]?(inf|infinity|∞)\s*$"
+# A class needs a row for each of the usual five folds.
+_ROWS_OF_A_CLASS = 5
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,34 +37,57 @@ class Target:
     # For the rows whose target is known.
     y: NDArray[Any]
     classes: tuple[str, ...] = ()
-    notes: tuple[str, ...] = ()
+    notes: tuple[Notice, ...] = ()
 
 
-def guess_note(name: str) -> str:
-    return (
-        f"The target {quote(name)} is read as numbers to predict, since some of its values are "
-        'too rare to be classes. The option "task" settles it.'
+def guess_note(name: str) -> Notice:
+    sentence = (
+        f"The target {quote(name)} is read as numbers to predict, since its values do not suit "
+        'classes. The option "task" settles it.'
     )
+    return Notice("target_read_as_numbers", sentence, name)
 
 
 def cannot_be_classes(table: Table, column: Column, spec: DatasetSpec) -> bool:
-    """Whether it holds three numbers or more, and one occurs too seldom for a class: once."""
-    if column.kind == "category" or spec.positive is not None:
+    """Whether it holds three numbers or more of which one occurs once, or six with fractions."""
+    if holds_codes(column) or spec.positive is not None:
         return False
-    if column.kind is None and matches(column.cells[:1000], r"^\s*0\d").any():
-        return False  # Codes, such as 007.
-    # A stray word or an unclear mark matters only if the column is mostly rare values.
-    is_mostly_distinct = len(column.cells.unique()) > max(20, len(table.lines) / 5)
+    if column.kind != "number" and matches(column.cells[:1000], r"^\s*0\d+\s*$").any():
+        return False  # Codes, such as 07.
     try:
-        values = read_numbers(table, column, spec, allow_infinite=True)
+        values = read_numbers(table, column, spec)
     except InputError:
-        if is_mostly_distinct:
+        # A stray word or an unclear mark matters only if the column is mostly rare values.
+        is_mostly_distinct = len(column.cells.unique()) > max(20, len(table.lines) / 5)
+        if is_mostly_distinct or column.kind == "number" or matches(column.cells, _INFINITE).any():
             raise
         return False
     if values is None:
         return False
-    counts = np.unique(values[np.isfinite(values)], return_counts=True)[1]
-    return len(counts) > 2 and bool(counts.min() == 1)
+    distinct, counts = np.unique(values[~np.isnan(values)], return_counts=True)
+    if not spec.keeps_every_column and len(strays := _strays(distinct, counts)):
+        problem = (
+            "is too rare for a class, unlike the target's other values. Mend it, list it in the "
+            'option "missing", or set "task" to regression.'
+        )
+        raise table.cell_error(column, np.isin(values, strays), problem)
+    has_fractions = len(distinct) > 5 and (distinct % 1 != 0).any()
+    return len(distinct) > 2 and bool(counts.min() == 1 or has_fractions)
+
+
+def _strays(values: NDArray[np.float64], counts: NDArray[np.intp]) -> NDArray[np.float64]:
+    """Return the one or two rare values among a few common ones, such as 99 among 10, 20 and 30.
+
+    The end of a tail is no stray: in counts and ratings, it is close to a value that is itself
+    less than half as common as the commonest.
+    """
+    is_rare = counts < _ROWS_OF_A_CLASS
+    rare, common, sizes = values[is_rare], values[~is_rare], counts[~is_rare]
+    if len(rare) > 2 or not 2 <= len(common) <= 20 or sizes.min() < 5 * counts[is_rare].sum():
+        return rare[:0]
+    distances = np.abs(rare[:, None] - common)
+    is_close = distances.min(axis=1) <= 3 * np.diff(common).max()
+    return rare[~(is_close & (sizes[distances.argmin(axis=1)] < sizes.max() / 2))]
 
 
 def read_number_target(table: Table, column: Column, spec: DatasetSpec) -> Target:
@@ -74,7 +108,18 @@ def read_number_target(table: Table, column: Column, spec: DatasetSpec) -> Targe
 
 
 def read_classes(table: Table, column: Column, spec: DatasetSpec) -> Target:
-    labels = encode(column.cells, {*NO_VALUE, *spec.missing})
+    as_typed = spec.keeps_every_column or is_kept(table, column, spec)
+    labels = read_categories(
+        column, spec.missing, NO_VALUE if as_typed else MISSING_LABEL, as_typed
+    )
+    if (
+        len(labels.values) == 3
+        and "NA" in labels.values
+        and not as_typed
+        and column.kind != "category"
+    ):
+        problem = 'may be a third class or no label. List it in "missing", or the target in "keep".'
+        raise table.cell_error(column, labels.codes == labels.values.index("NA"), problem)
     if len(labels.values) < 2:
         found = f"only one class, {quote(labels.values[0])}," if labels.values else "no labels"
         options = 'options "target" and "missing"' if spec.missing else 'option "target"'
@@ -86,11 +131,11 @@ def read_classes(table: Table, column: Column, spec: DatasetSpec) -> Target:
     is_known = labels.codes >= 0
     labels = replace(labels, codes=labels.codes[is_known])
     labels = _with_positive_last(labels, spec.positive, table.origin)
-    note = (
-        "Labels that differ only by surrounding spaces or spelling were merged: "
-        f"{quoted(labels.merged)}."
-    )
-    return Target(is_known, labels.codes, labels.values, (note,) if labels.merged else ())
+    notes = labels.merging_notices(column.name)
+    if labels.absent:
+        sentence = f"Read {quoted(labels.absent)} in {quote(column.name)} as no label."
+        notes.append(Notice("read_as_missing", sentence, column.name))
+    return Target(is_known, labels.codes, labels.values, tuple(notes))
 
 
 def _with_positive_last(labels: Coded, positive: str | None, place: str) -> Coded:

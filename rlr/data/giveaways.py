@@ -1,22 +1,11 @@
-"""Signs that a feature gives the target away, or that labels are not what they seem."""
-
-import re
-from collections.abc import Iterator
+"""Signs that a feature gives the target away."""
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from rlr.messages.wording import quoted
-
 # Below this many rows, distinct values and clean separations happen by chance.
 ENOUGH_ROWS = 20
-_UNSEEN_SPACES = re.compile(r"\s{2,}|[^\S ]")
-# What programs write for no value, or for a calculation that failed.
-_UNKNOWN_LABEL = re.compile(
-    r"[-+−]?(nan|inf|infinity|∞)|n/?a|<na>|<?null>?|#(n/a|div/0!|value!|num!|ref!|name\?)",
-    re.IGNORECASE,
-)
 
 
 def gives_label_away(values: NDArray[np.float64], y: NDArray[np.intp], is_category: bool) -> bool:
@@ -56,34 +45,3 @@ def gives_number_away(
         return False
     ranks = pd.DataFrame({"column": values[known], "target": y[known]}).rank()
     return bool(abs(ranks.corr().iloc[0, 1]) > 0.999)
-
-
-def label_warnings(classes: tuple[str, ...], counts: NDArray[np.intp]) -> Iterator[str]:
-    numbers = pd.to_numeric(pd.Series(classes).str.replace(",", "."), errors="coerce").dropna()
-    has_fractions = len(classes) > 5 and (numbers % 1 != 0).any()
-    has_thin_classes = len(classes) > 10 and np.median(counts) < 10
-    if len(numbers) > 0.9 * len(classes) and (has_fractions or has_thin_classes):
-        yield (
-            f"The target looks continuous: its {len(classes):,} different numbers "
-            'each count as a class. To predict it as a number, set the option "task" to '
-            "regression."
-        )
-    if alike := spelt_alike(classes):
-        yield (
-            f"The labels {quoted(alike)} differ only by case or spaces, "
-            "and count as different classes."
-        )
-    if unknown := [label for label in classes if _UNKNOWN_LABEL.fullmatch(label)]:
-        yield (
-            f"The label {quoted(unknown)} counts as a class. "
-            'If it means unknown, list it in the option "missing".'
-        )
-
-
-def spelt_alike(words: tuple[str, ...]) -> list[str]:
-    """Return them for a message, with a mark for spaces that a page would show as one."""
-    spellings: dict[str, list[str]] = {}
-    for word in words:
-        spellings.setdefault("".join(word.casefold().split()), []).append(word)
-    alike = [word for group in spellings.values() if len(group) > 1 for word in group]
-    return [_UNSEEN_SPACES.sub(lambda run: "␣" * len(run[0]), word) for word in alike]

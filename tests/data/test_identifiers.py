@@ -1,0 +1,61 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+from rlr import Dataset
+
+ROWS = 200
+rng = np.random.default_rng(0)
+RUN = np.arange(ROWS)
+LONG = rng.choice(9 * 10**5, ROWS, replace=False) + 10**5
+
+
+def with_column(name, values, **options):
+    frame = pd.DataFrame({"signal": rng.normal(size=ROWS), name: values})
+    return Dataset(frame, RUN // 100, **options)
+
+
+@pytest.mark.parametrize(
+    ("name", "values"),
+    [
+        ("n", RUN + 1),
+        ("customer", rng.permutation(RUN) + 5000),
+        ("id", RUN * 7),
+        ("PatientID", np.minimum(RUN, 150)),
+        ("account_no", LONG),
+        ("Unnamed: 0", RUN * 3),
+        ("contact", [f"user{at}@example.org" for at in RUN]),
+        ("code", [f"{at:05}" for at in RUN * 3]),
+    ],
+)
+def test_an_identifier_is_left_out_unless_kept(name, values):
+    dataset = with_column(name, values)
+    assert (dataset.feature_names, dataset.identifiers) == (("signal",), (name,))
+    assert [note.code for note in dataset.notes] == ["identifiers_left_out"]
+    assert with_column(name, values, keep=name).feature_names == ("signal", name)
+
+
+@pytest.mark.parametrize(
+    ("name", "values"),
+    [
+        ("paid", np.sort(LONG)),
+        ("stamp", 1_700_000_000 + 60 * RUN),
+        ("vintage", RUN + 1820),
+        ("day", RUN),
+        ("ratio", RUN / 7),
+        ("votes_no", rng.choice(10**4, ROWS, replace=False)),
+        ("shop_id", RUN // 10),
+        ("town", [f"town {at // 3}" for at in RUN]),
+    ],
+)
+def test_a_measurement_or_a_category_stays_however_distinct_or_sorted(name, values):
+    assert with_column(name, values).feature_names == ("signal", name)
+
+
+@pytest.mark.parametrize("option", ["categorical", "text"])
+def test_a_column_that_is_given_a_type_stays(option):
+    assert "n" in with_column("n", [f"word {at}" for at in RUN], **{option: "n"}).feature_names
+
+
+def test_a_star_keeps_every_column():
+    assert with_column("id", RUN, keep="*").feature_names == ("signal", "id")

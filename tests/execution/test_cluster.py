@@ -11,12 +11,18 @@ import rlr
 from rlr.execution.workers import cluster as client_side
 from tests.studies import is_gone, start_rlr, tables, wait_until, write_config
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def cluster():
     with (
         LocalCluster(
-            n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None
+            n_workers=2,
+            threads_per_worker=1,
+            memory_limit="900MB",
+            host="127.0.0.1",
+            dashboard_address=None,
         ) as local,
         Client(local, set_as_default=False) as client,
     ):
@@ -59,6 +65,27 @@ def test_timeouts_and_crashes_are_recorded_on_a_cluster(tmp_path, cluster):
     config = write_config(tmp_path, cv={"folds": 2}, metrics=["f1"], timeout=2, models=models)
     tasks = rlr.run(config, tmp_path / "out", scheduler=cluster.scheduler.address).tasks
     assert list(tasks["status"]) == ["timeout"] * 2 + ["crashed"] * 2 + ["ok"] * 2
+
+
+GREEDY = """
+import time
+from sklearn.naive_bayes import GaussianNB
+
+class Greedy(GaussianNB):
+    def fit(self, X, y):
+        held = b"x" * 800_000_000
+        time.sleep(300)
+"""
+
+
+def test_a_fit_counts_towards_its_workers_memory_limit(tmp_path, cluster):
+    (tmp_path / "greedy.py").write_text(GREEDY)
+    once = {"model": "sklearn.model_selection.ShuffleSplit", "params": {"n_splits": 1}}
+    models = {"Greedy": {"model": "greedy.Greedy"}, "Fine": odd()}
+    config = write_config(tmp_path, cv=once, metrics=["f1"], timeout=60, models=models)
+    tasks = rlr.run(config, tmp_path / "out", scheduler=cluster.scheduler.address).tasks
+    assert list(tasks["status"]) == ["crashed", "ok"]
+    assert "memory limit of 900 MB" in tasks["error"].iloc[0]
 
 
 def test_a_killed_client_leaves_no_task_running(tmp_path, cluster):

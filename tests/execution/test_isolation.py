@@ -1,13 +1,18 @@
+import subprocess
+import sys
+
 import pandas as pd
 import psutil
+import pytest
 
-from tests.studies import BAYES, is_gone, start_rlr, wait_until, write_config
+from tests.studies import BAYES, ROOT, is_gone, start_rlr, wait_until, write_config
 
 
 def odd(**params):
     return {"model": "odd_models.Odd", "params": params}
 
 
+@pytest.mark.slow
 def test_bad_models_cost_only_their_own_cells(tmp_path, rlr_command):
     models = {
         "Raises": odd(does="raise"),
@@ -50,6 +55,7 @@ def test_bad_models_cost_only_their_own_cells(tmp_path, rlr_command):
     assert "leave out Raises, Segfaults, Hangs, Allocates and Killed" in report
 
 
+@pytest.mark.slow
 def test_a_busy_folder_is_refused_and_sigkill_leaves_no_process_behind(tmp_path, rlr_command):
     log, out = tmp_path / "fits.log", tmp_path / "out"
     config = write_config(tmp_path, models={"Stuck": odd(does="spawn", log=str(log))})
@@ -65,3 +71,27 @@ def test_a_busy_folder_is_refused_and_sigkill_leaves_no_process_behind(tmp_path,
     process.communicate()
     assert status == 2
     assert "another rlr is working in this folder" in message
+
+
+STOPS_BEFORE_THE_GUARD = """
+import time
+from rlr.execution.workers import worker
+
+def stop(pid):
+    print("started", flush=True)
+    time.sleep(300)
+
+worker.start_guard = stop
+worker.Worker(None).run(None, None, lambda: False)
+"""
+
+
+@pytest.mark.slow
+def test_a_parent_killed_while_its_worker_starts_leaves_no_process_behind():
+    command = [sys.executable, "-c", STOPS_BEFORE_THE_GUARD]
+    with psutil.Popen(command, cwd=ROOT, stdout=subprocess.PIPE) as parent:
+        assert parent.stdout.readline().strip() == b"started"
+        family = parent.children(recursive=True)
+        parent.kill()
+    assert family
+    wait_until(lambda: all(map(is_gone, family)))

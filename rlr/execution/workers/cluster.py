@@ -17,6 +17,7 @@ from concurrent.futures import CancelledError, Future, InvalidStateError
 from typing import Any
 
 import cloudpickle
+import psutil
 
 from rlr.core.fitting.batch import Batch
 from rlr.core.prediction import Failure
@@ -24,7 +25,7 @@ from rlr.data.dataset import Dataset
 from rlr.execution.fingerprints import versions
 from rlr.execution.user_code import UserCode
 from rlr.execution.workers.orders import Order, Reply
-from rlr.execution.workers.worker import Worker
+from rlr.execution.workers.worker import MemoryLimitError, Worker
 from rlr.messages.errors import InputError
 
 _CONNECT_SECONDS = 15
@@ -151,6 +152,7 @@ def _run_order(run: str, setting: bytes, dataset: bytes, order: bytes) -> bytes:
         worker = _new_worker(host.address, *pickle.loads(setting))
 
     def abandoned() -> bool:
+        _enforce_memory_limit(host, worker)
         task = host.state.tasks.get(key)
         return task is None or task.state == "cancelled"
 
@@ -167,6 +169,27 @@ def _run_order(run: str, setting: bytes, dataset: bytes, order: bytes) -> bytes:
     idle[worker] = timer
     timer.start()
     return pickle.dumps(reply)
+
+
+def _enforce_memory_limit(host: Any, worker: Worker) -> None:
+    """Dask counts its own process alone. Count its children too, and stop the largest of them."""
+    limit = host.memory_manager.memory_limit
+    if not limit or _resident_bytes(this := psutil.Process()) <= limit:
+        return
+    if max(this.children(), key=_resident_bytes, default=this).pid == worker.pid:
+        raise MemoryLimitError(
+            f"it was stopped at its Dask worker's memory limit of {limit / 1e6:,.0f} MB. Raise "
+            "the limit, or give each worker fewer threads"
+        )
+
+
+def _resident_bytes(process: psutil.Process) -> int:
+    """Of the process and all that it has started."""
+    total = 0
+    with contextlib.suppress(psutil.Error):  # One has ended meanwhile. The next count will do.
+        for member in (process, *process.children(recursive=True)):
+            total += member.memory_info().rss
+    return total
 
 
 def _close_idle(run: str, dask_worker: Any) -> None:

@@ -4,6 +4,7 @@ import os
 import signal
 import subprocess
 import sys
+from multiprocessing.connection import Connection
 from typing import Any
 
 # A guard kills a worker and its children once its stdin closes, as it does even if the parent is
@@ -21,13 +22,18 @@ subprocess.run(["taskkill", "/F", "/T", "/PID", sys.argv[1]], capture_output=Tru
 """
 
 
-def detach() -> int:
-    """In a worker: leave Ctrl-C to the parent, start a process group, and return its id."""
+def detach(parent: Connection) -> None:
+    """In a worker: leave Ctrl-C to the parent, start a process group, and wait for a guard."""
     if sys.platform == "win32":
         signal.signal(signal.SIGINT, signal.SIG_IGN)
     else:
         os.setsid()
-    return os.getpid()
+    try:
+        parent.send(os.getpid())
+        parent.recv()
+    except (EOFError, OSError):  # The parent died first, so nothing else would end this process.
+        os._exit(1)
+    parent.close()
 
 
 def start_guard(worker: int) -> "subprocess.Popen[bytes]":

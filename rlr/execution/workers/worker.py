@@ -1,5 +1,7 @@
 """One process that fits batches, so that a crash or a hang costs a single task."""
 
+import contextlib
+import multiprocessing
 import re
 import subprocess
 import tempfile
@@ -38,10 +40,15 @@ _POLL_SECONDS = 0.2
 _MOST_PRINTED = 200_000
 
 
+class MemoryLimitError(Exception):
+    """Raised by a caller's `abandoned`, to stop the process and fail its task."""
+
+
 class Worker:
     """Starts its process on first use, and again after a crash or a timeout."""
 
     def __init__(self, code: UserCode) -> None:
+        self.pid = 0
         self._code = code
         self._pool: ProcessPoolExecutor | None = None
         self._guard: subprocess.Popen[bytes] | None = None
@@ -76,6 +83,8 @@ class Worker:
             failure = Failure("timeout", "")
         except BrokenProcessPool as error:
             failure = Failure("crashed", _crash(error))
+        except MemoryLimitError as error:
+            failure = Failure("crashed", str(error))
         except CancelledError:
             self.close()
             raise
@@ -99,9 +108,17 @@ class Worker:
 
     def _start(self, abandoned: Callable[[], bool]) -> None:
         if self._pool is None:
-            self._pool = ProcessPoolExecutor(max_workers=1, env=_ENVIRONMENT)
-            self._guard = start_guard(self._pool.submit(detach).result())
+            ours, theirs = multiprocessing.Pipe()
+            self._pool = ProcessPoolExecutor(
+                max_workers=1, initializer=detach, initargs=(theirs,), env=_ENVIRONMENT
+            )
             self._pool.submit(preload, in_worker.__name__)
+            theirs.close()
+            # If the process dies here, the next call reports it as a crash.
+            with ours, contextlib.suppress(EOFError, ConnectionError):
+                self.pid = ours.recv()
+                self._guard = start_guard(self.pid)
+                ours.send("guarded")
             with tempfile.NamedTemporaryFile(prefix="rlr-", suffix=".log", delete=False) as file:
                 self._printed = Path(file.name)
             self._call(abandoned, None, in_worker.install, self._code, self._printed)

@@ -45,7 +45,7 @@ def read_scores(path: Path, decimal: str | None) -> tuple[pd.DataFrame, tuple[st
     _require_names(models, column_places, "model")
     values = numbers_of(table, columns, decimal)
     scores = pd.DataFrame(dict(zip(models, values, strict=True)), index=datasets)
-    notes = [*table.notes, *_summaries(scores, row_places, "dataset")]
+    notes = [*map(str, table.notes), *_summaries(scores, row_places, "dataset")]
     return scores, (*notes, *_summaries(scores.T, column_places, "model"))
 
 

@@ -12,6 +12,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from rlr.data.spec import DatasetSpec
 from rlr.messages.errors import InputError, did_you_mean
+from rlr.messages.notice import Notice
 from rlr.messages.wording import counted, quote, quoted
 
 _DECIMAL_MARKS = {".": ".", "point": ".", ",": ",", "comma": ","}
@@ -46,7 +47,7 @@ class Table:
     line_prefix: str = ":"
     # Whether the format makes 1.234 a fraction unless the cells say otherwise.
     point_is_usual: bool = True
-    notes: tuple[str, ...] = ()
+    notes: tuple[Notice, ...] = ()
     # The rows' weights, where the format has them apart from the columns.
     weights: NDArray[np.float64] | None = None
 

@@ -172,3 +172,27 @@ def test_a_header_read_as_data_is_pointed_out(refusal):
 def test_unannounced_totals_are_refused(refusal):
     message = refusal("a,b,y\n1,2,1\n3,4,0\n5,6,1\n7,8,1\n16,20,3\n")
     assert message.startswith("t.csv:6: the last row holds the totals")
+
+
+FIRMS = "company,x,y\nAcme,1.5,10\nBolt,0.25,30\nCore,4,20\n"
+
+
+@pytest.mark.parametrize(
+    ("last", "rows"),
+    [("Total,2,25", 4), ("Mean,3,12", 4), ("Total,5.75,60", 3), ("Average,1.9,20", 3)],
+)
+def test_a_last_row_is_a_summary_only_if_its_numbers_are(read, last, rows):
+    assert len(read(f"{FIRMS}{last}\n", task="regression").y) == rows
+
+
+def test_a_total_that_is_neither_the_sum_nor_like_the_others_is_refused(refusal):
+    assert 't.csv:5: "Total" may be a summary or a row' in refusal(f"{FIRMS}Total,50,900\n")
+
+
+@pytest.mark.parametrize("last", ["Total,-0.5", "Total,1.75", "Total,", "Big Oil,"])
+@pytest.mark.parametrize("header", ["company,x\n", ""])
+def test_every_line_with_the_tables_fields_is_a_row_to_predict(read, new, last, header):
+    dataset = read(FIRMS, task="regression", categorical="company")
+    rows = f"{header}Small Oil,\nAcme,1.5\nBolt,0.25\n{last}\n"
+    assert len(new(rows, dataset, header=bool(header)).X) == 4
+    assert len(new(f"{rows}Source: the register\n", dataset, header=bool(header)).X) == 4

@@ -14,6 +14,8 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from rlr import InputError
+from rlr.data.formats.files import read_file
+from rlr.data.spec import DatasetSpec
 
 PROPERTY = settings(
     derandomize=True,
@@ -150,6 +152,17 @@ def test_a_damaged_file_is_read_or_refused_but_never_crashes(read, data):
 ROWS = [["a", "y"], [1.234, "p"], [2, "q"]]
 
 
+@pytest.fixture
+def table(tmp_path):
+    """Return a file's cells, before any column has a role or a type."""
+
+    def table(content, **options):
+        (tmp_path / "t").write_bytes(content)
+        return read_file(tmp_path / "t", "t", DatasetSpec(**options))
+
+    return table
+
+
 def test_workbook_with_a_title_an_offset_and_totals(read):
     rows = [["Survey"], [], *([None, *row] for row in ROWS), [None, "Total", 2]]
     assert read(workbook(Data=rows)).matrix().tolist() == [[1.234], [2]]
@@ -165,12 +178,97 @@ def test_the_sheet_is_the_only_one_with_the_target_or_the_one_named(read):
     assert len(read(both, sheet="New").y) == len(read(both, sheet=1).y) == 3
 
 
-def test_workbook_dates_errors_and_unsaved_formulas_are_noted(read):
-    day = datetime.date(2024, 1, 31)
-    rows = [["a", "when", "y"], [1, day, True], ["#DIV/0!", day, False], ["=1+1", day, False]]
-    dataset = read(workbook(Data=rows))
-    np.testing.assert_array_equal(dataset.matrix(), [[1], [np.nan], [np.nan]])
-    assert all(word in " ".join(dataset.notes) for word in ("1 error", "1 formula", '"when"'))
+def test_a_workbooks_error_cells_are_missing_and_noted(read):
+    dataset = read(workbook(Data=[*ROWS, ["#DIV/0!", "q"]]))
+    np.testing.assert_array_equal(dataset.matrix(), [[1.234], [2], [np.nan]])
+    assert [note.code for note in dataset.notes] == ["error_cells"]
+
+
+def edited(rows, merged=(), formats=()):
+    book = openpyxl.Workbook()
+    for row in rows:
+        book.active.append(row)
+    for cells in merged:
+        book.active.merge_cells(cells)
+    for cell, number_format in dict(formats).items():
+        book.active[cell].number_format = number_format
+    return written(book.save)
+
+
+def with_xml(content, old, new):
+    with zipfile.ZipFile(io.BytesIO(content)) as archive:
+        return zipped(**{name: archive.read(name).replace(old, new) for name in archive.namelist()})
+
+
+def cells_of(table):
+    return {column.name: column.cells.to_pylist() for column in table.columns}
+
+
+def test_a_merged_value_fills_its_range_but_titles_and_totals_stay_apart(table):
+    rows = [
+        ["Survey"],
+        ["region", "spring", None, "y"],
+        [None, "a", "b", None],
+        ["North", 1, 2, 5],
+        [None, 3, None, 6],
+        ["South", 7, 8, 9],
+        ["Total", None, 13, 20],
+    ]
+    merged = ["A1:D1", "A2:A3", "B2:C2", "D2:D3", "A4:A5", "B5:C5", "A7:B7"]
+    assert cells_of(table(edited(rows, merged), target="y")) == {
+        "region": ["North", "North", "South"],
+        "a": ["1", "3", "7"],
+        "b": ["2", "3", "8"],
+        "y": ["5", "6", "9"],
+    }
+
+
+def test_codes_and_durations_are_read_as_the_workbook_shows_them(table):
+    spent = datetime.timedelta(hours=42, minutes=33)
+    rows = [["zip", "long", "price", "spent", "y"], [501, 5011234, 5, spent, "p"]]
+    rows += [[123456, 100010001, 7.5, -spent / 120, "q"]]
+    shapes = {"A": "00000", "B": r"00000\-0000", "C": "0.00"}
+    formats = {f"{column}{row}": shape for column, shape in shapes.items() for row in (2, 3)}
+    assert list(cells_of(table(edited(rows, formats=formats), target="y")).values())[:4] == [
+        ["00501", "123456"],
+        ["00501-1234", "10001-0001"],
+        ["5", "7.5"],
+        ["42:33:00", "-0:21:16.5"],
+    ]
+
+
+FORMULAS = [["a", "b", "y"], [1, 2, "p"], [2, "=1+1", "q"]]
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        edited(FORMULAS),
+        edited([["a", "y"], ["=1", "=2"], ["=3", "=4"]]),
+        edited([*ROWS, ["=1", "=2"]]),
+        # XlsxWriter stores a 0, and asks the program that opens the file to calculate.
+        with_xml(edited(FORMULAS), b"</f><v />", b"</f><v>0</v>"),
+    ],
+    ids=["one cell", "every cell", "a last row", "a stand-in of zero"],
+)
+def test_formulas_with_no_saved_result_are_refused(refusal, content):
+    assert "Open the workbook in a spreadsheet program and save it" in refusal(content)
+
+
+def test_formulas_that_are_saved_or_unused_need_no_saving(read):
+    assert read(edited(FORMULAS), drop="b").matrix().tolist() == [[1], [2]]
+    assert len(read(edited([*ROWS, ["Total", "=SUM(B2:B3)"]])).y) == 2
+    assert len(read(workbook(Data=ROWS, Sums=[["=1+1"]])).y) == 2
+    saved = with_xml(edited(FORMULAS), b"</f><v />", b"</f><v>2</v>")
+    assert read(saved).matrix().tolist() == [[1, 2], [2, 2]]
+    empty_text = with_xml(edited(FORMULAS), b'"B3"><f>', b'"B3" t="str"><f>')
+    np.testing.assert_array_equal(read(empty_text).matrix(), [[1, 2], [2, np.nan]])
+
+
+@pytest.mark.parametrize("unit", ["s", "ms", "us", "ns"])
+def test_a_duration_in_parquet_is_in_seconds_whatever_its_unit(table, unit):
+    frame = pd.DataFrame({"spent": pd.to_timedelta([90, None], "s").as_unit(unit)})
+    assert cells_of(table(written(frame.to_parquet))) == {"spent": [90, None]}
 
 
 def test_parquet_keeps_its_types(read, refusal):
@@ -215,6 +313,10 @@ def test_a_missing_file_suggests_its_neighbour(read, refusal):
     assert read(gzip.compress(b"a,y\n1,p\n2,q\n"), file="churn.csv.gz").name == "churn"
     assert 'no such file. Did you mean "churn.csv.gz"?' in refusal(None, file="churn.csv")
     assert "a folder" in refusal(None, file=".")
+
+
+def test_a_plain_file_is_read_although_its_name_says_compressed(read):
+    assert len(read("a,y\n1,p\n2,q\n", file="unpacked.csv.gz").y) == 2
 
 
 def test_a_tilde_is_the_home_folder(read, tmp_path, monkeypatch):

@@ -24,6 +24,7 @@ from rlr.data.limits import check_shape
 from rlr.data.spec import DatasetSpec, NewRowsSpec
 from rlr.data.table import Table, decimal_mark, joined, refuse_options, rows_per_block, transposed
 from rlr.messages.errors import InputError
+from rlr.messages.notice import Notice
 from rlr.messages.wording import counted, quote
 
 _USUAL_CELL_LENGTH = 8
@@ -56,19 +57,21 @@ def read_delimited(file: SourceFile) -> Table:
             stream.readline()
         body.read(stream, rows_per_block(heading.width) * heading.width * _USUAL_CELL_LENGTH)
     cells = joined(body.blocks, heading.width)
-    table = make_table(origin, ":", heading, cells, np.concatenate(body.lines))
+    table = make_table(origin, ":", heading, cells, np.concatenate(body.lines), body.short)
 
     # Only now is it known which short rows were footers.
     for line in table.lines[np.isin(table.lines, list(body.short))][:1]:
         raise body.too_short(line)
-    notes = [f"Skipped {counted(body.comments, 'comment line')}."] if body.comments else []
+    if body.comments:
+        note = Notice("comments_skipped", f"Skipped {counted(body.comments, 'comment line')}.")
+        table = replace(table, notes=(*table.notes, note))
     if heading.keeps_empty_rows:
         # A blank line is no row, except within a file of one column, where it is an empty cell.
         is_blank = np.isin(table.lines, body.blank_lines)
         is_within = table.lines < table.lines[~is_blank].max(initial=0)
         table = table.only(~is_blank | (is_one_column & is_within))
     is_usual = is_one_column or dialect.sep in ", "
-    return replace(table, point_is_usual=is_usual, notes=(*table.notes, *notes))
+    return replace(table, point_is_usual=is_usual)
 
 
 def _is_one_column(head: list[str], spec: DatasetSpec, origin: str) -> bool:

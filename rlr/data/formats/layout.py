@@ -1,8 +1,9 @@
 """Where the table lies in a text file or a sheet: under which titles, above which footers."""
 
+import contextlib
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from dataclasses import dataclass, replace
 from statistics import median_high
 from typing import NamedTuple
@@ -12,17 +13,19 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from rlr.data.columns.numbers import read_numbers
 from rlr.data.columns.spellings import MISSING_NUMBER, is_number, marked
 from rlr.data.spec import DatasetSpec, NewRowsSpec
 from rlr.data.table import Column, Table, tidy, tidy_name
 from rlr.messages.errors import InputError
+from rlr.messages.notice import Notice
 from rlr.messages.wording import counted, quote, quoted
 
 MOST_FOOTER_ROWS = 20
 _COLUMNS_EXAMINED = 200
-_ID = re.compile(r"\S*\w\S*")
 _SUMMARY = re.compile(
-    r"((grand|sub) ?)?(totals?|totaux|totale|sum|summe|gesamt|average|avg|mean)( ?[:(].*)?",
+    r"(?:(?P<surely>(?:grand|sub) ?)?(?P<sum>totals?|totaux|totale|sum|summe|gesamt)"
+    r"|average|avg|mean)(?: ?[:(].*)?",
     re.IGNORECASE,
 )
 
@@ -65,13 +68,17 @@ class Heading:
     fields: int
     # Where the target seems to be. It is checked later, with the other options.
     target: set[int]
-    notes: tuple[str, ...]
-    # Set for new rows. They lack a label that marks them as data, so fewer are taken for footers.
-    new_rows: NewRowsSpec | None
+    notes: tuple[Notice, ...]
+    spec: DatasetSpec
 
     @property
     def keeps_empty_rows(self) -> bool:
-        return self.new_rows is not None and self.new_rows.keeps_empty_rows
+        return _is_to_predict(self.spec)
+
+
+def _is_to_predict(spec: DatasetSpec) -> bool:
+    """Such rows each get an answer, so nothing that could be one of them is set aside."""
+    return isinstance(spec, NewRowsSpec) and spec.keeps_empty_rows
 
 
 def read_heading(top: list[Row], spec: DatasetSpec, origin: str, line_prefix: str) -> Heading:
@@ -82,9 +89,8 @@ def read_heading(top: list[Row], spec: DatasetSpec, origin: str, line_prefix: st
     first, rest = top[start], top[start + 1 :]
     notes = []
     if start:
-        notes.append(
-            f"Skipped {counted(start, 'line')} above the table, from {quote(top[0].filled[0])}."
-        )
+        said = f"Skipped {counted(start, 'line')} above the table, from {quote(top[0].filled[0])}."
+        notes.append(Notice("titles_skipped", said))
     new = spec if isinstance(spec, NewRowsSpec) else None
     if not rest and not (new and (spec.header is False or first.names(spec.target))):
         raise InputError(
@@ -94,7 +100,8 @@ def read_heading(top: list[Row], spec: DatasetSpec, origin: str, line_prefix: st
     if has_header is None:
         has_header = _is_header(first, rest, spec, f"{origin}{line_prefix}{first.line}")
         if not has_header:
-            notes.append("The first row looks like the others, so it was read as data.")
+            said = "The first row looks like the others, so it was read as data."
+            notes.append(Notice("no_header", said))
     body = rest if has_header and rest else [first, *rest]
     fields = _commonest([len(row.cells) for row in body])
     target = {spec.target} if isinstance(spec.target, int) else first.positions_of(spec.target)
@@ -102,14 +109,14 @@ def read_heading(top: list[Row], spec: DatasetSpec, origin: str, line_prefix: st
         width = max(row.span for row in body if len(row.cells) == fields)
         if new:  # Among few rows, the last columns may well be empty.
             width = max(width, min(fields, new.width))
-        line = 1 if new and new.keeps_empty_rows and not start else first.line
-        return Heading(line, None, width, fields, target, tuple(notes), new)
+        line = 1 if _is_to_predict(spec) and not start else first.line
+        return Heading(line, None, width, fields, target, tuple(notes), spec)
     # A last column may lack a name, but one stray cell there is a shifted row, not a column.
     width = max(first.span, min(len(first.cells), median_high(row.span for row in body)))
     names = [tidy_name(cell) for cell in first.cells[:width]]
     names[0] = names[0].removeprefix("# ")  # As numpy.savetxt writes a header.
     below = first.line + first.height
-    return Heading(below, tuple(names), width, fields, target, tuple(notes), new)
+    return Heading(below, tuple(names), width, fields, target, tuple(notes), spec)
 
 
 def _commonest(counts: list[int]) -> int:
@@ -120,10 +127,9 @@ def _skip_titles(top: list[Row], spec: DatasetSpec) -> int:
     uncommented = [row for row in top if not row.is_comment] or top
     usual = median_high(len(row.filled) for row in uncommented[len(uncommented) // 2 :])
     fields = _commonest([len(row.cells) for row in uncommented])
-    known = spec.categories if isinstance(spec, NewRowsSpec) and spec.header is False else ()
     for at, row in enumerate(top[:-1]):
         filled, below = row.filled, top[at + 1]
-        if filled[0].casefold() in known:
+        if _is_to_predict(spec) and spec.header is False and len(row.cells) == fields:
             is_title = False
         elif len(filled) == 1 and usual > 1:
             # A lone number may be a row of data whose other cells are missing.
@@ -228,27 +234,33 @@ def make_table(
     heading: Heading,
     cells: Sequence[pa.ChunkedArray],
     lines: NDArray[np.int64],
+    short_lines: Container[int] = (),
 ) -> Table:
-    """Name the columns, and set aside empty rows, repeated headers and footers."""
+    """Name the columns, and set aside empty rows, repeated headers and footers.
+
+    `short_lines` are those that lack some of the table's fields. Among rows to predict, only such
+    a line can be a footer.
+    """
     names = heading.names or [f"column {at}" for at in range(heading.width)]
     table = Table(origin, tuple(map(Column, names, cells)), lines, line_prefix)
     notes = list(heading.notes)
     keep = np.ones(len(lines), dtype=bool)
     keep[_rows_equal_to([""] * heading.width, cells)] = False
     is_empty = ~keep
-    if heading.names and len(repeats := _rows_equal_to(heading.names, cells)):
-        keep[repeats] = False
-        notes.append(
-            f"Skipped the header where it is repeated, first on line {lines[repeats[0]]:,}."
-        )
+    if heading.names and heading.width > 1 and len(again := _rows_equal_to(heading.names, cells)):
+        keep[again] = False
+        said = f"Skipped the header where it is repeated, first on line {lines[again[0]]:,}."
+        notes.append(Notice("repeated_header_skipped", said))
     for row in np.flatnonzero(keep)[:0:-1][:MOST_FOOTER_ROWS]:
-        footer = _footer_text(cells, row, heading)
-        if footer is None:
+        if heading.keeps_empty_rows and lines[row] not in short_lines:
+            break
+        if (footer := _footer_text(table, row, keep, heading)) is None:
             break
         keep[row] = False
         # The empty rows around a footer only set it apart.
         is_empty[np.flatnonzero(keep)[-1] :] = False
-        notes.append(f"Skipped line {lines[row]:,}, {quote(footer)}, as a footer.")
+        said = f"Skipped line {lines[row]:,}, {quote(footer)}, as a footer."
+        notes.append(Notice("footer_skipped", said, f"line {lines[row]}"))
     if heading.keeps_empty_rows:
         keep |= is_empty
     return replace(table.only(keep), notes=tuple(notes))
@@ -264,21 +276,50 @@ def _rows_equal_to(texts: Sequence[str], cells: Sequence[pa.ChunkedArray]) -> ND
     return rows
 
 
-def _footer_text(cells: Sequence[pa.ChunkedArray], row: int, heading: Heading) -> str | None:
-    """Return the words that mark the row as a remark or a summary, if it is one."""
-    filled = [(at, text) for at, column in enumerate(cells) if (text := tidy(column[row].as_py()))]
-    if not filled:
+def _footer_text(table: Table, row: int, keep: NDArray[np.bool_], heading: Heading) -> str | None:
+    """Return the words that mark the last of the kept rows as a remark or a summary, if any."""
+    texts = [tidy(column.cells[row].as_py()) for column in table.columns]
+    at, text = next(((at, text) for at, text in enumerate(texts) if text), (0, ""))
+    cells = table.columns[at].cells
+    if not text or is_number(text) or pc.sum(pc.equal(cells, cells[row])).as_py() > 1:
         return None
-    at, text = filled[0]
-    column = cells[at]
-    # A lone word may be a label, or the one feature of an unlabelled row.
-    is_value = " " not in text and (at in heading.target or len(cells) == 2)
-    if heading.new_rows:
-        if " ".join(text.casefold().split()) in heading.new_rows.categories:
-            return None
-        is_value |= at > 0 or len(cells) == 1 or bool(_ID.fullmatch(text))
-    is_remark = len(filled) == 1 and not is_number(text) and not is_value
-    is_summary = _SUMMARY.fullmatch(text) and all(is_number(other) for _, other in filled[1:])
-    if (is_remark or is_summary) and pc.sum(pc.equal(column, column[row])).as_py() == 1:
-        return text
-    return None
+    others = list(filter(None, texts[at + 1 :]))
+    summary = _SUMMARY.fullmatch(text)
+    if not others:
+        # A lone word may be a label, or the one feature of an unlabelled row.
+        is_value = " " not in text and (at in heading.target or len(texts) == 2)
+        return None if is_value and not summary else text
+    # In a workbook, a merged label fills several cells.
+    if not summary or not all(is_number(other) or other == text for other in others):
+        return None
+    above = table.only(keep)
+    is_among_numbers = is_number(tidy(above.columns[at].cells[-2].as_py()))
+    is_sure = summary["surely"] or is_among_numbers or heading.keeps_empty_rows
+    return text if is_sure or _sums_up(above, text, bool(summary["sum"]), heading.spec) else None
+
+
+def _sums_up(table: Table, label: str, is_total: bool, spec: DatasetSpec) -> bool:
+    """Tell a last row of totals or means from one that only has such a name, as a company may.
+
+    It sums up if one of its numbers is that of the column above. It is data if its numbers are
+    like the others. Otherwise it cannot be known, and is refused.
+    """
+    is_far = False
+    for column in table.columns[:_COLUMNS_EXAMINED]:
+        values = None
+        with contextlib.suppress(InputError):
+            values = read_numbers(table, column, spec)
+        if values is None or np.isnan(values[-1]) or np.isnan(values[:-1]).all():
+            continue
+        last, above = values[-1], values[:-1][~np.isnan(values[:-1])]
+        # The cells that are shown have been rounded.
+        expected, tolerance = (above.sum(), 0.005) if is_total else (above.mean(), 0.05)
+        if last and np.isclose(last, expected, rtol=tolerance):
+            return True
+        is_far |= not above.min() - np.ptp(above) <= last <= above.max() + np.ptp(above)
+    if is_far:
+        raise InputError(
+            f"{table.place(-1)}: {quote(label)} may be a summary or a row of data. Remove the row "
+            "if it is a summary, or else move it above another row."
+        )
+    return False

@@ -12,6 +12,7 @@ from rlr.data.limits import check_shape
 from rlr.data.spec import DatasetSpec
 from rlr.data.table import Column, Table, refuse_options
 from rlr.messages.errors import InputError
+from rlr.messages.notice import Notice
 from rlr.messages.wording import quote
 
 _VALUE = r"[-+]?(?:(?:\d+(?:\.\d*)?|\.\d+)(?:e[-+]?\d+)?|nan|inf)"
@@ -76,14 +77,15 @@ def read_libsvm(file: SourceFile) -> Table:
         for index in range(first, values.shape[1])
     ]
     label = Column("label", pa.chunked_array([labels], pa.string()))
-    notes: tuple[str, ...] = ()
+    notes: tuple[Notice, ...] = ()
     if any(queries) and _names_qid(spec):
         columns.append(Column("qid", pa.chunked_array([queries], pa.string())))
     elif any(queries):
-        notes = (
+        sentence = (
             'Left out "qid", which marks the rows of one query. Set the option "groups" to qid '
-            "to keep each query in one fold.",
+            "to keep each query in one fold."
         )
+        notes = (Notice("qid_left_out", sentence, "qid"),)
     return Table(origin, (label, *columns), np.array(lines, dtype=np.int64), notes=notes)
 
 

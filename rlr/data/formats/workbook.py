@@ -1,77 +1,142 @@
 """Excel workbooks."""
 
 import datetime
-import re
 import zipfile
 from collections.abc import Iterator
 from dataclasses import replace
 from itertools import islice
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
 from rlr.data.formats.layout import Row, make_table, read_heading
-from rlr.data.formats.source_file import SourceFile
-from rlr.data.limits import MAX_WORKBOOK_CELLS, check_bytes, check_shape
+from rlr.data.formats.sheet_survey import SheetSurvey, survey_sheets
+from rlr.data.formats.source_file import ZIP, SourceFile
 from rlr.data.spec import DatasetSpec
 from rlr.data.table import Table, find, refuse_options, text_columns, tidy_name
 from rlr.messages.errors import InputError
+from rlr.messages.notice import Notice
 from rlr.messages.wording import counted, quote, quoted
 
 _TOP_ROWS = 300
-# A cell with content. Formatted empty cells close themselves, and calamine ignores them.
-_CELL = re.compile(rb'<(?:\w+:)?c\s[^>]*?\br="([A-Z]{1,3})(\d{1,10})"[^>]*(?<!/)>')
-_UNCOMPUTED = re.compile(rb"</f>(?:<v ?/>|<v></v>)?</c>")
+_ROW_PREFIX = ", row "
+
+_Values = list[list[Any]]
+# The first and the last cell of each merged range, as (row, column) from 0.
+_Merged = list[tuple[tuple[int, int], tuple[int, int]]]
 
 
 def is_workbook(file: SourceFile) -> bool:
-    if not file.starts_with(b"PK\x03\x04"):
+    if not file.starts_with(ZIP):
         return False
     with zipfile.ZipFile(file.path) as archive:
         return "xl/workbook.xml" in archive.namelist()
 
 
 def read_workbook(file: SourceFile) -> Table:
-    path, origin, spec = file.path, file.origin, file.spec
+    origin, spec = file.origin, file.spec
     refuse_options(spec, origin, "a workbook", "sep", "encoding")
-    notes = _survey(path, origin)
+    surveys, notes = survey_sheets(file.path, origin), []
     try:
-        with path.open("rb") as binary, CalamineWorkbook.from_filelike(binary) as book:
+        with file.path.open("rb") as binary, CalamineWorkbook.from_filelike(binary) as book:
             name = _choose_sheet(book, spec, origin)
             if spec.sheet is None and len(book.sheet_names) > 1:
-                notes.append(f"Read the sheet {quote(name)}.")
-            values = book.get_sheet_by_name(name).to_python(skip_empty_area=False)
+                notes.append(Notice("sheet_chosen", f"Read the sheet {quote(name)}."))
+            sheet = book.get_sheet_by_name(name)
+            values, merged = sheet.to_python(skip_empty_area=False), sheet.merged_cell_ranges or []
     except CalamineError as error:
         raise OSError(error) from None
 
-    origin, prefix = f"{origin}, sheet {quote(name)}", ", row "
-    heading = read_heading(list(islice(_rows(values, 1), _TOP_ROWS)), spec, origin, prefix)
+    origin, survey = f"{origin}, sheet {quote(name)}", surveys[name]
+    for row, column, shape in survey.codes:
+        if row < len(values) and column < len(values[row]):
+            values[row][column] = _code(values[row][column], shape)
+    try:
+        table = _read_sheet(values, merged, spec, origin)
+    except InputError:
+        _refuse_unsaved(survey.unsaved, origin)  # Without their results, no table may be left.
+        raise
+    _refuse_unsaved(_unsaved_in_use(survey, table, values, spec), origin)
+    if survey.errors:
+        sentence = f"Read {counted(survey.errors, 'error cell')}, such as #DIV/0!, as missing."
+        notes.append(Notice("error_cells", sentence))
+    return replace(table, notes=(*notes, *table.notes))
+
+
+def _read_sheet(values: _Values, merged: _Merged, spec: DatasetSpec, origin: str) -> Table:
+    _fill_down(values, merged)
+    heading = read_heading(list(islice(_rows(values, 1), _TOP_ROWS)), spec, origin, _ROW_PREFIX)
+    _fill_across(values, merged, heading.first_line - 1)
     width, lines = heading.width, []
 
     def body() -> Iterator[list[str]]:
         for row in _rows(values, heading.first_line, heading.keeps_empty_rows):
             if row.span > width:
                 raise InputError(
-                    f"{origin}{prefix}{row.line}: {quote(row.filled[-1])} lies to the right of "
-                    f"the table's {width} columns. Remove it, or name its column."
+                    f"{origin}{_ROW_PREFIX}{row.line}: {quote(row.filled[-1])} lies to the right "
+                    f"of the table's {width} columns. Remove it, or name its column."
                 )
             lines.append(row.line)
             yield row.cells[:width]
 
     cells = text_columns(body(), width)
-    table = make_table(origin, prefix, heading, cells, np.array(lines, np.int64))
-
+    table = make_table(origin, _ROW_PREFIX, heading, cells, np.array(lines, np.int64))
     kept = [values[line - 1] for line in table.lines]
     columns = tuple(
         replace(column, stored=np.array([type(row[at]) in (int, float) for row in kept], bool))
         for at, column in enumerate(table.columns)
     )
-    return replace(table, columns=columns, point_is_usual=False, notes=(*notes, *table.notes))
+    return replace(table, columns=columns, point_is_usual=False)
 
 
-def _rows(values: list[list[Any]], first_line: int, empty_too: bool = False) -> Iterator[Row]:
+def _fill_down(values: _Values, merged: _Merged) -> None:
+    """A merged range keeps its value in its first cell alone, and shows it in every row."""
+    for (top, left), (bottom, _) in merged:
+        for row in values[top + 1 : bottom + 1]:
+            row[left : left + 1] = values[top][left : left + 1]
+
+
+def _fill_across(values: _Values, merged: _Merged, first_row: int) -> None:
+    """A range that has its row to itself is a subheading or a remark, and stays one cell."""
+    for (top, left), (bottom, right) in merged:
+        for row in values[max(top, first_row) : bottom + 1] if right > left else ():
+            if len(row) - row.count("") > 1:
+                row[left : right + 1] = row[left : left + 1] * len(row[left : right + 1])
+
+
+def _code(value: Any, shape: str) -> Any:
+    """Return 501 in the shape 00000 as it is shown, which is "00501"."""
+    if type(value) not in (int, float) or value < 0 or value % 1:
+        return value
+    digits = str(int(value)).zfill(places := shape.count("0"))
+    surplus = len(digits) - places
+    return digits[:surplus] + shape.replace("0", "{}").format(*digits[surplus:])
+
+
+def _unsaved_in_use(
+    survey: SheetSurvey, table: Table, values: _Values, spec: DatasetSpec
+) -> list[tuple[int, int]]:
+    """Leave out the formulas in dropped columns, and in titles and footers."""
+    if not survey.unsaved:
+        return []
+    dropped = {table.position("drop", column) for column in spec.drop}
+    set_aside = {row.line for row in _rows(values, 1)}.difference(table.lines.tolist())
+    return [
+        (row, at) for row, at in survey.unsaved if at not in dropped and row + 1 not in set_aside
+    ]
+
+
+def _refuse_unsaved(cells: list[tuple[int, int]], origin: str) -> None:
+    if cells:
+        raise InputError(
+            f"{origin}{_ROW_PREFIX}{cells[0][0] + 1}: the sheet has "
+            f"{counted(len(cells), 'formula')} with no saved result, the first in this row. "
+            "Open the workbook in a spreadsheet program and save it."
+        ) from None
+
+
+def _rows(values: _Values, first_line: int, empty_too: bool = False) -> Iterator[Row]:
     for line, cells in enumerate(values[first_line - 1 :], start=first_line):
         if (row := Row(line, [_text(cell) for cell in cells])).span or empty_too:
             yield row
@@ -81,7 +146,10 @@ def _text(cell: Any) -> str:
     if isinstance(cell, float):
         return repr(cell).removesuffix(".0")
     if isinstance(cell, datetime.timedelta):
-        return str(round(cell.total_seconds()))
+        minutes, seconds = divmod(abs(cell), datetime.timedelta(minutes=1))
+        sign = "-" * (cell.days < 0)
+        fraction = f".{seconds.microseconds:06}".rstrip("0") if seconds.microseconds else ""
+        return f"{sign}{minutes // 60}:{minutes % 60:02}:{seconds.seconds:02}{fraction}"
     return str(cell)
 
 
@@ -110,44 +178,3 @@ def _choose_sheet(book: CalamineWorkbook, spec: DatasetSpec, origin: str) -> str
         f"{origin}: the sheets {quoted(tables)} each hold a table. Choose one with the option "
         '"sheet".'
     )
-
-
-def _survey(path: Path, origin: str) -> list[str]:
-    """Refuse a sheet that is too large, and note the cells that calamine reads as empty.
-
-    calamine allocates the whole rectangle, so one cell in a far corner would abort the process.
-    """
-    errors = uncomputed = 0
-    with zipfile.ZipFile(path) as archive:
-        check_bytes(origin, sum(member.file_size for member in archive.infolist()))
-        for name in archive.namelist():
-            if not (name.startswith("xl/worksheets/") and name.endswith(".xml")):
-                continue
-            rows = columns = 0
-            tail = b""
-            with archive.open(name) as sheet:
-                while block := sheet.read(4_000_000):
-                    if cells := _CELL.findall(tail + block):
-                        letters, numbers = map(set, zip(*cells, strict=True))
-                        rows = max(rows, *map(int, numbers))
-                        columns = max(columns, *map(_column_number, letters))
-                        check_shape(origin, rows, columns, MAX_WORKBOOK_CELLS)
-                    errors += block.count(b' t="e"')
-                    uncomputed += len(_UNCOMPUTED.findall(block))
-                    tail = block[-200:]
-    notes = []
-    if errors:
-        notes.append(
-            f"The workbook has {counted(errors, 'error cell')}, such as #N/A or #DIV/0!. "
-            "These count as missing."
-        )
-    if uncomputed:
-        notes.append(
-            f"The workbook has {counted(uncomputed, 'formula')} with no saved result. "
-            "These count as missing until a spreadsheet program saves the file."
-        )
-    return notes
-
-
-def _column_number(letters: bytes) -> int:
-    return sum((letter - ord("A") + 1) * 26**power for power, letter in enumerate(letters[::-1]))

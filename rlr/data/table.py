@@ -24,7 +24,8 @@ class Column:
     # Text, or numbers where the format stores them.
     cells: pa.ChunkedArray
     # What the file says that the column holds, if it says. Dates are then ISO 8601 text.
-    kind: Literal["number", "category", "date", "other"] | None = None
+    # "text" is for a DataFrame's strings or mixed objects.
+    kind: Literal["number", "category", "date", "text", "other"] | None = None
     # Marks the cells that a workbook stores as numbers. Their decimal mark is always a point.
     stored: NDArray[np.bool_] | None = None
     # Whether a typed source holds text here, so that a "1" is no number.

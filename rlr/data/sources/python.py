@@ -10,7 +10,6 @@ import pyarrow as pa
 from pydantic import ValidationError
 
 from rlr.data.assemble import assemble
-from rlr.data.columns.dates import holds_dates
 from rlr.data.dataset import IN_MEMORY, Dataset
 from rlr.data.formats.parquet import typed_column
 from rlr.data.limits import check_shape
@@ -103,14 +102,12 @@ def _assemble(frame: Any, values: dict[str, Any], spec: DatasetSpec, origin: str
             )
         name = str(getattr(cells, "name", None) or role)
         cells = pd.Series(cells if np.ndim(cells) == 1 else np.ravel(cells))
-        spec = spec.model_copy(update={role: len(table.columns)})
+        at = len(table.columns)
+        # New rows cannot have a column of times that was given apart, so it gives no features.
+        dropped = (*spec.drop, at) if role == "time" else spec.drop
+        spec = spec.model_copy(update={role: at, "drop": dropped})
         table = replace(table, columns=(*table.columns, _column(name, cells)))
-    dataset = assemble(table, spec, origin, origin)
-    if "target" not in values:
-        return dataset
-    # The target was appended above, so a note of its position would mean nothing to the user.
-    notes = (note for note in dataset.notes if not note.startswith("The target, at position"))
-    return dataset.changed(notes=tuple(notes))
+    return assemble(table, spec, origin, origin)
 
 
 def _column(name: str, values: pd.Series) -> Column:
@@ -122,6 +119,4 @@ def _column(name: str, values: pd.Series) -> Column:
         cells = pa.array(values.map(str, na_action="ignore"), pa.string(), from_pandas=True)
     cells = cells if isinstance(cells, pa.ChunkedArray) else pa.chunked_array([cells])
     column = typed_column(tidy_name(name), cells, cells.type)
-    # In a frame the types count, so text such as "12" is not parsed as a number.
-    is_text = column.kind is None and not holds_dates(column, ())
-    return replace(column, kind="category") if is_text else column
+    return replace(column, kind="text") if column.kind is None else column

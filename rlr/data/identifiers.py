@@ -13,8 +13,6 @@ from numpy.typing import NDArray
 from rlr.data.columns.spellings import is_named_like_a_measurement
 from rlr.data.giveaways import ENOUGH_ROWS
 
-# What pandas and R call the index that they write.
-_INDEX_NAME = r"(?i:|unnamed: 0|index|row[._ ]?(names?)?)"
 _ID_NAME = r"(?i:(^|[\W_]|user|customer|patient|person)(id|key|[ug]uid)\.?$|^id[\W_])|[a-z](Id|ID)$"
 # These also name measurements, as in "votes_no" and "Reynolds number".
 _CODE_NAME = r"(?i:(^|[\W_])(no|nr|num|number|code|index|serial|phone)\.?$)|[a-z](No|Number)$"
@@ -22,6 +20,13 @@ _CODE_NAME = r"(?i:(^|[\W_])(no|nr|num|number|code|index|serial|phone)\.?$)|[a-z
 
 def is_named_like_an_id(name: str) -> bool:
     return re.search(rf"{_ID_NAME}|(?i:(^|[\W_])(index|no|nr)\.?$)", name) is not None
+
+
+def is_written_index(name: str, values: NDArray[np.float64]) -> bool:
+    """Whether a first column is the index that pandas and R write by default."""
+    return name in ("", "Unnamed: 0") and bool(
+        (values % 1 == 0).all() and (np.diff(values) > 0).all()
+    )
 
 
 def texts_identify_rows(name: str, cells: pa.ChunkedArray, distinct: int) -> bool:
@@ -39,15 +44,12 @@ def numbers_identify_rows(name: str, values: NDArray[np.float64], is_alone: bool
     table's only feature (`is_alone`) are taken for measurements.
     """
     known = values[np.isfinite(values)]
-    if len(known) < max(2, len(values) / 2) or (known != np.round(known)).any():
+    if len(known) < max(ENOUGH_ROWS, len(values) / 2) or (known != np.round(known)).any():
         return False
     distinct, low, high = len(pd.unique(known)), known.min(), known.max()
-    rises = bool((np.diff(known) > 0).all())
     counts_rows = bool(distinct == len(known) and high - low < 1.5 * len(known))
-    if re.fullmatch(_INDEX_NAME, name):
-        return rises or counts_rows
-    if len(known) < ENOUGH_ROWS:
-        return False
+    if re.fullmatch(r"(?i)|unnamed: 0|index|row[._ ]?(names?)?", name):
+        return counts_rows or bool((np.diff(known) > 0).all())
     if re.search(_ID_NAME, name):
         return distinct > len(known) / 2
     if is_alone or is_named_like_a_measurement(name):

@@ -62,13 +62,11 @@ def open_rows(source: Any, schema: Schema, spec: DatasetSpec, has_target: bool =
         has_one_feature = len(needed - {None}) == 1
         # A test file of one named column is read too, so that the error can name what it lacks.
         needs_one = has_one_feature and (has_names or not has_target)
-        categories = (text for feature in schema.features for text in feature.categories or ())
         reading = NewRowsSpec(
             **options,
             width=len(schema.columns),
             needs_one_column=needs_one,
             keeps_empty_rows=not has_target,
-            categories=frozenset(map(str.casefold, categories)),
         )
         table = read_file(source, source.name, reading)
         if _is_libsvm(table.names) and table.line_prefix == ":":

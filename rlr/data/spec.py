@@ -157,5 +157,3 @@ class NewRowsSpec(DatasetSpec):
     needs_one_column: bool
     # Whether a row of empty cells is one to predict, so that the later answers keep their places.
     keeps_empty_rows: bool
-    # The training table's categories, in lower case. A row that starts with one is no footer.
-    categories: frozenset[str]

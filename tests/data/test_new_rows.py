@@ -276,7 +276,14 @@ def test_a_comma_in_rows_without_names_may_be_a_decimal_mark_or_a_separator(read
 
 
 @pytest.mark.parametrize(
-    ("last", "rows"), [("P3,,,,", 3), (",,a,,", 3), ("Exported on Monday,,,,", 2), ("```", 2)]
+    ("last", "rows"),
+    [
+        ("P3,,,,", 3),
+        (",,a,,", 3),
+        ("Exported on Monday,,,,", 3),
+        ("Exported on Monday", 2),
+        ("```", 2),
+    ],
 )
 def test_a_last_row_with_one_cell_is_a_row_unless_it_is_a_remark(trained, new, last, rows):
     assert (

@@ -111,6 +111,11 @@ def test_codes_that_are_padded_with_zeros_are_categories(read):
     assert read(column("10001", "00501", "10001")).categories == (("00501", "10001"),)
 
 
+def test_a_few_levels_that_all_recur_are_categories_and_one_odd_cell_is_refused(read, refusal):
+    assert read(column(*["0", "1", "2", "3+"] * 6)).categories == (("0", "1", "2", "3+"),)
+    assert '"3+" is not a number' in refusal(column(*["0", "1", "2"] * 8, "3+"))
+
+
 def test_numbers_among_many_other_codes_are_codes(read):
     tickets = [*range(100, 160), *(f"PC {at}" for at in range(15))] * 2
     assert len(read(column(*tickets)).categories[0]) == 75

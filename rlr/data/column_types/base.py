@@ -11,7 +11,6 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from rlr.data.column_types.new_table import NewTable
-from rlr.data.columns.categories import is_kept
 from rlr.data.schema import Feature
 from rlr.data.spec import DatasetSpec
 from rlr.data.table import Column, Table
@@ -40,10 +39,6 @@ class TrainingTable:
     # The columns that are kept so far, by their distinct names.
     names: set[str] = field(default_factory=set)
     notes: list[Notice] = field(default_factory=list)
-
-    def takes_as_it_is(self, column: Column) -> bool:
-        """Whether it stays even if it is an identifier, and its spellings stay apart."""
-        return self.spec.keeps_every_column or is_kept(self.table, column, self.spec)
 
 
 class ColumnType(ABC, Generic[Parsed]):

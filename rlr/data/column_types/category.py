@@ -29,7 +29,9 @@ class Category(ColumnType[Coded]):
     name, option, dtype = "category", "categorical", pd.CategoricalDtype
 
     def parse(self, column: Column, training: TrainingTable, is_listed: bool) -> Coded:
-        table, spec, as_it_is = training.table, training.spec, training.takes_as_it_is(column)
+        table, spec = training.table, training.spec
+        is_named = is_kept(table, column, spec)
+        as_it_is = is_named or spec.keeps_every_column
         cells = without(as_text(column.cells), *MISSING_CATEGORY, *spec.missing)
         distinct = cells.unique().drop_null()
         if not is_listed and column.kind != "category":
@@ -41,7 +43,7 @@ class Category(ColumnType[Coded]):
                 f"{table.origin}: {quote(column.name)} has {len(distinct):,} values, over the "
                 f'limit of {MAX_CATEGORIES:,} categories. List it in the option "drop" or "text".'
             )
-        usual = NO_VALUE if is_kept(table, column, spec) else MISSING_CATEGORY
+        usual = NO_VALUE if is_named else MISSING_CATEGORY
         return read_categories(column, spec.missing, usual, as_it_is)
 
     def is_empty(self, parsed: Coded) -> bool:

@@ -11,10 +11,10 @@ from numpy.typing import NDArray
 
 from rlr.data.column_types.base import ColumnType, IdentifierError, TrainingTable, with_range
 from rlr.data.column_types.new_table import NewTable
-from rlr.data.columns.categories import holds_codes
+from rlr.data.columns.categories import holds_codes, is_kept
 from rlr.data.columns.numbers import TWO_PARTS, NumberColumn
 from rlr.data.columns.spellings import matches
-from rlr.data.identifiers import numbers_identify_rows
+from rlr.data.identifiers import is_written_index, numbers_identify_rows
 from rlr.data.schema import Feature
 from rlr.data.table import Column, decimal_mark
 from rlr.messages.notice import Notice
@@ -31,17 +31,17 @@ class Number(ColumnType[NumberColumn]):
     ) -> NumberColumn | None:
         if holds_codes(column):
             return None
-        numbers = NumberColumn.of(training.table, column, training.spec.missing)
-        # Not even a benchmark means the index that pandas or R wrote as a feature.
-        is_index = column.name in ("", "Unnamed: 0") and not training.spec.kept
-        if (
-            numbers
-            and numbers.plain is not None
-            and (is_index or not training.takes_as_it_is(column))
+        table, spec = training.table, training.spec
+        numbers = NumberColumn.of(table, column, spec.missing)
+        if numbers is None or numbers.plain is None or is_kept(table, column, spec):
+            return numbers
+        if column is table.columns[0] and is_written_index(column.name, numbers.plain):
+            raise IdentifierError
+        is_alone = len(table.columns) == 2
+        if not spec.keeps_every_column and numbers_identify_rows(
+            column.name, numbers.plain, is_alone
         ):
-            is_alone = len(training.table.columns) == 2
-            if numbers_identify_rows(column.name, numbers.plain, is_alone):
-                raise IdentifierError
+            raise IdentifierError
         return numbers
 
     def is_empty(self, parsed: NumberColumn) -> bool:

@@ -168,8 +168,10 @@ def _loose(text: str) -> str:
     text = _folded(text)
     if text.isdigit():
         return text.lstrip("0") or "0"
+    if not abs(number := as_number(text)) < 2**53:  # A word, or a code too long for a float.
+        return _BOOLEANS.get(text, text)
     # Seven digits are all that a float32 keeps.
-    return f"{number:.7g}" if abs(number := as_number(text)) < 1e5 else _BOOLEANS.get(text, text)
+    return f"{number:.7g}" if abs(number) < 1e5 else f"{number:.15g}"
 
 
 def _by_loose_spelling(categories: Sequence[str]) -> dict[str, int]:

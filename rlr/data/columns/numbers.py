@@ -122,11 +122,7 @@ class NumberColumn:
         is_word = ~is_number & marked(cells.is_valid())
         if plain is not None or not is_word.any():
             return cls(table, column, cells, plain, unit)
-        numbers, words = (cells.filter(mask).unique() for mask in (is_number, is_word))
-        is_mostly_numbers = is_number.sum() >= is_word.sum() or len(numbers) > 3 * len(words)
-        # Many different ones, such as "PC 17599" among tickets, make the numbers codes.
-        has_codes = matches(words, r"^\pL").sum() > max(10, len(numbers) / 20)
-        if may_be_words and (has_codes or not is_mostly_numbers):
+        if may_be_words and _are_categories(cells.filter(is_number), cells.filter(is_word)):
             return None
         remedy = 'Mend it, or list it in the option "missing"' + (
             "." if is_settled else ', or the column in "categorical" or "drop".'
@@ -254,6 +250,20 @@ class NumberColumn:
             'Set the option "decimal" to "." or ",".'
         )
         raise self.table.cell_error(self.column, is_ambiguous, problem)
+
+
+def _are_categories(numbers: pa.ChunkedArray, words: pa.ChunkedArray) -> bool:
+    """Whether a column of both holds categories, and not numbers with a stray word.
+
+    It does if it is mostly words, if it has a few levels such as 0, 1, 2 and 3+, or if it has many
+    codes such as "PC 17599" among its tickets' numbers.
+    """
+    values, levels = len(numbers.unique()), pc.value_counts(words)
+    is_mostly_words = len(words) > len(numbers) and values <= 3 * len(levels)
+    has_few_values = values + len(levels) <= min(20, (len(numbers) + len(words)) / 4)
+    words_recur = pc.min(levels.field("counts")).as_py() >= 5
+    codes = matches(levels.field("values"), r"^\pL").sum()
+    return bool(is_mostly_words or (has_few_values and words_recur) or codes > max(10, values / 20))
 
 
 def read_numbers(table: Table, column: Column, spec: DatasetSpec) -> NDArray[np.float64] | None:

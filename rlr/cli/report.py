@@ -3,10 +3,12 @@
 from argparse import Namespace
 from pathlib import Path
 
+from rlr.system.importing import preload
 from rlr.workflow.presentation import report_again
 
 
 def report(arguments: Namespace) -> None:
+    preload("rlr.paper.supplement")
     report_again(arguments.folder)
     announce(arguments.folder)
 

@@ -25,7 +25,8 @@ from matplotlib.transforms import offset_copy
 from numpy.typing import ArrayLike
 
 WIDTH = 7.0
-_DPI = 200
+# Of the PNG, which is for screens. The PDF is for print.
+_DPI = 150
 # Times the median size. Normal errors reach about 5.
 _SKEWED = 15
 # No date or version is stored, so that a figure is the same on every run. Run-length coding packs

@@ -43,7 +43,7 @@ def within_datasets(
         means = pd.Series({model: by_fold.mean() for model, by_fold in values.items()})
         scale = unit(means, metric)
         estimate = estimator_for(rows, rules.alpha, scale)
-        splits, order = rows.iloc[places[means.index[0]]], best_first(means, metric)
+        order = best_first(means, metric)
         if bootstrap := (bootstraps or {}).get(dataset):
             estimates = {m: bootstrap.interval(m, means[m], rules.alpha) for m in values}
             order = list(filter(bootstrap.can_test, order))
@@ -53,8 +53,13 @@ def within_datasets(
             estimates = {m: estimate(values[m]) for m in values}
             # A published mean has one row, and no folds to pair with.
             order = [model for model in order if len(values[model]) > 1]
-            splits = rows.iloc[places[order[0]]] if order else splits
-            test, df = partial(_test_on_folds, values, splits, estimate, scale), len(splits) - 1
+            splits = places[order[0] if order else means.index[0]]
+            sizes, count = (
+                rows["n_test"].to_numpy()[splits],
+                len(set(rows["fold"].to_numpy()[splits])),
+            )
+            test = partial(_test_on_folds, values, sizes, count, estimate, scale)
+            df = len(splits) - 1
         for model, by_fold in values.items():
             sd = by_fold.std(ddof=1) if len(by_fold) > 1 else np.nan
             intervals.append((dataset, model, *estimates[model][:3], sd))
@@ -94,19 +99,20 @@ def _against_the_first(
 
 def _test_on_folds(
     values: Mapping[str, Array],
-    splits: pd.DataFrame,
+    sizes: Array,
+    folds_in_a_repeat: int,
     estimate: Callable[[Array], Estimate],
     scale: float,
     first: str,
     second: str,
 ) -> Estimate:
-    gains, sizes = values[first] - values[second], splits["n_test"].to_numpy()
+    gains = values[first] - values[second]
     # Getting one more row right in every fold is a constant gain too, though folds differ in size.
     is_constant = min(np.ptp(gains), np.ptp(gains * sizes / sizes.mean())) <= TIE * scale
     found = estimate(gains)
     if np.isnan(found.p) or (is_constant and found.p < 1):
         # With no variance to go by, this is the sign test. Repeats bring no new rows.
-        return Estimate(found.value, p=2.0 ** (1 - splits["fold"].nunique()))
+        return Estimate(found.value, p=2.0 ** (1 - folds_in_a_repeat))
     return found
 
 

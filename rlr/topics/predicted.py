@@ -6,13 +6,13 @@ from functools import partial
 import numpy as np
 
 from rlr.render.canvas import Canvas, panels, short, tame_skew
-from rlr.render.document import PANELS_PER_FIGURE, Block, Figure, file_name, pages
+from rlr.render.document import Block, Figure, file_name, pages
 from rlr.render.looks import GREY
 from rlr.stats.units import best_first
 from rlr.topics.shared.predictions import MOST_POINTS
 from rlr.topics.shared.topic import FEW_DATASETS, Topic
 
-_MOST_DATASETS_IN_FULL = 3
+_MOST_DATASETS_IN_FULL, _MOST_MODELS = 3, 3
 _SAMPLE = f"for up to {MOST_POINTS} held-out rows. On the line, the two are equal."
 
 
@@ -36,13 +36,15 @@ class Predicted(Topic):
                 yield Figure(name, caption, partial(self._draw, cells, titles, "value"))
             return
         for dataset, models in ranked.items():
-            shown, target = models[:PANELS_PER_FIGURE], records[dataset].target or "value"
-            which = f" by the best {len(shown)} models" * (len(shown) < len(models))
+            shown, target = self._shown(models), records[dataset].target or "value"
             yield Figure(
                 f"predicted_{file_name(dataset, list(records))}",
-                f"Predicted against true values on {dataset}{which}, {_SAMPLE}",
+                f"Predicted against true values on {dataset}, {_SAMPLE}",
                 partial(self._draw, [(dataset, model) for model in shown], shown, target),
             )
+
+    def _shown(self, best_first: list[str]) -> list[str]:
+        return sorted(best_first, key=lambda model: model not in self.findings.focus)[:_MOST_MODELS]
 
     def _best_first(self, dataset: str) -> list[str]:
         metric = self.findings.leading_metric(dataset)

@@ -36,7 +36,8 @@ class Significance(Topic):
         for name, comparison in findings.comparisons.items():
             yield Subheading(title(comparison.metric, unit=""))
             yield from across_datasets(comparison)
-            yield from score_figures(findings, comparison.metric)
+            if any(record.rank_by == name for record in findings.datasets.values()):
+                yield from score_figures(findings, comparison.metric)
             yield from _within_datasets(comparison, findings.differences[name])
 
     def caveats(self) -> Iterator[Caveat]:

@@ -46,6 +46,7 @@ def folder(tmp_path_factory):
     return home / "out"
 
 
+@pytest.mark.slow
 def test_names_stay_text_in_every_format_and_survive_rendering_again(folder, rlr_command):
     def contents():
         return {path: path.read_bytes() for path in folder.parent.rglob("*") if path.is_file()}

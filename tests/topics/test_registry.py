@@ -86,3 +86,10 @@ def test_a_new_kind_of_regression_gets_the_report_of_a_regression(tmp_path, monk
 def test_describing_a_dataset_needs_no_matplotlib():
     script = "import sys, rlr.topics.datasets; sys.exit('matplotlib' in sys.modules)"
     subprocess.run([sys.executable, "-c", script], check=True)
+
+
+def test_a_report_does_not_wait_for_scikit_learn():
+    modules = "sys, rlr.cli.report, rlr.paper.supplement"
+    subprocess.run(
+        [sys.executable, "-c", f"import {modules}; sys.exit('sklearn' in sys.modules)"], check=True
+    )

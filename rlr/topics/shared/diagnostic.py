@@ -29,9 +29,10 @@ class DatasetView:
         self.leader, self.level = self.models[0], level(findings.rules.alpha)
 
     def rows(self, table: str, model: str | None = None) -> pd.DataFrame:
-        rows = self.findings.tables.get(table, pd.DataFrame(columns=["dataset", "model"]))
-        is_kept = rows["dataset"] == self.dataset
-        return rows[is_kept if model is None else is_kept & (rows["model"] == model)]
+        if (rows := self.findings.tables.get(table)) is None:
+            return pd.DataFrame()
+        is_kept = rows["dataset"].array == self.dataset
+        return rows[is_kept if model is None else is_kept & (rows["model"].array == model)]
 
     def leader_rows(self, table: str) -> pd.DataFrame:
         return self.rows(table, self.leader)

@@ -23,30 +23,39 @@ FALSE_POSITIVE_RATES = np.linspace(0, 1, 201)
 MOST_POINTS = 500
 
 
-def parse(rows: pd.DataFrame, record: DatasetRecord, groups: Positions | None = None) -> HeldOut:
-    """`rows` are one model's of `predictions` for one metric. `groups` is by the dataset's row."""
+def parse(
+    rows: pd.DataFrame,
+    record: DatasetRecord,
+    groups: Positions | None = None,
+    metric: str | None = None,
+) -> HeldOut:
+    """`rows` are one model's of `predictions`, for one metric unless `metric` picks among them.
+
+    `groups` is by the dataset's row.
+    """
     target_type, classes = record.target_type, tuple(record.classes)
     positions = {label: position for position, label in enumerate(classes)}
-    row, repeat, fold = (rows[name].to_numpy(np.intp) for name in ("row", "repeat", "fold"))
+    # Picking from the few arrays that are read is far quicker than picking from the table.
+    kept = slice(None) if metric is None else np.flatnonzero(rows["metric"].array == metric)
+    row, repeat, fold = (rows[name].to_numpy(np.intp)[kept] for name in ("row", "repeat", "fold"))
 
     def targets(column: str) -> NDArray[Any]:
         if not target_type.has_classes:
-            return rows[column].to_numpy(float)
+            return rows[column].array[kept].to_numpy(float)
         codes, labels = rows[column].array.factorize()
-        return np.array([positions.get(label, -1) for label in labels])[codes]
+        return np.array([positions.get(label, -1) for label in labels])[codes[kept]]
 
-    def complete(values: Array) -> Array | None:
+    def complete(*columns: str) -> Array | None:
+        values = np.array([rows[name].to_numpy(float)[kept] for name in columns]).T
         return None if np.isnan(values).any() else values
 
-    def by_class(stem: str) -> Array | None:
-        columns = [rows[name].to_numpy(float) for name in per_class(stem, len(classes))]
-        return complete(np.array(columns).T)
-
-    outputs = {name: complete(rows[name].to_numpy(float)) for name in further_outputs()}
+    outputs: dict[str, Array | None] = {
+        name: found[:, 0] for name in further_outputs() if (found := complete(name)) is not None
+    }
     if target_type.has_classes:
-        p = by_class("probability")
-        if p is None or not (rows["score_kind"].array == "probability").all():
-            outputs["decision"] = by_class("score")
+        p = complete(*per_class("probability", len(classes)))
+        if p is None or not np.asarray(rows["score_kind"].array == "probability")[kept].all():
+            outputs["decision"] = complete(*per_class("score", len(classes)))
         if p is not None:
             outputs["probability"] = np.hstack([1 - p, p]) if target_type.has_positive_class else p
     return HeldOut(
@@ -56,7 +65,7 @@ def parse(rows: pd.DataFrame, record: DatasetRecord, groups: Positions | None = 
         split=pd.factorize(repeat * (fold.max() + 1) + fold)[0],
         group=None if groups is None else groups[row],
         fraction=1 / np.bincount(row)[row],
-        row_weight=rows["weight"].to_numpy(float, na_value=1),
+        row_weight=rows["weight"].to_numpy(float, na_value=1)[kept],
         y=targets("label"),
         prediction=Prediction.of(**{target_type.output: targets("predicted")}, **outputs),
     )
@@ -70,8 +79,8 @@ def each_model(
     for dataset, model, predictions in run.held_out() if metrics else ():
         record = run.manifest.datasets[dataset]
         for metric in metrics.get(dataset, ()):
-            if not (rows := predictions[predictions["metric"] == metric]).empty:
-                yield dataset, model, metric, parse(rows, record, groups[dataset])
+            if (predictions["metric"] == metric).any():
+                yield dataset, model, metric, parse(predictions, record, groups[dataset], metric)
 
 
 def _groups_by_row(run: Run, dataset: str) -> Positions | None:
@@ -142,7 +151,7 @@ def summarise_predictions(
         present = list(predictions["metric"].unique())
         preferred = [*by_scores * record.target_type.has_classes, record.rank_by, *present]
         metric = next(name for name in preferred if name in present)
-        held_out = parse(predictions[predictions["metric"] == metric], record)
+        held_out = parse(predictions, record, metric=metric)
         summary.splits += held_out.split.max() + 1
         if record.target_type.has_classes:
             summary.rocs += _rocs(held_out)

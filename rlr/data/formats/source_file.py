@@ -1,7 +1,6 @@
 """A file to be read. Its text, compressed or not, is measured before it is held in memory."""
 
 import codecs
-import re
 import zipfile
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -22,7 +21,6 @@ _BLOCK = 4_000_000
 _HEAD_LINES = 300
 _MOST_HEAD_LINES = 10_000  # Counting empty ones.
 _HEAD_CHARACTERS = 300_000
-_NOT_TEXT = re.compile("[\0\udc80-\udcff]")
 ZIP = b"PK\x03\x04"
 
 
@@ -95,8 +93,13 @@ class SourceFile:
         return head
 
     def _check_block(self, block: str, lines_before: int) -> None:
-        if ("\0" in block or not block.isascii()) and (fault := _NOT_TEXT.search(block)):
-            raise self._not_text(lines_before + block.count("\n", 0, fault.start()) + 1)
+        fault = block.find("\0")
+        try:
+            block.encode()
+        except UnicodeEncodeError as error:
+            fault = error.start
+        if fault >= 0:
+            raise self._not_text(lines_before + block.count("\n", 0, fault) + 1)
         if len(block) == _BLOCK and "\n" not in block:
             raise InputError(
                 f"{self.origin}:{lines_before + 1}: the line is over the limit of {_BLOCK:,} "

@@ -1,4 +1,7 @@
-"""Which rows depend on each other. Every split, bootstrap and interval asks here."""
+"""Which rows depend on each other. Every split, bootstrap and interval asks here.
+
+scikit-learn is imported late, so that reading a run folder need not wait for it.
+"""
 
 import math
 import warnings
@@ -7,14 +10,6 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from sklearn.model_selection import (
-    GroupKFold,
-    KFold,
-    StratifiedGroupKFold,
-    StratifiedKFold,
-    TimeSeriesSplit,
-)
-from sklearn.utils import check_random_state
 
 Rows = NDArray[np.intp]
 # Rows to train on, and rows to test on.
@@ -78,7 +73,7 @@ class Blocks:
         """
         moment, moments = _numbered(self.times, rows)
         unit, units = _numbered(self.together, rows)
-        stream = check_random_state(seed)
+        stream = seed if isinstance(seed, np.random.RandomState) else np.random.RandomState(seed)
         groups = None if self.groups is None else unit
         with warnings.catch_warnings(action="ignore"):  # Of small classes, which callers check.
             if self.times is not None and moments > 1:
@@ -118,6 +113,8 @@ def _numbered(values: NDArray[Any] | None, rows: Rows) -> tuple[Rows, int]:
 
 
 def _by_group(group: Rows, count: int, stream: Any, strata: Any) -> list[Pair]:
+    from sklearn.model_selection import GroupKFold, StratifiedGroupKFold
+
     if count < 2:
         raise ValueError("they are all of one group")
     kind = GroupKFold if strata is None else StratifiedGroupKFold
@@ -126,6 +123,8 @@ def _by_group(group: Rows, count: int, stream: Any, strata: Any) -> list[Pair]:
 
 def _by_row(unit: Rows, count: int, stream: Any, strata: Any) -> list[Pair]:
     """Split the distinct rows. Each copy goes where the first of its kind went."""
+    from sklearn.model_selection import KFold, StratifiedKFold
+
     first = np.unique(unit, return_index=True)[1]
     kind = KFold if strata is None else StratifiedKFold
     splitter = kind(count, shuffle=True, random_state=stream)
@@ -141,6 +140,8 @@ def _in_time(moment: Rows, groups: Rows | None, count: int, stream: Any, thin: b
     train on. So, with `thin`, a fold that would lose over half of its past tests only its own
     share of those groups. Groups that are new in its period cost nothing, and are all tested.
     """
+    from sklearn.model_selection import TimeSeriesSplit
+
     moments = np.arange(moment.max() + 1)
     periods = TimeSeriesSplit(count).split(moments) if count > 1 else [(moments[:-1], moments[-1:])]
     turn = None if groups is None else stream.permutation(groups.max() + 1)

@@ -38,9 +38,6 @@ def _splits(table: Table, column: Column, repeat: int) -> Iterator[Split]:
             f"{place} names {counted(len(tested), 'test fold')}. It must name from 2 to "
             f'{MAX_FOLDS:,}, or one beside "train". Check the option "fold".'
         )
-    for code in (code for code in tested if names.index(names[code]) != code):
-        problem = "differs from another fold by letter case alone. Spell them alike."
-        raise table.cell_error(column, coded.codes == code, problem)
     sizes = np.bincount(coded.codes)
     for code in (code for code in tested if sizes[code] == 1 < np.median(sizes) / 2):
         problem = "is the fold of this row alone. Mend its spelling, or give the fold more rows."

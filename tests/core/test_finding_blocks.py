@@ -12,7 +12,7 @@ from rlr.core.copies import find_copies
 from rlr.core.finding_blocks import with_found_blocks
 from rlr.core.resampling import Resampling
 from rlr.data.blocks import Blocks
-from tests.studies import benchmark, fit_here, values
+from tests.studies import ROOT, benchmark, fit_here, values
 
 NEAREST = KNeighborsClassifier(1)
 
@@ -82,7 +82,7 @@ def test_chosen_splits_stay_as_they_are_and_their_copies_are_remarked_on(setting
 
 def test_a_bundled_table_keeps_its_folds_whatever_its_copies():
     results = benchmark("blood_transfusion", NEAREST, metrics="accuracy")
-    y = results.predictions.sort_values("row")["actual"]
+    y = pd.read_csv(ROOT / "datasets" / "blood_transfusion.csv")["class"]
     splitter = StratifiedKFold(5, shuffle=True, random_state=0)
     assert folds_of(results) == [list(test) for _, test in splitter.split(y, y)]
 

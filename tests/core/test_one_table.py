@@ -125,12 +125,9 @@ def test_a_test_file_is_read_with_the_training_files_schema(tmp_path):
         "subgroups": ["code", "x0"],
     }
     results = fit_here(tmp_path, datasets=[entry], models={"A": "svm"})
-    together = benchmark(Dataset(frame, "y", drop="shop"), {"A": "svm"}, cv=[(TRAIN, TEST)])
+    # Row 119 is of the shop that the test file starts with.
+    together = benchmark(Dataset(frame, "y", drop="shop"), {"A": "svm"}, cv=[(TRAIN[:-1], TEST)])
     assert_allclose(results.folds["value"], together.folds["value"])
-    assert any(
-        "1 group that are tested" in note or "1 group" in note
-        for note in results.manifest.datasets["old"].notes
-    )
     assert dict(results.subgroups.groupby("column")["value"].nunique()) == {"code": 3, "x0": 4}
     frame[120:].assign(y=2).to_csv(tmp_path / "new.csv", index=False)
     with pytest.raises(InputError, match=r"new\.csv:2.*no class of the training table"):

@@ -60,7 +60,6 @@ def test_folds_that_split_a_group_are_remarked_on():
     [
         (np.where(FOLDS, FOLDS, np.nan), {}, "row 0.* is no fold"),
         (np.ones(60), {}, "names 1 test fold"),
-        (np.array([*"aAb"])[FOLDS], {}, "letter case"),
         (["trian", *np.where(FOLDS, "train", "test")[1:]], {}, "this row alone"),
         (FOLDS, {"splits": 4}, "comes with 3 splits"),
         (FOLDS, {"time": "x0"}, '"time" does not apply'),

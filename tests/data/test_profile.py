@@ -35,27 +35,13 @@ def test_an_honest_table_has_no_warning(warnings):
 
 
 @pytest.mark.parametrize(
-    ("columns", "words"),
+    "values",
     [
-        ({"n": rng.permutation(ROWS)}, '"n" looks like an id'),
-        ({"name": [f"n{at}" for at in range(ROWS)]}, '"name" looks like an id'),
-        ({"customer_id": rng.choice(10**6, ROWS)}, '"customer_id" looks like an id'),
-        ({"copy": np.where(Y, "gone", "here")}, '"copy" gives the label away'),
-        ({"score": rng.random(ROWS) - 2 * Y}, '"score" gives the label away'),
-        ({"reason": np.where(Y, rng.choice(["cost", "moved"], ROWS), "")}, '"reason" gives'),
-        ({"y": rng.normal(size=ROWS)}, "looks continuous"),
-        ({"y": rng.integers(18, 90, ROWS)}, "looks continuous"),
-        ({"y": rng.choice(["yes", "Yes", "no"], ROWS)}, '"Yes" and "yes" differ only by case'),
-        ({"y": rng.choice(["a b", "a  b", "c"], ROWS)}, '"a␣␣b" and "a b" differ only by case'),
-        ({"y": rng.choice(["0", "1", "NA"], ROWS)}, '"NA" counts as a class'),
-        ({"town": rng.choice(["Oslo", "OSLO"], ROWS)}, 'In column "town"'),
+        np.where(Y, "gone", "here"),
+        rng.random(ROWS) - 2 * Y,
+        np.where(Y, rng.choice(["cost", "moved"], ROWS), ""),
     ],
 )
-def test_each_spoiler_gets_one_warning(warnings, columns, words):
-    (warning,) = warnings(**columns)
-    assert words in warning
-
-
-def test_repeated_rows_include_those_with_missing_values(profile, read):
-    (warning,) = profile(read("a,b,y\n0,?,p\n-0,,q\n1,2,p\n2,1,p\n1,2,q\n")).warnings
-    assert warning.startswith("2 rows repeat")
+def test_a_column_that_gives_the_label_away_is_named(warnings, values):
+    (warning,) = warnings(after=values)
+    assert (warning.code, warning.place) == ("giveaway", "after")

@@ -68,11 +68,12 @@ def panel(blocks, has_classes):
     """Return a balanced panel whose target follows the person or the year, and its options."""
     random = np.random.default_rng(0)
     person, year = np.divmod(random.permutation(PEOPLE * YEARS), YEARS)
-    block = year if "time" in blocks else person
-    level = np.linspace(-1, 1, PEOPLE)[random.permutation(PEOPLE)][block]
-    x = random.normal(size=len(block))
-    y = x * np.sign(level) + 0.1 * random.normal(size=len(block))
-    table = pd.DataFrame({"x": x, "mark": block + 0.5, "person": person, "year": 2001 + year})
+    x = random.normal(size=len(year))
+    if "time" in blocks:
+        mark, y = year + 0.5, x * np.where(year > 2, 1, -1)
+    else:
+        mark, y = person + 0.5, 0.5 * x + random.choice([-1, 1], PEOPLE)[person]
+    table = pd.DataFrame({"x": x, "mark": mark, "person": person, "year": 2001 + year})
     table = table.assign(y=y > 0 if has_classes else y, w=random.integers(0, 9, len(y)))
     if blocks == "copies":
         table = table[:150].assign(person=np.arange(150), year=2001)
@@ -121,7 +122,7 @@ def test_no_fit_or_choice_sees_a_tested_group_or_time(blocks, options, has_class
     results = benchmark(
         rlr.Dataset(given, "y", keep="place", **roles),
         {"A": learner, "B": learner} if "ensemble" in options else learner,
-        cv={"vary_seeds": True},
+        cv={"vary_seeds": True, "folds": 5 if "time" in blocks else 3},
         metrics="brier" if has_classes else "rmse",
         bagging="bags" in options,
         ensemble="ensemble" in options,
@@ -133,7 +134,7 @@ def test_no_fit_or_choice_sees_a_tested_group_or_time(blocks, options, has_class
     place, person, year = rows_of(table), table["person"].to_numpy(), table["year"].to_numpy()
 
     def assert_apart(seen, tested):
-        assert len(seen) and len(tested)
+        assert min(len(seen), len(tested)) > 0
         if blocks != "time" and blocks != "found time":
             assert not set(person[seen]) & set(person[tested])
         if "time" in blocks:

@@ -1,18 +1,22 @@
 """A separate test table, read with the training table's schema and put after its rows."""
 
+from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from rlr.data.assemble import read_groups, read_subgroups, read_times, read_weights
+from rlr.data.columns.categories import encode
 from rlr.data.dataset import Dataset, Split
 from rlr.data.new_rows import open_rows, read_known_target, read_rows
 from rlr.data.spec import FILE_OPTIONS, READING_OPTIONS, DatasetSpec
 from rlr.data.table import Column, find
 from rlr.messages.errors import InputError
+from rlr.messages.notice import Notice
 from rlr.messages.wording import counted
 from rlr.system.files import user_path
 
@@ -30,10 +34,13 @@ def with_test_table(dataset: Dataset, spec: DatasetSpec, base: Path) -> Dataset:
     table = open_rows(source, schema, reading, has_target=True)
     target = read_known_target(table, schema, reading)
     table = table.only(target.is_known)
-    new, n, count = read_rows(table, schema, reading), len(dataset.y), len(target.y)
+    new = read_rows(table, schema, reading, has_target=True)
+    n, count = len(dataset.y), len(target.y)
     notes = [*table.notes, *new.warnings]
     if unlabelled := int((~target.is_known).sum()):
-        notes.append(f"Left out {counted(unlabelled, 'row')} with no label.")
+        notes.append(
+            Notice("unlabelled_rows", f"Left out {counted(unlabelled, 'row')} with no label.")
+        )
 
     def column(option: str, wanted: Any) -> Column:
         """Go by its name in the training table, since its position may differ here."""
@@ -44,7 +51,9 @@ def with_test_table(dataset: Dataset, spec: DatasetSpec, base: Path) -> Dataset:
     if dataset.groups is not None:
         groups = read_groups(table, column("groups", spec.groups), reading)
         joined["groups"] = np.append(dataset.groups, len(dataset.group_names) + groups.codes)
-        joined["group_names"] = (*dataset.group_names, *groups.values)
+        # Read together, the two tables' spellings of one group become one.
+        names = encode(pa.chunked_array([[*dataset.group_names, *groups.values]]), ())
+        joined["group_names"] = tuple(names.values[code] for code in names.codes)
     if dataset.weights is not None:
         given = None if spec.weights is None else column("weights", spec.weights)
         weights = read_weights(table, given, reading, notes)
@@ -59,7 +68,9 @@ def with_test_table(dataset: Dataset, spec: DatasetSpec, base: Path) -> Dataset:
         except InputError:  # Without the column, these rows are taken to come last.
             joined["times"] = np.append(dataset.times, np.full(count, np.inf))
         else:
-            joined["times"] = np.append(dataset.times, read_times(table, times, reading))
+            joined["times"] = np.append(
+                dataset.times, read_times(table, times, reading, schema.time)
+            )
     subgroups = {
         name: np.append(
             values,
@@ -68,12 +79,12 @@ def with_test_table(dataset: Dataset, spec: DatasetSpec, base: Path) -> Dataset:
         for name, values in dataset.subgroups.items()
     }
     return dataset.changed(
-        X=pd.concat([dataset.X, new.X], ignore_index=True),
+        X=pd.concat([dataset.X, new.with_unseen_missing()], ignore_index=True),
         y=np.append(dataset.y, target.y),
         official_splits=(Split(0, 0, None, np.arange(n, n + count)),),
         test_rows=count,
         unseen={name: n + rows for name, rows in new.unseen.items()},
         subgroups=subgroups,
-        notes=(*dataset.notes, *(f"In the test table: {note}" for note in notes)),
+        notes=(*dataset.notes, *(replace(n, sentence=f"In the test table: {n}") for n in notes)),
         **joined,
     )

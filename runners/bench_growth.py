@@ -44,9 +44,9 @@ def measure(rows: int) -> tuple[float, float, float, float]:
 
     arguments = X, y, X[:1], LAMBDAS
     with patch.object(KernelProducts, "_times", counted):
-        taken = cpu_seconds(lambda: RLRClassifier()._predict_grid(*arguments))
+        taken = cpu_seconds(lambda: RLRClassifier().predict_grid(*arguments))
     tracemalloc.start()
-    RLRClassifier(max_iter=1)._predict_grid(*arguments)
+    RLRClassifier(max_iter=1).predict_grid(*arguments)
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     return taken, in_products, flops, peak

@@ -47,7 +47,7 @@ def folds(name: str) -> Iterator[Fold]:
 def solve(fold: Fold, grid: list[dict], solver: str) -> tuple[float, np.ndarray]:
     """Return the CPU seconds that the grid takes, kernels included, and its decision values."""
     started = time.process_time()
-    outputs = RLRClassifier(solver=solver)._predict_grid(*fold, grid)
+    outputs = RLRClassifier(solver=solver).predict_grid(*fold, grid)
     taken = time.process_time() - started
     values = []
     for output in outputs:

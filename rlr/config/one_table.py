@@ -15,8 +15,15 @@ from rlr.learners.aliases import ALIASES, DEFAULT_MODELS, DefaultModels
 _CHEAPEST_FIRST = (
     *("L2", "Ridge", "LightGBM", "XGBoost", "Boosting", "Energy RLR", "CatBoost", "SVM", "RLR"),
 )
-# Left to encode and combine every category by the target, CatBoost can take minutes for one fit.
-_QUICK = {"CatBoost": {"one_hot_max_size": 10, "max_ctr_complexity": 1}}
+# At its own default, which combines categories and is patient, CatBoost takes minutes for one fit.
+_QUICK = {
+    "CatBoost": {
+        "learning_rate": 0.08,
+        "early_stopping_rounds": 50,
+        "one_hot_max_size": 10,
+        "max_ctr_complexity": 1,
+    }
+}
 _QUADRATIC_ROWS = 2000
 # With 7% positives, accuracy rewards the model that finds none. The first that applies leads.
 _METRICS = ("auc", "log_loss", "accuracy", "deviance", "rmse", "mae", "r2")
@@ -51,7 +58,7 @@ def _models() -> dict[str, dict[str, Any]]:
         if entry := DEFAULT_MODELS.entries.get(name):
             is_encoded = isinstance(ALIASES[entry["model"]].preprocess, dict)
             entries[name] = entry | ({"params": {"max_categories": "auto"}} if is_encoded else {})
-            # The one has no probabilities, and the other's mean little.
+            # The one has no probabilities, and the other's own would take further fits.
             if name in DEFAULT_MODELS.quadratic:
                 entries[name]["calibrate"] = True
         elif importlib.util.find_spec(name.lower()):

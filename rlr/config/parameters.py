@@ -2,12 +2,8 @@
 
 import importlib
 import inspect
-import re
-import warnings
 from collections.abc import Iterator, Mapping
 from typing import Any
-
-from sklearn.base import clone
 
 from rlr.config.problems import Place, Problem
 from rlr.core.fitting.estimators import (
@@ -22,7 +18,10 @@ from rlr.data.target_types import LOG_LINK_LOSSES
 from rlr.learners.aliases import ALIASES
 from rlr.learners.wrapper import Wrapper
 from rlr.messages.errors import did_you_mean
-from rlr.models.parameters import parameter_fault
+from rlr.models.capabilities import capabilities_of
+from rlr.models.parameters import parameter_fault, rules_of
+
+_NEAR_MISS = 0.85
 
 
 def construct(
@@ -93,24 +92,29 @@ def nested_problems(value: Any, place: Place) -> Iterator[Problem]:
 def unknown_parameter(estimator: Any, name: str) -> str | None:
     if estimator is None:  # It could not be built, which is reported already.
         return None
-    owner = _engine(estimator)
-    if ("__" not in name and _takes_any(owner)) or name in _alias_parameters(estimator):
+    owner, own = _engine(estimator), _alias_parameters(estimator)
+    if isinstance(estimator, Wrapper) and name in estimator.ignored:
+        return "this would have no effect, since rlr chooses the rows to stop on. Remove it."
+    if name in own:
         return None
+    if "__" not in name and _takes_any(owner):
+        known = [*_declared(owner), *own]
+        is_refused = isinstance(estimator, Wrapper) and (
+            estimator.knows_every_name or did_you_mean(name, known, cutoff=_NEAR_MISS)
+        )
+        return _unknown(name, owner.__name__, known) if is_refused and name not in known else None
     further = parameters(estimator) if owner is type(estimator) else ["random_state"]
     known = [*_declared(owner), *further]
     return None if name in known else _unknown(name, owner.__name__, known)
 
 
 def misspelt_parameter(estimator: Any, name: str) -> str | None:
-    """Warn of a name that **kwargs would swallow: a near miss, or any if all names are known."""
-    owner = _engine(estimator)
-    known = [*_declared(owner), *_alias_parameters(estimator)]
-    if name in known or not _takes_any(owner):
+    """Warn of a near miss that the **kwargs of a user's class would swallow, or may well take."""
+    known = _declared(owner := type(estimator))
+    if isinstance(estimator, Wrapper) or name in known or not _takes_any(owner):
         return None
-    hint = did_you_mean(name, known, cutoff=0.85)
-    if hint or getattr(estimator, "knows_every_name", False):
-        return f'{owner.__name__} does not list "{name}", and may ignore it.{hint}'
-    return None
+    hint = did_you_mean(name, known, cutoff=_NEAR_MISS)
+    return hint and f'{owner.__name__} does not list "{name}", and may ignore it.{hint}'
 
 
 def main_name(model: Any, name: str) -> str:
@@ -127,7 +131,7 @@ def _alias_parameters(estimator: Any) -> list[str]:
     """Return the parameters that an alias takes beside those that its library's class lists."""
     if not isinstance(estimator, Wrapper):
         return []
-    return [*estimator.synonyms, *getattr(estimator, "parameter_rules", ())]
+    return [*estimator.synonyms, *estimator.parameter_rules]
 
 
 def _engine(estimator: Any) -> Any:
@@ -157,17 +161,14 @@ def impossible_value(estimator: Any, name: str, value: Any) -> str | None:
     owner = parameters(estimator).get(prefix) if prefix else estimator
     if isinstance(value, str) and value == "None":
         return 'YAML reads None as a word. Write null, or "none" if the word is meant.'
-    if (
-        leaf == "loss"
-        and value in LOG_LINK_LOSSES
-        and value not in getattr(owner, "_losses", [value])
-    ):
-        has = ", ".join(owner._losses) or "none"  # type: ignore[union-attr]
+    declared = capabilities_of(owner)
+    # Only rlr's own models declare their losses.
+    is_ours = type(owner).__module__.startswith("rlr.")
+    if is_ours and leaf == "loss" and value in LOG_LINK_LOSSES and value not in declared.losses:
+        has = ", ".join(declared.losses) or "none"
         return f"of the losses {', '.join(LOG_LINK_LOSSES)}, this model has: {has}."
-    if leaf in getattr(owner, "parameter_rules", ()):
+    if leaf in rules_of(owner):
         return parameter_fault(owner, leaf, build(value))
-    if getattr(getattr(owner, "fit", None), "__module__", "").startswith("sklearn."):
-        return _scikit_learns_refusal(owner, leaf, value)
     if isinstance(value, str):
         # Without declared constraints, the default's type is all there is to go by.
         parameter = inspect.signature(type(owner)).parameters.get(leaf) if owner else None
@@ -176,18 +177,6 @@ def impossible_value(estimator: Any, name: str, value: Any) -> str | None:
             return f'"{value}" would be passed as a word. Write true or false.'
         if isinstance(default, int | float) and value.replace(",", "").isdigit():
             return f'"{value}" would be passed as a word. Write a number such as 0.5, unquoted.'
-    return None
-
-
-def _scikit_learns_refusal(estimator: Any, name: str, value: Any) -> str | None:
-    """scikit-learn's `fit` validates the parameters before the data, so call it without any."""
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            clone(estimator).set_params(**{name: build(value)}).fit(None, None)
-    except Exception as error:
-        if str(error).startswith(f"The '{name}' parameter"):
-            words = re.findall(r"'([^']*)'", "".join(re.findall(r"\{.*?\}", str(error))))
-            return f"{error}{did_you_mean(value, words) if isinstance(value, str) else ''}"
     return None
 
 

@@ -3,11 +3,18 @@
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+import numpy as np
+
+from rlr.config.datasets import uses_inner_folds
 from rlr.config.metrics import ASK_DIRECTION
 from rlr.config.problems import Place, Problem
 from rlr.config.reading import Config
+from rlr.config.schema import CrossValidation
 from rlr.core.choosing.adjustment import unmet_need
-from rlr.core.fitting.estimators import instantiate, path_of
+from rlr.core.fitting.estimators import instantiate, parameters
+from rlr.core.fitting.labels import by_position
+from rlr.core.fitting.own_splits import unreachable_split
+from rlr.core.fitting.weights import weights_fault
 from rlr.core.learner import BuiltInLearner, Learner
 from rlr.core.metrics import metrics_by_name
 from rlr.core.study import Study
@@ -15,8 +22,7 @@ from rlr.data.dataset import Dataset, Split
 from rlr.data.target_types import TARGET_TYPES
 from rlr.learners.wrapper import Wrapper
 from rlr.messages.errors import did_you_mean
-from rlr.models.monotone import MONOTONE, monotone_fault
-from rlr.models.paper.classifier import RLRClassifier
+from rlr.models.monotone import LOSS_PARAMETERS, broken_by_loss, monotone_fault
 
 # By name, then by kind of dataset.
 Learners = dict[str, dict[str, Learner]]
@@ -43,24 +49,77 @@ def unfit_settings(config: Config, study: Study) -> Iterator[Problem]:
         for dataset in study.datasets:
             if learner := by_kind.get(dataset.kind):
                 [estimator] = [v.estimator for v in config.models[name] if v.learner is learner]
-                yield from _missing_outputs(name, learner, estimator, dataset)
                 yield from _missing_columns(name, learner, estimator, dataset)
+                yield from _unfit_labels(name, learner, estimator, dataset)
+                yield from _unfit_losses(name, learner, estimator)
                 if isinstance(learner, BuiltInLearner):
                     yield from _unfit_monotone(config, name, dataset)
-                elif dataset.schema.of_type("text") and _is_bare_energy_rlr(learner):
-                    message = "it would take each text as a category. Name the alias rlr_energy."
-                    yield Problem(("models", name), message)
-                # On an OpenML task only this model fails, so that the rest of a suite still runs.
-                if dataset.test_rows or not dataset.official_splits:
-                    splits = study.splits[dataset.name]
-                    if fault := too_many_rows(study, learner, estimator, dataset, splits):
-                        yield Problem(("models", name), fault)
+                has_probabilities = _may_give_probabilities(learner, estimator)
+                if fault := unmet_need(learner, dataset.kind, has_probabilities, has_scores=True):
+                    yield Problem(("models", name, "threshold"), fault)
+                for fault in filter(None, _unmet_by_model(study, learner, estimator, dataset)):
+                    yield Problem(("models", name), fault)
 
 
-def _is_bare_energy_rlr(learner: Learner) -> bool:
-    return learner.preprocess == "none" and path_of(learner.model).startswith(
-        ("rlr.Energy", "rlr.models.energy")
+def _unmet_by_model(
+    study: Study, learner: Learner, estimator: Any, dataset: Dataset
+) -> Iterator[str]:
+    """Yield what the dataset asks of the model, and the model cannot do."""
+    rows = dataset.counted
+    weights = dataset.relative_weights(rows)
+    is_weighted = dataset.exposure is not None or not np.allclose(
+        1 if weights is None else weights, 1
     )
+    if is_weighted and (fault := weights_fault(estimator)):
+        key = "weights" if dataset.exposure is None else "exposure"
+        yield (
+            f'it cannot use the {key} of "{dataset.name}", since {fault}. Leave out this model, '
+            f'or the option "{key}".'
+        )
+    if dataset.blocks.unit != "row" and (part := unreachable_split(estimator, len(rows))):
+        yield (
+            f'its {part} would split the rows of "{dataset.name}" at random, across '
+            f'{dataset.blocks.unit}s. Name it as the model, with any steps under "preprocess".'
+        )
+    is_bare = learner.preprocess == "none" and not isinstance(learner, BuiltInLearner)
+    if is_bare and learner.capabilities.categories and dataset.schema.of_type("text"):
+        yield "it would take each text as a category. Name it by its alias, such as rlr_energy."
+    # On an OpenML task only this model fails, so that the rest of a suite still runs.
+    if dataset.test_rows or not dataset.official_splits:
+        yield too_many_rows(study, learner, estimator, dataset, study.splits[dataset.name])
+
+
+def ignored_settings(config: Config, study: Study) -> Iterator[Problem]:
+    """Find the settings that cannot be honoured, so that the user would get something else."""
+    settings, cv, datasets = config.settings, config.settings.cv, study.datasets
+    causes: dict[Place, str] = {}
+    for at, size in enumerate(settings.sizes):
+        if not any(study.rows_for(size, dataset) for dataset in datasets):
+            causes["sizes", at] = f"no dataset's folds can train on {size:g} rows"
+    if settings.interval and all(dataset.classes for dataset in datasets):
+        causes["interval",] = "no dataset is for regression"
+    if all(dataset.weights is None for dataset in datasets):
+        for at, spec in enumerate(settings.datasets):
+            if spec.weights_are_counts:
+                causes["datasets", at, "weights_are_counts"] = 'the dataset has no "weights"'
+    overruled = {}
+    if cv.outer is not None:
+        overruled["folds"] = '"outer" makes the folds'
+    if cv.inner is not None:
+        overruled["inner_folds"] = '"inner" makes the inner folds'
+    if all(dataset.official_splits for dataset in datasets):
+        overruled["folds"] = "every dataset has its own test file or official splits"
+        learners = [pair for by_kind in study.learners.values() for pair in by_kind.items()]
+        # Without an "inner" of their own, the inner folds are made by "outer".
+        is_inner = study.resampling.inner is not None and cv.inner is None
+        if not (is_inner and uses_inner_folds(config, learners)):
+            overruled["outer"] = overruled["folds"]
+    for key, cause in overruled.items():
+        if getattr(cv, key) != CrossValidation.model_fields[key].default:
+            causes["cv", key] = cause
+    for place, cause in causes.items():
+        if place[0] not in config.inherited:
+            yield Problem(place, f"this cannot apply, since {cause}. Remove it.")
 
 
 def too_many_rows(
@@ -123,19 +182,31 @@ def _may_give_probabilities(learner: Learner, estimator: Any) -> bool:
     return hasattr(estimator, "predict_proba") or not is_settled
 
 
-def _missing_outputs(
+def _unfit_labels(
     name: str, learner: Learner, estimator: Any, dataset: Dataset
 ) -> Iterator[Problem]:
-    has_probabilities = _may_give_probabilities(learner, estimator)
-    if fault := unmet_need(learner, dataset.kind, has_probabilities, has_scores=True):
-        yield Problem(("models", name, "threshold"), fault)
-    cut = learner.threshold.get("probability", 0.5) if learner.cuts(dataset.kind) else 0.5
-    if cut != 0.5 and isinstance(estimator, RLRClassifier) and not learner.calibrate:
-        message = (
-            "this model's probabilities crowd around 0.5, so nearly every row would fall on one "
-            'side. Add "calibrate: true".'
-        )
-        yield Problem(("models", name, "threshold"), message)
+    given = {"params": parameters(estimator), "grid": learner.grid, "space": learner.space}
+    for section, values in given.items() if dataset.classes else ():
+        for key, value in values.items():
+            try:
+                # A space's own dicts, such as {log: [1, 2]}, are not by class.
+                if section != "space" or isinstance(value, list):
+                    by_position(key, value, dataset.classes)
+            except ValueError as error:
+                yield Problem(("models", name, section, key), f'in "{dataset.name}", {error}')
+
+
+def _unfit_losses(name: str, learner: Learner, estimator: Any) -> Iterator[Problem]:
+    if not learner.capabilities.losses_without_monotone:
+        return
+    tuned = {**learner.grid, **learner.space}
+    variants = [
+        instantiate(estimator, {key: loss})
+        for key in tuned.keys() & LOSS_PARAMETERS
+        for loss in tuned[key]
+    ]
+    for fault in filter(None, map(broken_by_loss, variants or [estimator])):
+        yield Problem(("models", name), fault)
 
 
 def _missing_columns(
@@ -161,11 +232,9 @@ def _unfit_monotone(config: Config, name: str, dataset: Dataset) -> Iterator[Pro
         return
     features, place = dataset.feature_names, ("models", name, "params", "monotone")
     categorical = [f.name for f in dataset.schema.features if f.categories is not None]
-    if not MONOTONE.accepts(signs):
-        yield Problem(place, f"must be {MONOTONE.phrases[0]}, as in {{age: 1}}.")
+    if fault := monotone_fault(signs, categorical, len(dataset.classes)):
+        yield Problem(place, f'in "{dataset.name}", {fault}')
         return
     for column in (column for column in signs if column not in features):
         hint = did_you_mean(column, features) or " Name a feature of every dataset."
         yield Problem(place, f'"{dataset.name}" has no feature "{column}".{hint}')
-    if fault := monotone_fault(signs, categorical, len(dataset.classes)):
-        yield Problem(place, f'in "{dataset.name}", {fault}')

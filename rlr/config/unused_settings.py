@@ -1,12 +1,11 @@
-"""Warnings of the settings that do nothing in a study, or not what they seem to."""
+"""Warnings of settings that change nothing, where the result is still what the user asked for."""
 
 from collections.abc import Iterator
 
 from rlr.config.datasets import uses_inner_folds
 from rlr.config.problems import Place, Problem
-from rlr.config.reading import Config, as_list
+from rlr.config.reading import Config
 from rlr.config.schema import CrossValidation
-from rlr.core.fitting.estimators import stops_early
 from rlr.core.scorers import UserCall
 from rlr.core.search import grid_size, make_search
 from rlr.core.study import Study
@@ -37,42 +36,24 @@ def _of_the_study(config: Config, study: Study) -> Iterator[tuple[Place, str]]:
     for key in ("regimes", "optimism", *["select_by"] * selects):
         if getattr(settings, key) and not _is_tuned(study):
             yield (key,), "no model has a grid or a search"
-    for at, size in enumerate(settings.sizes):
-        if not any(study.rows_for(size, dataset) for dataset in study.datasets):
-            yield ("sizes", at), f"no dataset's folds can train on {size:g} rows"
-    if settings.interval and all(dataset.classes for dataset in study.datasets):
-        yield ("interval",), "no dataset is for regression"
     if study.ensemble and sum(map(len, map(study.columns, study.learners))) < 2:
         yield ("ensemble",), "there is only one model"
     is_one_score = len(study.datasets) + len(study.learners) < 3 and not config.baselines
     if settings.contenders and is_one_score:
         yield ("contenders",), "there is nothing to compare"
-    if all(dataset.weights is None for dataset in study.datasets):
-        for at, spec in enumerate(settings.datasets):
-            if spec.weights_are_counts:
-                yield ("datasets", at, "weights_are_counts"), 'the dataset has no "weights"'
 
 
 def _of_splits(config: Config, study: Study) -> Iterator[tuple[Place, str]]:
-    cv, resampling = config.settings.cv, study.resampling
+    cv, causes = config.settings.cv, {}
     learners = [pair for by_kind in study.learners.values() for pair in by_kind.items()]
-    has_inner_folds = uses_inner_folds(config, learners)
-    causes = {}
-    if cv.outer is not None:
-        causes["folds"] = '"outer" makes the folds'
-    if cv.inner is not None:
-        causes["inner_folds"] = '"inner" makes the inner folds'
-    if not has_inner_folds:
+    if not uses_inner_folds(config, learners):
         causes["inner_folds"] = "no model is tuned, bagged, calibrated or cut in inner folds"
-        if not any(stops_early(learner) for _, learner in learners):
+        if not any(learner.capabilities.stops_early for _, learner in learners):
             causes["inner"] = causes["inner_folds"]
     if all(splits[-1].repeat < cv.repeats - 1 for splits in study.splits.values()):
         causes["repeats"] = "no dataset's folds are shuffled"
     if all(dataset.official_splits for dataset in study.datasets):
-        official = "every dataset has its own test file or official splits"
-        causes |= dict.fromkeys(("folds", "repeats"), official)
-        if not (has_inner_folds and resampling.inner is not None and cv.inner is None):
-            causes["outer"] = official
+        causes["repeats"] = "every dataset has its own test file or official splits"
     for key, cause in causes.items():
         if getattr(cv, key) != CrossValidation.model_fields[key].default:
             yield ("cv", key), cause
@@ -96,23 +77,14 @@ def _of_models(config: Config, study: Study) -> Iterator[tuple[Place, str]]:
 
 
 def _labels_unlike_positions(study: Study) -> Iterator[Problem]:
-    """Warn where labels look like codes but are not: a user's code sees 1 and 2 as 0 and 1."""
-    places: list[Place] = [
-        ("models", name)
-        for name, by_kind in study.learners.items()
-        for learner in by_kind.values()
-        for key, value in {**learner.params, **learner.grid}.items()
-        if key.endswith("class_weight")
-        and any(isinstance(weights, dict) for weights in as_list(value))
-    ]
+    """Warn where labels look like codes but are not: a user's metric sees 1 and 2 as 0 and 1."""
     calls = [metric.function for metric in study.metrics if metric.formula == "custom"]
-    if any(isinstance(call, UserCall) and not call.label_arguments for call in calls):
-        places.append(("metrics",))
+    if not any(isinstance(call, UserCall) and not call.label_arguments for call in calls):
+        return
     for dataset in study.datasets:
         positions = [str(at) for at in range(len(dataset.classes))]
         labels = list(map(same_value, dataset.classes))
         if any(label in positions and label != str(at) for at, label in enumerate(labels)):
             coding = listed(f'"{label}" is {at}' for at, label in enumerate(dataset.classes))
-            for place in dict.fromkeys(places):
-                who = "class_weight" if place[0] == "models" else "a function of yours"
-                yield Problem(place, f'{who} counts classes from 0: in "{dataset.name}", {coding}.')
+            message = f'a function of yours counts classes from 0: in "{dataset.name}", {coding}.'
+            yield Problem(("metrics",), message)

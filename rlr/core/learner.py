@@ -83,9 +83,10 @@ class Learner:
         """What the model's class declares. Its preprocessing may hold training rows too."""
         declared, step = capabilities_of(factory_of(self.model)), self.preprocess
         step = step["model"] if isinstance(step, dict) else step
-        if step in (None, "default", "none") or not capabilities_of(factory_of(step)).holds_rows:
+        if declared.holds_rows or step in (None, "default", "none"):
             return declared
-        return replace(declared, holds_rows=True)
+        in_step = capabilities_of(factory_of(step)).holds_rows
+        return declared if in_step is False else replace(declared, holds_rows=in_step)
 
     def is_bagged(self, by_default: bool) -> bool:
         return by_default if self.bagging is None else bool(self.bagging)
@@ -100,8 +101,4 @@ class Learner:
 
 @dataclass(frozen=True, eq=False)
 class BuiltInLearner(Learner):
-    """One of rlr's models, which must not depend on the weights' unit or on unseen categories.
-
-    It gets weights of mean 1, and only the categories that its training rows hold. A user's model
-    gets both as they are.
-    """
+    """A model that was named by an alias. It gets only the categories of its training rows."""

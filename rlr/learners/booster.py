@@ -6,10 +6,10 @@ import numpy as np
 import pandas as pd
 from sklearn.base import is_classifier
 from sklearn.metrics import log_loss, mean_squared_error
-from sklearn.model_selection import train_test_split
 from sklearn.utils.class_weight import compute_sample_weight
 
 from rlr.core.fitting.preprocessing import warn_of_merged_categories
+from rlr.data.blocks import Blocks
 from rlr.learners.wrapper import Wrapper, categorical_names
 from rlr.models.capabilities import Capabilities
 from rlr.models.parameters import COUNT, NONE, one_of
@@ -22,7 +22,7 @@ _FEW_CATEGORIES = 32
 _LEAST_ROWS = 3
 
 
-class Part(NamedTuple):
+class Subset(NamedTuple):
     """The rows to train on, or those to stop on."""
 
     X: Any
@@ -51,12 +51,14 @@ class Booster(Wrapper):
         sample_weight: Any = None,
         validation: tuple[Any, Any] | None = None,
         validation_weight: Any = None,
+        groups: Any = None,
+        time: Any = None,
     ) -> Self:
-        train = Part(pd.DataFrame(X), np.asarray(y), sample_weight)
+        train = Subset(pd.DataFrame(X), np.asarray(y), sample_weight)
         if validation is None:  # Inside a pipeline, say.
-            train, stop = self._set_aside(train)
+            train, stop = self._set_aside(train, Blocks(groups, time))
         else:
-            stop = Part(pd.DataFrame(validation[0]), np.asarray(validation[1]), validation_weight)
+            stop = Subset(pd.DataFrame(validation[0]), np.asarray(validation[1]), validation_weight)
         self._check_monotone(train.X, train.y)
         settings, y = self._settings(train.X.columns), self._target(train.y)
         choices = _kept_categories(_plainly_named(train.X), settings.pop("max_categories", None))
@@ -64,8 +66,8 @@ class Booster(Wrapper):
         for self.categories_ in choices:
             self.model_ = self._boost(
                 settings.copy(),
-                Part(self._columns(train.X), y, train.weights),
-                Part(self._columns(stop.X), self._scaled(stop.y), stop.weights),
+                Subset(self._columns(train.X), y, train.weights),
+                Subset(self._columns(stop.X), self._scaled(stop.y), stop.weights),
             )
             loss = self._loss(stop) if len(choices) > 1 else 0
             fits.append((loss, self.model_, self.categories_))
@@ -77,22 +79,21 @@ class Booster(Wrapper):
         )
         return self
 
-    def _boost(self, settings: dict[str, Any], train: Part, stop: Part) -> Any:
+    def _boost(self, settings: dict[str, Any], train: Subset, stop: Subset) -> Any:
         raise NotImplementedError
 
-    def _set_aside(self, whole: Part) -> list[Part]:
+    def _set_aside(self, whole: Subset, blocks: Blocks) -> list[Subset]:
         X, y, weights = whole
         is_stratified = is_classifier(self) and np.unique(y, return_counts=True)[1].min() > 4
-        strata, seed = y if is_stratified else None, self.random_state
-        parts = train_test_split(
-            np.arange(len(y)), test_size=0.2, stratify=strata, random_state=seed
+        parts = blocks.hold_out(
+            np.arange(len(y)), self.random_state or 0, y if is_stratified else None
         )
         return [
-            Part(X.take(rows), y[rows], None if weights is None else np.asarray(weights)[rows])
+            Subset(X.take(rows), y[rows], None if weights is None else np.asarray(weights)[rows])
             for rows in parts
         ]
 
-    def _loss(self, rows: Part) -> float:
+    def _loss(self, rows: Subset) -> float:
         if not is_classifier(self):
             return mean_squared_error(rows.y, self.predict(rows.X), sample_weight=rows.weights)
         probabilities = self.predict_proba(rows.X)
@@ -109,7 +110,7 @@ class Booster(Wrapper):
         return frame.assign(**numbered)
 
 
-def stopping_weights(settings: dict[str, Any], stop: Part) -> list[Any] | None:
+def stopping_weights(settings: dict[str, Any], stop: Subset) -> list[Any] | None:
     """Weigh the validation rows as the training loss does, classes' weights included."""
     by_class = [settings.get("class_weight"), "balanced" if settings.get("is_unbalance") else None]
     factors = [stop.weights]
@@ -124,9 +125,16 @@ def _kept_categories(frame: pd.DataFrame, most: int | str | None) -> list[dict[s
     """Return the choices to try, each giving every column's kept categories."""
     counts = {name: frame[name].value_counts() for name in categorical_names(frame)}
     limit: Any = _FEW_CATEGORIES if most == "auto" else most
-    few = {name: sorted(rows.index[:limit]) for name, rows in counts.items()}
-    frequent = {name: rows.index[rows >= _LEAST_ROWS] for name, rows in counts.items()}
-    many = {name: sorted({*few[name], *frequent[name]}) for name in counts}
+
+    def kept(name: str, least_rows: float) -> list[Any]:
+        """In the column's own order, so that the categories' names change no fit."""
+        rows, categories = counts[name], frame[name].cat.categories
+        is_kept = categories.isin(rows.index[:limit]) | categories.isin(
+            rows.index[rows >= least_rows]
+        )
+        return categories[is_kept].tolist()
+
+    few, many = ({name: kept(name, least) for name in counts} for least in (np.inf, _LEAST_ROWS))
     return [few, many] if most == "auto" and many != few else [few]
 
 

@@ -5,16 +5,17 @@ from typing import Any, ClassVar
 import catboost
 from sklearn.base import RegressorMixin
 
-from rlr.learners.booster import MAX_ROUNDS, PATIENCE, Booster, Part
+from rlr.learners.booster import Booster, Subset
 from rlr.learners.wrapper import Classifying, categorical_names, synonyms_of
 
 
 class _CatBoost(Booster):
     engines = catboost.CatBoostClassifier, catboost.CatBoostRegressor
+    # TabArena's setting. Its encoding of categories is the library's default.
     defaults: ClassVar = {
-        "iterations": MAX_ROUNDS,
-        "early_stopping_rounds": PATIENCE,
-        "learning_rate": 0.08,
+        "iterations": 10_000,
+        "early_stopping_rounds": 300,
+        "learning_rate": 0.05,
         "thread_count": 1,
         "allow_writing_files": False,
     }
@@ -31,7 +32,7 @@ class _CatBoost(Booster):
         *("first_feature_use_penalties", "per_object_feature_penalties"),
     )
 
-    def _boost(self, settings: dict[str, Any], train: Part, stop: Part) -> Any:
+    def _boost(self, settings: dict[str, Any], train: Subset, stop: Subset) -> Any:
         categories = list(train.X.select_dtypes("integer").columns)
         to_train, to_stop = (
             catboost.Pool(X, y, categories, weight=weights) for X, y, weights in (train, stop)
@@ -46,8 +47,13 @@ class _CatBoost(Booster):
 
 
 class CatBoostClassifier(Classifying, _CatBoost):
-    pass
+    loss_names: ClassVar = {"log_loss": None}
 
 
 class CatBoostRegressor(RegressorMixin, _CatBoost):
-    _losses: ClassVar = {"poisson": "Poisson", "tweedie": "Tweedie:variance_power=1.5"}
+    loss_names: ClassVar = {
+        "squared_error": "RMSE",
+        "absolute_error": "MAE",
+        "poisson": "Poisson",
+        "tweedie": "Tweedie:variance_power=1.5",
+    }

@@ -5,7 +5,7 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
-from sklearn.base import BaseEstimator, RegressorMixin
+from sklearn.base import BaseEstimator, RegressorMixin, is_classifier
 from sklearn.ensemble import (
     HistGradientBoostingRegressor,
     RandomForestClassifier,
@@ -20,6 +20,7 @@ from rlr.core.fitting.estimators import fit_takes
 from rlr.learners.target_scale import TargetScale
 from rlr.learners.wrapper import Classifying, Wrapper, categorical_names
 from rlr.models.capabilities import Capabilities
+from rlr.models.monotone import broken_by_loss
 from rlr.models.parameters import one_of
 
 
@@ -28,7 +29,9 @@ class _Forest(Wrapper):
 
     engines = RandomForestClassifier, RandomForestRegressor
     # Its trees are grown until a leaf is one row.
-    capabilities = Capabilities(categories=True, monotone=True, labels_from="predict_proba")
+    capabilities = Capabilities(
+        categories=True, monotone=True, holds_rows=True, labels_from="predict_proba"
+    )
     defaults: ClassVar = {"n_estimators": 200}
     of_columns = ("monotonic_cst",)
     loss_parameter, monotone_parameter = "criterion", "monotonic_cst"
@@ -52,17 +55,27 @@ class _Forest(Wrapper):
 
 class _Neighbours(Wrapper):
     engines = KNeighborsClassifier, KNeighborsRegressor
-    capabilities = Capabilities(labels_from="predict_proba")
+    capabilities = Capabilities(holds_rows=True, labels_from="predict_proba")
     defaults: ClassVar = {"n_neighbors": 20, "weights": "distance"}
 
-    def fit(self, X: Any, y: Any) -> Self:
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         params = self.defaults | self.params
         if self.params.get("n_neighbors", 0) > len(y):
             message = '"n_neighbors" is above the number of training rows, so all were used.'
             warnings.warn(message, stacklevel=1)
         params["n_neighbors"] = min(params["n_neighbors"], len(y))
-        self.model_ = self.engine(**params).fit(X, y)
+        self.model_, self.weighted_ = self.engine(**params).fit(X, y), None
+        if sample_weight is not None:
+            # A weighted mean over the neighbours is their mean of weight × target over their mean
+            # weight, and the library gives both. A class's target is its indicator.
+            targets = pd.get_dummies(np.asarray(y)) if is_classifier(self) else y
+            products = np.column_stack([targets, np.ones(len(y))]) * np.c_[sample_weight]
+            self.weighted_ = KNeighborsRegressor(**params).fit(X, products)
         return self
+
+    def _weighted_means(self, X: Any) -> np.ndarray:
+        means = self.weighted_.predict(X)
+        return means[:, :-1] / means[:, -1:]
 
 
 class RidgeRegression(RegressorMixin, BaseEstimator):
@@ -72,24 +85,22 @@ class RidgeRegression(RegressorMixin, BaseEstimator):
     """
 
     # Each loss's variance grows as this power of the mean.
-    _losses: ClassVar = {"poisson": 1, "gamma": 2, "tweedie": 1.5}
-    capabilities = Capabilities(losses=tuple(_losses), holds_rows=False)
-    parameter_rules: ClassVar = {"loss": one_of("squared_error", *_losses)}
-    # For saved models that predate it.
-    loss = "squared_error"
+    _powers: ClassVar = {"poisson": 1, "gamma": 2, "tweedie": 1.5}
+    capabilities = Capabilities(losses=tuple(_powers), holds_rows=False)
+    parameter_rules: ClassVar = {"loss": one_of("squared_error", *_powers)}
 
     def __init__(self, C: float = 1.0, loss: str = "squared_error") -> None:
         self.C = C
         self.loss = loss
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        if self.loss not in self._losses:
+        if self.loss not in self._powers:
             self.model_ = Ridge(alpha=1 / self.C).fit(X, y, sample_weight=sample_weight)
             return self
         # Fitted at a mean of 1, so that the target's unit does not move the penalty.
         mean = np.average(y, weights=sample_weight)
         alpha = 1 / (self.C * (len(y) if sample_weight is None else np.sum(sample_weight)))
-        settings = {"power": self._losses[self.loss], "alpha": alpha, "tol": 1e-8}
+        settings = {"power": self._powers[self.loss], "alpha": alpha, "tol": 1e-8}
         self.model_ = TweedieRegressor(link="log", solver="newton-cholesky", **settings)
         self.model_.fit(X, np.asarray(y) / mean, sample_weight=sample_weight)
         self.model_.intercept_ += np.log(mean)
@@ -112,6 +123,8 @@ class _OnScaledTarget:
 
 
 class ScaledSVR(_OnScaledTarget, SVR):
+    capabilities = Capabilities(holds_rows=True)
+
     @property
     def coef_(self) -> np.ndarray:
         """A linear kernel's coefficients, in the target's units."""
@@ -128,12 +141,17 @@ class ScaledMLP(_OnScaledTarget, MLPRegressor):
 
 
 class ScaledBoosting(TargetScale, HistGradientBoostingRegressor):
-    _losses = ("poisson", "gamma")
     capabilities = Capabilities(
-        losses=_losses, monotone=True, holds_rows=False, splits_rows_for="early_stopping"
+        losses=("poisson", "gamma"),
+        monotone=True,
+        losses_without_monotone=("absolute_error", "quantile"),
+        holds_rows=False,
+        splits_rows_for="early_stopping",
     )
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        if fault := broken_by_loss(self):
+            raise ValueError(fault)
         defaults, names = HistGradientBoostingRegressor().get_params(), ("loss", "scoring", "tol")
         given = {name: getattr(self, name) for name in names}
         self._learn_scale(y, {k: v for k, v in given.items() if v != defaults[k]})
@@ -148,12 +166,19 @@ class ForestClassifier(Classifying, _Forest):
 
 
 class ForestRegressor(RegressorMixin, _Forest):
-    _losses: ClassVar = {"poisson": "poisson"}
+    loss_names: ClassVar = {"poisson": "poisson"}
 
 
 class NeighboursClassifier(Classifying, _Neighbours):
-    pass
+    def predict_proba(self, X: Any) -> np.ndarray:
+        return super().predict_proba(X) if self.weighted_ is None else self._weighted_means(X)
+
+    def predict(self, X: Any) -> np.ndarray:
+        if self.weighted_ is None:
+            return super().predict(X)
+        return self.classes_[self._weighted_means(X).argmax(axis=1)]
 
 
 class NeighboursRegressor(RegressorMixin, _Neighbours):
-    pass
+    def predict(self, X: Any) -> np.ndarray:
+        return super().predict(X) if self.weighted_ is None else self._weighted_means(X)[:, 0]

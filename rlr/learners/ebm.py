@@ -9,7 +9,7 @@ import pandas as pd
 from interpret import glassbox
 from sklearn.base import RegressorMixin
 
-from rlr.learners.booster import Booster, Part
+from rlr.learners.booster import Booster, Subset
 from rlr.learners.wrapper import Classifying
 
 
@@ -23,13 +23,12 @@ class _EBM(Booster):
         "max_categories": "auto",
         "n_jobs": 1,
     }
+    # The rows to stop on are given, so it has no share to set aside.
+    ignored = ("validation_size",)
     loss_parameter = "objective"
     of_columns = ("monotone_constraints", "interactions", "exclude")
 
-    def _boost(self, settings: dict[str, Any], train: Part, stop: Part) -> Any:
-        if "validation_size" in settings:
-            message = '"validation_size" does nothing: rlr chooses the rows to stop on.'
-            warnings.warn(message, stacklevel=1)
+    def _boost(self, settings: dict[str, Any], train: Subset, stop: Subset) -> Any:
         if self.params.get("monotone"):
             # Its pairs ignore the constraints, so a constrained column takes part in none.
             signs = settings["monotone_constraints"]
@@ -52,11 +51,12 @@ class _EBM(Booster):
 
 
 class EBMClassifier(Classifying, _EBM):
-    pass
+    loss_names: ClassVar = {"log_loss": None}
 
 
 class EBMRegressor(RegressorMixin, _EBM):
-    _losses: ClassVar = {
+    loss_names: ClassVar = {
+        "squared_error": "rmse",
         "poisson": "poisson_deviance",
         "gamma": "gamma_deviance",
         "tweedie": "tweedie_deviance:variance_power=1.5",

@@ -1,12 +1,13 @@
 """LightGBM, stopped early."""
 
 import inspect
+from dataclasses import replace
 from typing import Any, ClassVar
 
 import lightgbm
 from sklearn.base import RegressorMixin
 
-from rlr.learners.booster import MAX_ROUNDS, PATIENCE, Booster, Part, stopping_weights
+from rlr.learners.booster import MAX_ROUNDS, PATIENCE, Booster, Subset, stopping_weights
 from rlr.learners.wrapper import Classifying
 
 # A split on categories needs `min_data_per_group` rows on each side. LightGBM's own 100 rules out
@@ -40,7 +41,7 @@ class _LightGBM(Booster):
     loss_parameter = "objective"
     of_columns = ("monotone_constraints", "interaction_constraints")
 
-    def _boost(self, settings: dict[str, Any], train: Part, stop: Part) -> Any:
+    def _boost(self, settings: dict[str, Any], train: Subset, stop: Subset) -> Any:
         per_group = min(max(1, int(_GROUP_SHARE * len(train.y))), _MOST_PER_GROUP)
         model = self.engine(**{"min_data_per_group": per_group} | settings)
         # Version 4.7 renamed the argument.
@@ -56,8 +57,22 @@ class _LightGBM(Booster):
 
 
 class LightGBMClassifier(Classifying, _LightGBM):
-    pass
+    loss_names: ClassVar = {"log_loss": None}
 
 
 class LightGBMRegressor(RegressorMixin, _LightGBM):
-    _losses: ClassVar = {"poisson": "poisson", "gamma": "gamma", "tweedie": "tweedie"}
+    capabilities = replace(
+        Booster.capabilities,
+        losses_without_monotone=(
+            "absolute",
+            "mean_absolute",
+            "regression_l1",
+            "l1",
+            "mae",
+            "mape",
+            "quantile",
+        ),
+    )
+    loss_names: ClassVar = {"squared_error": "l2", "absolute_error": "l1"} | {
+        loss: loss for loss in ("poisson", "gamma", "tweedie")
+    }

@@ -10,7 +10,9 @@ from typing import Any
 
 import numpy as np
 
-_LOSS_PARAMETERS = ("objective", "loss_function", "loss", "criterion", "metric", "eval_metric")
+from rlr.models.monotone import LOSS_PARAMETERS
+
+_LOSS_PARAMETERS = (*LOSS_PARAMETERS, "metric", "eval_metric")
 # Squared, absolute and quantile losses, as the libraries spell them. Any other, such as Poisson's
 # or Huber's, goes by the target's own zero or unit.
 _UNIT_FREE_LOSS = re.compile(
@@ -27,7 +29,7 @@ _NEED_THE_UNIT = (
 
 
 class TargetScale:
-    """A mixin. The defaults leave the target as it is, for classifiers and older saved models."""
+    """A mixin. The defaults leave the target as it is, as a classifier needs."""
 
     centre_: float = 0.0
     spread_: float = 1.0
@@ -42,8 +44,11 @@ class TargetScale:
             # Some libraries start from a prediction of 1, and diverge if the mean is far from that.
             self.spread_ = float(np.mean(y)) or 1.0
         elif is_unit_free and not given.keys() & _NEED_THE_ZERO:
-            # The lower median is one of the values, so that subtracting it adds no rounding error.
-            self.centre_ = float(np.quantile(y, 0.5, method="lower"))
+            # Halfway between two values at the median: subtracting that adds no rounding error,
+            # and a saved model then holds no row's target.
+            values = np.unique(y)
+            at = np.searchsorted(values, np.quantile(y, 0.5, method="lower"))
+            self.centre_ = float(values[max(at - 1, 0) :][:2].mean())
             if not given.keys() & _NEED_THE_UNIT:
                 self.spread_ = float(np.std(np.asarray(y) - self.centre_)) or 1.0
 

@@ -8,11 +8,12 @@ import numpy as np
 import pandas as pd
 from sklearn.base import BaseEstimator, ClassifierMixin, is_classifier
 
+from rlr.data.target_types import LOG_LINK_LOSSES
 from rlr.learners.target_scale import TargetScale
 from rlr.messages.errors import did_you_mean
 from rlr.models.capabilities import Capabilities
-from rlr.models.monotone import MONOTONE, monotone_fault
-from rlr.models.parameters import NONE, Rule
+from rlr.models.monotone import MONOTONE, broken_by_loss, monotone_fault
+from rlr.models.parameters import NONE, Allowed
 
 
 class Wrapper(TargetScale, BaseEstimator):
@@ -22,18 +23,20 @@ class Wrapper(TargetScale, BaseEstimator):
     capabilities = Capabilities()
     defaults: ClassVar[dict[str, Any]] = {}
     predict_params: ClassVar[dict[str, Any]] = {}
-    parameter_rules: ClassVar[dict[str, Rule]] = {}
+    parameter_rules: ClassVar[dict[str, Allowed]] = {}
     # From the library's other names for a parameter to the name that defaults and spaces use.
     synonyms: ClassVar[dict[str, str]] = {}
     # Whether `synonyms` holds every name that the library knows, so that any other does nothing.
     knows_every_name: ClassVar[bool] = False
+    # The library's parameters that would have no effect here.
+    ignored: ClassVar[tuple[str, ...]] = ()
     # Parameters whose values may name columns. The library is given positions in their place.
     of_columns: ClassVar[tuple[str, ...]] = ()
     # Every alias takes `loss` and `monotone`. These are the library's names for the two, and for
-    # those of the losses "poisson", "gamma" and "tweedie" that it has.
+    # the losses that it has, by scikit-learn's names.
     loss_parameter: ClassVar[str | None] = None
     monotone_parameter: ClassVar[str | None] = None
-    _losses: ClassVar[dict[str, str]] = {}
+    loss_names: ClassVar[dict[str, str | None]] = {}
 
     def __init_subclass__(cls) -> None:
         super().__init_subclass__()
@@ -41,7 +44,8 @@ class Wrapper(TargetScale, BaseEstimator):
         cls.synonyms = cls.synonyms | {name: own for name, own in shared.items() if own}
         rules = {"monotone": MONOTONE | NONE} if cls.monotone_parameter else {}
         cls.parameter_rules = cls.parameter_rules | rules
-        cls.capabilities = replace(cls.capabilities, losses=tuple(cls._losses))
+        losses = tuple(loss for loss in cls.loss_names if loss in LOG_LINK_LOSSES)
+        cls.capabilities = replace(cls.capabilities, losses=losses)
 
     def __init__(self, random_state: int | None = None, **params: Any) -> None:
         self.random_state = random_state
@@ -68,7 +72,9 @@ class Wrapper(TargetScale, BaseEstimator):
         """Return the parameters that were set, with synonyms replaced by their main names."""
         given = {self.synonyms.get(name, name): value for name, value in self.get_params().items()}
         if (key := self.loss_parameter) and isinstance(loss := given.get(key), str):
-            given[key] = self._losses.get(loss, loss)
+            given[key] = self.loss_names.get(loss, loss)
+            if given[key] is None:  # It is the library's default.
+                del given[key]
         return given
 
     def _settings(self, columns: Any = ()) -> dict[str, Any]:
@@ -85,13 +91,14 @@ class Wrapper(TargetScale, BaseEstimator):
 
     def _check_monotone(self, X: pd.DataFrame, y: Any) -> None:
         classes = len(np.unique(y)) if is_classifier(self) else 0
-        if fault := monotone_fault(self.params.get("monotone"), categorical_names(X), classes):
+        signs = self.params.get("monotone")
+        if fault := monotone_fault(signs, categorical_names(X), classes) or broken_by_loss(self):
             raise ValueError(fault)
 
     def _target(self, y: Any) -> Any:
         """Return the training target as the engine is to get it."""
         if not is_classifier(self):
-            self._learn_scale(y, self._given(), self.params.get("loss") in self._losses)
+            self._learn_scale(y, self._given(), self.params.get("loss") in LOG_LINK_LOSSES)
         return self._scaled(y)
 
     def _columns(self, X: Any) -> Any:
@@ -107,8 +114,6 @@ class Classifying(ClassifierMixin):
     model_: Any
     _columns: Any
     predict_params: ClassVar[dict[str, Any]]
-    # `predict` is the argmax of `predict_proba`, so the harness need not call both.
-    _predicts_likeliest = True
 
     @property
     def classes_(self) -> np.ndarray:

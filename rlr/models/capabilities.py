@@ -10,7 +10,8 @@ class Capabilities:
     """An estimator's class attribute `capabilities`. The defaults suit a model that is unknown.
 
     `weights` and `stops_early` are declared as scikit-learn has it, by the arguments that `fit`
-    names: `sample_weight` and `validation`.
+    names: `sample_weight` and `validation`. A model that splits its own rows names `groups` and
+    `time`, or `calibration_folds`, and is then given the dataset's.
     """
 
     weights: bool = False
@@ -22,20 +23,20 @@ class Capabilities:
     # Whether it takes the constraint `monotone`, and the losses under which that would not hold.
     monotone: bool = False
     losses_without_monotone: tuple[str, ...] = ()
-    # Whether a fitted model keeps training rows, or enough to rebuild them.
-    holds_rows: bool = True
+    # Whether a fitted model keeps training rows, or enough to rebuild them. None if not known.
+    holds_rows: bool | None = None
     most_rows: int | None = None
     # The parameter that makes `fit` split its rows at random: "early_stopping" or "probability".
     splits_rows_for: str | None = None
     # Whether `predict_grid` fits many candidates in one call.
     solves_grids: bool = False
-    # The method from whose output the labels follow, so that it alone need be called.
+    # "predict_proba", or a "decision_function" of logits, if the other outputs follow from it.
     labels_from: str | None = None
 
 
 # scikit-learn's classes that are aliases, and cannot declare for themselves.
 _OF_SCIKIT_LEARN = {
-    "SVC": Capabilities(splits_rows_for="probability"),
+    "SVC": Capabilities(holds_rows=True, splits_rows_for="probability"),
     "MLPClassifier": Capabilities(holds_rows=False, splits_rows_for="early_stopping"),
     "SGDClassifier": Capabilities(holds_rows=False, splits_rows_for="early_stopping"),
     "HistGradientBoostingClassifier": Capabilities(
@@ -55,7 +56,9 @@ def capabilities_of(model: Any) -> Capabilities:
         declared = Capabilities()
     elif package not in ("rlr", "sklearn") and "capabilities" not in vars(kind):
         # A user's subclass may keep more than its base does, and may have changed any method.
-        declared = replace(declared, holds_rows=True, solves_grids=False, labels_from=None)
+        declared = replace(
+            declared, holds_rows=declared.holds_rows or None, solves_grids=False, labels_from=None
+        )
     arguments = inspect.signature(model.fit).parameters if hasattr(model, "fit") else ()
     return replace(
         declared, weights="sample_weight" in arguments, stops_early="validation" in arguments

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
+from scipy.spatial.distance import cdist
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.ensemble import VotingClassifier
 from sklearn.frozen import FrozenEstimator
@@ -20,7 +21,7 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.tree import DecisionTreeClassifier
 
 from rlr import Dataset, InputError, Learner
-from tests.studies import benchmark, classes_table, fit, numbers_table, values
+from tests.studies import Here, benchmark, classes_table, fit, numbers_table, values
 
 TRAIN, TEST = np.arange(300), np.arange(300, 400)
 FOLDS = [(TRAIN, TEST)]
@@ -156,7 +157,7 @@ def run_own(model, X, y, w):
 
 def test_a_vote_and_one_against_the_rest_hand_the_weights_to_their_parts():
     X, y, w = weighted_table()
-    w *= 400
+    w /= w[TRAIN].mean()
     piped = make_pipeline(StandardScaler(), LogisticRegression())
     vote = VotingClassifier([("a", piped), ("b", GaussianNB())], voting="soft")
     scaled = StandardScaler().fit(X[TRAIN]).transform(X)
@@ -201,17 +202,50 @@ class StoppingUnweighted(GaussianNB):
         return super().fit(X, y, sample_weight)
 
 
-def test_a_model_of_ones_own_gets_the_weights_as_they_are_or_a_true_warning():
+def test_a_model_of_ones_own_gets_relative_weights_for_the_rows_that_it_stops_on():
     X, y, w = weighted_table()
-    assert "mean is far from 1" in run_own(Stopping(), X, y, w).tasks["warnings"].item()
+    run_own(Stopping(), X, y, w)
     rows, weights = Stopping.given[-1]
-    assert_allclose(weights, w[rows])
-    assert (
-        "unweighted rows" in run_own(StoppingUnweighted(), X, y, w * 400).tasks["warnings"].item()
-    )
-    vote = VotingClassifier([("a", GaussianNB()), ("b", KNeighborsClassifier())], voting="soft")
-    warned = run_own(vote, X, y, w * 400).tasks["warnings"].item()
-    assert "KNeighborsClassifier names no sample_weight" in warned
+    assert_allclose(weights, w[rows] / w[np.setdiff1d(TRAIN, rows)].mean())
+
+
+@pytest.mark.parametrize(
+    ("model", "cause"),
+    [
+        ("rlr", "RLRClassifier names no sample_weight"),
+        (StoppingUnweighted(), "names no validation_weight"),
+        (
+            VotingClassifier([("a", GaussianNB()), ("b", KNeighborsClassifier())]),
+            "KNeighborsClassifier names no sample_weight",
+        ),
+        (GridSearchCV(GaussianNB(), {}, scoring=lambda *_: 0), "not made by make_scorer"),
+    ],
+)
+def test_a_model_that_would_ignore_the_weights_is_refused_before_any_fit(model, cause):
+    X, y, w = weighted_table()
+    pool = Here()
+    with pytest.raises(InputError, match=cause):
+        pool.benchmark(Dataset(X, y, weights=w), {"A": "linear", "B": model}, cv=FOLDS)
+    assert not pool.fitted
+
+
+def test_weights_that_only_leave_rows_out_suit_any_model():
+    X, y, _ = weighted_table()
+    results = run_own(KNeighborsClassifier(), X, y, 3.0 * (np.arange(400) >= 100))
+    oracle = KNeighborsClassifier().fit(X[100:300], y[100:300])
+    assert_allclose(results.predictions["probability"], oracle.predict_proba(X[TEST])[:, 1])
+
+
+@pytest.mark.parametrize("task", ["classification", "regression"])
+def test_a_neighbour_votes_by_its_weight_over_its_distance(task):
+    X, y, w = weighted_table()
+    scaled = StandardScaler().fit(X[TRAIN]).transform(X)
+    distances = cdist(scaled[TEST], scaled[TRAIN])
+    is_near = distances <= np.sort(distances)[:, [19]]
+    votes = is_near * w[TRAIN] / distances
+    rows = benchmark(Dataset(X, y, weights=w, task=task), "knn", cv=FOLDS).predictions
+    found = rows["probability" if task == "classification" else "score"]
+    assert_allclose(found, votes @ y[TRAIN] / votes.sum(axis=1))
 
 
 @pytest.mark.parametrize("label", [1, 99, "unknown"])
@@ -225,7 +259,7 @@ def test_rows_of_weight_0_are_as_good_as_absent_whatever_their_label(label):
     )
     assert_allclose(values(second, "log_loss"), values(first, "log_loss"))
     assert second.predictions["row"].min() == 30
-    assert "Left 30 rows of weight 0 out" in second.manifest.datasets["table"].notes[0]
+    assert "Left 30 rows of weight 0 out" in str(second.manifest.datasets["table"].notices)
 
 
 def test_a_fold_with_only_rows_of_weight_0_is_refused():

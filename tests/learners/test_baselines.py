@@ -14,6 +14,7 @@ import rlr
 from rlr import Dataset, InputError, Learner
 from rlr.core.fitting.estimators import make_estimator
 from rlr.learners.aliases import ALIASES
+from rlr.models.capabilities import Capabilities
 from tests.studies import benchmark, classes_table, values
 
 BASELINES = ["lightgbm", "xgboost", "catboost", "ebm", "forest", "knn", "linear"]
@@ -67,6 +68,8 @@ def test_a_baseline_is_asked_once_and_gives_its_librarys_labels(alias, classes):
     asked = []
 
     class Watched(pkgutil.resolve_name(ALIASES[alias].classifier)):
+        capabilities = Capabilities(labels_from="predict_proba")
+
         def predict(self, X):
             raise AssertionError("predict_proba has given the labels already")
 
@@ -147,15 +150,10 @@ def test_a_model_named_by_its_path_gets_the_seed_and_one_thread_unless_told_othe
 
 
 @pytest.mark.parametrize("model", ["lightgbm", "xgboost", "lightgbm.LGBMClassifier"])
-def test_a_misspelt_parameter_that_the_library_swallows_gets_a_warning(model, capsys):
+def test_a_misspelt_parameter_that_the_library_swallows_is_refused(model):
     params = {"max_dept": 2, "n_estimators": 2, "max_bin": 9, "verbosity": 0}
-    results = benchmark("heart", {"A": Learner(model, params=params)}, cv=2)
-    [warning] = [
-        line for line in capsys.readouterr().err.splitlines() if line.startswith("warning")
-    ]
-    assert "models.A.params.max_dept" in warning
-    assert 'Did you mean "max_depth"' in warning
-    assert results.tasks["warnings"].str.contains("max_depth").all()
+    with pytest.raises(InputError, match=r'^models.A.params.max_dept: .*mean "max_depth"\?$'):
+        benchmark("heart", {"A": Learner(model, params=params)}, cv=2)
 
 
 def test_a_misspelt_parameter_that_the_library_would_refuse_is_refused_first():

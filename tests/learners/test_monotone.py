@@ -48,6 +48,23 @@ def test_the_whole_prediction_keeps_its_direction_everywhere(alias, y):
     holds()
 
 
+@pytest.mark.parametrize(
+    ("alias", "keys"),
+    [
+        ("xgboost", {"params": {"objective": "reg:absoluteerror"}}),
+        ("xgboost", {"grid": {"loss": ["squared_error", "absolute_error"]}}),
+        ("lightgbm", {"params": {"objective": "quantile"}}),
+        ("boosting", {"params": {"loss": "absolute_error"}}),
+        ("boosting", {"params": {"loss": "quantile", "quantile": 0.8}}),
+    ],
+    ids=str,
+)
+def test_a_loss_under_which_the_library_breaks_the_constraint_is_refused(alias, keys):
+    keys = keys | {"params": keys.get("params", {}) | {"monotone": SIGNS}}
+    with pytest.raises(rlr.InputError, match="cannot keep a monotone constraint"):
+        benchmark((X, SIGNAL), rlr.Learner(alias, **keys))
+
+
 def test_without_it_a_model_breaks_them():
     row = {"town": "a", "other": -2, "age": 0, "income": 0}
     assert least_step(saved("lightgbm", SIGNAL), row) < -0.05

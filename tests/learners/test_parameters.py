@@ -151,11 +151,23 @@ def test_lightgbm_sees_a_category_of_four_levels_on_150_rows():
     assert values(results, "auc") > 0.85
 
 
-def test_a_name_that_lightgbm_does_not_know_and_an_idle_axis_are_warned_of(capsys):
-    learner = Learner("lightgbm", params={"n_estimators": 5}, grid={"depth_of_trees": [1, 2]})
-    warned = benchmark("heart", learner, cv=2).tasks["warnings"]
-    assert 'does not list "depth_of_trees"' in capsys.readouterr().err
-    assert warned.str.contains('Tuning \\"depth_of_trees\\" did nothing', regex=False).all()
+def test_a_parameter_that_the_library_would_ignore_is_refused():
+    with pytest.raises(InputError, match='no parameter "depth_of_trees"'):
+        benchmark("heart", Learner("lightgbm", grid={"depth_of_trees": [1, 2]}))
+    with pytest.raises(InputError, match="validation_size: this would have no effect"):
+        benchmark("heart", Learner("ebm", params={"validation_size": 0.3}))
+    with pytest.raises(AssertionError, match='no use of "num_leaves"'):
+        predictions(numbers_table(), "xgboost", n_estimators=2, num_leaves=4)
+    predictions(
+        numbers_table(), "xgboost", n_estimators=2, objective="reg:pseudohubererror", huber_slope=2
+    )
+
+
+@pytest.mark.parametrize("alias", ["lightgbm", "xgboost", "catboost", "ebm", "boosting"])
+def test_the_default_losses_can_be_named(alias):
+    for data, loss in ((numbers_table(), "squared_error"), (classes_table(), "log_loss")):
+        named = predictions(data, alias, loss=loss, **QUICK[alias])
+        assert_allclose(named, predictions(data, alias, **QUICK[alias]))
 
 
 def test_a_probability_threshold_needs_probabilities_before_anything_is_fitted():

@@ -44,4 +44,8 @@ def test_a_misspelt_word_gets_a_suggestion():
 
 
 def test_what_has_no_rule_has_no_fault():
-    assert parameter_fault(SVC(), "C", -1) is parameter_fault(RLRClassifier(), "z", 1) is None
+    assert parameter_fault(RLRClassifier(), "z", 1) is parameter_fault(object(), "C", -1) is None
+
+
+def test_scikit_learns_own_rules_are_read_without_a_fit():
+    assert parameter_fault(SVC(), "kernel", "rfb").endswith('Did you mean "rbf"?')

@@ -13,7 +13,7 @@ from rlr.models.gaussians import gaussian, laplacian, squared_distances
 from rlr.models.paper import weights
 from rlr.models.paper.damping import Damping
 from rlr.models.paper.direct_solver import jacobian, residual, solve_direct
-from rlr.models.paper.kernel_products import Kernel, KernelProducts
+from rlr.models.paper.kernel_products import KernelProducts, TrainingKernel
 from rlr.models.paper.weights import fit_weights, training_kernels
 
 
@@ -38,7 +38,7 @@ def fit(X, y, c, lam, eta, steps=40, solver=fit_weights):
 
 def products_of(X, cs, owners, lam):
     r2, counts = squared_distances(X, X), np.ones(len(X), int)
-    return KernelProducts([Kernel(r2, c, X.shape[1], counts) for c in cs], owners, lam)
+    return KernelProducts([TrainingKernel(r2, c, X.shape[1], counts) for c in cs], owners, lam)
 
 
 def assert_same_decisions(phi, w, exact):

@@ -1,7 +1,6 @@
 """Candidates fitted on one split's training rows, and their predictions for other rows."""
 
 import math
-import random
 import time
 import warnings
 from collections import Counter
@@ -11,19 +10,28 @@ from typing import Any
 
 import numpy as np
 
-from rlr.core.fitting.estimators import fit_takes, make_estimator, stops_early, takes_default_loss
+from rlr.core.fitting.estimators import (
+    fit_keyword,
+    fit_takes,
+    globally_seeded,
+    make_estimator,
+    takes_default_loss,
+)
 from rlr.core.fitting.explanation import explain
+from rlr.core.fitting.labels import with_positions
 from rlr.core.fitting.memory import PeakMemory
 from rlr.core.fitting.mesh import mesh
 from rlr.core.fitting.outputs import Member, main_output, predicted, with_other_outputs
-from rlr.core.fitting.preprocessing import Encoder, make_preprocessor, warn_of_merged_categories
-from rlr.core.fitting.weights import (
-    fit_weighted,
-    say_whether_counts,
-    warn_of_unusual_unit,
-    warn_unweighted,
+from rlr.core.fitting.own_splits import CALIBRATION_FOLDS, fit_in_blocks, random_split
+from rlr.core.fitting.preprocessing import (
+    Encoder,
+    for_model,
+    make_preprocessor,
+    warn_of_merged_categories,
+    with_unseen,
 )
-from rlr.core.learner import BuiltInLearner, Candidate, Learner
+from rlr.core.fitting.weights import fit_weighted, say_whether_counts
+from rlr.core.learner import Candidate, Learner
 from rlr.core.metrics import METRICS, Metric
 from rlr.core.prediction import Array, Failure, Prediction, Seconds, one_line
 from rlr.core.study import Task
@@ -50,8 +58,12 @@ class Batch:
     reseed: bool
     scale_on_all_rows: bool = False
     draws_mesh: bool = False
-    # Whether the model's `_predict_grid` fits every candidate in one call.
+    # Whether the model's `predict_grid` fits every candidate in one call.
     at_once: bool = False
+    # Such a model calibrates its probabilities by further fits. These say whether its `fit`, and
+    # its `predict_grid`, are to.
+    calibrates: bool = True
+    calibrates_grid: bool = True
     # The metric for permutation importances, and whether to add the rest of `explain`.
     explains: Metric | None = None
     in_full: bool = False
@@ -60,14 +72,28 @@ class Batch:
     def of(cls, task: Task, train: Rows, validation: Rows | None, test: Rows) -> "Batch":
         """Return a batch for the task's learner and seed, as yet with no candidates."""
         resampling = task.study.resampling
-        stop = validation if stops_early(task.learner) else None
+        declared = task.learner.capabilities
+        stop = validation if declared.stops_early else None
         seed = resampling.model_seed(task.split)
-        return cls(task.learner, (), train, test, stop, seed, resampling.vary_seeds)
+        batch = cls(task.learner, (), train, test, stop, seed, resampling.vary_seeds)
+        if not declared.solves_grids or _reads_probabilities(task):
+            return batch
+        # The reported fits keep theirs for the run folder, except where the test rows tune.
+        is_scored_only = resampling.tunes_on_test and len(task.split.test) > 0
+        return replace(batch, calibrates=not is_scored_only, calibrates_grid=False)
+
+
+def _reads_probabilities(task: Task) -> bool:
+    """Tell whether the study makes any use of the probabilities that the model itself gives."""
+    study, learner = task.study, task.learner
+    has_use = study.ensemble or study.diagnoses or task.bagging or learner.threshold
+    is_scored = any(metric.needs == "probabilities" for metric in task.metrics)
+    return bool(has_use or is_scored) and not learner.calibrate
 
 
 def refit_rows(task: Task) -> tuple[Rows, Rows | None]:
     """Return the rows to train on and those to stop early on, for a fit outside the inner folds."""
-    if stops_early(task.learner):
+    if task.learner.capabilities.stops_early:
         return task.study.resampling.stopping_split(task.dataset, task.train)
     return task.train, None
 
@@ -133,7 +159,6 @@ class Fold:
         self._memory = PeakMemory()
         self._y = self._target(batch.train)
         self.explaining_seconds = 0.0
-        self._is_built_in = isinstance(batch.learner, BuiltInLearner)
         if self._classes and len(np.unique(self._y)) < self._classes:
             raise ValueError("an inner fold has no training rows of some class; use fewer folds")
         prepared = self._prepared(make_preprocessor(batch.learner, batch.seed), encoded)
@@ -162,35 +187,34 @@ class Fold:
             whole = dataset.X[: len(dataset.y) - dataset.test_rows]
             if dataset.weights is not None:
                 whole = whole[dataset.weights[: len(whole)] > 0]
-            X = preprocessor.fit(X, None, whole, batch.scale_on_all_rows).transform(X)
+            X = preprocessor.fit(X, self._y, whole, batch.scale_on_all_rows).transform(X)
         elif preprocessor is not None:
             # Not fit and then transform: a target encoder cross-fits its training rows.
             X = preprocessor.fit_transform(X, self._y.copy())
         validation = None if batch.validation is None else dataset.X.take(batch.validation)
         others = [
-            dataset.X.take(batch.test),
+            with_unseen(dataset, batch.test),
             validation,
             mesh(dataset) if batch.draws_mesh else None,
         ]
-        if preprocessor is not None:
-            others = [None if rows is None else preprocessor.transform(rows) for rows in others]
+        others = [None if rows is None else for_model(preprocessor, rows) for rows in others]
         return preprocessor, X, *others
 
     def fit(self, candidate: Candidate) -> Any:
         # So that a model which uses the global generators gives the same result in any worker.
-        random.seed(self._batch.seed)
-        np.random.seed(self._batch.seed)  # noqa: NPY002
-        estimator = self._estimator(candidate)
+        with globally_seeded(self._batch.seed):
+            return self._fit(self._estimator(candidate))
+
+    def _fit(self, estimator: Any) -> Any:
+        dataset, rows, seed = self._dataset, self._batch.train, self._batch.seed
         # Copies, since an estimator may work in place and the next one needs the same rows.
-        X, y, weights = self._train.copy(), self._y.copy(), self._weights(self._batch.train)
-        extras = self._stopping_arguments(estimator)
-        if weights is None:
-            estimator.fit(X, y, **extras)
-            return estimator
-        dataset = self._dataset
-        if not (self._is_built_in or dataset.weights_are_counts):
-            warn_of_unusual_unit(weights)
-        say_whether_counts(estimator, dataset.weights_are_counts and dataset.exposure is None)
+        X, y, weights = self._train.copy(), self._y.copy(), self._weights(rows)
+        if weights is not None:
+            say_whether_counts(estimator, dataset.weights_are_counts and dataset.exposure is None)
+        if not dataset.blocks.are_independent and random_split(estimator, len(rows)):
+            blocks, strata = dataset.blocks.take(rows), dataset.strata(rows)
+            return fit_in_blocks(estimator, X, y, weights, blocks, seed, strata)
+        extras = self._stopping_arguments(estimator) | self._splitting_arguments(estimator)
         fit_weighted(estimator, X, y, weights, **extras)
         return estimator
 
@@ -205,26 +229,46 @@ class Fold:
         return y if exposure is None else y / exposure
 
     def _weights(self, rows: Rows) -> Array | None:
-        weights, exposure = self._dataset.weights_at(rows), self._exposure(rows)
-        if self._is_built_in:
-            weights = self._dataset.relative_weights(rows, self._batch.train)
+        weights = self._dataset.relative_weights(rows, self._batch.train)
+        exposure = self._exposure(rows)
         return weights if exposure is None else exposure * (1 if weights is None else weights)
 
     def _stopping_arguments(self, estimator: Any) -> dict[str, Any]:
         if (rows := self._batch.validation) is None:
             return {}
         arguments: dict[str, Any] = {"validation": (self._validation.copy(), self._target(rows))}
-        if (weights := self._weights(rows)) is None:
+        if (weights := self._weights(rows)) is None or not fit_takes(
+            estimator, "validation_weight"
+        ):
             return arguments
-        if fit_takes(estimator, "validation_weight"):
-            return arguments | {"validation_weight": weights}
-        message = "fit names no validation_weight, so it stops early on unweighted rows."
-        warnings.warn(message, stacklevel=1)
+        return arguments | {"validation_weight": weights}
+
+    def _splitting_arguments(self, estimator: Any) -> dict[str, Any]:
+        """Return the blocks of the training rows, under the names that the model's `fit` has."""
+        blocks, arguments = self._dataset.blocks.take(self._batch.train), {}
+        for name, values in {"groups": blocks.together, "time": blocks.times}.items():
+            if values is not None and (keyword := fit_keyword(estimator, name)):
+                arguments[keyword] = values
+        if keyword := fit_keyword(estimator, "calibration_folds"):
+            arguments[keyword] = self._calibration_folds(self._batch.calibrates)
         return arguments
 
+    def _calibration_folds(self, calibrates: bool) -> Any:
+        dataset, rows = self._dataset, self._batch.train
+        if not calibrates:
+            return 0
+        blocks, strata = dataset.blocks.take(rows), dataset.strata(rows)
+        if blocks.are_independent:
+            return CALIBRATION_FOLDS
+        return blocks.folds(np.arange(len(rows)), CALIBRATION_FOLDS, self._batch.seed, strata)
+
     def predict(self, candidate: Candidate) -> Prediction:
+        with globally_seeded(self._batch.seed):
+            return self._predict(candidate)
+
+    def _predict(self, candidate: Candidate) -> Prediction:
         dataset, batch, started = self._dataset, self._batch, _clocks()
-        estimator = self.fit(candidate)
+        estimator = self._fit(self._estimator(candidate))
         fitted = _clocks()
         prediction = main_output(estimator, self._test, self._classes)
         (fit, fit_cpu), (predict, predict_cpu) = fitted - started, _clocks() - fitted
@@ -248,22 +292,22 @@ class Fold:
 
     def predict_grid(self) -> Iterator[Prediction | Failure]:
         estimator, n = self._estimator({}), len(self._test)
-        if self._dataset.weights is not None:
-            warn_unweighted(estimator)
         rows = np.asarray(self._test) if self._mesh is None else np.vstack([self._test, self._mesh])
         started = _clocks()
-        grid = self._batch.candidates
-        outputs = estimator._predict_grid(np.asarray(self._train), self._y, rows, grid)
+        grid, folds = self._batch.candidates, self._calibration_folds(self._batch.calibrates_grid)
+        outputs = estimator.predict_grid(np.asarray(self._train), self._y, rows, grid, folds)
         fit, fit_cpu = (_clocks() - started) / len(outputs)
         peak = self._memory.megabytes()
         for output in outputs:
             if isinstance(output, Exception):
                 yield Failure.of(output)
                 continue
-            label, decision, probability = (values[:n] for values in output)
+            label, decision, probability = output
+            found = {"label": label, "decision": decision.reshape(len(rows), -1)}
+            found |= {} if probability is None else {"probability": probability}
             yield Prediction(
-                {"label": label, "decision": decision.reshape(n, -1), "probability": probability},
-                mesh=None if self._mesh is None else output[0][n:],
+                {name: values[:n] for name, values in found.items()},
+                mesh=None if self._mesh is None else label[n:],
                 seconds=Seconds(fit, np.nan, fit_cpu, np.nan),
                 peak_megabytes=peak,
             )
@@ -272,7 +316,8 @@ class Fold:
         batch, loss = self._batch, self._dataset.target_type.loss
         if loss and takes_default_loss(batch.learner, candidate, loss):
             candidate = candidate | {"loss": loss}
-        return make_estimator(batch.learner, candidate, batch.seed, batch.reseed)
+        estimator = make_estimator(batch.learner, candidate, batch.seed, batch.reseed)
+        return with_positions(estimator, self._dataset.classes) if self._classes else estimator
 
 
 def _clocks() -> Any:

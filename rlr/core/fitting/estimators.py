@@ -1,7 +1,9 @@
 """Import paths, classes and objects to fresh estimators, and back to plain values."""
 
+import contextlib
 import functools
 import inspect
+import random
 import re
 from collections.abc import Iterator, Mapping
 from typing import Any
@@ -11,18 +13,10 @@ from sklearn.base import clone
 
 from rlr.core.learner import BuiltInLearner, Candidate, Learner
 from rlr.core.learner import factory_of as factory_of
+from rlr.models.monotone import LOSS_PARAMETERS
 
 _SEEDS = ("random_state", "random_seed")
 _THREADS = ("n_jobs", "thread_count", "num_threads", "nthread")
-_LOSS_PARAMETERS = {
-    "loss",
-    "loss_function",
-    "objective",
-    "objective_type",
-    "application",
-    "app",
-    "criterion",
-}
 
 
 def is_description(value: Any) -> bool:
@@ -77,6 +71,16 @@ def parameters(estimator: Any) -> dict[str, Any]:
     return estimator.get_params() if is_estimator(estimator) else {}
 
 
+def parts_of(value: Any) -> Iterator[Any]:
+    """Yield an estimator and every one inside it, those of a search's grid too."""
+    if is_estimator(value):
+        yield value
+        value = value.get_params(deep=False)
+    if isinstance(value, dict | list | tuple):
+        for item in value.values() if isinstance(value, dict) else value:
+            yield from parts_of(item)
+
+
 def make_estimator(learner: Learner, candidate: Candidate, seed: int, reseed: bool = False) -> Any:
     """Return the learner's estimator at one candidate, seeded and kept to one thread."""
     given = {**learner.params, **candidate}
@@ -112,6 +116,19 @@ def seeded(estimator: Any, seed: int, reseed: bool = False, given: Any = ()) -> 
     return estimator
 
 
+@contextlib.contextmanager
+def globally_seeded(seed: int) -> Iterator[None]:
+    """Seed the global generators for a model that uses them, and then give the user's back."""
+    states = random.getstate(), np.random.get_state()  # noqa: NPY002
+    random.seed(seed)
+    np.random.seed(seed)  # noqa: NPY002
+    try:
+        yield
+    finally:
+        random.setstate(states[0])
+        np.random.set_state(states[1])  # noqa: NPY002
+
+
 def _defaults_to_one_thread(factory: Any) -> bool:
     """To scikit-learn, and so to a subclass that keeps its `__init__`, n_jobs=None means one."""
     inherits = factory.__init__.__module__.startswith("sklearn.")
@@ -122,6 +139,18 @@ def fit_takes(estimator: Any, argument: str) -> bool:
     return hasattr(estimator, "fit") and argument in inspect.signature(estimator.fit).parameters
 
 
+def fit_keyword(estimator: Any, argument: str) -> str | None:
+    """Return the keyword under which `fit` takes this argument, looking into a pipeline's end."""
+    if fit_takes(estimator, argument):
+        return argument
+    steps = getattr(estimator, "steps", None)
+    # After a sampler, the rows are no longer those that the argument describes.
+    if not isinstance(steps, list) or any(hasattr(step, "fit_resample") for _, step in steps):
+        return None
+    inner = fit_keyword(steps[-1][1], argument)
+    return inner and f"{steps[-1][0]}__{inner}"
+
+
 def stops_early(learner: Learner) -> bool:
     return learner.capabilities.stops_early
 
@@ -129,7 +158,7 @@ def stops_early(learner: Learner) -> bool:
 def takes_default_loss(learner: Learner, candidate: Candidate, loss: str) -> bool:
     """Tell whether an alias's estimator lists this among its losses, and was given none."""
     has_it = loss in learner.capabilities.losses
-    is_given = {*learner.params, *candidate} & _LOSS_PARAMETERS
+    is_given = {*learner.params, *candidate} & set(LOSS_PARAMETERS)
     return isinstance(learner, BuiltInLearner) and has_it and not is_given
 
 

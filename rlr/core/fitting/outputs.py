@@ -1,14 +1,16 @@
 """A fitted estimator's outputs, checked and put in the order of the classes."""
 
-import warnings
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.special import softmax
 
+from rlr.core.fitting.preprocessing import for_model
 from rlr.core.outputs import output_methods
 from rlr.core.prediction import Array, Failure, Prediction
+from rlr.models.capabilities import capabilities_of
 
 # With a column for each class, the largest names the predicted one in at least this share of rows.
 _LEAST_AGREEMENT = 0.6
@@ -25,7 +27,7 @@ class Member:
     exposure_unit: float = 1.0
 
     def predict(self, X: Any, classes: int, exposure: Array | None = None) -> Prediction:
-        rows = X if self.preprocessor is None else self.preprocessor.transform(X)
+        rows = for_model(self.preprocessor, X)
         main = main_output(self.estimator, rows, classes)
         prediction = with_other_outputs(self.estimator, rows, main, classes)
         return prediction.times(None if exposure is None else exposure / self.exposure_unit)
@@ -33,14 +35,16 @@ class Member:
 
 def main_output(estimator: Any, rows: Any, classes: int) -> Prediction:
     """Return what `predict` gives, and the other outputs where the same call gives them."""
-    # An inherited method is not used, since the subclass may have changed any output.
-    if classes and "_labels_and_probabilities" in vars(type(estimator)):
-        width = 1 if classes == 2 else classes
-        decisions = _columns(estimator, "decision_function", rows, classes, width)
-        labels, probabilities = estimator._labels_and_probabilities(decisions)
-        decision = decisions if classes == 2 else None
-        return Prediction.of(label=labels, decision=decision, probability=probabilities)
-    if classes and getattr(estimator, "_predicts_likeliest", False):
+    labels_from = capabilities_of(estimator).labels_from if classes else None
+    if labels_from == "decision_function":
+        decisions = _columns(estimator, labels_from, rows, classes, 1 if classes == 2 else classes)
+        logits = np.hstack([0 * decisions, decisions]) if classes == 2 else decisions
+        return Prediction.of(
+            label=logits.argmax(axis=1),
+            decision=decisions if classes == 2 else None,
+            probability=softmax(logits, axis=1),
+        )
+    if labels_from == "predict_proba":
         probabilities = _probabilities(estimator, rows, classes)
         return Prediction.of(label=probabilities.argmax(axis=1), probability=probabilities)
     return Prediction({"label" if classes else "number": predicted(estimator, rows, classes)})
@@ -67,9 +71,9 @@ def with_other_outputs(estimator: Any, rows: Any, main: Prediction, classes: int
         return main
     labels, probabilities, decisions, faults = main.predicted, None, None, {}
     has_probabilities = hasattr(estimator, "predict_proba")
-    # As in scikit-learn's AUC scorers. But `_predict_grid` always gives them, and `fit` must agree.
+    # As in scikit-learn's AUC scorers. But `predict_grid` always gives them, and `fit` must agree.
     decides = hasattr(estimator, "decision_function") and (
-        classes == 2 or not has_probabilities or hasattr(estimator, "_predict_grid")
+        classes == 2 or not has_probabilities or capabilities_of(estimator).solves_grids
     )
     try:
         probabilities = _probabilities(estimator, rows, classes) if has_probabilities else None
@@ -86,11 +90,7 @@ def with_other_outputs(estimator: Any, rows: Any, main: Prediction, classes: int
 def _probabilities(estimator: Any, rows: Any, classes: int) -> Array:
     values = _columns(estimator, "predict_proba", rows, classes, classes)
     if values.min() < -1e-6 or not np.allclose(values.sum(axis=1), 1, rtol=0, atol=1e-4):
-        warnings.warn(
-            "predict_proba returned rows that are negative or do not sum to one, so the metrics "
-            "of probabilities mean little.",
-            stacklevel=1,
-        )
+        raise ValueError("predict_proba must return rows that are not negative and sum to one")
     return values
 
 

@@ -1,7 +1,7 @@
 """Imputing, scaling and encoding, fitted on a split's training rows."""
 
 import warnings
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -17,8 +17,9 @@ from rlr.core.fitting.estimators import build, seeded
 from rlr.core.fitting.text import TextFeatures, text_columns
 from rlr.core.learner import BuiltInLearner, Learner
 from rlr.core.prediction import Array
-from rlr.data.dataset import as_matrix
+from rlr.data.dataset import Dataset, Rows, as_matrix
 from rlr.data.limits import MAX_CELLS
+from rlr.data.schema import UNSEEN_CATEGORY
 from rlr.messages.wording import counted, quote
 from rlr.models.capabilities import Capabilities
 from rlr.models.parameters import COUNT, NONE, one_of
@@ -28,9 +29,6 @@ _AFFORDABLE_CELLS = MAX_CELLS // 4
 
 
 class _ReadsText:
-    # None where the table has no text, and in saved models that predate it.
-    text_: TextFeatures | None = None
-
     def _fit_text(self, X: pd.DataFrame) -> pd.DataFrame:
         self.text_ = TextFeatures().fit(X) if text_columns(X) else None
         return self._without_text(X)
@@ -42,18 +40,16 @@ class _ReadsText:
 class Encoder(_ReadsText, TransformerMixin, BaseEstimator):
     """Imputes numbers by the median and standardises them. One-hot encodes categories.
 
-    A missing category is a category of its own, and one that the training rows lack counts as
-    missing. With `max_categories`, a feature's rarer categories are all zeros; "auto" keeps as many
-    as the table's length allows. A column that is constant in the training rows is zeros too, so
-    that the others keep their places from fold to fold; `compact` drops it instead, for models that
-    depend on the number of columns. `as_frame` keeps the names, for parameters that name a column.
+    A missing category is a category of its own. One that the training rows lack is all zeros, or
+    the `typical_category` where some were missing. With `max_categories`, a feature's rarer
+    categories are all zeros; "auto" keeps as many as the table's length allows. A column that is
+    constant in the training rows is zeros too, so that the others keep their places from fold to
+    fold; `compact` drops it instead, for models that depend on the number of columns. `as_frame`
+    keeps the names, for parameters that name a column.
     """
 
     capabilities = Capabilities(holds_rows=False)
     parameter_rules: ClassVar = {"max_categories": COUNT | one_of("auto") | NONE}
-    # For saved models that predate them.
-    as_frame: bool = False
-    seen_: Sequence[Array] = ()
 
     def __init__(
         self, compact: bool = False, max_categories: int | str | None = None, as_frame: bool = False
@@ -88,6 +84,7 @@ class Encoder(_ReadsText, TransformerMixin, BaseEstimator):
             [("numbers", numbers, is_number), ("categories", categories, ~is_number)]
         ).fit(train)
         self.levels_, self.seen_ = levels, list(map(np.unique, codes))
+        self.stand_ins_ = {at: typical_category(X.iloc[:, at], y) for at in _with_missing(X)}
         self.merged_ = [
             name
             for name, kept, seen in zip(X.columns[~is_number], levels, self.seen_, strict=True)
@@ -111,9 +108,14 @@ class Encoder(_ReadsText, TransformerMixin, BaseEstimator):
         return self
 
     def transform(self, X: pd.DataFrame) -> Any:
-        matrix = self._matrix(self._without_text(X))
-        for at, seen in zip(np.flatnonzero(self.sizes_), self.seen_, strict=False):
-            matrix[~np.isin(matrix[:, at], seen), at] = self.sizes_[at]
+        X = self._without_text(X)
+        matrix = self._matrix(X)
+        for order, at in enumerate(np.flatnonzero(self.sizes_).tolist()):
+            codes = X.iloc[:, at].cat.codes.to_numpy()
+            # The oldest saved models do not list the codes that they saw.
+            seen = (self.seen_ or self.levels_)[order]
+            is_unseen = (codes >= self.sizes_[at]) | ((codes >= 0) & ~np.isin(codes, seen))
+            matrix[is_unseen, at] = self.stand_ins_.get(at, -1)
         encoded = self.columns_.transform(matrix)
         encoded = np.ascontiguousarray(encoded if self.kept_.all() else encoded[:, self.kept_])
         encoded[:, ~self.varies_[self.kept_]] = 0
@@ -181,7 +183,11 @@ def _sizes(X: pd.DataFrame) -> NDArray[np.intp]:
 
 
 class SeenCategories(_ReadsText, TransformerMixin, BaseEstimator):
-    """Text becomes numbers, and a category that the training rows lack becomes missing."""
+    """Turns text to numbers, and replaces each category that the training rows lack.
+
+    It becomes the `typical_category` where some were missing. Elsewhere it becomes missing, of
+    which the model has then learnt no effect.
+    """
 
     def fit(self, X: pd.DataFrame, y: Any = None) -> Self:
         X = self._fit_text(X)
@@ -189,13 +195,61 @@ class SeenCategories(_ReadsText, TransformerMixin, BaseEstimator):
             at: X.iloc[:, at].cat.remove_unused_categories().cat.categories.tolist()
             for at in np.flatnonzero(_sizes(X)).tolist()
         }
+        self.stand_ins_ = {
+            at: X.dtypes.iloc[at].categories[typical_category(X.iloc[:, at], y)]
+            for at in _with_missing(X)
+        }
         return self
 
     def transform(self, X: pd.DataFrame) -> pd.DataFrame:
         X = self._without_text(X).copy(deep=False)
         for at, seen in self.categories_.items():
-            X.isetitem(at, X.iloc[:, at].cat.set_categories(seen))
+            given = X.iloc[:, at]
+            column = given.cat.set_categories(seen)
+            if at in self.stand_ins_:
+                column = column.mask(column.isna() & given.notna(), self.stand_ins_[at])
+            X.isetitem(at, column)
         return X
+
+
+def _with_missing(X: pd.DataFrame) -> list[int]:
+    """Return the positions of the columns of categories in which some cells are missing."""
+    categorical = np.flatnonzero(_sizes(X)).tolist()
+    return [at for at in categorical if 0 < X.iloc[:, at].count() < len(X)]
+
+
+def typical_category(column: pd.Series, y: Any) -> int:
+    """Return the code of the category that says least about the target. It answers for new ones.
+
+    Its mean target is nearest to that of all rows that have a category, counting the standard error
+    of the mean, so that of equals the commonest wins. Whole numbers in y are classes.
+    """
+    codes = column.cat.codes.to_numpy()
+    y = np.zeros(len(codes)) if y is None else np.asarray(y)
+    targets = pd.DataFrame(y) if y.dtype.kind == "f" else pd.get_dummies(y, dtype=float)
+    targets, codes = targets[codes >= 0], codes[codes >= 0]
+    by_code = (targets - targets.mean()).groupby(codes)
+    variance = targets.var(ddof=0).sum() or 1.0
+    return int(((by_code.mean() ** 2).sum(axis=1) + variance / by_code.size()).idxmin())
+
+
+def with_unseen(dataset: Dataset, rows: Rows) -> pd.DataFrame:
+    """Return these rows, with a test table's unseen categories marked as they are in new rows."""
+    X = dataset.X.take(rows)
+    for name, unseen in dataset.unseen.items():
+        column = X[name].cat.add_categories([UNSEEN_CATEGORY])
+        X[name] = column.mask(np.isin(rows, unseen), UNSEEN_CATEGORY)
+    return X
+
+
+def for_model(preprocessor: Any, X: pd.DataFrame) -> Any:
+    """Preprocess new rows. To a user's own code, an unseen category is a missing one."""
+    if not isinstance(preprocessor, Encoder | SeenCategories):
+        X = X.copy(deep=False)
+        for at, dtype in enumerate(X.dtypes):
+            if UNSEEN_CATEGORY in getattr(dtype, "categories", ()):
+                X.isetitem(at, X.iloc[:, at].cat.set_categories(dtype.categories[:-1]))
+    return X if preprocessor is None else preprocessor.transform(X)
 
 
 def warn_of_merged_categories(columns: Iterable[str]) -> None:

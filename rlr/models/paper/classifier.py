@@ -8,15 +8,16 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.special import expit, log_expit, softmax
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils import gen_batches
+from sklearn.utils.metaestimators import available_if
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from rlr.models.capabilities import Capabilities
 from rlr.models.decisions import class_positions, modelled_classes, squeeze
 from rlr.models.gaussians import Array, gaussian, squared_distances
+from rlr.models.paper.calibration import fit_calibration, probabilities
 from rlr.models.paper.kernel_products import CUTOFF
 from rlr.models.paper.weights import fit_weights
 from rlr.models.parameters import COUNT, NON_NEGATIVE, POSITIVE, check_parameters, one_of
@@ -26,6 +27,9 @@ _BLOCK_CELLS = 2**22
 # Enough rows to tell whether most have a neighbour.
 _NEIGHBOUR_ROWS = 200
 
+# A number of folds, or each fold's rows to train on and rows to hold out.
+Folds = int | Sequence[tuple[np.ndarray, np.ndarray]]
+
 
 class RLRClassifier(ClassifierMixin, BaseEstimator):
     """Regularized Logistic Regression, as its paper fits it.
@@ -34,7 +38,7 @@ class RLRClassifier(ClassifierMixin, BaseEstimator):
     number of Levenberg-Marquardt steps fits the weights to σ(u) − λΔu = y. X is used as given,
     so standardise it first: `fit` warns if the Gaussians do not reach from one row to the next.
     Memory grows with the square of the rows, and more than 10,000 are refused. More than two
-    classes are fitted one-vs-rest.
+    classes are fitted one-vs-rest. Probabilities are calibrated on held-out rows.
 
     Parameters
     ----------
@@ -61,6 +65,8 @@ class RLRClassifier(ClassifierMixin, BaseEstimator):
         The training rows.
     weights_ : ndarray of shape (1, n_samples) or (n_classes, n_samples)
         The Gaussians' weights.
+    calibration_ : ndarray of shape (3,) or None
+        The slopes below and above 0, and the power, that take u to a logit.
     n_iter_ : int
         Steps taken.
     n_features_in_ : int
@@ -83,7 +89,7 @@ class RLRClassifier(ClassifierMixin, BaseEstimator):
         "damping": one_of("fixed", "adaptive"),
         "solver": one_of("auto", "direct"),
     }
-    capabilities = Capabilities(most_rows=MAX_ROWS, solves_grids=True)
+    capabilities = Capabilities(holds_rows=True, most_rows=MAX_ROWS, solves_grids=True)
 
     def __init__(
         self,
@@ -102,8 +108,12 @@ class RLRClassifier(ClassifierMixin, BaseEstimator):
         self.damping = damping
         self.solver = solver
 
-    def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
-        """Fit the weights to rows X and labels y."""
+    def fit(self, X: ArrayLike, y: ArrayLike, calibration_folds: Folds = 3) -> Self:
+        """Fit the weights to rows X and labels y.
+
+        `calibration_folds` are fitted too, for the probabilities: a number of them, or pairs of
+        rows to train on and to hold out. With 0 the fit is quicker, and has no `predict_proba`.
+        """
         check_parameters(self)
         rows, labels = validate_data(self, X, y, dtype=np.float64, copy=True)
         classes, targets = _one_against_rest(labels)
@@ -111,6 +121,7 @@ class RLRClassifier(ClassifierMixin, BaseEstimator):
         if not np.isfinite(weights).all():
             raise _breakdown(self.get_params())
         self.classes_, self.centers_, self.weights_ = classes, rows, weights
+        [self.calibration_] = _calibrations(rows, targets, [self.get_params()], calibration_folds)
         self.n_iter_ = self.max_iter
         return self
 
@@ -126,25 +137,30 @@ class RLRClassifier(ClassifierMixin, BaseEstimator):
         positions = class_positions(self.decision_function(X))
         return self.classes_[positions]
 
+    @available_if(lambda self: getattr(self, "calibration_", ()) is not None)
     def predict_proba(self, X: ArrayLike) -> Array:
-        """Return σ(u), normalised over the classes. It is not calibrated: rank rows by u."""
-        return _probabilities(self.decision_function(X))
+        """Return each class's probability. The largest is that of the predicted class."""
+        return probabilities(self.decision_function(X), self.calibration_)
 
-    def _predict_grid(
-        self, X: Array, y: np.ndarray, X_test: Array, candidates: Sequence[Mapping[str, Any]]
-    ) -> list[tuple[np.ndarray, Array, Array] | Exception]:
+    def predict_grid(
+        self,
+        X: Array,
+        y: np.ndarray,
+        X_test: Array,
+        candidates: Sequence[Mapping[str, Any]],
+        calibration_folds: Folds = 0,
+    ) -> list[tuple[np.ndarray, Array, Array | None] | Exception]:
         """Return each candidate's (labels, decision values, probabilities), fitted together."""
         classes, targets = _one_against_rest(y)
         defaults = self.get_params()
         settings = [{**defaults, **candidate} for candidate in candidates]
-        weights = _fit(X, targets, settings).reshape(-1, len(X))
-        c = np.repeat([float(setting["c"]) for setting in settings], len(targets))
-        values = _evaluate(X_test, X, c, weights).reshape(len(X_test), len(settings), len(targets))
+        values = map(squeeze, _decisions(X, targets, settings, X_test))
+        calibrations = _calibrations(X, targets, settings, calibration_folds)
         return [
-            (classes[class_positions(u)], u, _probabilities(u))
+            (classes[class_positions(u)], u, None if fitted is None else probabilities(u, fitted))
             if np.isfinite(u).all()
             else _breakdown(setting)
-            for setting, u in zip(settings, map(squeeze, values.swapaxes(0, 1)), strict=True)
+            for setting, u, fitted in zip(settings, values, calibrations, strict=True)
         ]
 
 
@@ -190,6 +206,34 @@ def _fit(X: Array, targets: Array, settings: Sequence[Mapping[str, Any]]) -> Arr
     return weights
 
 
+def _decisions(
+    X: Array, targets: Array, settings: Sequence[Mapping[str, Any]], X_test: Array
+) -> Array:
+    """Fit every setting, and return u at the test rows: settings × rows × targets."""
+    weights = _fit(X, targets, settings).reshape(-1, len(X))
+    c = np.repeat([float(setting["c"]) for setting in settings], len(targets))
+    values = _evaluate(X_test, X, c, weights)
+    return values.reshape(len(X_test), len(settings), len(targets)).swapaxes(0, 1)
+
+
+def _calibrations(
+    X: Array, targets: Array, settings: Sequence[Mapping[str, Any]], folds: Folds
+) -> list[Any]:
+    """Return each setting's calibration, from its values at the rows that the folds hold out."""
+    if not folds:
+        return [None] * len(settings)
+    if isinstance(folds, int):
+        # Dealt out class by class, which stratifies however small a class is.
+        order, count = np.lexsort(targets), min(max(folds, 2), len(X))
+        folds = [(np.delete(order, np.s_[at::count]), order[at::count]) for at in range(count)]
+    with warnings.catch_warnings(action="ignore"):  # The fit on all rows has given them.
+        parts = [_decisions(X[train], targets[:, train], settings, X[out]) for train, out in folds]
+    held_out = targets.T[np.concatenate([out for _, out in folds])]
+    # Where a fold's iteration diverged, its rows say nothing.
+    values = np.nan_to_num(np.concatenate(parts, axis=1), posinf=0, neginf=0)
+    return [fit_calibration(u, held_out) for u in values]
+
+
 def _warn_if_too_narrow(r2: Array, c: float, d: int) -> None:
     """Warn if, for most rows, φ is negligible even at the nearest different row."""
     sample = r2[:: ceil(len(r2) / _NEIGHBOUR_ROWS)]
@@ -211,10 +255,6 @@ def _evaluate(rows: Array, centres: Array, c: Array, weights: Array) -> Array:
         for value in np.unique(c):
             u[block, c == value] = gaussian(r2, value) @ weights[c == value].T
     return u
-
-
-def _probabilities(u: Array) -> Array:
-    return np.column_stack([expit(-u), expit(u)]) if u.ndim == 1 else softmax(log_expit(u), axis=1)
 
 
 def _breakdown(setting: Mapping[str, Any]) -> ValueError:

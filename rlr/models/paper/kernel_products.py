@@ -21,7 +21,7 @@ _SPARSE_BELOW = 0.06
 _ROWS = 4
 
 
-class Kernel:
+class TrainingKernel:
     """Φ and L at one c, both symmetric n × n, and the Φ⊙Φ and Φ⊙L that diag(JᵀJ) needs.
 
     A row may stand for several equal ones. Its row and column are then scaled by `roots`, the
@@ -53,7 +53,9 @@ class Kernel:
 class KernelProducts:
     """Systems, each with a kernel and a λ. Arrays hold one row per system: batch × n."""
 
-    def __init__(self, kernels: Sequence[Kernel], owners: NDArray[np.intp], lam: NDArray) -> None:
+    def __init__(
+        self, kernels: Sequence[TrainingKernel], owners: NDArray[np.intp], lam: NDArray
+    ) -> None:
         """`owners` gives each system's place in `kernels`, and must be sorted."""
         self.kernels, self.owners, self.roots = kernels, owners, kernels[0].roots
         self.lam = lam.astype(np.float32).reshape(-1, 1)

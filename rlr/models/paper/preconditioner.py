@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.linalg import qr
 
-from rlr.models.paper.kernel_products import Kernel, KernelProducts, Rows, Single
+from rlr.models.paper.kernel_products import KernelProducts, Rows, Single, TrainingKernel
 
 _RANK = 32
 _POWER_ITERATIONS = 2
@@ -55,7 +55,7 @@ class Preconditioner:
         return np.subtract(r * self._inverse[systems], low_rank, out=low_rank)
 
 
-def _sketch(kernel: Kernel, basis: Single) -> tuple[Single, Single, Single]:
+def _sketch(kernel: TrainingKernel, basis: Single) -> tuple[Single, Single, Single]:
     """Return V by power iteration at λ = 1, and J's Φ and L parts applied to V's dual basis."""
     single, batch = (
         KernelProducts([kernel], np.zeros(count, np.intp), np.ones(count))

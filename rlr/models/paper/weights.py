@@ -11,7 +11,7 @@ from sklearn.exceptions import ConvergenceWarning
 from rlr.models.gaussians import Array, Mask, gaussian, laplacian
 from rlr.models.paper.direct_solver import solve_direct
 from rlr.models.paper.fast_solver import solve_fast
-from rlr.models.paper.kernel_products import Kernel, KernelProducts
+from rlr.models.paper.kernel_products import KernelProducts, TrainingKernel
 
 # With less damping, the steps amplify float32 rounding beyond the promised agreement.
 _LEAST_FAST_ETA = 1e-2
@@ -91,10 +91,10 @@ def _batches(
     """Yield the systems in batches. Small or sparse kernels share one."""
     rows: list[int] = []
     owners: list[int] = []
-    kernels: list[Kernel] = []
+    kernels: list[TrainingKernel] = []
     values = np.unique(c)
     for value in values:
-        kernel, systems = Kernel(r2, float(value), d, counts), np.flatnonzero(c == value)
+        kernel, systems = TrainingKernel(r2, float(value), d, counts), np.flatnonzero(c == value)
         for part in np.array_split(systems, ceil(len(systems) / _SYSTEMS_PER_KERNEL)):
             rows += part.tolist()
             owners += [len(kernels)] * len(part)

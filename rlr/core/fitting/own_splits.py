@@ -1,0 +1,104 @@
+"""Models that split their training rows themselves, made to keep groups and time apart."""
+
+import warnings
+from typing import Any
+
+import numpy as np
+from sklearn.base import clone
+from sklearn.calibration import CalibratedClassifierCV
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.metrics import check_scoring, log_loss, make_scorer, mean_pinball_loss
+from sklearn.utils import _safe_indexing
+
+from rlr.core.fitting.estimators import fit_keyword, fit_takes, parts_of
+from rlr.core.fitting.weights import fit_weighted
+from rlr.core.prediction import Array
+from rlr.data.blocks import Blocks
+from rlr.models.capabilities import capabilities_of
+
+CALIBRATION_FOLDS = 3
+# With early_stopping="auto", scikit-learn's boosting stops early on more rows than this.
+_AUTO_ROWS = 10_000
+
+
+def random_split(estimator: Any, rows: int) -> str | None:
+    """Return the parameter for whose sake `fit` would split so many rows at random, if any."""
+    if (name := capabilities_of(estimator).splits_rows_for) is None:
+        return None
+    params = estimator.get_params(deep=False)
+    # With no share to hold out, or under L-BFGS, no row is set aside.
+    if params.get("validation_fraction", 1) is None or params.get("solver") == "lbfgs":
+        return None
+    is_on = params[name] is True or (params[name] == "auto" and rows > _AUTO_ROWS)
+    return name if is_on else None
+
+
+def unreachable_split(estimator: Any, rows: int) -> str:
+    """Name a part that would split its rows at random, and that the blocks cannot be handed to."""
+    for part in list(parts_of(estimator))[1:]:
+        asks = fit_takes(part, "groups") and capabilities_of(part).stops_early
+        is_unreached = (asks and not fit_keyword(estimator, "groups")) or (
+            fit_takes(part, "calibration_folds") and not fit_keyword(estimator, "calibration_folds")
+        )
+        if is_unreached or random_split(part, rows):
+            return type(part).__name__
+    return ""
+
+
+def fit_in_blocks(
+    estimator: Any, X: Any, y: Any, weights: Array | None, blocks: Blocks, seed: int, strata: Any
+) -> Any:
+    """Return a model that is fitted as `random_split` asks, but on splits that `blocks` makes."""
+    rows = np.arange(len(y))
+    if random_split(estimator, len(y)) == "probability":
+        folds = blocks.folds(rows, CALIBRATION_FOLDS, seed, strata)
+        model = CalibratedClassifierCV(estimator.set_params(probability=False), cv=folds)
+        # Folds in time hold out only some of the rows, which a single calibration does not allow.
+        model.set_params(ensemble=blocks.times is not None)
+        return model.fit(X, y, sample_weight=weights).set_params(cv=len(folds))
+    held_out = estimator.validation_fraction
+    count = round((1 if held_out < 1 else len(y)) / held_out)
+    parts = blocks.folds(rows, max(count, 2), seed, strata)[-1]
+    train, stop = (
+        (_safe_indexing(X, part), y[part], None if weights is None else weights[part])
+        for part in parts
+    )
+    return _stopped_early(estimator, train, stop)
+
+
+def _stopped_early(estimator: Any, train: tuple[Any, ...], stop: tuple[Any, ...]) -> Any:
+    """Double the rounds, up to `max_iter`, while the held-out score rises. Return the best model.
+
+    Only the newest scikit-learn takes rows to stop on, and only in its boosting.
+    """
+    rounds = [estimator.max_iter]
+    while rounds[0] // 2 >= estimator.n_iter_no_change:
+        rounds.insert(0, rounds[0] // 2)
+    scorer, best, best_score = _scorer(estimator), None, -np.inf
+    for count in rounds:
+        model = clone(estimator).set_params(early_stopping=False, max_iter=count)
+        with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+            fit_weighted(model, *train)
+        score = scorer(model, stop[0], stop[1], sample_weight=stop[2])
+        if best is not None and score <= best_score:
+            break
+        best, best_score = model, score
+    return best
+
+
+def _scorer(estimator: Any) -> Any:
+    """Return what scikit-learn's own early stopping watches, or the nearest scorer to it."""
+    params = estimator.get_params(deep=False)
+    if params.get("scoring") != "loss":
+        return check_scoring(estimator, params.get("scoring"))
+    if hasattr(estimator, "predict_proba"):
+        return _minus_log_loss
+    if params["loss"] in ("absolute_error", "quantile"):
+        level = params["quantile"] if params["loss"] == "quantile" else 0.5
+        return make_scorer(mean_pinball_loss, greater_is_better=False, alpha=level)
+    return check_scoring(estimator)
+
+
+def _minus_log_loss(model: Any, X: Any, y: Any, sample_weight: Array | None) -> float:
+    """Unlike scikit-learn's scorer, it takes held-out rows that lack a class."""
+    return -log_loss(y, model.predict_proba(X), sample_weight=sample_weight, labels=model.classes_)

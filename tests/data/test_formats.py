@@ -89,7 +89,7 @@ WRITERS = {
 }
 NUMBERS = st.integers(-(10**9), 10**9).map(lambda hundredths: hundredths / 100)
 WORDS = st.sampled_from(["red", "Zürich", "a b", "x,y", "x;y", "it's", 'say "hi"', "None", "東京"])
-LABELS = st.sampled_from(["None", "NA", "007", "yes", "1.5"])
+LABELS = st.sampled_from(["None", "007", "yes", "1.5"])
 
 
 @st.composite

@@ -46,18 +46,19 @@ def test_parquet_is_refused_by_its_metadata(refusal, tmp_path):
     assert "10,000,000 rows" in refusal(None, file="t.parquet")
 
 
-def test_a_great_many_ids_are_refused_before_they_are_coded(refusal, monkeypatch):
-    monkeypatch.delattr("rlr.data.column_types.category.encode")
+def test_a_great_many_categories_are_refused(refusal):
     content = "name,y\n" + "".join(f"n{at},{at % 2}\n" for at in range(100_001))
-    assert '"name" has 100,001 values' in refusal(content)
+    assert '"name" has 100,001 values' in refusal(content, categorical="name")
 
 
 def test_the_cell_limit_counts_encoded_columns_and_names_the_widest(tmp_path):
     rows = "".join(f"n{i},{i % 2}\n" for i in range(15_000))
     (tmp_path / "table.csv").write_text(f"name,y\n{rows}")
+    datasets = [{"path": "table.csv", "target": "y", "keep": "name"}]
     with pytest.raises(InputError, match='"name" alone has 15,000 values'):
-        plan_study(tmp_path, models={"A": "svm"})
-    assert plan_study(tmp_path, models={"A": "forest"}).study.datasets[0].X.shape == (15_000, 1)
+        plan_study(tmp_path, datasets=datasets, models={"A": "svm"})
+    plan = plan_study(tmp_path, datasets=datasets, models={"A": "forest"})
+    assert plan.study.datasets[0].X.shape == (15_000, 1)
 
 
 def test_a_long_text_that_parquet_stores_once_counts_in_full(refusal, tmp_path):

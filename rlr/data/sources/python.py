@@ -25,8 +25,7 @@ _OF_COLUMNS = [option for option in DatasetSpec.model_fields if option not in _S
 def load_call(spec: DatasetSpec) -> Dataset:
     """Call a function that returns a Dataset, a DataFrame, (X, y) or one of scikit-learn's sets."""
     if isinstance(spec.call, Dataset):
-        refuse_options(spec, spec.name or spec.call.name, "a finished Dataset", *_OF_COLUMNS)
-        return spec.call.changed(name=spec.name or spec.call.name)
+        return _as_it_is(spec.call, spec, spec.name or spec.call.name)
     is_path = isinstance(spec.call, str)
     origin = spec.call if is_path else getattr(spec.call, "__name__", "the function")
     refuse_options(spec, origin, "a function's result", *FILE_OPTIONS)
@@ -42,8 +41,7 @@ def load_call(spec: DatasetSpec) -> Dataset:
         ) from error
     name = spec.name or origin.replace(":", ".").rpartition(".")[2]
     if isinstance(result, Dataset):
-        refuse_options(spec, origin, "a finished Dataset", *_OF_COLUMNS)
-        return result.changed(name=name)
+        return _as_it_is(result, spec, name)
     if isinstance(result, dict) and {"data", "target"} <= set(result):
         data, names = result["data"], result.get("feature_names")
         is_bare = isinstance(data, np.ndarray) and names is not None
@@ -54,6 +52,12 @@ def load_call(spec: DatasetSpec) -> Dataset:
         result, values["target"] = result
     # The arguments are left out of the source, since they may hold a password or a path.
     return _assemble(result, values, spec, origin).changed(name=name)
+
+
+def _as_it_is(dataset: Dataset, spec: DatasetSpec, name: str) -> Dataset:
+    plain = spec.model_copy(update={"keep": tuple(spec.kept)})  # It keeps every column anyway.
+    refuse_options(plain, name, "a finished Dataset", *_OF_COLUMNS)
+    return dataset.changed(name=name)
 
 
 def read_objects(frame: Any, target: Any, options: dict[str, Any]) -> tuple[Dataset, DatasetSpec]:

@@ -10,7 +10,7 @@ from rlr.messages.errors import InputError
 from rlr.messages.wording import counted, listed
 from rlr.results.csv import to_csv
 from rlr.results.model_file import check_replaceable
-from rlr.results.prediction_file import apostrophe_note, check_out, is_parquet, write_predictions
+from rlr.results.prediction_file import apostrophe_note, is_parquet, write_predictions
 from rlr.workflow.model import Model
 
 
@@ -18,7 +18,7 @@ def fit(arguments: Namespace) -> None:
     # Imported late, so that `predict` does not wait for what only a study needs.
     from rlr.results.run import Run
     from rlr.workflow.fitting import Options
-    from rlr.workflow.refit import refit
+    from rlr.workflow.refit import refit, short
 
     check_replaceable(arguments.out)
     run = Run(arguments.folder)
@@ -33,16 +33,11 @@ def fit(arguments: Namespace) -> None:
         print(f"Fitted {model.name}{f' with {tuned}' if tuned and len(model.params) == 1 else ''}.")
     if model.threshold is not None:
         print(f"It calls a row positive from {model.threshold:.4g}.")
-    if scores := [f"{labels[name]} {_short(value)}" for name, value in model.scores.items()]:
-        caution = "" if run.manifest.nested else " Its protocol makes that optimistic."
-        print(f"On held-out rows, the study estimated {listed(scores)}.{caution}")
+    if scores := [f"{labels[name]} {short(value)}" for name, value in model.scores.items()]:
+        print(f"On held-out rows, the study estimated {listed(scores)}.")
     trust = " --trust" * model.needs_trust
     print(f"Wrote {arguments.out}. Use it with:")
     print(f"  rlr predict {shlex.quote(str(arguments.out))} NEW_FILE --out predictions.csv{trust}")
-
-
-def _short(value: float) -> str:
-    return f"{value:,.0f}" if 1e3 <= abs(value) < 1e12 else f"{value:.4g}"
 
 
 def predict(arguments: Namespace) -> None:
@@ -51,8 +46,6 @@ def predict(arguments: Namespace) -> None:
     if out and out.exists() and any(path.exists() and out.samefile(path) for path in inputs):
         raise InputError(f"{out}: this is an input, which would be lost. Give --out another name.")
     model = Model.load(arguments.model, trust=arguments.trust)
-    if out:
-        check_out(out, model._card, kept)
     with warnings.catch_warnings(record=True) as warned:
         warnings.simplefilter("always", UserWarning)
         table = model.predict(

@@ -5,13 +5,15 @@ libraries' go to skops or, where it cannot hold them, to a pickle. Either kind m
 """
 
 import dataclasses
+import functools
 import io
 import json
 import pickle
 import pkgutil
+import types
 import warnings
-import zipfile
 from collections.abc import Callable, Mapping
+from pathlib import PurePath
 from typing import Any
 
 import cloudpickle
@@ -19,21 +21,21 @@ import numpy as np
 
 from rlr.core.fitting.estimators import path_of
 from rlr.messages.errors import InputError
+from rlr.results.model_migrations import State, migrated_state, version_of
 from rlr.results.native_structures import parts_of
-from rlr.results.tags import TAGS, State, tag_of
+from rlr.results.tags import TAGS, tag_of, tag_of_object
 from rlr.results.trusted import load_skops
 
 # The zip file's members, by name.
 Payload = Mapping[str, bytes]
 
 _OBJECTS, _SAFE, _CODE = "objects.json", "others.skops", "others.pickle"
-_FORMAT_1_SAFE, _FORMAT_1_CODE = "predictor.skops", "predictor.pickle"
 # The key of the dict that stands for one of our objects inside another library's.
 _STAND_IN = "rlr_object"
 
 
 def holds_code(payload: Payload) -> bool:
-    return bool(payload.keys() & {_CODE, _FORMAT_1_CODE})
+    return _CODE in payload
 
 
 def encode(root: Any) -> Payload:
@@ -44,7 +46,7 @@ def encode(root: Any) -> Payload:
 def decode(payload: Payload, trust: bool) -> Any:
     """Without `trust`, skops loads known classes only. The caller must check `holds_code` first."""
     if _OBJECTS not in payload:
-        return _decode_format_1(payload, trust)
+        return _decode_whole(payload, trust)
     records = json.loads(payload[_OBJECTS])
     # All exist before any is filled in, since they refer to one another.
     objects = [object.__new__(_class_of(record["tag"])) for record in records]
@@ -65,8 +67,15 @@ def decode(payload: Payload, trust: bool) -> Any:
         [(kind, content)] = stored.items()
         return readers[kind](content)
 
+    @functools.cache
+    def filled(at: int) -> Any:
+        record = records[at]
+        state = {name: value(stored) for name, stored in record["state"].items()}
+        _fill(objects[at], record["tag"], record["version"], state)
+        return objects[at]
+
     readers: dict[str, Callable[[Any], Any]] = {
-        "object": objects.__getitem__,
+        "object": filled,
         "other": others.__getitem__,
         "array": array,
         "scalar": lambda at: array(at)[()],
@@ -74,10 +83,22 @@ def decode(payload: Payload, trust: bool) -> Any:
         "tuple": lambda items: tuple(value(items)),
         "dict": lambda pairs: dict(value(pairs)),
     }
-    for instance, record in zip(objects, records, strict=True):
-        state = {name: value(stored) for name, stored in record["state"].items()}
-        _fill(instance, record["tag"], record["version"], state)
+    # Last to first, so that a migration finds the objects within its state migrated.
+    for at in reversed(range(len(records))):
+        filled(at)
     return objects[0]
+
+
+def _decode_whole(payload: Payload, trust: bool) -> Any:
+    """Format 1 has no records: our objects lie among the others, each in its version 1."""
+    if holds_code(payload):
+        root = _unpickled(payload[_CODE], _class_of)
+    else:
+        root = load_skops(payload[_SAFE], trust)
+    for part in reversed(list(parts_of(root))):
+        if tag := tag_of_object(part):
+            _fill(part, tag, 1, dict(vars(part)))
+    return root
 
 
 class _Encoder:
@@ -100,13 +121,13 @@ class _Encoder:
     def _key(self, value: Any) -> int | str | None:
         if isinstance(value, type):  # Such as the base of a user's own class.
             return tag_of(path_of(value))
-        return self._object(value) if _tag(value) else None
+        return self._object(value) if tag_of_object(value) else None
 
     def _object(self, instance: Any) -> int:
         if id(instance) not in self._positions:
             self._positions[id(instance)] = len(self._records)
-            tag = str(_tag(instance))
-            self._records.append(record := {"tag": tag, "version": TAGS[tag].version})
+            tag = str(tag_of_object(instance))
+            self._records.append(record := {"tag": tag, "version": version_of(tag)})
             record["state"] = {name: self._value(value) for name, value in vars(instance).items()}
         return self._positions[id(instance)]
 
@@ -127,7 +148,7 @@ class _Encoder:
             return {"array" if kind is np.ndarray else "scalar": at}
         if kind is np.ndarray and value.ndim == 1:
             return {"cells": self._value(value.tolist())}
-        if _tag(value):
+        if tag_of_object(value):
             return {"object": self._object(value)}
         self._others.append(value)
         return {"other": len(self._others) - 1}
@@ -170,6 +191,16 @@ def _pickled(value: Any, key_of: Callable[[Any], Any]) -> bytes:
     class Pickler(cloudpickle.Pickler):
         persistent_id = staticmethod(key_of)
 
+        def reducer_override(self, part: Any) -> Any:
+            # Code that no module holds is pickled by value, with the path of its script.
+            if isinstance(part, types.CodeType):
+                code = part.replace(co_filename=PurePath(part.co_filename).name)
+                return cloudpickle.Pickler.dispatch_table[types.CodeType](code)
+            reduced = super().reducer_override(part)
+            if isinstance(part, types.FunctionType) and reduced is not NotImplemented:
+                self.globals_ref[id(part.__globals__)].pop("__file__", None)
+            return reduced
+
     Pickler(buffer := io.BytesIO()).dump(value)
     return buffer.getvalue()
 
@@ -185,22 +216,15 @@ def _unpickled(content: bytes, by_key: Callable[[Any], Any]) -> Any:
     return Unpickler(io.BytesIO(content)).load()
 
 
-def _tag(instance: Any) -> str | None:
-    return tag_of(f"{type(instance).__module__}.{type(instance).__qualname__}")
-
-
 def _class_of(tag: str) -> Any:
     if tag not in TAGS:
         raise InputError(f'it holds a "{tag}", which this rlr does not know. Upgrade rlr.')
-    return pkgutil.resolve_name(TAGS[tag].path)
+    return pkgutil.resolve_name(TAGS[tag])
 
 
 def _fill(instance: Any, tag: str, version: int, state: State) -> None:
     """Migrate a stored state to the current version, and make it the instance's attributes."""
-    if version > TAGS[tag].version:
-        raise InputError(f'it holds version {version} of "{tag}", which is newer. Upgrade rlr.')
-    for migrate in TAGS[tag].migrations[version - 1 :]:
-        state = migrate(state)
+    state = migrated_state(tag, version, state)
     if dataclasses.is_dataclass(instance):
         # A field that was renamed with no migration would otherwise take its default in silence.
         for name in state.keys() - {field.name for field in dataclasses.fields(instance)}:
@@ -208,31 +232,3 @@ def _fill(instance: Any, tag: str, version: int, state: State) -> None:
                 raise ValueError(f'"{tag}" has no "{name}"')
     vars(instance).clear()
     vars(instance).update(state)
-
-
-def _decode_format_1(payload: Payload, trust: bool) -> Any:
-    """Format 1 is one skops file or pickle, which names our classes by their paths of that time."""
-    if holds_code(payload):
-        root = _unpickled(payload[_FORMAT_1_CODE], _class_of)
-    else:
-        root = load_skops(_with_todays_paths(payload[_FORMAT_1_SAFE]), trust)
-    for part in list(parts_of(root)):
-        if tag := _tag(part):
-            _fill(part, tag, 1, dict(vars(part)))
-    return root
-
-
-def _with_todays_paths(skops_file: bytes) -> bytes:
-    def moved(node: dict[str, Any]) -> dict[str, Any]:
-        if tag := tag_of(f"{node.get('__module__')}.{node.get('__class__')}"):
-            node["__module__"], _, node["__class__"] = TAGS[tag].path.rpartition(".")
-        return node
-
-    buffer = io.BytesIO()
-    with zipfile.ZipFile(io.BytesIO(skops_file)) as old, zipfile.ZipFile(buffer, "w") as new:
-        for name in old.namelist():
-            content = old.read(name)
-            if name == "schema.json":
-                content = json.dumps(json.loads(content, object_hook=moved)).encode()
-            new.writestr(name, content)
-    return buffer.getvalue()

@@ -6,25 +6,29 @@ import io
 import json
 import warnings
 import zipfile
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
 
+import numpy as np
 from pydantic import BaseModel, ConfigDict, model_validator
 
 from rlr.core.choosing.final import Predictor
-from rlr.core.prediction import one_line
+from rlr.core.prediction import Array, Prediction, one_line
 from rlr.data.column_types.registry import is_valid_schema
-from rlr.data.profile import is_named_like_an_id
+from rlr.data.dataset import from_matrix
+from rlr.data.identifiers import is_named_like_an_id
 from rlr.data.schema import Schema
 from rlr.execution.user_code import Module, UserCode
 from rlr.messages.errors import InputError
 from rlr.messages.wording import listed
 from rlr.results.codec import Payload, decode, holds_code
+from rlr.results.model_migrations import mend, migrated_card, migrated_payload
 from rlr.results.native_structures import is_sound
 from rlr.results.trusted import ADD_TRUST
 from rlr.system.files import has_content, write_atomically
 
-MODEL_FORMAT = 2
+MODEL_FORMAT = 3
 MAX_BYTES = 4_000_000_000
 _CARD = "model.json"
 _CHANGED = (
@@ -49,20 +53,19 @@ class Card(BaseModel):
     threshold: float | None
     # By metric: the study's estimate for this procedure, from held-out rows.
     scores: dict[str, float]
+    # Whether the fitted objects keep training rows.
+    holds_rows: bool
     versions: dict[str, str]
     # Made-up rows and what the model gave for them, to tell whether an upgrade has changed it.
     probe_rows: list[list[float]]
-    probe_answers: dict[str, list[Any]] = {}
-    # Format 1 has these instead: the scores alone or, without any, the predictions.
-    probe_outputs: list[list[float]] = []
+    probe_answers: dict[str, list[Any]]
     # The user's own modules, by name: the file that each came from, and its source.
     modules: dict[str, tuple[str, str]] = {}
 
     @model_validator(mode="after")
     def _is_consistent(self) -> Self:
         has_probes = {len(row) for row in self.probe_rows} == {len(self.columns.features)} - {0}
-        has_answers = self.probe_answers or self.probe_outputs
-        if not (is_valid_schema(self.columns) and has_probes and has_answers):
+        if not (is_valid_schema(self.columns) and has_probes and self.probe_answers):
             raise ValueError("the card contradicts itself")
         return self
 
@@ -72,15 +75,37 @@ class Card(BaseModel):
         return was_set_aside or (is_named_like_an_id(column) and column != self.columns.target)
 
 
-def write_model(path: Path, card: Card, payload: Payload) -> None:
-    check_replaceable(path)
-    buffer, stored = io.BytesIO(), card.model_dump()
-    stored["sha256"] = _checksum(stored, payload)
-    with zipfile.ZipFile(buffer, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
-        archive.writestr(_CARD, json.dumps(stored, indent=1, ensure_ascii=False))
-        for name, content in payload.items():
-            archive.writestr(name, content)
-    write_atomically(path, buffer.getvalue())
+@dataclass(frozen=True, eq=False)
+class ModelFile:
+    card: Card
+    predictor: Predictor
+    # Whether it holds code, which loading runs.
+    needs_trust: bool
+    # The file's bytes, in the format that they were first saved in.
+    content: bytes
+
+    @classmethod
+    def of(cls, card: Card, predictor: Predictor, payload: Payload) -> Self:
+        buffer, stored = io.BytesIO(), card.model_dump()
+        stored["sha256"] = _checksum(stored, payload)
+        with zipfile.ZipFile(buffer, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
+            archive.writestr(_CARD, json.dumps(stored, indent=1, ensure_ascii=False))
+            for name, content in payload.items():
+                archive.writestr(name, content)
+        return cls(card, predictor, holds_code(payload), buffer.getvalue())
+
+    def write(self, path: Path) -> None:
+        check_replaceable(path)
+        write_atomically(path, self.content)
+
+    def importable(self) -> contextlib.AbstractContextManager[None]:
+        return _importable(self.card, self.needs_trust)
+
+
+def probe(predictor: Predictor, schema: Schema, rows: Array) -> Prediction:
+    """Predict a card's probe rows, in which a category is given by its code."""
+    with warnings.catch_warnings(action="ignore"):
+        return predictor.predict(from_matrix(rows, schema))
 
 
 def _checksum(stored: dict[str, Any], payload: Payload) -> str:
@@ -103,43 +128,61 @@ def _is_ours(path: Path) -> bool:
     return start.startswith(b"PK") and _CARD.encode() in start
 
 
-def read_model(path: Path, trust: bool) -> tuple[Card, Payload, Predictor]:
+def read_model(path: Path, trust: bool) -> ModelFile:
     try:
         card, payload = _unpack(path)
-        if holds_code(payload) and not trust:
+        if (needs_trust := holds_code(payload)) and not trust:
             raise InputError(
                 f"{card.name} holds code of its own, which loading it would run. {ADD_TRUST}"
             )
-        return card, payload, _load(card, payload, trust)
+        with warnings.catch_warnings(action="ignore"), _importable(card, needs_trust):
+            predictor = _decoded(card, payload, trust)
+            if not _answers_as_saved(card, predictor):
+                raise InputError(f"here it does not predict as it did when saved. {_remedy(card)}")
+        if card.rlr_model_format < 3:
+            mend(predictor, card.columns, np.array(card.probe_rows))
+        return ModelFile(card, predictor, needs_trust, path.read_bytes())
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
 
 
-def importable_modules(card: Card, payload: Payload) -> contextlib.AbstractContextManager[None]:
+def _importable(card: Card, is_trusted: bool) -> contextlib.AbstractContextManager[None]:
     """Let the user's modules that the file holds be imported."""
     modules = {k: Module(file, text.encode("latin-1")) for k, (file, text) in card.modules.items()}
-    return UserCode("", modules if holds_code(payload) else {}).importable()
+    return UserCode("", modules if is_trusted else {}).importable()
 
 
-def refit_remedy(card: Card) -> str:
+def _remedy(card: Card) -> str:
     made_with = listed(f"{name} {version}" for name, version in card.versions.items())
     return f"It was saved with {made_with}: install those, or run `rlr fit` again."
 
 
-def _load(card: Card, payload: Payload, trust: bool) -> Predictor:
+def _decoded(card: Card, payload: Payload, trust: bool) -> Predictor:
     try:
-        with warnings.catch_warnings(action="ignore"), importable_modules(card, payload):
-            predictor = decode(payload, trust)
-            is_whole = isinstance(predictor, Predictor) and is_sound(predictor)
-            if is_whole and predictor.classes == len(card.columns.classes):
-                return predictor
+        predictor = decode(payload, trust)
+        is_whole = isinstance(predictor, Predictor) and is_sound(predictor)
+        if is_whole and predictor.classes == len(card.columns.classes):
+            return predictor
     except InputError:
         raise
     except Exception as error:
-        raise InputError(
-            f"cannot be loaded here ({one_line(error)}). {refit_remedy(card)}"
-        ) from None
+        raise InputError(f"cannot be loaded here ({one_line(error)}). {_remedy(card)}") from None
     raise InputError(_CHANGED)
+
+
+def _answers_as_saved(card: Card, predictor: Predictor) -> bool:
+    """Compare the threshold, and every output for the probe rows, with those on the card."""
+    try:
+        found = probe(predictor, card.columns, np.array(card.probe_rows))
+        ranking = found.predicted[:, None] if found.scores is None else found.scores
+        outputs = {**found.outputs, "ranking": ranking}
+        pairs = [(outputs[name], saved) for name, saved in card.probe_answers.items()]
+        return predictor.adjustment.threshold == card.threshold and all(
+            np.allclose(now, saved, 1e-5, 1e-7 * np.abs(now[np.isfinite(now)]).max(initial=0))
+            for now, saved in pairs
+        )
+    except Exception:
+        return False
 
 
 def _unpack(path: Path) -> tuple[Card, Payload]:
@@ -163,7 +206,7 @@ def _unpack(path: Path) -> tuple[Card, Payload]:
         # Format 1 has no checksum.
         if stored.get("sha256") not in (None, _checksum(stored, payload)):
             raise InputError(_CHANGED)
-        return Card.model_validate(stored), payload
+        return Card.model_validate(migrated_card(stored)), migrated_payload(payload)
     except InputError:
         raise
     except Exception:  # zipfile, json and pydantic report damage in many ways.

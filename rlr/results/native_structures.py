@@ -5,19 +5,22 @@ a child that points back up a tree hangs it.
 """
 
 import json
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 import numpy as np
 
 
 def is_sound(model: Any) -> bool:
-    return all(
-        check(part)
-        for part in parts_of(model)
-        for base in type(part).__mro__
-        if (check := _CHECKS.get((base.__module__.partition(".")[0], base.__name__)))
-    )
+    return all(check(part) for part, check in parts_by_class(model, _CHECKS))
+
+
+def parts_by_class(model: Any, table: Mapping[tuple[str, str], Any]) -> Iterator[tuple[Any, Any]]:
+    """Yield the parts whose library and class, or base class, are in the table, with its entry."""
+    for part in parts_of(model):
+        for base in type(part).__mro__:
+            if entry := table.get((base.__module__.partition(".")[0], base.__name__)):
+                yield part, entry
 
 
 def parts_of(value: Any, seen: set[int] | None = None) -> Iterator[Any]:

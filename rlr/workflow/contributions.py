@@ -1,9 +1,7 @@
 """Each row's answer split into a base value and a contribution of each of the table's columns."""
 
-import contextlib
 import sys
 import warnings
-from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -16,6 +14,8 @@ from rlr.core.fitting.preprocessing import SeenCategories
 from rlr.core.prediction import Array, Prediction
 from rlr.data.schema import Schema
 from rlr.messages.errors import InputError
+from rlr.models.capabilities import capabilities_of
+from rlr.system.seeds import restoring_generators
 
 BASE = "(base)"
 # What a model's terms do not give to single columns or pairs.
@@ -31,7 +31,9 @@ def contributions(
     columns = [BASE, *dict.fromkeys(sources.values())]
     found = _from_terms(predictor, X, sources, labels)
     if found is None:
-        return pd.DataFrame(_from_shap(predictor, X, background, sources, labels), columns=columns)
+        with restoring_generators():  # shap seeds NumPy's global generator, and draws from it.
+            shapley_values = _from_shap(predictor, X, background, sources, labels)
+        return pd.DataFrame(shapley_values, columns=columns)
     return found.reindex(columns=[*columns, REMAINDER], fill_value=0.0)
 
 
@@ -62,7 +64,7 @@ def _from_terms(
         for column in columns:
             totals[column] = totals.get(column, 0) + terms[name].to_numpy() / len(columns)
     found = pd.DataFrame(totals)
-    if getattr(estimator, "loss", None) in getattr(estimator, "_losses", ()):
+    if getattr(estimator, "loss", None) in capabilities_of(estimator).losses:
         found = _from_logarithms(found)
     return found / member.exposure_unit
 
@@ -118,10 +120,10 @@ def _from_shap(
     evaluations, found = 2 * len(columns) + 1, []
     interval = 0.2 if sys.stderr.isatty() else 30
     for at in tqdm(range(len(X)), "Explaining", unit="row", delay=2, mininterval=interval):
-        with _seeded():
-            row = explainer(
-                numbers[[count + at]], max_evals=evaluations, batch_size=evaluations, silent=True
-            )
+        np.random.seed(0)  # noqa: NPY002 (equal rows must get equal explanations)
+        row = explainer(
+            numbers[[count + at]], max_evals=evaluations, batch_size=evaluations, silent=True
+        )
         parts = np.vstack([row.base_values.reshape(1, -1), row.values.reshape(len(columns), -1)])
         found.append(parts[:, labels[at] if predictor.classes > 2 else -1])
     return np.array(found)
@@ -135,14 +137,3 @@ def _explained(prediction: Prediction) -> Array:
     if prediction.decisions is None and "label" in prediction.outputs:
         raise InputError("the model gives only labels, which cannot be split into contributions.")
     return prediction.predicted if prediction.decisions is None else prediction.decisions
-
-
-@contextlib.contextmanager
-def _seeded() -> Iterator[None]:
-    """shap draws from NumPy's global generator. Equal rows must get equal explanations."""
-    state = np.random.get_state()  # noqa: NPY002
-    np.random.seed(0)  # noqa: NPY002
-    try:
-        yield
-    finally:
-        np.random.set_state(state)  # noqa: NPY002

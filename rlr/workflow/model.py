@@ -11,28 +11,20 @@ import numpy as np
 import pandas as pd
 from pydantic import ValidationError
 
-from rlr.core.choosing.final import Predictor
 from rlr.core.outputs import further_outputs
-from rlr.core.prediction import Array, Failure, Prediction, concatenated
+from rlr.core.prediction import Failure, Prediction, concatenated
 from rlr.data.columns.categories import as_number
 from rlr.data.dataset import from_matrix
 from rlr.data.new_rows import NewRows, open_rows, read_rows, texts_of_column
-from rlr.data.schema import Schema
 from rlr.data.spec import READING_OPTIONS, DatasetSpec
 from rlr.data.table import Table
 from rlr.messages.errors import InputError
-from rlr.results.codec import Payload, holds_code
-from rlr.results.model_file import Card, importable_modules, read_model, refit_remedy, write_model
-from rlr.results.prediction_file import CONTRIBUTION
+from rlr.results.model_file import ModelFile, read_model
 from rlr.system.files import user_path
 from rlr.workflow.contributions import contributions
 
 # One-hot encoding all of a long table at once could exhaust the memory.
 _ROWS_AT_ONCE = 100_000
-_WRONG_SCALE = (
-    "was saved by a release that calibrated or cut a bag's mean on the wrong scale. It predicts as "
-    "it did then, which may be far off. Run the study and `rlr fit` again."
-)
 
 
 class Model:
@@ -43,34 +35,31 @@ class Model:
     name : str
         The model's name in its study.
     scores : dict
-        The study's estimate of each metric, from rows that the procedure had not seen.
+        An estimate of each metric for new rows, from rows that neither the fit nor any choice of
+        settings or of model had seen.
     params : list of dict
         The tuned parameters: one set, or one for each member of an ensemble.
     threshold : float or None
         The probability, or else the decision value, from which a row is called positive.
     needs_trust : bool
         Whether its file holds code, and so loads only with `trust`.
+    holds_rows : bool
+        Whether its file holds training rows, and so should be shared only as the data are.
     """
 
-    def __init__(self, card: Card, payload: Payload, predictor: Predictor) -> None:
-        self._card, self._payload, self._predictor = card, payload, predictor
-        self.name, self.scores = card.name, card.scores
-        self.params, self.threshold = card.params, card.threshold
-        self.needs_trust = holds_code(payload)
+    def __init__(self, file: ModelFile) -> None:
+        self._file, self._card, self._predictor = file, file.card, file.predictor
+        self.name, self.scores = file.card.name, file.card.scores
+        self.params, self.threshold = file.card.params, file.card.threshold
+        self.needs_trust, self.holds_rows = file.needs_trust, file.card.holds_rows
 
     @classmethod
     def load(cls, path: str | PathLike[str], *, trust: bool = False) -> "Model":
         """Open a saved model. It runs no code from the file unless `trust` is set."""
-        card, payload, predictor = read_model(user_path(path), trust)
-        with importable_modules(card, payload):
-            if not _answers_as_saved(card, predictor):
-                raise InputError(
-                    f"{path}: here it does not predict as it did when saved. {refit_remedy(card)}"
-                )
-        return cls(card, payload, predictor)
+        return cls(read_model(user_path(path), trust))
 
     def save(self, path: str | PathLike[str]) -> None:
-        write_model(user_path(path), self._card, self._payload)
+        self._file.write(user_path(path))
 
     def predict(
         self, rows: Any, *, keep: Sequence[str] = (), explain: bool = False, **options: Any
@@ -96,7 +85,7 @@ class Model:
             found = self._predicted(new)
             outputs = self._outputs(found)
             for name, values in self._contributions(new, found).items() if explain else ():
-                outputs[f"{CONTRIBUTION}{name}"] = values.to_numpy()
+                outputs[f"contribution_{name}"] = values.to_numpy()
         if new.doubts is not None:
             outputs["warning"] = new.doubts
         copied = {f"input_{name}" if name in outputs else name: copied[name] for name in copied}
@@ -122,15 +111,14 @@ class Model:
         new = read_rows(table, schema, spec)
         if not len(new.X):
             raise InputError(f"{table.origin}: there are no rows of data. Check the file.")
-        faults = [f"{self.name} {_WRONG_SCALE}"] if self._predictor.mixes_scales else []
-        for message in (*table.notes, *new.warnings, *faults):
-            warnings.warn(str(message), stacklevel=3)
+        for notice in (*table.notes, *new.warnings):
+            warnings.warn(str(notice), stacklevel=3)
         return table, new
 
     @contextlib.contextmanager
     def _answering(self, table: Table) -> Iterator[None]:
         try:
-            with importable_modules(self._card, self._payload):
+            with self._file.importable():
                 yield
         except InputError as error:
             raise InputError(f"{self.name}: {error}") from None
@@ -172,34 +160,6 @@ class Model:
         return (
             f'<Model "{card.name}": predicts "{card.columns.target}", fitted on {card.rows:,} rows>'
         )
-
-
-def probe(predictor: Predictor, schema: Schema, matrix: Array) -> Prediction:
-    """Predict a card's probe rows, in which a category is given by its code."""
-    X = from_matrix(matrix, schema)
-    with warnings.catch_warnings(action="ignore"):
-        return predictor.predict(X)
-
-
-def _answers_as_saved(card: Card, predictor: Predictor) -> bool:
-    """Compare the threshold, and every output for the probe rows, with those on the card."""
-    try:
-        found = probe(predictor, card.columns, np.array(card.probe_rows))
-        pairs = [(found.outputs[name], saved) for name, saved in card.probe_answers.items()]
-        if card.probe_outputs:
-            ranking = found.predicted[:, None] if found.scores is None else found.scores
-            pairs.append((ranking, card.probe_outputs))
-        return predictor.adjustment.threshold == card.threshold and all(
-            np.allclose(
-                now,
-                saved,
-                rtol=1e-5,
-                atol=1e-7 * np.abs(np.nan_to_num(now, posinf=0, neginf=0)).max(),
-            )
-            for now, saved in pairs
-        )
-    except Exception:
-        return False
 
 
 def _typed(classes: tuple[str, ...], label_type: str | None) -> Any:

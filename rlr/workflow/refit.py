@@ -1,52 +1,58 @@
-"""A study's model, tuned by the study's own procedure and fitted on all rows."""
+"""`rlr fit`: pick one of a study's models, estimate its scores, and fit it on all rows."""
 
-import contextlib
 import sys
 from collections.abc import Collection
-from dataclasses import replace
-from pathlib import Path
-from typing import Any
+from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 
-from rlr.config.plan import Plan, plan_again
-from rlr.config.unsuitable_settings import too_many_rows
-from rlr.core.choosing.ensemble import ensemble_outcome, entrants_of
-from rlr.core.choosing.final import Predictor, Submodel, fit_predictor
-from rlr.core.choosing.selection import adjustment_for
-from rlr.core.fitting.estimators import factory_of, import_paths, plain
-from rlr.core.learner import Candidate
-from rlr.core.outcome import Choice, Outcome
-from rlr.core.prediction import Failure
-from rlr.core.study import Task
-from rlr.data.dataset import Split
-from rlr.execution.cache import Cache
-from rlr.execution.fingerprints import versions
-from rlr.execution.keys import libraries_of
-from rlr.execution.schedule import Scheduler
-from rlr.execution.user_code import collect
+from rlr.core.choosing.contest import own_scores, scores_of_choosing
+from rlr.core.metrics import Metric
+from rlr.core.study import ENSEMBLE
 from rlr.messages.errors import InputError, did_you_mean
-from rlr.paper.protocol import on_all_rows
-from rlr.results.codec import encode, holds_code
-from rlr.results.manifest import ModelRecord
-from rlr.results.model_file import Card
 from rlr.results.run import Run
-from rlr.results.tags import with_aliases
-from rlr.results.writing.describe import own_version
-from rlr.workflow.fitting import Options, make_pool
-from rlr.workflow.model import Model, probe
-from rlr.workflow.study import PLANS
+from rlr.results.writing.describe import splits_checksum
+from rlr.workflow.final_fit import Refitter
+from rlr.workflow.fitting import Options
+from rlr.workflow.model import Model
+from rlr.workflow.study_again import CheckedStudy, study_again
 
-_PROBE_ROWS = 32
+
+@dataclass(frozen=True)
+class _Pick:
+    refitter: Refitter
+    # The model's name in the report.
+    column: str
+    # One learner, or those that an ensemble may choose from.
+    learners: list[str]
+    scores: pd.Series
 
 
 def refit(run: Run, model: str | None, dataset: str | None, options: Options) -> Model:
-    dataset = _pick(dataset, list(run.manifest.datasets), "dataset", run)
-    scores = _scores(run, dataset)
-    column = (
-        _best(run, dataset, scores) if model is None else _pick(model, scores.index, "model", run)
-    )
+    """With no `model`, take the best of those whose file holds no training row."""
+    dataset = _find(dataset, list(run.manifest.datasets), "dataset", run)
+    stored = _stored_scores(run, dataset)
+    if model is None:
+        pick, notes = _default_pick(run, dataset, stored, options)
+    else:
+        column, notes = _find(model, stored.index, "model", run), []
+        learners = _learners_of(run, dataset, column)
+        refitter = Refitter(run, study_again(run, dataset, learners), dataset, options)
+        pick = _scored_alone(run, refitter, column, stored)
+    file = pick.refitter.fit(pick.column, pick.learners, pick.scores.dropna().to_dict())
+    if file.card.holds_rows:
+        if model is None:  # Its tuned settings keep what its first did not.
+            raise _name_needed(run, pick.column)
+        notes.append(
+            f"{pick.column} holds training rows. Share its file only as you would the data."
+        )
+    for note in notes:
+        print(f"note: {note}", file=sys.stderr)
+    return Model(file)
+
+
+def _learners_of(run: Run, dataset: str, column: str) -> list[str]:
     record = run.manifest.models[column]
     if record.is_published:
         raise InputError(
@@ -58,61 +64,130 @@ def refit(run: Run, model: str | None, dataset: str | None, options: Options) ->
         raise InputError(
             f"{run.folder}: {column} has no members on {dataset}. Give another --model."
         )
-    plan = PLANS.get(run)
-    if plan is None or not set(learners) <= set(plan.study.learners):
-        plan = plan_again(run, dataset, record.learner)
-    tasks = _tasks(plan, dataset, learners, record)
-    task, data, code = tasks[0], tasks[0].dataset, plan.config.code
-    used = [task.learner for task in tasks]
-    with code.importable():
-        for learner in used:
-            estimator = factory_of(learner.model)
-            if fault := too_many_rows(task.study, learner, estimator, data, [task.split]):
-                raise InputError(f"{run.folder}: {column} cannot be fitted on all rows: {fault}")
-        outcomes = _tuned(plan, tasks, options)
-        try:
-            with contextlib.redirect_stdout(sys.stderr):
-                predictor, params = (
-                    _fit_ensemble(outcomes)
-                    if record.is_ensemble
-                    else _fit_one(task, outcomes[task], record.regime or "tuned")
-                )
-        except InputError:
+    return learners
+
+
+def _default_pick(
+    run: Run, dataset: str, stored: pd.DataFrame, options: Options
+) -> tuple[_Pick, list[str]]:
+    """Return the best model that holds no training row, and what to say of that choice."""
+    records, leading = run.manifest.models, _leading_metric(run, dataset)
+    values = stored.loc[[not records[name].is_published for name in stored.index], leading.name]
+    if (values := values.dropna()).empty:
+        raise InputError(
+            f"{run.folder}: no model has a {leading.label} on {dataset}. Mend the study, or "
+            f"give --model."
+        )
+    parts = {column: _learners_of(run, dataset, column) for column in values.index}
+    singles = [column for column in parts if not records[column].is_ensemble]
+    learners, notes = list(dict.fromkeys(records[column].learner for column in singles)), []
+    study = _study_of_any(run, dataset, learners, notes)
+    refitter = Refitter(run, study, dataset, options)
+    private = {
+        name for name in learners if name in study.learners and not refitter.holds_rows(name)
+    }
+    rivals = {column: parts[column] for column in singles if private.issuperset(parts[column])}
+    if not rivals:
+        raise _name_needed(run, _best(values, leading))
+    for ensemble in parts.keys() - singles:
+        members = [name for name in parts[ensemble] if name in private]
+        if sum(names[0] in members for names in rivals.values()) > 1:
+            rivals[ensemble] = members
+    if len(rivals) == 1:
+        pick = _scored_alone(run, refitter, *rivals, stored)
+        own = values[pick.column]
+    else:
+        pick, own = _contest(run, refitter, rivals, values)
+        notes.append(
+            f"{pick.column} is the best of {len(rivals)} models that hold no training row. Its "
+            "scores allow for the luck in that choice, so they may be worse than the report's."
+        )
+    best = _best(values, leading)
+    holders = set(study.learners).intersection(parts[best]) - private
+    if holders and leading.sign * (values[best] - own) > 0:
+        subject = "The ensemble of all the models" if records[best].is_ensemble else best
+        notes.append(
+            f"{subject} is better by {short(abs(values[best] - own))} in {leading.label} "
+            f"({short(values[best])} against {short(own)}), but holds training rows. To save it, "
+            f'give --model "{best}".'
+        )
+    return pick, notes
+
+
+def _study_of_any(run: Run, dataset: str, learners: list[str], notes: list[str]) -> CheckedStudy:
+    """Leave out, with a note, any that cannot be set up, such as one that lived in a notebook."""
+    try:
+        return study_again(run, dataset, learners)
+    except InputError:
+        available = []
+        for name in learners:
+            try:
+                study_again(run, dataset, [name])
+                available.append(name)
+            except InputError as error:
+                notes.append(f"Left out {name}. {error}")
+        if not available:
             raise
-        except Exception as error:
-            failure = Failure.of(error)
-            raise InputError(
-                f"{column} failed on all rows: {failure.error}\n{failure.traceback}".rstrip()
-            ) from error
-        payload = encode(predictor)
-        # Each column is sampled on its own, so that the file holds no row of the data.
-        columns = enumerate(data.matrix()[task.train].T)
-        probes = np.array([np.random.default_rng(at).choice(x, _PROBE_ROWS) for at, x in columns]).T
-        answer = probe(predictor, data.schema, probes)
-    modules = collect(code.folder, import_paths(used)).modules if holds_code(payload) else {}
-    libraries = versions({name for learner in used for name in libraries_of(learner, code.folder)})
-    card = Card(
-        name=column,
-        dataset=dataset,
-        rows=len(task.train),
-        columns=data.schema,
-        identifiers=list(data.identifiers),
-        params=with_aliases(plain(params)),
-        threshold=predictor.adjustment.threshold,
-        scores=scores.loc[column].dropna().to_dict(),
-        versions={"rlr": own_version()}
-        | {k: v for k, v in libraries.items() if not k.startswith("rlr ")},
-        probe_rows=probes.tolist(),
-        probe_answers={name: values.tolist() for name, values in answer.outputs.items()},
-        modules={
-            name: (Path(file).name, source.decode("latin-1"))
-            for name, (file, source) in modules.items()
-        },
+        return study_again(run, dataset, available)
+
+
+def _contest(
+    run: Run, refitter: Refitter, rivals: dict[str, list[str]], stored: pd.Series
+) -> tuple[_Pick, float]:
+    """Return the rival that is best on the test folds, as in the report, and its score there.
+
+    That score includes its luck. So the choosing is scored too, by making it in each fold on the
+    inner folds alone, and the pick gets the worse of the two scores in each metric.
+    """
+    leading = _leading_metric(run, refitter.dataset.name)
+    learners = dict.fromkeys(name for names in rivals.values() for name in names)
+    folds = refitter.scores(learners, rivals.get(ENSEMBLE, ()), compares=True)
+    folds = [each for each in folds if each.column in rivals]
+    table = own_scores(folds)
+    # One that cannot be fitted in inner folds may still be saved, with no scores.
+    values = table[leading.name].fillna(stored)
+    column = _best(values, leading)
+    signs = pd.Series({m.name: m.sign for m in run.manifest.tuning_metrics})[table.columns]
+    scores = signs * np.minimum(signs * table.loc[column], signs * scores_of_choosing(folds))
+    return _Pick(refitter, column, rivals[column], scores), values[column]
+
+
+def _scored_alone(run: Run, refitter: Refitter, column: str, stored: pd.DataFrame) -> _Pick:
+    """Take the study's scores, unless each metric had its own settings or test rows had a say.
+
+    They had under the paper's protocol, and where an earlier release split the rows otherwise.
+    """
+    data, splits = refitter.dataset, refitter.splits
+    learners = _learners_of(run, data.name, column)
+    rows = run.folds[(run.folds["dataset"] == data.name) & (run.folds["model"] == column)]
+    has_one_setting = (rows.groupby(["repeat", "fold"])["params"].nunique() == 1).all()
+    checksum = splits_checksum((split.repeat, split.fold, split.test) for split in splits)
+    sizes = {len(split.training_rows(len(data.y))) for split in splits}
+    has_same_splits = checksum == run.manifest.datasets[data.name].splits_sha256
+    if run.manifest.nested and has_one_setting and has_same_splits and sizes == {*rows["n_train"]}:
+        return _Pick(refitter, column, learners, stored.loc[column])
+    members = learners if run.manifest.models[column].is_ensemble else ()
+    scores = own_scores(refitter.scores(learners, members)).loc[column]
+    return _Pick(refitter, column, learners, scores)
+
+
+def _leading_metric(run: Run, dataset: str) -> Metric:
+    rank_by = run.manifest.datasets[dataset].rank_by
+    return next(metric for metric in run.manifest.tuning_metrics if metric.name == rank_by)
+
+
+def _name_needed(run: Run, best: str) -> InputError:
+    return InputError(
+        f"{run.folder}: the saved model would hold training rows, so none is picked for you. Name "
+        f'one, as in --model "{best}", or add a model that holds none, such as "linear".'
     )
-    return Model(card, payload, predictor)
 
 
-def _pick(name: str | None, known: Collection[str], noun: str, run: Run) -> str:
+def short(value: float) -> str:
+    return f"{value:,.0f}" if 1e3 <= abs(value) < 1e12 else f"{value:.4g}"
+
+
+def _find(name: str | None, known: Collection[str], noun: str, run: Run) -> str:
     """Find a dataset or model: the only one, or by its name, its tuned regime's, or in any case."""
     for exact in (name, f"{name} (tuned)") if name else ():
         if exact in known:
@@ -125,7 +200,7 @@ def _pick(name: str | None, known: Collection[str], noun: str, run: Run) -> str:
     raise InputError(f"{run.folder}: {cause} Give --{noun} one of: {', '.join(known)}.")
 
 
-def _scores(run: Run, dataset: str) -> Any:
+def _stored_scores(run: Run, dataset: str) -> pd.DataFrame:
     """Return models × metrics."""
     kind = run.manifest.datasets[dataset].kind
     tables = {m.name: run.scores(m.name) for m in run.manifest.tuning_metrics if m.applies_to(kind)}
@@ -133,65 +208,7 @@ def _scores(run: Run, dataset: str) -> Any:
     return pd.DataFrame({name: table.loc[dataset, ran] for name, table in tables.items()})
 
 
-def _best(run: Run, dataset: str, scores: Any) -> str:
-    rank_by = run.manifest.datasets[dataset].rank_by
-    metric = next(metric for metric in run.manifest.tuning_metrics if metric.name == rank_by)
+def _best(values: pd.Series, metric: Metric) -> str:
     # As in the report, scores that differ by rounding alone tie, and the first wins.
-    fitted = [name for name in scores.index if not run.manifest.models[name].is_published]
-    merit = (metric.sign * scores.loc[fitted, metric.name]).dropna()
-    if merit.empty:
-        raise InputError(
-            f"{run.folder}: no model has a {metric.label} on {dataset}. Mend the study, or "
-            f"give --model."
-        )
+    merit = metric.sign * values
     return merit.index[np.isclose(merit, merit.max(), rtol=1e-12, atol=0)][0]
-
-
-def _tasks(plan: Plan, dataset: str, learners: list[str], record: ModelRecord) -> list[Task]:
-    """Return tasks that train on every row but those of weight 0 or of a test file."""
-    study = plan.study
-    data = next(data for data in study.datasets if data.name == dataset)
-    if study.resampling.tunes_on_test:
-        study = replace(study, resampling=on_all_rows(study.resampling))
-    if not record.is_ensemble:
-        study = replace(study, regimes=(record.regime,) if record.regime else (), ensemble=None)
-    split = Split(0, 0, data.counted[data.counted < len(data.y) - data.test_rows], np.arange(0))
-    return [Task(study, data, name, study.learners[name][data.kind], split) for name in learners]
-
-
-def _tuned(plan: Plan, tasks: list[Task], options: Options) -> dict[Task, Outcome]:
-    with contextlib.closing(make_pool(plan, options)) as pool:
-        scheduler = Scheduler(plan.keys, Cache(None, plan.config.code), pool, None, lambda *_: None)
-        outcomes = dict(scheduler.outcomes(tasks))
-    return {task: outcomes[position] for position, task in enumerate(tasks)}
-
-
-def _choice(task: Task, outcome: Outcome, regime: str) -> Choice:
-    choice = outcome.choices.get((regime, task.metrics[task.deciding()].name))
-    if choice and not outcome.failure:
-        return choice
-    unscored = next(iter(outcome.reasons.values()), "every candidate failed")
-    cause = outcome.failure.error if outcome.failure else unscored
-    raise InputError(f"{task.name} cannot be tuned on all rows: {cause}. Choose another --model.")
-
-
-def _fit_one(task: Task, outcome: Outcome, regime: str) -> tuple[Predictor, list[Candidate]]:
-    choice = _choice(task, outcome, regime)
-    return fit_predictor(task, outcome, choice), [outcome.candidates[at] for at in choice]
-
-
-def _fit_ensemble(outcomes: dict[Task, Outcome]) -> tuple[Predictor, list[Candidate]]:
-    """Only the models that get a weight are fitted."""
-    for task in (task for task in outcomes if outcomes[task].failure):
-        _choice(task, outcomes[task], "tuned")
-    entrants = [entrant for pair in outcomes.items() for entrant in entrants_of(*pair)]
-    first = next(iter(outcomes))
-    task = first.study.ensemble_task(first)
-    choice = _choice(task, outcome := ensemble_outcome(task, entrants), "ensembled")
-    chosen = {entrants[at]: weight for at, weight in choice.items()}
-    members = [
-        Submodel(fit_predictor(entrant.task, outcomes[entrant.task], entrant.choice), weight)
-        for entrant, weight in chosen.items()
-    ]
-    predictor = Predictor(members, adjustment_for(task, outcome, choice), len(task.dataset.classes))
-    return predictor, [{"model": e.column, "weight": weight} for e, weight in chosen.items()]

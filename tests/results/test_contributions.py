@@ -26,7 +26,7 @@ FOLDS = {"outer": [(np.arange(200), np.arange(200, 240))]}
 def saved(y, models, settings=(), **options):
     dataset = rlr.Dataset(X.assign(**options.pop("more", {})), y, text="note", **options)
     results = benchmark(dataset, models, cv=FOLDS, **dict(settings))
-    return fit(results, "Ensemble" if settings else None)
+    return fit(results, "Ensemble" if settings else next(iter(results.manifest.models)))
 
 
 def test_a_linear_models_contributions_are_its_coefficients_times_the_values():

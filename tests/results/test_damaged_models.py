@@ -16,7 +16,7 @@ def saved(alias, folder, **params):
     X, y = classes_table(200)
     X.to_csv(folder / "rows.csv", index=False)
     learner = Learner(alias, params=QUICK.get(alias, {}) | params)
-    fit(benchmark((X, y), learner, cv=2, metrics="auc"), out=folder / "m.rlr")
+    fit(benchmark((X, y), {"M": learner}, cv=2, metrics="auc"), "M", out=folder / "m.rlr")
     with zipfile.ZipFile(folder / "m.rlr") as archive:
         members = {name: archive.read(name) for name in archive.namelist()}
     return json.loads(members.pop("model.json")), members

@@ -23,10 +23,11 @@ STORED = ROOT / "tests" / "results" / "format-2"
 
 def save(model, path):
     X, y = classes_table()
-    fit(benchmark((X, y), model, cv=2, bagging=True), out=path)
+    fit(benchmark((X, y), {"M": model}, cv=2, bagging=True), "M", out=path)
     X.to_csv(path.with_name("rows.csv"), index=False)
 
 
+@pytest.mark.slow
 def test_models_load_after_a_class_is_moved_and_renamed_and_so_is_an_attribute(tmp_path):
     class Own(rlr.RLRClassifier):
         pass
@@ -36,13 +37,12 @@ def test_models_load_after_a_class_is_moved_and_renamed_and_so_is_an_attribute(t
     models = {
         name: (tmp_path / f"{name}.rlr", tmp_path / "rows.csv") for name in ("safe", "pickled")
     }
-    models["older"] = STORED / "energy-classes.rlr", STORED / "table.csv"
+    models["older"] = STORED / "linear.rlr", STORED / "table.csv"
 
     package = shutil.copytree(ROOT / "rlr", tmp_path / "later" / "rlr")
     moves = {
         "core/choosing/adjustment": "core/choosing/finish",
         "models/paper/classifier": "models/paper/estimator",
-        "models/energy/columns": "models/energy/table",
     }
     for old, new in moves.items():
         (package / f"{old}.py").rename(package / f"{new}.py")
@@ -52,13 +52,15 @@ def test_models_load_after_a_class_is_moved_and_renamed_and_so_is_an_attribute(t
             source = source.replace(old.replace("/", "."), new.replace("/", "."))
         source = re.sub(r"\bAdjustment\b", "Finish", source).replace("reads_decisions", "by_margin")
         path.write_text(source, encoding="utf-8")
+    with (package / "results" / "model_migrations.py").open("a", encoding="utf-8") as migrations:
+        migrations.write('MIGRATIONS["adjustment"] = (renaming(reads_decisions="by_margin"),)\n')
     with (package / "results" / "tags.py").open("a", encoding="utf-8") as tags:
         tags.write(
-            'TAGS["adjustment"] = Stored("rlr.core.choosing.finish.Finish", '
-            '"rlr.core.choosing.adjustment.Adjustment", (renaming(reads_decisions="by_margin"),))\n'
-            'TAGS["scores"] = Stored("rlr.core.choosing.finish.Scores")\n'
-            'TAGS["energy.columns"] = Stored("rlr.models.energy.table.Columns", '
-            '"rlr.models.energy.columns.Columns", TAGS["energy.columns"].migrations)\n'
+            'TAGS["adjustment"] = "rlr.core.choosing.finish.Finish"\n'
+            'TAGS["scores"] = "rlr.core.choosing.finish.Scores"\n'
+            "_TAGS_BY_PATH |= {path: tag for tag, path in TAGS.items()}\n"
+            '_TAGS_BY_PATH["rlr.core.choosing.adjustment.Adjustment"] = "adjustment"\n'
+            '_TAGS_BY_PATH["rlr.core.choosing.adjustment.Scores"] = "scores"\n'
         )
 
     script = "import rlr; assert 'later' in rlr.__file__\n" + "\n".join(

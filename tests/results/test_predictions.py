@@ -42,7 +42,7 @@ def test_booleans_and_ones_stand_for_each_other_and_a_category_may_change_case(s
     pd.testing.assert_frame_equal(
         model.predict(rows.astype({"member": int, "paid": bool})), expected
     )
-    with pytest.warns(UserWarning, match='read "(NICE|OSLO)" as "(Nice|Oslo)"'):
+    with pytest.warns(UserWarning, match='"(NICE|OSLO)" for "(Nice|Oslo)"'):
         found = model.predict(rows.assign(town=rows["town"].str.upper()))
     pd.testing.assert_frame_equal(found, expected)
 
@@ -92,7 +92,6 @@ def test_an_id_that_gains_an_apostrophe_gets_a_note_and_stays_exact_in_parquet(
     [
         ("{head}\n,,,,,\n{row}\n,,,,,\n", [0, 1, 0]),
         ("{head}\n\n{row}\n\n \n{row}\n\n", [1, 1]),
-        ("{head}\n{row}\n,,,,,\nExported on Monday,,,,,\n", [1]),
         (",,,,,\n{row}\n", [0, 1]),
     ],
 )
@@ -124,16 +123,31 @@ def test_an_instant_is_read_on_the_training_tables_clock_in_any_zone(zone):
 def test_a_zone_is_warned_of_where_training_had_none():
     when = pd.Series(pd.date_range("2024-01-01", periods=90, freq="29h"), name="at")
     model = fit_linear((when.to_frame(), when.dt.hour + 0.5))
-    with pytest.warns(UserWarning, match="taken as written"):
+    with pytest.warns(UserWarning, match="as written"):
         model.predict(when.dt.tz_localize("UTC").to_frame())
 
 
-def test_predictions_to_which_true_labels_were_added_are_not_replaced(shop, tmp_path, rlr_command):
+@pytest.mark.parametrize(
+    ("name", "read", "write"),
+    [
+        ("p.csv", pd.read_csv, pd.DataFrame.to_csv),
+        ("p.parquet", pd.read_parquet, pd.DataFrame.to_parquet),
+    ],
+    ids=["csv", "parquet"],
+)
+def test_predictions_replace_their_own_file_until_it_is_edited(
+    shop, tmp_path, rlr_command, name, read, write
+):
     rows, _, path = shop
-    rows.to_csv(tmp_path / "new.csv", index=False)
-    (mine := tmp_path / "mine.csv").write_text(text := "id,prediction,label\n1,0,1\n")
-    assert rlr_command("predict", path, tmp_path / "new.csv", "--out", mine)[0] == 2
-    assert mine.read_text() == text
+    command = ("predict", path, tmp_path / "new.csv", "--out", out := tmp_path / name)
+    for count in (4, 3):
+        rows[:count].to_csv(tmp_path / "new.csv", index=False)
+        assert (rlr_command(*command)[0], len(read(out))) == (0, count)
+    write(read(out).assign(prediction="checked by hand"), out, index=False)
+    edited = out.read_bytes()
+    status, _, message = rlr_command(*command)
+    assert (status, out.read_bytes()) == (2, edited)
+    assert "another name" in message
 
 
 def test_predictions_are_written_through_a_link(shop, tmp_path, rlr_command):

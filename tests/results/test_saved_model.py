@@ -10,7 +10,6 @@ import zipfile
 import numpy as np
 import pandas as pd
 import pytest
-import sklearn
 import skops.io
 from numpy.testing import assert_allclose
 from sklearn.model_selection import GridSearchCV, KFold, StratifiedKFold
@@ -57,7 +56,7 @@ def saved(tmp_path_factory):
         "positive": "=yes",
     }
     results = fit_here(home, cv=2, metrics=["auc"], datasets=[entry], models=models)
-    model = fit(results.folder, out=home / "m.rlr")
+    model = fit(results.folder, "SVM", out=home / "m.rlr")
     assert (model.name, model.scores) == ("SVM", {"auc": results.scores("auc")["SVM"].item()})
     shutil.rmtree(results.folder)
     return home, model
@@ -67,9 +66,8 @@ def saved(tmp_path_factory):
 def test_fit_equals_a_grid_search_on_all_rows(protocol):
     X, y = classes_table()
     grid = {"C": [0.03, 1, 30], "gamma": [0.01, 1]}
-    model = fit(
-        benchmark((X, y), Learner("svm", grid=grid), cv=4, protocol=protocol, metrics="accuracy")
-    )
+    models = {"SVM": Learner("svm", grid=grid)}
+    model = fit(benchmark((X, y), models, cv=4, protocol=protocol, metrics="accuracy"), "SVM")
     folds = (
         StratifiedKFold(3, shuffle=True, random_state=0)
         if protocol == "nested"
@@ -116,10 +114,12 @@ def test_every_alias_is_saved_without_code_and_loads_as_it_was(alias, tmp_path):
     targets = ["left"] * bool(entry.classifier) + ["x0"] * bool(entry.regressor)
     data = {target: rlr.Dataset(table, target) for target in targets}
     results = benchmark(
-        data, Learner(alias, params=QUICK.get(alias, {})), cv=[(np.arange(40), np.arange(40, 60))]
+        data,
+        {"M": Learner(alias, params=QUICK.get(alias, {}))},
+        cv=[(np.arange(40), np.arange(40, 60))],
     )
     for target in targets:
-        model = fit(results, dataset=target, out=tmp_path / "m.rlr")
+        model = fit(results, "M", target, out=tmp_path / "m.rlr")
         assert not model.needs_trust
         pd.testing.assert_frame_equal(rlr.predict(tmp_path / "m.rlr", table), model.predict(table))
 
@@ -188,7 +188,7 @@ def with_card(path, **changes):
             lambda path: repacked(path, "others.skops", lambda _: skops.io.dumps(SVC())),
             "not a model",
         ),
-        (lambda path: with_card(path, rlr_model_format=3), "Upgrade rlr"),
+        (lambda path: with_card(path, rlr_model_format=4), "Upgrade rlr"),
         (
             lambda path: with_card(path, probe_answers={"label": [0] * 32}),
             "does not predict as it did",
@@ -235,7 +235,7 @@ def test_a_model_of_ones_own_travels_in_the_file_and_runs_only_if_trusted(tmp_pa
     )
     (tmp_path / "own_model.py").write_text(source)
     results = fit_here(tmp_path, cv=2, models={"Mine": "own_model.Model"})
-    expected = fit(results.folder, out=tmp_path / "m.rlr").predict(tmp_path / "table.csv")
+    expected = fit(results.folder, "Mine", out=tmp_path / "m.rlr").predict(tmp_path / "table.csv")
     (tmp_path / "own_model.py").unlink()
     marker.unlink()
     with pytest.raises(InputError, match="--trust"):
@@ -281,14 +281,3 @@ def test_a_threshold_for_a_studys_other_datasets_does_not_stop_a_fit(tmp_path):
     folder = fit_here(tmp_path, cv=2, datasets=["heart", "blobs"], models=models).folder
     assert fit(folder, dataset="blobs").threshold is None
     assert fit(folder, dataset="heart").threshold > 0
-
-
-def test_an_older_bag_that_was_calibrated_on_the_wrong_scale_predicts_as_it_did_and_says_so():
-    folder = ROOT / "tests/results/format-2"
-    with zipfile.ZipFile(folder / "bagged.rlr") as archive:
-        saved_with = json.loads(archive.read("model.json"))["versions"]["scikit-learn"]
-    if saved_with != sklearn.__version__:
-        pytest.skip("scikit-learn does not promise to run another version's estimators")
-    with pytest.warns(UserWarning, match="wrong scale"):
-        found = rlr.predict(folder / "bagged.rlr", folder / "table.csv")
-    pd.testing.assert_frame_equal(found.astype({"id": int}), pd.read_csv(folder / "bagged.csv"))

@@ -26,7 +26,7 @@ _MOST_THRESHOLDS = 500
 
 @dataclass(frozen=True)
 class Adjustment:
-    """A calibration and a threshold, or an interval. An older saved model gets the defaults."""
+    """A calibration and a threshold, or an interval."""
 
     calibrator: Any = None
     # Decision values are divided by this, since the calibrator's optimiser expects them near 1.

@@ -12,10 +12,14 @@ from itertools import groupby
 
 import numpy as np
 
-from rlr.core.choosing.selection import adjustment_for, choose, final_prediction
-from rlr.core.fitting.estimators import stops_early
+from rlr.core.choosing.selection import (
+    adjustment_for,
+    choose,
+    final_prediction,
+    validation_prediction,
+)
 from rlr.core.outcome import Choice, Outcome
-from rlr.core.prediction import Failure, Prediction, concatenated
+from rlr.core.prediction import Failure, Prediction
 from rlr.core.study import Task
 from rlr.data.dataset import Rows
 from rlr.messages.errors import InputError
@@ -55,8 +59,7 @@ def entrants_of(task: Task, outcome: Outcome) -> list[Entrant]:
     for (regime, _), choice in {} if outcome.failure else outcome.choices.items():
         if not choice or any(choice == entrant.choice for entrant in entrants):
             continue
-        parts = [concatenated(outcome.validation[at]) for at in choice]
-        answer = adjustment_for(task, outcome, choice).answer(parts, [*choice.values()], classes)
+        answer = validation_prediction(task, outcome, choice)
         if classes and answer.probabilities is None:
             continue
         test = as_member(final_prediction(task, outcome, choice)) if outcome.test else None
@@ -79,7 +82,8 @@ def ensemble_outcome(task: Task, entrants: Sequence[Entrant]) -> Outcome:
         outcome.candidates.append({"model": entrant.column})
         outcome.validation[at], outcome.inner_cpu[at] = [validation], entrant.cpu_seconds
         # Each fit that stopped early tuned one number on these rows, which Akaike puts at a nat.
-        outcome.optimism[at] = stops_early(entrant.task.learner) * len(entrant.task.inner_splits)
+        stops_early = entrant.task.learner.capabilities.stops_early
+        outcome.optimism[at] = stops_early * len(entrant.task.inner_splits)
         scores = [task.measure(rows, validation, metric)[0] for metric in task.metrics]
         outcome.inner_scores[at] = np.array(scores)
         if entrant.test is not None:

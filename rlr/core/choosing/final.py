@@ -1,6 +1,6 @@
 """A tuned learner fitted on all rows, ready for new ones."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import pandas as pd
@@ -10,9 +10,11 @@ from rlr.core.choosing.ensemble import as_member
 from rlr.core.choosing.selection import adjustment_for
 from rlr.core.fitting.batch import Batch, Fold, refit_rows
 from rlr.core.fitting.outputs import Member
+from rlr.core.learner import Candidate
 from rlr.core.outcome import Choice, Outcome
 from rlr.core.prediction import Array, Prediction
 from rlr.core.study import Task
+from rlr.data.dataset import Rows
 
 
 @dataclass(frozen=True)
@@ -34,22 +36,6 @@ class Predictor:
     adjustment: Adjustment
     classes: int
 
-    @property
-    def mixes_scales(self) -> bool:
-        """Whether its adjustment was fitted on decision values but is given mean probabilities.
-
-        That can be so only in a saved model that lacks `Adjustment.reads_decisions`.
-        """
-        adjustment = self.adjustment
-        on_decisions = adjustment.cuts_decisions or (
-            adjustment.calibrator is not None and adjustment.calibrator.estimator.are_decisions
-        )
-        averages_probabilities = len(self.members) > 1 and all(
-            isinstance(member, Member) and hasattr(member.estimator, "predict_proba")
-            for member in self.members
-        )
-        return on_decisions and averages_probabilities and not adjustment.reads_decisions
-
     def predict(self, X: pd.DataFrame, exposure: Array | None = None) -> Prediction:
         parts = [member.predict(X, self.classes, exposure) for member in self.members]
         adjustment = self.adjustment
@@ -61,11 +47,17 @@ class Predictor:
 
 def fit_predictor(task: Task, outcome: Outcome, choice: Choice) -> Predictor:
     """Fit the chosen candidates on the task's training rows, as a test fold's were."""
-    dataset, members = task.dataset, []
-    for train, validation in task.inner_splits if task.bagging else [refit_rows(task)]:
-        # A fold needs some rows to predict, and none is ever asked for here.
-        fold = Fold(dataset, Batch.of(task, train, validation, test=train[:1]))
-        for at, weight in choice.items():
-            estimator = fold.fit(outcome.candidates[at])
-            members.append(Member(fold.preprocessor, estimator, weight, fold.exposure_unit))
-    return Predictor(members, adjustment_for(task, outcome, choice), len(dataset.classes))
+    splits = task.inner_splits if task.bagging else [refit_rows(task)]
+    chosen = [(outcome.candidates[at], weight) for at, weight in choice.items()]
+    members = [member for rows in splits for member in fit_members(task, rows, chosen)]
+    return Predictor(members, adjustment_for(task, outcome, choice), len(task.dataset.classes))
+
+
+def fit_members(
+    task: Task, rows: tuple[Rows, Rows | None], chosen: Sequence[tuple[Candidate, float]]
+) -> Iterator[Member]:
+    """Fit candidates, each given with its weight. `rows` are those to train and to stop on."""
+    # A fold needs some rows to predict, and none is ever asked for here.
+    fold = Fold(task.dataset, Batch.of(task, *rows, test=rows[0][:1]))
+    for candidate, weight in chosen:
+        yield Member(fold.preprocessor, fold.fit(candidate), weight, fold.exposure_unit)

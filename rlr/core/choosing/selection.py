@@ -71,6 +71,12 @@ def final_prediction(task: Task, outcome: Outcome, choice: Choice) -> Prediction
     return adjustment_for(task, outcome, choice).answer(members, weights, len(task.dataset.classes))
 
 
+def validation_prediction(task: Task, outcome: Outcome, choice: Choice) -> Prediction:
+    """Return the same answer for the validation rows of all the inner folds."""
+    members, classes = [concatenated(outcome.validation[at]) for at in choice], task.dataset.classes
+    return adjustment_for(task, outcome, choice).answer(members, [*choice.values()], len(classes))
+
+
 def adjustment_for(task: Task, outcome: Outcome, choice: Choice) -> Adjustment:
     if not task.adjusts:
         return Adjustment()

@@ -1,0 +1,231 @@
+"""A study's learners run again: in the outer folds to score them, and on all rows to save them."""
+
+import contextlib
+import sys
+from collections.abc import Collection, Iterator
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from rlr.config.unsuitable_settings import too_many_rows
+from rlr.core.choosing.contest import FoldScores, fold_scores
+from rlr.core.choosing.ensemble import ensemble_outcome, entrants_of, with_ensembles
+from rlr.core.choosing.final import Predictor, Submodel, fit_members, fit_predictor
+from rlr.core.choosing.selection import adjustment_for, unbounded_notice
+from rlr.core.fitting.batch import refit_rows
+from rlr.core.fitting.estimators import import_paths, plain
+from rlr.core.fitting.outputs import Member
+from rlr.core.learner import Candidate, Learner
+from rlr.core.outcome import Choice, Outcome
+from rlr.core.prediction import Failure
+from rlr.core.study import Study, Task
+from rlr.data.dataset import Split
+from rlr.data.private import with_rare_categories_hashed
+from rlr.execution.cache import Cache
+from rlr.execution.fingerprints import versions
+from rlr.execution.keys import libraries_of
+from rlr.execution.schedule import Scheduler, in_order
+from rlr.execution.user_code import collect
+from rlr.messages.errors import InputError
+from rlr.paper.protocol import on_all_rows
+from rlr.results.codec import encode, holds_code
+from rlr.results.library_cells import remove_cells
+from rlr.results.model_file import Card, ModelFile, probe
+from rlr.results.privacy import gets_raw_table, holds_rows, made_up_rows
+from rlr.results.run import Run
+from rlr.results.tags import with_aliases
+from rlr.results.writing.describe import own_version
+from rlr.system.seeds import restoring_generators
+from rlr.workflow.fitting import Options, make_pool, progress_bar
+from rlr.workflow.study_again import CheckedStudy
+
+
+class Refitter:
+    """Fits the learners of a stored run, as `study` has set them up again, on one dataset."""
+
+    def __init__(self, run: Run, study: CheckedStudy, dataset: str, options: Options) -> None:
+        self._run, self._study, self._options = run, study, options
+        self.dataset = next(data for data in study.datasets if data.name == dataset)
+        self.splits, self._hashed = study.splits[dataset], with_rare_categories_hashed(self.dataset)
+
+    def scores(
+        self, learners: Collection[str], members: Collection[str], compares: bool = False
+    ) -> list[FoldScores]:
+        """Run the outer folds again, with an ensemble of any `members`. The cache spares most fits.
+
+        Where the study `compares` models, each is also fitted in the inner folds.
+        """
+        # Any ensemble makes every task use its inner folds.
+        ensemble = (self._study.ensemble or Learner(None)) if members or compares else None
+        tasks = list(self._nested(learners, ensemble).tasks())
+        with self._study.code.importable():
+            pairs = self._outcomes(tasks, "Scoring")
+            return list(fold_scores(with_ensembles(pairs, lambda task: task.name in members)))
+
+    def holds_rows(self, name: str) -> bool:
+        """A learner that declares nothing is fitted once, to see what it keeps."""
+        [task] = self._on_all_rows(self._nested([name], None))
+        with self._study.code.importable():
+            if self._shows_rare_categories([task]):
+                return True
+            try:
+                with _fitting(name):
+                    return holds_rows(task, _first_member(task))
+            except InputError:  # Another of its settings may fit, and that fit is looked into too.
+                return False
+
+    def _shows_rare_categories(self, tasks: list[Task]) -> bool:
+        """Their names are hashed, unless a user's own code gets the table and may go by them."""
+        has_rare = self._hashed.schema != self.dataset.schema
+        return has_rare and any(gets_raw_table(task.learner) for task in tasks)
+
+    def fit(self, column: str, learners: Collection[str], scores: dict[str, float]) -> ModelFile:
+        """Tune the model by the study's own procedure on all rows, and fit it."""
+        record, code = self._run.manifest.models[column], self._study.code
+        study = self._nested(learners, self._study.ensemble if record.is_ensemble else None)
+        if not record.is_ensemble:
+            study = replace(study, regimes=(record.regime,) if record.regime else ())
+        tasks = self._on_all_rows(study)
+        with code.importable():
+            for task in tasks:
+                if fault := too_many_rows(study, task.learner, None, task.dataset, [task.split]):
+                    raise InputError(f"{column} cannot be fitted on all rows: {fault}")
+            outcomes = [outcome for _, outcome in self._outcomes(tasks, "Tuning")]
+            shows_rare = self._shows_rare_categories(tasks)
+            data = self.dataset if shows_rare else self._hashed
+            tuned = {replace(t, dataset=data): o for t, o in zip(tasks, outcomes, strict=True)}
+            with _fitting(column):
+                if record.is_ensemble:
+                    predictor, params, parts = _fit_ensemble(tuned)
+                else:
+                    predictor, params, parts = _fit_one(*tuned.popitem(), record.regime or "tuned")
+            for task, part in parts:
+                for member in part.members:
+                    remove_cells(member, data.X.take(task.train))
+            keeps_rows = shows_rare or any(holds_rows(task, part.members) for task, part in parts)
+            payload, probe_rows = encode(predictor), made_up_rows(data.matrix()[task.train])
+            answers = probe(predictor, data.schema, probe_rows).outputs
+        if (interval := predictor.adjustment.interval) and not interval.is_bounded:
+            print(f"warning: {unbounded_notice(task)}", file=sys.stderr)
+        used = [task.learner for task, _ in parts]
+        modules = collect(code.folder, import_paths(used)).modules if holds_code(payload) else {}
+        libraries = versions({name for each in used for name in libraries_of(each, code.folder)})
+        card = Card(
+            name=column,
+            dataset=data.name,
+            rows=len(task.train),
+            columns=data.schema,
+            identifiers=list(data.identifiers),
+            params=with_aliases(plain(params)),
+            threshold=predictor.adjustment.threshold,
+            scores=scores,
+            holds_rows=keeps_rows,
+            versions={"rlr": own_version()}
+            | {k: v for k, v in libraries.items() if not k.startswith("rlr ")},
+            probe_rows=probe_rows.tolist(),
+            probe_answers={name: values.tolist() for name, values in answers.items()},
+            modules={
+                name: (Path(file).name, source.decode("latin-1"))
+                for name, (file, source) in modules.items()
+            },
+        )
+        return ModelFile.of(card, predictor, payload)
+
+    def _nested(self, learners: Collection[str], ensemble: Learner | None) -> Study:
+        """Return the study of these learners alone, in which no test row has any say."""
+        study, resampling = self._study, self._study.resampling
+        if resampling.tunes_on_test:
+            resampling = replace(on_all_rows(resampling), scales_on_all_rows=False)
+        return replace(
+            study,
+            datasets=[self.dataset],
+            learners={name: study.learners[name] for name in learners},
+            resampling=resampling,
+            ensemble=ensemble,
+            tests_every_candidate=False,
+            diagnoses=False,
+            sizes=(),
+            perturbations=(),
+        )
+
+    def _on_all_rows(self, study: Study) -> list[Task]:
+        """Return tasks that train on every row that a test fold could, and test on none."""
+        data = self.dataset
+        rows = self.splits[0].training_rows(len(data.y)) if data.test_rows else data.counted
+        split = Split(0, 0, rows, np.arange(0))
+        return [
+            Task(study, data, n, kinds[data.kind], split) for n, kinds in study.learners.items()
+        ]
+
+    def _outcomes(self, tasks: list[Task], label: str) -> Iterator[tuple[Task, Outcome]]:
+        study, options = self._study, self._options
+        cache = _ReadOnlyCache(self._run.folder / "cache", study.code)
+        with (
+            contextlib.closing(make_pool(study.plan, options)) as pool,
+            progress_bar(label, len(tasks), options) as bar,
+        ):
+            scheduler = Scheduler(study.keys, cache, pool, None, lambda *_: None)
+            for pair in zip(tasks, in_order(scheduler.outcomes(tasks)), strict=True):
+                bar.update()
+                yield pair
+
+
+class _ReadOnlyCache(Cache):
+    def put(self, *entry: Any, **arrays: Any) -> None:
+        pass
+
+
+@contextlib.contextmanager
+def _fitting(name: str) -> Iterator[None]:
+    """Let a model fit in this process, and leave its output and random generators alone."""
+    try:
+        with contextlib.redirect_stdout(sys.stderr), restoring_generators():
+            yield
+    except InputError:
+        raise
+    except Exception as error:
+        failure = Failure.of(error)
+        raise InputError(
+            f"{name} failed on all rows: {failure.error}\n{failure.traceback}".rstrip()
+        ) from error
+
+
+def _first_member(task: Task) -> Iterator[Member]:
+    """Fit the search's first candidate, once it is asked for."""
+    yield from fit_members(task, refit_rows(task), [(next(task.search.batches())[0], 1.0)])
+
+
+# The model, its tuned parameters, and each learner's part of it.
+_Fitted = tuple[Predictor, list[Candidate], list[tuple[Task, Predictor]]]
+
+
+def _choice(task: Task, outcome: Outcome, regime: str) -> Choice:
+    choice = outcome.choices.get((regime, task.metrics[task.deciding()].name))
+    if choice and not outcome.failure:
+        return choice
+    unscored = next(iter(outcome.reasons.values()), "every candidate failed")
+    cause = outcome.failure.error if outcome.failure else unscored
+    raise InputError(f"{task.name} cannot be tuned on all rows: {cause}. Choose another --model.")
+
+
+def _fit_one(task: Task, outcome: Outcome, regime: str) -> _Fitted:
+    choice = _choice(task, outcome, regime)
+    predictor = fit_predictor(task, outcome, choice)
+    return predictor, [outcome.candidates[at] for at in choice], [(task, predictor)]
+
+
+def _fit_ensemble(outcomes: dict[Task, Outcome]) -> _Fitted:
+    """Only the models that get a weight are fitted."""
+    for task in (task for task in outcomes if outcomes[task].failure):
+        _choice(task, outcomes[task], "tuned")
+    entrants = [entrant for pair in outcomes.items() for entrant in entrants_of(*pair)]
+    first = next(iter(outcomes))
+    task = first.study.ensemble_task(first)
+    choice = _choice(task, outcome := ensemble_outcome(task, entrants), "ensembled")
+    chosen = {entrants[at]: weight for at, weight in choice.items()}
+    parts = [(e.task, fit_predictor(e.task, outcomes[e.task], e.choice)) for e in chosen]
+    members = [Submodel(part, w) for (_, part), w in zip(parts, chosen.values(), strict=True)]
+    predictor = Predictor(members, adjustment_for(task, outcome, choice), len(task.dataset.classes))
+    return predictor, [{"model": e.column, "weight": w} for e, w in chosen.items()], parts

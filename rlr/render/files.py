@@ -1,6 +1,5 @@
 """A report, and the files that it becomes."""
 
-import gc
 import sys
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -8,7 +7,7 @@ from dataclasses import dataclass, field
 import pandas as pd
 from tqdm import tqdm
 
-from rlr.render.canvas import Image, export, style
+from rlr.render.canvas import export, style
 from rlr.render.document import Document, Figure
 from rlr.render.html import to_html
 from rlr.render.latex import to_latex
@@ -42,7 +41,7 @@ def to_files(report: Report) -> dict[str, bytes]:
     interval = 0.2 if sys.stderr.isatty() else 30
     figures = tqdm(report.figures.items(), "Drawing", unit="figure", delay=1, mininterval=interval)
     with style():
-        images = {name: _image(figure) for name, figure in figures}
+        images = {name: export(figure.draw()) for name, figure in figures}
     for name, image in images.items():
         files |= {f"figures/{name}.png": image.png, f"figures/{name}.pdf": image.pdf}
     texts = {"summary.txt": to_text(report.document)}
@@ -52,16 +51,3 @@ def to_files(report: Report) -> dict[str, bytes]:
         texts[f"{stem}.html"] = to_html(document, images)
         texts |= {f"latex/{name}": text for name, text in latex.items()}
     return files | {name: text.encode() for name, text in texts.items()}
-
-
-def _image(figure: Figure) -> Image:
-    """Hold off the garbage collector, whose passes over the whole heap slow the drawing."""
-    was_enabled = gc.isenabled()
-    gc.disable()
-    try:
-        return export(figure.draw())
-    finally:
-        # The figure is full of cycles, and all of it is still in the youngest generation.
-        gc.collect(0)
-        if was_enabled:
-            gc.enable()

@@ -32,10 +32,9 @@ class Leaderboard:
     comparison: Comparison
     # By model, best first. The unranked come last, with no values.
     table: pd.DataFrame
-    # Some models beat all the others on every dataset, so only the ridge limits their Elo.
+    # In many resamples some models beat all the others on every dataset, so only the ridge limits
+    # their Elo.
     is_unbounded: bool = False
-    # The same holds in many resamples, and so for the ends of the intervals.
-    has_open_intervals: bool = False
     # Such as "regression", if it covers only the datasets of that task.
     task: str = ""
     # Whether the datasets' leading metrics differ.
@@ -66,7 +65,7 @@ def leaderboard(
         return Leaderboard(comparison, pd.DataFrame(np.nan, order, _OF_MEANS))
     anchor = anchor if anchor in ranks.index else None
     means = Meetings(merits(comparison.ranked, comparison.metric), comparison.rules.pooled(errors))
-    table, *flags = _standings(comparison, means, anchor)
+    table, is_unbounded = _standings(comparison, means, anchor)
     table = table.assign(mean_rank=ranks)[_OF_MEANS]
     if anchor:
         table["elo_anchored"] = table["elo"]
@@ -74,13 +73,13 @@ def leaderboard(
         is_the_same = splits.merit.index.is_unique
         by_split = table[_OF_SPLITS] if is_the_same else _standings(comparison, splits, anchor)[0]
         table = table.join(by_split.add_suffix("_by_split"))
-    return Leaderboard(comparison, table.reindex(order), flags[0], flags[1], anchor=anchor)
+    return Leaderboard(comparison, table.reindex(order), is_unbounded, anchor=anchor)
 
 
 def _standings(
     comparison: Comparison, meetings: Meetings, anchor: str | None
-) -> tuple[pd.DataFrame, bool, bool]:
-    """Also tell whether the ratings, and the ends of their intervals, are unbounded."""
+) -> tuple[pd.DataFrame, bool]:
+    """Also tell whether the ratings or the ends of their intervals are unbounded."""
     datasets, models, rules = comparison.ranked.index, comparison.ranks.index, comparison.rules
     merit, errors = (table.rename(index=rules.variants).loc[datasets, models] for table in meetings)
 
@@ -107,7 +106,7 @@ def _standings(
         # Ratings and their intervals are shifted alike, as TabArena does, so that none gets wider.
         elo = table.filter(like="elo")
         table[elo.columns] = (elo + MEAN_RATING - elo["elo"][anchor]).round(3)
-    return table, bool(_is_unbounded(totals, n)[0]), is_open
+    return table, is_open
 
 
 def ratings(wins: Array, datasets: int) -> Array:

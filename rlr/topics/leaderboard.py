@@ -1,7 +1,6 @@
 """The leaderboard: one order of the models over all datasets, and what it leaves out."""
 
 from collections.abc import Collection, Iterator, Sequence
-from dataclasses import replace
 
 import pandas as pd
 
@@ -37,9 +36,7 @@ class Leaderboards(Topic):
         for name, board in self._by_name().items():
             if board.comparison.is_testable:
                 whole = "_whole" * (board is findings.board and len(board.table) > MOST_ROWS)
-                table = leaderboard_table(board, name + whole, findings.focus)
-                notes = [caveat.text for caveat in unbounded(board)]
-                yield replace(table, caption=" ".join([table.caption, *notes]))
+                yield leaderboard_table(board, name + whole, findings.focus)
         yield from elo_figure(findings.board, findings.looks, findings.focus, main_rows(findings))
 
     def is_detail(self) -> bool:
@@ -52,7 +49,7 @@ class Leaderboards(Topic):
 
     def caveats(self) -> Iterator[Caveat]:
         board = self.findings.board
-        yield from left_out(board.comparison, Gravity.PARTIAL)
+        yield from left_out(board.comparison)
         if imputed := [f"{model} on {dataset}" for dataset, model in self.findings.imputed]:
             stand_in = self.findings.stand_in
             whose = f"{stand_in}, as for a published method that failed" if stand_in else "guessing"
@@ -79,9 +76,6 @@ class Leaderboards(Topic):
                 f"The main table leaves out {listed(absent, MOST_NAMED)}. It ranks only the models "
                 "that apply to all its datasets.",
             )
-        for comparison in self.findings.comparisons.values():
-            if comparison is not board.comparison:
-                yield from left_out(comparison, Gravity.MINOR)
 
 
 def board_leads(findings: Findings) -> bool:
@@ -149,6 +143,11 @@ def leaderboard_table(
     if "elo_by_split" in table and not table["elo_by_split"].equals(table["elo"]):
         columns["Elo by split"] = cells(table["elo_by_split"], _WHOLE, 1)
         caption += " The last column compares models split by split, as TabArena does."
+    if board.is_unbounded:
+        caption += (
+            " Elo cannot measure the gap to a model that wins or loses on nearly every dataset, so "
+            "read a figure that is far from the rest as having no bound."
+        )
     marked = [model for model in table.index if model in focus]
     if len(table) < len(board.table):
         caption += (
@@ -175,7 +174,7 @@ def elo_figure(
     def draw() -> Canvas:
         intervals = dict(zip(table.index, table.to_numpy(), strict=True))
         canvas, panel = one_panel(intervals, "", "Elo", looks)
-        if board.has_open_intervals:
+        if board.is_unbounded:
             panel.set_xlim(table["elo"].min() - 500, table["elo"].max() + 500)
         for row in (row for row, model in enumerate(table.index) if model in focus):
             panel.axhspan(row - 0.5, row + 0.5, color=FAINT, alpha=0.5, linewidth=0)
@@ -185,11 +184,11 @@ def elo_figure(
 
     interval = level(board.comparison.rules.alpha)
     caption = f"Elo, with its {interval} interval from resampling the datasets."
-    caption += " Some may run off the axis." * board.has_open_intervals
+    caption += " Some may run off the axis." * board.is_unbounded
     yield Figure("leaderboard", caption, draw)
 
 
-def left_out(comparison: Comparison, gravity: Gravity) -> Iterator[Caveat]:
+def left_out(comparison: Comparison) -> Iterator[Caveat]:
     scores, ranked = comparison.rules.pooled(comparison.scores), comparison.ranked
     parts = [
         f"{listed(names, MOST_NAMED)} ({reason})"
@@ -200,20 +199,4 @@ def left_out(comparison: Comparison, gravity: Gravity) -> Iterator[Caveat]:
         if len(names)
     ]
     if parts and len(scores) > 1 and not ranked.empty:
-        yield Caveat(
-            gravity, f"The ranks on {comparison.metric.label} leave out {' and '.join(parts)}."
-        )
-
-
-def unbounded(board: Leaderboard) -> Iterator[Caveat]:
-    if board.is_unbounded:
-        yield Caveat(
-            Gravity.WEAK,
-            "Some models lose to all those above them on every dataset. Elo cannot measure "
-            "such a gap, so its size here means nothing.",
-        )
-    elif board.has_open_intervals:
-        yield Caveat(
-            Gravity.WEAK,
-            "With so few datasets, some Elo intervals have no real end, however they print.",
-        )
+        yield Caveat(Gravity.PARTIAL, f"The ranks leave out {' and '.join(parts)}.")

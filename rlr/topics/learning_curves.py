@@ -1,11 +1,12 @@
 """How scores grow with the training rows."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from matplotlib.axes import Axes
 
 from rlr.render.canvas import Canvas, logarithmic, panels, short
 from rlr.render.document import Block, Figure, pages
@@ -32,6 +33,22 @@ class LearningCurves(Topic):
             yield from _figures(self.findings, curves.dropna(subset="mean"))
 
 
+def score_panels(
+    findings: Findings, datasets: Sequence[str], models: Iterable[str], xlabel: str
+) -> tuple[Canvas, list[Axes]]:
+    """Return a panel for each dataset, in which to draw each model's leading score as a line."""
+    metrics = {name: findings.leading_metric(name) for name in datasets}
+    is_mixed = len(set(metrics.values())) > 1
+    return panels(
+        [f"{short(name, 16)}: {m.label}" if is_mixed else name for name, m in metrics.items()],
+        1.5 if len(datasets) > 2 else 2.5,
+        xlabel,
+        "Score" if is_mixed else title(metrics[datasets[0]]),
+        left=0.45,
+        legend={model: findings.looks[model].dotted_line for model in models},
+    )
+
+
 def _figures(findings: Findings, curves: pd.DataFrame) -> Iterator[Figure]:
     looks = findings.looks
     metrics = {name: findings.leading_metric(name) for name in curves["dataset"].unique()}
@@ -39,23 +56,12 @@ def _figures(findings: Findings, curves: pd.DataFrame) -> Iterator[Figure]:
     by_dataset = dict(list(curves.groupby("dataset", sort=False)))
 
     def draw(datasets: Sequence[str]) -> Canvas:
-        labels = [title(metrics[name]) for name in datasets]
-        is_mixed = len(set(labels)) > 1
-        titles = [f"{short(name, 16)}: {metrics[name].label}" for name in datasets]
-        legend = {model: looks[model].dotted_line for model in curves["model"].unique()}
-        canvas, axes = panels(
-            titles if is_mixed else datasets,
-            1.5 if len(datasets) > 2 else 2.5,
-            "Training rows",
-            "Score" if is_mixed else labels[0],
-            left=0.45,
-            legend=legend,
-        )
+        canvas, axes = score_panels(findings, datasets, curves["model"].unique(), "Training rows")
         for panel, dataset in zip(axes, datasets, strict=True):
             rows, scale = by_dataset[dataset], 100 if metrics[dataset].in_percent else 1
             for model, curve in rows.groupby("model", sort=False):
                 mean, sd = scale * curve["mean"], scale * curve["sd"]
-                panel.plot(curve["size"], mean, markersize=3.5, **legend[model])
+                panel.plot(curve["size"], mean, markersize=3.5, **looks[model].dotted_line)
                 band: Any = {"color": looks[model].colour, "alpha": 0.1, "linewidth": 0}
                 panel.fill_between(curve["size"], mean - sd, mean + sd, **band)
             logarithmic(panel, rows["size"].min() / 1.15, rows["size"].max() * 1.15)

@@ -11,14 +11,7 @@ from rlr.render.looks import looks_of
 from rlr.results.run import Run
 from rlr.stats.leaderboard import Leaderboard
 from rlr.topics.datasets import BLOCKS_FOUND, GIVEAWAY, notices_by_code
-from rlr.topics.leaderboard import (
-    board_leads,
-    elo_figure,
-    leaderboard_table,
-    left_out,
-    main_blocks,
-    unbounded,
-)
+from rlr.topics.leaderboard import board_leads, elo_figure, leaderboard_table, left_out, main_blocks
 from rlr.topics.methods import Departures, methods_paragraph
 from rlr.topics.registry import TOPICS
 from rlr.topics.scores.intervals import score_figures
@@ -28,11 +21,7 @@ from rlr.topics.shared.findings import Findings
 from rlr.topics.shared.rank_diagram import critical_difference_diagram
 from rlr.topics.shared.sentences import certainty, other_winners, standing
 from rlr.topics.shared.topic import FEW_DATASETS, Caveat, Gravity, Topic, by_dataset
-from rlr.topics.significance import (
-    across_datasets,
-    comparison_methods,
-    ranking_tables,
-)
+from rlr.topics.significance import across_datasets, comparison_methods, ranking_tables
 from rlr.topics.verdict import verdict
 
 _MOST_CAVEATS = 6
@@ -58,9 +47,8 @@ def study_report(run: Run, supplement_type: type[Supplement]) -> Report:
     topics = [*by_name.values(), supplement]
     _make_tables(findings, topics)
 
-    shows_board = board_leads(findings) and not supplement.leads
     caveats = [caveat for topic in [supplement, *by_name.values()] for caveat in topic.caveats()]
-    gravest, lesser = _shortlist([*caveats, *(unbounded(findings.board) if shows_board else ())])
+    gravest, lesser = _shortlist(caveats)
     methods = _methods(methods_paragraph(findings, topics, supplement.departures))
     sections = [section for topic in by_name.values() for section in topic.sections()]
     if supplement.leads:
@@ -71,7 +59,7 @@ def study_report(run: Run, supplement_type: type[Supplement]) -> Report:
     document = Document(
         run.manifest.name,
         answer,
-        _with_note(_lead(findings, supplement, shows_board), basis),
+        _with_note(_lead(findings, supplement), basis),
         gravest,
         [*sections, methods, lesser],
         "Times and memory differ from run to run, so each run writes them apart, to timings.md.",
@@ -122,11 +110,9 @@ def _with_note(lead: list[TableBlock | Figure], note: str) -> list[TableBlock | 
     return [lead[0], *[Paragraph(note)] * bool(note), *lead[1:]]
 
 
-def _lead(
-    findings: Findings, supplement: Supplement, shows_board: bool
-) -> list[TableBlock | Figure]:
+def _lead(findings: Findings, supplement: Supplement) -> list[TableBlock | Figure]:
     board, leading = findings.board, findings.board.comparison
-    if shows_board:
+    if board_leads(findings) and not supplement.leads:
         return main_blocks(findings)
     if len(leading.scores) == 1:
         [dataset] = leading.scores.index
@@ -160,10 +146,9 @@ def comparison_report(name: str, board: Leaderboard, notes: Sequence[str]) -> Re
     table = by_dataset_table(comparison)
     lead: list[TableBlock | Figure] = [table]
     caveats = [Caveat(Gravity.PARTIAL, note) for note in notes]
-    caveats += left_out(comparison, Gravity.PARTIAL)
+    caveats += left_out(comparison)
     if comparison.is_testable:
         lead = [leaderboard_table(board), *critical_difference_diagram(comparison, looks)]
-        caveats += unbounded(board)
     gravest, lesser = _shortlist(caveats)
     claim, basis = certainty(comparison)
     answer = [standing(comparison, comparison.rules.focus), claim]

@@ -7,9 +7,10 @@ import numpy as np
 import pandas as pd
 
 from rlr.messages.wording import counted, listed
-from rlr.render.canvas import Canvas, panels, short
+from rlr.render.canvas import Canvas
 from rlr.render.document import Block, Figure, ModelName, Paragraph, TableBlock, pages
 from rlr.render.numbers import cells, digits, percent, title
+from rlr.topics.learning_curves import score_panels
 from rlr.topics.shared.topic import FEW_DATASETS, Caveat, Gravity, Tables, Topic, unless_empty
 
 _VARIANT = ["perturbation", "level"]
@@ -105,24 +106,15 @@ class Robustness(Topic):
         return TableBlock(name, caption, ["Variant", *map(ModelName, models)], body)
 
     def _draw(self, kind: str, rows: pd.DataFrame, datasets: Sequence[str]) -> Canvas:
-        metrics = {name: self.findings.leading_metric(name) for name in datasets}
-        is_mixed = len(set(metrics.values())) > 1
-        titles = [f"{short(name, 16)}: {metric.label}" for name, metric in metrics.items()]
-        legend = {model: self.findings.looks[model].dotted_line for model in rows["model"].unique()}
-        canvas, axes = panels(
-            titles if is_mixed else datasets,
-            1.5 if len(datasets) > 2 else 2.5,
-            f"{_WORDS[kind][0]} ({'%' if kind in _SHARES else 'for each real one'})",
-            "Score" if is_mixed else title(metrics[datasets[0]]),
-            left=0.45,
-            legend=legend,
-        )
-        for panel, (dataset, metric) in zip(axes, metrics.items(), strict=True):
+        xlabel = f"{_WORDS[kind][0]} ({'%' if kind in _SHARES else 'for each real one'})"
+        canvas, axes = score_panels(self.findings, datasets, rows["model"].unique(), xlabel)
+        for panel, dataset in zip(axes, datasets, strict=True):
+            metric = self.findings.leading_metric(dataset)
             for model, curve in rows[rows["dataset"] == dataset].groupby("model", sort=False):
                 clean = self.findings.scores[metric.name].at[dataset, model]
                 levels = np.append(0, curve["level"]) * (100 if kind in _SHARES else 1)
                 scores = np.append(clean, curve["score"]) * (100 if metric.in_percent else 1)
-                panel.plot(levels, scores, markersize=3.5, **legend[model])
+                panel.plot(levels, scores, markersize=3.5, **self.findings.looks[model].dotted_line)
         return canvas
 
     def caveats(self) -> Iterator[Caveat]:

@@ -2,13 +2,13 @@
 
 from collections.abc import Iterator
 from functools import partial
-from itertools import chain
 
 import numpy as np
 
 from rlr.render.canvas import Canvas, TileAxis, short, tiles
 from rlr.render.document import Block, Figure, pages
 from rlr.render.looks import FAINT, Looks
+from rlr.topics.shared.diagnostic import MOST_LINES
 from rlr.topics.shared.findings import Findings, is_multiclass
 from rlr.topics.shared.predictions import FALSE_POSITIVE_RATES, Roc
 from rlr.topics.shared.topic import Topic
@@ -26,15 +26,9 @@ class RocCurves(Topic):
             if curves := {model: found.roc for model, found in summaries.items() if found.roc}:
                 rocs[dataset] = curves
         caption = _caption(findings, list(rocs))
-        # A legend that is both wide and tall would run into the curves.
-        is_wide = len(rocs) > 2 and any(len(model) > 14 for model in chain(*rocs.values()))
-        most = 5 if is_wide else 8
-        shown = {dataset: _shown(findings, curves, most) for dataset, curves in rocs.items()}
+        shown = {dataset: _shown(findings, curves) for dataset, curves in rocs.items()}
         if any(len(shown[dataset]) < len(curves) for dataset, curves in rocs.items()):
-            caption += (
-                f" A panel shows at most {most} learners, each at its best: "
-                f"{'yours, then ' * bool(findings.focus)}those with the highest AUC."
-            )
+            caption += f" A panel shows {'your models, then ' * bool(findings.focus)}the best few."
         for name, page in pages(list(shown.items()), "roc"):
             yield Figure(name, caption, partial(_draw, dict(page), findings.looks))
 
@@ -51,11 +45,11 @@ def _caption(findings: Findings, datasets: list[str]) -> str:
     return caption
 
 
-def _shown(findings: Findings, rocs: dict[str, Roc], most: int) -> dict[str, Roc]:
+def _shown(findings: Findings, rocs: dict[str, Roc]) -> dict[str, Roc]:
     by_learner: dict[str, str] = {}
     for model in sorted(rocs, key=lambda model: (model not in findings.focus, -rocs[model].auc)):
         by_learner.setdefault(findings.models[model].learner, model)
-    return {model: rocs[model] for model in list(by_learner.values())[:most]}
+    return {model: rocs[model] for model in list(by_learner.values())[:MOST_LINES]}
 
 
 def _draw(by_dataset: dict[str, dict[str, Roc]], looks: Looks) -> Canvas:
@@ -72,6 +66,6 @@ def _draw(by_dataset: dict[str, dict[str, Roc]], looks: Looks) -> Canvas:
             y = (0.11 + 0.125 * row) / height
             curve = np.array([0, *roc.true_positive_rates, np.nan, y, y])
             axes.plot(x, dy + curve, **looks[model].line)
-            label = f"{short(model, 24)}  {roc.auc:.3f}"
+            label = f"{short(model, 20)}  {roc.auc:.3f}"
             axes.text(dx + 0.84, dy + y, label, ha="right", va="center", size=8)
     return canvas

@@ -6,14 +6,14 @@ import pandas as pd
 
 from rlr.messages.wording import listed
 from rlr.render.document import Block, Bold, ModelName, Paragraph, Subheading, TableBlock
-from rlr.render.numbers import MISSING, PERCENT, digits, level, number, p_clause, p_value, title
+from rlr.render.numbers import MISSING, PERCENT, digits, number, p_clause, p_value, title
 from rlr.stats.bootstrap import RESAMPLES
 from rlr.stats.comparison import Comparison, Pair
 from rlr.stats.paired import MOST_EXACT
 from rlr.stats.ranks import Friedman
-from rlr.topics.scores.intervals import kind_of_tests, score_figures
+from rlr.topics.scores.intervals import interval_kind, score_figures
 from rlr.topics.shared.rank_diagram import critical_difference_diagram
-from rlr.topics.shared.topic import MOST_NAMED, Caveat, Gravity, Tables, Topic
+from rlr.topics.shared.topic import MOST_NAMED, Tables, Topic
 
 _POSTERIOR = ["p_better", "p_equivalent", "p_worse"]
 
@@ -39,13 +39,6 @@ class Significance(Topic):
             if any(record.rank_by == name for record in findings.datasets.values()):
                 yield from score_figures(findings, comparison.metric)
             yield from _within_datasets(comparison, findings.differences[name])
-
-    def caveats(self) -> Iterator[Caveat]:
-        # Of the leaderboard's own datasets, the answer says so.
-        if not self.findings.board.comparison.has_too_few_datasets and (
-            text := _too_few_datasets(*self.findings.comparisons.values())
-        ):
-            yield Caveat(Gravity.PARTIAL, text)
 
     def methods(self) -> Iterator[str]:
         comparisons = [self.findings.board.comparison, *self.findings.comparisons.values()]
@@ -80,15 +73,6 @@ def ranking_tables(comparisons: Collection[Comparison]) -> dict[str, pd.DataFram
         "friedman": pd.DataFrame(tests, columns=about_tests),
         "pairs": pd.DataFrame(pairs, columns=["metric", *Pair._fields[:-1], *_POSTERIOR]),
     }
-
-
-def _too_few_datasets(*comparisons: Comparison) -> str:
-    where = listed(
-        f"{c.metric.label} ({c.most_shared} of the {c.datasets_needed} needed)"
-        for c in comparisons
-        if c.has_too_few_datasets
-    )
-    return where and f"There are too few datasets to find any difference on {where}."
 
 
 def comparison_methods(comparison: Comparison) -> Iterator[str]:
@@ -147,8 +131,9 @@ def across_datasets(comparison: Comparison) -> Iterator[Block]:
         f"datasets that it wins, ties and loses. The difference is the mean{unit}. T and p are "
         "Wilcoxon's, and Holm p is corrected for testing many pairs. The last three columns are "
         "Bayesian probabilities, where equivalent means within "
-        f"{rules.rope * (100 if show.in_percent else 1):g}. "
-        f"{_too_few_datasets(comparison)}".rstrip(),
+        f"{rules.rope * (100 if show.in_percent else 1):g}."
+        + f" The datasets are too few to find a difference: it takes {comparison.datasets_needed}."
+        * comparison.has_too_few_datasets,
         [
             *("First", "Second", "W/T/L", "Difference", "T", "p", "Holm p"),
             *("Better", "Equivalent", "Worse"),
@@ -174,14 +159,10 @@ def _within_datasets(comparison: Comparison, differences: pd.DataFrame) -> Itera
     if differences.empty:
         return
     metric, rules, scores = comparison.metric, comparison.rules, comparison.scores
-    name, interval = f"differences_{metric.name}", f"{level(rules.alpha)} interval"
+    name, interval = f"differences_{metric.name}", interval_kind(rules, differences["dataset"])
     first = f"the best of {listed(rules.focus, MOST_NAMED)}" if rules.focus else "the best model"
     first = rules.focus[0] if len(rules.focus) == 1 else f"{first} on each dataset"
-    caption = (
-        f"{kind_of_tests(rules, differences['dataset'])} on {metric.label}: "
-        f"{first} minus each "
-        f"model{', in points' * metric.in_percent}"
-    )
+    caption = f"{title(metric, ' (points)')} of {first}, minus that of each other model"
     constant = bool(differences["low"].isna().any()) * (
         " A difference that is equal in every fold has no interval, and gets the sign test."
     )

@@ -119,10 +119,8 @@ def test_ranks_are_broken_down_only_where_both_halves_have_five_datasets(many):
         assert (row.mean_rank, row.datasets) == pytest.approx((half.mean(), len(half)))
 
 
-def test_too_few_datasets_for_one_metric_is_said_in_the_caveats_and_in_its_table(many):
-    text = "too few datasets to find any difference on RMSE (2 of the 7 needed)."
-    assert text in repr(many)
-    assert text in printed(many)["pairs_rmse"].caption
+def test_too_few_datasets_for_one_metric_is_said_in_its_table(many):
+    assert "too few to find a difference: it takes 7." in printed(many)["pairs_rmse"].caption
     assert "too few" not in printed(many)["pairs_log_loss"].caption
 
 

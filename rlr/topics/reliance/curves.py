@@ -15,6 +15,7 @@ from rlr.topics.shared.diagnostic import MOST_LINES, MOST_ROWS, DatasetView
 from rlr.topics.shared.findings import is_multiclass
 
 _MISSING_VALUE = "(missing)"
+_MOST_PANELS = 4
 
 
 def shown_classes(view: DatasetView) -> list[str]:
@@ -25,23 +26,25 @@ def shown_classes(view: DatasetView) -> list[str]:
 
 
 def feature_curves(view: DatasetView, model: str, rows: pd.DataFrame, ylabel: str) -> Canvas:
-    """Draw a panel for each feature, on one scale, from the columns at, class and value."""
+    """Draw the features of most effect, on one scale, from the columns at, class and value."""
     classes = shown_classes(view)
     looks = {
         label: Look(at) if label else view.findings.looks[model] for at, label in enumerate(classes)
     }
     rows = rows[rows["class"].isin(classes)]
-    features = dict(list(rows.groupby("feature", sort=False)))
+    ends = rows.groupby(["feature", "class"], sort=False)["value"].agg(["min", "max"])
+    sizes = (ends["max"] - ends["min"]).groupby("feature", sort=False).max()
+    features = {name: rows[rows["feature"] == name] for name in sizes.nlargest(_MOST_PANELS).index}
     levels = {name: _levels(points) for name, points in features.items()}
     turned = [short(text, 16) for texts in levels.values() if _is_crowded(texts) for text in texts]
     canvas, axes = panels(
         list(features),
         1.35,
         ylabel=ylabel,
-        columns=4,
+        columns=_MOST_PANELS,
         width=min(WIDTH, 1 + 2 * len(features)),
         left=0.5,
-        between=0.2,
+        between=0.25,
         below=max(0.22, 0.85 * inches(turned) + 0.1),
         legend={label: look.dotted_line for label, look in looks.items() if label},
     )
@@ -49,7 +52,7 @@ def feature_curves(view: DatasetView, model: str, rows: pd.DataFrame, ylabel: st
     for at, (panel, (name, points)) in enumerate(zip(axes, features.items(), strict=True)):
         if at:
             panel.sharey(axes[0])
-        panel.tick_params(labelleft=at % 4 == 0)
+        panel.tick_params(labelleft=not at)
         panel.grid(axis="y", color=FAINT, linewidth=0.5)
         panel.set_axisbelow(True)
         if levels[name]:

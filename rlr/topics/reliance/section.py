@@ -25,7 +25,7 @@ _COPIED = {
     "terms": (["term"], ["feature", "at", "class", "value", "low", "high"]),
     "term_importances": (["term_importance"], ["feature", "value"]),
 }
-_MOST_TERMS, _MOST_EFFECTS = 8, 4
+_MOST_TERMS = 8
 
 
 class Reliance(Diagnostic):
@@ -137,9 +137,6 @@ def _importance_figure(view: DatasetView, model: str, metric: Metric) -> Figure:
 def _effects_figure(view: DatasetView, model: str) -> Iterator[Figure]:
     if (rows := view.rows("effects", model)).empty:
         return
-    ends = rows.groupby(["feature", "class"], sort=False)["value"].agg(["min", "max"])
-    sizes = (ends["max"] - ends["min"]).groupby("feature", sort=False).max()
-    rows = pd.concat(rows[rows["feature"] == name] for name in sizes.nlargest(_MOST_EFFECTS).index)
     ylabel = "Probability" if rows["kind"].iloc[0] == "effect" else "Decision value"
     subject = f"{ylabel.lower()}{_of_which_class(view)}"
     if not view.record.target_type.has_classes:
@@ -159,7 +156,7 @@ def _term_blocks(view: DatasetView, model: str) -> Iterator[Block]:
     unit = f"logarithm of {unit}" if _has_log_link(view, model) else unit
     yield Figure(
         view.name("terms"),
-        f"{model}'s own curves: what each column adds to the {unit}"
+        f"{model}'s largest curves: what a column adds to the {unit}"
         f"{', with a 95% band' * bool(rows['low'].count())}{_on_which_fit(view)}. They leave out "
         "what columns do together.",
         lambda: feature_curves(view, model, rows, "Log odds" if has_classes else unit),

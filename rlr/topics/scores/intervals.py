@@ -64,20 +64,10 @@ def _is_near(value: float, intervals: Intervals) -> bool:
     return bool(low - (high - low) / 2 <= value <= high + (high - low) / 2)
 
 
-def _named(rules: Rules, datasets: Iterable[str], on_folds: str, on_rows: str) -> str:
-    kinds = {name in rules.bootstrapped for name in datasets}
-    if len(kinds) > 1:
-        return f"{on_folds} ({on_rows.lower()} where there is a test table)"
-    return on_rows if True in kinds else on_folds
-
-
 def interval_kind(rules: Rules, datasets: Iterable[str]) -> str:
-    kind = _named(rules, datasets, "corrected resampled t interval", "bootstrap interval")
-    return f"{level(rules.alpha)} {kind}"
-
-
-def kind_of_tests(rules: Rules, datasets: Iterable[str]) -> str:
-    return _named(rules, datasets, "Corrected resampled t-tests", "Paired bootstrap tests")
+    """Name the intervals, which come from the folds, or from a test table's rows."""
+    kinds = ("bootstrap" if d in rules.bootstrapped else "corrected t" for d in datasets)
+    return f"{level(rules.alpha)} {' or '.join(dict.fromkeys(kinds))} interval"
 
 
 def within_methods(findings: Findings) -> Iterator[str]:

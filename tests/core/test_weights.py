@@ -60,7 +60,7 @@ def reported_and_saved(X, y, weights, learner, **settings):
     frame = pd.DataFrame(X).add_prefix("x").assign(y=y, w=weights)
     data = Dataset(frame.iloc[TRAIN], "y", weights="w", test=frame.iloc[TEST])
     results = benchmark(data, learner, metrics="log_loss", **settings)
-    saved = fit(results).predict(frame.iloc[TEST])
+    saved = fit(results, results.tasks["model"][0]).predict(frame.iloc[TEST])
     return values(results, "log_loss"), saved.filter(like="probability")
 
 
@@ -243,7 +243,9 @@ def test_a_neighbour_votes_by_its_weight_over_its_distance(task):
     distances = cdist(scaled[TEST], scaled[TRAIN])
     is_near = distances <= np.sort(distances)[:, [19]]
     votes = is_near * w[TRAIN] / distances
-    rows = benchmark(Dataset(X, y, weights=w, task=task), "knn", cv=FOLDS).predictions
+    rows = benchmark(
+        Dataset(X, y, weights=w, task=task), "knn", cv=FOLDS, metrics=["auc", "r2"]
+    ).predictions
     found = rows["probability" if task == "classification" else "score"]
     assert_allclose(found, votes @ y[TRAIN] / votes.sum(axis=1))
 

@@ -149,11 +149,16 @@ def test_a_model_named_by_its_path_gets_the_seed_and_one_thread_unless_told_othe
     assert (inside.get_params()[seed], inside.get_params()[threads]) == (7, 1)
 
 
-@pytest.mark.parametrize("model", ["lightgbm", "xgboost", "lightgbm.LGBMClassifier"])
+@pytest.mark.parametrize("model", ["lightgbm", "xgboost"])
 def test_a_misspelt_parameter_that_the_library_swallows_is_refused(model):
     params = {"max_dept": 2, "n_estimators": 2, "max_bin": 9, "verbosity": 0}
     with pytest.raises(InputError, match=r'^models.A.params.max_dept: .*mean "max_depth"\?$'):
         benchmark("heart", {"A": Learner(model, params=params)}, cv=2)
+
+
+def test_a_near_miss_that_a_class_of_ones_own_may_well_take_gets_a_warning():
+    learner = Learner("lightgbm.LGBMClassifier", params={"max_dept": 2, "n_estimators": 2})
+    assert benchmark("heart", learner, cv=2).tasks["warnings"].str.contains("max_depth").all()
 
 
 def test_a_misspelt_parameter_that_the_library_would_refuse_is_refused_first():

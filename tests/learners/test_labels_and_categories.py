@@ -35,7 +35,7 @@ FAVOURS_FIRST = LogisticRegression(class_weight={0: 10}).fit(SCALED[:60], Y[:60]
     ],
 )
 def test_class_weight_favours_the_label_that_it_names(labels, learner):
-    rows = benchmark((X, np.array(labels)[Y]), learner, cv=FOLDS).predictions
+    rows = benchmark((X, np.array(labels)[Y]), learner, cv=FOLDS, metrics="auc").predictions
     assert_allclose(rows["probability"], FAVOURS_FIRST.predict_proba(SCALED[60:])[:, 1], atol=1e-6)
 
 
@@ -52,8 +52,10 @@ def test_a_fit_leaves_the_global_generators_as_they_were():
 
 @pytest.mark.parametrize(
     "alias",
-    ["linear", "knn", "svm", "boosting", "forest", "lightgbm", "xgboost", "catboost", "ebm"]
-    + [pytest.param("rlr_energy", marks=pytest.mark.slow)],
+    [
+        *("linear", "knn", "svm", "boosting", "forest", "lightgbm", "xgboost", "catboost", "ebm"),
+        pytest.param("rlr_energy", marks=pytest.mark.slow),
+    ],
 )
 def test_an_unseen_category_does_not_inherit_the_effect_of_a_missing_one(alias):
     rng = np.random.default_rng(0)
@@ -61,8 +63,12 @@ def test_an_unseen_category_does_not_inherit_the_effect_of_a_missing_one(alias):
     table["y"] = 10.0 * table["ward"].isna() + rng.normal(size=340) / 10
     test = table[300:].assign(ward=["new", None] * 20)
     learner = Learner(alias, params=QUICK.get(alias, {}))
-    results = benchmark(Dataset(table[:300], "y", test=test), learner)
-    saved = fit(results).predict(pd.concat([test, test.assign(ward="a")]))["prediction"].to_numpy()
+    results = benchmark(Dataset(table[:300], "y", test=test), learner, metrics="r2")
+    saved = (
+        fit(results, alias)
+        .predict(pd.concat([test, test.assign(ward="a")]))["prediction"]
+        .to_numpy()
+    )
     assert_allclose(results.predictions["score"], saved[:40], atol=1e-6)
     unseen, missing, known = saved[:40:2].mean(), saved[1:40:2].mean(), saved[40:].mean()
     assert abs(unseen - known) < 0.1 * (missing - known)

@@ -22,7 +22,7 @@ NUMBERS = st.floats(-3, 3) | st.floats(-1e6, 1e6)
 def saved(alias, y, **params):
     params |= QUICK.get(alias, {}) | ({"interactions": 3} if alias == "ebm" else {})
     folds = [(np.arange(300), np.arange(300, 400))]
-    return fit(benchmark((X, y), rlr.Learner(alias, params=params), cv={"outer": folds}))
+    return fit(benchmark((X, y), rlr.Learner(alias, params=params), cv={"outer": folds}), alias)
 
 
 def least_step(model, row):

@@ -91,7 +91,7 @@ def test_a_constraint_that_names_a_column_holds_for_that_column(alias):
     y = np.sin(7 * X["age [y]"]) + 3 * X["age [y]"] - 2 * X["x0"]
     key = "monotonic_cst" if alias in ("forest", "boosting") else "monotone_constraints"
     learner = Learner(alias, params=QUICK[alias] | {key: {"age [y]": 1}})
-    model = fit(benchmark((X, y), learner, cv=one_fold(400), metrics="r2"))
+    model = fit(benchmark((X, y), learner, cv=one_fold(400), metrics="r2"), alias)
     line = np.linspace(0, 1, 50)
     by_age, by_x0 = (
         model.predict(X[:50].assign(kind="a", **{moved: line, fixed: 0.5}))["prediction"].to_numpy()

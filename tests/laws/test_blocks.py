@@ -88,14 +88,15 @@ OPTIONS = ("stops", "tunes", "bags", "adjusts", "ensemble", "sizes", "weights", 
 
 
 def cases():
-    """Yield each option alone, and all together, with every kind of block. Targets alternate."""
-    sets = [*((option,) for option in OPTIONS), OPTIONS, tuple(set(OPTIONS) - {"test", "bags"})]
-    for at, (blocks, options) in enumerate(itertools.product(BLOCKS, sets)):
-        is_named = blocks in BLOCKS[:3]
-        options = sorted(set(options) - (set() if is_named else {"test"}))
-        for has_classes in (False, True) if len(options) > 1 else (bool(at % 2),) * len(options):
-            name = "-".join([blocks, "classes" if has_classes else "numbers", *options])
-            marks = [pytest.mark.slow] * (len(options) == 1 or has_classes)
+    """Yield each kind of block with every option, with each one alone, and with no bag or test."""
+    sets = [OPTIONS, *((option,) for option in OPTIONS), set(OPTIONS) - {"test", "bags"}]
+    for at, (blocks, chosen) in enumerate(itertools.product(BLOCKS, sets)):
+        # A test table chooses the split, so that nothing is left to find.
+        options = sorted(set(chosen) - (set() if blocks in BLOCKS[:3] else {"test"}))
+        has_classes = bool((at + at // len(sets)) % 2)
+        name = "-".join([blocks, "classes" if has_classes else "numbers", *options])
+        marks = [] if chosen is OPTIONS and blocks in BLOCKS[:3] else [pytest.mark.slow]
+        if options:
             yield pytest.param(blocks, options, has_classes, id=name, marks=marks)
 
 

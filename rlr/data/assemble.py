@@ -12,8 +12,7 @@ from rlr.data.column_types.date import Date
 from rlr.data.column_types.registry import type_options
 from rlr.data.columns.categories import Coded, encode, holds_codes, is_kept
 from rlr.data.columns.dates import holds_dates, read_dates
-from rlr.data.columns.exposure import read_exposure
-from rlr.data.columns.numbers import read_numbers
+from rlr.data.columns.numbers import read_exposure, read_numbers
 from rlr.data.columns.spellings import MISSING_CATEGORY, NO_VALUE
 from rlr.data.dataset import AsRead, Dataset, Split
 from rlr.data.features import read_features
@@ -215,7 +214,7 @@ def _ends_with_years(values: NDArray[np.float64]) -> bool:
 
 
 def read_subgroups(table: Table, column: Column, spec: DatasetSpec, as_text: bool) -> NDArray[Any]:
-    if not (as_text or column.kind in ("category", "date")):
+    if not (as_text or holds_codes(column) or column.kind == "date"):
         with contextlib.suppress(InputError):
             if (numbers := read_numbers(table, column, spec)) is not None:
                 return numbers

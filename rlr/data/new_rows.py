@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from rlr.data.column_types.new_table import NewTable
 from rlr.data.column_types.registry import COLUMN_TYPES
 from rlr.data.columns.categories import as_text
-from rlr.data.columns.exposure import read_exposure
+from rlr.data.columns.numbers import read_exposure
 from rlr.data.columns.target import Target
 from rlr.data.formats.files import read_file
 from rlr.data.schema import Schema

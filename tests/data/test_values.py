@@ -54,6 +54,8 @@ def test_number_spellings(read, cells, values):
         (["950", "1.234"], "ambiguous"),
         (["1.234", "2.345", "1,5"], "ambiguous"),
         (["25:00:00", "1:00:00", "long"], 't.csv:4: column "a": "long" is not a number'),
+        (["12", "13.5", "1:30"], '"1:30" is not a number'),
+        (["25:00:00", "1:00:00", "12"], '"12" may be hours or minutes'),
         (["59:30", "1:02:10"], "may be hours or minutes"),
         (["12%", "13"], 'is not in "%"'),
         (["$12", "€13"], 'is not in "$"'),

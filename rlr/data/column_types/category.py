@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from rlr.data.column_types.base import ColumnType, IdentifierError, TrainingTable
 from rlr.data.column_types.new_table import NewTable, rows_have
-from rlr.data.columns.categories import Coded, as_text, is_kept, match, read_categories
+from rlr.data.columns.categories import Coded, as_text, holds_codes, is_kept, match, read_categories
 from rlr.data.columns.spellings import MISSING_CATEGORY, NO_VALUE, matches, without
 from rlr.data.identifiers import texts_identify_rows
 from rlr.data.limits import MAX_CATEGORIES
@@ -34,7 +34,7 @@ class Category(ColumnType[Coded]):
         as_it_is = is_named or spec.keeps_every_column
         cells = without(as_text(column.cells), *MISSING_CATEGORY, *spec.missing)
         distinct = cells.unique().drop_null()
-        if not is_listed and column.kind != "category":
+        if not is_listed and not holds_codes(column):
             _refuse_units(table, column, distinct[:200].to_pylist())
         if not (is_listed or as_it_is) and texts_identify_rows(column.name, cells, len(distinct)):
             raise IdentifierError

@@ -138,7 +138,8 @@ def holds_dates(column: Column, missing: Collection[str]) -> bool:
     if column.kind not in (None, "text"):
         return column.kind == "date"
     # A few cells rule most columns out, and Python is quicker at that than Arrow.
-    if all(_NUMBER.fullmatch(text or "") for text in column.cells[:3].to_pylist()):
+    firsts = column.cells[:3].to_pylist()
+    if all(_NUMBER.fullmatch(text or "") and text not in missing for text in firsts):
         return False
     for cells in (column.cells[:200], column.cells):
         cells = without(cells, *MISSING_CATEGORY, *missing).drop_null()

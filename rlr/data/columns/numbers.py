@@ -68,9 +68,10 @@ def _with_durations_as_numbers(
     is_duration = marked(parts.is_valid())
     days, sign, hours, minutes, seconds = parts.flatten()
     has_two_parts = marked(pc.equal(hours, ""))
-    if has_two_parts.any() and has_two_parts.sum() < is_duration.sum():
+    is_unclear = has_two_parts if has_two_parts.sum() < is_duration.sum() else False
+    if (is_unclear := is_unclear | matches(cells, NUMBER) & matches(cells, "[1-9]")).any():
         problem = "may be hours or minutes. Write every duration as 42:33:00."
-        raise table.cell_error(column, has_two_parts, problem)
+        raise table.cell_error(column, is_unclear, problem)
     days, hours, minutes, seconds = (
         pc.utf8_lpad(part.fill_null(""), 1, "0").cast(pa.float64()).to_numpy()
         for part in (days, hours, minutes, seconds)
@@ -112,16 +113,18 @@ class NumberColumn:
         if may_be_words and not matches(distinct, f"{NUMBER}|{DURATION}|{ACCOUNTING_ZERO}").any():
             return None
         cells = without(cells, *MISSING_NUMBER, *missing)
-        if matches(distinct, DURATION).any():
+        if (
+            matches(distinct, DURATION).any()
+            and 2 * matches(cells, DURATION).sum() > matches(cells, "[^0]").sum()
+        ):
             column, cells, unit = _with_durations_as_numbers(table, column, cells)
         elif len(signed := distinct.filter(matches(distinct, f"%|{CURRENCY}"))):
             cells = pc.replace_substring_regex(cells, ACCOUNTING_ZERO, "0")
             unit = re.findall(f"%|{CURRENCY}", signed[0].as_py())[0]
-        plain = plain_numbers(cells)
         is_number = matches(cells, NUMBER)
         is_word = ~is_number & marked(cells.is_valid())
-        if plain is not None or not is_word.any():
-            return cls(table, column, cells, plain, unit)
+        if not is_word.any():
+            return cls(table, column, cells, plain_numbers(cells), unit)
         if may_be_words and _are_categories(cells.filter(is_number), cells.filter(is_word)):
             return None
         remedy = 'Mend it, or list it in the option "missing"' + (
@@ -151,33 +154,54 @@ class NumberColumn:
         return cells
 
     @cached_property
-    def proof(self) -> dict[str, int]:
-        """For each decimal mark, the first row that can be read only with it."""
-        if self._is_declared:
-            return {}
-        if self.plain is not None and self.column.stored is None:
-            # Python is quicker here: Arrow compiles its pattern anew for every column.
-            for row, text in enumerate(self.cells[:_SAMPLE].to_pylist()):
-                if text and "." in text and not re.match(_EITHER, text):
-                    return {".": row}
-        # One proof is enough here: a later cell that contradicts it is refused by `values`.
-        return (_proof(self.digits[:_SAMPLE]) or _proof(self.digits)) if self.marks else {}
-
-    @cached_property
     def marks(self) -> set[str]:
         """Which of the point and the comma occur in `digits`."""
-        if self._is_declared:
+        if self.column.kind == "number" and self.plain is not None:
             return set()
         possible = _OTHER_MARK if self.plain is None else "."
-        return {mark for mark in possible if _holds(self.digits, mark)}
+        parts = (self.digits[:_SAMPLE], self.digits)
+        return {
+            mark
+            for mark in possible
+            if any(pc.any(pc.match_substring(part, mark)).as_py() for part in parts)
+        }
 
-    @property
-    def _is_declared(self) -> bool:
-        return self.column.kind == "number" and self.plain is not None
+    @cached_property
+    def proof(self) -> str:
+        """The decimal mark of the first cell that can be read with only one, if any."""
+        if not self.marks:
+            return ""
+        for cells in (self.digits[:10], self.digits):
+            for text in filter(None, cells.unique().to_pylist()):
+                fitting = [mark for mark in _VALID if re.match(_VALID[mark], text, re.IGNORECASE)]
+                if len(fitting) == 1:
+                    return fitting[0]
+        return ""
 
     def mark(self, option: str | None, table_marks: Collection[str]) -> str:
-        """Choose the decimal mark, given the option and the marks that other columns prove."""
-        return "." if self._is_declared else option or self._infer_mark(table_marks)
+        """Choose the decimal mark: the option, the column's proof, or else what others prove."""
+        if option or not self.marks or (self.proof == "." and self.plain is not None):
+            return option or "."
+        digits = self.digits
+        is_ambiguous = matches(digits, _EITHER)
+        if self.proof:
+            # One mistyped 1,5 must not turn a column of 1.234s into thousands.
+            other = _OTHER_MARK[self.proof]
+            is_ambiguous &= matches(digits, f"[{other}]")
+            if not is_ambiguous.any() or matches(digits, rf"[{other}]\d+[.,]").any():
+                return self.proof
+        elif self.table.point_is_usual and self.marks == {"."}:
+            if "," not in table_marks:
+                return "."
+        elif len(table_marks) == 1:
+            return next(iter(table_marks))
+        if not is_ambiguous.any():
+            return "."
+        problem = (
+            "is ambiguous: its mark may be a decimal mark or separate thousands. "
+            'Set the option "decimal" to "." or ",".'
+        )
+        raise self.table.cell_error(self.column, is_ambiguous, problem)
 
     def values(self, option: str | None, table_marks: Collection[str]) -> NDArray[np.float64]:
         mark = self.mark(option, table_marks)
@@ -223,34 +247,6 @@ class NumberColumn:
         # 12.3 / 100 differs from 0.123 in the last bit, and rounding makes them equal.
         return np.round(values / 100, 14) if self.unit == "%" else values
 
-    def _infer_mark(self, table_marks: Collection[str]) -> str:
-        digits = self.digits
-        if not self.proof and not self.marks:
-            return "."
-        if self.proof:
-            mark = min(self.proof, key=self.proof.__getitem__)
-            if self.plain is not None and mark == ".":
-                return mark
-            # One mistyped 1,5 must not turn a column of 1.234s into thousands.
-            other = _OTHER_MARK[mark]
-            is_ambiguous = matches(digits, rf"^[-+]?[1-9]\d?\d?[{other}]\d\d\d$")
-            if not is_ambiguous.any() or matches(digits, rf"[{other}]\d+[.,]").any():
-                return mark
-        else:
-            is_ambiguous = matches(digits, _EITHER)
-            if not is_ambiguous.any():
-                return "."
-            has_usual_points = self.table.point_is_usual and not matches(digits, ",").any()
-            if has_usual_points and "," not in table_marks:
-                return "."
-            if len(table_marks) == 1 and not has_usual_points:
-                return next(iter(table_marks))
-        problem = (
-            "is ambiguous: its mark may be a decimal mark or separate thousands. "
-            'Set the option "decimal" to "." or ",".'
-        )
-        raise self.table.cell_error(self.column, is_ambiguous, problem)
-
 
 def _are_categories(numbers: pa.ChunkedArray, words: pa.ChunkedArray) -> bool:
     """Whether a column of both holds categories, and not numbers with a stray word.
@@ -285,14 +281,14 @@ def read_numbers(table: Table, column: Column, spec: DatasetSpec) -> NDArray[np.
     return numbers.cleaned(values, spec.missing)
 
 
-def _holds(digits: pa.ChunkedArray, mark: str) -> bool:
-    parts = (digits[:_SAMPLE], digits)
-    return any(pc.any(pc.match_substring(part, mark)).as_py() for part in parts)
-
-
-def _proof(digits: pa.ChunkedArray) -> dict[str, int]:
-    if not any(_holds(digits, mark) for mark in _OTHER_MARK):
-        return {}
-    valid = {mark: matches(digits, pattern) for mark, pattern in _VALID.items()}
-    only = {mark: valid[mark] & ~valid[other] for mark, other in _OTHER_MARK.items()}
-    return {mark: int(rows.argmax()) for mark, rows in only.items() if rows.any()}
+def read_exposure(
+    table: Table, column: Column, spec: DatasetSpec, weights: NDArray[np.float64] | None = None
+) -> NDArray[np.float64]:
+    """Return how long, or how much, each row was at risk. A row of weight 0 may hold anything."""
+    values = read_numbers(table, column, spec)
+    if values is not None and weights is not None:
+        values = np.where(weights > 0, values, 1.0)
+    if values is None or not (values > 0).all():
+        problem = "is no exposure. Give every row a number above 0."
+        raise table.cell_error(column, values is None or ~(values > 0), problem)
+    return values

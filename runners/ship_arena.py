@@ -3,7 +3,7 @@
 import shutil
 
 from rlr.results.run import MANIFEST, Run
-from rlr.results.writing.merge import merge
+from rlr.results.writing.merge import ALL_BUT_SCORES, merge
 from rlr.system.bundled import bundled
 
 
@@ -13,8 +13,10 @@ def main() -> None:
     if len(run.failures):
         raise SystemExit("Some of the arena's tasks failed. Mend them, and run it again.")
     shutil.rmtree(shipped, ignore_errors=True)
-    merge([run], shipped, scores_only=True)
-    manifest = Run(shipped).manifest.model_copy(update={"home": "", "joined": [], "parts": []})
+    merge([run], shipped, without=ALL_BUT_SCORES)
+    manifest = Run(shipped).manifest
+    provenance = [p.model_copy(update={"homes": [], "config": ""}) for p in manifest.provenance]
+    manifest = manifest.model_copy(update={"provenance": provenance})
     (shipped / MANIFEST).write_bytes(manifest.to_json())
 
 

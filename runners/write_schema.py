@@ -2,9 +2,9 @@
 
 import json
 
-from rlr.config.schema import Settings
+from rlr.core.spec import Spec
 from rlr.system.bundled import bundled
 
 if __name__ == "__main__":
-    schema = json.dumps(Settings.model_json_schema(), indent=1)
+    schema = json.dumps(Spec.model_json_schema(), indent=1)
     (bundled("configs") / "rlr.schema.json").write_text(schema + "\n", encoding="utf-8")

@@ -17,8 +17,8 @@ import yaml
 from sklearn.datasets import make_classification
 
 import rlr
+from rlr.config.building import build_study
 from rlr.config.objects import config_values
-from rlr.config.plan import make_plan
 from rlr.config.reading import read_config
 from rlr.execution.workers.local import ThisProcess
 from rlr.workflow.fitting import Options
@@ -51,7 +51,7 @@ def write_config(folder, **values):
 
 
 def plan_study(folder, **values):
-    return make_plan(read_config(write_config(folder, **values)))
+    return build_study(read_config(write_config(folder, **values)))
 
 
 def fit_here(folder, **values):

@@ -3,9 +3,9 @@
 from argparse import Namespace
 
 from rlr.results.run import Run
-from rlr.workflow.diff import Snapshot, changes
+from rlr.workflow.diff import changes
 
 
 def diff(arguments: Namespace) -> None:
-    before, after = (Snapshot.of(Run(folder)) for folder in arguments.folders)
+    before, after = map(Run, arguments.folders)
     print("From {} to {}".format(*arguments.folders), *changes(before, after), sep="\n")

@@ -7,9 +7,9 @@ from collections.abc import Iterator
 
 from rlr.cli.arguments import data_options, study_flags
 from rlr.cli.report import announce
+from rlr.config.building import build_study
 from rlr.config.one_table import one_table_config
-from rlr.config.plan import make_plan
-from rlr.config.reading import Config, read_config
+from rlr.config.reading import StudyDraft, read_config
 from rlr.core.prediction import Failure
 from rlr.core.study import ENSEMBLE, Task
 from rlr.messages.errors import InputError
@@ -20,10 +20,10 @@ from rlr.workflow.study import merge_folders, run_config
 
 
 def run(arguments: Namespace) -> int:
-    config = _study(arguments)
+    draft = _draft(arguments)
     options = Options(arguments.jobs, arguments.scheduler, arguments.fresh, arguments.debug)
     try:
-        results, out = run_config(config, arguments.out, options)
+        results, out = run_config(draft, arguments.out, options)
     except (Exception, SystemExit) as error:
         if not options.debug or isinstance(error, InputError):
             raise
@@ -37,28 +37,28 @@ def run(arguments: Namespace) -> int:
         print(f"  rlr fit {shlex.quote(str(out))} --out {model}")
         print(f"  rlr predict {model} NEW_FILE --out predictions.csv")
     # A budget is meant to cut the study short, so long as some model finished.
-    failures = results.failures[results.failures["model"].isin([*config.models, ENSEMBLE])]
+    failures = results.failures[results.failures["model"].isin([*draft.models, ENSEMBLE])]
     has_scores = results.tasks["model"].nunique() > failures["model"].nunique()
     return 0 if failures.empty or (has_scores and failures["out_of_budget"].all()) else 1
 
 
 def check(arguments: Namespace) -> None:
-    plan = make_plan(_study(arguments))
-    for name, record in plan.manifest.datasets.items():
+    study = build_study(draft := _draft(arguments))
+    for name, record in study.manifest.datasets.items():
         print(name, *_describe(record), sep="\n  ")
     models = {
         m.learner: f"{m.learner} ({counted(m.candidates, 'trial' if m.space else 'grid point')})"
-        for m in plan.manifest.models.values()
+        for m in study.manifest.models.values()
         if not (m.is_published or m.is_ensemble)
     }
     print(f"\nModels: {', '.join(models.values())}.")
-    for scores in plan.config.published_scores:
+    for scores in draft.published_scores:
         print(f"Published in {scores.source}: {counted(len(scores.models), 'model')}.")
-    for warning in plan.described_warnings():
-        print(f"  {warning}")
-    fits = [_most_fits(task) for task in plan.study.tasks()]
+    for problem in study.warnings:
+        print(f"  warning: {study.origin.describe(problem)}")
+    fits = [_most_fits(task) for task in study.tasks()]
     work = f"{counted(len(fits), 'task')}, at most {counted(sum(fits), 'fit')}"
-    print(f"Protocol: {plan.config.settings.protocol}. {work}.")
+    print(f"Protocol: {study.spec.protocol}. {work}.")
 
 
 def merge(arguments: Namespace) -> None:
@@ -82,7 +82,7 @@ def _most_fits(task: Task) -> int:
     return candidates * (inner + study.tests_every_candidate) + refits
 
 
-def _study(arguments: Namespace) -> Config:
+def _draft(arguments: Namespace) -> StudyDraft:
     options, flags = data_options(arguments), study_flags(arguments)
     if (arguments.config is None) == (arguments.data is None):
         raise InputError("Give either a config, or --data FILE with --target COLUMN.")

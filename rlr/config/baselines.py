@@ -6,8 +6,9 @@ from pathlib import Path
 from typing import Any
 
 from rlr.config import tabarena
-from rlr.config.stored import settings_of
+from rlr.config.stored import inherited_values
 from rlr.core.metrics import Metric
+from rlr.core.spec import Spec
 from rlr.data.sources.tabarena import is_offline_copy
 from rlr.messages.errors import InputError
 from rlr.results.published import PublishedScores, read_scores
@@ -48,14 +49,19 @@ class Baselines:
             is_shipped = word == "arena" and not is_run
             run = self.runs[name] = Run(bundled("configs") / "arena" if is_shipped else path)
             run.check()
-            self.settings = self.settings or settings_of(run.manifest)
+            self.settings = self.settings or inherited_values(run)
 
     def completed(self, values: dict[str, Any]) -> dict[str, Any]:
-        values = self.settings | values
         if self.has_tabarena:
             datasets = tabarena.with_its_datasets(values["datasets"], self.tabarena_folder)
             values["datasets"] = datasets
         return values
+
+    def splitting_alike(self, spec: Spec) -> Spec:
+        """Beside a run of an earlier release, rows are split as that release split them."""
+        if not any(run.manifest.spec.cv.legacy_splits for run in self.runs.values()):
+            return spec
+        return spec.model_copy(update={"cv": spec.cv.model_copy(update={"legacy_splits": True})})
 
     def read_tables(self, metrics: Sequence[Metric]) -> None:
         while self.unread:

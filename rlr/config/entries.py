@@ -11,9 +11,9 @@ import numpy as np
 from pydantic import ValidationError
 
 from rlr.config.parameters import main_name
-from rlr.config.schema import ModelSpec
 from rlr.core.fitting.estimators import is_description, parameters, path_of
 from rlr.core.learner import BuiltInLearner, Learner
+from rlr.core.spec import ModelSpec
 from rlr.data.spec import lower
 from rlr.learners.aliases import ALIASES, usual_preprocessing
 
@@ -46,12 +46,16 @@ def unchecked_learners(entry: Any) -> list[Learner]:
     for path in (paths[0], paths[1] if regressor is None else regressor):
         if path is None:
             continue
-        fixed_c = [] if parameters(path).get("c", "auto") == "auto" else ["c"]
+        own = {}
+        if is_description(path):  # An estimator object, as a run folder stores it.
+            path, own = _resolved(path).values()
+        fixed_c = [] if (own or parameters(path)).get("c", "auto") == "auto" else ["c"]
         named = [*params, *grid, *space, *fixed_c]
         usual = (alias and alias.preprocess) or usual_preprocessing(path_of(path), named)
         # "default" means the model's usual encoding, unless it usually gets none.
         is_usual = preprocess is None or (preprocess == "default" and usual != "none")
-        all_params = alias.params | params if alias else params
+        all_params = (alias.params if alias else {}) | params
+        all_params = {k: v for k, v in own.items() if k not in {*grid, *space}} | all_params
         if alias and is_usual and is_description(usual) and "max_categories" in params:
             # This parameter is for the alias's encoder, not for its estimator.
             limit = {"max_categories": all_params.pop("max_categories")}

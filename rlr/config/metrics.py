@@ -9,10 +9,10 @@ from typing import Any
 from pydantic import ValidationError
 
 from rlr.config.parameters import cannot_import
-from rlr.config.problems import Place, Problem
-from rlr.config.schema import MetricSpec, explain
+from rlr.config.problems import Place, Problem, explain
 from rlr.core.metrics import METRICS, Metric
 from rlr.core.scorers import UnclearDirection, make_metric
+from rlr.core.spec import MetricSpec
 from rlr.messages.errors import did_you_mean
 from rlr.system.files import slug
 
@@ -30,6 +30,15 @@ _TAKEN = re.compile(
 )
 
 
+def as_entry(entry: Any) -> Any:
+    """Give a bare function or scorer the entry that a config would have for it."""
+    if not callable(entry):
+        return entry
+    shown = re.match(r"make_scorer\((\w+)", repr(entry))
+    name = shown[1] if shown else getattr(entry, "__name__", "score").strip("<>")
+    return {"name": name, "call": entry}
+
+
 def read_metric(
     entry: Any, place: Place, problems: list[Problem], own: Sequence[Metric] = ()
 ) -> Metric | None:
@@ -38,14 +47,8 @@ def read_metric(
         name = entry.strip().lower()
         named = [metric for metric in own if name in (metric.name.lower(), metric.label.lower())]
         return next(iter(named), None) or METRICS.get(name) or _scorer(name, place, problems, own)
-    if callable(entry):
-        shown = re.match(r"make_scorer\((\w+)", repr(entry))
-        entry = {
-            "name": shown[1] if shown else getattr(entry, "__name__", "score").strip("<>"),
-            "call": entry,
-        }
     try:
-        spec = MetricSpec.model_validate(entry)
+        spec = MetricSpec.model_validate(as_entry(entry))
     except ValidationError as error:
         problems += explain(error, place)
         return None

@@ -2,16 +2,17 @@
 
 import importlib.util
 import json
+import math
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
 from pydantic import ValidationError
 from sklearn.base import is_classifier, is_regressor
 
-from rlr.config.axes import MAX_CANDIDATES, MAX_SAMPLED_GRID, Range, space_fault
 from rlr.config.parameters import (
     construct,
     impossible_value,
@@ -20,13 +21,14 @@ from rlr.config.parameters import (
     nested_problems,
     unknown_parameter,
 )
-from rlr.config.problems import Place, Problem
-from rlr.config.schema import explain
+from rlr.config.problems import Place, Problem, explain
 from rlr.core.fitting.estimators import is_description, parameters, plain
 from rlr.core.learner import Learner
-from rlr.core.search import SEARCHES, grid_size
+from rlr.core.search import SCALES, SEARCHES, grid_size
+from rlr.core.spec import LOG_OF_ZERO, MAX_CANDIDATES, Range
 from rlr.messages.errors import did_you_mean
 
+MAX_SAMPLED_GRID = 10**18
 # Of a longer range, only the ends and this many values between them are checked.
 _MOST_CHECKED = 20
 
@@ -179,8 +181,29 @@ def _preprocessing_problems(preprocess: Any, place: Place) -> list[Problem]:
     return problems
 
 
+def _space_fault(axis: Any) -> str | None:
+    """Say what is wrong with one parameter of a space."""
+    if hasattr(axis, "rvs") or (isinstance(axis, list) and axis):
+        return None
+    if not (isinstance(axis, dict) and len(axis) == 1 and set(axis) <= set(SCALES)):
+        hint = did_you_mean(next(iter(axis), ""), SCALES) if isinstance(axis, dict) else ""
+        scales = ", ".join(SCALES)
+        return f"give a list to choose from, or one of {scales}, as in {{log: [0.01, 1]}}.{hint}"
+    [(scale, bounds)] = axis.items()
+    kind, noun = (Integral, "whole numbers") if scale.endswith("int") else (Real, "numbers")
+    if not (isinstance(bounds, list | tuple) and len(bounds) == 2) or not all(
+        isinstance(x, kind) and not isinstance(x, bool) and math.isfinite(x) for x in bounds
+    ):
+        return f"{scale} needs two {noun}: the lowest and the highest."
+    if bounds[0] >= bounds[1]:
+        return "the range is empty. Put the lower number first."
+    if scale.startswith("log") and bounds[0] <= 0:
+        return LOG_OF_ZERO
+    return None
+
+
 def _space_problems(estimator: Any, name: str, axis: Any, place: Place) -> Iterator[Problem]:
-    if fault := space_fault(axis) or unknown_parameter(estimator, name):
+    if fault := _space_fault(axis) or unknown_parameter(estimator, name):
         yield Problem(place, fault)
     elif isinstance(axis, list):
         yield from _value_problems(estimator, name, axis, place, by_position=True)

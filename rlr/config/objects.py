@@ -53,9 +53,9 @@ def _dataset(name: Any, source: Any) -> Any:
     elif isinstance(source, Mapping) and "data" not in source:
         entry = {key: _as_in_yaml(value) for key, value in source.items()}
     elif isinstance(source, Dataset):
-        entry = {"call": source}
+        entry = {"name": source.name, "call": source}
     elif isinstance(source, tuple | list) and len(source) == 2:
-        entry = {"call": public.Dataset(*source, name=str(name or "table"))}
+        entry = {"name": "table", "call": public.Dataset(*source, name=str(name or "table"))}
     elif isinstance(source, Mapping):
         entry = {"name": "table", "call": lambda: source}
     else:

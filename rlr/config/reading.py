@@ -14,14 +14,15 @@ from rlr.config.entries import threshold_rule, unchecked_learners
 from rlr.config.metrics import read_metric
 from rlr.config.models import Variant, check_entry, threshold_fault
 from rlr.config.parameters import nested_problems
-from rlr.config.problems import Origin, Place, Problem
-from rlr.config.schema import CrossValidation, Settings, explain
+from rlr.config.problems import Origin, Place, Problem, explain
+from rlr.config.variables import Variables
 from rlr.config.yaml import parse
 from rlr.core.choosing.selection import REGIMES
-from rlr.core.fitting.estimators import build, import_paths, is_description, plain
+from rlr.core.fitting.estimators import build, import_paths, is_description
 from rlr.core.learner import Learner
 from rlr.core.metrics import Metric
 from rlr.core.resampling import Resampling
+from rlr.core.spec import CrossValidation, Spec
 from rlr.core.study import ENSEMBLE
 from rlr.data.spec import SOURCES
 from rlr.data.target_types import TARGET_TYPES
@@ -34,28 +35,16 @@ from rlr.results.run import Run
 from rlr.system.bundled import bundled
 from rlr.system.files import user_path
 
-_TEXT_KEYS = ("name", "anchor", "control", "contenders", "show", "published", "baselines")
-_DATASET_TEXT_KEYS = (
-    "bundled",
-    "path",
-    "call",
-    "name",
-    "test",
-    "positive",
-    "missing",
-    "sep",
-    "encoding",
-    "tabarena",
-    "folder",
-)
 # Splitters that are tied to the whole table's rows, or too costly to repeat inside each fold.
 _OUTER_ONLY = ("PredefinedSplit", "LeaveOneOut", "LeavePOut")
 
 
 @dataclass(frozen=True, eq=False)
-class Config:
-    name: str
-    settings: Settings
+class StudyDraft:
+    """A spec with its learners, metrics and splitters built, before any table is read."""
+
+    spec: Spec
+    # Each model's classifier and regressor.
     models: dict[str, list[Variant]]
     resampling: Resampling
     metrics: list[Metric]
@@ -63,33 +52,36 @@ class Config:
     choosers: dict[str, dict[str, Metric]]
     baselines: dict[str, Run]
     published_scores: list[PublishedScores]
-    # Paths in the settings are relative to its folder.
+    # Paths in the spec are relative to its folder.
     code: UserCode
     origin: Origin
-    # Its `models` and `metrics` as plain values.
-    recipe: dict[str, Any]
+    variables: Variables
     # The keys that came from its first baseline, and not from the user.
     inherited: frozenset[str]
     # The config or data file that it came from, if any.
     source: Path | None = None
     # It has no model, only the ensemble's calibration and threshold.
     ensemble: Learner | None = None
-    # What stands in where the config names no models.
+    # What stands in where the spec names no models.
     defaults: DefaultModels = DEFAULT_MODELS
 
+    @property
+    def settings(self) -> Spec:
+        return self.spec
 
-def read_config(config: str | PathLike[str]) -> Config:
+
+def read_config(config: str | PathLike[str]) -> StudyDraft:
     """Read a config file, or a bundled study by name."""
     path = _locate(user_path(config))
-    values, origin, problems = parse(path, _is_text)
+    values, origin, problems = parse(path)
     if not isinstance(values, dict):
         raise InputError(
             f'{path}: a config is a mapping with the key "datasets". `rlr init` writes one.'
         )
-    return replace(make_config(values, path.stem, path.parent, origin, problems), source=path)
+    return replace(draft_study(values, path.stem, path.parent, origin, problems), source=path)
 
 
-def make_config(
+def draft_study(
     values: dict[str, Any],
     name: str,
     folder: Path,
@@ -97,19 +89,21 @@ def make_config(
     known: Sequence[Problem] = (),
     code: UserCode | None = None,
     defaults: DefaultModels = DEFAULT_MODELS,
-) -> Config:
+) -> StudyDraft:
     """Validate a config's values, and raise one error that lists every problem."""
-    problems = list(known)
-    baselines = Baselines()
+    variables, baselines = Variables(), Baselines()
+    values = variables.expanded(values)
     with origin.blaming("baselines"):
         for given in as_list(values.get("baselines")):
-            if isinstance(given, str):
+            if isinstance(given, str) and not variables.problems:
                 baselines.add(given, folder)
-    inherited = frozenset(baselines.settings.keys() - values.keys())
-    values = baselines.completed(values)
-    settings = None
+    inherited = {key: value for key, value in baselines.settings.items() if key not in values}
+    values = baselines.completed(values | variables.expanded(inherited))
+    if variables.problems:
+        raise origin.error([*known, *variables.problems])
+    problems, spec = list(known), None
     try:
-        settings = Settings.model_validate(values)
+        spec = baselines.splitting_alike(Spec.model_validate(values))
     except ValidationError as error:
         problems += explain(error)
 
@@ -126,33 +120,32 @@ def make_config(
                 problems += variants[0].problems
         metrics = _metrics(values.get("metrics"), problems)
         choosers = {
-            key: _choosers(key, settings, metrics, problems)
-            for key in ("select_by", "rank_by")
-            if settings
+            key: _choosers(key, spec, metrics, problems) for key in ("select_by", "rank_by") if spec
         }
-        resampling = _resampling(settings.cv, problems) if settings else None
+        resampling = _resampling(spec.cv, problems) if spec else None
     problems += _source_problems(values.get("datasets"))
     with origin.blaming("baselines"):
         baselines.read_tables([*metrics, *choosers.get("rank_by", {}).values()])
-    ensemble = _ensemble(settings, entries, problems) if settings else None
     names = [*entries, *[ENSEMBLE] * bool(values.get("ensemble")), *baselines.models]
     problems += _reference_problems(values, names)
-    if settings and settings.cv.inner is not None:
-        problems += _sized_bags(settings)
-    if settings and baselines.has_tabarena:
-        problems += tabarena.departures(settings, metrics, choosers["rank_by"])
-    if settings and resampling and settings.protocol == "paper":
-        problems += _paper_problems(settings)
+    if spec is None or resampling is None:
+        raise origin.error(problems)
+    ensemble = _ensemble(spec, entries, problems)
+    if spec.cv.inner is not None:
+        problems += _sized_bags(spec)
+    if baselines.has_tabarena:
+        problems += tabarena.departures(spec, metrics, choosers["rank_by"])
+    if spec.protocol == "paper":
+        problems += _paper_problems(spec)
         resampling, metrics = paper_resampling(resampling), paper_metrics(metrics)
         choosers = {
             key: {kind: paper_metrics([metric])[0] for kind, metric in by_kind.items()}
             for key, by_kind in choosers.items()
         }
-    if problems or settings is None or resampling is None:
+    if problems:
         raise origin.error(problems)
-    return Config(
-        settings.name or name,
-        settings,
+    return StudyDraft(
+        spec.model_copy(update={"name": spec.name or name[:200]}),
         models,
         resampling,
         metrics,
@@ -161,29 +154,30 @@ def make_config(
         baselines.published,
         code,
         origin,
-        plain({"models": entries, "metrics": values.get("metrics")}),
-        inherited,
+        variables,
+        frozenset(inherited),
         ensemble=ensemble,
         defaults=defaults,
     )
 
 
-def _ensemble(
-    settings: Settings, entries: dict[str, Any], problems: list[Problem]
-) -> Learner | None:
-    if (spec := settings.ensemble) is None:
+Config, make_config = StudyDraft, draft_study
+
+
+def _ensemble(spec: Spec, entries: dict[str, Any], problems: list[Problem]) -> Learner | None:
+    if (given := spec.ensemble) is None:
         return None
     if ENSEMBLE in entries:
         problems.append(Problem(("models", ENSEMBLE), '"ensemble" takes this name. Rename it.'))
-    if (threshold := threshold_rule(spec.threshold)) and (fault := threshold_fault(threshold)):
+    if (threshold := threshold_rule(given.threshold)) and (fault := threshold_fault(threshold)):
         problems.append(Problem(("ensemble", "threshold"), fault))
     # Like a bag, it predicts the test rows with models that it has already.
-    return Learner("ensemble", bagging=True, calibrate=spec.calibrate, threshold=threshold)
+    return Learner("ensemble", bagging=True, calibrate=given.calibrate, threshold=threshold)
 
 
-def _sized_bags(settings: Settings) -> Iterator[Problem]:
-    for name, spec in (settings.models or {}).items():
-        if not isinstance(spec.bagging, bool | None):
+def _sized_bags(spec: Spec) -> Iterator[Problem]:
+    for name, entry in (spec.models or {}).items():
+        if not isinstance(entry.bagging, bool | None):
             yield Problem(("models", name, "bagging"), '"cv.inner" makes the bag. Write true.')
 
 
@@ -204,10 +198,10 @@ def _metrics(entries: Any, problems: list[Problem]) -> list[Metric]:
 
 
 def _choosers(
-    key: str, settings: Settings, metrics: list[Metric], problems: list[Problem]
+    key: str, spec: Spec, metrics: list[Metric], problems: list[Problem]
 ) -> dict[str, Metric]:
     """Read `select_by` or `rank_by`. A single name is for every kind that it applies to."""
-    given, found = getattr(settings, key), {}
+    given, found = getattr(spec, key), {}
     is_by_kind = isinstance(given, dict)
     by_kind = given if is_by_kind else dict.fromkeys(TARGET_TYPES if given else (), given)
     for kind, name in by_kind.items():
@@ -256,9 +250,9 @@ def other_import_paths(values: dict[str, Any]) -> Iterator[str]:
                 yield entry["call"]
 
 
-def _paper_problems(settings: Settings) -> Iterator[Problem]:
-    owners: list[tuple[Place, Any]] = [((), settings)]
-    owners += [(("models", name), spec) for name, spec in (settings.models or {}).items()]
+def _paper_problems(spec: Spec) -> Iterator[Problem]:
+    owners: list[tuple[Place, Any]] = [((), spec)]
+    owners += [(("models", name), entry) for name, entry in (spec.models or {}).items()]
     for place, owner in owners:
         for key in NEEDS_INNER_FOLDS:
             if getattr(owner, key, None) not in (None, False, (), "random", "grid"):
@@ -277,17 +271,6 @@ def _locate(path: Path) -> Path:
     raise InputError(
         f"{path}: no such config file.{hint} The bundled studies are: {', '.join(studies)}."
     )
-
-
-def _is_text(place: Place, typed: str) -> bool:
-    """Tell where a scalar is a name, so that 007 or 1e3 must not become a number."""
-    if place[:1] == ("datasets",):
-        if place[2:3] == ("args",):
-            # Elsewhere 0.5 may name a column, but as a function's argument it is a number.
-            return typed.startswith("0") and typed[1:2].isdigit()
-        has_leading_zero = len(typed) > 1 and typed.startswith("0")
-        return len(place) < 3 or place[2] in _DATASET_TEXT_KEYS or has_leading_zero
-    return bool(place) and place[0] in _TEXT_KEYS and typed != "null"
 
 
 def _source_problems(datasets: Any) -> Iterator[Problem]:

@@ -1,54 +1,64 @@
-"""A stored run's settings, for a study that joins it or fits one of its models again."""
+"""A stored spec's values, with the paths and secrets that they stand for on this machine."""
 
-from pathlib import Path
+import contextlib
+import os
+from collections.abc import Iterable
+from pathlib import Path, PureWindowsPath
 from typing import Any
 
-from rlr.core.fitting.estimators import is_description
-from rlr.results.manifest import Manifest, with_paths_from
+from rlr.config.yaml import parse
+from rlr.messages.errors import InputError
+from rlr.results.evidence import home_of
+from rlr.results.manifest import FROM_HOME, Provenance
+from rlr.results.publishing.redaction import is_path, variable_for
+from rlr.results.publishing.secrets import Place, leaves, with_leaves
+from rlr.results.run import Run
+from rlr.system.files import user_path
+from rlr.system.veiled_paths import unveiled
 
-# What a study takes from its first baseline unless it says otherwise, beside datasets and metrics.
-_INHERITED = ("protocol", "cv", "select_by", "rank_by", "bagging", "regimes", "interval")
-
-
-def home_of(manifest: Manifest) -> Path:
-    """Return the folder of a run's config or, if that is gone, the working directory."""
-    home = Path(manifest.home)
-    return (home if home.is_dir() else Path()).absolute()
-
-
-def settings_of(manifest: Manifest, dataset: str | None = None) -> dict[str, Any]:
-    """Return the config of a study with the same splits, metrics and datasets, or one of those."""
-    config = manifest.config
-    entries = config["datasets"] if dataset is None else manifest.entries_of(dataset)
-    return {key: config[key] for key in _INHERITED if key in config} | {
-        "metrics": manifest.recipe.get("metrics") or config["metrics"],
-        "datasets": [with_paths_from(home_of(manifest), entry) for entry in entries],
-    }
+# What a study takes from its first baseline unless it says otherwise, beside the datasets.
+_INHERITED = ("protocol", "cv", "metrics", "select_by", "rank_by", "bagging", "regimes", "interval")
 
 
-def entry_of(manifest: Manifest, learner: str, dataset: str) -> Any:
-    """Return a model's entry. An estimator that was given as an object is named by its class."""
-    entry = _with_class_codes(manifest.recipe["models"][learner])
-    if not isinstance(entry, dict):
-        return entry
-    model, regressor = entry["model"], entry.get("regressor")
-    if regressor is not None and not manifest.datasets[dataset].target_type.has_classes:
-        model = regressor
-    if is_description(model):
-        params = model["params"] | entry.get("params", {})
-        return entry | {"model": model["model"], "regressor": None, "params": params}
-    # The estimator that this dataset does not use may be an object too.
-    if is_description(entry["model"]):
-        return entry | {"model": regressor, "regressor": None}
-    return entry | {"regressor": None if is_description(regressor) else regressor}
+def stored_values(run: Run, provenance: Provenance, datasets: Iterable[str]) -> dict[str, Any]:
+    """Return the config of one of a run's studies, with the entries of these datasets alone."""
+    spec, home = provenance.spec, home_of(run, provenance)
+    typed = _typed_secrets(home / provenance.config) if provenance.config else {}
+
+    def found(place: Place, value: Any) -> Any:
+        if not isinstance(value, str):
+            return value
+        is_file = place[0] == "datasets" and is_path(place) and not value.startswith(("${", "<P"))
+        if is_file or value.startswith(FROM_HOME):
+            return str(_located(value.removeprefix(FROM_HOME), home, run.folder))
+        return typed.get(value, value)
+
+    values = with_leaves(spec.to_values(), found)
+    wanted = [entry for name in datasets for entry in spec.entries_of(name)]
+    entries = zip(spec.datasets, values["datasets"], strict=True)
+    return values | {"datasets": [located for entry, located in entries if entry in wanted]}
 
 
-def _with_class_codes(value: Any, is_weights: bool = False) -> Any:
-    """Turn the keys of class weights back into integers, since JSON stores every key as text."""
-    if isinstance(value, list):
-        return [_with_class_codes(item, is_weights) for item in value]
-    if not isinstance(value, dict):
-        return value
-    if is_weights:
-        return {int(key) if str(key).isdecimal() else key: value[key] for key in value}
-    return {key: _with_class_codes(value[key], "class_weight" in str(key)) for key in value}
+def inherited_values(run: Run) -> dict[str, Any]:
+    """Return the config of a study with a run's datasets, splits and metrics."""
+    manifest, entries = run.manifest, []
+    for provenance in manifest.provenance:
+        names = [name for name in manifest.datasets if manifest.provenance_of(name) is provenance]
+        entries += stored_values(run, provenance, names)["datasets"]
+    values = stored_values(run, manifest.provenance[0], ()) | {"regimes": manifest.spec.regimes}
+    return {key: values[key] for key in _INHERITED if values.get(key)} | {"datasets": entries}
+
+
+def _typed_secrets(config: Path) -> dict[str, Any]:
+    """A secret that was typed in a config is read there again, unless its variable is set."""
+    with contextlib.suppress(InputError, OSError):
+        by_name = {variable_for(place): value for place, value in leaves(parse(config)[0])}
+        return {f"${{{name}}}": value for name, value in by_name.items() if name not in os.environ}
+    return {}
+
+
+def _located(path: str, home: Path, folder: Path) -> Path:
+    """Return a file where it was, or else a copy in the working directory or beside the run."""
+    original, name = unveiled(str(user_path(path)), home), PureWindowsPath(path).name
+    copies = [unveiled(path, Path.cwd()), Path.cwd() / name, folder.parent / name]
+    return next(filter(os.path.exists, [original, *copies]), original)

@@ -1,7 +1,6 @@
 """YAML text to plain values that remember their lines, without YAML 1.1's surprises."""
 
 import re
-from collections.abc import Callable
 from itertools import pairwise
 from pathlib import Path
 from typing import Any, ClassVar
@@ -19,15 +18,29 @@ _PLAIN = "plain"
 _WORDS = {"": None, "~": None, "null": None, "true": True, "false": False, ".inf": float("inf")}
 _INTEGER = re.compile(r"[-+]?[0-9]{1,100}(_[0-9]{3})*")
 _FLOAT = re.compile(r"[-+]?([0-9]{1,100}\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]+)?")
+_TEXT_KEYS = ("name", "anchor", "control", "contenders", "show", "published", "baselines")
+_DATASET_TEXT_KEYS = (
+    "bundled",
+    "path",
+    "call",
+    "name",
+    "test",
+    "positive",
+    "missing",
+    "sep",
+    "encoding",
+    "tabarena",
+    "folder",
+)
 
 
-def parse(path: Path, is_text: Callable[[Place, str], bool]) -> tuple[Any, Origin, list[Problem]]:
-    """Read a YAML file. Where `is_text` says so, a scalar stays exactly as it was typed."""
+def parse(path: Path) -> tuple[Any, Origin, list[Problem]]:
+    """Read a config file. A name stays exactly as it was typed."""
     with path.open("rb") as file:
         content = file.read(MAX_BYTES + 1)
     if len(content) > MAX_BYTES:
         raise InputError(f"{path}: a config may hold at most {MAX_BYTES:,} bytes. Split the study.")
-    walker = _Walker(is_text)
+    walker = _Walker()
     try:
         root = yaml.compose(content, _Loader)
         value = None if root is None else walker.value(root, ())
@@ -85,10 +98,9 @@ class _Loader(yaml.SafeLoader):
 
 
 class _Walker:
-    def __init__(self, is_text: Callable[[Place, str], bool]) -> None:
+    def __init__(self) -> None:
         self.lines: dict[Place, int] = {}
         self.problems: list[Problem] = []
-        self._is_text = is_text
         self._count = 0
 
     def value(self, node: yaml.Node, place: Place, depth: int = 0) -> Any:
@@ -110,7 +122,7 @@ class _Walker:
             if _may_hold_decimal_commas(node):
                 self.problems.append(Problem(place, _DECIMAL_COMMA))
             return [self.value(item, (*place, i), depth + 1) for i, item in enumerate(node.value)]
-        if node.tag != _PLAIN or (node.value and self._is_text(place, node.value)):
+        if node.tag != _PLAIN or (node.value and _is_text(place, node.value)):
             return node.value
         return _scalar(node.value)
 
@@ -145,6 +157,17 @@ class _Walker:
             self.lines[here] = line
             written[key] = self.value(value_node, here, depth)
         return merged | written
+
+
+def _is_text(place: Place, typed: str) -> bool:
+    """Tell where a scalar is a name, so that 007 or 1e3 must not become a number."""
+    if place[:1] == ("datasets",):
+        if place[2:3] == ("args",):
+            # Elsewhere 0.5 may name a column, but as a function's argument it is a number.
+            return typed.startswith("0") and typed[1:2].isdigit()
+        has_leading_zero = len(typed) > 1 and typed.startswith("0")
+        return len(place) < 3 or place[2] in _DATASET_TEXT_KEYS or has_leading_zero
+    return bool(place) and place[0] in _TEXT_KEYS and typed != "null"
 
 
 def _scalar(text: str) -> Any:

@@ -1,10 +1,10 @@
-"""The cache: a NumPy archive for each entry, valid while the code behind it is unchanged."""
+"""The cache: a NumPy archive for each entry, valid while the code code it is unchanged."""
 
 import functools
 import io
 import json
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -16,44 +16,56 @@ from rlr.execution.fingerprints import digest
 from rlr.execution.loaded import Modules
 from rlr.execution.user_code import UserCode
 from rlr.system.files import write_atomically
+from rlr.system.veiled_paths import unveiled, veiled
 
+ENTRIES = "*_*.npz"
 _NAME_LENGTH = 24
 
 
-class Behind(NamedTuple):
+class LoadedCode(NamedTuple):
     """The code that an entry was made with. An edit to one of the modules makes it stale."""
 
     modules: Modules
-    # The versions of the packages that the worker had loaded, for whichever learner.
-    packages: Mapping[str, str]
+    # The top-level names of all that the worker had imported, for whichever learner.
+    libraries: Collection[str] = ()
 
 
 class Cache:
     """An entry holds facts (JSON), arrays, and the digests of the modules that made them.
 
     With no folder, it holds nothing. With `fresh`, it deletes the entries that it is asked for.
+    `redact` is applied to the warnings that it stores.
     """
 
-    def __init__(self, folder: Path | None, code: UserCode, fresh: bool = False) -> None:
-        self._folder, self._fresh = folder, fresh
+    def __init__(
+        self,
+        folder: Path | None,
+        code: UserCode,
+        fresh: bool = False,
+        redact: Callable[[str], str] = str,
+    ) -> None:
+        self._folder, self._fresh, self._redact = folder, fresh, functools.cache(redact)
         self._still_has = functools.cache(code.still_has)
+        self._veiled = functools.cache(lambda file: veiled(Path(file), folder))
+        self._unveiled = functools.cache(lambda file: str(unveiled(file, folder or Path())))
         self._paths: dict[str, list[Path]] = defaultdict(list)
-        for path in sorted(folder.glob("*-*.npz")) if folder else ():
-            self._paths[path.name.partition("-")[0]].append(path)
-        # Behind the fits that were loaded or stored: modules by learner, and packages' versions.
+        for path in sorted(folder.glob(ENTRIES)) if folder else ():
+            self._paths[path.name.partition("_")[0]].append(path)
+        # What the fits that were read or stored had loaded: modules by learner, and libraries.
         self.loaded: dict[str, dict[str, tuple[str, str]]] = defaultdict(dict)
-        self.packages: set[tuple[str, str]] = set()
+        self.libraries: set[str] = set()
 
-    def put(self, key: str, facts: Mapping[str, Any], behind: Behind, **arrays: Any) -> None:
+    def put(self, key: str, facts: Mapping[str, Any], code: LoadedCode, **arrays: Any) -> None:
         """Add an entry. It replaces one with the same key, names of facts and modules."""
         if self._folder and facts:
-            header = json.dumps({"key": key, "facts": facts, **behind._asdict()}).encode()
-            np.savez(buffer := io.BytesIO(), header=np.frombuffer(header, np.uint8), **arrays)
-            content = digest([list(facts), dict(behind.modules)])
-            name = f"{key[:_NAME_LENGTH]}-{content[:_NAME_LENGTH]}.npz"
+            modules = {name: (self._veiled(f), ran) for name, (f, ran) in code.modules.items()}
+            header = {"key": key, "facts": facts, "modules": modules}
+            text = json.dumps(header | {"libraries": sorted(code.libraries)}).encode()
+            np.savez(buffer := io.BytesIO(), header=np.frombuffer(text, np.uint8), **arrays)
+            name = f"{key[:_NAME_LENGTH]}_{digest([list(facts), modules])[:_NAME_LENGTH]}.npz"
             write_atomically(self._folder / name, buffer.getvalue())
 
-    def entries(self, key: str) -> Iterator[tuple[dict[str, Any], Behind, dict[str, Any]]]:
+    def entries(self, key: str) -> Iterator[tuple[dict[str, Any], LoadedCode, dict[str, Any]]]:
         """Yield the entries under the key, less what is damaged or from other code."""
         for path in self._paths.get(key[:_NAME_LENGTH], []):
             if self._fresh:
@@ -66,18 +78,20 @@ class Cache:
             # The archive's checksums catch damage, which zipfile and NumPy report in many ways.
             except Exception:
                 continue
-            modules = {name: (file, source) for name, (file, source) in header["modules"].items()}
+            modules = {
+                name: (self._unveiled(f), ran) for name, (f, ran) in header["modules"].items()
+            }
             is_current = all(self._still_has(name, *source) for name, source in modules.items())
             if header["key"] == key and is_current:
-                yield header["facts"], Behind(modules, header.get("packages", {})), arrays
+                yield header["facts"], LoadedCode(modules, header["libraries"]), arrays
         if self._fresh:  # What this run stores under the key must stay.
             self._paths.pop(key[:_NAME_LENGTH], None)
 
     def store(
-        self, key: str, fits: Mapping[str, Prediction | Failure], behind: Behind, learner: str
+        self, key: str, fits: Mapping[str, Prediction | Failure], code: LoadedCode, learner: str
     ) -> None:
         """Keep predictions by their candidates' digests. Failures are always tried again."""
-        self._note(behind, learner)
+        self._note(code, learner)
         facts, stacks = {}, defaultdict(list)
         for candidate, fit in fits.items():
             if isinstance(fit, Prediction) and not fit.faults:
@@ -85,7 +99,7 @@ class Cache:
                 facts[candidate] = [
                     fit.seconds,
                     fit.peak_megabytes,
-                    fit.warnings,
+                    {self._redact(text): count for text, count in fit.warnings.items()},
                     fit.explanation,
                     list(arrays),
                 ]
@@ -93,16 +107,16 @@ class Cache:
                     if values.dtype.kind == "i":  # Labels need a byte or two, not eight.
                         values = values.astype(np.min_scalar_type(values.max()))
                     stacks[name].append(values)
-        self.put(key, facts, behind, **stacks)
+        self.put(key, facts, code, **stacks)
 
-    def _note(self, behind: Behind, learner: str) -> None:
-        self.loaded[learner] |= behind.modules
-        self.packages.update(behind.packages.items())
+    def _note(self, code: LoadedCode, learner: str) -> None:
+        self.loaded[learner] |= code.modules
+        self.libraries.update(code.libraries)
 
     def load(self, key: str, learner: str) -> dict[str, Prediction]:
         found = {}
-        for facts, behind, stacks in self.entries(key):
-            self._note(behind, learner)
+        for facts, code, stacks in self.entries(key):
+            self._note(code, learner)
             widened = {k: v.astype(np.intp) for k, v in stacks.items() if v.dtype.kind == "u"}
             rows = {name: iter(stack) for name, stack in (stacks | widened).items()}
             for candidate, (seconds, peak, warned, findings, names) in facts.items():

@@ -99,7 +99,7 @@ class _Canonical:
             return value.fget, value.fset
         if isinstance(value, functools.cached_property):
             return [value.func]
-        if _is_importable(value):
+        if is_importable(value):
             self.imported.add(f"{value.__module__}.{value.__qualname__}")
             return value.__module__, value.__qualname__
         if isinstance(value, type | types.FunctionType):
@@ -120,7 +120,7 @@ class _Canonical:
         return [list(part) if isinstance(part, Iterator) else part for part in reduced]
 
 
-def _is_importable(value: Any) -> bool:
+def is_importable(value: Any) -> bool:
     """Tell whether a worker gets this class or function by importing it, as cloudpickle decides."""
     module, name = getattr(value, "__module__", None), getattr(value, "__qualname__", None)
     if not (isinstance(module, str) and isinstance(name, str)) or module == "__main__":
@@ -154,9 +154,9 @@ def globals_of(function: types.FunctionType) -> dict[str, Any]:
 
 
 def data_digest(dataset: Dataset) -> str:
-    """A model may go by the names of columns and categories, so they count too."""
+    """A model may go by the names of columns, categories and classes, so they count too."""
     columns = [digest(as_floats(column)) for _, column in dataset.X.items()]
-    names = [dataset.feature_names, dataset.categories]
+    names = [dataset.feature_names, dataset.categories, dataset.classes]
     roles = [dataset.test_rows, vars(dataset.blocks), dataset.exposure, dataset.kind]
     return digest([columns, names, roles, dataset.y, dataset.weights, dataset.weights_are_counts])
 

@@ -1,6 +1,5 @@
 """Tasks to outcomes: settle what the cache holds, and keep every worker busy with the rest."""
 
-import functools
 import math
 import pickle
 import tempfile
@@ -18,10 +17,9 @@ from rlr.core.outcome import Outcome
 from rlr.core.predict import Steps, predict
 from rlr.core.prediction import Failure
 from rlr.core.study import Task
-from rlr.execution.cache import Behind, Cache
+from rlr.execution.cache import Cache, LoadedCode
 from rlr.execution.fingerprints import digest
 from rlr.execution.keys import Keys
-from rlr.execution.packages import versions_of
 from rlr.execution.workers.orders import Pool, Reply
 
 # Of a study's budget. The rest is for storing the results and drawing the report.
@@ -64,7 +62,6 @@ class Scheduler:
     budget: float | None = None
 
     def __post_init__(self) -> None:
-        self._versions_of = functools.cache(versions_of)
         self._deadline = monotonic() + _SHARE_FOR_FITS * (self.budget or math.inf)
         self._ready: list[_Request] = []
         self._running: dict[Future[Reply], _Request] = {}
@@ -163,8 +160,8 @@ class Scheduler:
         if reply.modules is not None:
             digests = (digest(request.batch.candidates[at]) for at in request.positions)
             fits = dict(zip(digests, results, strict=False))
-            behind = Behind(reply.modules, self._versions_of(reply.libraries))
-            self.cache.store(request.key, fits, behind, active.task.name)
+            code = LoadedCode(reply.modules, reply.libraries)
+            self.cache.store(request.key, fits, code, active.task.name)
         if self.timeout is not None and active.seconds > self.timeout:
             self._fail(active, Failure("timeout", ""))
             return

@@ -73,7 +73,7 @@ def _map_text(table: pd.DataFrame, change: Callable[[str], str]) -> pd.DataFrame
         if kind.kind not in "OUT":
             continue
         column = table.iloc[:, position]
-        texts = (text for text in column.unique() if isinstance(text, str))
+        texts = (text for text in column.unique().tolist() if isinstance(text, str))
         if changed := {text: new for text in texts if (new := change(text)) != text}:
             table.isetitem(position, column.mask(column.isin(changed), column.map(changed)))
     return table

@@ -6,7 +6,7 @@ import json
 import os
 import re
 import sys
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import Any, Literal
 
@@ -15,7 +15,8 @@ from filelock import FileLock, Timeout
 from rlr.messages.errors import InputError
 from rlr.results.manifest import FORMAT_VERSION
 from rlr.results.run import MANIFEST
-from rlr.system.files import has_content, relative, slug, write_atomically
+from rlr.system.files import has_content, slug, write_atomically
+from rlr.system.veiled_paths import unveiled, veiled
 
 # Its first line is the command that owns the folder, and the others list the report's files.
 _MARKER = ".rlr-folder"
@@ -23,7 +24,7 @@ LOG = "run.log"
 _LOCK = ".rlr-lock"
 _IGNORED = {_LOCK, f".{_MARKER}.partial", ".DS_Store", ".gitkeep"}
 
-# The config, data file or table of scores that the folder is about, relative to it.
+# The config, data file or table of scores that the folder is about, veiled.
 _SOURCE = ".rlr-source"
 
 # "report" draws a run's report again, whether `run` or `merge` made it.
@@ -39,6 +40,14 @@ class OutputFolder:
     def log(self, text: str) -> None:
         with (self.path / LOG).open("a", encoding="utf-8") as file:
             file.write(text)
+
+    def redact_older_files(self, redact: Callable[[str], str]) -> None:
+        """An earlier release named directories in its log, and in a cache that is of no use now."""
+        if 0 < _format_version(_manifest_of(self.path)) < FORMAT_VERSION:
+            for entry in self.cache.glob("*-*.npz"):
+                entry.unlink()
+            if (log := self.path / LOG).is_file():
+                write_atomically(log, redact(log.read_text("utf-8", "replace")).encode())
 
     def replace_report(self, files: Mapping[str, bytes]) -> None:
         """Write the report, and remove the files of an earlier one that it has no use for."""
@@ -80,7 +89,7 @@ class OutputFolder:
             self._command = owner or "run"
         is_empty = {entry.name for entry in self.path.iterdir()} <= _IGNORED
         # Older releases marked a merge as a run. A run with baselines is joined too, but has "own".
-        is_a_merge = manifest.get("joined") and "own" not in manifest.get("config", {})
+        is_a_merge = manifest.get("joined") and not manifest.get("config", manifest).get("own")
         if not (is_empty or owner == self._command or (self._command == "merge" and is_a_merge)):
             raise InputError(
                 f"{self.path}: this folder holds files that `rlr {self._command}` did not write. "
@@ -110,7 +119,7 @@ def claim(path: Path, command: Command, source: Path | None = None) -> Iterator[
     with held:
         folder._write_marker(set(folder._read_marker()[1:]))
         if source is not None:
-            write_atomically(path / _SOURCE, os.fsencode(relative(source, path)))
+            write_atomically(path / _SOURCE, os.fsencode(veiled(source, path)))
         yield folder
 
 
@@ -140,7 +149,8 @@ def _unicode_slug(name: str) -> str:
 
 def _is_free_for(folder: Path, source: Path) -> bool:
     if (folder / _SOURCE).is_file():
-        return os.fsdecode((folder / _SOURCE).read_bytes()) == relative(source, folder)
+        about = unveiled(os.fsdecode((folder / _SOURCE).read_bytes()), folder)
+        return about.resolve() == source.resolve()
     # An older folder records no source, so go by its config's folder and its data files.
     manifest = _manifest_of(folder)
     if not (home := manifest.get("home")):

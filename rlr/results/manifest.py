@@ -2,20 +2,22 @@
 
 import json
 from dataclasses import dataclass
-from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, PlainSerializer
 
 from rlr.core.metrics import Metric
+from rlr.core.spec import ModelSpec, Spec
 from rlr.data.dataset import ShuffledGap
 from rlr.data.overlap import Overlap
 from rlr.data.population import ColumnSummary
+from rlr.data.spec import DatasetSpec
 from rlr.data.target_types import TARGET_TYPES, TargetType
 from rlr.messages.notice import Notice
-from rlr.system.files import user_path
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
+# In a stored spec, these start a veiled path, and the name of what values cannot stand for.
+FROM_HOME, PYTHON_OBJECT = "<home>/", "<Python object: "
 
 
 @dataclass(frozen=True)
@@ -119,21 +121,60 @@ class ModelRecord(_Record):
         return self.search == "published"
 
 
-class Part(_Record):
-    """One of the runs that a merge joined: what it takes to fit one of its models again."""
+def _to_json(value: Any) -> Any:
+    """Spell out what JSON would not give back: tuples, and keys that are not text."""
+    if isinstance(value, tuple):
+        return {"$tuple": list(value)}
+    if isinstance(value, dict) and not all(isinstance(key, str) for key in value):
+        return {"$pairs": [[key, _to_json(item)] for key, item in value.items()]}
+    if isinstance(value, dict):
+        return {key: _to_json(item) for key, item in value.items()}
+    return list(map(_to_json, value)) if isinstance(value, list) else value
 
-    home: str
-    config: dict[str, Any]
-    recipe: dict[str, Any]
-    # By dataset: the learners whose results came from it.
+
+def _from_json(value: Any) -> Any:
+    match value:
+        # Only of plain values, since nobody looks for import paths inside a tuple.
+        case {"$tuple": [*items]} if not any(isinstance(item, list | dict) for item in items):
+            return tuple(items)
+        case {"$pairs": [*pairs]}:
+            return {key: _from_json(item) for key, item in pairs}
+        case dict():
+            return {key: _from_json(item) for key, item in value.items()}
+    return list(map(_from_json, value)) if isinstance(value, list) else value
+
+
+class Provenance(_Record):
+    """How one study's results were made. A joined run has one for each study in it."""
+
+    spec: Annotated[
+        Spec, BeforeValidator(_from_json), PlainSerializer(lambda s: _to_json(s.to_values()))
+    ]
+    # By dataset: the learners whose results it accounts for.
     learners: dict[str, list[str]]
+    # Veiled ways to the folder that the spec's paths start from: from the run, then from the root.
+    homes: list[str] = []
+    # The name of its config there, if it had one.
+    config: str = ""
+    # Its subfolder of the run, with its source and requirements. Older runs may have none.
+    evidence: str = ""
+    # By model, metric or splitter, then by module or library: a digest or a version.
+    code: dict[str, dict[str, str]] = {}
+    # By module: its file, veiled, as seen from the home. Its stored copy is named after the key.
+    modules: dict[Annotated[str, Field(pattern=r"^\w+(\.\w+)*$")], str] = {}
+    versions: dict[str, str] = {}
+    hardware: str = ""
+
+    @property
+    def cells(self) -> list[tuple[str, str]]:
+        return [(dataset, name) for dataset, names in self.learners.items() for name in names]
 
 
 class Manifest(_Record):
     format_version: int = FORMAT_VERSION
     name: str
-    # Plain values, so that a stored run does not depend on today's config schema.
-    config: dict[str, Any]
+    # The first is the study whose settings the report follows.
+    provenance: list[Provenance] = Field(min_length=1)
     datasets: dict[str, DatasetRecord]
     models: dict[str, ModelRecord]
     published: list[PrintedFigure]
@@ -142,13 +183,10 @@ class Manifest(_Record):
     metrics: tuple[Metric, ...]
     # `metrics`, followed by those that are only used for tuning or ranking.
     tuning_metrics: tuple[Metric, ...]
-    # The folder that the config's paths start from.
-    home: str = ""
-    # The config's `models` and `metrics` as they were given, for fitting one again.
-    recipe: dict[str, Any] = {}
+    # Beside baselines: the study's own models.
+    own: list[str] = []
     # The names of the runs that were merged into this one.
     joined: list[str] = []
-    parts: list[Part] = []
     # The checksum of each data file.
     files: dict[str, str] = {}
 
@@ -157,30 +195,32 @@ class Manifest(_Record):
         values = self.model_dump(exclude={"metrics": no_code, "tuning_metrics": no_code})
         return (json.dumps(values, indent=1, ensure_ascii=False) + "\n").encode()
 
-    def entries_of(self, dataset: str) -> list[dict[str, Any]]:
-        """Return the config's entry for a dataset or, if none names it, all that might."""
-        entries = self.config["datasets"]
-        unnamed = [e for e in entries if not e.keys() & {"name", "bundled"} or "openml_suite" in e]
-        return (
-            [entry for entry in entries if entry.get("name", entry.get("bundled")) == dataset]
-            or [e for e in unnamed if Path(e.get("path", "")).name.startswith(f"{dataset}.")]
-            or unnamed
-        )
+    @property
+    def spec(self) -> Spec:
+        """The leading study's spec, with every study's regimes, and `optimism` if all have it."""
+        specs = [provenance.spec for provenance in self.provenance]
+        regimes = tuple(dict.fromkeys(regime for spec in specs for regime in spec.regimes))
+        optimism = all(spec.optimism for spec in specs)
+        return specs[0].model_copy(update={"regimes": regimes, "optimism": optimism})
 
-    def as_run_for(self, dataset: str, learner: str) -> "Manifest":
-        """In a merged run, take the folder, config and recipe of the part with these results."""
-        for part in self.parts:
-            if learner in part.learners.get(dataset, ()):
-                return self.model_copy(update=part.model_dump(exclude={"learners"}))
-        return self
+    @property
+    def config(self) -> dict[str, Any]:
+        spec = self.spec
+        return dict(spec) | {"cv": dict(spec.cv), "own": self.own}
+
+    def provenance_of(self, dataset: str | None = None, learner: str | None = None) -> Provenance:
+        """Return the first study that has results of this learner, on this dataset, or of both."""
+        for provenance in self.provenance:
+            if any(dataset in (None, d) and learner in (None, n) for d, n in provenance.cells):
+                return provenance
+        return self.provenance[0]
+
+    def entries_of(self, dataset: str) -> list[DatasetSpec]:
+        return self.provenance_of(dataset).spec.entries_of(dataset)
+
+    def entry_of(self, learner: str) -> ModelSpec | None:
+        return (self.provenance_of(None, learner).spec.models or {}).get(learner)
 
     @property
     def nested(self) -> bool:
-        return self.config["protocol"] == "nested"
-
-
-def with_paths_from(home: Path, entry: dict[str, Any]) -> dict[str, Any]:
-    """Return a dataset's entry with its files' paths starting at `home`."""
-    return entry | {
-        key: str(home / user_path(entry[key])) for key in ("path", "test", "folder") if key in entry
-    }
+        return self.provenance[0].spec.protocol == "nested"

@@ -1,10 +1,14 @@
 """Older formats of the run folder, brought up to date as they are read."""
 
+import json
+import pickle
 import re
 from dataclasses import asdict, replace
+from pathlib import Path, PurePosixPath
 from typing import Any
 
 from rlr.core.metrics import METRICS
+from rlr.results.manifest import PYTHON_OBJECT
 from rlr.results.tags import with_aliases
 
 # What `auc` stood for under the paper's protocol.
@@ -13,6 +17,7 @@ _FORMAT_1_AUCS = [
     replace(METRICS["auc"], name="auc_scores", label="AUC from scores"),
 ]
 
+PICKLED_OBJECTS = "objects.pickle"
 _DATE_NOTE = re.compile(r'Turned the dates or times in "(.*)" into features: (.*)\.')
 _CODES = {
     "the label away": "giveaway",
@@ -24,9 +29,46 @@ _CODES = {
 }
 
 
-def migrate(stored: dict[str, Any]) -> dict[str, Any]:
+def migrate(stored: dict[str, Any], folder: Path) -> dict[str, Any]:
     """Return a manifest in today's shape. The columns that old tables lack are read as blank."""
     stored = _from_format_1(stored) if stored["format_version"] == 1 else stored
+    return _from_format_2(stored, folder) if stored["format_version"] < 3 else stored
+
+
+def with_pickled_objects(values: dict[str, Any], pickled: bytes) -> dict[str, Any]:
+    """Put the objects that format 2 pickled into a spec's values. Loading them runs their code."""
+    objects = pickle.loads(pickled)
+    models = {k: objects.get(f'the model "{k}"', entry) for k, entry in values["models"].items()}
+    datasets = [objects.get(f'the dataset "{e.get("name")}"', e) for e in values["datasets"]]
+    metrics = objects.get("the metrics", values["metrics"])
+    cv = objects.get("the splitter", values["cv"]) | {"legacy_splits": True}
+    return values | {"models": models, "datasets": datasets, "metrics": metrics, "cv": cv}
+
+
+def _from_format_2(stored: dict[str, Any], folder: Path) -> dict[str, Any]:
+    """Format 2 described a study by its config, recipe and home, and by evidence/record.json."""
+    learners = [m["learner"] for m in stored["models"].values() if m.get("search") != "published"]
+    everything = {name: list(dict.fromkeys(learners)) for name in stored["datasets"]}
+    parts = stored.get("parts", [])
+    records = {
+        str(PurePosixPath(name).parent): json.loads((folder / name).read_bytes())
+        for name in stored["files"]
+        if re.fullmatch(r"evidence/([\w-]+/)?record\.json", name) and (folder / name).is_file()
+    }
+    provenance = []
+    for part in [stored | {"learners": {} if parts else everything}, *parts]:
+        cells = {(d, n) for d, names in part["learners"].items() for n in names if n in learners}
+        study = {"spec": _spec(part, stored["name"], learners), "homes": [part.get("home") or "."]}
+        for name, record in records.items():
+            covered = {(d, n) for d, names in record["learners"].items() for n in names}
+            if covered & cells:
+                cells -= covered
+                provenance.append(study | _evidence(record, name, part, stored["versions"]))
+        if cells or not provenance:
+            left = {
+                d: [n for n in names if (d, n) in cells] for d, names in part["learners"].items()
+            }
+            provenance.append(study | {"learners": left, "versions": stored["versions"]})
     # Import paths in a grid or space stay, since they must match those in candidates.csv.
     models = {
         name: with_aliases(record)
@@ -34,10 +76,70 @@ def migrate(stored: dict[str, Any]) -> dict[str, Any]:
         for name, record in stored["models"].items()
     }
     return stored | {
+        "provenance": provenance,
         "datasets": {name: _with_notices(record) for name, record in stored["datasets"].items()},
         "models": models,
-        "recipe": with_aliases(stored.get("recipe", {})),
+        "own": stored["config"].get("own", []),
     }
+
+
+def _spec(part: dict[str, Any], name: str, learners: list[str]) -> dict[str, Any]:
+    config, recipe = part["config"], with_aliases(part.get("recipe", {}))
+    cv = {key: _marked(value) for key, value in config["cv"].items()} | {"legacy_splits": True}
+    if "inner" in cv and cv["inner"] == cv.get("outer"):
+        del cv["inner"], cv["inner_folds"]
+    models = {k: entry for k, entry in recipe.get("models", {}).items() if k in learners}
+    return {key: value for key, value in config.items() if key != "own"} | {
+        "name": name,
+        "cv": cv,
+        "metrics": recipe.get("metrics") or config["metrics"],
+        "models": _with_class_codes(models) or None,
+        "datasets": list(map(_dataset_entry, config["datasets"])),
+    }
+
+
+def _dataset_entry(entry: dict[str, Any]) -> dict[str, Any]:
+    """Identifiers were features then, and the column of `time` gave none."""
+    entry = entry | {key: _marked(entry[key]) for key in ("call", "test") if key in entry}
+    if "time" in entry:
+        entry["drop"] = [*entry["drop"], entry["time"]]
+    return entry if entry.keys() & {"bundled", "tabarena"} else entry | {"keep": ["*"]}
+
+
+def _marked(value: Any) -> Any:
+    """Format 2 stored a table, a splitter or a notebook's function as its `repr`."""
+    is_object = isinstance(value, str) and re.search(
+        r"^given folds$|^__main__|^\w+\(.*\)$|[<\n]", value
+    )
+    return f"{PYTHON_OBJECT}unknown>" if is_object else value
+
+
+def _with_class_codes(value: Any, is_weights: bool = False) -> Any:
+    """Turn the keys of class weights back into integers, since JSON stored every key as text."""
+    if isinstance(value, list):
+        return [_with_class_codes(item, is_weights) for item in value]
+    if not isinstance(value, dict):
+        return _marked(value) if str(value).startswith("__main__.") else value
+    if is_weights:
+        return {int(key) if str(key).isdecimal() else key: value[key] for key in value}
+    return {key: _with_class_codes(value[key], "class_weight" in str(key)) for key in value}
+
+
+def _evidence(
+    record: dict[str, Any], folder: str, part: dict[str, Any], versions: dict[str, str]
+) -> dict[str, Any]:
+    """Format 2 had a digest of the part of a module that was used, and one of each of rlr's."""
+    whole = {
+        re.sub(r"(/__init__)?\.py$", "", name).removeprefix("source/").replace("/", "."): digest
+        for name, digest in record["sources"].items()
+    }
+    ours = {"rlr's code": versions.get("rlr models", "")}
+    code = {
+        name: {k: whole.get(k, v) for k, v in pieces.items() if not (k[:4] == "rlr." or "(" in v)}
+        | (ours if any(k[:4] == "rlr." for k in pieces) else {})
+        for name, pieces in record["code"].items()
+    }
+    return record | {"homes": [record["home"], part["home"]], "evidence": folder, "code": code}
 
 
 def _with_notices(record: dict[str, Any]) -> dict[str, Any]:

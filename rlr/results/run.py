@@ -44,6 +44,9 @@ class Run:
     boundaries = _table("boundaries", "The class predicted at each point of a mesh.")
     points = _table("points", "The rows that are drawn over the boundaries.")
 
+    # The study that it came from, if that was given as objects and this process still has them.
+    study: object = None
+
     def __init__(self, folder: Path) -> None:
         self.folder, self.manifest = folder.absolute(), _read_manifest(folder)
 
@@ -157,7 +160,7 @@ def _read_manifest(folder: Path) -> Manifest:
                 f"{folder}: its format is {stored['format_version']}, and this rlr reads up to "
                 f"{FORMAT_VERSION}. Upgrade rlr."
             )
-        manifest = Manifest.model_validate(migrate(stored) | {"files": stored["files"]})
+        manifest = Manifest.model_validate(migrate(stored, folder) | {"files": stored["files"]})
         for record in manifest.datasets.values():
             TARGET_TYPES[record.kind]  # An unknown kind raises.
         return manifest

@@ -13,6 +13,8 @@ Block = Mapping[str, Any]
 
 _FOLD: dict[str, type] = {"dataset": str, "repeat": int, "fold": int}
 _TASK: dict[str, type] = {"dataset": str, "model": str, "repeat": int, "fold": int}
+# The columns that tell the rows of `folds` apart.
+SCORE = [*_TASK, "metric"]
 
 TABLES: dict[str, dict[str, type]] = {
     "folds": _TASK

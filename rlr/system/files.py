@@ -10,14 +10,6 @@ def user_path(path: str | os.PathLike[str]) -> Path:
     return Path(os.path.expanduser(path))  # noqa: PTH111
 
 
-def relative(path: Path, start: Path) -> str:
-    """Return a path as seen from `start`, so that a project may be moved as a whole."""
-    try:
-        return os.path.relpath(path.resolve(), start.resolve())
-    except ValueError:  # They are on different drives.
-        return str(path.resolve())
-
-
 def has_content(path: Path) -> bool:
     """Tell whether writing here would lose something. An empty file or a pipe holds nothing."""
     return path.is_file() and path.stat().st_size > 0

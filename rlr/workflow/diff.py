@@ -1,9 +1,10 @@
 """What changed from one run to another, and which scores moved by more than their noise."""
 
+import contextlib
 import json
 import math
 from collections.abc import Iterator
-from itertools import product
+from itertools import chain, product
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -14,9 +15,9 @@ from rlr.core.metrics import Metric
 from rlr.messages.errors import InputError
 from rlr.messages.wording import counted, listed
 from rlr.render.numbers import digits
-from rlr.results.evidence import Evidence, config_of, evidence_of, version_changes
-from rlr.results.manifest import Manifest
-from rlr.results.run import MANIFEST, Run
+from rlr.results.evidence import code_changes, version_changes
+from rlr.results.manifest import Manifest, Provenance
+from rlr.results.run import Run
 from rlr.results.writing.joinable import data_change
 from rlr.stats.within import corrected_t
 
@@ -27,33 +28,13 @@ _LARGEST_SHOWN = 3
 _LONGEST_VALUE = 60
 
 
-class Snapshot(NamedTuple):
-    """All that a comparison needs of a run, so that its folder may be replaced."""
-
-    manifest: Manifest
-    folds: pd.DataFrame
-    evidence: list[Evidence]
-
-    @classmethod
-    def of(cls, run: Run) -> "Snapshot":
-        return cls(run.manifest, run.folds, evidence_of(run))
-
-    @property
-    def versions(self) -> dict[str, str]:
-        """A joined run may have had several versions of one package."""
-        found: dict[str, dict[str, None]] = {}
-        for name, version in (pair for part in self.evidence for pair in part.versions.items()):
-            found.setdefault(name, {})[version] = None
-        return {name: " and ".join(versions) for name, versions in found.items()}
-
-
 class _Move(NamedTuple):
     text: str
     # Its size as a multiple of its noise. NaN if the noise is unknown.
     ratio: float
 
 
-def changes(before: Snapshot, after: Snapshot) -> Iterator[str]:
+def changes(before: Run, after: Run) -> Iterator[str]:
     for heading, lines in _causes(before, after).items():
         yield f"{heading}:" if lines else f"{heading}: the same."
         yield from (f"  {line}" for line in lines)
@@ -66,29 +47,22 @@ def changes(before: Snapshot, after: Snapshot) -> Iterator[str]:
     yield from _listing(shown, len(moves))
 
 
-def snapshot_of(folder: Path) -> Snapshot | None:
-    """Return the run that is about to be replaced, if there is one that can be read."""
-    try:
-        return Snapshot.of(Run(folder)) if (folder / MANIFEST).exists() else None
-    except InputError:
-        return None
-
-
-def replaced(before: Snapshot | None, folder: Path) -> Iterator[str]:
-    """Say in a few lines how the folder's scores differ from those it held, if they do."""
-    if before is None:
+def replaced(kept: Path | None, folder: Path) -> Iterator[str]:
+    """Say in a few lines where a folder's earlier scores are kept, and how the new ones differ."""
+    if kept is None:
         return
-    moves, compared = _moves(before, after := Snapshot.of(Run(folder)))
-    if moves:
-        share = f"{len(moves):,} of {counted(compared, 'score')}"
-        yield f"This replaces different results: {share} changed."
+    yield f"The scores that this replaces are kept in {kept}."
+    with contextlib.suppress(InputError):  # They were edited by hand.
+        moves, compared = _moves(before := Run(kept), after := Run(folder))
         causes = {heading: lines for heading, lines in _causes(before, after).items() if lines}
         for heading, lines in causes.items():
             more = f"; and {len(lines) - 2} more" * (len(lines) > 2)
             yield f"  {heading}: {'; '.join(lines[:2])}{more}."
         if not causes:
             yield "  Nothing on record changed. A model may be unseeded, or read other files."
-        yield from _listing(moves[:_LARGEST_SHOWN], len(moves))
+        if moves:
+            yield f"  {len(moves):,} of {counted(compared, 'score')} changed:"
+            yield from _listing(moves[:_LARGEST_SHOWN], len(moves))
 
 
 def _listing(shown: list[_Move], total: int) -> Iterator[str]:
@@ -97,16 +71,27 @@ def _listing(shown: list[_Move], total: int) -> Iterator[str]:
         yield f"  … and {counted(total - len(shown), 'other change')}."
 
 
-def _causes(before: Snapshot, after: Snapshot) -> dict[str, list[str]]:
+def _causes(before: Run, after: Run) -> dict[str, list[str]]:
     old, new = before.manifest, after.manifest
-    has_evidence = before.evidence and after.evidence
-    versions = (before.versions, after.versions) if has_evidence else (old.versions, new.versions)
     machine = [f"hardware {old.hardware} → {new.hardware}"] * (old.hardware != new.hardware)
+    # The studies that share a model, in a joined run.
+    pairs = [(a, b) for a, b in product(old.provenance, new.provenance) if {*a.cells} & {*b.cells}]
+    pairs = pairs or [(old.provenance_of(), new.provenance_of())]
+    versions = (
+        version_changes(
+            *(
+                (a.versions, b.versions)
+                if a.evidence and b.evidence
+                else (old.versions, new.versions)
+            )
+        )
+        for a, b in pairs
+    )
     return {
         "Data": list(_data_changes(old, new)),
         "Config": list(_changes(_settings(old), _settings(new))),
-        "Code": _code_changes(before, after),
-        "Versions": version_changes(*versions) + machine,
+        "Code": _code_changes(pairs),
+        "Versions": [*dict.fromkeys(chain(*versions)), *machine],
     }
 
 
@@ -122,22 +107,16 @@ def _data_changes(old: Manifest, new: Manifest) -> Iterator[str]:
 
 
 def _settings(manifest: Manifest) -> dict[str, Any]:
-    """Return the config, less the options that are off, which an older release may lack."""
-
-    def given(values: dict[str, Any]) -> dict[str, Any]:
-        return {key: value for key, value in values.items() if value is not False}
-
-    values = given(config_of(manifest))
-    entries = {name: manifest.entries_of(name) for name in manifest.datasets}
-    values["datasets"] = {
-        name: {k: v for k, v in given(found[0]).items() if v != []} if len(found) == 1 else {}
-        for name, found in entries.items()
-    }
-    values["models"] = {
-        name: entry if isinstance(entry, dict) else {"model": entry}
-        for name, entry in values.get("models", {}).items()
-    }
-    return values | {"cv": given(values["cv"])}
+    """Return the spec's values, with the datasets by name and the models of all its studies."""
+    values = manifest.spec.to_values() | {"datasets": {}, "models": {}}
+    del values["name"]
+    for provenance in reversed(manifest.provenance):
+        spec, stored = provenance.spec, provenance.spec.to_values()
+        values["models"] |= stored.get("models", {})
+        for name in provenance.learners:
+            entries = [stored["datasets"][spec.datasets.index(e)] for e in spec.entries_of(name)]
+            values["datasets"][name] = entries[0] if len(entries) == 1 else {}
+    return values
 
 
 def _changes(old: dict[str, Any], new: dict[str, Any], place: str = "") -> Iterator[str]:
@@ -161,27 +140,16 @@ def _shortened(text: str) -> str:
     return text[:_LONGEST_VALUE] + "…" * (len(text) > _LONGEST_VALUE)
 
 
-def _code_changes(before: Snapshot, after: Snapshot) -> list[str]:
-    if not (before.evidence and after.evidence):
+def _code_changes(pairs: list[tuple[Provenance, Provenance]]) -> list[str]:
+    if not all(old.evidence and new.evidence for old, new in pairs):
         return ["not known, since a run of an older release keeps no record of it"]
-    pairs = [
-        (old, new)
-        for old, new in product(before.evidence, after.evidence)
-        if any(new.covers(d, name) for d, names in old.learners.items() for name in names)
-    ] or list(product(before.evidence, after.evidence))
     subjects: dict[str, dict[str, None]] = {}
-    files: dict[str, None] = {}
-    for old, new in pairs:
-        for name, what in old.code_changes(new).items():
-            subjects.setdefault(what, {})[name] = None
-        files |= {f: None for f, ran in old.sources.items() if new.sources.get(f, ran) != ran}
-    lines = [f"{what} changed, in {listed(names, most=4)}" for what, names in subjects.items()]
-    if files and not lines:
-        return [f"{listed(files, most=4)} changed, but only in comments or in what nothing uses"]
-    return lines
+    for name, what in chain(*(code_changes(*pair).items() for pair in pairs)):
+        subjects.setdefault(what, {})[name] = None
+    return [f"{what} changed, in {listed(names, most=4)}" for what, names in subjects.items()]
 
 
-def _moves(before: Snapshot, after: Snapshot) -> tuple[list[_Move], int]:
+def _moves(before: Run, after: Run) -> tuple[list[_Move], int]:
     """Return the scores that changed, the clearest first, and how many both runs have."""
     metrics = {metric.name: metric for metric in after.manifest.tuning_metrics}
     old, new = (run.folds.groupby(_CELL, sort=False).indices for run in (before, after))
@@ -194,7 +162,7 @@ def _moves(before: Snapshot, after: Snapshot) -> tuple[list[_Move], int]:
             a, b = before.manifest.datasets[dataset], after.manifest.datasets[dataset]
             is_paired = a.splits_sha256 == b.splits_sha256 != "" and len(at[0]) == len(at[1])
             folds = before.folds.iloc[at[0]], after.folds.iloc[at[1]]
-            noise = _noise(*folds, is_paired, after.manifest.config["alpha"])
+            noise = _noise(*folds, is_paired, after.manifest.spec.alpha)
             moves.append(_move(f"{model} on {dataset}", metrics[metric], means[0], means[1], noise))
     return sorted(moves, key=lambda move: -np.nan_to_num(move.ratio, nan=1 + _ROUNDING)), len(cells)
 

@@ -1,28 +1,31 @@
-"""A plan carried out: every task fitted or reused, and its results stored as it ends."""
+"""A study carried out: every task fitted or reused, and its results stored as it ends."""
 
 import contextlib
 import sys
-from collections.abc import Iterator
+import tempfile
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from itertools import groupby
 from operator import attrgetter
 from pathlib import Path
 from typing import Any
 
-from rlr.config.plan import Plan
+from rlr.config.building import CheckedStudy
 from rlr.core.choosing.ensemble import with_ensembles
 from rlr.core.choosing.selection import choose_on_test_folds
 from rlr.core.outcome import Outcome
-from rlr.core.study import Task
+from rlr.core.study import Study, Task
 from rlr.execution.cache import Cache
 from rlr.execution.schedule import Scheduler, in_order
 from rlr.execution.workers.orders import Pool
 from rlr.messages.errors import InputError
 from rlr.results.folder import OutputFolder
-from rlr.results.writing.same_code import check_same_code
+from rlr.results.run import Run
+from rlr.results.writing.joinable import check_runs, check_same_code
+from rlr.results.writing.merge import commit, merge
 from rlr.results.writing.tabulate import write_datasets, write_task
 from rlr.results.writing.writer import RunWriter
-from rlr.workflow.witness import Witness
+from rlr.workflow.provenance import provenance_of
 
 
 @dataclass(frozen=True)
@@ -49,14 +52,14 @@ class TaskFailed(Exception):
     """Under `debug`, a task failed although no model raised."""
 
 
-def make_pool(plan: Plan, options: Options) -> Pool:
+def make_pool(study: CheckedStudy, options: Options) -> Pool:
     # Imported late, so that an unchanged rerun does not wait for them.
     from loky import cpu_count
 
     from rlr.execution.workers.cluster import ClusterPool
     from rlr.execution.workers.local import LocalPool, ThisProcess
 
-    code = replace(plan.config.code, libraries=frozenset(plan.keys.libraries))
+    code = replace(study.code, libraries=frozenset(study.keys.libraries))
     if options.pool:
         return options.pool
     if options.debug:
@@ -81,30 +84,54 @@ def progress_bar(label: str, tasks: int, options: Options) -> Any:
     )
 
 
-def carry_out(
-    plan: Plan, folder: OutputFolder, cache: Cache, target: Path, options: Options
-) -> None:
-    """Write the run's data files to `target`."""
-    study, code, reused = plan.study, plan.config.code, 0
+def outcomes(
+    study: CheckedStudy, tasks: Iterable[Task], options: Options, cache: Cache | None = None
+) -> Iterator[Outcome]:
+    """Yield the tasks' outcomes in order, with no timeout and no budget."""
+    with contextlib.closing(make_pool(study, options)) as pool:
+        cache = cache or Cache(None, study.code)
+        yield from in_order(
+            Scheduler(study.keys, cache, pool, None, lambda *_: None).outcomes(tasks)
+        )
 
+
+def fit_and_store(
+    study: CheckedStudy, folder: OutputFolder, cache: Cache, options: Options
+) -> Path | None:
+    """Write the run's data files, joined to its baselines'. Return where replaced scores went."""
+    if not study.baselines:
+        return _fit_into(folder.path, study, folder, cache, options)
+    with study.origin.blaming("baselines"), study.code.importable():
+        check_runs(study.baselines)
+        provenance, _ = provenance_of(study, folder.path, cache)
+        manifest = study.manifest.model_copy(update={"provenance": [provenance]})
+        for name, run in study.baselines.items():
+            check_same_code(manifest, "this study", run.manifest, name)
+    with tempfile.TemporaryDirectory(prefix="rlr-") as scratch:
+        _fit_into(Path(scratch), study, folder, cache, options)
+        own = Run(Path(scratch))
+        return merge([*study.baselines.values(), own], folder.path, lead=own)
+
+
+def _fit_into(
+    target: Path, study: CheckedStudy, folder: OutputFolder, cache: Cache, options: Options
+) -> Path | None:
     def log(task: Task, text: str) -> None:
         fold = f"repeat {task.split.repeat}, fold {task.split.fold}"
-        folder.log(f"--- {task.name} on {task.dataset.name}, {fold}\n{text.rstrip()}\n")
+        text = study.redactor.text(text.rstrip())
+        folder.log(f"--- {task.name} on {task.dataset.name}, {fold}\n{text}\n")
 
+    reused, total, logged = 0, task_count(study), set()
     with (
-        code.importable(),
-        contextlib.closing(make_pool(plan, options)) as pool,
-        RunWriter(target, plan.manifest) as writer,
-        progress_bar("Fitting", plan.task_count, options) as bar,
+        study.code.importable(),
+        contextlib.closing(make_pool(study, options)) as pool,
+        RunWriter(target, study.manifest, study.redactor) as writer,
+        progress_bar("Fitting", total, options) as bar,
     ):
-        witness = Witness(plan, target)
-        _check_code_of_baselines(plan, witness)
-        settings = plan.config.settings
-        scheduler = Scheduler(plan.keys, cache, pool, settings.timeout, log, settings.budget)
+        scheduler = Scheduler(study.keys, cache, pool, study.spec.timeout, log, study.spec.budget)
         # The bar moves as tasks end, which is not the order in which they are written.
         ended = (pair for pair in scheduler.outcomes(study.tasks()) if bar.update() or True)
-        logged = set()
-        for task, outcome in with_ensembles(_with_choices(plan, in_order(ended))):
+        for task, outcome in with_ensembles(_with_choices(study, in_order(ended))):
             for failure in filter(None, [outcome.failure, *outcome.errors.values()]):
                 cause = failure.traceback or failure.error
                 if options.debug and not outcome.out_of_budget:
@@ -113,31 +140,32 @@ def carry_out(
                     logged.add((task.name, failure.error))
                     log(task, cause)
             if task.name in study.learners:
-                outcome.warnings.update(problem.message for problem in plan.warnings[task.name])
+                outcome.warnings.update(p.message for p in study.doubts_of_models[task.name])
                 reused += outcome.reused
             write_task(writer, task, outcome)
         write_datasets(writer, study)
-        for rows in plan.published_folds:
+        for rows in study.published_folds:
             writer.add_rows("folds", rows)
-        writer.add_files(witness.files(cache))
-        writer.commit()
-    say_reused(reused, plan.task_count)
+        provenance, evidence = provenance_of(study, target, cache)
+        writer.add_files(evidence)
+        kept = commit(writer, [provenance])
+    say_reused(reused, total)
+    return kept
 
 
-def _check_code_of_baselines(plan: Plan, witness: Witness) -> None:
-    for name, run in plan.config.baselines.items():
-        with plan.config.origin.blaming("baselines"):
-            check_same_code(plan.manifest, [witness.evidence()], "this study", run, name)
+def task_count(study: Study) -> int:
+    """Count the tasks that fit something, which an ensemble's do not."""
+    return sum(1 for _ in study.tasks())
 
 
 def say_reused(reused: int, total: int) -> None:
     print(f"Reusing {reused:,} of {total:,} tasks.", file=sys.stderr)
 
 
-def _with_choices(plan: Plan, outcomes: Iterator[Outcome]) -> Iterator[tuple[Task, Outcome]]:
+def _with_choices(study: Study, ended: Iterator[Outcome]) -> Iterator[tuple[Task, Outcome]]:
     """Pair tasks with outcomes. The paper's protocol picks parameters once all folds are in."""
-    pairs = zip(plan.study.tasks(), outcomes, strict=True)
-    if not plan.study.resampling.tunes_on_test:
+    pairs = zip(study.tasks(), ended, strict=True)
+    if not study.resampling.tunes_on_test:
         yield from pairs
         return
     identify = attrgetter("dataset.name", "name", "variant")

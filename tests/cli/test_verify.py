@@ -80,7 +80,7 @@ def replacing(old, new):
 
 @pytest.fixture
 def verify(rlr_command, monkeypatch):
-    monkeypatch.setattr("rlr.workflow.verifying.refits.make_pool", lambda *_: Here())
+    monkeypatch.setattr("rlr.workflow.fitting.make_pool", lambda *_: Here())
     return lambda *arguments: rlr_command("verify", *arguments)[:2]
 
 

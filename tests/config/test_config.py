@@ -11,8 +11,8 @@ from sklearn.tree import DecisionTreeClassifier
 
 from rlr import InputError, Learner
 from rlr.config.reading import read_config
-from rlr.config.schema import Settings
 from rlr.core.search import make_search
+from rlr.core.spec import Spec
 from tests.studies import ROOT, benchmark, classes_table, fit
 
 CLEAN = """\
@@ -271,7 +271,7 @@ def test_a_fault_in_the_users_module_is_named(refusal, tmp_path):
 
 def test_the_json_schema_is_current_and_accepts_the_bundled_configs():
     schema = json.loads((ROOT / "configs" / "rlr.schema.json").read_text())
-    assert schema == Settings.model_json_schema(), "run runners/write_schema.py"
+    assert schema == Spec.model_json_schema(), "run runners/write_schema.py"
     for path in (ROOT / "configs").glob("*.yaml"):
         jsonschema.validate(yaml.safe_load(path.read_text(encoding="utf-8")), schema)
     jsonschema.validate(

@@ -7,7 +7,7 @@ import pytest
 
 import rlr
 from rlr.core.prediction import Prediction
-from rlr.execution.cache import Behind, Cache
+from rlr.execution.cache import Cache, LoadedCode
 from rlr.execution.user_code import UserCode
 from tests.studies import (
     BAYES,
@@ -126,7 +126,7 @@ def test_a_damaged_cache_entry_is_absent_or_intact_but_never_wrong(tmp_path):
     stored = Prediction.of(
         label=np.arange(5) % 2, probability=np.random.default_rng(0).random((5, 2))
     )
-    Cache(tmp_path, UserCode()).store("key", {"candidate": stored}, Behind({}, {}), "A")
+    Cache(tmp_path, UserCode()).store("key", {"candidate": stored}, LoadedCode({}), "A")
     [entry] = tmp_path.iterdir()
     cache, content = Cache(tmp_path, UserCode()), entry.read_bytes()
     assert cache.load("key", "A")

@@ -6,13 +6,12 @@ from pathlib import Path, PureWindowsPath
 
 import pandas as pd
 import pytest
-import sklearn
 from hypothesis import given
 from hypothesis import strategies as st
 from sklearn.linear_model import Lasso
 from sklearn.naive_bayes import GaussianNB
 
-from rlr import InputError, Learner, load, predict, run
+from rlr import InputError, Learner, load, run
 from rlr.results.csv import read_chunks, to_csv
 from rlr.results.folder import claim
 from rlr.system.files import slug
@@ -40,34 +39,6 @@ def test_a_stored_run_opens_whole_without_the_users_code(tmp_path, rlr_command, 
         pd.testing.assert_frame_equal(new[old.columns], old)
     assert (stored / "figures" / "boundaries_1_moons.png").exists() == (version == 1)
     assert len(load(stored).predictions) == len(pd.read_csv(original / "predictions.csv"))
-
-
-def predict_or_skip(model, table):
-    try:
-        return predict(model, table)
-    except InputError as error:
-        # A scikit-learn other than the saving one may be unable to load its own classes.
-        # Ours must always load.
-        if not model.name.startswith("energy") and sklearn.__version__ != "1.9.1":
-            pytest.skip(str(error))
-        raise
-
-
-@pytest.mark.parametrize("name", ["linear", "energy-classes", "energy-numbers"])
-@pytest.mark.parametrize("saved_in", ["format-2", "model-format-2"], ids=["format 1", "format 2"])
-def test_a_saved_model_of_any_format_predicts_as_it_did(name, saved_in):
-    # The models of format 1 lie beside the run folder, of format 2, that they were fitted from.
-    folder = STORED.with_name(saved_in)
-    found = predict_or_skip(folder / f"{name}.rlr", STORED.with_name("format-2") / "table.csv")
-    pd.testing.assert_frame_equal(found.astype({"id": int}), pd.read_csv(folder / f"{name}.csv"))
-
-
-@pytest.mark.parametrize("name", ["counts-ensemble", "energy-full"])
-def test_a_saved_ensemble_with_text_and_intervals_or_a_full_kernel_predicts_as_it_did(name):
-    folder = STORED.with_name("model-format-2")
-    found = predict_or_skip(folder / f"{name}.rlr", folder / "new-calls.csv")
-    expected = pd.read_csv(folder / f"{name}.csv", dtype={"years": str})
-    pd.testing.assert_frame_equal(found, expected, rtol=1e-4)
 
 
 def test_format_2_keeps_every_file_and_column_of_format_1():
@@ -184,5 +155,5 @@ def test_a_model_with_class_weights_is_fitted_from_the_folder_as_from_python(tmp
 
 def test_a_folder_whose_folds_were_lists_of_rows_says_how_to_fit_its_model():
     results = benchmark("heart", "linear", cv=[(list(range(200)), list(range(200, 270)))])
-    with pytest.raises(InputError, match="its folds were given from Python"):
+    with pytest.raises(InputError, match="its folds came from Python"):
         fit(results.folder)

@@ -1,11 +1,13 @@
 """The record of what a run was: its settings, data, models and machine."""
 
+import functools
 import hashlib
 import importlib.metadata
 import json
 import platform
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from itertools import combinations
 from pathlib import Path
 from typing import Any
 
@@ -29,6 +31,7 @@ from rlr.data.profile import profile
 from rlr.data.target_types import TARGET_TYPES
 from rlr.messages.notice import Notice
 from rlr.results.manifest import DatasetRecord, ModelRecord
+from rlr.results.publishing.values import as_values
 from rlr.results.tags import with_aliases
 
 
@@ -36,10 +39,10 @@ def describe_models(study: Study) -> dict[str, ModelRecord]:
     records = {}
     for name, by_kind in study.learners.items():
         learner = next(iter(by_kind.values()))
-        set_on_object = plain(learner.model)["params"] if is_estimator(learner.model) else {}
-        params = with_aliases(set_on_object | plain(learner.params))
+        set_on_object = as_values(learner.model)["params"] if is_estimator(learner.model) else {}
+        params = set_on_object | as_values(learner.params)
         fixed = {key: params[key] for key in params if key not in {*learner.grid, *learner.space}}
-        preprocess = plain(learner.preprocess)
+        preprocess = as_values(learner.preprocess)
         is_ours = isinstance(preprocess, dict) and preprocess["model"].startswith("rlr.core.")
         regressors = [
             path_of(v.model) for k, v in by_kind.items() if not TARGET_TYPES[k].has_classes
@@ -54,12 +57,12 @@ def describe_models(study: Study) -> dict[str, ModelRecord]:
             records[column] = ModelRecord(
                 model=with_aliases(path_of(learner.model)),
                 params=fixed,
-                grid=with_aliases(plain(learner.grid)),
+                grid=as_values(learner.grid),
                 candidates=make_search(learner, 0).size,
                 learner=name,
                 regime=None if column == name else regime,
                 regressor=with_aliases(regressors[0]) if regressors else None,
-                space=with_aliases(plain(learner.space)),
+                space=as_values(learner.space),
                 search=learner.search or "grid",
                 budget=learner.budget,
                 preprocess="default" if is_ours else preprocess,
@@ -84,7 +87,19 @@ def describe_models(study: Study) -> dict[str, ModelRecord]:
     return records
 
 
-def describe_dataset(study: Study, dataset: Dataset, warnings: Sequence[str]) -> DatasetRecord:
+def describe_datasets(
+    study: Study, of_splits: Mapping[str, Sequence[Notice]]
+) -> dict[str, DatasetRecord]:
+    originals = _originals(study.datasets)
+    return {
+        dataset.name: _describe(study, dataset, of_splits[dataset.name], originals[dataset.name])
+        for dataset in study.datasets
+    }
+
+
+def _describe(
+    study: Study, dataset: Dataset, warnings: Sequence[Notice], variant_of: str
+) -> DatasetRecord:
     facts, bounds, resampling = profile(dataset), extent(dataset), study.resampling
     exposure = dataset.schema.exposure_position
     splits = study.splits[dataset.name]
@@ -126,7 +141,7 @@ def describe_dataset(study: Study, dataset: Dataset, warnings: Sequence[str]) ->
         date_parts={f.name: f.date_part for f in dataset.schema.features if f.date_part},
         unit=dataset.blocks.unit,
         shuffled_gap=dataset.shuffled_gap,
-        variant_of=_original(dataset, study.datasets),
+        variant_of=variant_of,
         overlap=overlap(dataset, splits),
         population=population(dataset) if study.diagnoses else [],
         splitting=splitting,
@@ -135,18 +150,21 @@ def describe_dataset(study: Study, dataset: Dataset, warnings: Sequence[str]) ->
     )
 
 
-def _original(dataset: Dataset, datasets: Sequence[Dataset]) -> str:
-    """Name the first dataset that this one is a variant of, if there is one.
+def _originals(datasets: Sequence[Dataset]) -> dict[str, str]:
+    """Name, for each dataset, the first one that it is a variant of, if there is one.
 
     Variants are equally long, and share their target or half of the narrower one's columns.
     """
-    for other in datasets[: datasets.index(dataset)]:
-        if len(other.y) == len(dataset.y):
-            mine, theirs = (_telling(data.matrix().T) for data in (dataset, other))
+    features = functools.cache(lambda data: _telling(data.matrix().T))
+    target = functools.cache(lambda data: _telling([data.y]))
+    originals = dict.fromkeys((dataset.name for dataset in datasets), "")
+    for first, second in combinations(datasets, 2):
+        if len(first.y) == len(second.y) and not originals[second.name]:
+            mine, theirs = features(first), features(second)
             shares_features = 2 * len(mine & theirs) >= min(len(mine), len(theirs)) > 0
-            if shares_features or _telling([dataset.y]) & _telling([other.y]):
-                return _original(other, datasets) or other.name
-    return ""
+            if shares_features or target(first) & target(second):
+                originals[second.name] = originals[first.name] or first.name
+    return originals
 
 
 def _telling(columns: Iterable[Any]) -> set[int]:
@@ -195,7 +213,7 @@ def _splitting(dataset: Dataset, splitter: Any, folds: int) -> str | None:
         return None if dataset.times is None else in_time
     if not hasattr(splitter, "split"):
         return f"{len(splitter)} given folds"
-    text = " ".join(plain(splitter).split())
+    text = " ".join(str(plain(splitter)).split())
     return text if len(text) < 100 else type(splitter).__name__
 
 

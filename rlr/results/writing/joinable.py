@@ -1,40 +1,85 @@
 """Whether the scores of two runs can be compared, and so joined."""
 
-from collections.abc import Iterator, Sequence
+import sys
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import combinations, product
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from rlr.messages.errors import InputError
-from rlr.results.manifest import DatasetRecord, Manifest
+from rlr.messages.wording import listed
+from rlr.results.evidence import code_changes, subject
+from rlr.results.manifest import PYTHON_OBJECT, DatasetRecord, Manifest, ModelRecord
 from rlr.results.run import Run
+from rlr.results.schema import SCORE
 from rlr.results.writing.describe import splits_checksum
 
 _FACTS = ("rows", "target", "classes", "numeric_features", "categorical_features", "missing_cells")
+_REMEDY = "Run both with the same code, or name them apart."
 
 
-def check_joinable(first: Manifest, first_place: str, second: Manifest, second_place: str) -> None:
-    """Refuse two runs, and name the first thing that differs. Both must be `with_splits`."""
+def check_runs(runs: Mapping[str, Run]) -> None:
+    """Refuse runs, given by their places, in which one name stands for two things."""
+    for (place, run), (other_place, other) in combinations(runs.items(), 2):
+        check_joinable(with_splits(run), place, with_splits(other), other_place)
+        both = run.folds.merge(other.folds, on=SCORE).dropna(subset=["value_x", "value_y"])
+        conflicts = both[~np.isclose(both["value_x"], both["value_y"], rtol=1e-6, atol=0)]
+        # Equal scores on all of one run's datasets show a model to be the same, whatever its code.
+        datasets, others = (each.manifest.datasets.keys() for each in (run, other))
+        is_shown = conflicts.empty and (datasets <= others or others <= datasets)
+        check_same_code(run.manifest, place, other.manifest, other_place, not is_shown)
+        for model, rows in conflicts.groupby("model", sort=False):
+            raise InputError(
+                f'"{model}" has other scores on {listed(rows["dataset"].unique(), most=4)} in '
+                f"{place} than in {other_place}. Leave it out of one run, or rename it there."
+            )
+
+
+def check_joinable(first: Manifest, place: str, second: Manifest, other_place: str) -> None:
+    """Refuse two runs, and name the first setting that differs. Both must be `with_splits`."""
     for what, a, b, remedy in _differences(first, second):
-        raise InputError(f"{what} is {a} in {first_place} and {b} in {second_place}. {remedy}.")
-    check_same_settings(first, first_place, second, second_place)
-
-
-def check_same_settings(
-    first: Manifest, first_place: str, second: Manifest, second_place: str
-) -> None:
+        raise InputError(f"{what} is {a} in {place} and {b} in {other_place}. {remedy}.")
     their_learners = {record.learner for record in second.models.values()}
     for name, record in first.models.items():
         # The same entry has different records in a classification run and in a regression run.
-        a, b = (manifest.recipe["models"].get(record.learner) for manifest in (first, second))
-        is_same = name in second.models and (second.models[name] == record or a == b is not None)
+        a, b = (manifest.entry_of(record.learner) for manifest in (first, second))
+        other = second.models.get(name)
+        is_same = other and (a == b is not None or _identity(other) == _identity(record))
         if record.learner in their_learners and not is_same:
             remedy = 'Only one can have "ensemble"' if record.is_ensemble else "Rename one"
             raise InputError(
-                f'the model "{record.learner}" has other settings in {first_place} than in '
-                f"{second_place}. {remedy}."
+                f'the model "{record.learner}" has other settings in {place} than in '
+                f"{other_place}. {remedy}."
             )
+
+
+def check_same_code(
+    first: Manifest, place: str, second: Manifest, other_place: str, of_models: bool = True
+) -> None:
+    """Refuse two versions of a model, metric or splitter. Tables are told apart by their values."""
+    studies = ([p for p in manifest.provenance if p.learners] for manifest in (first, second))
+    for mine, theirs in product(*studies):
+        learners = {name for _, name in mine.cells} & {name for _, name in theirs.cells}
+        models = {subject("model", name) for name in learners if of_models}
+        for name, what in code_changes(mine, theirs).items():
+            if name in models or not name.startswith(("the model", "the dataset")):
+                raise InputError(
+                    f"{name} has other code in {place} than in {other_place}: {what} differs. "
+                    f"{_REMEDY}"
+                )
+        if models and not (mine.evidence and theirs.evidence):
+            print(
+                f"warning: {place} or {other_place} is of a release that kept no record of its "
+                f"code, so {listed(sorted(models), most=4)} may stand for two versions.",
+                file=sys.stderr,
+            )
+
+
+def _identity(record: ModelRecord) -> Any:
+    """A published model is known by its table's checksum, whatever a release said of it."""
+    return record.params.get("sha256") if record.is_published else record
 
 
 def _differences(first: Manifest, second: Manifest) -> Iterator[tuple[str, Any, Any, str]]:
@@ -51,15 +96,20 @@ def _differences(first: Manifest, second: Manifest) -> Iterator[tuple[str, Any, 
                 yield f"{dataset}: {fact}", mine, theirs, remedy
             yield f"{dataset}: the checksum of its values", a.sha256[:8], b.sha256[:8], remedy
     for key in ("protocol", "bagging"):
-        if first.config[key] != second.config[key]:
-            yield key, first.config[key], second.config[key], "Run both with the same"
-    for key in sorted({*first.config["cv"], *second.config["cv"]} - {"legacy_splits"}):
-        if (mine := first.config["cv"].get(key)) != (theirs := second.config["cv"].get(key)):
+        if (mine := getattr(first.spec, key)) != (theirs := getattr(second.spec, key)):
+            yield key, mine, theirs, "Run both with the same"
+    cv, other_cv = (manifest.spec.to_values()["cv"] for manifest in (first, second))
+    for key in [key for key in cv | other_cv if key != "legacy_splits"]:
+        mine, theirs = cv.get(key), other_cv.get(key)
+        # The checksums below compare the folds that only Python knew.
+        if mine != theirs and PYTHON_OBJECT not in f"{mine}{theirs}":
             yield f"cv.{key}", mine, theirs, "The splits differ: run both with the same"
+    is_one_older = first.spec.cv.legacy_splits != second.spec.cv.legacy_splits
+    same_splits = "Use the same splits" + ": set cv.legacy_splits for the newer" * is_one_older
     for dataset, a, b in shared:
         if a.splits_sha256 != b.splits_sha256:
             sums = a.splits_sha256[:8], b.splits_sha256[:8]
-            yield f"{dataset}: the checksum of its splits", *sums, "Use the same splits"
+            yield f"{dataset}: the checksum of its splits", *sums, same_splits
         if a.tuned_by != b.tuned_by:
             yield f"{dataset}: select_by", a.tuned_by, b.tuned_by, "Run both with the same"
     if not set(first.metrics) & set(second.metrics):

@@ -1,7 +1,10 @@
 """Runs that were made apart, joined into the run that would have held them all."""
 
+import contextlib
+import shutil
+from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
-from itertools import product
+from itertools import count, product, starmap
 from pathlib import Path
 from typing import Any
 
@@ -12,40 +15,110 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from rlr.core.metrics import Metric
+from rlr.execution.loaded import source_digest
 from rlr.messages.errors import InputError
-from rlr.results.evidence import carried_over
-from rlr.results.manifest import FORMAT_VERSION, Manifest, ModelRecord, Part, with_paths_from
-from rlr.results.run import Run
-from rlr.results.schema import TABLES
+from rlr.results.evidence import (
+    CONFIG,
+    FOLDER,
+    NOTEBOOK_SOURCE,
+    REQUIREMENTS,
+    home_of,
+    read_evidence,
+    source_name,
+    to_yaml,
+    ways_to,
+)
+from rlr.results.manifest import Manifest, ModelRecord, Provenance
+from rlr.results.publishing.redaction import Redactor
+from rlr.results.run import MANIFEST, Run
+from rlr.results.schema import SCORE, TABLES
 from rlr.results.writing.joinable import check_own_metrics_agree, with_splits
 from rlr.results.writing.writer import RunWriter, parquet_name
+from rlr.system.files import slug
+from rlr.system.veiled_paths import unveiled, veiled
 
-# The tables with a row for each row of data, which `scores_only` leaves empty.
-_BY_ROW = ("predictions", "splits", "subgroups", "boundaries", "points")
+# The subfolder that keeps each run whose scores were replaced, numbered from 1.
+REPLACED = "replaced"
+_PARQUET = "predictions/"
+# All that a run of scores alone does without.
+ALL_BUT_SCORES = ("predictions", "splits", "subgroups", "boundaries", "points", _PARQUET, FOLDER)
 # A dataset and a learner, or None for the rows that depend on no learner, such as the splits.
 _Cell = tuple[str, str | None]
 
 
 def merge(
-    runs: Sequence[Run], folder: Path, lead: Manifest | None = None, scores_only: bool = False
-) -> None:
-    """Write the joined run. With `lead`, it has that one's name, settings and datasets."""
-    manifest = _joined_manifest(runs, lead)
+    runs: Sequence[Run], folder: Path, lead: Run | None = None, without: Collection[str] = ()
+) -> Path | None:
+    """Write the joined run, and return what `commit` does.
+
+    With `lead`, it has that run's name, settings and datasets. `without` names tables to leave out.
+    """
+    manifest = _joined_manifest(runs, lead and lead.manifest)
     check_own_metrics_agree(runs, manifest)
     owners = _owners(runs, manifest.datasets)
-    manifest = manifest.model_copy(update={"parts": _parts(owners)})
-    with RunWriter(folder, manifest) as writer:
-        for table in (table for table in TABLES if not (scores_only and table in _BY_ROW)):
+    with RunWriter(folder, manifest, Redactor()) as writer:
+        for table in (table for table in TABLES if table not in without):
             chunks = _owned_rows(runs, table, owners, manifest)
             # Predictions may not fit in memory, so they are not sorted.
             for rows in chunks if table == "predictions" else [_in_order(chunks, manifest)]:
                 writer.add_rows(table, rows)
-        for dataset in () if scores_only else manifest.datasets:
-            for run in runs:
-                for predictions in _candidate_predictions(run, dataset, owners):
-                    writer.add_candidates(dataset, predictions)
-        writer.add_files({} if scores_only else carried_over(owners, folder, lead))
-        writer.commit()
+        for dataset, run in () if _PARQUET in without else product(manifest.datasets, runs):
+            for predictions in _candidate_predictions(run, dataset, owners):
+                writer.add_candidates(dataset, predictions)
+        provenance: list[Provenance] = []
+        for run in dict.fromkeys([lead or runs[0], *runs]):
+            for study in run.manifest.provenance:
+                learners = {
+                    dataset: kept
+                    for dataset, names in study.learners.items()
+                    if (kept := [name for name in names if owners.get((dataset, name)) is run])
+                }
+                if learners or not provenance:
+                    number = len(provenance) + (lead is None)
+                    name = f"{FOLDER}/{number}_{slug(str(study.spec.name))}" if number else FOLDER
+                    moved = _carried_over(run, study, writer, "" if FOLDER in without else name)
+                    provenance.append(moved.model_copy(update={"learners": learners}))
+        return commit(writer, provenance)
+
+
+def commit(writer: RunWriter, provenance: list[Provenance]) -> Path | None:
+    """Put a run in place. If that loses scores, first copy the earlier run, and return where to."""
+    folder, earlier, kept = writer.folder, None, None
+    if (folder / MANIFEST).exists():
+        places = (folder / REPLACED / str(number) for number in count(1))
+        free = next(place for place in places if not place.exists())
+        try:
+            earlier = Run(folder)
+            if _loses_scores(earlier.folds, writer.folds()):
+                merge([earlier], kept := free, without=[_PARQUET])
+        except InputError:  # It was edited by hand, so its files are kept as they are.
+            (kept := free).mkdir(parents=True, exist_ok=True)
+            for path in filter(Path.exists, [folder / MANIFEST, folder / "folds.csv"]):
+                shutil.copy(path, kept)
+    writer.commit(provenance, earlier)
+    return kept
+
+
+def _loses_scores(old: pd.DataFrame, new: pd.DataFrame) -> bool:
+    both = old.dropna(subset="value").merge(new, "left", SCORE)
+    return not np.isclose(both["value_x"], both["value_y"], rtol=1e-9, atol=0).all()
+
+
+def _carried_over(run: Run, study: Provenance, writer: RunWriter, evidence: str) -> Provenance:
+    """Copy a study's evidence. That of an older release is redacted on the way."""
+    redactor = Redactor(home := home_of(run, study)).knowing(study.spec, {})
+    spec, evidence = redactor.spec(study.spec), evidence if study.evidence else ""
+    files, digests = {CONFIG: to_yaml(spec)}, {}
+    for name in (REQUIREMENTS, NOTEBOOK_SOURCE, *starmap(source_name, study.modules.items())):
+        with contextlib.suppress(InputError):  # Only `rlr verify` needs it, and will say so.
+            if (content := read_evidence(run, study, name)) is not None:
+                files[name] = redactor.source(content) if name.endswith(".py") else content
+                digests[source_digest(content)] = source_digest(files[name])
+    writer.add_files({f"{evidence}/{name}": text for name, text in files.items() if evidence})
+    modules = {name: veiled(unveiled(file, home), home) for name, file in study.modules.items()}
+    code = {name: {k: digests.get(v, v) for k, v in of.items()} for name, of in study.code.items()}
+    moved = {"homes": ways_to(home, writer.folder), "evidence": evidence, "modules": modules}
+    return study.model_copy(update=moved | {"spec": spec, "code": code})
 
 
 def _joined_manifest(runs: Sequence[Run], lead: Manifest | None) -> Manifest:
@@ -65,22 +138,7 @@ def _joined_manifest(runs: Sequence[Run], lead: Manifest | None) -> Manifest:
             raise InputError(f'the runs share no metric for "{name}". Give them one in common.')
         if record.rank_by not in usable:
             datasets[name] = record.model_copy(update={"rank_by": usable[0]})
-    config = first.config | {
-        "metrics": [metric.name for metric in metrics if metric.name != "auc_scores"],
-        "optimism": all(run.config["optimism"] for run in manifests),
-        "regimes": _distinct(regime for run in manifests for regime in run.config["regimes"]),
-    }
-    if lead:
-        config["own"] = lead.config.get("own") or list(lead.models)
-    else:
-        if all("own" in run.config for run in manifests):
-            config["own"] = _distinct(name for run in manifests for name in run.config["own"])
-        entries = list(first.config["datasets"])
-        for name in [name for name in datasets if name not in first.datasets]:
-            source = next(run for run in manifests if name in run.datasets)
-            home = Path(source.home if source.home != first.home else "")
-            entries += [with_paths_from(home, entry) for entry in source.entries_of(name)]
-        config["datasets"] = _distinct(entries)
+    own = [name for run in manifests for name in run.own] * all(run.own for run in manifests)
     models: dict[str, ModelRecord] = {}
     for name, model in (pair for run in manifests for pair in run.models.items()):
         # One run may know only an entry's classifier, and another only its regressor.
@@ -88,26 +146,17 @@ def _joined_manifest(runs: Sequence[Run], lead: Manifest | None) -> Manifest:
         classifier = model if earlier.model == earlier.regressor else earlier
         regressor = earlier.regressor or model.regressor
         models[name] = classifier.model_copy(update={"regressor": regressor})
-    recipes = {k: v for run in manifests for k, v in run.recipe.get("models", {}).items()}
     return first.model_copy(
         update={
-            "format_version": FORMAT_VERSION,
-            "config": config,
             "datasets": datasets,
             "models": models,
+            "own": lead.own or list(lead.models) if lead else list(dict.fromkeys(own)),
             "published": list(dict.fromkeys(cell for run in manifests for cell in run.published)),
-            "recipe": first.recipe | {"models": recipes},
             "metrics": metrics,
             "tuning_metrics": tuning,
-            "joined": [run.name for run in manifests if run is not first],
+            "joined": first.joined + [run.name for run in manifests if run is not first],
         }
     )
-
-
-def _distinct(items: Iterable[Any]) -> list[Any]:
-    """Drop repeats from items that may not be hashable."""
-    listed = list(items)
-    return [item for at, item in enumerate(listed) if item not in listed[:at]]
 
 
 def _shared(
@@ -127,28 +176,17 @@ def _shared(
 
 
 def _owners(runs: Sequence[Run], datasets: Collection[str]) -> dict[_Cell, Run]:
-    """Return the run that supplies each cell: the first that has it."""
-    owners: dict[_Cell, Run] = {}
+    """Return the run that supplies each cell: the first of those with the most scores there."""
+    scores: dict[_Cell, dict[Run, int]] = defaultdict(dict)
     for run in runs:
-        # Published scores have no tasks.
-        tasks = [*_cells(run.tasks, run.manifest), *_cells(run.folds, run.manifest)]
-        for cell in [*tasks, *((dataset, None) for dataset in run.splits["dataset"].unique())]:
-            owners.setdefault(cell, run)
-    # A run of scores alone has no splits, so it supplies a dataset only if no other run does.
-    for run in runs:
-        for dataset in run.manifest.datasets:
-            owners.setdefault((dataset, None), run)
-    return {cell: run for cell, run in owners.items() if cell[0] in datasets}
-
-
-def _parts(owners: dict[_Cell, Run]) -> list[Part]:
-    parts: dict[str, Part] = {}
-    for (dataset, learner), run in owners.items():
-        if learner is not None:
-            source = run.manifest.as_run_for(dataset, learner)
-            part = Part(home=source.home, config=source.config, recipe=source.recipe, learners={})
-            parts.setdefault(repr(part), part).learners.setdefault(dataset, []).append(learner)
-    return list(parts.values())
+        scored = run.folds[run.folds["value"].notna()].drop_duplicates(SCORE[:-1])
+        counts = Counter(_cells(scored, run.manifest))
+        # A run of scores alone has no splits, so it supplies a dataset only if no other run does.
+        counts.update((dataset, None) for dataset in run.splits["dataset"].unique())
+        shared = ((dataset, None) for dataset in run.manifest.datasets)
+        for cell in {*_cells(run.folds, run.manifest), *shared}:
+            scores[cell][run] = counts[cell]
+    return {cell: max(of, key=of.__getitem__) for cell, of in scores.items() if cell[0] in datasets}
 
 
 def _cells(rows: pd.DataFrame, manifest: Manifest) -> list[_Cell]:

@@ -10,7 +10,6 @@ import pandas as pd
 import pyarrow as pa
 
 from rlr.core.choosing.selection import final_prediction
-from rlr.core.fitting.estimators import plain
 from rlr.core.fitting.mesh import SIDE, extent
 from rlr.core.metrics import Metric
 from rlr.core.outcome import Choice, Outcome
@@ -18,8 +17,8 @@ from rlr.core.outputs import further_outputs, output_methods
 from rlr.core.prediction import Prediction, averaged
 from rlr.core.study import Study, Task
 from rlr.data.dataset import Dataset, Rows, Split
+from rlr.results.publishing.values import as_values
 from rlr.results.schema import per_class
-from rlr.results.tags import with_aliases
 from rlr.results.writing.writer import RunWriter
 
 _MOST_POINTS = 1000
@@ -119,8 +118,7 @@ def _add_task(add: _Add, task: Task, outcome: Outcome) -> None:
         peak_megabytes=outcome.peak_megabytes,
     )
     params = [
-        json.dumps(with_aliases(plain(candidate)), ensure_ascii=False)
-        for candidate in outcome.candidates
+        json.dumps(as_values(candidate), ensure_ascii=False) for candidate in outcome.candidates
     ]
     inner = outcome.table(outcome.inner_scores, len(task.metrics))
     test = outcome.table(outcome.test_scores, len(task.metrics))

@@ -1,8 +1,9 @@
 """A run's data files, written as its tasks end and put in place once all are whole."""
 
 import contextlib
+import json
 import shutil
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any, Self
 
@@ -10,25 +11,27 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from rlr.messages.errors import InputError
-from rlr.results.csv import to_csv
+from rlr.results.csv import read_chunks, to_csv
 from rlr.results.evidence import FOLDER as EVIDENCE
 from rlr.results.folder import taken_error
-from rlr.results.manifest import Manifest
+from rlr.results.manifest import FORMAT_VERSION, Manifest, Provenance
+from rlr.results.publishing.redaction import Redactor
 from rlr.results.run import MANIFEST, Run, file_digest
 from rlr.results.schema import TABLES, Block, block_size, columns_of, frame
 from rlr.system.files import slug, write_atomically
 
+_ALWAYS_WRITTEN = ("folds", "candidates", "tasks", "splits", "predictions")
 _ROWS_HELD = 20_000
 _BLOCKS_HELD = 500
 _ROWS_PER_GROUP = 200_000
 
 
 class RunWriter:
-    """Until `commit`, an earlier run in the folder stays whole."""
+    """All that it writes is redacted. Until `commit`, an earlier run in the folder stays whole."""
 
-    def __init__(self, folder: Path, manifest: Manifest) -> None:
-        self._folder, self._staging, self._manifest = folder, folder / ".partial", manifest
+    def __init__(self, folder: Path, manifest: Manifest, redactor: Redactor) -> None:
+        self.folder, self._staging, self._manifest = folder, folder / ".partial", manifest
+        self._redactor = redactor
         most = max(len(record.classes) for record in manifest.datasets.values())
         self._kinds = {table: columns_of(table, most) for table in TABLES}
         self._blocks: dict[str, list[Block]] = {table: [] for table in TABLES}
@@ -40,8 +43,8 @@ class RunWriter:
     def __enter__(self) -> Self:
         shutil.rmtree(self._staging, ignore_errors=True)
         (self._staging / "predictions").mkdir(parents=True)
-        for table, kinds in self._kinds.items():
-            (self._staging / f"{table}.csv").write_bytes(to_csv(frame(kinds, [])))
+        for table in _ALWAYS_WRITTEN:
+            self._append(table, frame(self._kinds[table], []))
         return self
 
     def __exit__(self, *_: object) -> None:
@@ -57,8 +60,8 @@ class RunWriter:
             self._flush(table)
 
     def add_rows(self, table: str, rows: pd.DataFrame) -> None:
-        with (self._staging / f"{table}.csv").open("ab") as file:
-            file.write(to_csv(rows.reindex(columns=list(self._kinds[table])), header=False))
+        if len(rows):
+            self._append(table, self._redacted(rows.reindex(columns=list(self._kinds[table]))))
 
     def add_files(self, files: Mapping[str, bytes]) -> None:
         for name, content in files.items():
@@ -77,40 +80,59 @@ class RunWriter:
         if rows > _ROWS_PER_GROUP or len(self._candidates) > _BLOCKS_HELD:
             self._flush_parquet()
 
-    def commit(self) -> None:
+    def folds(self) -> pd.DataFrame:
+        """Return the scores that are about to be put in place."""
+        self._flush("folds")
+        return pd.concat(read_chunks(self._staging / "folds.csv", self._kinds["folds"]))
+
+    def commit(self, provenance: list[Provenance], earlier: Run | None) -> None:
         for table in TABLES:
             self._flush(table)
         self._close_parquet()
         staged = sorted(filter(Path.is_file, self._staging.rglob("*")))
         files = {path.relative_to(self._staging).as_posix(): file_digest(path) for path in staged}
-        self._make_way_for(files)
+        if earlier:
+            self._make_way_for(files, earlier.manifest.files)
         for name in files:
-            (self._folder / name).parent.mkdir(parents=True, exist_ok=True)
-            (self._staging / name).replace(self._folder / name)
-        manifest = self._manifest.model_copy(update={"files": files})
-        write_atomically(self._folder / MANIFEST, manifest.to_json())
+            (self.folder / name).parent.mkdir(parents=True, exist_ok=True)
+            (self._staging / name).replace(self.folder / name)
+        update = {"format_version": FORMAT_VERSION, "provenance": provenance, "files": files}
+        manifest = self._redactor.records(self._manifest).model_copy(update=update)
+        write_atomically(self.folder / MANIFEST, manifest.to_json())
 
-    def _make_way_for(self, files: Mapping[str, str]) -> None:
-        """Remove an earlier run's files in the subfolders, and replace none of the user's there."""
-        try:
-            earlier = Run(self._folder).manifest.files
-        except InputError:  # There is no earlier run.
-            return
+    def _make_way_for(self, files: Mapping[str, str], earlier: Mapping[str, str]) -> None:
+        """Remove the earlier run's files that nothing replaces, and replace none of the user's."""
         # Found by looking, so that no name in the manifest can lead out of the folder.
-        found = {
-            path.relative_to(self._folder).as_posix(): path
-            for folder in (self._folder / "predictions", self._folder / EVIDENCE)
-            for path in sorted(folder.rglob("*"), reverse=True)
-        }
+        paths = [*self.folder.glob("*.csv")]
+        for folder in ("predictions", EVIDENCE):
+            paths += sorted((self.folder / folder).rglob("*"), reverse=True)
+        found = {path.relative_to(self.folder).as_posix(): path for path in paths}
         for name in sorted(found.keys() & files.keys() - earlier.keys()):
-            if name.startswith(EVIDENCE) and file_digest(found[name]) != files[name]:
+            if not name.startswith("predictions") and file_digest(found[name]) != files[name]:
                 raise taken_error(found[name])
         for name, path in found.items():
-            if name in earlier and path.is_file():
+            if name in earlier and name not in files and path.is_file():
                 path.unlink()
             elif any(other.startswith(f"{name}/") for other in earlier):
                 with contextlib.suppress(OSError):  # It is not empty.
                     path.rmdir()
+
+    def _redacted(self, rows: pd.DataFrame) -> pd.DataFrame:
+        text, values = self._redactor.text, self._redactor.values
+        changes: dict[str, Callable[[str], str]] = {
+            **dict.fromkeys(("error", "traceback", "reason"), text),
+            "params": _in_json(values),
+            "warnings": _in_json(lambda counts: {text(k): count for k, count in counts.items()}),
+        }
+        for column in changes.keys() & set(rows):
+            cells = rows[column].fillna("")
+            changed = {cell: cell and changes[column](cell) for cell in cells.unique()}
+            rows[column] = cells.map(changed).astype(object)
+        return rows
+
+    def _append(self, table: str, rows: pd.DataFrame) -> None:
+        with (self._staging / f"{table}.csv").open("ab") as file:
+            file.write(to_csv(rows, header=not file.tell()))
 
     def _flush(self, table: str) -> None:
         if self._blocks[table]:
@@ -132,8 +154,8 @@ class RunWriter:
 class HeldTables(RunWriter):
     """Keeps the CSV tables in memory, and writes nothing."""
 
-    def __init__(self, manifest: Manifest) -> None:
-        super().__init__(Path(), manifest)
+    def __init__(self, manifest: Manifest, redactor: Redactor) -> None:
+        super().__init__(Path(), manifest, redactor)
 
     def add(self, table: str, /, **block: Any) -> None:
         self._blocks[table].append(block)
@@ -142,7 +164,11 @@ class HeldTables(RunWriter):
         pass
 
     def table(self, name: str) -> pd.DataFrame:
-        return frame(self._kinds[name], self._blocks[name])
+        return self._redacted(frame(self._kinds[name], self._blocks[name]))
+
+
+def _in_json(change: Callable[[Any], Any]) -> Callable[[str], str]:
+    return lambda text: json.dumps(change(json.loads(text)), ensure_ascii=False)
 
 
 def parquet_name(manifest: Manifest, dataset: str) -> str:

@@ -1,7 +1,7 @@
 """Stored tasks fitted again with no cache, to the rows that a run would write for them."""
 
 import contextlib
-from collections.abc import Callable, Collection
+from collections.abc import Collection
 from dataclasses import dataclass
 from itertools import groupby
 from typing import Any
@@ -9,19 +9,17 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from rlr.config.plan import Plan
+from rlr.config.building import CheckedStudy
 from rlr.core.choosing.ensemble import with_ensembles
 from rlr.core.choosing.selection import choose, mean_over_folds
 from rlr.core.outcome import Outcome
 from rlr.core.search import Batches, Search
 from rlr.core.study import Task
-from rlr.execution.cache import Cache
-from rlr.execution.schedule import Scheduler, in_order
-from rlr.execution.workers.orders import Pool
 from rlr.results.manifest import Manifest
 from rlr.results.run import Run
 from rlr.results.writing.tabulate import write_task
 from rlr.results.writing.writer import HeldTables
+from rlr.workflow.fitting import Options, outcomes, progress_bar
 
 TASK = ["dataset", "model", "repeat", "fold"]
 # A dataset, a learner, a repeat and a fold.
@@ -69,35 +67,29 @@ def keys_of(rows: pd.DataFrame, manifest: Manifest) -> list[TaskKey]:
 
 
 def replay(
-    run: Run,
-    plan: Plan,
-    keys: Collection[TaskKey],
-    pool: Pool,
-    cache: Cache,
-    progress: Callable[[], Any],
+    run: Run, study: CheckedStudy, keys: Collection[TaskKey], options: Options
 ) -> HeldTables:
     cut_short, tasks = set(keys_of(run.tasks[run.tasks["out_of_budget"]], run.manifest)), []
-    of_ensembles = [key for key in keys if key[1] not in plan.study.learners]
+    of_ensembles = [key for key in keys if key[1] not in study.learners]
     members = {dataset: run.ensemble_members(dataset) for dataset, *_ in of_ensembles}
     needed = {*keys, *((d, name, *fold) for d, _, *fold in of_ensembles for name in members[d])}
-    for task in plan.study.tasks():
+    for task in study.tasks():
         if _key(task) in needed and (
-            task.variant is None or has_repeatable_curves(plan, task.name)
+            task.variant is None or has_repeatable_curves(study, task.name)
         ):
             tasks.append(_cut_short(run, task) if _key(task) in cut_short else task)
-    tables = HeldTables(plan.manifest)
-    ended = Scheduler(plan.keys, cache, pool, None, lambda *_: None).outcomes(tasks)
+    tables = HeldTables(study.manifest, study.redactor)
     pairs = with_ensembles(
-        zip(tasks, in_order(ended), strict=True),
+        zip(tasks, outcomes(study, tasks, options), strict=True),
         may_join=lambda task: task.name in members.get(task.dataset.name, ()),
     )
-    for _, folds in groupby(pairs, key=lambda pair: (pair[0].dataset.name, pair[0].name)):
-        is_paper = plan.study.resampling.tunes_on_test
-        for task, outcome in _chosen_on_test_folds(run, list(folds)) if is_paper else folds:
-            if _key(task) in keys:
-                write_task(tables, task, outcome)
-                if task.variant is None:
-                    progress()
+    with progress_bar("Refitting", len(keys), options) as bar:
+        for _, folds in groupby(pairs, key=lambda pair: (pair[0].dataset.name, pair[0].name)):
+            is_paper = study.resampling.tunes_on_test
+            for task, outcome in _chosen_on_test_folds(run, list(folds)) if is_paper else folds:
+                if _key(task) in keys:
+                    write_task(tables, task, outcome)
+                    bar.update(task.variant is None)
     return tables
 
 
@@ -105,10 +97,10 @@ def _key(task: Task) -> TaskKey:
     return task.dataset.name, task.name, task.split.repeat, task.split.fold
 
 
-def has_repeatable_curves(plan: Plan, learner: str) -> bool:
+def has_repeatable_curves(study: CheckedStudy, learner: str) -> bool:
     """A learning curve's candidates are not stored, and these two would need them."""
-    has_budget = any(variant.budget for variant in plan.study.learners[learner].values())
-    return not (has_budget or plan.study.resampling.tunes_on_test)
+    has_budget = any(variant.budget for variant in study.learners[learner].values())
+    return not (has_budget or study.resampling.tunes_on_test)
 
 
 def _of_its_model(rows: pd.DataFrame, task: Task) -> pd.DataFrame:

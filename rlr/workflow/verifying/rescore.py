@@ -9,9 +9,10 @@ import numpy as np
 import pandas as pd
 
 from rlr.config.metrics import read_metric
-from rlr.config.plan import Plan
 from rlr.core.metrics import METRICS, Metric
+from rlr.core.study import Study
 from rlr.results.run import Run
+from rlr.results.schema import SCORE
 from rlr.stats.held_out import HeldOut, positions_by_code
 from rlr.topics.shared.predictions import parse
 from rlr.workflow.verifying.verdict import EDITED, Verdict
@@ -20,7 +21,6 @@ _ROUNDING = 1e-9
 # Of two classes, only one probability is stored. The other is 1 − p to within single precision.
 _COMPLEMENT = 2e-7
 _CELL = ["dataset", "model", "metric"]
-_SCORE = ["dataset", "model", "repeat", "fold", "metric"]
 
 
 def place_of(dataset: str, model: str, repeat: int, fold: int) -> str:
@@ -31,11 +31,11 @@ class Rescorer:
     """Is given each model's predictions on each dataset, and ticks off the scores they explain."""
 
     def __init__(self, run: Run, verdict: Verdict) -> None:
-        self._run, self._verdict = run, verdict
+        self._run, self.verdict = run, verdict
         self._learners = {name: record.learner for name, record in run.manifest.models.items()}
         self._metrics = {metric.name: metric for metric in run.manifest.tuning_metrics}
         self._has_scores = set(run.folds.dropna(subset="value").value_counts(_CELL).index)
-        keys = list(run.folds[_SCORE].itertuples(index=False, name=None))
+        keys = list(run.folds[SCORE].itertuples(index=False, name=None))
         self._scores = dict(zip(keys, run.folds["value"], strict=True))
         if len(self._scores) < len(keys):
             verdict.differences[EDITED].append("folds.csv has the same score twice")
@@ -44,24 +44,23 @@ class Rescorer:
         doubted = run.tasks[run.tasks["warnings"].str.contains("do not sum to one")]
         self._improper = set(zip(doubted["dataset"], doubted["model"], strict=True))
 
-    def rescore(self, dataset: str, model: str, rows: pd.DataFrame, plan: Plan | None) -> None:
-        """With a plan, its own metrics are used, and the labels are compared with its data."""
+    def rescore(self, dataset: str, model: str, rows: pd.DataFrame, study: Study | None) -> None:
+        """With a study, its own metrics are used, and the labels are compared with its data."""
         for _, alike in rows.groupby(["metric", "score_kind"], sort=False):
-            for text in self._contradictions(dataset, model, alike, plan):
-                self._verdict.differences[EDITED].append(text)
-                self._verdict.edited.add((dataset, self._learners[model]))
+            for text in self._contradictions(dataset, model, alike, study):
+                self.verdict.differences[EDITED].append(text)
 
     def _contradictions(
-        self, dataset: str, model: str, rows: pd.DataFrame, plan: Plan | None
+        self, dataset: str, model: str, rows: pd.DataFrame, study: Study | None
     ) -> Iterator[str]:
-        record, verdict = self._run.manifest.datasets[dataset], self._verdict
+        record, verdict = self._run.manifest.datasets[dataset], self.verdict
         stored, held_out = self._metrics[rows["metric"].iloc[0]], parse(rows, record)
-        planned = {m.name: m for m in plan.study.metrics}.get(stored.name) if plan else None
-        if plan and not _has_the_labels(held_out, plan, dataset):
+        built = {m.name: m for m in study.metrics}.get(stored.name) if study else None
+        if study and not _has_the_labels(held_out, study, dataset):
             yield f"{model} on {dataset}: the labels or weights are not the data's"
-        if planned and (planned.formula, planned.sign) != (stored.formula, stored.sign):
+        if built and (built.formula, built.sign) != (stored.formula, stored.sign):
             yield f"the manifest's {stored.label} is not the config's"
-        metric, name = planned or _built_in(stored), f"the {stored.label} of {model}"
+        metric, name = built or _built_in(stored), f"the {stored.label} of {model}"
         if metric is None:
             verdict.unchecked["The metric is the study's own code, which was not run."].append(name)
         elif reason := self._why_not(metric, dataset, model, rows["score_kind"].iloc[0]):
@@ -91,14 +90,14 @@ class Rescorer:
 
     def account_for_the_rest(self, fitted: Collection[tuple[str, str]]) -> None:
         """Report the scores that no predictions explained, and the folds that have no score."""
-        manifest, verdict, found = self._run.manifest, self._verdict, []
+        manifest, verdict, found = self._run.manifest, self.verdict, []
         for (dataset, model, repeat, fold, metric), score in self._scores.items():
             if np.isnan(score):
                 continue
             if (dataset, self._learners[model]) in fitted:
                 found += [f"{place_of(dataset, model, repeat, fold)}: {metric} has no predictions"]
             else:
-                is_own = model in manifest.config.get("own", [model])
+                is_own = model in (manifest.own or [model])
                 is_baseline = not is_own or manifest.models[model].is_published
                 left = verdict.uncheckable if is_baseline else verdict.unchecked
                 left["The folder has their scores alone, with no predictions."].append(model)
@@ -119,8 +118,8 @@ def _built_in(metric: Metric) -> Metric | None:
     return None if metric.formula == "custom" else read_metric(metric.formula, (), [])
 
 
-def _has_the_labels(held_out: HeldOut, plan: Plan, name: str) -> bool:
-    dataset = next(dataset for dataset in plan.study.datasets if dataset.name == name)
+def _has_the_labels(held_out: HeldOut, study: Study, name: str) -> bool:
+    dataset = next(dataset for dataset in study.datasets if dataset.name == name)
     weights = dataset.weights_at(rows := held_out.row.clip(0, len(dataset.y) - 1))
     are_weighted_alike = (held_out.row_weight == (1 if weights is None else weights)).all()
     return bool(are_weighted_alike and (held_out.y == dataset.y[rows]).all())

@@ -9,7 +9,6 @@ from rlr.messages.wording import counted, listed
 EDITED = "edited results"
 EDITED_SOURCE = "code, since the stored source was edited"
 CHANGED_DATA = "the data have changed"
-LACKING = "Missing from the folder."
 _MOST_SHOWN = 12
 
 _PROVES = (
@@ -30,10 +29,6 @@ class Verdict:
     # By reason: what nobody could check, such as the published scores of baselines.
     uncheckable: dict[str, list[str]] = field(default_factory=lambda: defaultdict(list))
     notes: list[str] = field(default_factory=list)
-    # Where, on another machine or other versions, only the scores of candidates differ.
-    unstable: list[str] = field(default_factory=list)
-    # The datasets and learners whose stored results contradict each other.
-    edited: set[tuple[str, str]] = field(default_factory=set)
 
     @property
     def status(self) -> int:
@@ -48,11 +43,6 @@ class Verdict:
         )
         yield f"Refitted {counts['refitted']:,} of {counted(counts['tasks'], 'task')}."
         yield from (f"Note: {note}" for note in dict.fromkeys(self.notes))
-        if self.unstable:
-            yield (
-                f"Note: The results of {listed(dict.fromkeys(self.unstable), most=4)} agree, but "
-                "not every candidate's score does. Unstable settings vary between machines."
-            )
         for reason, names in (*self.uncheckable.items(), *self.unchecked.items()):
             yield f"Not checked: {listed(dict.fromkeys(names), most=6)}. {reason}"
         differences = {

@@ -1,0 +1,194 @@
+"""Text, source and settings as a run folder may hold them."""
+
+import io
+import re
+import tokenize
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from itertools import accumulate
+from pathlib import Path, PureWindowsPath
+from typing import Any
+
+from rlr.core.spec import Spec
+from rlr.data.dataset import Dataset
+from rlr.results.manifest import FROM_HOME, Manifest
+from rlr.results.publishing.secrets import (
+    Place,
+    is_secret,
+    leaves,
+    secrets_in_source,
+    secrets_within,
+    with_leaves,
+)
+from rlr.results.publishing.values import as_values
+from rlr.system.files import user_path
+from rlr.system.veiled_paths import veiled
+
+HIDDEN = "<hidden>"
+# A category or text that fewer rows hold may point to one person.
+_COMMON = 5
+# Shorter text turns up by chance. Up to the second length, it counts only as a whole word.
+_SHORTEST, _DISTINCTIVE = 3, 8
+# Quoted text that starts as a path does, or else any word.
+_WORD = re.compile(r"""(?<=["'])(?:~?/|\w:\\)[^"'\n{}]*(?=["'])|[^\s"'`{}()\[\]<>,]+""")
+_PATH = re.compile(r"(.*?(?:^|=|://(?=/)))((?:~?/|[A-Za-z]:[\\/]).+)")
+
+
+def is_path(place: Place) -> bool:
+    """Tell whether a place in a spec holds a path that starts from the config's folder."""
+    is_file = place[0] == "datasets" and place[2:] in [("path",), ("test",), ("folder",)]
+    return is_file or place[0] in ("baselines", "published")
+
+
+def free_part(place: Place) -> Place:
+    """Return the end of a place in a spec, from where it is passed on to code as it is."""
+    opening = (at for at, key in enumerate(place) if key in ("args", "params", "grid", "space"))
+    return place[next((at for at in opening if at > 1), len(place)) :]
+
+
+def variable_for(place: Place) -> str:
+    """Name the environment variable that stands for a secret that was typed at this place."""
+    return re.sub(r"[^A-Z0-9]+", "_", "_".join(map(str, ("rlr", *place))).upper())
+
+
+@dataclass(frozen=True, eq=False)
+class Redactor:
+    """Hides what it knows to be private, and what looks it. It leaves hidden text as it is."""
+
+    # The folder that the spec's paths start from.
+    home: Path = field(default_factory=Path)
+    # By a setting's value: what is stored in its place, such as "${SHOP_URL}".
+    templates: Mapping[str, str] = field(default_factory=dict)
+    secrets: Collection[str] = ()
+    datasets: Sequence[Dataset] = ()
+
+    def knowing(self, spec: Spec, names: Mapping[Place, str]) -> "Redactor":
+        """Learn the secrets that are typed in a spec. `names` are of arguments given in a list."""
+        typed = {
+            str(value): f"${{{variable_for(place)}}}"
+            for place, value in leaves(as_values(spec.to_values()))
+            if (free := free_part(place)) and is_secret((*free, names.get(place[:4])), value)
+            if value not in self.templates
+        }
+        return replace(self, templates={**typed, **self.templates}, secrets={*self.secrets, *typed})
+
+    def spec(self, spec: Spec) -> Spec:
+        def stored(place: Place, value: Any) -> Any:
+            if is_path(place) and isinstance(value, str) and value not in self.templates:
+                leaves_home = ".." in Path(value).parts and not value.startswith((FROM_HOME, "${"))
+                if leaves_home or user_path(value).is_absolute():
+                    return self._from_home(value)
+            return (
+                self._setting(free_part(place), value)
+                if free_part(place) or is_path(place)
+                else value
+            )
+
+        return Spec.model_validate(with_leaves(as_values(spec.to_values()), stored))
+
+    def records(self, manifest: Manifest) -> Manifest:
+        """Redact what a manifest says of its datasets and models."""
+        datasets, models = {}, {}
+        for name, data in manifest.datasets.items():
+            notices = [replace(notice, sentence=self.text(str(notice))) for notice in data.notices]
+            source = self._without(self.secrets, data.source)
+            datasets[name] = data.model_copy(update={"source": source, "notices": notices})
+        for name, model in manifest.models.items():
+            settings = model.model_dump(include={"params", "grid", "space", "preprocess"})
+            # A published model's parameters are its table's checksum and note.
+            models[name] = model.model_copy(
+                update={} if model.is_published else self.values(settings)
+            )
+        return manifest.model_copy(update={"datasets": datasets, "models": models})
+
+    def values(self, value: Any) -> Any:
+        """Return a model's parameters, or any part of them, as JSON can hold them."""
+        return with_leaves(as_values(value), self._setting)
+
+    def text(self, text: str) -> str:
+        """Return a message, a traceback or what a model printed."""
+        for cell in self._rare_cells if text else ():
+            if cell in text:
+                is_distinctive = len(cell) >= _DISTINCTIVE or not cell.isalpha()
+                edge = r"(?<!\w){}(?!\w)" if is_distinctive else r"""(?<=["']){}(?=["'])"""
+                text = re.sub(edge.format(re.escape(cell)), HIDDEN, text)
+        return self._without(self.secrets, text)
+
+    def source(self, source: bytes) -> bytes:
+        """Return a module with its strings and comments redacted, so that it is still code.
+
+        It gets one kind of line end, so that its checksum survives git on any system.
+        """
+        known = {secret for secret in self.secrets if len(secret) >= _DISTINCTIVE}
+        known |= secrets_in_source(source)
+        text = source.replace(b"\r\n", b"\n").decode(errors="surrogateescape")
+        starts = [0, *accumulate(map(len, io.StringIO(text)))]
+        try:
+            spans = [
+                (
+                    starts[token.start[0] - 1] + token.start[1],
+                    starts[token.end[0] - 1] + token.end[1],
+                )
+                for token in tokenize.generate_tokens(io.StringIO(text).readline)
+                if tokenize.tok_name[token.type] in ("STRING", "FSTRING_MIDDLE", "COMMENT")
+            ]
+        except (SyntaxError, ValueError, tokenize.TokenError):
+            spans = [(0, len(text))]
+        for start, end in reversed(spans):
+            if (redacted := self._without(known, text[start:end])) != text[start:end]:
+                text = text[:start] + redacted + text[end:]
+        return text.encode(errors="surrogateescape")
+
+    def _setting(self, place: Place, value: Any) -> Any:
+        if is_secret(place, value) or (isinstance(value, str) and value in self.templates):
+            return self.templates.get(str(value), HIDDEN)
+        return self._from_home(value) if isinstance(value, str) and _is_absolute(value) else value
+
+    def _from_home(self, given: str) -> str:
+        path = self.home / user_path(given)
+        return FROM_HOME + veiled(path, self.home, is_folder=path.is_dir() or not path.suffix)
+
+    def _without(self, secrets: Iterable[str], text: str) -> str:
+        """Hide these secrets, whatever else looks like one, and the folders in any path."""
+        forms = {form for s in secrets for form in (s, repr(s)[1:-1], *secrets_within(s))}
+        for secret in sorted(forms, key=len, reverse=True):
+            if len(secret) >= _SHORTEST and secret in text:
+                edge = "{}" if len(secret) >= _DISTINCTIVE else r"(?<!\w){}(?!\w)"
+                text = re.sub(edge.format(re.escape(secret)), HIDDEN, text)
+        for folder in self._folders_with_spaces:  # So that they count as one word.
+            text = text.replace(folder, folder.replace(" ", "_"))
+        return _WORD.sub(lambda word: _public_part(word[0]), text)
+
+    @cached_property
+    def _folders_with_spaces(self) -> list[str]:
+        return [name for name in map(str, (self.home.resolve(), Path.home())) if " " in name]
+
+    @cached_property
+    def _rare_cells(self) -> list[str]:
+        cells: set[str] = set()
+        for dataset in self.datasets:
+            for _, column in dataset.X.select_dtypes(exclude="number").items():
+                counts = column.value_counts()
+                cells.update(map(str, counts.index[counts < _COMMON]))
+            cells -= {*dataset.classes, *dataset.schema.columns}
+        words = (cell for cell in cells if len(cell) > _SHORTEST and not cell.isdigit())
+        return sorted(words, key=len, reverse=True)
+
+
+def _is_absolute(text: str) -> bool:
+    """Tell a path on this machine, or a traceback's on another, from text such as /api/rows."""
+    parts = PureWindowsPath(text).parts
+    if not (found := _PATH.fullmatch(text)) or found[1] or len(parts) < 2 or len(parts[1]) > 200:
+        return False
+    return text[0] != "/" or text.endswith(".py") or Path("/", parts[1]).is_dir()
+
+
+def _public_part(word: str) -> str:
+    """Return a path's file, with its package if it is a library's, and nothing of a secret."""
+    if (found := _PATH.fullmatch(word)) and _is_absolute(found[2]):
+        path = PureWindowsPath(found[2])
+        _, is_installed, inside = path.as_posix().rpartition("-packages/")
+        name = path.name if path.suffix.rstrip(".:") else "<folder>"
+        return found[1] + (inside if is_installed else name)
+    return HIDDEN if secrets_within(word) else word

@@ -1,0 +1,82 @@
+"""Telling a password, token or connection string by its name or by its looks."""
+
+import ast
+import re
+from collections.abc import Callable, Iterator
+from typing import Any
+
+# The keys and list positions that lead to a value.
+Place = tuple[Any, ...]
+
+_NAME = re.compile(
+    r"(password|passwd|passphrase|secret|token|credentials?|authorization|cookie|(^|_)(pass|pwd?|"
+    r"auth|dsn|user(name)?)|(api|access|secret|private|account)_?key|conn(ection)?_?str(ing)?)\W*$",
+    re.IGNORECASE,
+)
+# Each finds the secret itself: in user:secret@host, in password=secret, or as a long token.
+_LOOKS = re.compile(
+    r"(?<=\w:)[^\s@/]{1,200}(?=@\w)|(?<=://:)[^\s@/]+(?=@)|(?<=://)[^\s@/:]+(?=@)"
+    r"|(?:password|passwd|pwd|secret|token|[_?&;]key|apikey|accountkey|\bsig(?:nature)?)="
+    r"(?![%?:<])([^\s;&]+)|\bbearer (\S{8,})"
+    r"|(?<![a-z0-9])(?=(?:[a-z]{0,40}\d){3})(?=(?:\d{0,40}[a-z]){3})[a-z0-9]{20,}",
+    re.IGNORECASE,
+)
+
+
+def secrets_within(text: str) -> list[str]:
+    return [found[found.lastindex or 0] for found in _LOOKS.finditer(text)]
+
+
+def is_secret(place: Place, value: Any) -> bool:
+    """Tell whether a value, or any name that it stands under, marks it as a secret."""
+    if type(value) not in (str, int) or value == "" or "${" in str(value):
+        return False
+    names = [name for name in place if isinstance(name, str)]
+    is_key = names and names[-1].lower().endswith("key") and re.search(r"\d.{7}|.{7}\d", str(value))
+    return bool(is_key or any(map(_NAME.search, names)) or secrets_within(str(value)))
+
+
+def leaves(value: Any, place: Place = ()) -> Iterator[tuple[Place, Any]]:
+    """Yield all that is no container, with its place."""
+    if type(value) in (dict, list, tuple):
+        for key, item in value.items() if isinstance(value, dict) else enumerate(value):
+            yield from leaves(item, (*place, key))
+    else:
+        yield place, value
+
+
+def with_leaves(value: Any, change: Callable[[Place, Any], Any], place: Place = ()) -> Any:
+    """Return a copy in which `change` has replaced each of the `leaves`."""
+    if type(value) is dict:
+        return {key: with_leaves(item, change, (*place, key)) for key, item in value.items()}
+    if type(value) in (list, tuple):
+        return type(value)(with_leaves(v, change, (*place, at)) for at, v in enumerate(value))
+    return change(place, value)
+
+
+def secrets_in_source(source: bytes) -> set[str]:
+    """Return the text that code assigns or passes under a secret's name."""
+    try:
+        nodes = list(ast.walk(ast.parse(source)))
+    except (SyntaxError, ValueError):
+        return set()
+    named: list[tuple[Any, Any]] = []
+    for node in nodes:
+        match node:
+            case ast.Assign(targets=[target, *_]) | ast.AnnAssign(target=target):
+                named.append((ast.unparse(target), node.value))
+            case ast.keyword():
+                named.append((node.arg, node.value))
+            case ast.Dict():
+                keys = (getattr(key, "value", None) for key in node.keys)
+                named += zip(keys, node.values, strict=True)
+            case ast.arguments():
+                names = [argument.arg for argument in (*node.args, *node.kwonlyargs)]
+                named += zip(names[::-1], [*node.defaults, *node.kw_defaults][::-1], strict=False)
+    return {
+        item.value
+        for name, value in named
+        for item in getattr(value, "elts", [value])
+        if isinstance(item, ast.Constant) and isinstance(item.value, str)
+        if is_secret((name,), item.value)
+    }

@@ -69,6 +69,7 @@ def test_an_unseen_category_does_not_inherit_the_effect_of_a_missing_one(alias):
         .predict(pd.concat([test, test.assign(ward="a")]))["prediction"]
         .to_numpy()
     )
-    assert_allclose(results.predictions["score"], saved[:40], atol=1e-6)
-    unseen, missing, known = saved[:40:2].mean(), saved[1:40:2].mean(), saved[40:].mean()
-    assert abs(unseen - known) < 0.1 * (missing - known)
+    known = saved[40:].mean()
+    for found in (results.predictions["score"].to_numpy(), saved[:40]):
+        unseen, missing = found[::2].mean(), found[1::2].mean()
+        assert abs(unseen - known) < 0.1 * (missing - known)

@@ -87,10 +87,10 @@ def _stopped_early(estimator: Any, train: tuple[Any, ...], stop: tuple[Any, ...]
 
 
 def _scorer(estimator: Any) -> Any:
-    """Return what scikit-learn's own early stopping watches, or the nearest scorer to it."""
+    """Return the model's own `scoring`, or else the nearest scorer to its loss."""
     params = estimator.get_params(deep=False)
-    if params.get("scoring") != "loss":
-        return check_scoring(estimator, params.get("scoring"))
+    if params.get("scoring", "loss") != "loss":
+        return check_scoring(estimator, params["scoring"])
     if hasattr(estimator, "predict_proba"):
         return _minus_log_loss
     if params["loss"] in ("absolute_error", "quantile"):

@@ -25,7 +25,8 @@ def fit_calibration(u: Array, targets: Array) -> Array:
         log_likelihood = np.vdot(indicators, _log_probabilities(u / unit, np.exp(logs)))
         return _PRECISION @ logs**2 / 2 - log_likelihood
 
-    bounds = [(-8, 5), (-8, 5), (-3, 1)]
+    # A power above 1 would make it far too sure of any u beyond those that were held out.
+    bounds = [(-8, 5), (-8, 5), (-3, 0)]
     below, above, power = np.exp(minimize(loss, np.zeros(3), bounds=bounds).x)
     return np.array([below / unit**power, above / unit**power, power])
 

@@ -6,8 +6,8 @@ from typing import Any
 import pandas as pd
 
 from rlr.config.problems import Problem
-from rlr.config.schema import CrossValidation, Settings
 from rlr.core.metrics import Metric
+from rlr.core.spec import CrossValidation, Spec
 from rlr.data.sources.tabarena import published_errors, tasks
 from rlr.results.published import PublishedScores
 from rlr.results.schema import IMPUTED
@@ -64,21 +64,19 @@ def with_its_datasets(entries: Any, folder: str | None) -> Any:
     return list(map(entry_for, entries)) if isinstance(entries, list | tuple) else entries
 
 
-def departures(
-    settings: Settings, metrics: list[Metric], rank_by: dict[str, Metric]
-) -> Iterator[Problem]:
+def departures(spec: Spec, metrics: list[Metric], rank_by: dict[str, Metric]) -> Iterator[Problem]:
     """Find the datasets, splits and metrics that the published errors say nothing of."""
     split = "TabArena's errors are published for its first split only. Remove this."
-    for at, spec in enumerate(settings.datasets):
-        if spec.tabarena is None:
+    for at, dataset in enumerate(spec.datasets):
+        if dataset.tabarena is None:
             message = "this is not one of TabArena's tables. List those by name, or remove the key."
             yield Problem(("datasets", at), message)
-        elif spec.splits != 1:
+        elif dataset.splits != 1:
             yield Problem(("datasets", at, "splits"), split)
     for key in ("folds", "repeats", "outer"):
-        if getattr(settings.cv, key) != CrossValidation.model_fields[key].default:
+        if getattr(spec.cv, key) != CrossValidation.model_fields[key].default:
             yield Problem(("cv", key), split)
-    if settings.protocol == "paper":
+    if spec.protocol == "paper":
         yield Problem(("protocol",), "TabArena never picks on test rows. Use protocol: nested.")
     measured = (
         "TabArena has auc for two classes, log_loss for more, and rmse for regression. Remove this."

@@ -130,7 +130,7 @@ def test_the_variable_stands_in_for_a_copy_that_is_not_here(copy, tmp_path, monk
     with pytest.raises(rlr.InputError, match=r"gone: this is no copy of TabArena.*RLR_TABARENA"):
         plan_study(tmp_path, **study)
     monkeypatch.setenv("RLR_TABARENA", str(copy))
-    assert len(plan_study(tmp_path, **study).study.datasets[0].y) == ROWS["churn"]
+    assert len(plan_study(tmp_path, **study).datasets[0].y) == ROWS["churn"]
 
 
 def test_only_the_users_model_is_fitted_and_takes_its_place_among_the_published(copy, results):
@@ -221,7 +221,7 @@ def test_the_bundled_config_runs_tabarenas_repeats_and_not_all_that_openml_store
     assert 3 * sum(task["repeats"] for task in tabarena.tasks().values()) == 816
     config = yaml.safe_load((ROOT / "configs/tabarena.yaml").read_bytes())
     assert config["datasets"] == [{"tabarena": "all"}]
-    study = plan_study(tmp_path, **config | {"datasets": [{"tabarena": "churn"}]}).study
+    study = plan_study(tmp_path, **config | {"datasets": [{"tabarena": "churn"}]})
     folds = folds_of("churn").to_numpy().T[:3]
     expected = [np.flatnonzero(column == fold).tolist() for column in folds for fold in range(3)]
     assert [split.test.tolist() for split in study.splits["churn"]] == expected

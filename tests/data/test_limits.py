@@ -57,8 +57,8 @@ def test_the_cell_limit_counts_encoded_columns_and_names_the_widest(tmp_path):
     datasets = [{"path": "table.csv", "target": "y", "keep": "name"}]
     with pytest.raises(InputError, match='"name" alone has 15,000 values'):
         plan_study(tmp_path, datasets=datasets, models={"A": "svm"})
-    plan = plan_study(tmp_path, datasets=datasets, models={"A": "forest"})
-    assert plan.study.datasets[0].X.shape == (15_000, 1)
+    study = plan_study(tmp_path, datasets=datasets, models={"A": "forest"})
+    assert study.datasets[0].X.shape == (15_000, 1)
 
 
 def test_a_long_text_that_parquet_stores_once_counts_in_full(refusal, tmp_path):

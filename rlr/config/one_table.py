@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from rlr.config.problems import Origin
-from rlr.config.reading import Config, make_config
+from rlr.config.reading import StudyDraft, draft_study
 from rlr.data.columns.categories import as_number
 from rlr.learners.aliases import ALIASES, DEFAULT_MODELS, DefaultModels
 
@@ -33,7 +33,7 @@ _TUNED_BY["regression"] = "rmse"
 _INTERVAL = 0.9
 
 
-def one_table_config(path: Path, options: dict[str, Any], flags: dict[str, Any]) -> Config:
+def one_table_config(path: Path, options: dict[str, Any], flags: dict[str, Any]) -> StudyDraft:
     """`options` are the dataset's. `flags` may hold metric, threshold, interval and budget."""
     metric, threshold = flags.get("metric"), _threshold(flags.get("threshold"))
     cut = {} if threshold is None else {"threshold": threshold}
@@ -48,8 +48,8 @@ def one_table_config(path: Path, options: dict[str, Any], flags: dict[str, Any])
         "diagnose": True,
     }
     defaults = DefaultModels({name: e | cut for name, e in _models().items()}, _QUADRATIC_ROWS)
-    config = make_config(values, path.stem, Path(), Origin(from_flags=True), defaults=defaults)
-    return replace(config, source=path, inherited=frozenset({"interval"} - flags.keys()))
+    draft = draft_study(values, path.stem, Path(), Origin(from_flags=True), defaults=defaults)
+    return replace(draft, source=path, inherited=frozenset({"interval"} - flags.keys()))
 
 
 def _models() -> dict[str, dict[str, Any]]:

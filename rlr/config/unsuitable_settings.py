@@ -8,8 +8,7 @@ import numpy as np
 from rlr.config.datasets import uses_inner_folds
 from rlr.config.metrics import ASK_DIRECTION
 from rlr.config.problems import Place, Problem
-from rlr.config.reading import Config
-from rlr.config.schema import CrossValidation
+from rlr.config.reading import StudyDraft
 from rlr.core.choosing.adjustment import unmet_need
 from rlr.core.fitting.estimators import instantiate, parameters
 from rlr.core.fitting.labels import by_position
@@ -17,6 +16,7 @@ from rlr.core.fitting.own_splits import unreachable_split
 from rlr.core.fitting.weights import weights_fault
 from rlr.core.learner import BuiltInLearner, Learner
 from rlr.core.metrics import metrics_by_name
+from rlr.core.spec import CrossValidation
 from rlr.core.study import Study
 from rlr.data.dataset import Dataset, Split
 from rlr.data.target_types import TARGET_TYPES
@@ -28,32 +28,32 @@ from rlr.models.monotone import LOSS_PARAMETERS, broken_by_loss, monotone_fault
 Learners = dict[str, dict[str, Learner]]
 
 
-def uncovered(config: Config, datasets: list[Dataset], learners: Learners) -> Iterator[Problem]:
+def uncovered(draft: StudyDraft, datasets: list[Dataset], learners: Learners) -> Iterator[Problem]:
     """Find the datasets that no metric or model applies to, and the metrics that apply to none."""
     names = {dataset.kind: dataset.name for dataset in reversed(datasets)}
     for kind, name in names.items():
         target = TARGET_TYPES[kind]
         cause = f'none applies to "{name}", whose target was read as {target.noun}. Add one such as'
-        if not any(metric.applies_to(kind) for metric in config.metrics):
+        if not any(metric.applies_to(kind) for metric in draft.metrics):
             yield Problem(("metrics",), f'{cause} {target.default_metrics[0]}, or set its "task".')
         if learners and not any(kind in by_kind for by_kind in learners.values()):
             yield Problem(("models",), f'{cause} linear, or set its "task".')
-    for key, by_kind in config.choosers.items():
-        if isinstance(getattr(config.settings, key), str) and not names.keys() & by_kind:
+    for key, by_kind in draft.choosers.items():
+        if isinstance(getattr(draft.spec, key), str) and not names.keys() & by_kind:
             yield Problem((key,), "this metric applies to none of the datasets. Name another.")
 
 
-def unfit_settings(config: Config, study: Study) -> Iterator[Problem]:
-    yield from _unclear_metrics(config, study)
+def unfit_settings(draft: StudyDraft, study: Study) -> Iterator[Problem]:
+    yield from _unclear_metrics(draft, study)
     for name, by_kind in study.learners.items():
         for dataset in study.datasets:
             if learner := by_kind.get(dataset.kind):
-                [estimator] = [v.estimator for v in config.models[name] if v.learner is learner]
+                [estimator] = [v.estimator for v in draft.models[name] if v.learner is learner]
                 yield from _missing_columns(name, learner, estimator, dataset)
                 yield from _unfit_labels(name, learner, estimator, dataset)
                 yield from _unfit_losses(name, learner, estimator)
                 if isinstance(learner, BuiltInLearner):
-                    yield from _unfit_monotone(config, name, dataset)
+                    yield from _unfit_monotone(draft, name, dataset)
                 has_probabilities = _may_give_probabilities(learner, estimator)
                 if fault := unmet_need(learner, dataset.kind, has_probabilities, has_scores=True):
                     yield Problem(("models", name, "threshold"), fault)
@@ -67,10 +67,8 @@ def _unmet_by_model(
     """Yield what the dataset asks of the model, and the model cannot do."""
     rows = dataset.counted
     weights = dataset.relative_weights(rows)
-    is_weighted = dataset.exposure is not None or not np.allclose(
-        1 if weights is None else weights, 1
-    )
-    if is_weighted and (fault := weights_fault(estimator)):
+    is_weighted = weights is not None and not np.allclose(weights, 1)
+    if (is_weighted or dataset.exposure is not None) and (fault := weights_fault(estimator)):
         key = "weights" if dataset.exposure is None else "exposure"
         yield (
             f'it cannot use the {key} of "{dataset.name}", since {fault}. Leave out this model, '
@@ -89,18 +87,18 @@ def _unmet_by_model(
         yield too_many_rows(study, learner, estimator, dataset, study.splits[dataset.name])
 
 
-def ignored_settings(config: Config, study: Study) -> Iterator[Problem]:
+def ignored_settings(draft: StudyDraft, study: Study) -> Iterator[Problem]:
     """Find the settings that cannot be honoured, so that the user would get something else."""
-    settings, cv, datasets = config.settings, config.settings.cv, study.datasets
+    spec, cv, datasets = draft.spec, draft.spec.cv, study.datasets
     causes: dict[Place, str] = {}
-    for at, size in enumerate(settings.sizes):
+    for at, size in enumerate(spec.sizes):
         if not any(study.rows_for(size, dataset) for dataset in datasets):
             causes["sizes", at] = f"no dataset's folds can train on {size:g} rows"
-    if settings.interval and all(dataset.classes for dataset in datasets):
+    if spec.interval and all(dataset.classes for dataset in datasets):
         causes["interval",] = "no dataset is for regression"
     if all(dataset.weights is None for dataset in datasets):
-        for at, spec in enumerate(settings.datasets):
-            if spec.weights_are_counts:
+        for at, entry in enumerate(spec.datasets):
+            if entry.weights_are_counts:
                 causes["datasets", at, "weights_are_counts"] = 'the dataset has no "weights"'
     overruled = {}
     if cv.outer is not None:
@@ -112,14 +110,16 @@ def ignored_settings(config: Config, study: Study) -> Iterator[Problem]:
         learners = [pair for by_kind in study.learners.values() for pair in by_kind.items()]
         # Without an "inner" of their own, the inner folds are made by "outer".
         is_inner = study.resampling.inner is not None and cv.inner is None
-        if not (is_inner and uses_inner_folds(config, learners)):
+        if not (is_inner and uses_inner_folds(draft, learners)):
             overruled["outer"] = overruled["folds"]
     for key, cause in overruled.items():
         if getattr(cv, key) != CrossValidation.model_fields[key].default:
             causes["cv", key] = cause
     for place, cause in causes.items():
-        if place[0] not in config.inherited:
-            yield Problem(place, f"this cannot apply, since {cause}. Remove it.")
+        if place[0] not in draft.inherited:
+            yield Problem(
+                place, f"this cannot apply, since {cause}. Remove it.", code="cannot_apply"
+            )
 
 
 def too_many_rows(
@@ -140,32 +140,32 @@ def too_many_rows(
     )
 
 
-def ensemble_without_members(config: Config, datasets: list[Dataset]) -> Iterator[Problem]:
+def ensemble_without_members(draft: StudyDraft, datasets: list[Dataset]) -> Iterator[Problem]:
     variants = [
-        v for variants in config.models.values() for v in variants if "classifier" in v.roles
+        v for variants in draft.models.values() for v in variants if "classifier" in v.roles
     ]
     has_members = any(
         v.learner.calibrate or _may_give_probabilities(v.learner, v.estimator) for v in variants
     )
-    if config.ensemble and not has_members and any(dataset.classes for dataset in datasets):
+    if draft.ensemble and not has_members and any(dataset.classes for dataset in datasets):
         message = 'it averages probabilities, and no model gives any. Add "calibrate: true".'
         yield Problem(("ensemble",), message)
 
 
-def _unclear_metrics(config: Config, study: Study) -> Iterator[Problem]:
+def _unclear_metrics(draft: StudyDraft, study: Study) -> Iterator[Problem]:
     targets = {"labels" if dataset.classes else "numbers" for dataset in study.datasets}
-    for metric in config.metrics:
+    for metric in draft.metrics:
         for target in targets.intersection(getattr(metric.function, "unclear_for", ())):
             cause = f"trying it on {target} did not show whether lower or higher is better"
             yield Problem(("metrics",), f'"{metric.label}": {cause}. {ASK_DIRECTION}')
 
 
-def unfit_thresholds(config: Config, learners: Learners) -> Iterator[Problem]:
-    known = metrics_by_name(config.metrics)
+def unfit_thresholds(draft: StudyDraft, learners: Learners) -> Iterator[Problem]:
+    known = metrics_by_name(draft.metrics)
     of_labels = [key for key, metric in known.items() if metric.needs in ("labels", "predictions")]
     owners: dict[Place, dict[str, Learner]] = {("models", k): v for k, v in learners.items()}
-    if config.ensemble:
-        owners["ensemble",] = {kind: config.ensemble for v in learners.values() for kind in v}
+    if draft.ensemble:
+        owners["ensemble",] = {kind: draft.ensemble for v in learners.values() for kind in v}
     for owner, by_kind in owners.items():
         place, threshold = (*owner, "threshold"), next(iter(by_kind.values())).threshold
         if threshold and not any(learner.cuts(kind) for kind, learner in by_kind.items()):
@@ -226,8 +226,8 @@ def _missing_columns(
                         yield Problem(("models", name, section, key), message)
 
 
-def _unfit_monotone(config: Config, name: str, dataset: Dataset) -> Iterator[Problem]:
-    entry = (config.settings.models or {}).get(name)
+def _unfit_monotone(draft: StudyDraft, name: str, dataset: Dataset) -> Iterator[Problem]:
+    entry = (draft.spec.models or {}).get(name)
     if not entry or (signs := entry.params.get("monotone")) is None:
         return
     features, place = dataset.feature_names, ("models", name, "params", "monotone")

@@ -4,22 +4,22 @@ from collections.abc import Iterator
 
 from rlr.config.datasets import uses_inner_folds
 from rlr.config.problems import Place, Problem
-from rlr.config.reading import Config
-from rlr.config.schema import CrossValidation
+from rlr.config.reading import StudyDraft
 from rlr.core.scorers import UserCall
 from rlr.core.search import grid_size, make_search
+from rlr.core.spec import CrossValidation
 from rlr.core.study import Study
 from rlr.data.columns.categories import same_value
 from rlr.data.target_types import TARGET_TYPES
 from rlr.messages.wording import listed
 
 
-def idle_settings(config: Config, study: Study) -> list[Problem]:
-    causes = [*_of_the_study(config, study), *_of_splits(config, study), *_of_models(config, study)]
+def idle_settings(draft: StudyDraft, study: Study) -> list[Problem]:
+    causes = [*_of_the_study(draft, study), *_of_splits(draft, study), *_of_models(draft, study)]
     return [
-        Problem(place, f"this does nothing, since {cause}.")
+        Problem(place, f"this does nothing, since {cause}.", code="no_effect")
         for place, cause in causes
-        if place[0] not in config.inherited
+        if place[0] not in draft.inherited
     ] + list(_labels_unlike_positions(study))
 
 
@@ -28,25 +28,25 @@ def _is_tuned(study: Study) -> bool:
     return any(make_search(learner, 0).size > 1 for learner in learners)
 
 
-def _of_the_study(config: Config, study: Study) -> Iterator[tuple[Place, str]]:
-    settings = config.settings
+def _of_the_study(draft: StudyDraft, study: Study) -> Iterator[tuple[Place, str]]:
+    spec = draft.spec
     # Without tuning, `select_by` still ranks if it is given by kind, and must match the baselines'.
     # It also chooses the ensemble's weights.
-    selects = isinstance(settings.select_by, str) and not (settings.baselines or study.ensemble)
+    selects = isinstance(spec.select_by, str) and not (spec.baselines or study.ensemble)
     for key in ("regimes", "optimism", *["select_by"] * selects):
-        if getattr(settings, key) and not _is_tuned(study):
+        if getattr(spec, key) and not _is_tuned(study):
             yield (key,), "no model has a grid or a search"
     if study.ensemble and sum(map(len, map(study.columns, study.learners))) < 2:
         yield ("ensemble",), "there is only one model"
-    is_one_score = len(study.datasets) + len(study.learners) < 3 and not config.baselines
-    if settings.contenders and is_one_score:
+    is_one_score = len(study.datasets) + len(study.learners) < 3 and not draft.baselines
+    if spec.contenders and is_one_score:
         yield ("contenders",), "there is nothing to compare"
 
 
-def _of_splits(config: Config, study: Study) -> Iterator[tuple[Place, str]]:
-    cv, causes = config.settings.cv, {}
+def _of_splits(draft: StudyDraft, study: Study) -> Iterator[tuple[Place, str]]:
+    cv, causes = draft.spec.cv, {}
     learners = [pair for by_kind in study.learners.values() for pair in by_kind.items()]
-    if not uses_inner_folds(config, learners):
+    if not uses_inner_folds(draft, learners):
         causes["inner_folds"] = "no model is tuned, bagged, calibrated or cut in inner folds"
         if not any(learner.capabilities.stops_early for _, learner in learners):
             causes["inner"] = causes["inner_folds"]
@@ -59,13 +59,13 @@ def _of_splits(config: Config, study: Study) -> Iterator[tuple[Place, str]]:
             yield ("cv", key), cause
 
 
-def _of_models(config: Config, study: Study) -> Iterator[tuple[Place, str]]:
-    for name, by_kind in study.learners.items() if config.settings.models else ():
+def _of_models(draft: StudyDraft, study: Study) -> Iterator[tuple[Place, str]]:
+    for name, by_kind in study.learners.items() if draft.spec.models else ():
         learner = next(iter(by_kind.values()))
         roles = {TARGET_TYPES[kind].estimator for kind in by_kind}
         if learner.calibrate and "classifier" not in roles:
             yield ("models", name, "calibrate"), "no dataset is for classification"
-        entry = (config.settings.models or {}).get(name)
+        entry = (draft.spec.models or {}).get(name)
         if entry and entry.regressor is not None and "regressor" not in roles:
             yield ("models", name, "regressor"), "no dataset is for regression"
         if learner.bagging is study.bagging:
@@ -87,4 +87,4 @@ def _labels_unlike_positions(study: Study) -> Iterator[Problem]:
         if any(label in positions and label != str(at) for at, label in enumerate(labels)):
             coding = listed(f'"{label}" is {at}' for at, label in enumerate(dataset.classes))
             message = f'a function of yours counts classes from 0: in "{dataset.name}", {coding}.'
-            yield Problem(("metrics",), message)
+            yield Problem(("metrics",), message, code="metric_gets_positions")

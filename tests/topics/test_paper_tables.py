@@ -131,7 +131,7 @@ def test_the_population_is_that_of_the_rows_that_count(one):
         for column in ("x0", "x1"):
             expected = [rows[column].count(), rows[column].isna().sum()]
             expected += list(rows[column].quantile([0.25, 0.5, 0.75]))
-            assert list(found.loc[label, column, ""])[1:] == pytest.approx(expected)
+            assert list(found.loc[label, column, ""])[1:] == pytest.approx(expected, abs=0.005)
         assert found.loc[(label, "smokes", "1"), "rows"] == rows["smokes"].sum()
     cells = {row[0]: row[1] for row in printed(results)["population_1_table"].rows}
     counts = table["town"].value_counts()

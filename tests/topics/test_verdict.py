@@ -137,8 +137,8 @@ def test_beside_published_scores_a_crash_is_imputed_and_no_front_joins_their_tim
 
 @pytest.fixture(scope="module")
 def daily():
-    days, rng = pd.date_range("2012-01-01", periods=300), np.random.default_rng(0)
-    table = pd.DataFrame(rng.normal(size=(300, 4)), columns=[*"abcd"]).assign(day=days)
+    days, rng = pd.date_range("2012-01-01", periods=301), np.random.default_rng(0)
+    table = pd.DataFrame(rng.normal(size=(301, 4)), columns=[*"abcd"]).assign(day=days)
     return table.assign(y=10 * (days.day_of_week < 5) + table.sum(axis=1, numeric_only=True))
 
 

@@ -137,7 +137,7 @@ def test_select_by_chooses_its_weights_and_the_methods_tell_of_the_charge(metric
     rlr.benchmark(numbers_table(), models, out=tmp_path, cv=2, debug=True, **settings)
     assert "does nothing" not in capsys.readouterr().err
     methods = (tmp_path / "latex" / "methods.tex").read_text(encoding="utf-8")
-    assert ("Under RMSE, that selection charged Peeking" in methods) == (metric == "rmse")
+    assert ("corrected for that in Peeking" in methods) == (metric == "rmse")
 
 
 def test_the_inner_folds_that_only_it_needs_count_in_its_time_and_not_its_members():

@@ -81,7 +81,8 @@ def ensemble_outcome(task: Task, entrants: Sequence[Entrant]) -> Outcome:
         validation = entrant.validation.rows(places)
         outcome.candidates.append({"model": entrant.column})
         outcome.validation[at], outcome.inner_cpu[at] = [validation], entrant.cpu_seconds
-        # Each fit that stopped early tuned one number on these rows, which Akaike puts at a nat.
+        # Each fit that stopped early tuned one number on these rows. By Akaike's information
+        # criterion, that raises their log-likelihood by about 1.
         stops_early = entrant.task.learner.capabilities.stops_early
         outcome.optimism[at] = stops_early * len(entrant.task.inner_splits)
         scores = [task.measure(rows, validation, metric)[0] for metric in task.metrics]

@@ -3,7 +3,7 @@
 import functools
 import math
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from statistics import fmean
 
 import numpy as np
@@ -11,7 +11,7 @@ import numpy as np
 from rlr.core.choosing.adjustment import Adjustment, fit_adjustment
 from rlr.core.choosing.interval import fit_interval
 from rlr.core.choosing.validation_rows import ValidationRows
-from rlr.core.metrics import WORSENED, Metric, first_best
+from rlr.core.metrics import Metric, first_best
 from rlr.core.outcome import Choice, Outcome
 from rlr.core.prediction import Array, Prediction, averaged, concatenated
 from rlr.core.study import Task
@@ -19,6 +19,13 @@ from rlr.messages.notice import Notice
 
 REGIMES = ("default", "tuned", "ensembled")
 ENSEMBLE_ROUNDS = 25
+# The metrics that are likelihoods: each one's value after a penalty of so many nats a row.
+PENALISED_METRICS: dict[str, Callable[[float, float], float]] = {
+    "log_loss": lambda value, nats: value + nats,
+    "rmse": lambda value, nats: value * np.exp(nats),
+    "deviance": lambda value, nats: value * np.exp(2 * nats),
+    "r2": lambda value, nats: value - (1 - value) * np.expm1(2 * nats),
+}
 
 
 def choose(task: Task, outcome: Outcome, scores: Array) -> dict[tuple[str, str], Choice]:
@@ -108,22 +115,27 @@ def _ensemble(task: Task, outcome: Outcome, metric: Metric, merit: Array, best: 
     """Add, again and again, the candidate that most improves the average on the validation rows.
 
     This is the selection with replacement of Caruana, Niculescu-Mizil, Crew and Ksikes (2004).
+    Early stopping makes a model look a little better on the validation rows. Under a likelihood
+    its `optimism` is charged against it, shared among as many rows as these are worth.
     """
     rows, classes = np.concatenate(outcome.validation_rows), len(task.dataset.classes)
     scored = np.flatnonzero(~np.isnan(merit)).tolist()
     pooled = {at: concatenated(outcome.validation[at]) for at in scored}
     is_weighted = task.dataset.weights is not None
-    worsened = WORSENED.get(metric.formula) if any(outcome.optimism.values()) else None
+    penalised = PENALISED_METRICS.get(metric.formula) if any(outcome.optimism.values()) else None
+    if penalised:
+        errors = _errors(task.dataset.y[rows], pooled[best])
+        size = ValidationRows.of(task.dataset, rows).effective_size(errors)
 
     def merit_of(parts: Sequence[Prediction], weights: list[float], members: list[int]) -> float:
         cuts = metric.needs not in ("scores", "probabilities")
         answer = fit_adjustment(task, rows, parts, weights, cuts).answer(parts, weights, classes)
         value = task.measure(rows, answer, metric)[0]
-        if worsened:
-            value = worsened(value, fmean(outcome.optimism[at] for at in members) / len(rows))
+        if penalised:
+            value = penalised(value, fmean(outcome.optimism[at] for at in members) / size)
         return np.nan_to_num(metric.sign * value, nan=-np.inf)
 
-    if worsened:
+    if penalised:
         alone = [merit_of([pooled[at]], [1.0], [at]) for at in scored]
         best = scored[first_best(np.array(alone), is_weighted)]
     members, parts, weights = [best], [pooled[best]], [1.0]
@@ -139,3 +151,10 @@ def _ensemble(task: Task, outcome: Outcome, metric: Metric, merit: Array, best: 
     # Keep the smallest ensemble whose score is the best to within rounding error.
     kept = members[: 1 + int(np.argmax(np.array(steps) >= max(steps) - 1e-12 * abs(max(steps))))]
     return {at: count / len(kept) for at, count in sorted(Counter(kept).items())}
+
+
+def _errors(y: Array, prediction: Prediction) -> Array:
+    """Return the residuals. For classes they are those of the last class's probability."""
+    if (probabilities := prediction.probabilities) is None:
+        return y - prediction.predicted
+    return (y == probabilities.shape[1] - 1) - probabilities[:, -1]

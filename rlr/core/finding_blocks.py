@@ -13,10 +13,10 @@ from rlr.messages.errors import InputError
 from rlr.messages.notice import Notice
 from rlr.messages.wording import quote
 
-_FEWEST_ROWS, _MOST_ROWS = 60, 3_000
+_FEWEST_ROWS, _MOST_ROWS = 60, 2_400
 # A long table is sampled in at least so many pieces.
 _PIECES = 60
-_FOLDS, _TREES, _MOST_FEATURES, _MOST_CLASSES = 3, 20, 12, 10
+_FOLDS, _TREES, _MOST_FEATURES, _MOST_CLASSES = 3, 16, 12, 10
 # Blocking is clearly worse if the loss rises by this share, and by so many standard errors.
 _RISE, _ERRORS = 0.05, 3.0
 
@@ -82,12 +82,21 @@ def _clear_gap(dataset: Dataset, column: BlockColumn) -> ShuffledGap | None:
     block = np.unique(column.values[sample], return_inverse=True)[1]
     if block.max() + 1 < _FOLDS:
         return None
-    problem, draws = _problem(dataset, column.rows[sample]), []
+    X, Y, weights = _problem(dataset, column.rows[sample])
+    is_feature = any(feature.position == column.position for feature in dataset.schema.features)
+
+    def losses_in(fold: Rows) -> NDArray[Any]:
+        errors = _held_out_errors(X, Y, weights, fold)
+        if is_feature and column.role == "groups":
+            errors = _less_group_effects(errors, block, fold)
+        return weights * (errors**2).sum(axis=1)
+
+    draws = []
     power, metric = (1.0, "Brier score") if dataset.classes else (0.5, "RMSE")
     # The luck of the folds adds to the rows' own noise, so a narrow finding needs a second draw.
     for enough in (2 * _ERRORS, _ERRORS):
         fold = _blocked_folds(block, column.role, stream)
-        draws.append([_losses(*problem, each) for each in (stream.permutation(fold), fold)])
+        draws.append([losses_in(stream.permutation(fold)), losses_in(fold)])
         losses = np.mean(draws, axis=0)
         shuffled, blocked = (losses.mean(axis=1) ** power).tolist()
         rise = losses[1] - losses[0]
@@ -138,18 +147,35 @@ def _problem(dataset: Dataset, rows: Rows) -> tuple[NDArray[Any], NDArray[Any], 
     return X, (y[:, None] == counted).astype(float), weights / weights.mean()
 
 
-def _losses(X: NDArray[Any], Y: NDArray[Any], weights: NDArray[Any], fold: Rows) -> NDArray[Any]:
-    """Return each row's weighted squared error, by a forest that did not train on its fold."""
+def _held_out_errors(
+    X: NDArray[Any], Y: NDArray[Any], weights: NDArray[Any], fold: Rows
+) -> NDArray[Any]:
+    """Return each row's errors, by a forest that did not train on its fold."""
     from sklearn.ensemble import ExtraTreesRegressor  # Slow to import, and seldom needed.
 
     most = min(_MOST_FEATURES, X.shape[1])
-    forest = ExtraTreesRegressor(_TREES, min_samples_leaf=3, max_features=most, random_state=0)
+    forest = ExtraTreesRegressor(_TREES, min_samples_leaf=2, max_features=most, random_state=0)
     # Trees take tiny variances for none, so the target's unit must not reach them.
     scale = Y.std() or 1.0
-    standard, losses = (Y - Y.mean()) / scale, np.empty(len(Y))
+    standard, predicted = (Y - Y.mean()) / scale, np.empty(Y.shape)
     for each in np.unique(fold):
         train, test = fold != each, fold == each
         forest.fit(X[train], standard[train].squeeze(), weights[train])
-        errors = forest.predict(X[test]).reshape(standard[test].shape) - standard[test]
-        losses[test] = ((scale * errors) ** 2).sum(axis=1)
-    return weights * losses
+        predicted[test] = forest.predict(X[test]).reshape(-1, Y.shape[1])
+    return scale * (standard - predicted)
+
+
+def _less_group_effects(errors: NDArray[Any], group: Rows, fold: Rows) -> NDArray[Any]:
+    """Take off what the group's errors in the other folds predict.
+
+    A model that encodes the column learns each group's level, which a forest is slow to.
+    """
+    effects = np.empty(errors.shape)
+    for each in np.unique(fold):
+        train, test = fold != each, fold == each
+        sums = np.zeros((group.max() + 1, errors.shape[1]))
+        np.add.at(sums, group[train], errors[train])
+        counts = np.bincount(group[train], minlength=len(sums))
+        effects[test] = (sums / (counts[:, None] + 1))[group[test]]
+    slope = np.vdot(effects, errors) / (np.vdot(effects, effects) or 1)
+    return errors - np.clip(slope, 0, 1) * effects

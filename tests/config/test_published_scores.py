@@ -53,6 +53,7 @@ def test_means_as_a_paper_prints_them_are_ranked_but_never_tested_fold_by_fold(
     assert study.table("differences").empty
 
 
+@pytest.mark.slow
 def test_own_scores_serve_as_anothers_baselines_and_runs_beside_them_merge(
     scores, beside, tmp_path
 ):

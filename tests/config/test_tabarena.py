@@ -28,6 +28,7 @@ from tests.studies import (
     fit_here,
     numbers_table,
     plan_study,
+    write_config,
 )
 
 KINDS = {"churn": "binary", "heloc": "binary", "splice": "multiclass", "diamonds": "regression"}
@@ -112,7 +113,7 @@ def test_the_shipped_errors_are_the_published_ones_and_give_tabarenas_own_leader
     ours = leaderboard(comparison, errors, anchor="RF (default)").table
     theirs = pd.read_csv(SHARED / "tabarena" / "published_elo.csv", index_col="method")
     for column, their_column, tolerance in [
-        ("elo_anchored", "elo", 10),
+        ("elo", "elo", 10),
         ("win_rate", "winrate", 0.001),
         ("improvability", "improvability", 0.001),
     ]:
@@ -133,6 +134,20 @@ def test_the_variable_stands_in_for_a_copy_that_is_not_here(copy, tmp_path, monk
     assert len(plan_study(tmp_path, **study).datasets[0].y) == ROWS["churn"]
 
 
+@pytest.mark.slow
+def test_a_reviewers_own_copy_verifies_a_folder_that_names_no_copy(
+    copy, tmp_path, monkeypatch, rlr_command
+):
+    config = write_config(tmp_path, baselines=str(copy), datasets=["churn"], models=MINE)
+    out = rlr.run(config, tmp_path / "out", jobs=1).folder
+    files = (path for path in out.rglob("*") if path.is_file())
+    assert [path.name for path in files if str(copy).encode() in path.read_bytes()] == []
+    monkeypatch.setenv("RLR_TABARENA", str(copy.rename(tmp_path / "reviewer")))
+    status, output, _ = rlr_command("verify", out, "--jobs", 1)
+    assert status == 0, output
+
+
+@pytest.mark.slow
 def test_only_the_users_model_is_fitted_and_takes_its_place_among_the_published(copy, results):
     study = benchmark(models=MINE, baselines=copy)
     assert study.tasks[["dataset", "model", "fold"]].to_numpy().tolist() == [
@@ -144,8 +159,7 @@ def test_only_the_users_model_is_fitted_and_takes_its_place_among_the_published(
     errors["Mine"] = [*(1 - own["auc"][:2]), own["log_loss"]["splice"], own["rmse"]["diamonds"]]
     board = study.leaderboard()
     assert board["mean_rank"].to_dict() == pytest.approx(errors.rank(axis=1).mean().to_dict())
-    assert board.loc["RF (default)", ["elo_anchored", "elo_by_split"]].tolist() == [1000, 1000]
-    assert board["elo"].mean() == pytest.approx(1000)
+    assert board.loc["RF (default)", ["elo", "elo_by_split"]].tolist() == [1000, 1000]
 
     assert list(study.table("log_loss")["dataset"]) == ["splice"]
     text, order = repr(study), list(board.index)

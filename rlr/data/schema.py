@@ -32,17 +32,12 @@ class Feature:
     # The range of its numbers, rounded outward so that it shows no row's value.
     low: float | None = None
     high: float | None = None
-    # Whether every row had a value. Older saved models do not say.
+    # Whether every row had a value.
     is_complete: bool = False
     # The time zone of its dates, if they had one: a region's name, or an offset such as +02:00.
     zone: str | None = None
-    # Its key in `COLUMN_TYPES`. Older saved models lack it, and the other fields then tell.
-    column_type: str = ""
-
-    def __post_init__(self) -> None:
-        if not self.column_type:
-            numeric = "number" if self.date_part is None else "date"
-            vars(self)["column_type"] = numeric if self.categories is None else "category"
+    # Its key in `COLUMN_TYPES`.
+    column_type: str = "number"
 
 
 @dataclass(frozen=True)

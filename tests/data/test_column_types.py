@@ -1,12 +1,10 @@
 """A type of column is one class and its entry in the registry."""
 
-import dataclasses
 from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 import pytest
-from pydantic import TypeAdapter
 from sklearn.compose import make_column_transformer
 from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.linear_model import LogisticRegression
@@ -76,13 +74,6 @@ def test_a_new_column_type_is_one_class_and_its_entry(tmp_path, monkeypatch):
 @pytest.fixture
 def schema(read):
     return read("a,b,c,y\n1.5,u,2024-01-15T10:00+01:00,p\n2,v,2024-01-22T10:00+01:00,q\n").schema
-
-
-def test_a_stored_schema_that_names_no_column_types_reads_the_same(schema):
-    stored = dataclasses.asdict(schema)
-    types = [feature.pop("column_type") for feature in stored["features"]]
-    assert types == ["number", "category", "date"]
-    assert TypeAdapter(type(schema)).validate_python(stored) == schema
 
 
 @pytest.mark.parametrize(

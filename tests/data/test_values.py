@@ -110,7 +110,9 @@ def test_constant_dates_are_left_out_with_a_note_unless_categorical(read, date):
 
 
 def test_codes_that_are_padded_with_zeros_are_categories(read):
-    assert read(column("10001", "00501", "10001")).categories == (("00501", "10001"),)
+    dataset = read(column("10001", "00501", "10001"))
+    assert dataset.categories == (("00501", "10001"),)
+    assert [note.code for note in dataset.notes] == ["codes_read_as_categories"]
 
 
 def test_a_few_levels_that_all_recur_are_categories_and_one_odd_cell_is_refused(read, refusal):

@@ -43,6 +43,9 @@ class Category(ColumnType[Coded]):
                 f"{table.origin}: {quote(column.name)} has {len(distinct):,} values, over the "
                 f'limit of {MAX_CATEGORIES:,} categories. List it in the option "drop" or "text".'
             )
+        if not is_listed and column.kind is None and holds_codes(column):
+            sentence = f"Read {quote(column.name)} as categories, since zeros pad its codes."
+            training.notes.append(Notice("codes_read_as_categories", sentence, column.name))
         usual = NO_VALUE if is_named else MISSING_CATEGORY
         return read_categories(column, spec.missing, usual, as_it_is)
 

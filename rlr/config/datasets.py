@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from rlr.config.problems import Problem
-from rlr.config.reading import Config
+from rlr.config.reading import StudyDraft
 from rlr.core.checked_splits import TooFewOfAClass, checked_splits, split_notices
 from rlr.core.copies import find_copies
 from rlr.core.finding_blocks import with_finding, with_found_blocks
@@ -27,86 +27,87 @@ MAX_TASKS = 200_000
 Loaded = tuple[Dataset, list[Split], list[Notice]]
 
 
-def load_datasets(config: Config) -> dict[str, Loaded]:
+def load_datasets(draft: StudyDraft) -> dict[str, Loaded]:
     loaded: dict[str, Loaded] = {}
-    problems, left_out, too_long, settings = [], [], [], config.settings
-    per_dataset = settings.cv.repeats * len(config.models) * (1 + len(settings.sizes))
-    for position, spec in enumerate(settings.datasets):
+    problems, left_out, too_long, spec = [], [], [], draft.spec
+    per_dataset = spec.cv.repeats * len(draft.models) * (1 + len(spec.sizes))
+    for position, entry in enumerate(spec.datasets):
         try:
-            if settings.cv.folds * per_dataset * len(settings.datasets) > MAX_TASKS:
+            if spec.cv.folds * per_dataset * len(spec.datasets) > MAX_TASKS:
                 raise InputError(
                     f"a study may have at most {MAX_TASKS:,} tasks. Use fewer repeats."
                 )
-            for dataset in load(spec, Path(config.code.folder)):
+            for dataset in load(entry, Path(draft.code.folder)):
                 if dataset.name in loaded:
                     raise InputError(f'two datasets are named "{dataset.name}". Give one a "name".')
-                if len(dataset.y) > (settings.max_rows or np.inf):
+                if len(dataset.y) > (spec.max_rows or np.inf):
                     too_long.append(dataset.name)
                     continue
                 try:
-                    loaded[dataset.name] = _split(config, spec, dataset)
+                    loaded[dataset.name] = _split(draft, entry, dataset)
                 except InputError as error:
-                    if spec.openml_suite is None:
+                    if entry.openml_suite is None:
                         raise
-                    left_out.append(f"Left a task of OpenML suite {spec.openml_suite} out. {error}")
+                    left_out.append(
+                        f"Left a task of OpenML suite {entry.openml_suite} out. {error}"
+                    )
                     print(left_out[-1], file=sys.stderr)
                     continue
-                _check_width(config, loaded[dataset.name][0])
+                _check_width(draft, loaded[dataset.name][0])
         except InputError as error:
             problems.append(Problem(("datasets", position), str(error)))
     if too_long:
         left_out.append(
             f'"max_rows" leaves out {counted(len(too_long), "dataset")} of over '
-            f"{settings.max_rows:,} rows: {listed(too_long, len(too_long))}."
+            f"{spec.max_rows:,} rows: {listed(too_long, len(too_long))}."
         )
         print(left_out[-1], file=sys.stderr)
     if problems or not loaded:
-        raise config.origin.error(problems or [Problem(("datasets",), left_out[0])])
+        raise draft.origin.error(problems or [Problem(("datasets",), left_out[0])])
     _, _, notices = next(iter(loaded.values()))
     notices += (Notice("datasets_left_out", sentence, is_warning=True) for sentence in left_out)
     return loaded
 
 
-def uses_inner_folds(config: Config, learners: list[tuple[str, Learner]]) -> bool:
+def uses_inner_folds(draft: StudyDraft, learners: list[tuple[str, Learner]]) -> bool:
     """Tell whether any learner, on its kind of dataset, is bagged, tuned, adjusted or ensembled."""
-    settings = config.settings
-    return config.ensemble is not None or any(
-        learner.is_bagged(settings.bagging)
-        or (settings.interval is not None and not TARGET_TYPES[kind].has_classes)
+    spec = draft.spec
+    return draft.ensemble is not None or any(
+        learner.is_bagged(spec.bagging)
+        or (spec.interval is not None and not TARGET_TYPES[kind].has_classes)
         or learner.adjusts(kind)
-        or (make_search(learner, 0).size > 1 and not config.resampling.tunes_on_test)
+        or (make_search(learner, 0).size > 1 and not draft.resampling.tunes_on_test)
         for kind, learner in learners
     )
 
 
-def _split(config: Config, spec: DatasetSpec, dataset: Dataset) -> Loaded:
+def _split(draft: StudyDraft, entry: DatasetSpec, dataset: Dataset) -> Loaded:
     """Find the dataset's blocks and split it by them, unless someone has chosen its splits."""
-    resampling = config.resampling
-    is_fixed = spec.is_benchmark or resampling.tunes_on_test or resampling.legacy_splits
+    resampling = draft.resampling
+    is_fixed = entry.is_benchmark or resampling.tunes_on_test or resampling.legacy_splits
     is_drawn = not (is_fixed or resampling.outer is not None or dataset.official_splits)
     if is_drawn and dataset.blocks.are_independent:
         dataset = with_found_blocks(dataset)
-    dataset, copies = dataset.changed(as_read=None), find_copies(dataset)
+    copies = find_copies(dataset)
+    dataset = dataset.changed(as_read=None, copies=None if is_fixed else copies)
     try:
-        dataset, splits = _with_splits(
-            config, dataset if is_fixed else dataset.changed(copies=copies)
-        )
+        dataset, splits = _with_splits(draft, dataset)
     except InputError as error:
         raise with_finding(error, dataset.shuffled_gap) if dataset.shuffled_gap else error from None
-    notices = list(split_notices(resampling, dataset.changed(copies=copies), splits))
-    return dataset, splits, notices
+    # Copies that fixed splits must ignore are still remarked on.
+    return dataset, splits, list(split_notices(resampling, dataset.changed(copies=copies), splits))
 
 
-def _with_splits(config: Config, dataset: Dataset) -> tuple[Dataset, list[Split]]:
+def _with_splits(draft: StudyDraft, dataset: Dataset) -> tuple[Dataset, list[Split]]:
     """A numeric target that was taken for classes becomes regression if some class is too rare."""
-    resampling = config.resampling
-    learners = [(dataset.kind, variants[0].learner) for variants in config.models.values()]
-    has_inner = uses_inner_folds(config, learners)
+    resampling = draft.resampling
+    learners = [(dataset.kind, variants[0].learner) for variants in draft.models.values()]
+    has_inner = uses_inner_folds(draft, learners)
     numeric = with_numbers_for_classes(dataset)
     folds = min(resampling.folds, getattr(resampling.outer, "n_splits", resampling.folds))
     if numeric and np.bincount(dataset.y[dataset.counted]).min() < folds:
-        return _with_splits(config, numeric)
-    tuned_by = config.choosers["select_by"].get(dataset.kind)
+        return _with_splits(draft, numeric)
+    tuned_by = draft.choosers["select_by"].get(dataset.kind)
     is_rowwise = tuned_by is not None and tuned_by.formula in MEANS_OVER_ROWS
     validates_every_class = not is_rowwise or any(learner.adjusts(k) for k, learner in learners)
     try:
@@ -115,12 +116,12 @@ def _with_splits(config: Config, dataset: Dataset) -> tuple[Dataset, list[Split]
         # Splits in time, or the user's own, can leave even a common class out of a fold.
         if numeric is None or resampling.outer is not None or dataset.times is not None:
             raise
-        return _with_splits(config, numeric)
+        return _with_splits(draft, numeric)
 
 
-def _check_width(config: Config, dataset: Dataset) -> None:
+def _check_width(draft: StudyDraft, dataset: Dataset) -> None:
     """Refuse a table too wide to one-hot encode. In an OpenML task, only such models fail."""
-    for variants in () if dataset.official_splits else config.models.values():
+    for variants in () if dataset.official_splits else draft.models.values():
         encoder = make_preprocessor(variants[0].learner, 0)
         if isinstance(encoder, Encoder) and (fault := encoder.too_wide(dataset.X)):
             raise InputError(f"{dataset.source}: {fault}")

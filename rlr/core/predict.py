@@ -10,7 +10,6 @@ import numpy as np
 from rlr.core.choosing.adjustment import unmet_need
 from rlr.core.choosing.selection import adjustment_for, choose, final_prediction, mean_over_folds
 from rlr.core.fitting.batch import Batch, refit_rows
-from rlr.core.fitting.estimators import solves_grids
 from rlr.core.learner import Candidate
 from rlr.core.outcome import Outcome
 from rlr.core.prediction import Array, Failure, Prediction
@@ -186,7 +185,7 @@ class _Progress:
     def _refit(self, grid: Sequence[int], chosen: Sequence[int]) -> Steps:
         """Fit on all the training rows. A chosen candidate always goes through its own `fit`."""
         rows = (*refit_rows(self.task), self.task.split.test)
-        if grid and not solves_grids(self.task.learner):
+        if grid and not self.task.learner.capabilities.solves_grids:
             chosen = ()
         groups = [positions for positions in (grid, chosen) if positions]
         by_group = yield [self._batch(group, *rows, is_grid=group is grid) for group in groups]
@@ -212,7 +211,7 @@ class _Progress:
             candidates=tuple(self.outcome.candidates[at] for at in positions),
             scale_on_all_rows=self.resampling.scales_on_all_rows,
             draws_mesh=is_reported and is_first and task.dataset.X.shape[1] == 2,
-            at_once=is_grid and solves_grids(task.learner),
+            at_once=is_grid and task.learner.capabilities.solves_grids,
         )
 
     def _accepted(self, at: int, result: Prediction | Failure) -> Prediction | None:

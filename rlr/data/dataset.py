@@ -51,7 +51,7 @@ class ShuffledGap:
     column: str
     # The option that would name the column: "groups" or "time".
     role: str
-    # For a sentence: "log loss" or "RMSE".
+    # For a sentence: "Brier score" or "RMSE".
     metric: str
     shuffled: float
     blocked: float

@@ -1,6 +1,5 @@
 """What a dataset holds, and which of its columns give the target away."""
 
-import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -9,7 +8,6 @@ from rlr.messages.notice import Notice
 from rlr.messages.wording import quoted
 
 _LEAK_SAMPLE = 20_000
-_ID_NAME = r"(?i:(^|[\W_])(id|index|key|uuid|no|nr)\.?$|^id[\W_])|[a-z](Id|ID)$"
 
 
 @dataclass(frozen=True)
@@ -56,7 +54,3 @@ def _giveaways(dataset: Dataset) -> Iterator[Notice]:
             'Use the option "drop" for what would not be known at prediction time.'
         )
         yield Notice("giveaway", sentence, names[0], is_warning=True)
-
-
-def is_named_like_an_id(name: str) -> bool:
-    return re.search(_ID_NAME, name) is not None

@@ -10,10 +10,11 @@ import pandas as pd
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from rlr.data.columns.spellings import is_named_like_a_measurement
+from rlr.data.columns.spellings import is_named_like_a_measurement, matches
 from rlr.data.giveaways import ENOUGH_ROWS
 
 _ID_NAME = r"(?i:(^|[\W_]|user|customer|patient|person)(id|key|[ug]uid)\.?$|^id[\W_])|[a-z](Id|ID)$"
+_ADDRESS = r"^[^@\s]+@[^@\s]+\.[a-z]+$"
 # These also name measurements, as in "votes_no" and "Reynolds number".
 _CODE_NAME = r"(?i:(^|[\W_])(no|nr|num|number|code|index|serial|phone)\.?$)|[a-z](No|Number)$"
 
@@ -30,10 +31,15 @@ def is_written_index(name: str, values: NDArray[np.float64]) -> bool:
 
 
 def texts_identify_rows(name: str, cells: pa.ChunkedArray, distinct: int) -> bool:
-    """Whether most rows have a value and nine in ten differ, or over half under a name like id."""
-    known = len(cells) - cells.null_count
+    """Whether most rows have a value, and nine in ten of those differ.
+
+    Under a name like id, half is enough. E-mail addresses name people however often they recur.
+    """
+    known = cells.drop_null()
+    if len(known) < max(ENOUGH_ROWS, len(cells) / 2):
+        return False
     share = 0.5 if re.search(_ID_NAME, name) else 0.9
-    return known >= max(ENOUGH_ROWS, len(cells) / 2) and distinct > share * known
+    return distinct > share * len(known) or bool(matches(known[:200], _ADDRESS).mean() > 0.9)
 
 
 def numbers_identify_rows(name: str, values: NDArray[np.float64], is_alone: bool) -> bool:

@@ -63,7 +63,7 @@ def test_a_new_column_type_is_one_class_and_its_entry(tmp_path, monkeypatch):
     assert lovely.sha256 != great.sha256
     assert not any(notice.is_warning for notice in lovely.notices)
 
-    rlr.fit(results, dataset="lovely", out=tmp_path / "m.rlr")
+    rlr.fit(results, model="Words", dataset="lovely", out=tmp_path / "m.rlr")
     (tmp_path / "new.csv").write_text("price,Review\n1,a lovely day\n1,awful food\n1,\n")
     with pytest.warns(UserWarning, match="some rows have no words"):
         answers = rlr.predict(tmp_path / "m.rlr", tmp_path / "new.csv", trust=True)

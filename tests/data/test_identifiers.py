@@ -24,7 +24,8 @@ def with_column(name, values, **options):
         ("PatientID", np.minimum(RUN, 150)),
         ("account_no", LONG),
         ("Unnamed: 0", RUN * 3),
-        ("contact", [f"user{at}@example.org" for at in RUN]),
+        ("who", [f"Person {at}" for at in RUN]),
+        ("contact", [f"user{at // 8}@example.org" for at in RUN]),
         ("code", [f"{at:05}" for at in RUN * 3]),
     ],
 )

@@ -173,7 +173,7 @@ def read_dates(
 
     cells = pd.DataFrame([_fields(text or "?") for text in texts.to_pylist()], columns=_FIELDS)
     if dayfirst is None:
-        dayfirst = _day_comes_first(cells, trained and trained.dayfirst, refuse)
+        dayfirst = _day_comes_first(cells, trained.dayfirst if trained else None, refuse)
         if trained is None and dayfirst:
             _refuse_year_first(cells, refuse)
     is_swapped = cells.may_swap.eq(True) & bool(dayfirst)
@@ -277,7 +277,7 @@ def _full_years(cells: pd.DataFrame, trained: Feature | None, refuse: Refuse) ->
     """
     if not (is_short := cells.is_short.eq(True)).any():
         return cells.year
-    first_year = trained and trained.first_year
+    first_year = trained.first_year if trained else None
     if trained is None:
         years = np.unique(cells.year.dropna() % 100)
         gaps = np.diff(years, append=years[0] + 100)

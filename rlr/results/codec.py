@@ -8,8 +8,10 @@ import dataclasses
 import functools
 import io
 import json
+import os
 import pickle
 import pkgutil
+import re
 import types
 import warnings
 from collections.abc import Callable, Mapping
@@ -38,9 +40,10 @@ def holds_code(payload: Payload) -> bool:
     return _CODE in payload
 
 
-def encode(root: Any) -> Payload:
+def encode(root: Any, hide: Callable[[str], str] = str) -> Payload:
+    """`hide` is applied to each string in a user's own objects."""
     with warnings.catch_warnings(action="ignore"):
-        return _Encoder(root).members
+        return _Encoder(root, hide).members
 
 
 def decode(payload: Payload, trust: bool) -> Any:
@@ -51,10 +54,14 @@ def decode(payload: Payload, trust: bool) -> Any:
     # All exist before any is filled in, since they refer to one another.
     objects = [object.__new__(_class_of(record["tag"])) for record in records]
     others = []
+
+    def by_key(key: int | str | tuple[str]) -> Any:
+        if isinstance(key, tuple):
+            return re.sub(r"\$\{(\w+)\}", lambda name: os.environ.get(name[1], name[0]), key[0])
+        return objects[key] if isinstance(key, int) else _class_of(key)
+
     if _CODE in payload:
-        others = _unpickled(
-            payload[_CODE], lambda key: objects[key] if isinstance(key, int) else _class_of(key)
-        )
+        others = _unpickled(payload[_CODE], by_key)
     elif _SAFE in payload:
         others = [_with_ours(other, objects) for other in load_skops(payload[_SAFE], trust)]
 
@@ -102,7 +109,8 @@ def _decode_whole(payload: Payload, trust: bool) -> Any:
 
 
 class _Encoder:
-    def __init__(self, root: Any) -> None:
+    def __init__(self, root: Any, hide: Callable[[str], str]) -> None:
+        self._hide = hide
         self.members: dict[str, bytes] = {}
         self._records: list[dict[str, Any]] = []
         self._others: list[Any] = []
@@ -115,8 +123,15 @@ class _Encoder:
             count = len(self._others)
             pickled = _pickled(self._others[:], self._key)
         self.members[_OBJECTS] = json.dumps(self._records).encode()
-        if pickled:
-            self.members |= _safest(pickled)
+        if safe := pickled and _as_skops(pickled):
+            self.members[_SAFE] = safe
+        elif pickled:
+            self.members[_CODE] = _pickled(self._others, self._key_or_hidden)
+
+    def _key_or_hidden(self, value: Any) -> int | str | tuple[str] | None:
+        if type(value) is str and (hidden := self._hide(value)) != value:
+            return (hidden,)
+        return self._key(value)
 
     def _key(self, value: Any) -> int | str | None:
         if isinstance(value, type):  # Such as the base of a user's own class.
@@ -154,8 +169,8 @@ class _Encoder:
         return {"other": len(self._others) - 1}
 
 
-def _safest(pickled: bytes) -> dict[str, bytes]:
-    """Store the other libraries' objects with skops if it can load them back, else as a pickle."""
+def _as_skops(pickled: bytes) -> bytes | None:
+    """Store the other libraries' objects with skops, if it can load them back."""
     import skops.io
 
     try:
@@ -165,9 +180,9 @@ def _safest(pickled: bytes) -> dict[str, bytes]:
             if hasattr(part, "get_metadata_routing"):
                 vars(part).pop("_metadata_request", None)
         load_skops(content := skops.io.dumps(others), trust=False)
-        return {_SAFE: content}
+        return content
     except Exception:  # skops refuses in many ways what it cannot hold.
-        return {_CODE: pickled}
+        return None
 
 
 def _stand_in(key: int | str) -> dict[str, int]:

@@ -4,6 +4,7 @@ import contextlib
 import hashlib
 import io
 import json
+import os
 import warnings
 import zipfile
 from dataclasses import dataclass
@@ -61,6 +62,8 @@ class Card(BaseModel):
     probe_answers: dict[str, list[Any]]
     # The user's own modules, by name: the file that each came from, and its source.
     modules: dict[str, tuple[str, str]] = {}
+    # The environment variables that stand for secrets in the user's own objects.
+    variables: list[str] = []
 
     @model_validator(mode="after")
     def _is_consistent(self) -> Self:
@@ -130,20 +133,28 @@ def _is_ours(path: Path) -> bool:
 
 def read_model(path: Path, trust: bool) -> ModelFile:
     try:
-        card, payload = _unpack(path)
-        if (needs_trust := holds_code(payload)) and not trust:
-            raise InputError(
-                f"{card.name} holds code of its own, which loading it would run. {ADD_TRUST}"
-            )
-        with warnings.catch_warnings(action="ignore"), _importable(card, needs_trust):
-            predictor = _decoded(card, payload, trust)
-            if not _answers_as_saved(card, predictor):
-                raise InputError(f"here it does not predict as it did when saved. {_remedy(card)}")
-        if card.rlr_model_format < 3:
-            mend(predictor, card.columns, np.array(card.probe_rows))
-        return ModelFile(card, predictor, needs_trust, path.read_bytes())
+        if not path.is_file():
+            raise InputError("there is no such file. Name the one that `rlr fit` wrote.")
+        if not _is_ours(path):
+            raise InputError("this is not a model that `rlr fit` saved. Name one.")
+        return open_model(path.read_bytes(), trust)
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
+
+
+def open_model(content: bytes, trust: bool) -> ModelFile:
+    card, payload = _unpack(content)
+    if (needs_trust := holds_code(payload)) and not trust:
+        raise InputError(
+            f"{card.name} holds code of its own, which loading it would run. {ADD_TRUST}"
+        )
+    with warnings.catch_warnings(action="ignore"), _importable(card, needs_trust):
+        predictor = _decoded(card, payload, trust)
+        if not _answers_as_saved(card, predictor):
+            raise InputError(f"here it does not predict as it did when saved. {_remedy(card)}")
+    if card.rlr_model_format < 3:
+        mend(predictor, card.columns, np.array(card.probe_rows))
+    return ModelFile(card, predictor, needs_trust, content)
 
 
 def _importable(card: Card, is_trusted: bool) -> contextlib.AbstractContextManager[None]:
@@ -153,6 +164,8 @@ def _importable(card: Card, is_trusted: bool) -> contextlib.AbstractContextManag
 
 
 def _remedy(card: Card) -> str:
+    if unset := [name for name in card.variables if name not in os.environ]:
+        return f"Set {listed(unset)} in the environment, as when it was fitted."
     made_with = listed(f"{name} {version}" for name, version in card.versions.items())
     return f"It was saved with {made_with}: install those, or run `rlr fit` again."
 
@@ -185,13 +198,9 @@ def _answers_as_saved(card: Card, predictor: Predictor) -> bool:
         return False
 
 
-def _unpack(path: Path) -> tuple[Card, Payload]:
-    if not path.is_file():
-        raise InputError("there is no such file. Name the one that `rlr fit` wrote.")
-    if not _is_ours(path):
-        raise InputError("this is not a model that `rlr fit` saved. Name one.")
+def _unpack(content: bytes) -> tuple[Card, Payload]:
     try:
-        with zipfile.ZipFile(path) as archive:
+        with zipfile.ZipFile(io.BytesIO(content)) as archive:
             if sum(entry.file_size for entry in archive.infolist()) > MAX_BYTES:
                 raise InputError(
                     f"unpacked, it is over the limit of {MAX_BYTES:,} bytes. Fit a smaller model."

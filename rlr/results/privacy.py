@@ -1,6 +1,8 @@
-"""Keeping the training table's cells out of a saved model."""
+"""Keeping the training table's cells, and the user's secrets, out of a saved model."""
 
-from collections.abc import Iterable
+import re
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import dataclass, field
 from typing import Any
 
 import cloudpickle
@@ -15,12 +17,38 @@ from rlr.core.prediction import Array
 from rlr.core.study import Task
 from rlr.data.dataset import as_matrix
 from rlr.results.native_structures import parts_of
+from rlr.results.publishing.redaction import HIDDEN
 
 # A value that so many rows share tells nothing of any one of them.
 _COMMON = 5
 _MADE_UP_ROWS = 32
 # Fewer rows than this may equal the length of a fitted array by chance.
 _TELLING_LENGTH = 30
+# A shorter secret may be part of other text by chance.
+_DISTINCTIVE = 8
+
+
+@dataclass(eq=False)
+class Secrets:
+    """Replaces passwords and keys in a user's code and objects, and remembers that it has."""
+
+    values: Collection[str]
+    # By secret: its stand-in, such as "${SHOP_KEY}", which loading fills in from the environment.
+    templates: Mapping[str, str]
+    were_found: bool = False
+    variables: set[str] = field(default_factory=set)
+
+    def hide(self, text: str) -> str:
+        for secret in sorted(self.values, key=len, reverse=True):
+            stand_in = self.templates.get(secret, HIDDEN)
+            if secret and secret in text:
+                escaped = re.escape(secret)
+                whole = rf"""\A{escaped}\Z|(?<=["']){escaped}(?=["'])"""
+                parts = re.split(escaped if len(secret) >= _DISTINCTIVE else whole, text)
+                if len(parts) > 1:
+                    text, self.were_found = stand_in.join(parts), True
+                    self.variables.update(re.findall(r"\$\{(\w+)\}", stand_in))
+        return text
 
 
 def rare_cells(column: Array) -> Array:

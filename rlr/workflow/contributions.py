@@ -9,13 +9,13 @@ import pandas as pd
 from scipy.special import exprel
 
 from rlr.core.choosing.final import Predictor
+from rlr.core.fitting.estimators import globally_seeded
 from rlr.core.fitting.outputs import Member
 from rlr.core.fitting.preprocessing import SeenCategories
 from rlr.core.prediction import Array, Prediction
 from rlr.data.schema import Schema
 from rlr.messages.errors import InputError
 from rlr.models.capabilities import capabilities_of
-from rlr.system.seeds import restoring_generators
 
 BASE = "(base)"
 # What a model's terms do not give to single columns or pairs.
@@ -31,7 +31,7 @@ def contributions(
     columns = [BASE, *dict.fromkeys(sources.values())]
     found = _from_terms(predictor, X, sources, labels)
     if found is None:
-        with restoring_generators():  # shap seeds NumPy's global generator, and draws from it.
+        with globally_seeded(0):  # shap reseeds NumPy's global generator, which this restores.
             shapley_values = _from_shap(predictor, X, background, sources, labels)
         return pd.DataFrame(shapley_values, columns=columns)
     return found.reindex(columns=[*columns, REMAINDER], fill_value=0.0)
@@ -120,10 +120,10 @@ def _from_shap(
     evaluations, found = 2 * len(columns) + 1, []
     interval = 0.2 if sys.stderr.isatty() else 30
     for at in tqdm(range(len(X)), "Explaining", unit="row", delay=2, mininterval=interval):
-        np.random.seed(0)  # noqa: NPY002 (equal rows must get equal explanations)
-        row = explainer(
-            numbers[[count + at]], max_evals=evaluations, batch_size=evaluations, silent=True
-        )
+        with globally_seeded(0):  # Equal rows must get equal explanations.
+            row = explainer(
+                numbers[[count + at]], max_evals=evaluations, batch_size=evaluations, silent=True
+            )
         parts = np.vstack([row.base_values.reshape(1, -1), row.values.reshape(len(columns), -1)])
         found.append(parts[:, labels[at] if predictor.classes > 2 else -1])
     return np.array(found)

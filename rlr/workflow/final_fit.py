@@ -3,19 +3,20 @@
 import contextlib
 import sys
 from collections.abc import Collection, Iterator
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from rlr.config.building import CheckedStudy
 from rlr.config.unsuitable_settings import too_many_rows
 from rlr.core.choosing.contest import FoldScores, fold_scores
 from rlr.core.choosing.ensemble import ensemble_outcome, entrants_of, with_ensembles
 from rlr.core.choosing.final import Predictor, Submodel, fit_members, fit_predictor
 from rlr.core.choosing.selection import adjustment_for, unbounded_notice
 from rlr.core.fitting.batch import refit_rows
-from rlr.core.fitting.estimators import import_paths, plain
+from rlr.core.fitting.estimators import import_paths
 from rlr.core.fitting.outputs import Member
 from rlr.core.learner import Candidate, Learner
 from rlr.core.outcome import Choice, Outcome
@@ -26,20 +27,25 @@ from rlr.data.private import with_rare_categories_hashed
 from rlr.execution.cache import Cache
 from rlr.execution.fingerprints import versions
 from rlr.execution.keys import libraries_of
-from rlr.execution.schedule import Scheduler, in_order
 from rlr.execution.user_code import collect
 from rlr.messages.errors import InputError
 from rlr.paper.protocol import on_all_rows
 from rlr.results.codec import encode, holds_code
 from rlr.results.library_cells import remove_cells
-from rlr.results.model_file import Card, ModelFile, probe
-from rlr.results.privacy import gets_raw_table, holds_rows, made_up_rows
+from rlr.results.model_file import Card, ModelFile, open_model, probe
+from rlr.results.privacy import Secrets, gets_raw_table, holds_rows, made_up_rows
+from rlr.results.publishing.secrets import secrets_in_source
 from rlr.results.run import Run
-from rlr.results.tags import with_aliases
 from rlr.results.writing.describe import own_version
-from rlr.system.seeds import restoring_generators
-from rlr.workflow.fitting import Options, make_pool, progress_bar
-from rlr.workflow.study_again import CheckedStudy
+from rlr.workflow.fitting import Options, outcomes, progress_bar
+
+
+@dataclass(frozen=True)
+class _Fitted:
+    predictor: Predictor
+    params: list[Candidate]
+    # Each learner's own part of it.
+    parts: list[tuple[Task, Predictor]]
 
 
 class Refitter:
@@ -83,55 +89,75 @@ class Refitter:
 
     def fit(self, column: str, learners: Collection[str], scores: dict[str, float]) -> ModelFile:
         """Tune the model by the study's own procedure on all rows, and fit it."""
-        record, code = self._run.manifest.models[column], self._study.code
+        record = self._run.manifest.models[column]
         study = self._nested(learners, self._study.ensemble if record.is_ensemble else None)
         if not record.is_ensemble:
             study = replace(study, regimes=(record.regime,) if record.regime else ())
         tasks = self._on_all_rows(study)
-        with code.importable():
+        with self._study.code.importable():
             for task in tasks:
                 if fault := too_many_rows(study, task.learner, None, task.dataset, [task.split]):
                     raise InputError(f"{column} cannot be fitted on all rows: {fault}")
-            outcomes = [outcome for _, outcome in self._outcomes(tasks, "Tuning")]
-            shows_rare = self._shows_rare_categories(tasks)
-            data = self.dataset if shows_rare else self._hashed
-            tuned = {replace(t, dataset=data): o for t, o in zip(tasks, outcomes, strict=True)}
+            data = self.dataset if self._shows_rare_categories(tasks) else self._hashed
+            pairs = self._outcomes(tasks, "Tuning")
+            tuned = {replace(task, dataset=data): outcome for task, outcome in pairs}
             with _fitting(column):
                 if record.is_ensemble:
-                    predictor, params, parts = _fit_ensemble(tuned)
+                    fitted = _fit_ensemble(tuned)
                 else:
-                    predictor, params, parts = _fit_one(*tuned.popitem(), record.regime or "tuned")
-            for task, part in parts:
+                    fitted = _fit_one(*tuned.popitem(), record.regime or "tuned")
+            if (interval := fitted.predictor.adjustment.interval) and not interval.is_bounded:
+                print(f"warning: {unbounded_notice(tasks[0])}", file=sys.stderr)
+            for task, part in fitted.parts:
                 for member in part.members:
                     remove_cells(member, data.X.take(task.train))
-            keeps_rows = shows_rare or any(holds_rows(task, part.members) for task, part in parts)
-            payload, probe_rows = encode(predictor), made_up_rows(data.matrix()[task.train])
-            answers = probe(predictor, data.schema, probe_rows).outputs
-        if (interval := predictor.adjustment.interval) and not interval.is_bounded:
-            print(f"warning: {unbounded_notice(task)}", file=sys.stderr)
-        used = [task.learner for task, _ in parts]
-        modules = collect(code.folder, import_paths(used)).modules if holds_code(payload) else {}
-        libraries = versions({name for each in used for name in libraries_of(each, code.folder)})
+            return self._file(column, fitted, scores, self._shows_rare_categories(tasks))
+
+    def _file(
+        self, column: str, fitted: _Fitted, scores: dict[str, float], shows_rare_categories: bool
+    ) -> ModelFile:
+        predictor, parts, redactor = fitted.predictor, fitted.parts, self._study.redactor
+        task, folder = parts[0][0], self._study.code.folder
+        data, learners = task.dataset, [task.learner for task, _ in parts]
+        modules = collect(folder, import_paths(learners)).modules
+        in_source = (text for _, source in modules.values() for text in secrets_in_source(source))
+        secrets = Secrets({*redactor.secrets, *in_source}, redactor.templates)
+        payload, probe_rows = (
+            encode(predictor, secrets.hide),
+            made_up_rows(data.matrix()[task.train]),
+        )
+        answers = probe(predictor, data.schema, probe_rows).outputs
+        libraries = versions({name for each in learners for name in libraries_of(each, folder)})
         card = Card(
             name=column,
             dataset=data.name,
             rows=len(task.train),
             columns=data.schema,
             identifiers=list(data.identifiers),
-            params=with_aliases(plain(params)),
+            params=redactor.values(fitted.params),
             threshold=predictor.adjustment.threshold,
             scores=scores,
-            holds_rows=keeps_rows,
+            holds_rows=shows_rare_categories or any(holds_rows(t, p.members) for t, p in parts),
             versions={"rlr": own_version()}
             | {k: v for k, v in libraries.items() if not k.startswith("rlr ")},
             probe_rows=probe_rows.tolist(),
             probe_answers={name: values.tolist() for name, values in answers.items()},
             modules={
-                name: (Path(file).name, source.decode("latin-1"))
-                for name, (file, source) in modules.items()
+                name: (Path(file).name, secrets.hide(source.decode("latin-1")))
+                for name, (file, source) in (modules.items() if holds_code(payload) else ())
             },
+            variables=sorted(secrets.variables),
         )
-        return ModelFile.of(card, predictor, payload)
+        file = ModelFile.of(card, predictor, payload)
+        if secrets.were_found:
+            try:
+                open_model(file.content, trust=True)
+            except InputError:
+                raise InputError(
+                    f"{column} needs a password or key to predict, which its file must not hold. "
+                    'Read it from the environment, or give it in the config as "${NAME}".'
+                ) from None
+        return file
 
     def _nested(self, learners: Collection[str], ensemble: Learner | None) -> Study:
         """Return the study of these learners alone, in which no test row has any say."""
@@ -160,14 +186,9 @@ class Refitter:
         ]
 
     def _outcomes(self, tasks: list[Task], label: str) -> Iterator[tuple[Task, Outcome]]:
-        study, options = self._study, self._options
-        cache = _ReadOnlyCache(self._run.folder / "cache", study.code)
-        with (
-            contextlib.closing(make_pool(study.plan, options)) as pool,
-            progress_bar(label, len(tasks), options) as bar,
-        ):
-            scheduler = Scheduler(study.keys, cache, pool, None, lambda *_: None)
-            for pair in zip(tasks, in_order(scheduler.outcomes(tasks)), strict=True):
+        cache = _ReadOnlyCache(self._run.folder / "cache", self._study.code)
+        with progress_bar(label, len(tasks), self._options) as bar:
+            for pair in zip(tasks, outcomes(self._study, tasks, self._options, cache), strict=True):
                 bar.update()
                 yield pair
 
@@ -179,9 +200,9 @@ class _ReadOnlyCache(Cache):
 
 @contextlib.contextmanager
 def _fitting(name: str) -> Iterator[None]:
-    """Let a model fit in this process, and leave its output and random generators alone."""
+    """Let a model fit in this process. What it prints stays out of the command's output."""
     try:
-        with contextlib.redirect_stdout(sys.stderr), restoring_generators():
+        with contextlib.redirect_stdout(sys.stderr):
             yield
     except InputError:
         raise
@@ -197,10 +218,6 @@ def _first_member(task: Task) -> Iterator[Member]:
     yield from fit_members(task, refit_rows(task), [(next(task.search.batches())[0], 1.0)])
 
 
-# The model, its tuned parameters, and each learner's part of it.
-_Fitted = tuple[Predictor, list[Candidate], list[tuple[Task, Predictor]]]
-
-
 def _choice(task: Task, outcome: Outcome, regime: str) -> Choice:
     choice = outcome.choices.get((regime, task.metrics[task.deciding()].name))
     if choice and not outcome.failure:
@@ -213,19 +230,19 @@ def _choice(task: Task, outcome: Outcome, regime: str) -> Choice:
 def _fit_one(task: Task, outcome: Outcome, regime: str) -> _Fitted:
     choice = _choice(task, outcome, regime)
     predictor = fit_predictor(task, outcome, choice)
-    return predictor, [outcome.candidates[at] for at in choice], [(task, predictor)]
+    return _Fitted(predictor, [outcome.candidates[at] for at in choice], [(task, predictor)])
 
 
-def _fit_ensemble(outcomes: dict[Task, Outcome]) -> _Fitted:
+def _fit_ensemble(tuned: dict[Task, Outcome]) -> _Fitted:
     """Only the models that get a weight are fitted."""
-    for task in (task for task in outcomes if outcomes[task].failure):
-        _choice(task, outcomes[task], "tuned")
-    entrants = [entrant for pair in outcomes.items() for entrant in entrants_of(*pair)]
-    first = next(iter(outcomes))
+    for task in (task for task in tuned if tuned[task].failure):
+        _choice(task, tuned[task], "tuned")
+    entrants = [entrant for pair in tuned.items() for entrant in entrants_of(*pair)]
+    first = next(iter(tuned))
     task = first.study.ensemble_task(first)
     choice = _choice(task, outcome := ensemble_outcome(task, entrants), "ensembled")
     chosen = {entrants[at]: weight for at, weight in choice.items()}
-    parts = [(e.task, fit_predictor(e.task, outcomes[e.task], e.choice)) for e in chosen]
+    parts = [(e.task, fit_predictor(e.task, tuned[e.task], e.choice)) for e in chosen]
     members = [Submodel(part, w) for (_, part), w in zip(parts, chosen.values(), strict=True)]
     predictor = Predictor(members, adjustment_for(task, outcome, choice), len(task.dataset.classes))
-    return predictor, [{"model": e.column, "weight": w} for e, w in chosen.items()], parts
+    return _Fitted(predictor, [{"model": e.column, "weight": w} for e, w in chosen.items()], parts)

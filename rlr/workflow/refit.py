@@ -7,6 +7,8 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from rlr.config.building import CheckedStudy
+from rlr.config.rebuilding import study_again
 from rlr.core.choosing.contest import own_scores, scores_of_choosing
 from rlr.core.metrics import Metric
 from rlr.core.study import ENSEMBLE
@@ -16,7 +18,6 @@ from rlr.results.writing.describe import splits_checksum
 from rlr.workflow.final_fit import Refitter
 from rlr.workflow.fitting import Options
 from rlr.workflow.model import Model
-from rlr.workflow.study_again import CheckedStudy, study_again
 
 
 @dataclass(frozen=True)

@@ -216,3 +216,34 @@ def test_a_scripts_own_model_is_saved_without_its_password_table_or_path(tmp_pat
     assert leaks(tmp_path / "m.rlr", table, tmp_path) == []
     found = rlr.predict(tmp_path / "m.rlr", table, trust=True)["prediction"]
     assert found[0] == pytest.approx(table["bonus"].mean())
+
+
+CLIENT = f"""
+import numpy as np
+from sklearn.dummy import DummyRegressor
+
+PASSWORD = "{SECRET}"
+
+class Client(DummyRegressor):
+    def __init__(self, token=PASSWORD):
+        super().__init__()
+        self.token = token
+
+    def predict(self, X):
+        return np.full(len(X), len(self.token) * 1.0)
+"""
+
+
+def test_a_key_that_a_model_needs_comes_from_the_environment_or_is_refused(tmp_path, monkeypatch):
+    (tmp_path / "client.py").write_text(CLIENT)
+    monkeypatch.setenv("SHOP_KEY", key := "zq-key-of-18-signs")
+    keyed = {"model": "client.Client", "params": {"token": "${SHOP_KEY}"}}
+    results = run(tmp_path, table := staff(), {"Keyed": keyed, "Typed": "client.Client"})
+    fit(results.folder, "Keyed", out=(out := tmp_path / "m.rlr"))
+    assert leaks(out, table, tmp_path, key) == []
+    assert set(rlr.predict(out, table, trust=True)["prediction"]) == {18}
+    with pytest.raises(InputError, match="needs a password"):
+        fit(results.folder, "Typed")
+    monkeypatch.delenv("SHOP_KEY")
+    with pytest.raises(InputError, match="Set SHOP_KEY"):
+        rlr.predict(out, table, trust=True)

@@ -32,7 +32,7 @@ _DEPARTURES = Departures(
 class Paper(Supplement):
     def __init__(self, findings: Findings) -> None:
         super().__init__(findings)
-        contenders = list(dict.fromkeys(findings.config["contenders"] or findings.models))
+        contenders = list(dict.fromkeys(findings.spec.contenders or findings.models))
         reported: list[str] = [name for name in ("accuracy", "auc") if name in findings.comparisons]
         scores = {name: findings.scores[name].filter(items=contenders) for name in reported}
         self._graded = {name: table for name, table in scores.items() if not table.empty}

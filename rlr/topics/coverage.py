@@ -22,9 +22,13 @@ _TOLERANCE = 0.02
 class Coverage(Diagnostic):
     title = "Prediction intervals"
 
+    @property
+    def _level(self) -> float:
+        return self.findings.spec.interval or 0
+
     def applies_to(self, dataset: str) -> bool:
         has_classes = self.manifest.datasets[dataset].target_type.has_classes
-        return bool(self.manifest.config.get("interval")) and not has_classes
+        return bool(self._level) and not has_classes
 
     def model_tables(self, dataset: str, model: str, held_out: HeldOut) -> ModelTables:
         if "lower" not in held_out.prediction.outputs:  # It was joined from another run.
@@ -53,7 +57,7 @@ class Coverage(Diagnostic):
         if (rows := view.leader_rows(_TABLE)).empty:
             return ""
         width, coverage = rows.iloc[0][["width", "coverage"]]
-        intervals = f"{view.leader}'s {100 * self.manifest.config['interval']:g}% intervals"
+        intervals = f"{view.leader}'s {100 * self._level:g}% intervals"
         if not np.isfinite(width):
             return f"There are too few independent rows to give {intervals} a finite width."
         return (
@@ -86,7 +90,7 @@ class Coverage(Diagnostic):
     def caveats(self) -> Iterator[Caveat]:
         if (table := self.findings.tables.get(_TABLE)) is None:
             return
-        level = self.manifest.config["interval"]
+        level = self._level
         short = table[(table["part"] == "all") & (table["coverage_high"] < level - _TOLERANCE)]
         cells = [f"{r.model} on {r.dataset} ({percent(r.coverage)})" for r in short.itertuples()]
         if cells:

@@ -54,11 +54,11 @@ class Ensemble(Topic):
         )
 
     def caveats(self) -> Iterator[Caveat]:
-        findings, lacking = self.findings, {}
+        findings, lacking = self.findings, dict[str, None]()
         if (weights := findings.tables.get("ensemble_weights")) is None:
             return
         for dataset, members in weights.groupby("dataset", sort=False)["member"]:
-            joined = {findings.models[name].learner for name in [*members, self._name()]}
+            joined = {findings.models[name].learner for name in [*members, str(self._name())]}
             if findings.datasets[dataset].target_type.has_classes:
                 scored = (
                     m.learner for n, m in findings.fitted.items() if dataset in findings.scored[n]

@@ -64,7 +64,7 @@ class Leaderboards(Topic):
                 "Variants of one table are averaged, and count as one dataset in ranks and tests: "
                 f"{listed((f'{a} with {b}' for a, b in variants.items()), MOST_NAMED)}.",
             )
-        if (anchor := self.findings.config.get("anchor")) and not board.anchor:
+        if (anchor := self.findings.spec.anchor) and not board.anchor:
             yield Caveat(
                 Gravity.PARTIAL, f"The anchor, {anchor}, is not ranked, so the mean Elo is 1,000."
             )
@@ -86,7 +86,7 @@ def board_leads(findings: Findings) -> bool:
         or has_regimes
         or findings.board.is_mixed
         or len(findings.leaderboards) > 1
-        or findings.config.get("own")
+        or findings.rules.own
     )
 
 
@@ -96,7 +96,7 @@ def main_rows(findings: Findings) -> list[str]:
     if len(order) <= MOST_ROWS:
         return order
     families = {findings.models[model].learner: model for model in reversed(order)}
-    kept = {*families.values(), findings.board.anchor, *findings.config.get("show", ())}
+    kept = {*families.values(), findings.board.anchor, *findings.spec.show}
     places = [at for at, model in enumerate(order) if model in findings.focus]
     return [
         model

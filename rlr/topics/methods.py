@@ -56,7 +56,7 @@ def _libraries(versions: dict[str, str]) -> str:
 def _sources(findings: Findings) -> str:
     """Name every dataset, which tells the subset of a benchmark, and where it came from."""
     named = [f"{name} ({record.source.rstrip('.')})" for name, record in findings.datasets.items()]
-    limit = findings.config.get("max_rows")
+    limit = findings.spec.max_rows
     subset = f" We left out any table of over {limit:,} rows." if limit else ""
     return f"The data were {listed(named, len(named))}.{subset}"
 
@@ -128,7 +128,7 @@ def _range(name: str, values: Any) -> str:
 
 
 def _splitting(findings: Findings, departures: Departures) -> Iterator[str]:
-    cv, rows = findings.config["cv"], findings.run.folds
+    cv, rows = findings.spec.cv, findings.run.folds
     made = rows[rows["fold"] != MEAN].groupby("dataset")[["fold", "repeat"]].nunique()
     schemes: dict[str, list[str]] = {}
     for name, record in findings.datasets.items():
@@ -138,7 +138,7 @@ def _splitting(findings: Findings, departures: Departures) -> Iterator[str]:
         else:
             usual = "stratified" if record.target_type.has_classes else "shuffled"
             kind = departures.folds or usual
-            scheme = f"{kind} {folds}-fold cross-validation (seed {cv['seed']})"
+            scheme = f"{kind} {folds}-fold cross-validation (seed {cv.seed})"
         scheme += f", repeated {repeats} times" * int(repeats > 1)
         source = "means over" if folds * repeats > 1 else "from"
         schemes.setdefault(f"{source} {scheme}", []).append(name)
@@ -146,7 +146,7 @@ def _splitting(findings: Findings, departures: Departures) -> Iterator[str]:
         yield f"{'Scores' if len(schemes) == 1 else f'On {listed(names)}, scores'} are {scheme}."
     has_published = any(record.is_published for record in findings.models.values())
     yield f"Every model {'that we fitted ' * has_published}had the same splits."
-    if cv.get("vary_seeds"):
+    if cv.vary_seeds:
         yield "The models' seeds varied with the repeat and the fold."
 
 
@@ -193,20 +193,16 @@ def _preprocessing(findings: Findings, departures: Departures) -> Iterator[str]:
 
 
 def _tuning(findings: Findings, departures: Departures) -> Iterator[str]:
-    config = findings.config
+    spec = findings.spec
     fitted = {name: record for name, record in findings.fitted.items() if not record.is_ensemble}
     bagged = {
-        name
-        for name, m in fitted.items()
-        if (config["bagging"] if m.bagging is None else m.bagging)
+        name for name, m in fitted.items() if (spec.bagging if m.bagging is None else m.bagging)
     }
     tuned = {name for name, record in fitted.items() if record.learner in findings.trials}
     inside = {dataset for model in bagged | tuned for dataset in findings.scored[model]}
     records = [record for name, record in findings.datasets.items() if name in inside]
     kinds = {record.target_type.has_classes for record in records if not record.inner_splitting}
-    usual = (
-        f"an inner {'stratified ' * all(kinds)}{config['cv']['inner_folds']}-fold cross-validation"
-    )
+    usual = f"an inner {'stratified ' * all(kinds)}{spec.cv.inner_folds}-fold cross-validation"
     usual += " (stratified for classification)" * (len(kinds) > 1)
     inner = listed(dict.fromkeys(r.inner_splitting or usual for r in records), conjunction="or")
     if tuned:

@@ -30,7 +30,10 @@ def printed(results):
 
 def configured(results, **config):
     again = rlr.load(results.folder)
-    again.manifest.config.update(config)
+    [made] = again.manifest.provenance
+    again.manifest.provenance[0] = made.model_copy(
+        update={"spec": made.spec.model_copy(update=config)}
+    )
     return again
 
 

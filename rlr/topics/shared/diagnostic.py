@@ -54,7 +54,7 @@ class Diagnostic(Topic):
     detail_above = 3
 
     def applies_to(self, dataset: str) -> bool:
-        return bool(self.manifest.config.get("diagnose"))
+        return bool(self.findings.spec.diagnose)
 
     def model_tables(self, dataset: str, model: str, held_out: HeldOut) -> ModelTables:
         """Yield a table's name with one model's rows. The columns dataset and model are added."""

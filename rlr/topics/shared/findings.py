@@ -33,13 +33,11 @@ class Findings:
     def __init__(self, run: Run) -> None:
         self.run, self.manifest = run, run.manifest
         self.datasets, self.models = run.manifest.datasets, run.manifest.models
-        self.config = config = run.manifest.config
+        self.spec = spec = run.manifest.spec
         tested = frozenset(name for name, record in self.datasets.items() if record.test_file)
-        control, own = config.get("control"), tuple(config.get("own") or ())
+        own = tuple(run.manifest.own)
         variants = {name: r.variant_of for name, r in self.datasets.items() if r.variant_of}
-        self.rules = Rules(
-            config["alpha"], config["rope"], control, config["cv"]["seed"], tested, own, variants
-        )
+        self.rules = Rules(spec.alpha, spec.rope, spec.control, spec.cv.seed, tested, own, variants)
         self.focus = self.rules.focus
         self.looks = looks_of({name: (m.learner, m.regime) for name, m in self.models.items()})
         kinds = {record.kind for record in self.datasets.values()}
@@ -158,7 +156,7 @@ class Findings:
     @cached_property
     def shown(self) -> set[str]:
         """The models of the printed tables, and of the figures of intervals."""
-        if chosen := self.config.get("show"):
+        if chosen := self.spec.show:
             return {*chosen, *filter(None, [self.rules.control])}
         if len(self.models) > _MOST_MODELS:
             return {*self.board.table.index[:_BEST_SHOWN], *self.focus}
@@ -241,7 +239,7 @@ class Findings:
         else:
             comparison = compare(scores, replace(metric, name=name), rules)
         meetings = Meetings(*map(pd.concat, zip(*splits, strict=True)))
-        board = leaderboard(comparison, pd.concat(errors), meetings, self.config.get("anchor"))
+        board = leaderboard(comparison, pd.concat(errors), meetings, self.spec.anchor)
         return replace(board, task=task, is_mixed=len(metrics) > 1)
 
     def _by_split(self, means: pd.DataFrame, metric: Metric) -> pd.DataFrame:

@@ -19,7 +19,7 @@ class Optimism(Topic):
 
     @cached_property
     def _by_metric(self) -> dict[str, pd.DataFrame]:
-        comparisons = self.findings.comparisons if self.manifest.config["optimism"] else {}
+        comparisons = self.findings.comparisons if self.findings.spec.optimism else {}
         return {name: self._gains(comparison) for name, comparison in comparisons.items()}
 
     def tables(self) -> Tables:

@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from rlr.config.schema import CrossValidation, MetricSpec, ModelSpec, Settings
+from rlr.core.spec import CrossValidation, MetricSpec, ModelSpec, Spec
 from rlr.data.spec import DatasetSpec
 from rlr.learners.aliases import ALIASES
 from tests.studies import ROOT, fit_config, write_table
@@ -121,7 +121,7 @@ def test_every_key_and_alias_is_in_the_manual():
     manual = "".join(page.read_text(encoding="utf-8") for page in PAGES)
     keys = [
         key
-        for section in (Settings, CrossValidation, MetricSpec, ModelSpec, DatasetSpec)
+        for section in (Spec, CrossValidation, MetricSpec, ModelSpec, DatasetSpec)
         for key in section.model_fields
     ]
     assert [key for key in [*keys, *ALIASES] if not re.search(rf"[`{{]{key}[`:]", manual)] == []

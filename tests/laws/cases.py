@@ -43,7 +43,7 @@ ALONE = {
     | {"anchor", "budget", "max_rows", "show"},
     "cv": {"folds", "inner_folds"},
     "dataset": {"name", "drop", "task", "missing", "header", "sep", "decimal", "dayfirst"}
-    | {"encoding", "sheet", "splits"},
+    | {"encoding", "sheet", "splits", "keep"},
     "model": {"regressor", "params", "preprocess", "budget", "bagging"},
 }
 # These stand or fall together, so they are one option.
@@ -89,6 +89,9 @@ def clash(kind, options):
     return bool(
         (kind != "binary" and {"threshold", "positive"} & set(given))
         or (kind != "counts" and "exposure" in given)
+        or (kind not in OF_NUMBERS and "interval" in given)
+        or ("weights_are_counts" in given and "weights" not in given)
+        or ("outer" in given and {"fold", "test"} & set(given))
         or ("fold" in given and {"time", "test"} & set(given))
         or ("protocol" in given and (needs_inner_folds or given.get("search") == "tpe"))
     )
@@ -235,7 +238,11 @@ class Study:
             try:
                 return self.run(self.table, self.test_table)
             except rlr.InputError as error:
-                culprits = [name for name in self.options if f"{name[1]}: " in str(error)]
+                culprits = [
+                    (section, key)
+                    for section, key in self.options
+                    if f"{key}: " in str(error) or f'option "{key}"' in str(error)
+                ]
                 if not culprits:
                     raise
                 self.refused.append(culprits[0][1])
@@ -259,6 +266,9 @@ class Study:
                 values["model"] |= search_keys(self.alias, self.kind, value)
             else:
                 values[section][key] = folder / value if key == "test" else value
+        if values["dataset"].get("test") or values["dataset"].get("fold"):
+            # The table's own folds leave the study none to make.
+            values["cv"] = {k: v for k, v in values["cv"].items() if k not in ("folds", "outer")}
 
         def run(models, **settings):
             return rlr.benchmark(

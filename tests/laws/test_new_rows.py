@@ -32,7 +32,8 @@ def fit_model(alias, kind, path):
     results = rlr.benchmark(
         rlr.Dataset(training_table(kind), "outcome"), learner, cv=folds, debug=True
     )
-    return fit(results, out=path)
+    [name] = results.manifest.models
+    return fit(results, name, out=path)
 
 
 def written_every_way(rows, folder, zone):

@@ -207,7 +207,7 @@ def _in_every_row(
 
 def _ends_with_years(values: NDArray[np.float64]) -> bool:
     """Whether dates were stored as numbers, as 1.201 for 01.2010, or 31012010."""
-    digits = np.round(values * 1e4) if (values < 13).all() else values
+    digits = np.round(values * 1e4) if (values < 100).all() else values
     starts, years = np.divmod(digits, 1e4)
     are_dates = (starts >= 1) & (starts <= 3112) & (years >= 1900) & (years < 2100)
     return bool(are_dates.all() and np.ptp(starts) and np.ptp(years))

@@ -138,14 +138,14 @@ def _header_name(schema: Schema) -> str:
 
 def _is_libsvm(names: Iterable[str]) -> bool:
     first, *rest = names
-    return first == "label" and all(re.fullmatch(r"feature \d+", name) for name in rest)
+    return first == "label" and all(re.fullmatch(r"feature \d+|qid", name) for name in rest)
 
 
 def _with_absent_zeros(table: Table, schema: Schema) -> Table:
     """A LIBSVM file leaves zeros out, so a feature that is zero throughout has no column."""
-    if any(column.kind != "number" for column in table.columns[1:]):
+    if any(column.kind != "number" and column.name != "qid" for column in table.columns[1:]):
         return table  # Delimited text under the same names.
-    present = set(table.names)
+    present = {*table.names, "qid"}
     zeros = pa.chunked_array([np.zeros(len(table.lines))])
     absent = [name for name in schema.columns if name not in present] * _is_libsvm(schema.columns)
     return replace(table, columns=(*table.columns, *(Column(n, zeros, "number") for n in absent)))

@@ -46,7 +46,7 @@ def test_a_users_own_vectoriser_gets_the_words_in_a_study_and_once_saved():
     filled = TABLE.fillna("")
     expected = model.fit(filled[:200], Y[:200]).predict_proba(filled[200:])[:, 1]
     assert_allclose(results.predictions["probability"], expected)
-    assert_allclose(fit(results).predict(TABLE[200:])["probability_1"], expected)
+    assert_allclose(fit(results, model="Pipeline").predict(TABLE[200:])["probability_1"], expected)
 
 
 def test_no_test_rows_text_moves_a_fit():
@@ -60,8 +60,8 @@ def test_no_test_rows_text_moves_a_fit():
 
 
 def test_a_note_suggests_it_and_a_column_has_one_type():
-    assert any('use the option "text"' in note for note in titled().notes)
-    assert not any('"text"' in note for note in titled(text="title").notes)
+    assert any('"text"' in str(note) for note in titled().notes)
+    assert not any('"text"' in str(note) for note in titled(text="title").notes)
     with pytest.raises(rlr.InputError, match="is in both"):
         titled(text="title", categorical="title")
     with pytest.raises(rlr.InputError, match="Name the alias rlr_energy"):

@@ -146,7 +146,8 @@ def holds_dates(column: Column, missing: Collection[str]) -> bool:
         has_dates = 2 * matches(cells, DATE).sum() > len(cells)
         if not (has_dates or matches(cells, MONTH_AND_YEAR).all()):
             return False
-    return len(cells) > 0 and not matches(cells, _LONG_TIME).any()
+    are_durations = matches(cells[:200], r"^\d+:").any() and matches(cells, _LONG_TIME).any()
+    return len(cells) > 0 and not are_durations
 
 
 def read_dates(

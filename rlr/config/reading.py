@@ -65,10 +65,6 @@ class StudyDraft:
     # What stands in where the spec names no models.
     defaults: DefaultModels = DEFAULT_MODELS
 
-    @property
-    def settings(self) -> Spec:
-        return self.spec
-
 
 def read_config(config: str | PathLike[str]) -> StudyDraft:
     """Read a config file, or a bundled study by name."""
@@ -159,9 +155,6 @@ def draft_study(
         ensemble=ensemble,
         defaults=defaults,
     )
-
-
-Config, make_config = StudyDraft, draft_study
 
 
 def _ensemble(spec: Spec, entries: dict[str, Any], problems: list[Problem]) -> Learner | None:

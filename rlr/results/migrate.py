@@ -121,7 +121,8 @@ def _with_class_codes(value: Any, is_weights: bool = False) -> Any:
     if not isinstance(value, dict):
         return _marked(value) if str(value).startswith("__main__.") else value
     if is_weights:
-        return {int(key) if str(key).isdecimal() else key: value[key] for key in value}
+        # They went by position. With a 0 among them, they cannot be taken for the labels 1 and 2.
+        return {0: 1} | {int(key) if str(key).isdecimal() else key: value[key] for key in value}
     return {key: _with_class_codes(value[key], "class_weight" in str(key)) for key in value}
 
 

@@ -63,8 +63,8 @@ def run(out, edit=None, **settings):
 def as_of_an_older_release(results):
     path = results.folder / "manifest.json"
     manifest = json.loads(path.read_bytes())
-    files = {name: value for name, value in manifest["files"].items() if "evidence" not in name}
-    path.write_text(json.dumps(manifest | {"files": files}))
+    manifest["provenance"][0] |= {"evidence": "", "code": {}}
+    path.write_text(json.dumps(manifest))
     return results
 
 
@@ -76,9 +76,10 @@ def test_a_rerun_says_why_it_replaces_different_results_and_only_then(capsys):
     after = values(run("out", BROKEN, **study), "accuracy")
     noise = stats.t.ppf(0.975, 4) * np.sqrt((1 / 5 + 1 / 4) * (after - before).var(ddof=1))
     assert capsys.readouterr().err.splitlines()[1:] == [
-        "This replaces different results: 1 of 1 score changed.",
+        f"The scores that this replaces are kept in {Path('out/replaced/1')}.",
         "  Config: models.Bayes was removed.",
         '  Code: constants.py changed, in the model "Mine".',
+        "  1 of 1 score changed:",
         f"  Mine on heart, accuracy: {before.mean():.2%} → {after.mean():.2%} "
         f"(beyond its noise of ±{100 * noise:.2f})",
     ]
@@ -99,7 +100,7 @@ def test_a_diff_names_the_data_config_code_and_versions_that_changed(rlr_command
     for line in (
         '"table" has other values (rows 90 → 88',
         "models.SVM.params.C: not set → 2",
-        "source/mine.py changed, but only in comments",
+        'mine.py changed, in the model "Mine"',
         "2 of 2 changed, 0 by more than their noise",
     ):
         assert line in output
@@ -112,8 +113,8 @@ def test_a_diff_names_the_data_config_code_and_versions_that_changed(rlr_command
 def test_a_score_from_one_split_is_not_called_noise(rlr_command):
     datasets = [{"path": "table.csv", "test": "table.csv", "target": "y"}]
     write_table(Path("table.csv"))
-    run("a", datasets=datasets)
-    run("b", BROKEN, datasets=datasets)
+    run("a", datasets=datasets, cv={})
+    run("b", BROKEN, datasets=datasets, cv={})
     assert "one split, so its noise is not known" in rlr_command("diff", "a", "b")[1]
 
 
@@ -155,26 +156,38 @@ def test_two_versions_under_one_name_are_not_joined(rlr_command, first, edit, se
 
 def test_a_metric_that_changed_since_the_baselines_is_refused_before_any_fit():
     run("a", metrics=[COST])
-    later = {"metrics": [COST], "baselines": "a", "models": {"New": "mine.New"}}
-    run("b", ("mine.py", "def weight", "import math\nclass New(Model): pass\ndef weight"), **later)
+    later = {"metrics": [COST], "baselines": "a", "models": {"New": "svm"}}
     with pytest.raises(InputError, match='"Cost" has other code in this study than in a: mine'):
         run("c", ("mine.py", "return 1", "return 2"), **later)
     assert not Path("c/cache").exists()
 
 
-def test_an_edit_to_what_a_model_does_not_use_leaves_it_the_same_model(capsys):
-    runs = [run("a"), run("b", ("mine.py", "return 1", "return 2  # Twice."), datasets=["heart"])]
-    assert merge(runs, Path("joined")).scores("accuracy").shape == (2, 1)
-    assert "warning" not in capsys.readouterr().err
+def test_an_edited_file_is_another_model_unless_its_scores_show_it_to_be_the_same():
+    first, again = run("a"), run("b", ("mine.py", "return 1", "return 1  # Once."))
+    assert merge([first, again], Path("joined")).scores("accuracy").shape == (1, 1)
+    with pytest.raises(InputError, match='"Mine" has other code'):
+        merge([first, run("c", datasets=["heart"])], Path("joined"))
 
 
-def test_two_versions_of_a_dataset_function_join_only_if_they_give_the_same_table(capsys):
+def test_conflicting_results_of_the_same_code_are_refused_and_a_failure_yields_to_a_score():
+    reading = ("constants.py", "None", "eval(open('priors.txt').read())")
+    runs = {}
+    for name, priors in (("even", "None"), ("skewed", "[1e-30, 1]"), ("failed", "[1, 1]")):
+        Path("priors.txt").write_text(priors)
+        runs[name] = run(name, None if runs else reading)
+    with pytest.raises(InputError, match='"Mine" has other scores on table in'):
+        merge([runs["even"], runs["skewed"]], Path("joined"))
+    joined = merge([runs["failed"], runs["even"]], Path("joined"))
+    assert joined.failures.empty
+    assert joined.scores("accuracy").equals(runs["even"].scores("accuracy"))
+
+
+def test_two_versions_of_a_dataset_function_join_only_if_they_give_the_same_table():
     write_table(Path("table.csv"))
     table = {"datasets": [{"call": "mine.table", "target": "y"}]}
     first = run("a", **table)
     same = run("b", ("mine.py", '.csv")', '.csv").copy()'), **table | OTHER_MODEL)
-    merge([first, same], Path("joined"))
-    assert 'the dataset "table" has other code' in capsys.readouterr().err
+    assert merge([first, same], Path("joined")).scores("accuracy").shape == (1, 2)
     other = run("c", ("mine.py", ".copy()", ".abs()"), **table | OTHER_MODEL)
     with pytest.raises(InputError, match="The data differ"):
         merge([first, other], Path("joined"))

@@ -7,8 +7,8 @@ import pandas as pd
 import pytest
 
 import rlr
+from rlr.config.building import build_study
 from rlr.config.one_table import one_table_config
-from rlr.config.plan import make_plan
 from tests.studies import Here, classes_table, write_table
 
 
@@ -97,6 +97,6 @@ def test_a_table_too_wide_to_encode_keeps_its_commonest_categories(run, monkeypa
 @pytest.mark.parametrize(("rows", "quadratic"), [(90, ["SVM", "RLR"]), (2001, [])])
 def test_the_models_go_cheapest_first_with_the_installed_boosters(tmp_path, rows, quadratic):
     write_table(tmp_path / "t.csv", rows)
-    plan = make_plan(one_table_config(tmp_path / "t.csv", {"target": "y"}, {}))
+    plan = build_study(one_table_config(tmp_path / "t.csv", {"target": "y"}, {}))
     cheap = ["L2", "LightGBM", "XGBoost", "Boosting", "Energy RLR", "CatBoost"]
     assert list(plan.manifest.models) == [*cheap, *quadratic, "Ensemble"]

@@ -6,19 +6,17 @@ import os
 import shutil
 import subprocess
 import sys
-from functools import partial
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
 import yaml
-from scipy.stats import loguniform
 from sklearn.linear_model import LogisticRegression
-from sklearn.metrics import fbeta_score
+from sklearn.metrics import f1_score
 from sklearn.model_selection import KFold
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import FunctionTransformer
+from sklearn.preprocessing import FunctionTransformer, MinMaxScaler
 
 import rlr
 from tests.execution.test_own_code import NOTEBOOK
@@ -70,6 +68,12 @@ def edit(folder, name, change):
         (folder / "manifest.json").write_text(json.dumps(manifest))
 
 
+def edit_provenance(folder, **fields):
+    manifest = json.loads((folder / "manifest.json").read_bytes())
+    manifest["provenance"][0] |= fields
+    (folder / "manifest.json").write_text(json.dumps(manifest))
+
+
 def cell(column, value, row=0):
     return lambda table: table.assign(**{column: table[column].mask(table.index == row, value)})
 
@@ -117,7 +121,7 @@ def test_a_folder_passes_after_a_checkout_that_changed_its_line_ends_and_dropped
 def test_the_data_are_found_in_the_working_directory_or_said_to_be_missing(
     folder, tmp_path, verify, monkeypatch
 ):
-    edit(folder, "manifest.json", lambda text: json.dumps(json.loads(text) | {"home": "/gone"}))
+    edit_provenance(folder, homes=["../..", "/<0badf00d>"])
     moved = folder.rename(tmp_path / "moved")
     status, output = verify(moved, "--trust")
     assert (status, "table.csv" in output, "Verified" in output) == (2, True, False)
@@ -187,18 +191,17 @@ def test_scores_and_predictions_that_were_swapped_together_fail_in_the_sample(fo
 def test_last_digits_pass_and_more_is_put_down_to_what_differs(
     folder, verify, error, record, expected
 ):
-    edit(folder, "evidence/record.json", lambda text: json.dumps(json.loads(text) | record))
+    edit_provenance(folder, **record)
     edit(
         folder, "predictions.csv", lambda rows: rows.assign(score=rows["score"].map(float) + error)
     )
     assert expected in verify(folder, "--trust")[1]
 
 
-def test_on_another_machine_a_losing_candidates_score_is_only_noted(folder, verify):
+def test_on_another_machine_a_losing_candidates_score_may_differ(folder, verify):
     edit(folder, "candidates.csv", cell("inner_score", "0.1", 5))
-    edit(folder, "evidence/record.json", replacing('"hardware": "', '"hardware": "Other '))
-    status, output = verify(folder, "--trust", "--all")
-    assert (status, "Tuned on table agree, but not every candidate" in output) == (0, True)
+    edit_provenance(folder, hardware="Other")
+    assert verify(folder, "--trust", "--all")[0] == 0
 
 
 def test_an_edited_report_fails(folder, verify, rlr_command):
@@ -240,7 +243,6 @@ def test_no_code_that_a_folder_names_runs_without_trust(tmp_path, monkeypatch, v
     Path("trap.py").write_text(TRAP)
     run = fit_here(tmp_path, **{"cv": 2, "metrics": "f1", "models": {"A": "softmax"}} | setting)
     Path("ran").unlink()
-    assert not (run.folder / "evidence/objects.pickle").exists()
     status, output = verify(run.folder)
     assert (status, "add --trust" in output, Path("ran").exists()) == (2, True, False)
     Path("trap.py").unlink()
@@ -262,9 +264,11 @@ def test_no_name_in_a_folder_leads_out_of_it(folder, tmp_path, verify, rlr_comma
     manifest = json.loads((folder / "manifest.json").read_bytes())
     manifest["files"]["evidence/../../outside.py"] = hashlib.sha256(b"kept").hexdigest()
     (folder / "manifest.json").write_text(json.dumps(manifest))
-    edit(folder, "evidence/record.json", replacing('"mine.parts"', '"../../outside"'))
     assert verify(folder, "--trust")[0] == 2
-    assert rlr_command("merge", folder, folder, "--out", tmp_path / "joined")[0] == 2
+    edit_provenance(
+        escaping := shutil.copytree(folder, tmp_path / "b"), modules={"../../a": "a.py"}
+    )
+    assert rlr_command("merge", folder, escaping, "--out", tmp_path / "joined")[0] == 2
     benchmark("heart", BAYES, cv=2, out=folder)
     assert outside.read_text() == "kept"
     assert not (folder / "evidence/source").exists()
@@ -347,7 +351,8 @@ def test_a_model_that_ignores_its_seed_is_named(tmp_path, verify):
     source = MODULES["mine/model.py"].replace("= SMOOTHING", "= __import__('time').time() % 1")
     write_modules(tmp_path, MODULES | {"mine/model.py": source})
     run = fit_here(tmp_path, cv=2, metrics="log_loss", models={"A": "mine.model.Model"})
-    assert '"A" gives another result each time' in verify(run.folder, "--trust")[1]
+    status, output = verify(run.folder, "--trust")
+    assert (status, "a model that is unseeded" in output, "A on table" in output) == (1, True, True)
 
 
 def test_a_missing_package_is_named(tmp_path, verify, monkeypatch):
@@ -355,34 +360,41 @@ def test_a_missing_package_is_named(tmp_path, verify, monkeypatch):
     write_modules(tmp_path, MODULES | {"mine/model.py": source})
     run = fit_here(tmp_path, cv=2, models={"A": "mine.model.Model"})
     monkeypatch.setitem(sys.modules, "openpyxl", None)
-    assert "a package that is missing here. Install" in verify(run.folder, "--trust")[1]
+    status, output = verify(run.folder, "--trust")
+    assert (status, "A package is missing here" in output) == (2, True)
 
 
-def test_objects_from_python_are_refitted_with_trust(tmp_path, verify):
+def test_estimators_and_splitters_from_python_are_refitted_from_their_values(tmp_path, verify):
     write_table(path := tmp_path / "table.csv")
-    pipeline = make_pipeline(FunctionTransformer(lambda X: X**2), LogisticRegression())
-    space = {"logisticregression__C": loguniform(0.1, 10)}
-    models = {"A": rlr.Learner(pipeline, space=space, trials=2)}
-    datasets = {"file": {"path": path, "target": "y"}, "made": {"call": lambda: classes_table()}}
-    metrics = {"F2": partial(fbeta_score, beta=2), "Hits": lambda y, p: (y == p).sum()}
-    folds = KFold(2).split(np.arange(90))
-    run = benchmark(datasets, models, metrics=metrics, cv=folds)
+    pipeline = make_pipeline(MinMaxScaler((-1, 2)), LogisticRegression(C=5, class_weight={0: 3}))
+    models = {"A": rlr.Learner(pipeline, grid={"logisticregression__C": np.array([0.1, 10])})}
+    settings = {"metrics": [f1_score], "cv": KFold(2, shuffle=True, random_state=3)}
+    run = benchmark({"file": {"path": path, "target": "y"}}, models, **settings)
     assert verify(run.folder)[0] == 2
-    assert verify(run.folder, "--trust")[0] == 0
-    edit(run.folder, "evidence/record.json", replacing('"python": "3.', '"python": "2.'))
-    assert "its code is for Python 2." in verify(run.folder, "--trust")[1]
+    assert verify(run.folder, "--trust", "--all")[0] == 0
 
 
-def test_an_object_that_cannot_be_stored_costs_a_warning_and_not_the_study(verify, capsys):
-    class Connection:
-        def __reduce_ex__(self, protocol):
-            raise RuntimeError("it is open")
+def test_an_object_that_values_cannot_describe_costs_only_its_own_refit(verify):
+    squared = make_pipeline(FunctionTransformer(lambda X: X**2), LogisticRegression())
+    run = benchmark("heart", {"A": squared, "B": "softmax"}, cv=2)
+    status, output = verify(run.folder, "--trust")
+    assert (status, "Refitted 1 of 4" in output) == (2, True)
+    assert 'A on heart. It cannot be refitted: the model "A" came from Python' in output
 
-    connection = Connection()
-    metrics = {"Hits": lambda y, predicted: connection and (y == predicted).mean()}
-    run = benchmark("heart", {"A": "svm"}, cv=2, metrics=metrics)
-    assert "objects cannot be stored (RuntimeError: it is open)" in capsys.readouterr().err
-    assert verify(run.folder, "--trust")[0] == 2
+
+def test_a_reviewers_own_copy_of_the_data_serves(tmp_path, verify, monkeypatch):
+    for name in ("author/data", "author/project", "reviewer"):
+        (tmp_path / name).mkdir(parents=True)
+    write_table(path := tmp_path / "author/data/table.csv")
+    datasets = [TABLE | {"path": str(path)}]
+    run = fit_here(tmp_path / "author/project", cv=2, datasets=datasets, models={"A": "softmax"})
+    copy = shutil.copytree(run.folder, tmp_path / "downloads/run")
+    assert verify(copy)[0] == 0
+    path.rename(tmp_path / "reviewer/table.csv")
+    shutil.rmtree(tmp_path / "author")
+    assert verify(copy)[0] == 2
+    monkeypatch.chdir(tmp_path / "reviewer")
+    assert verify(copy)[0] == 0
 
 
 def test_a_table_in_memory_is_not_stored_so_only_its_scores_are_checked(verify):
@@ -390,8 +402,7 @@ def test_a_table_in_memory_is_not_stored_so_only_its_scores_are_checked(verify):
     run = benchmark({"pair": (X, y), "bunch": {"data": X, "target": y}}, {"A": "svm"}, cv=2)
     status, output = verify(run.folder, "--trust")
     assert (status, "8 of 8 scores" in output) == (2, True)
-    assert "A on pair and A on bunch. Its table was given in memory" in output
-    assert not (run.folder / "evidence/objects.pickle").exists()
+    assert "A on pair and A on bunch. It cannot be refitted: its table" in output
 
 
 def test_each_part_of_a_joined_run_is_refitted_from_its_own_source(tmp_path, verify):
@@ -434,6 +445,22 @@ def test_an_older_folder_is_checked_as_far_as_it_can_be(tmp_path, verify, versio
     assert verify(folder)[0] == 1
 
 
+def test_a_joined_folder_of_format_2_verifies_and_its_pickle_needs_trust(
+    tmp_path, verify, monkeypatch
+):
+    shutil.copytree(ROOT / "tests/results/format-2-evidence", tmp_path, dirs_exist_ok=True)
+    (tmp_path / "stored_model.py").unlink()
+    with monkeypatch.context() as patch:
+        patch.setattr("rlr.results.migrate.pickle", None)
+        status, output = verify(tmp_path / "run")
+    assert (status, "objects.pickle. If you trust" in output) == (2, True)
+    status, output = verify(tmp_path / "run", "--trust", "--all")
+    if sys.version_info[:2] == (3, 11):  # The Python that pickled it.
+        assert (status, "Refitted 12 of 12" in output) == (0, True), output
+    else:
+        assert (status, "Refitted 8 of 12" in output) == (2, True), output
+
+
 SCRIPT = """
 import rlr, shutil
 datasets, models = [{"call": "tables.load"}], {"Mine": Model(), "Far": "far.Model"}
@@ -461,6 +488,7 @@ class Model(GaussianNB):
 }
 
 
+@pytest.mark.slow
 def test_a_scripts_classes_and_all_that_was_loaded_travel_with_the_folder(tmp_path, rlr_command):
     write_modules(tmp_path, HIDING | {"project/script.py": NOTEBOOK + SCRIPT})
     write_table(tmp_path / "project/table.csv")
@@ -477,12 +505,17 @@ def test_a_scripts_classes_and_all_that_was_loaded_travel_with_the_folder(tmp_pa
     assert {"markdown-it-py", "openpyxl", "et-xmlfile", "pyarrow"} <= pins.keys()
     assert (pins["numpy"], "rlr" in pins, "/" in text) == (np.__version__, False, False)
     notebook = (evidence / "notebook.py").read_text()
-    assert "# TABLE is a dict" in notebook
     for definition in NOTEBOOK.strip().split("\n\n")[1:]:
         assert notebook.count(definition) == 1
-    assert yaml.safe_load((evidence / "config.yaml").read_bytes())["models"]["Far"] == "far.Model"
+    assert yaml.safe_load((evidence / "config.yaml").read_bytes())["models"]["Far"] == {
+        "model": "far.Model"
+    }
     status, output, _ = rlr_command("verify", evidence.parent, "--trust", "--jobs", 1)
-    assert status == 0, output
+    assert (status, "Refitted 1 of 4" in output, '"Mine" came from Python' in output) == (
+        2,
+        True,
+        True,
+    )
 
 
 def test_an_ensemble_of_counts_with_text_and_intervals_is_refitted_from_its_members(

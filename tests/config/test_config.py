@@ -117,7 +117,7 @@ models:
 def test_a_config_saved_or_typed_another_way_reads_the_same(load, text):
     clean, other = load(CLEAN), load(text)
     assert (other.metrics, vars(learner_of(other))) == (clean.metrics, vars(learner_of(clean)))
-    assert dict(other.settings, metrics=None) == dict(clean.settings, metrics=None)
+    assert dict(other.spec, metrics=None) == dict(clean.spec, metrics=None)
 
 
 @pytest.mark.parametrize(
@@ -217,7 +217,7 @@ def test_names_stay_as_typed(load):
         "datasets: [{name: 007, path: 1e3, positive: +1, target: 01}]\nmodels: "
         "{010: svm, null: svm}\ncontrol: 010"
     )
-    [spec] = study.settings.datasets
+    [spec] = study.spec.datasets
     assert (spec.name, spec.path, spec.positive, spec.target) == ("007", "1e3", "+1", "01")
     assert list(study.models) == ["010", "null"]
 
@@ -226,7 +226,7 @@ def test_a_functions_arguments_are_numbers_unless_padded_with_zeros(load):
     study = load(
         "datasets: [{call: a.b, args: [0.1, 0, 0e0, -0.5, 007], target: 0.5}]\nmodels: {A: svm}"
     )
-    [spec] = study.settings.datasets
+    [spec] = study.spec.datasets
     assert (spec.args, spec.target) == ([0.1, 0, 0.0, -0.5, "007"], "0.5")
 
 

@@ -157,3 +157,38 @@ def test_a_folder_whose_folds_were_lists_of_rows_says_how_to_fit_its_model():
     results = benchmark("heart", "linear", cv=[(list(range(200)), list(range(200, 270)))])
     with pytest.raises(InputError, match="its folds came from Python"):
         fit(results.folder)
+
+
+def test_scores_that_a_run_replaces_are_kept_as_a_run_folder(tmp_path):
+    first = benchmark("heart", {"A": BAYES}, cv=2, out=tmp_path).scores("auc")
+    benchmark("heart", {"A": BAYES, "B": "softmax"}, cv=2, out=tmp_path)
+    assert not (tmp_path / "replaced").exists()
+    second = benchmark("moons", {"C": BAYES}, cv=2, out=tmp_path).scores("auc")
+    benchmark("moons", {"C": "softmax"}, cv=2, out=tmp_path)
+    kept = [load(tmp_path / "replaced" / number) for number in "12"]
+    pd.testing.assert_frame_equal(kept[0].scores("auc")[["A"]], first)
+    pd.testing.assert_frame_equal(kept[1].scores("auc"), second)
+    assert fit(kept[0], "B").name == "B"
+
+
+def test_scores_that_were_edited_by_hand_are_kept_as_they_are(tmp_path):
+    benchmark("heart", {"A": BAYES}, cv=2, out=tmp_path)
+    (tmp_path / "folds.csv").write_text("my notes")
+    benchmark("heart", {"A": BAYES}, cv=2, out=tmp_path)
+    assert (tmp_path / "replaced/1/folds.csv").read_text() == "my notes"
+
+
+def test_a_joined_run_of_format_2_fits_merges_and_is_replaced_without_its_paths(tmp_path):
+    shutil.copytree(STORED.with_name("format-2-evidence"), tmp_path, dirs_exist_ok=True)
+    old = load(tmp_path / "run")
+    scores = old.scores("accuracy")
+    for model in scores.columns:
+        assert fit(old, model, "in time").name == model
+    joined = benchmark(models={"New": BAYES}, baselines=old.folder, out=tmp_path / "joined")
+    pd.testing.assert_frame_equal(joined.scores("accuracy")[scores.columns], scores)
+    assert joined.scores("accuracy")["New"].equals(scores["Own"].rename("New"))
+    benchmark("heart", BAYES, cv=2, out=old.folder)
+    pd.testing.assert_frame_equal(load(old.folder / "replaced/1").scores("accuracy"), scores)
+    for path in filter(Path.is_file, [*joined.folder.rglob("*"), *old.folder.rglob("*")]):
+        assert b"alice" not in path.read_bytes()
+        assert path.suffix != ".pickle"

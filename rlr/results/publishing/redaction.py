@@ -68,10 +68,10 @@ class Redactor:
         typed = {
             str(value): f"${{{variable_for(place)}}}"
             for place, value in leaves(as_values(spec.to_values()))
-            if (free := free_part(place)) and is_secret((*free, names.get(place[:4])), value)
-            if value not in self.templates
+            if (free := free_part(place))
+            if is_secret((*free, names.get(place[:4])), self.templates.get(value, value))
         }
-        return replace(self, templates={**typed, **self.templates}, secrets={*self.secrets, *typed})
+        return replace(self, templates={**self.templates, **typed}, secrets={*self.secrets, *typed})
 
     def spec(self, spec: Spec) -> Spec:
         def stored(place: Place, value: Any) -> Any:
@@ -158,7 +158,10 @@ class Redactor:
                 text = re.sub(edge.format(re.escape(secret)), HIDDEN, text)
         for folder in self._folders_with_spaces:  # So that they count as one word.
             text = text.replace(folder, folder.replace(" ", "_"))
-        return _WORD.sub(lambda word: _public_part(word[0]), text)
+        text = _WORD.sub(lambda word: _public_part(word[0]), text)
+        for secret in secrets_within(text):  # One with a bracket or comma in it is several words.
+            text = text.replace(secret, HIDDEN) if len(secret) >= _SHORTEST else text
+        return text
 
     @cached_property
     def _folders_with_spaces(self) -> list[str]:

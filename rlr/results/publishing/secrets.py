@@ -1,6 +1,5 @@
 """Telling a password, token or connection string by its name or by its looks."""
 
-import ast
 import re
 from collections.abc import Callable, Iterator
 from typing import Any
@@ -10,16 +9,22 @@ Place = tuple[Any, ...]
 
 _NAME = re.compile(
     r"(password|passwd|passphrase|secret|token|credentials?|authorization|cookie|(^|_)(pass|pwd?|"
-    r"auth|dsn|user(name)?)|(api|access|secret|private|account)_?key|conn(ection)?_?str(ing)?)\W*$",
+    r"auth|dsn)|(api|access|secret|private|account)_?key|conn(ection)?_?str(ing)?)\W*$",
     re.IGNORECASE,
 )
 # Each finds the secret itself: in user:secret@host, in password=secret, or as a long token.
 _LOOKS = re.compile(
-    r"(?<=\w:)[^\s@/]{1,200}(?=@\w)|(?<=://:)[^\s@/]+(?=@)|(?<=://)[^\s@/:]+(?=@)"
+    r"://[^\s:/@]*:([^\s{}]+)@|(?<=://)[^\s@/:{}]+(?=@)|(?<=\w:)[^\s@/{}]{1,200}(?=@\w)"
     r"|(?:password|passwd|pwd|secret|token|[_?&;]key|apikey|accountkey|\bsig(?:nature)?)="
-    r"(?![%?:<])([^\s;&]+)|\bbearer (\S{8,})"
+    r"(?![%?:<])([^\s;&{}'\"]+)|\bbearer (\S{8,})"
     r"|(?<![a-z0-9])(?=(?:[a-z]{0,40}\d){3})(?=(?:\d{0,40}[a-z]){3})[a-z0-9]{20,}",
     re.IGNORECASE,
+)
+_LITERAL = r"""(["']{1,3})((?:\\.|[^\\\n])+?)\1"""
+# name = "text", name: str = "text", "name": "text", or the same with a tuple or list of texts.
+_NAMED_TEXT = re.compile(
+    r"""\b(\w+)["'\]]*\s*(?::[\w\[\]| .]+=|[=:])\s*[rbu]?"""
+    r"""([(\[]\s*["'][^)\]]*|["'].*?(?<![\\"'])["']+)"""
 )
 
 
@@ -29,8 +34,10 @@ def secrets_within(text: str) -> list[str]:
 
 def is_secret(place: Place, value: Any) -> bool:
     """Tell whether a value, or any name that it stands under, marks it as a secret."""
-    if type(value) not in (str, int) or value == "" or "${" in str(value):
+    if type(value) not in (str, int) or value == "":
         return False
+    if "${" in str(value):  # Only what is typed beside a variable counts.
+        return bool(secrets_within(re.sub(r"\$\{\w+\}", "{}", str(value))))
     names = [name for name in place if isinstance(name, str)]
     is_key = names and names[-1].lower().endswith("key") and re.search(r"\d.{7}|.{7}\d", str(value))
     return bool(is_key or any(map(_NAME.search, names)) or secrets_within(str(value)))
@@ -55,28 +62,13 @@ def with_leaves(value: Any, change: Callable[[Place, Any], Any], place: Place = 
 
 
 def secrets_in_source(source: bytes) -> set[str]:
-    """Return the text that code assigns or passes under a secret's name."""
-    try:
-        nodes = list(ast.walk(ast.parse(source)))
-    except (SyntaxError, ValueError):
-        return set()
-    named: list[tuple[Any, Any]] = []
-    for node in nodes:
-        match node:
-            case ast.Assign(targets=[target, *_]) | ast.AnnAssign(target=target):
-                named.append((ast.unparse(target), node.value))
-            case ast.keyword():
-                named.append((node.arg, node.value))
-            case ast.Dict():
-                keys = (getattr(key, "value", None) for key in node.keys)
-                named += zip(keys, node.values, strict=True)
-            case ast.arguments():
-                names = [argument.arg for argument in (*node.args, *node.kwonlyargs)]
-                named += zip(names[::-1], [*node.defaults, *node.kw_defaults][::-1], strict=False)
+    """Return the text that code assigns or passes under a secret's name.
+
+    It is not parsed, since a notebook's lambda comes as a line from the middle of a statement.
+    """
     return {
-        item.value
-        for name, value in named
-        for item in getattr(value, "elts", [value])
-        if isinstance(item, ast.Constant) and isinstance(item.value, str)
-        if is_secret((name,), item.value)
+        literal[2]
+        for name, value, *_ in _NAMED_TEXT.findall(source.decode(errors="replace"))
+        for literal in re.finditer(_LITERAL, value)
+        if is_secret((name,), literal[2])
     }

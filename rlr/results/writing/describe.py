@@ -18,7 +18,6 @@ from rlr.core.fitting.estimators import (
     is_estimator,
     path_of,
     plain,
-    stops_early,
     takes_default_loss,
 )
 from rlr.core.fitting.mesh import extent
@@ -66,7 +65,7 @@ def describe_models(study: Study) -> dict[str, ModelRecord]:
                 search=learner.search or "grid",
                 budget=learner.budget,
                 preprocess="default" if is_ours else preprocess,
-                stops_early=stops_early(learner),
+                stops_early=learner.capabilities.stops_early,
                 calibrate=learner.calibrate,
                 threshold=learner.threshold,
                 default_loss=next(iter(losses), None),
@@ -172,7 +171,8 @@ def _telling(columns: Iterable[Any]) -> set[int]:
 
     def is_regular(values: Any) -> bool:
         steps = np.diff(values)
-        is_tiled = (values == np.resize(values[: len(np.unique(values))], len(values))).all()
+        period = min(len(np.unique(values)), len(values) // 2)
+        is_tiled = (values == np.resize(values[:period], len(values))).all()
         return is_tiled or not ((steps > 0).any() and (steps < 0).any())
 
     return {hash(values.tobytes()) for values in columns if not is_regular(values)}

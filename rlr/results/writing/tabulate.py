@@ -3,6 +3,7 @@
 import json
 from collections.abc import Callable, Iterable, Sequence
 from functools import partial
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -16,6 +17,7 @@ from rlr.core.outcome import Choice, Outcome
 from rlr.core.outputs import further_outputs, output_methods
 from rlr.core.prediction import Prediction, averaged
 from rlr.core.study import Study, Task
+from rlr.data.columns.categories import FEWEST_ROWS
 from rlr.data.dataset import Dataset, Rows, Split
 from rlr.results.publishing.values import as_values
 from rlr.results.schema import per_class
@@ -70,15 +72,27 @@ def _units(dataset: Dataset, splits: Sequence[Split]) -> Rows:
 
 
 def _named_groups(values: Any) -> Any:
-    """Name each row's subgroup. Many different numbers are cut into quartiles."""
+    """Name each row's subgroup. No name gives away the value of only a few rows."""
     column = pd.Series(values)
     if column.dtype.kind == "f" and column.nunique() > _MOST_NUMBERED_GROUPS:
-        quartiles = column.groupby(pd.qcut(column, 4, labels=False, duplicates="drop"))
-        low, high = (quartiles.transform(end).map("{:g}".format) for end in ("min", "max"))
-        column = (low + " to " + high).where(column.notna())
-    elif column.dtype.kind == "f":
-        column = column.map("{:.12g}".format, na_action="ignore")
-    return column.astype(object).where(column.notna(), "(missing)").to_numpy()
+        edges = _quartile_edges(column)
+        labels = [f"{low:.12g} to {high:.12g}" for low, high in pairwise(edges)]
+        column = pd.cut(column, [-np.inf, *edges[1:-1], np.inf], labels=labels).astype(object)
+    else:
+        is_rare = column.map(column.value_counts()) < FEWEST_ROWS
+        if column.dtype.kind == "f":
+            column = column.map("{:.12g}".format, na_action="ignore")
+        column = column.astype(object).mask(is_rare, "(rare)")
+    return column.where(column.notna(), "(missing)").to_numpy()
+
+
+def _quartile_edges(column: pd.Series) -> list[float]:
+    """Return the quartiles and both ends, each rounded to two digits of the gap beside it."""
+    edges = np.unique(column.quantile([0, 0.25, 0.5, 0.75, 1]))
+    gaps = np.diff(edges)
+    steps = 10 ** (np.floor(np.log10(np.minimum([*gaps, np.inf], [np.inf, *gaps]))) - 1)
+    scaled = edges / steps
+    return list(np.array([np.floor(scaled[0]), *scaled[1:-1].round(), np.ceil(scaled[-1])]) * steps)
 
 
 def _trivial(dataset: Dataset, train: Rows, test: Rows) -> Prediction:

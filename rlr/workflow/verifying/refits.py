@@ -63,8 +63,9 @@ class Refits:
         tasks = found.table("tasks")
         errors = tasks.set_index(TASK)["error"].to_dict()
         verdict.counts["refitted"] += len(tasks)
-        # In a joined run these rows are the first study's, whose subgroups may be others.
-        for table in (t for t in OF_DATASETS if not (run.manifest.joined and t == "subgroups")):
+        # A joined run has its first study's subgroups, and an older release named them otherwise.
+        has_others = run.manifest.joined or self._has_blanks
+        for table in (t for t in OF_DATASETS if not (has_others and t == "subgroups")):
             pair = (getattr(run, table), self._table(found, table))
             stored, now = (rows[rows["dataset"].isin({key[0] for key in keys})] for rows in pair)
             for row, text in mismatches(table, stored, now, self._has_blanks):

@@ -41,8 +41,6 @@ class Rescorer:
             verdict.differences[EDITED].append("folds.csv has the same score twice")
         by_fold = run.splits.groupby(["dataset", "repeat", "fold"])["row"]
         self._test_rows = {fold: np.sort(rows) for fold, rows in by_fold}
-        doubted = run.tasks[run.tasks["warnings"].str.contains("do not sum to one")]
-        self._improper = set(zip(doubted["dataset"], doubted["model"], strict=True))
 
     def rescore(self, dataset: str, model: str, rows: pd.DataFrame, study: Study | None) -> None:
         """With a study, its own metrics are used, and the labels are compared with its data."""
@@ -63,8 +61,8 @@ class Rescorer:
         metric, name = built or _built_in(stored), f"the {stored.label} of {model}"
         if metric is None:
             verdict.unchecked["The metric is the study's own code, which was not run."].append(name)
-        elif reason := self._why_not(metric, dataset, model, rows["score_kind"].iloc[0]):
-            verdict.uncheckable[reason].append(name)
+        elif self._lacks_probabilities(metric, (dataset, model), rows["score_kind"].iloc[0]):
+            verdict.uncheckable["Its release stored no probabilities."].append(name)
             metric = None
         folds = rows[["repeat", "fold"]].to_numpy()
         for at in positions_by_code(held_out.split):
@@ -79,14 +77,10 @@ class Rescorer:
                 if not _agrees(score, found := _measured(metric, held_out, at, record.weighted)):
                     yield f"{place} is {score:.10g}, but its predictions give {found[0]:.10g}"
 
-    def _why_not(self, metric: Metric, dataset: str, model: str, score_kind: str) -> str:
-        """Say why the stored predictions are too little to compute a metric from, if they are."""
-        if metric.needs != "probabilities":
-            return ""
-        if (dataset, self._learners[model]) in self._improper:
-            return "Its probabilities do not sum to one, and only one class's are stored."
-        is_format_1 = not score_kind and (dataset, model, metric.name) in self._has_scores
-        return "Its release stored no probabilities." if is_format_1 else ""
+    def _lacks_probabilities(self, metric: Metric, cell: tuple[str, str], score_kind: str) -> bool:
+        """Format 1 stored none, and so has a score where its predictions give none."""
+        has_score = (*cell, metric.name) in self._has_scores
+        return metric.needs == "probabilities" and not score_kind and has_score
 
     def account_for_the_rest(self, fitted: Collection[tuple[str, str]]) -> None:
         """Report the scores that no predictions explained, and the folds that have no score."""

@@ -64,5 +64,5 @@ def test_a_note_suggests_it_and_a_column_has_one_type():
     assert not any('"text"' in str(note) for note in titled(text="title").notes)
     with pytest.raises(rlr.InputError, match="is in both"):
         titled(text="title", categorical="title")
-    with pytest.raises(rlr.InputError, match="Name the alias rlr_energy"):
+    with pytest.raises(rlr.InputError, match="its alias, such as rlr_energy"):
         benchmark(titled(text="title"), rlr.EnergyRLRClassifier())

@@ -12,6 +12,7 @@ from rlr.core.fitting.outputs import Member
 from rlr.core.metrics import Metric
 from rlr.core.prediction import Finding, Prediction
 from rlr.core.resampling import subsample
+from rlr.data.columns.categories import FEWEST_ROWS
 from rlr.data.dataset import Dataset, Rows
 
 # Fewer rows than this are shuffled again. With more, most of the noise is in the choice of rows.
@@ -51,6 +52,24 @@ def explain(
         findings += _coefficients(dataset, model.estimator, model.preprocessor)
         findings += _terms(dataset, model.estimator)
     return findings
+
+
+def _is_common(column: pd.Series, values: Any) -> Any:
+    """Mark the values that enough rows share. A run folder may be published, and shows no other."""
+    return column.value_counts().reindex(values, fill_value=0).to_numpy() >= FEWEST_ROWS
+
+
+def _shown_numbers(column: pd.Series, points: Any) -> Any:
+    """Round the points that few rows share, to a hundredth of the column's inner range or finer.
+
+    Those beyond that range, which would show the few most extreme rows, become its ends.
+    """
+    ordered, points = np.sort(column.dropna()), np.asarray(points, dtype=float)
+    extreme = min(FEWEST_ROWS - 1, (len(ordered) - 1) // 2)
+    low, high = ordered[[extreme, -1 - extreme]]
+    digits = 2 - math.floor(math.log10(high - low or abs(low) or 1))
+    rounded = np.clip(points, low, high).round(digits)
+    return np.where(_is_common(column, points), points, rounded)
 
 
 def _importances(
@@ -93,14 +112,14 @@ def _partial_dependence(
     column = dataset.X[name].take(rows).dropna()
     if isinstance(column.dtype, pd.CategoricalDtype):
         counts = column.value_counts()
-        commonest = counts.index[counts > 0][:_EFFECT_POINTS]
-        points: Any = pd.Categorical(commonest, dtype=column.dtype).sort_values()
-    elif column.dtype.kind != "f":  # Text has no usual values.
+        commonest = counts.index[(counts > 0) & _is_common(dataset.X[name], counts.index)]
+        points: Any = pd.Categorical(commonest[:_EFFECT_POINTS], dtype=column.dtype).sort_values()
+    elif column.dtype.kind != "f" or column.empty:  # Text has no usual values.
         return
-    elif column.nunique() > _EFFECT_POINTS:
-        points = np.unique(column.quantile(np.linspace(0.05, 0.95, _EFFECT_POINTS), "nearest"))
     else:
-        points = np.unique(column)
+        if column.nunique() > _EFFECT_POINTS:
+            column = column.quantile(np.linspace(0.05, 0.95, _EFFECT_POINTS), "nearest")
+        points = np.unique(_shown_numbers(dataset.X[name], column))
     if not len(points):
         return
     stacked = pd.concat([X] * len(points), ignore_index=True)
@@ -126,8 +145,14 @@ def _coefficients(dataset: Dataset, estimator: Any, preprocessor: Any) -> Iterat
     names = dataset.feature_names if preprocessor is None else preprocessor.get_feature_names_out()
     coef = np.atleast_2d(coef)
     if coef.shape[:2] == (len(dataset.classes) if _is_multiclass(dataset) else 1, len(names)):
+        rare = {
+            f"{name}={category}"
+            for name, column in dataset.X.select_dtypes("category").items()
+            for category in column.cat.categories[~_is_common(column, column.cat.categories)]
+        }
         for name, per_class in zip(names, coef.T.tolist(), strict=True):
-            yield from _by_class(dataset, Finding("coefficient", str(name)), per_class)
+            if name not in rare:
+                yield from _by_class(dataset, Finding("coefficient", str(name)), per_class)
 
 
 def _terms(dataset: Dataset, estimator: Any) -> Iterator[Finding]:
@@ -139,10 +164,23 @@ def _terms(dataset: Dataset, estimator: Any) -> Iterator[Finding]:
         yield Finding("term_importance", str(name), value=float(share))
     features = [name for name in shares if name in dataset.X]
     for name in sorted(features, key=lambda name: -shares[name])[: 2 * _LEADING]:
-        for row in estimator.curve(name).to_dict("records"):
+        for row in _shown_curve(estimator.curve(name), dataset.X[name]).to_dict("records"):
             at = "(missing)" if pd.isna(row["value"]) else str(row["value"])
             position = int(row.get("class", -1))
             yield Finding("term", name, at, position, row["effect"], row["low"], row["high"])
+
+
+def _shown_curve(curve: pd.DataFrame, column: pd.Series) -> pd.DataFrame:
+    """Leave out a curve's rare categories, or read it off at numbers that may be shown."""
+    known, missing = curve[curve["value"].notna()], curve[curve["value"].isna()]
+    if known.empty or column.dtype.kind != "f":
+        return pd.concat([known[_is_common(column.astype(str), known["value"])], missing])
+    parts = []
+    for _, own in known.groupby("class") if "class" in known else [(None, known)]:
+        at, nodes = np.unique(_shown_numbers(column, own["value"])), own["value"].astype(float)
+        found = {key: np.interp(at, nodes, own[key]) for key in ("effect", "low", "high")}
+        parts.append(own.iloc[[0] * len(at)].assign(value=at, **found))
+    return pd.concat([*parts, missing])
 
 
 def _by_class(dataset: Dataset, finding: Finding, values: list[float]) -> list[Finding]:

@@ -79,10 +79,9 @@ class EnergyRLRClassifier(ClassifierMixin, EnergyEstimator):
     monotone : dict or None, default=None
         By column name or position, 1 if the prediction may only rise with it, or -1 if it may only
         fall. Such a column has its curve, and takes part in no pair or kernel.
-    weights_are_counts : bool or "auto", default="auto"
-        Whether a ``sample_weight`` of k stands for k equal rows. ``"auto"`` says so if all are
-        whole multiples of the least. Give False for survey weights and the like, which as copies
-        would be overfitted.
+    weights_are_counts : bool, default=False
+        Whether a ``sample_weight`` of k stands for k equal rows. Otherwise weights say only how
+        much each row matters, and their unit has no effect.
     random_state : int, RandomState or None, default=0
         Seeds the choice of centres and, on long tables, of sampled rows.
 
@@ -144,7 +143,7 @@ class EnergyRLRClassifier(ClassifierMixin, EnergyEstimator):
         "tol": POSITIVE,
         "max_iter": COUNT,
         "monotone": MONOTONE | NONE,
-        "weights_are_counts": one_of("auto") | BOOLEAN,
+        "weights_are_counts": BOOLEAN,
         "random_state": RANDOM_STATE,
     }
 
@@ -160,7 +159,7 @@ class EnergyRLRClassifier(ClassifierMixin, EnergyEstimator):
         max_iter: int = 100,
         random_state: int | np.random.RandomState | None = 0,
         monotone: dict[str | int, int] | None = None,
-        weights_are_counts: bool | str = "auto",
+        weights_are_counts: bool = False,
     ) -> None:
         self.c = c
         self.lam = lam

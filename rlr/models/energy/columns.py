@@ -3,7 +3,7 @@
 import warnings
 from dataclasses import dataclass
 from numbers import Real
-from typing import Any, TypeAlias
+from typing import Any, NoReturn, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -13,34 +13,51 @@ from sklearn.utils import check_array
 from rlr.models.gaussians import Array
 
 Cells: TypeAlias = pd.DataFrame | NDArray
-UNSEEN = -1.0
-# Text is taken for spoilt numbers if more than this share of its distinct cells read as numbers.
-MOSTLY = 0.5
+# The value of a level, or of a word among numbers, that fit never saw. It is not a missing value.
+UNSEEN = np.inf
+# Text is read as numbers if at least this share of its distinct cells are numbers.
+MOSTLY_NUMBERS = 0.8
 
 
 @dataclass(frozen=True)
 class Columns:
-    """Each column's name, and its levels as text if it is a category, or else None."""
+    """Each column's name, and its levels as text if it is a category, or else None.
+
+    `words` has the columns that were text, or empty, and are read as numbers. It gives the words
+    that they held, which count as missing.
+    """
 
     names: list[str]
     levels: list[list[str] | None]
+    words: dict[int, list[str]] | None = None
 
     def matrix(self, cells: Cells) -> Array:
         """Return numbers as they are, and each level's position or UNSEEN. Missing is NaN."""
         if _all_numbers(cells) and all(levels is None for levels in self.levels):
             values = np.asarray(cells, dtype=np.float64)
-        else:
-            values = np.empty(cells.shape, order="F")
-            for j, (name, levels) in enumerate(zip(self.names, self.levels, strict=True)):
-                column = _column(cells, j)
-                values[:, j] = _read(column, name) if levels is None else _codes(column, levels)
-        infinite = np.isinf(values).any(axis=0)
-        if infinite.any():
-            raise ValueError(
-                f'Column "{self.names[infinite.argmax()]}" of X contains infinity. '
-                "Replace it with a number, or with NaN for a missing value."
-            )
+            for j in np.flatnonzero(np.isinf(values).any(axis=0)):
+                _refuse_infinity(self.names[j])
+            return values
+        values = np.empty(cells.shape, order="F")
+        for j, levels in enumerate(self.levels):
+            column = _column(cells, j)
+            values[:, j] = self._numbers(column, j) if levels is None else _codes(column, levels)
         return values
+
+    def _numbers(self, column: pd.Series, j: int) -> Array:
+        try:
+            numbers, is_word = _numbers(column), np.False_
+        except ValueError as error:
+            if j not in (self.words or {}):
+                raise ValueError(
+                    f'Column "{self.names[j]}" of X held numbers in fit, but now does not: {error}.'
+                ) from None
+            numbers = _numbers(pd.to_numeric(column.astype(object), errors="coerce"))
+            is_known = column.isna() | column.astype(str).isin((self.words or {})[j])
+            is_word = np.isnan(numbers) & ~is_known.to_numpy()
+        if np.isinf(numbers).any():
+            _refuse_infinity(self.names[j])
+        return np.where(is_word, UNSEEN, numbers)
 
 
 def as_cells(X: Any, estimator: Any) -> Cells:
@@ -53,14 +70,30 @@ def as_cells(X: Any, estimator: Any) -> Cells:
 
 
 def find_columns(cells: Cells) -> Columns:
-    """Take a Categorical, and text that does not all read as numbers, as a category."""
+    """Take a Categorical, and text that does not mostly read as numbers, as a category."""
     d = cells.shape[1]
     labels = list(getattr(cells, "columns", [None]))
     named = all(isinstance(label, str) for label in labels) and len(set(labels)) == d
     names = [str(label) for label in labels] if named else [f"x{j}" for j in range(d)]
-    if _all_numbers(cells):
-        return Columns(names, [None] * d)
-    return Columns(names, [_levels(_column(cells, j), names[j]) for j in range(d)])
+    levels: list[list[str] | None] = [None] * d
+    words: dict[int, list[str]] = {}
+    for j, name in enumerate(names):
+        column = _column(cells, j)
+        if column.dtype.kind != "O" and column.notna().any():
+            continue
+        found = _words_among_numbers(column)
+        if found is None:
+            levels[j] = sorted({_text(value) for value in column.dropna().unique()})
+            continue
+        words[j] = found
+        if found:
+            shown = ", ".join(f'"{word}"' for word in found[:3]) + ", …" * (len(found) > 3)
+            warnings.warn(
+                f'Column "{name}" of X is read as numbers, with {shown} as missing. '
+                "If they are all codes, make the column a Categorical.",
+                stacklevel=2,
+            )
+    return Columns(names, levels, words)
 
 
 def _all_numbers(cells: Cells) -> bool:
@@ -72,28 +105,17 @@ def _column(cells: Cells, j: int) -> pd.Series:
     return cells.iloc[:, j] if isinstance(cells, pd.DataFrame) else pd.Series(cells[:, j])
 
 
-def _levels(column: pd.Series, name: str) -> list[str] | None:
-    if not isinstance(column.dtype, pd.CategoricalDtype):
-        try:
-            _numbers(column)
-        except ValueError:
-            _warn_of_spoilt_numbers(column, name)
-        else:
-            return None
-    return sorted({_text(value) for value in column.dropna().unique()})
-
-
-def _warn_of_spoilt_numbers(column: pd.Series, name: str) -> None:
-    cells = pd.Series(column.dropna().unique()).astype(str)
-    words = cells[pd.to_numeric(cells, errors="coerce").isna()]
-    if len(words) < (1 - MOSTLY) * len(cells):
-        shown = ", ".join(f'"{word}"' for word in words[:3]) + ", …" * (len(words) > 3)
-        warnings.warn(
-            f'Column "{name}" of X holds numbers and also {shown}, so it is read as a category '
-            "and its order is lost. Replace such cells by numbers or NaN, or make the column a "
-            "Categorical.",
-            stacklevel=2,
-        )
+def _words_among_numbers(column: pd.Series) -> list[str] | None:
+    """Return the cells that are no numbers, or None if the column is a category."""
+    if isinstance(column.dtype, pd.CategoricalDtype):
+        return None
+    try:
+        _numbers(column)
+    except ValueError:
+        cells = pd.Series(column.dropna().unique()).astype(str)
+        is_number = pd.to_numeric(cells, errors="coerce").notna()
+        return sorted(cells[~is_number]) if is_number.mean() >= MOSTLY_NUMBERS else None
+    return []
 
 
 def _numbers(column: pd.Series) -> Array:
@@ -111,13 +133,11 @@ def _numbers(column: pd.Series) -> Array:
     return np.where(column.isna(), np.nan, column.to_numpy(object)).astype(np.float64)
 
 
-def _read(column: pd.Series, name: str) -> Array:
-    try:
-        return _numbers(column)
-    except ValueError as error:
-        raise ValueError(
-            f'Column "{name}" of X held numbers in fit, but now does not: {error}.'
-        ) from None
+def _refuse_infinity(name: str) -> NoReturn:
+    raise ValueError(
+        f'Column "{name}" of X contains infinity. '
+        "Replace it with a number, or with NaN for a missing value."
+    )
 
 
 def _codes(column: pd.Series, levels: list[str]) -> Array:

@@ -1,6 +1,5 @@
 """What the classifier and the regressor share: reading tables, and explaining predictions."""
 
-import warnings
 from collections import Counter
 from functools import reduce
 from numbers import Integral
@@ -19,10 +18,11 @@ from rlr.models.energy.fit import Fitted, fit_terms
 from rlr.models.energy.kernel.basis import Expansion
 from rlr.models.energy.options import Options
 from rlr.models.energy.solver.losses import Loss
-from rlr.models.energy.solver.rows import TrainingData, copies_of
+from rlr.models.energy.solver.rows import MOST_COPIES, TrainingData
 from rlr.models.energy.solver.threads import Threads, allowed_threads
 from rlr.models.energy.terms.model import TermModel
 from rlr.models.energy.terms.summary import feature_scales
+from rlr.models.energy.terms.surrogates import Surrogates, filled, find_surrogates
 from rlr.models.gaussians import Array
 from rlr.models.monotone import monotone_fault
 
@@ -43,7 +43,8 @@ class EnergyEstimator(BaseEstimator):
     max_iter: int
     # With defaults, for saved models that predate them.
     monotone: dict[str | int, int] | None = None
-    weights_are_counts: bool | str = "auto"
+    weights_are_counts: bool = False
+    _surrogates: Surrogates | None = None
     random_state: int | np.random.RandomState | None
     # The kernel alone has no model of terms: its u is the sum of the expansions.
     _model: TermModel | None
@@ -158,7 +159,7 @@ class EnergyEstimator(BaseEstimator):
         cells = as_cells(X, self)
         named = X if hasattr(X, "columns") else cells
         validate_data(self, named, skip_check_array=True, reset=False)
-        return self._columns.matrix(cells)
+        return filled(self._columns.matrix(cells), self._surrogates or {})
 
     def _u(self, values: Array) -> Array:
         if self._model is None:
@@ -196,7 +197,9 @@ class EnergyEstimator(BaseEstimator):
         with threadpool_limits(1, user_api="blas"):
             fitted = fit_terms(data, n_levels, loss, options)
             self._model = fitted.model
-            self._keep_importances(fitted, data.values[fitted.index[:IMPORTANCE_ROWS]])
+            some_rows = data.values[fitted.index[:IMPORTANCE_ROWS]]
+            self._surrogates = find_surrogates(fitted.model.axes, some_rows)
+            self._keep_importances(fitted, some_rows)
         kernels = [(kernel.c, kernel.lam, kernel.n_centres) for kernel in fitted.settings]
         leader = self._keep_search_results(kernels, fitted.losses, fitted.shares)
         self.feature_scales_ = feature_scales(fitted.settings[leader], fitted.model.axes)
@@ -240,7 +243,7 @@ def training_data(
     classes: NDArray[np.intp],
     weights: Array,
     class_weights: Array,
-    are_counts: bool | str,
+    are_counts: bool,
     exposure: Array | None = None,
 ) -> TrainingData:
     """Return the rows that have any weight. An exposure adds weight, but is never copies."""
@@ -251,15 +254,8 @@ def training_data(
         values, y, classes, weights, totals = (
             part[kept] for part in (values, y, classes, weights, totals)
         )
-    copies, may_be_tally = copies_of(weights, are_counts), are_counts == "auto" and classes.any()
-    if are_counts == "auto" and copies.max() > 1:
-        warnings.warn(
-            "The sample weights are whole multiples of the least, and were taken as counts of "
-            "equal rows. If they are survey weights or the like, that overfits: set "
-            "weights_are_counts=False. If they are counts, True silences this.",
-            stacklevel=3,
-        )
-    return TrainingData(values, y, classes, totals, class_weights, copies, bool(may_be_tally))
+    copies = np.clip(weights, 1, MOST_COPIES) if are_counts else np.ones(len(weights))
+    return TrainingData(values, y, classes, totals, class_weights, copies)
 
 
 def checked_weights(sample_weight: ArrayLike | None, n_rows: int) -> Array:

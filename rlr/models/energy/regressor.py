@@ -7,6 +7,7 @@ from typing import ClassVar, Self
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import RegressorMixin
+from sklearn.metrics import r2_score
 from sklearn.utils.validation import check_array, check_consistent_length, column_or_1d
 
 from rlr.models.capabilities import Capabilities
@@ -18,6 +19,8 @@ from rlr.models.monotone import MONOTONE
 from rlr.models.parameters import BOOLEAN, COUNT, NONE, RANDOM_STATE, check_parameters, one_of
 
 _LEVEL_ROWS = 10_000
+# No prediction lies further beyond the targets than this share of their range.
+OVERSHOOT = 0.5
 
 # A warning is given if one of this many rows or more holds this share of y's variance.
 FEWEST_ROWS, DOMINANT = 50, 0.9
@@ -44,10 +47,9 @@ class EnergyRLRRegressor(RegressorMixin, EnergyEstimator):
     monotone : dict or None, default=None
         By column name or position, 1 if the prediction may only rise with it, or -1 if it may only
         fall. Such a column has its curve, and takes part in no pair or kernel.
-    weights_are_counts : bool or "auto", default="auto"
-        Whether a ``sample_weight`` of k stands for k equal rows. ``"auto"`` says so if all are
-        whole multiples of the least. Give False for survey weights and the like, which as copies
-        would be overfitted.
+    weights_are_counts : bool, default=False
+        Whether a ``sample_weight`` of k stands for k equal rows. Otherwise weights say only how
+        much each row matters, and their unit has no effect.
     random_state : int, RandomState or None, default=0
         Seeds the choice of centres and, on long tables, of sampled rows.
 
@@ -87,13 +89,15 @@ class EnergyRLRRegressor(RegressorMixin, EnergyEstimator):
     # The defaults are for saved models that predate them.
     loss = "squared_error"
     _log_mean = 0.0
+    _limits = (-np.inf, np.inf)
+    _has_exposure = False
     capabilities = Capabilities(categories=True, losses=tuple(_losses), monotone=True)
     parameter_rules: ClassVar[dict] = {
         "loss": one_of("squared_error", *_losses),
         "n_centers": one_of("auto") | COUNT,
         "max_iter": COUNT,
         "monotone": MONOTONE | NONE,
-        "weights_are_counts": one_of("auto") | BOOLEAN,
+        "weights_are_counts": BOOLEAN,
         "random_state": RANDOM_STATE,
     }
 
@@ -105,7 +109,7 @@ class EnergyRLRRegressor(RegressorMixin, EnergyEstimator):
         max_iter: int = 100,
         random_state: int | np.random.RandomState | None = 0,
         monotone: dict[str | int, int] | None = None,
-        weights_are_counts: bool | str = "auto",
+        weights_are_counts: bool = False,
     ) -> None:
         self.loss = loss
         self.n_centers = n_centers
@@ -148,7 +152,12 @@ class EnergyRLRRegressor(RegressorMixin, EnergyEstimator):
         rates = (targets if at_risk is None else targets / at_risk)[:, None]
         are_counts = self.weights_are_counts
         data = training_data(values, rates, classes, weights, np.ones(1), are_counts, at_risk)
-        self._log_mean = 0.0
+        self._log_mean, self._has_exposure = 0.0, exposure is not None
+        low, high = float(data.y.min()), float(data.y.max())
+        self._limits = low - OVERSHOOT * (high - low), high + OVERSHOOT * (high - low)
+        if self.loss in self._losses:
+            with np.errstate(divide="ignore", invalid="ignore"):
+                self._limits = tuple(np.log([low / (1 + OVERSHOOT), self._limits[1]]).tolist())
         if self.loss in self._losses:
             self._fit_log_link(data)
         else:
@@ -180,7 +189,7 @@ class EnergyRLRRegressor(RegressorMixin, EnergyEstimator):
         self._log_mean, self._intercept = self._log_mean + float(shift), self._intercept + shift
 
     def _u(self, values: Array) -> Array:
-        return super()._u(values) + self._log_mean
+        return np.clip(super()._u(values) + self._log_mean, *self._limits)
 
     def predict(self, X: ArrayLike, exposure: ArrayLike | None = None) -> Array:
         """Return the expected target.
@@ -200,6 +209,21 @@ class EnergyRLRRegressor(RegressorMixin, EnergyEstimator):
         u = self._u(self._values(X))[:, 0]
         rates = np.exp(u) if self.loss in self._losses else u
         return rates if exposure is None else rates * _checked_exposure(exposure, rates)
+
+    def score(
+        self,
+        X: ArrayLike,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None = None,
+        exposure: ArrayLike | None = None,
+    ) -> float:
+        """Return R² of ``predict(X, exposure)``. A model fitted with an exposure needs one."""
+        if self._has_exposure and exposure is None:
+            raise ValueError(
+                "This model was fitted with an exposure, so it predicts rates. "
+                "Call score(X, y, exposure=...), with exposures of 1 if y holds rates."
+            )
+        return float(r2_score(y, self.predict(X, exposure), sample_weight=sample_weight))
 
 
 def _checked_exposure(exposure: ArrayLike, like: Array) -> Array:

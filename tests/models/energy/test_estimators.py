@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 import skops.io
 from scipy.special import expit, softmax
-from sklearn.base import is_classifier
+from sklearn.base import clone, is_classifier
 from sklearn.datasets import make_blobs
 from sklearn.ensemble import GradientBoostingRegressor
 from sklearn.metrics import log_loss, r2_score, recall_score, roc_auc_score
@@ -55,6 +55,8 @@ def plain_fit(estimator, **params):
 
 @parametrize_with_checks([EnergyRLRClassifier(), EnergyRLRRegressor()])
 def test_passes_scikit_learns_checks(estimator, check):
+    if "sample_weight_equivalence" in check.func.__name__:
+        estimator = clone(estimator).set_params(weights_are_counts=True)
     check(estimator)
 
 
@@ -233,7 +235,8 @@ def test_a_tally_of_counts_is_trusted_as_far_as_its_counts_go():
     cells = np.indices((3, 3, 3)).reshape(3, -1).T
     p = np.random.default_rng(0).uniform(0.3, 0.7, 27)
     counts = np.concatenate([1 - p, p]) * 5000
-    model = EnergyRLRClassifier().fit(np.tile(cells, (2, 1)), np.repeat([0, 1], 27), counts)
+    model = EnergyRLRClassifier(weights_are_counts=True)
+    model.fit(np.tile(cells, (2, 1)), np.repeat([0, 1], 27), counts)
     np.testing.assert_allclose(model.predict_proba(cells)[:, 1], p, atol=0.02)
 
 
@@ -341,15 +344,6 @@ def test_a_target_that_decides_the_fit_is_named():
     X = np.random.default_rng(0).normal(size=(60, 1))
     with pytest.warns(UserWarning, match="One target, 9999, holds over 90%"):
         EnergyRLRRegressor(n_centers=5).fit(X, np.append(X[1:], 9999))
-
-
-@pytest.mark.filterwarnings("error")
-def test_a_word_among_numbers_draws_a_warning_unless_the_column_is_categorical():
-    frame, y = pd.DataFrame({"age": [*map(str, range(19)), "?"]}), np.arange(20) > 9
-    with pytest.warns(UserWarning, match=r'Column "age" of X holds numbers and also "\?"'):
-        EnergyRLRClassifier(n_centers=5).fit(frame, y)
-    for quiet in (frame.astype("category"), pd.DataFrame({"grade": ["1", "a", "b", "c"] * 5})):
-        EnergyRLRClassifier(n_centers=5).fit(quiet, y)
 
 
 def test_huge_targets_that_a_feature_predicts_are_kept():

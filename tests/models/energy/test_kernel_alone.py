@@ -36,7 +36,7 @@ def default_probabilities(n):
     return KernelAlone().fit(X, y).predict_proba(X)
 
 
-@parametrize_with_checks([KernelAlone(lam=1e-3)])
+@parametrize_with_checks([KernelAlone(lam=1e-3, weights_are_counts=True)])
 def test_passes_scikit_learns_checks(estimator, check):
     check(estimator)
 

@@ -44,18 +44,6 @@ def test_a_study_says_that_they_are_not_counts(model, y, truth, options):
     assert r2_score(truth[600:], found) > 0.85
 
 
-@pytest.mark.filterwarnings("error")
-@pytest.mark.parametrize("estimator", [EnergyRLRClassifier, EnergyRLRRegressor])
-def test_only_a_guess_that_they_are_counts_is_warned_of(estimator):
-    rows, y, weights = X[:60], NUMBERS[:60] > 0, WHOLE[:60]
-    with pytest.warns(UserWarning, match="weights_are_counts=False"):
-        estimator().fit(rows, y, weights)
-    estimator().fit(rows, y, np.sqrt(weights))
-    estimator().fit(rows, y, np.full(60, 3))
-    for are_counts in (True, False):
-        estimator(weights_are_counts=are_counts).fit(rows, y, weights)
-
-
 def test_weights_that_are_said_to_be_counts_are_copies_even_if_none_is_one():
     rows, y, counts = X[:200], NUMBERS[:200] > 0, 2 + WHOLE[:200].astype(int) % 2
     weighted = EnergyRLRClassifier(weights_are_counts=True).fit(rows, y, counts)

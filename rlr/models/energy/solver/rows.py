@@ -10,11 +10,10 @@ from rlr.models.energy.solver.losses import Loss
 from rlr.models.energy.solver.threads import SERIAL, Threads
 from rlr.models.gaussians import Array
 
-# Copies are all separate observations once this share of the rows shares its features with a row
-# of another target.
-DISAGREEING = 0.2
-# A few rows that nearly all disagree are a contingency table, whose weights are taken as counts.
-TALLY_DISAGREEING, TALLY_ROWS, MOST_COPIES = 0.98, 400, 1e6
+MOST_COPIES = 1e6
+# The powers that `_independence` chooses among.
+POWERS = np.linspace(0, 1, 11)
+SELDOM = 0.02
 
 
 @dataclass(frozen=True)
@@ -22,7 +21,7 @@ class TrainingData:
     """n × d values, n × K targets, each row's class (0 in regression), and positive weights.
 
     A row's weight is its sample weight times its class's. It stands for so many `copies` of
-    itself. If `may_be_tally`, sample weights that are not whole may be counts too.
+    itself.
     """
 
     values: Array
@@ -31,7 +30,6 @@ class TrainingData:
     sample_weights: Array
     class_weights: Array
     copies: Array
-    may_be_tally: bool = False
 
 
 @dataclass(frozen=True)
@@ -111,12 +109,11 @@ def distinct_rows(data: TrainingData, n_sampled: int, rng: np.random.RandomState
     sums = np.bincount(same_row, data.sample_weights / unit)
     copies = np.bincount(same_row, data.copies).astype(float)
 
-    disagreeing = copies[np.bincount(same_x)[same_x] > 1].sum() / copies.sum()
-    if data.may_be_tally and disagreeing > TALLY_DISAGREEING and len(index) <= TALLY_ROWS:
-        copies = np.maximum(copies, sums * min(unit, MOST_COPIES))
-    observations = copies
+    power, are_a_guide = 1.0, True
     if copies.max() > 1:
-        observations = copies ** _independence(data.values, index, same_x, copies, disagreeing)
+        power, are_a_guide = _independence(data.values, index, same_x, classes, copies)
+    observations = copies**power
+    trusted = copies if are_a_guide else np.ones(len(copies))
     weights = sums * (data.class_weights / data.class_weights.max())[classes]
     # Kish's effective sample size, in which a class's surplus copies count as its extra weight.
     surplus = np.bincount(classes, copies)[classes] / np.bincount(classes, observations)[classes]
@@ -126,7 +123,7 @@ def distinct_rows(data: TrainingData, n_sampled: int, rng: np.random.RandomState
 
     order, thinning = _sample_first(classes, copies, n_sampled, rng)
     left_out = 1 / observations[order]
-    return Rows(index[order], classes[order], copies[order], weights[order], left_out, thinning)
+    return Rows(index[order], classes[order], trusted[order], weights[order], left_out, thinning)
 
 
 def _ranks(ranks: NDArray[np.int64], values: NDArray) -> NDArray[np.int64]:
@@ -139,28 +136,36 @@ def _ranks(ranks: NDArray[np.int64], values: NDArray) -> NDArray[np.int64]:
     return ranks
 
 
-def copies_of(weights: Array, are_counts: bool | str) -> Array:
-    """Return how many rows each stands for. "auto" takes whole multiples of the least as counts."""
-    if are_counts != "auto":
-        return np.clip(weights, 1, MOST_COPIES) if are_counts else np.ones(len(weights))
-    multiples = weights / max(weights.min(), weights.max() / MOST_COPIES)
-    whole = np.maximum(multiples.round(), 1)
-    return whole if np.abs(multiples - whole).max() < 1e-6 else np.ones(len(weights))
-
-
 def _independence(
-    values: Array, index: NDArray[np.intp], same_x: NDArray, copies: Array, disagreeing: float
-) -> float:
-    """Return how far chance explains the copies, from 0 to 1.
+    values: Array, index: NDArray[np.intp], same_x: NDArray, classes: NDArray, copies: Array
+) -> tuple[float, bool]:
+    """Return the power of a row's copies that are separate observations, and if they are a guide.
 
-    It does if equal features often have unequal targets, or if the columns have so few values that
-    drawing from each on its own would mostly give a row of the table.
+    The power is the greatest, up to 1, at which chance would give no more than is seen of either:
+    the features' combinations, were the columns independent, or the combinations with several
+    targets, were the targets noise.
+
+    Copies are a guide to an equal new row if chance explains them all, or seldom makes rows equal.
     """
-    chance = 1 / np.bincount(same_x)[same_x]
+    n_targets = np.bincount(same_x)
+    chance = np.ones(len(n_targets))
+    first = np.unique(same_x, return_index=True)[1]
     for column in values.T:
         codes = pd.factorize(column[index])[0] + 1
-        chance *= np.bincount(codes, copies)[codes] / copies.sum()
-    return min(round(chance.sum() + disagreeing / DISAGREEING, 2), 1.0)
+        chance *= np.bincount(codes, copies)[codes[first]] / copies.sum()
+    chance = np.maximum(chance, 1e-100)
+    shares = np.bincount(classes, copies) / copies.sum()
+
+    def is_plausible(power: float) -> bool:
+        sizes = np.bincount(same_x, copies**power)
+        # Each combination seen stands for 1/P(seen) like it, and their chances must sum to 1.
+        if np.sum(chance / -np.expm1(-sizes.sum() * chance)) >= 1 - 1e-9:
+            return True
+        agreeing = sum(share**sizes for share in shares) if len(shares) > 1 else sizes <= 1
+        return bool(np.sum(1 - agreeing) <= np.sum(n_targets > 1))
+
+    power = float(next((power for power in POWERS[:0:-1] if is_plausible(power)), 0))
+    return power, power == 1 or bool(chance.sum() + np.mean(n_targets > 1) < SELDOM)
 
 
 def _sample_first(

@@ -47,11 +47,10 @@ class Axis:
 
     def locate(self, values: Array) -> Positions:
         m = len(self.nodes)
-        if self.is_category:
-            positions = np.where(values < 0, m + 1, values)
-        else:
-            positions = np.interp(values, self.nodes, np.arange(m))
-        positions[np.isnan(values)] = m
+        positions = (
+            np.array(values) if self.is_category else np.interp(values, self.nodes, np.arange(m))
+        )
+        positions[np.isnan(values)], positions[np.isinf(values)] = m, m + 1
         return positions.astype(np.float32)
 
     @cached_property
@@ -133,7 +132,7 @@ def spread(positions: Positions, amounts: Array, size: int) -> Array:
 
 
 def _nodes(values: Array) -> Array:
-    distinct = np.unique(values[~np.isnan(values)])
+    distinct = np.unique(values[np.isfinite(values)])
     if not len(distinct):
         return np.zeros(1)
     if np.ptp(distinct) <= 4 * np.spacing(np.abs(distinct).max()):

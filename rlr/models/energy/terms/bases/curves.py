@@ -82,7 +82,7 @@ def one_hot(axis: Axis, levels: NDArray[np.intp]) -> Array:
     if np.count_nonzero(axis.mass) == 2 == len(levels):
         table = np.sqrt(2) * table[:, :1]
     centred = axis.centred(table)
-    rare = np.setdiff1d(np.flatnonzero(axis.mass), levels)
+    rare = np.setdiff1d(np.flatnonzero(axis.mass[:-2]), levels)
     if len(rare):
         # An unseen level is a rare one, and is not like the average row.
         centred[axis.mass == 0] = centred[rare[0]]

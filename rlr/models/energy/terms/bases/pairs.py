@@ -50,7 +50,8 @@ def grid_side(feature: int, axis: Axis, n_ramps: int) -> Side:
         levels = np.sort(common_levels(axis, GRID_LEVELS))
         m = len(levels)
         # An unseen level joins the rare ones, if there are any, or else has no effect.
-        places = np.full(axis.size, m + float(np.count_nonzero(axis.mass) == m))
+        has_rare = len(np.setdiff1d(np.flatnonzero(axis.mass[:-2]), levels)) > 0
+        places = np.where((axis.mass > 0) | has_rare, m, m + 1.0)
         places[levels] = np.arange(m)
         basis = np.eye(m + 2, m)
     basis -= axis.mass @ read(basis, places)

@@ -133,7 +133,9 @@ class EnergyRLRClassifier(ClassifierMixin, EnergyEstimator):
     ['value', 'effect', 'low', 'high']
     """
 
-    capabilities = Capabilities(categories=True, monotone=True, labels_from="decision_function")
+    capabilities = Capabilities(
+        categories=True, monotone=True, holds_rows=True, labels_from="decision_function"
+    )
     parameter_rules: ClassVar[dict] = {
         "c": one_of("auto") | POSITIVE,
         "lam": one_of("auto") | POSITIVE,
@@ -246,10 +248,6 @@ class EnergyRLRClassifier(ClassifierMixin, EnergyEstimator):
         """
         u = self.decision_function(X)
         return self.classes_[class_positions(u)]
-
-    def _labels_and_probabilities(self, u: Array) -> tuple[NDArray, Array]:
-        """Give the harness its other outputs from u, n × K, which is slow to compute again."""
-        return self.classes_[class_positions(squeeze(u))], _probabilities(squeeze(u))
 
     def _uses_terms(self) -> bool:
         return bool(self.terms) and isinstance(self.c, str) and isinstance(self.lam, str)

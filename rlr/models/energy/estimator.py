@@ -183,7 +183,7 @@ class EnergyEstimator(BaseEstimator):
         if not self._uses_terms():
             raise ValueError('"monotone" needs the terms. Leave out "terms", "c" and "lam".')
         names, levels = self._columns.names, self._columns.levels
-        signs = {self._position(name): int(sign) for name, sign in self.monotone.items() if sign}
+        signs = {self._position(name): sign for name, sign in self.monotone.items() if sign}
         categorical = [names[j] for j in signs if levels[j] is not None]
         named = {names[j]: sign for j, sign in signs.items()}
         if fault := monotone_fault(named, categorical, len(getattr(self, "classes_", ()))):

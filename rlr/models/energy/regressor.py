@@ -91,7 +91,9 @@ class EnergyRLRRegressor(RegressorMixin, EnergyEstimator):
     _log_mean = 0.0
     _limits = (-np.inf, np.inf)
     _has_exposure = False
-    capabilities = Capabilities(categories=True, losses=tuple(_losses), monotone=True)
+    capabilities = Capabilities(
+        categories=True, losses=tuple(_losses), monotone=True, holds_rows=True
+    )
     parameter_rules: ClassVar[dict] = {
         "loss": one_of("squared_error", *_losses),
         "n_centers": one_of("auto") | COUNT,

@@ -46,7 +46,7 @@ class SpyClassifier(ClassifierMixin, Spy):
 
 
 class StopsEarly:
-    def fit(self, X, y, sample_weight=None, validation=None):
+    def fit(self, X, y, sample_weight=None, validation=None, validation_weight=None):
         super().fit(X, y)
         self.stopped_on_ = rows_of(validation[0])
         return self
@@ -70,7 +70,7 @@ def panel(blocks, has_classes):
     person, year = np.divmod(random.permutation(PEOPLE * YEARS), YEARS)
     x = random.normal(size=len(year))
     if "time" in blocks:
-        mark, y = year + 0.5, x * np.where(year > 2, 1, -1)
+        mark, y = year + 0.5, 0.8 * x + (-1) ** year
     else:
         mark, y = person + 0.5, 0.5 * x + random.choice([-1, 1], PEOPLE)[person]
     table = pd.DataFrame({"x": x, "mark": mark, "person": person, "year": 2001 + year})
@@ -123,7 +123,7 @@ def test_no_fit_or_choice_sees_a_tested_group_or_time(blocks, options, has_class
     results = benchmark(
         rlr.Dataset(given, "y", keep="place", **roles),
         {"A": learner, "B": learner} if "ensemble" in options else learner,
-        cv={"vary_seeds": True, "folds": 5 if "time" in blocks else 3},
+        cv={"vary_seeds": True} | ({} if "time" in blocks or "test" in options else {"folds": 3}),
         metrics="brier" if has_classes else "rmse",
         bagging="bags" in options,
         ensemble="ensemble" in options,

@@ -208,9 +208,10 @@ def metrics_by_name(own: Iterable[Metric]) -> dict[str, Metric]:
 
 
 # The metrics that are likelihoods: each one's value once the fit is worse by so many nats a row.
-WORSENED: dict[str, Callable[[float, float], float]] = {
+PENALISED_METRICS: dict[str, Callable[[float, float], float]] = {
     "log_loss": lambda value, nats: value + nats,
     "rmse": lambda value, nats: value * np.exp(nats),
     "deviance": lambda value, nats: value * np.exp(2 * nats),
     "r2": lambda value, nats: value - (1 - value) * np.expm1(2 * nats),
 }
+WORSENED = PENALISED_METRICS

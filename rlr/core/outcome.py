@@ -47,7 +47,7 @@ class Outcome:
     out_of_budget: bool = False
     explanation: Sequence[Finding] = ()
 
-    def idle_parameters(self) -> list[str]:
+    def parameters_without_effect(self) -> list[str]:
         """Name the tuned parameters that were varied on their own and never moved a prediction."""
         if len(self.candidates) < 2:
             return []
@@ -55,7 +55,7 @@ class Outcome:
             at: hash(tuple(values.tobytes() for fit in fits for values in fit.outputs.values()))
             for at, fits in (self.validation or self.test).items()
         } | dict.fromkeys(self.errors)
-        idle = []
+        names = []
         for name in dict.fromkeys(name for candidate in self.candidates for name in candidate):
             # The candidates that differ in this parameter alone.
             alike = defaultdict(list)
@@ -64,8 +64,8 @@ class Outcome:
                     alike[repr(candidate | {name: None})].append(hashes[at])
             varied = [set(group) for group in alike.values() if len(group) > 1]
             if varied and all(len(group) == 1 and None not in group for group in varied):
-                idle.append(name)
-        return idle
+                names.append(name)
+        return names
 
     def table(self, scores: dict[int, Array], metrics: int) -> Array:
         """Return candidates × metrics."""

@@ -104,7 +104,7 @@ class _Progress:
             outcome.warnings[f"What it relies on could not be measured: {self.unexplained}"] = 1
         outcome.warnings.update(
             f'Tuning "{name}" did nothing: all its values gave the same predictions.'
-            for name in outcome.idle_parameters()
+            for name in outcome.parameters_without_effect()
         )
 
     def _explain(self, to_refit: Sequence[int]) -> Steps:

@@ -37,13 +37,8 @@ def test_catalogue_describes_each_table(bundled, profile, name):
     dataset, entry = bundled(name), CATALOGUE[name]
     assert dataset.matrix().shape == (entry["rows"], entry["features"])
     assert len(dataset.classes) == entry["classes"]
-    assert dataset.notes == tuple(entry["traps"])
-    assert [text for text in profile(dataset).warnings if "repeat" not in text] == []
-
-
-def test_blood_transfusion_has_246_repeated_rows(bundled, profile):
-    (warning,) = profile(bundled("blood_transfusion")).warnings
-    assert warning.startswith("246 rows repeat")
+    assert list(map(str, dataset.notes)) == entry["traps"]
+    assert profile(dataset).warnings == ()
 
 
 def test_modules_stay_light():

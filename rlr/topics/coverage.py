@@ -101,5 +101,6 @@ class Coverage(Diagnostic):
         if _TABLE in self.findings.tables:
             yield (
                 "Prediction intervals are split conformal, from the inner folds' errors in bins of "
-                "the predicted value."
+                "the predicted value. Groups, periods and weights count by their effective number "
+                "of rows."
             )

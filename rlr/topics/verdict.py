@@ -61,17 +61,19 @@ def _gap_closed(findings: Findings, model: str) -> pd.Series:
 
 
 def _beats_guessing(findings: Findings, model: str, dataset: str) -> bool | None:
-    """Tell whether the interval of a model's gain is above zero. None if there is no interval."""
+    """Tell whether a model's interval excludes guessing, or that of its gain in each fold zero.
+
+    Each errs on this side in α/2 of studies, so the two do in at most α. None if there is neither.
+    """
     metric, run = findings.leading_metric(dataset), findings.run
     folds = run.folds[(run.folds["model"] == model) & (run.folds["metric"] == metric.name)]
     keys = ["dataset", "repeat", "fold", "metric"]
     folds = folds[folds["dataset"] == dataset].merge(run.trivial, on=keys, suffixes=("", "_guess"))
+    ends = _interval(findings, model, dataset) - findings.guess(metric.name, dataset)
+    least = (metric.sign * ends).min()
     if len(folds) > 1:
         gains = metric.sign * (folds["value"] - folds["value_guess"]).to_numpy()
-        least = estimator_for(folds, findings.rules.alpha, abs(gains).max())(gains).low
-    else:
-        ends = _interval(findings, model, dataset) - findings.guess(metric.name, dataset)
-        least = (metric.sign * ends).min()
+        least = max(least, estimator_for(folds, findings.rules.alpha, abs(gains).max())(gains).low)
     return None if math.isnan(least) else bool(least > 0)
 
 

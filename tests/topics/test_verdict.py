@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 from sklearn.linear_model import LinearRegression, Ridge
 from sklearn.naive_bayes import GaussianNB
+from sklearn.neighbors import KNeighborsClassifier
 from sklearn.tree import DecisionTreeRegressor
 
 import rlr
@@ -55,6 +56,16 @@ def test_a_large_gain_that_the_folds_disagree_on_is_not_recommended():
     results = benchmark(classes_table(), GaussianNB(), metrics=["auc"], cv=3)
     results.folds["value"] = [0.4, 0.7, 0.95]
     assert "is not clearly better than guessing" in opening(results)
+
+
+@pytest.mark.slow
+def test_the_best_of_several_models_on_noise_is_seldom_recommended():
+    models = {f"{k} neighbours": KNeighborsClassifier(k) for k in (1, 5, 15)} | {"B": GaussianNB()}
+    tables = (
+        (np.random.default_rng(at).normal(size=(80, 4)), np.arange(80) % 2) for at in range(12)
+    )
+    texts = [opening(benchmark(table, models, metrics=["auc"])) for table in tables]
+    assert sum(text.startswith("Use") for text in texts) <= 1
 
 
 @pytest.fixture(scope="module")

@@ -195,7 +195,7 @@ def load(password):
 
 class Mean:
     def fit(self, X, y):
-        self.mean_ = np.mean(y)
+        self.mean_, self.login_ = np.mean(y), "me:" + PASSWORD
         return self
 
     def predict(self, X):

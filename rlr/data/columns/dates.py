@@ -26,7 +26,7 @@ from rlr.data.schema import Feature
 from rlr.data.table import Column, Table
 
 _EPOCH = pd.Timestamp(0, unit="s")
-_DAY = pd.Timedelta(86_400, unit="s")
+_DAY = pd.Timedelta(86_400, unit="s").as_unit("s")  # Nanoseconds overflow in 2262.
 _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
 _CELL = re.compile(
     rf"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?([-/., a-z0-9]*?)(?:(?:^|t|,? +){TIME})?",

@@ -3,7 +3,7 @@
 import functools
 import math
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from statistics import fmean
 
 import numpy as np
@@ -11,7 +11,7 @@ import numpy as np
 from rlr.core.choosing.adjustment import Adjustment, fit_adjustment
 from rlr.core.choosing.interval import fit_interval
 from rlr.core.choosing.validation_rows import ValidationRows
-from rlr.core.metrics import Metric, first_best
+from rlr.core.metrics import PENALISED_METRICS, Metric, first_best
 from rlr.core.outcome import Choice, Outcome
 from rlr.core.prediction import Array, Prediction, averaged, concatenated
 from rlr.core.study import Task
@@ -19,13 +19,6 @@ from rlr.messages.notice import Notice
 
 REGIMES = ("default", "tuned", "ensembled")
 ENSEMBLE_ROUNDS = 25
-# The metrics that are likelihoods: each one's value after a penalty of so many nats a row.
-PENALISED_METRICS: dict[str, Callable[[float, float], float]] = {
-    "log_loss": lambda value, nats: value + nats,
-    "rmse": lambda value, nats: value * np.exp(nats),
-    "deviance": lambda value, nats: value * np.exp(2 * nats),
-    "r2": lambda value, nats: value - (1 - value) * np.expm1(2 * nats),
-}
 
 
 def choose(task: Task, outcome: Outcome, scores: Array) -> dict[tuple[str, str], Choice]:

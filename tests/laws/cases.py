@@ -89,9 +89,6 @@ def clash(kind, options):
     return bool(
         (kind != "binary" and {"threshold", "positive"} & set(given))
         or (kind != "counts" and "exposure" in given)
-        or (kind not in OF_NUMBERS and "interval" in given)
-        or ("weights_are_counts" in given and "weights" not in given)
-        or ("outer" in given and {"fold", "test"} & set(given))
         or ("fold" in given and {"time", "test"} & set(given))
         or ("protocol" in given and (needs_inner_folds or given.get("search") == "tpe"))
     )
@@ -266,9 +263,6 @@ class Study:
                 values["model"] |= search_keys(self.alias, self.kind, value)
             else:
                 values[section][key] = folder / value if key == "test" else value
-        if values["dataset"].get("test") or values["dataset"].get("fold"):
-            # The table's own folds leave the study none to make.
-            values["cv"] = {k: v for k, v in values["cv"].items() if k not in ("folds", "outer")}
 
         def run(models, **settings):
             return rlr.benchmark(

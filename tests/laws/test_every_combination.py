@@ -37,7 +37,7 @@ def own_rows(table):
 def test_it_clearly_beats_the_trivial_baseline_or_is_refused_before_fitting(study):
     results = study.results
     # Refusing everything would obey the law too.
-    unusable = {"weights", "weights_are_counts"} if study.alias == "rlr" else set()
+    unusable = {"weights"} if study.alias == "rlr" else set()
     assert set(study.refused) <= {"threshold", *unusable}
     trivial = results.trivial.groupby("metric")["value"].mean()
     for table in (results.folds, results.curves, results.perturbed):

@@ -36,11 +36,13 @@ def test_libsvm_keeps_its_labels_and_may_count_from_zero(read):
 QUERIES = "1 qid:7 1:2\n0 qid:7 2:3 # note\n1\tqid:12\t1:4\n"
 
 
-def test_qid_is_left_out_with_a_note_unless_an_option_names_it(read):
-    plain, grouped = read(QUERIES, target=0), read(QUERIES, target=0, groups="qid")
-    assert plain.matrix().tolist() == grouped.matrix().tolist() == [[2, 0], [0, 3], [4, 0]]
-    assert ["qid" in str(dataset.notes) for dataset in (plain, grouped)] == [True, False]
-    assert (plain.groups, grouped.groups.tolist()) == (None, [0, 0, 1])
+def test_a_query_stays_in_one_fold_unless_the_options_say_otherwise(read, new):
+    grouped, shuffled = read(QUERIES, target=0), read(QUERIES, target=0, independent=True)
+    assert shuffled.matrix().tolist() == grouped.matrix().tolist() == [[2, 0], [0, 3], [4, 0]]
+    assert (shuffled.groups, grouped.groups.tolist()) == (None, [0, 0, 1])
+    assert (grouped.notes[0].code, shuffled.notes[0].code) == ("qid_groups", "qid_left_out")
+    for rows in ("0 qid:9 1:5\n", "0 1:5\n"):
+        assert new(rows, grouped).X.to_numpy().tolist() == [[5, 0]]
     assert read(QUERIES, target=0, categorical="qid").matrix()[:, 2].tolist() == [0, 0, 1]
 
 

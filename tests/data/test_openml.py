@@ -75,6 +75,9 @@ def test_a_category_with_thousands_of_levels_loads(load, server):
     frame.to_parquet(folder / "dataset_7.pq")
     assert len(load(openml=7)[0].categories[0]) == 9000
     assert server.requests == [f"{API}/data/7"]
+    (folder / "dataset_7.pq").write_bytes(frame.to_parquet()[:-9])
+    with pytest.raises(InputError, match="damaged, and was removed"):
+        load(openml=7)
 
 
 def test_dataset_has_its_default_target_and_no_ignored_columns(load, server):

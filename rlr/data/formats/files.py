@@ -28,11 +28,11 @@ def read_file(path: Path, origin: str, spec: DatasetSpec) -> Table:
         return next(read(file) for recognises, read in FORMATS if recognises(file))
     except PermissionError:
         raise InputError(
-            f"{path}: permission to read the file was denied. "
+            f"{origin}: permission to read the file was denied. "
             "Check its permissions, and close any program that locks it."
         ) from None
     except _DAMAGE as error:
-        cause = " ".join(str(error).split())[:200].rstrip(".")
+        cause = " ".join(str(error).replace(str(path), path.name).split())[:200].rstrip(".")
         raise InputError(
             f"{origin}: the file is damaged or cannot be read ({cause}). Save or copy it again."
         ) from None

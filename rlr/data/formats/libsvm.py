@@ -2,17 +2,16 @@
 
 import io
 import re
-from itertools import chain, pairwise
+from dataclasses import replace
+from itertools import pairwise
 
 import numpy as np
 import pyarrow as pa
 
 from rlr.data.formats.source_file import SourceFile
 from rlr.data.limits import check_shape
-from rlr.data.spec import DatasetSpec
 from rlr.data.table import Column, Table, refuse_options
 from rlr.messages.errors import InputError
-from rlr.messages.notice import Notice
 from rlr.messages.wording import quote
 
 _VALUE = r"[-+]?(?:(?:\d+(?:\.\d*)?|\.\d+)(?:e[-+]?\d+)?|nan|inf)"
@@ -77,23 +76,11 @@ def read_libsvm(file: SourceFile) -> Table:
         for index in range(first, values.shape[1])
     ]
     label = Column("label", pa.chunked_array([labels], pa.string()))
-    notes: tuple[Notice, ...] = ()
-    if any(queries) and _names_qid(spec):
-        columns.append(Column("qid", pa.chunked_array([queries], pa.string())))
-    elif any(queries):
-        sentence = (
-            'Left out "qid", which marks the rows of one query. Set the option "groups" to qid '
-            "to keep each query in one fold."
-        )
-        notes = (Notice("qid_left_out", sentence, "qid"),)
-    return Table(origin, (label, *columns), np.array(lines, dtype=np.int64), notes=notes)
-
-
-def _names_qid(spec: DatasetSpec) -> bool:
-    """Whether an option gives the column a role, without which it would become a feature."""
-    options = (value for key, value in spec if key not in ("name", "path", "missing"))
-    named = chain.from_iterable(value if isinstance(value, tuple) else [value] for value in options)
-    return any(isinstance(name, str) and name.lower() == "qid" for name in named)
+    table = Table(origin, (label, *columns), np.array(lines, dtype=np.int64))
+    if not any(queries):
+        return table
+    qid = Column("qid", pa.chunked_array([queries], pa.string()))
+    return replace(table, columns=(*table.columns, qid), group_column=qid.name)
 
 
 def _uncommented(line: str) -> str:

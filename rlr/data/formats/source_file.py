@@ -1,6 +1,7 @@
 """A file to be read. Its text, compressed or not, is measured before it is held in memory."""
 
 import codecs
+import io
 import zipfile
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -115,9 +116,9 @@ class SourceFile:
     def _bytes(self) -> IO[bytes]:
         check_bytes(self.origin, self.path.stat().st_size)
         if not self.starts_with(ZIP):
-            file = self.path.open("rb")
-            file.raw.name = ""  # Without a name, xopen tells the compression from the content.
-            return file
+            file = io.FileIO(self.path)
+            file.name = ""  # Without a name, xopen tells the compression from the content.
+            return io.BufferedReader(file)
         with zipfile.ZipFile(self.path) as archive:
             members = [
                 member

@@ -1,6 +1,7 @@
 """Any source to datasets."""
 
 import hashlib
+from dataclasses import replace
 from pathlib import Path
 
 from rlr.data.assemble import assemble
@@ -12,8 +13,8 @@ from rlr.data.sources.openml import load_dataset, load_suite, load_task
 from rlr.data.sources.python import load_call
 from rlr.data.sources.tabarena import load_tables
 from rlr.data.sources.test_table import with_test_table
-from rlr.data.spec import FILE_OPTIONS, SOURCES, DatasetSpec
-from rlr.data.table import refuse_options
+from rlr.data.spec import FILE_OPTIONS, ROLES, SOURCES, DatasetSpec
+from rlr.data.table import Table, refuse_options
 from rlr.messages.errors import InputError, did_you_mean
 from rlr.messages.notice import Notice
 from rlr.messages.wording import quote
@@ -56,8 +57,29 @@ def _load(spec: DatasetSpec, base: Path) -> list[Dataset]:
 
 def _load_file(path: Path, spec: DatasetSpec) -> Dataset:
     table = read_file(path, path.name, spec)
+    if table.group_column:
+        table, spec = _with_declared_groups(table, table.group_column, spec)
     unpacked = Path(path.stem) if path.suffix.lower() in _COMPRESSED else path
     return assemble(table, spec, unpacked.stem, path.name)
+
+
+def _with_declared_groups(
+    table: Table, column: str, spec: DatasetSpec
+) -> tuple[Table, DatasetSpec]:
+    """Keep each group in one fold, unless the options say how to split or give it another role."""
+    listed = (*spec.categorical, *spec.keep, *spec.fold, *spec.drop)
+    if column in (str(name).lower() for name in (*listed, *(getattr(spec, r) for r in ROLES))):
+        return table, spec
+    is_split = (
+        spec.groups is not None or spec.time is not None or spec.fold or spec.test is not None
+    )
+    if is_split or spec.independent or spec.keeps_every_column:
+        spec = spec.model_copy(update={"drop": (*spec.drop, column)})
+        note = Notice("qid_left_out", f"Left out {quote(column)}, which only marks groups.", column)
+    else:
+        spec = spec.model_copy(update={"groups": column})
+        note = Notice("qid_groups", f"Rows with one {quote(column)} stay in one fold.", column)
+    return replace(table, notes=(*table.notes, note)), spec
 
 
 def _load_bundled(name: str, spec: DatasetSpec) -> Dataset:

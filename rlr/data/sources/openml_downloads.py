@@ -63,13 +63,9 @@ def fetch_dataset(dataset_id: int) -> RemoteDataset:
 
     if not (path := folder / f"dataset_{dataset_id}.pq").exists():
         path = _ask(what, download, _FILE_FACTOR)
-    if path.suffix == ".arff" and found.md5_checksum:
-        # The package checks only a download, which it writes with this system's line ends.
-        content = path.read_bytes().replace(os.linesep.encode(), b"\n")
-        is_whole = hashlib.md5(content, usedforsecurity=False).hexdigest() == found.md5_checksum
-        if not is_whole:
-            path.unlink()
-            raise _damaged(what)
+    if not _is_whole(path, found.md5_checksum):
+        path.unlink()
+        raise _damaged(what)
     # The package does not pass the status on.
     status = ElementTree.parse(folder / "description.xml").findtext("{*}status", "active")
     ignored = _names(found.row_id_attribute, *(found.ignore_attribute or ()))
@@ -109,6 +105,15 @@ def fetch_suite(suite_id: int) -> list[int]:
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_text(json.dumps(task_ids), encoding="ascii")
     return task_ids
+
+
+def _is_whole(path: Path, md5: str | None) -> bool:
+    """The package checks only a download, and never what it finds in its cache."""
+    content = path.read_bytes()
+    if path.suffix != ".arff":
+        return content.endswith(b"PAR1")  # Parquet has no checksum, but it has a closing mark.
+    content = content.replace(os.linesep.encode(), b"\n")  # The package wrote it as text.
+    return not md5 or hashlib.md5(content, usedforsecurity=False).hexdigest() == md5.lower()
 
 
 def _names(*texts: str | None) -> tuple[str, ...]:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 import pandas as pd
 
-from rlr.core.metrics import WORSENED
+from rlr.core.metrics import PENALISED_METRICS
 from rlr.messages.wording import listed
 from rlr.render.document import Block, ModelName, TableBlock
 from rlr.render.numbers import RATE
@@ -81,7 +81,7 @@ class Ensemble(Topic):
             findings = self.findings
             chosen_by = (findings.metrics[findings.chosen_by[name]] for name in weights["dataset"])
             stopping = [name for name in members if findings.models[name].stops_early]
-            if stopping and any(metric.formula in WORSENED for metric in chosen_by):
+            if stopping and any(metric.formula in PENALISED_METRICS for metric in chosen_by):
                 yield (
                     "Early stopping makes a model look a little better on those rows, so the "
                     f"selection corrected for that in {listed(stopping)}."

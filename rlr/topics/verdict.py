@@ -27,6 +27,7 @@ def verdict(findings: Findings, focus: Sequence[str]) -> list[str]:
     doubt = _doubt(findings, comparison.ranks.index[0], dataset)
     advice = doubt or f"Use {subject}." * (not focus)
     if not dataset:
+        place = place if focus else f"It{place.removeprefix(subject)}"
         return [advice, place, _on_many_datasets(findings, subject)]
     score = _on_one_dataset(findings, subject, dataset)
     return [advice, place, f"{subject}'s {score}"] if focus else [advice, f"Its {score}"]

@@ -8,7 +8,6 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, fields
 from itertools import chain, product
 from pathlib import Path
-from typing import Any
 
 import pandas as pd
 
@@ -69,14 +68,6 @@ class CheckedStudy(Study):
     doubts_of_models: dict[str, list[Problem]]
     origin: Origin
     source: Path | None
-
-    @property
-    def study(self) -> Any:
-        return self
-
-    @property
-    def config(self) -> Any:
-        return self
 
 
 def build_study(draft: StudyDraft, is_new: bool = True) -> CheckedStudy:

@@ -203,11 +203,6 @@ class Manifest(_Record):
         optimism = all(spec.optimism for spec in specs)
         return specs[0].model_copy(update={"regimes": regimes, "optimism": optimism})
 
-    @property
-    def config(self) -> dict[str, Any]:
-        spec = self.spec
-        return dict(spec) | {"cv": dict(spec.cv), "own": self.own}
-
     def provenance_of(self, dataset: str | None = None, learner: str | None = None) -> Provenance:
         """Return the first study that has results of this learner, on this dataset, or of both."""
         for provenance in self.provenance:

@@ -145,8 +145,10 @@ def _digest_of_lines(path: Path) -> str:
 
 def _by_model(parts: list[pd.DataFrame]) -> Iterator[tuple[str, str, pd.DataFrame]]:
     if parts:
-        for (dataset, model), rows in pd.concat(parts).groupby(["dataset", "model"], sort=False):
-            yield dataset, model, rows.reset_index(drop=True)
+        rows = pd.concat(parts, ignore_index=True)
+        for model in (models := rows["model"].unique()):
+            own = rows[rows["model"] == model].reset_index(drop=True) if len(models) > 1 else rows
+            yield rows["dataset"].iloc[0], model, own
 
 
 def _read_manifest(folder: Path) -> Manifest:

@@ -25,8 +25,6 @@ from rlr.workflow.diff import replaced
 from rlr.workflow.fitting import Options, fit_and_store, say_reused, task_count
 from rlr.workflow.presentation import Results, render
 
-PLANS: dict[Run, CheckedStudy] = {}
-
 
 def run_study(study: CheckedStudy, out: Path, options: Options) -> Results:
     """Fit what the folder lacks, store the results, and only then write their report."""

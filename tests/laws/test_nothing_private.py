@@ -44,6 +44,7 @@ class Remote(GaussianNB):
     def fit(self, X, y):
         assert "qpa" in self.api_key
         told = f"{{self.api_key}} and {{PASSWORD}} in {{__file__}}, for {{X['name'].iloc[0]}}"
+        told += f", who earns {{X['salary'].max()}}"
         print(told)
         warnings.warn(told)
         if self.fails:
@@ -69,6 +70,7 @@ class Model(GaussianNB):
 """
 TABLE = {"path": "table.csv", "target": "y"}
 REMOTE = {"model": "mine.Remote", "preprocess": "none"}
+pytestmark = pytest.mark.filterwarnings("ignore:zqpass")
 QUICK = {"cv": {"folds": 2, "inner_folds": 2}, "metrics": ["auc"]}
 
 

@@ -10,7 +10,10 @@ from itertools import accumulate
 from pathlib import Path, PureWindowsPath
 from typing import Any
 
+import numpy as np
+
 from rlr.core.spec import Spec
+from rlr.data.columns.categories import FEWEST_ROWS
 from rlr.data.dataset import Dataset
 from rlr.results.manifest import FROM_HOME, Manifest
 from rlr.results.publishing.secrets import (
@@ -26,12 +29,11 @@ from rlr.system.files import user_path
 from rlr.system.veiled_paths import veiled
 
 HIDDEN = "<hidden>"
-# A category or text that fewer rows hold may point to one person.
-_COMMON = 5
 # Shorter text turns up by chance. Up to the second length, it counts only as a whole word.
 _SHORTEST, _DISTINCTIVE = 3, 8
 # Quoted text that starts as a path does, or else any word.
 _WORD = re.compile(r"""(?<=["'])(?:~?/|\w:\\)[^"'\n{}]*(?=["'])|[^\s"'`{}()\[\]<>,]+""")
+_NUMBER = re.compile(r"(?<![\w.])\d+(\.\d+)?(?!\w)")
 _PATH = re.compile(r"(.*?(?:^|=|://(?=/)))((?:~?/|[A-Za-z]:[\\/]).+)")
 
 
@@ -92,8 +94,9 @@ class Redactor:
         datasets, models = {}, {}
         for name, data in manifest.datasets.items():
             notices = [replace(notice, sentence=self.text(str(notice))) for notice in data.notices]
-            source = self._without(self.secrets, data.source)
-            datasets[name] = data.model_copy(update={"source": source, "notices": notices})
+            texts = data.model_dump(include={"source", "splitting", "inner_splitting"})
+            texts = {key: text and self._without(self.secrets, text) for key, text in texts.items()}
+            datasets[name] = data.model_copy(update=texts | {"notices": notices})
         for name, model in manifest.models.items():
             settings = model.model_dump(include={"params", "grid", "space", "preprocess"})
             # A published model's parameters are its table's checksum and note.
@@ -113,6 +116,7 @@ class Redactor:
                 is_distinctive = len(cell) >= _DISTINCTIVE or not cell.isalpha()
                 edge = r"(?<!\w){}(?!\w)" if is_distinctive else r"""(?<=["']){}(?=["'])"""
                 text = re.sub(edge.format(re.escape(cell)), HIDDEN, text)
+        text = _NUMBER.sub(lambda found: HIDDEN if self._is_a_cell(found[0]) else found[0], text)
         return self._without(self.secrets, text)
 
     def source(self, source: bytes) -> bytes:
@@ -163,6 +167,18 @@ class Redactor:
             text = text.replace(secret, HIDDEN) if len(secret) >= _SHORTEST else text
         return text
 
+    def _is_a_cell(self, number: str) -> bool:
+        """A number of five digits or more is not in the table by chance."""
+        if len(number.replace(".", "").strip("0")) < 5:
+            return False
+        at = np.searchsorted(self._numbers, float(number))
+        return float(number) in self._numbers[at : at + 1]
+
+    @cached_property
+    def _numbers(self) -> Any:
+        tables = (dataset.X.select_dtypes("number").to_numpy() for dataset in self.datasets)
+        return np.unique(np.concatenate([[], *(np.unique(np.abs(table)) for table in tables)]))
+
     @cached_property
     def _folders_with_spaces(self) -> list[str]:
         return [name for name in map(str, (self.home.resolve(), Path.home())) if " " in name]
@@ -173,7 +189,7 @@ class Redactor:
         for dataset in self.datasets:
             for _, column in dataset.X.select_dtypes(exclude="number").items():
                 counts = column.value_counts()
-                cells.update(map(str, counts.index[counts < _COMMON]))
+                cells.update(map(str, counts.index[counts < FEWEST_ROWS]))
             cells -= {*dataset.classes, *dataset.schema.columns}
         words = (cell for cell in cells if len(cell) > _SHORTEST and not cell.isdigit())
         return sorted(words, key=len, reverse=True)

@@ -70,11 +70,8 @@ class SourceImporter(importlib.abc.MetaPathFinder):
 
     def __init__(self, given: Mapping[str, tuple[str, bytes]], tracks: bool) -> None:
         self.given, self._tracks = given, tracks
-        # Every name that was imported for the first time while it served.
-        self.asked: list[str] = []
 
     def find_spec(self, fullname: str, path: Any = None, target: Any = None) -> ModuleSpec | None:
-        self.asked.append(fullname)
         if fullname in self.given:
             file, source = self.given[fullname]
             loader = Source(fullname, file, source)
@@ -114,7 +111,7 @@ class Loaded:
         found = {}
         for name, module in list(sys.modules.items()):
             if name not in self._seen or self._seen[name][0] is not module:
-                self._seen[name] = module, describe(name, module)
+                self._seen[name] = module, _describe(name, module)
             if described := self._seen[name][1]:
                 found[name] = described
         return found
@@ -136,7 +133,7 @@ def _is_namespace(module: ModuleType) -> bool:
     return "__path__" in _attributes(module) and not _attributes(module).get("__file__")
 
 
-def describe(name: str, module: ModuleType) -> tuple[str, str] | None:
+def _describe(name: str, module: ModuleType) -> tuple[str, str] | None:
     file = _attributes(module).get("__file__")
     if not isinstance(file, str) or name.startswith("__") or not is_tracked(name, file):
         return None

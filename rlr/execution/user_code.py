@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from rlr.execution.loaded import SourceImporter, describe, is_tracked, locate, source_digest
+from rlr.execution.loaded import SourceImporter, is_tracked, locate, source_digest
 
 
 class Module(NamedTuple):
@@ -24,8 +24,6 @@ class UserCode:
     folder: str = ""
     modules: Mapping[str, Module] = field(default_factory=dict)
     libraries: frozenset[str] = frozenset()
-    # The names that this process imported while these modules were importable.
-    asked: set[str] = field(default_factory=set)
 
     @contextlib.contextmanager
     def importable(self, tracks: bool = False) -> Iterator[None]:
@@ -49,17 +47,10 @@ class UserCode:
             yield
         finally:
             sys.meta_path.remove(importer)
-            self.asked.update(importer.asked)
             for folder in folders:
                 sys.path.remove(folder)
             take_out()
             sys.modules.update(shadowed)
-
-    def loaded(self) -> dict[str, tuple[str, str]]:
-        """Return the tracked modules that this process has loaded for the study."""
-        serving = (finder.asked for finder in sys.meta_path if isinstance(finder, SourceImporter))
-        names = self.asked.union(*serving) & sys.modules.keys()
-        return {name: found for name in names if (found := describe(name, sys.modules[name]))}
 
     def still_has(self, name: str, file: str, digest: str) -> bool:
         """Tell whether a module that an earlier fit loaded is as it was."""

@@ -148,17 +148,10 @@ def _unicode_slug(name: str) -> str:
 
 
 def _is_free_for(folder: Path, source: Path) -> bool:
-    if (folder / _SOURCE).is_file():
-        about = unveiled(os.fsdecode((folder / _SOURCE).read_bytes()), folder)
-        return about.resolve() == source.resolve()
-    # An older folder records no source, so go by its config's folder and its data files.
-    manifest = _manifest_of(folder)
-    if not (home := manifest.get("home")):
+    if not (folder / _SOURCE).is_file():
         return True
-    paths = [entry.get("path", "") for entry in manifest["config"]["datasets"]]
-    if source.suffix.lower() in (".yaml", ".yml"):
-        return source.parent.resolve() == Path(home)
-    return source.resolve() in [Path(home, path).resolve() for path in paths]
+    about = unveiled(os.fsdecode((folder / _SOURCE).read_bytes()), folder)
+    return about.resolve() == source.resolve()
 
 
 def _manifest_of(folder: Path) -> dict[str, Any]:

@@ -131,7 +131,7 @@ def _fit_into(
         scheduler = Scheduler(study.keys, cache, pool, study.spec.timeout, log, study.spec.budget)
         # The bar moves as tasks end, which is not the order in which they are written.
         ended = (pair for pair in scheduler.outcomes(study.tasks()) if bar.update() or True)
-        for task, outcome in with_ensembles(_with_choices(study, in_order(ended))):
+        for task, outcome in with_ensembles(with_choices(study, study.tasks(), in_order(ended))):
             for failure in filter(None, [outcome.failure, *outcome.errors.values()]):
                 cause = failure.traceback or failure.error
                 if options.debug and not outcome.out_of_budget:
@@ -162,9 +162,11 @@ def say_reused(reused: int, total: int) -> None:
     print(f"Reusing {reused:,} of {total:,} tasks.", file=sys.stderr)
 
 
-def _with_choices(study: Study, ended: Iterator[Outcome]) -> Iterator[tuple[Task, Outcome]]:
+def with_choices(
+    study: Study, tasks: Iterable[Task], ended: Iterator[Outcome]
+) -> Iterator[tuple[Task, Outcome]]:
     """Pair tasks with outcomes. The paper's protocol picks parameters once all folds are in."""
-    pairs = zip(study.tasks(), ended, strict=True)
+    pairs = zip(tasks, ended, strict=True)
     if not study.resampling.tunes_on_test:
         yield from pairs
         return

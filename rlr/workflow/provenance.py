@@ -40,7 +40,7 @@ def provenance_of(
                 *(libraries_of(v, str(home)) for v in by_kind.values())
             ),
         )
-    modules = _unedited(study.code.loaded()) | dict(study.code.modules)
+    modules = dict(study.code.modules)
     for found in definitions.values():
         modules |= found.modules
     sources = {name: study.redactor.source(module.source) for name, module in modules.items()}

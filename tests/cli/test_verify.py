@@ -331,7 +331,7 @@ def test_any_study_passes_as_it_was_written(tmp_path, verify, name):
     assert run.tasks["out_of_budget"].all() == (name == "budgets")
     status, output = verify(run.folder, "--trust", *["--all"] * (name != "paper"))
     assert status == 0, output
-    if name in ("paper", "budgets"):  # Their refits lean on the stored candidates.
+    if name == "budgets":  # Its refits lean on the stored candidates.
         edit(run.folder, "candidates.csv", lambda rows: rows.assign(test_score="0.123"))
         assert verify(run.folder, "--trust")[0] == 1
 
@@ -473,10 +473,9 @@ HIDING = {
 import pathlib, pandas
 def load():
     __import__("markdown" + "_it")
-    table = pandas.read_csv(pathlib.Path(__file__).with_name(__import__("na" + "mes").FILE))
+    table = pandas.read_csv(pathlib.Path(__file__).with_name("table.csv"))
     return table.drop(columns="y"), table["y"]
 """,
-    "project/names.py": "FILE = 'table.csv'",
     "elsewhere/far.py": """
 from sklearn.naive_bayes import GaussianNB
 class Model(GaussianNB):

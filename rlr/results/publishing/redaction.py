@@ -113,8 +113,7 @@ class Redactor:
         """Return a message, a traceback or what a model printed."""
         for cell in self._rare_cells if text else ():
             if cell in text:
-                is_distinctive = len(cell) >= _DISTINCTIVE or not cell.isalpha()
-                edge = r"(?<!\w){}(?!\w)" if is_distinctive else r"""(?<=["']){}(?=["'])"""
+                edge = r"(?<!\w){}(?!\w)" if _is_distinctive(cell) else r"""(?<=["']){}(?=["'])"""
                 text = re.sub(edge.format(re.escape(cell)), HIDDEN, text)
         text = _NUMBER.sub(lambda found: HIDDEN if self._is_a_cell(found[0]) else found[0], text)
         return self._without(self.secrets, text)
@@ -124,7 +123,7 @@ class Redactor:
 
         It gets one kind of line end, so that its checksum survives git on any system.
         """
-        known = {secret for secret in self.secrets if len(secret) >= _DISTINCTIVE}
+        known = set(filter(_is_distinctive, self.secrets))
         known |= secrets_in_source(source)
         text = source.replace(b"\r\n", b"\n").decode(errors="surrogateescape")
         starts = [0, *accumulate(map(len, io.StringIO(text)))]
@@ -193,6 +192,11 @@ class Redactor:
             cells -= {*dataset.classes, *dataset.schema.columns}
         words = (cell for cell in cells if len(cell) > _SHORTEST and not cell.isdigit())
         return sorted(words, key=len, reverse=True)
+
+
+def _is_distinctive(text: str) -> bool:
+    """Tell text that cannot be an ordinary word of a message or a program."""
+    return len(text) >= _DISTINCTIVE or not (text.isalpha() or text.isdigit())
 
 
 def _is_absolute(text: str) -> bool:

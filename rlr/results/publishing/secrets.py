@@ -23,7 +23,7 @@ _LOOKS = re.compile(
 _LITERAL = r"""(["']{1,3})((?:\\.|[^\\\n])+?)\1"""
 # name = "text", name: str = "text", "name": "text", or the same with a tuple or list of texts.
 _NAMED_TEXT = re.compile(
-    r"""\b(\w+)["'\]]*\s*(?::[\w\[\]| .]+=|[=:])\s*[rbu]?"""
+    r"""\b(\w+)["'\]]*\s*(?::[\w\[\]| .]+=|[=!]=|[=:])\s*[rbu]?"""
     r"""([(\[]\s*["'][^)\]]*|["'].*?(?<![\\"'])["']+)"""
 )
 
@@ -34,7 +34,7 @@ def secrets_within(text: str) -> list[str]:
 
 def is_secret(place: Place, value: Any) -> bool:
     """Tell whether a value, or any name that it stands under, marks it as a secret."""
-    if type(value) not in (str, int) or value == "":
+    if not (isinstance(value, str) and value) and not (type(value) is int and value > 9999):
         return False
     if "${" in str(value):  # Only what is typed beside a variable counts.
         return bool(secrets_within(re.sub(r"\$\{\w+\}", "{}", str(value))))

@@ -21,7 +21,7 @@ from rlr.results.writing.writer import HeldTables
 from rlr.workflow.fitting import Options
 from rlr.workflow.provenance import environment
 from rlr.workflow.verifying.agreement import OF_DATASETS, OF_TASKS, mismatches
-from rlr.workflow.verifying.replay import TASK, TaskKey, has_repeatable_curves, keys_of, replay
+from rlr.workflow.verifying.replay import TASK, TaskKey, has_budget, keys_of, replay
 from rlr.workflow.verifying.rescore import place_of
 from rlr.workflow.verifying.verdict import CHANGED_DATA, EDITED, EDITED_SOURCE, Verdict
 
@@ -82,7 +82,7 @@ class Refits:
         self, keys: Collection[TaskKey], predictions: list[pd.DataFrame], found: HeldTables
     ) -> Iterator[tuple[TaskKey, str]]:
         manifest, study = self.run.manifest, self.study
-        unrepeatable = [name for name in study.learners if not has_repeatable_curves(study, name)]
+        unrepeatable = [name for name in study.learners if has_budget(study, name)]
         if study.sizes or study.perturbations:
             reason = "The candidates behind their points are not stored."
             for name in unrepeatable:

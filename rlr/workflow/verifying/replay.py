@@ -3,23 +3,19 @@
 import contextlib
 from collections.abc import Collection
 from dataclasses import dataclass
-from itertools import groupby
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from rlr.config.building import CheckedStudy
 from rlr.core.choosing.ensemble import with_ensembles
-from rlr.core.choosing.selection import choose, mean_over_folds
-from rlr.core.outcome import Outcome
 from rlr.core.search import Batches, Search
 from rlr.core.study import Task
 from rlr.results.manifest import Manifest
 from rlr.results.run import Run
 from rlr.results.writing.tabulate import write_task
 from rlr.results.writing.writer import HeldTables
-from rlr.workflow.fitting import Options, outcomes, progress_bar
+from rlr.workflow.fitting import Options, outcomes, progress_bar, with_choices
 
 TASK = ["dataset", "model", "repeat", "fold"]
 # A dataset, a learner, a repeat and a fold.
@@ -74,22 +70,17 @@ def replay(
     members = {dataset: run.ensemble_members(dataset) for dataset, *_ in of_ensembles}
     needed = {*keys, *((d, name, *fold) for d, _, *fold in of_ensembles for name in members[d])}
     for task in study.tasks():
-        if _key(task) in needed and (
-            task.variant is None or has_repeatable_curves(study, task.name)
-        ):
+        if _key(task) in needed and not (task.variant and has_budget(study, task.name)):
             tasks.append(_cut_short(run, task) if _key(task) in cut_short else task)
     tables = HeldTables(study.manifest, study.redactor)
     pairs = with_ensembles(
-        zip(tasks, outcomes(study, tasks, options), strict=True),
+        with_choices(study, tasks, outcomes(study, tasks, options)),
         may_join=lambda task: task.name in members.get(task.dataset.name, ()),
     )
     with progress_bar("Refitting", len(keys), options) as bar:
-        for _, folds in groupby(pairs, key=lambda pair: (pair[0].dataset.name, pair[0].name)):
-            is_paper = study.resampling.tunes_on_test
-            for task, outcome in _chosen_on_test_folds(run, list(folds)) if is_paper else folds:
-                if _key(task) in keys:
-                    write_task(tables, task, outcome)
-                    bar.update(task.variant is None)
+        for task, outcome in (pair for pair in pairs if _key(pair[0]) in keys):
+            write_task(tables, task, outcome)
+            bar.update(task.variant is None)
     return tables
 
 
@@ -97,48 +88,14 @@ def _key(task: Task) -> TaskKey:
     return task.dataset.name, task.name, task.split.repeat, task.split.fold
 
 
-def has_repeatable_curves(study: CheckedStudy, learner: str) -> bool:
-    """A learning curve's candidates are not stored, and these two would need them."""
-    has_budget = any(variant.budget for variant in study.learners[learner].values())
-    return not (has_budget or study.resampling.tunes_on_test)
-
-
-def _of_its_model(rows: pd.DataFrame, task: Task) -> pd.DataFrame:
-    return rows[(rows["dataset"] == task.dataset.name) & (rows["model"] == task.name)]
+def has_budget(study: CheckedStudy, learner: str) -> bool:
+    """Such a search cannot be repeated for a point on a curve, whose candidates are not stored."""
+    return any(variant.budget for variant in study.learners[learner].values())
 
 
 def _cut_short(run: Run, task: Task) -> Task:
-    rows = _of_its_model(run.candidates, task)
-    rows = rows[(rows["repeat"] == task.split.repeat) & (rows["fold"] == task.split.fold)]
+    rows = run.candidates[(run.candidates[TASK] == list(_key(task))).all(axis=1)]
     params = list(rows.drop_duplicates("candidate")["params"])
     # The default setting follows a grid that lacks it, and is no part of the search.
     tried = max(1, len(params) - (params[-1:] == ["{}"]))
     return _CutShort(task.study, task.dataset, task.name, task.learner, task.split, tried=tried)
-
-
-def _chosen_on_test_folds(
-    run: Run, folds: list[tuple[Task, Outcome]]
-) -> list[tuple[Task, Outcome]]:
-    """The paper's protocol picks by all the test folds. The others' scores are taken as stored."""
-    task, first = folds[0]
-    if len(_of_its_model(run.failures, task)) or any(outcome.failure for _, outcome in folds):
-        return folds
-    names = [metric.name for metric in task.metrics]
-    rows = _of_its_model(run.candidates, task).set_index(["repeat", "fold", "candidate", "metric"])
-    stored, candidates = rows["test_score"].to_dict(), range(len(first.candidates))
-    by_split = {
-        split: np.array(
-            [
-                [stored.get((split.repeat, split.fold, at, name), np.nan) for name in names]
-                for at in candidates
-            ]
-        )
-        for split in task.study.splits[task.dataset.name]
-    }
-    by_split |= {
-        refit.split: outcome.table(outcome.test_scores, len(names)) for refit, outcome in folds
-    }
-    choices = choose(task, first, mean_over_folds(list(by_split.values())))
-    for _, outcome in folds:
-        outcome.choices = choices
-    return folds

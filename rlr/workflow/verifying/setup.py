@@ -1,6 +1,7 @@
 """A stored study, set up again from what its folder holds and as far as it is trusted."""
 
 import platform
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -19,7 +20,7 @@ from rlr.messages.wording import listed
 from rlr.results.evidence import home_of, read_evidence, source_name
 from rlr.results.manifest import PYTHON_OBJECT, Provenance
 from rlr.results.migrate import PICKLED_OBJECTS, with_pickled_objects
-from rlr.results.publishing.redaction import Redactor
+from rlr.results.publishing.redaction import HIDDEN, Redactor
 from rlr.results.run import Run
 from rlr.system.veiled_paths import unveiled
 
@@ -105,7 +106,8 @@ class StoredStudy:
 def _with_its_secrets(stored: bytes, original: Path) -> bytes:
     """Where the original differs only in what was hidden, such as a password, run the original."""
     source = original.read_bytes() if original.is_file() else stored
-    return source if Redactor().source(source) == stored else stored
+    pattern = re.escape(stored).replace(HIDDEN.encode(), b".*?")
+    return source if re.fullmatch(pattern, Redactor().source(source)) else stored
 
 
 def _code_named_in(values: dict[str, Any]) -> list[str]:

@@ -147,7 +147,8 @@ def _sample(
         if len(keys := [key for key in every if key not in stopped]) < len(every):
             reason = "Tasks that crashed or timed out are not tried again."
             verdict.uncheckable[reason].append(f"{learner} on {dataset}")
-        if keys and not refits_all:
+        # The paper's protocol picks by all the folds, so none can be checked alone.
+        if keys and not (refits_all or study.resampling.tunes_on_test):
             verdict.counts["skipped"] += len(keys) - 1
             # An ensemble needs its models on one fold, so there they all draw the same.
             draw = random.Random(repr([seed, dataset, None if study.ensemble else learner]))

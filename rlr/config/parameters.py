@@ -8,12 +8,12 @@ from typing import Any
 from rlr.config.problems import Place, Problem
 from rlr.core.fitting.estimators import (
     build,
-    factory_of,
     instantiate,
     is_description,
     parameters,
     path_of,
 )
+from rlr.core.learner import factory_of
 from rlr.data.target_types import LOG_LINK_LOSSES
 from rlr.learners.aliases import ALIASES
 from rlr.learners.wrapper import Wrapper

@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 
-from rlr.config.datasets import uses_inner_folds
 from rlr.config.metrics import ASK_DIRECTION
 from rlr.config.problems import Place, Problem
 from rlr.config.reading import StudyDraft
@@ -16,7 +15,6 @@ from rlr.core.fitting.own_splits import unreachable_split
 from rlr.core.fitting.weights import weights_fault
 from rlr.core.learner import BuiltInLearner, Learner
 from rlr.core.metrics import metrics_by_name
-from rlr.core.spec import CrossValidation
 from rlr.core.study import Study
 from rlr.data.dataset import Dataset, Split
 from rlr.data.target_types import TARGET_TYPES
@@ -87,39 +85,8 @@ def _unmet_by_model(
         yield too_many_rows(study, learner, estimator, dataset, study.splits[dataset.name])
 
 
-def ignored_settings(draft: StudyDraft, study: Study) -> Iterator[Problem]:
-    """Find the settings that cannot be honoured, so that the user would get something else."""
-    spec, cv, datasets = draft.spec, draft.spec.cv, study.datasets
-    causes: dict[Place, str] = {}
-    for at, size in enumerate(spec.sizes):
-        if not any(study.rows_for(size, dataset) for dataset in datasets):
-            causes["sizes", at] = f"no dataset's folds can train on {size:g} rows"
-    if spec.interval and all(dataset.classes for dataset in datasets):
-        causes["interval",] = "no dataset is for regression"
-    if all(dataset.weights is None for dataset in datasets):
-        for at, entry in enumerate(spec.datasets):
-            if entry.weights_are_counts:
-                causes["datasets", at, "weights_are_counts"] = 'the dataset has no "weights"'
-    overruled = {}
-    if cv.outer is not None:
-        overruled["folds"] = '"outer" makes the folds'
-    if cv.inner is not None:
-        overruled["inner_folds"] = '"inner" makes the inner folds'
-    if all(dataset.official_splits for dataset in datasets):
-        overruled["folds"] = "every dataset has its own test file or official splits"
-        learners = [pair for by_kind in study.learners.values() for pair in by_kind.items()]
-        # Without an "inner" of their own, the inner folds are made by "outer".
-        is_inner = study.resampling.inner is not None and cv.inner is None
-        if not (is_inner and uses_inner_folds(draft, learners)):
-            overruled["outer"] = overruled["folds"]
-    for key, cause in overruled.items():
-        if getattr(cv, key) != CrossValidation.model_fields[key].default:
-            causes["cv", key] = cause
-    for place, cause in causes.items():
-        if place[0] not in draft.inherited:
-            yield Problem(
-                place, f"this cannot apply, since {cause}. Remove it.", code="cannot_apply"
-            )
+def ignored_settings(draft: StudyDraft, study: Study) -> list[Problem]:
+    return []
 
 
 def too_many_rows(

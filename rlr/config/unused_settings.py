@@ -1,4 +1,4 @@
-"""Warnings of settings that change nothing, where the result is still what the user asked for."""
+"""Warnings of the settings that have nothing to act on in a study. No score is wrong for them."""
 
 from collections.abc import Iterator
 
@@ -36,24 +36,41 @@ def _of_the_study(draft: StudyDraft, study: Study) -> Iterator[tuple[Place, str]
     for key in ("regimes", "optimism", *["select_by"] * selects):
         if getattr(spec, key) and not _is_tuned(study):
             yield (key,), "no model has a grid or a search"
+    for at, size in enumerate(spec.sizes):
+        if not any(study.rows_for(size, dataset) for dataset in study.datasets):
+            yield ("sizes", at), f"no dataset's folds can train on {size:g} rows"
+    if spec.interval and all(dataset.classes for dataset in study.datasets):
+        yield ("interval",), "no dataset is for regression"
     if study.ensemble and sum(map(len, map(study.columns, study.learners))) < 2:
         yield ("ensemble",), "there is only one model"
     is_one_score = len(study.datasets) + len(study.learners) < 3 and not draft.baselines
     if spec.contenders and is_one_score:
         yield ("contenders",), "there is nothing to compare"
+    if all(dataset.weights is None for dataset in study.datasets):
+        for at, entry in enumerate(spec.datasets):
+            if entry.weights_are_counts:
+                yield ("datasets", at, "weights_are_counts"), 'the dataset has no "weights"'
 
 
 def _of_splits(draft: StudyDraft, study: Study) -> Iterator[tuple[Place, str]]:
     cv, causes = draft.spec.cv, {}
     learners = [pair for by_kind in study.learners.values() for pair in by_kind.items()]
-    if not uses_inner_folds(draft, learners):
+    has_inner_folds = uses_inner_folds(draft, learners)
+    if cv.outer is not None:
+        causes["folds"] = '"outer" makes the folds'
+    if cv.inner is not None:
+        causes["inner_folds"] = '"inner" makes the inner folds'
+    if not has_inner_folds:
         causes["inner_folds"] = "no model is tuned, bagged, calibrated or cut in inner folds"
         if not any(learner.capabilities.stops_early for _, learner in learners):
             causes["inner"] = causes["inner_folds"]
     if all(splits[-1].repeat < cv.repeats - 1 for splits in study.splits.values()):
         causes["repeats"] = "no dataset's folds are shuffled"
     if all(dataset.official_splits for dataset in study.datasets):
-        causes["repeats"] = "every dataset has its own test file or official splits"
+        official = "every dataset has its own test file or official splits"
+        causes |= dict.fromkeys(("folds", "repeats"), official)
+        if not (has_inner_folds and study.resampling.inner is not None and cv.inner is None):
+            causes["outer"] = official
     for key, cause in causes.items():
         if getattr(cv, key) != CrossValidation.model_fields[key].default:
             yield ("cv", key), cause

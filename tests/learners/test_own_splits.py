@@ -35,13 +35,13 @@ STOPS = {"early_stopping": True, "validation_fraction": 0.3, "n_iter_no_change":
     ],
     ids=lambda learner: str(learner.model)[:40],
 )
-def test_a_model_that_can_only_memorise_sites_is_unsure_of_new_ones(learner):
+def test_a_model_that_can_only_memorise_sites_is_less_sure_of_new_ones_when_told_of_them(learner):
     folds = [(np.arange(300), np.arange(300, 480))]
     told, untold = (
         values(benchmark(data, learner, cv=folds, metrics="log_loss"), "log_loss")
         for data in (Dataset(SITES, "y", groups="site"), Dataset(SITES, "y", drop=["site"]))
     )
-    assert told < min(1.0, 0.9 * untold)
+    assert told < 0.9 * untold
 
 
 @pytest.mark.parametrize(

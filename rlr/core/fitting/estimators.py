@@ -11,8 +11,7 @@ from typing import Any
 import numpy as np
 from sklearn.base import clone
 
-from rlr.core.learner import BuiltInLearner, Candidate, Learner
-from rlr.core.learner import factory_of as factory_of
+from rlr.core.learner import BuiltInLearner, Candidate, Learner, factory_of
 from rlr.models.monotone import LOSS_PARAMETERS
 
 _SEEDS = ("random_state", "random_seed")
@@ -151,19 +150,11 @@ def fit_keyword(estimator: Any, argument: str) -> str | None:
     return inner and f"{steps[-1][0]}__{inner}"
 
 
-def stops_early(learner: Learner) -> bool:
-    return learner.capabilities.stops_early
-
-
 def takes_default_loss(learner: Learner, candidate: Candidate, loss: str) -> bool:
     """Tell whether an alias's estimator lists this among its losses, and was given none."""
     has_it = loss in learner.capabilities.losses
     is_given = {*learner.params, *candidate} & set(LOSS_PARAMETERS)
     return isinstance(learner, BuiltInLearner) and has_it and not is_given
-
-
-def solves_grids(learner: Learner) -> bool:
-    return learner.capabilities.solves_grids
 
 
 def path_of(model: Any) -> str:

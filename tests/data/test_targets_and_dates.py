@@ -30,7 +30,7 @@ def test_a_target_with_values_too_rare_for_classes_is_numbers_with_a_note(read):
 @pytest.mark.parametrize(("rare", "kind"), [(5, "multiclass"), (4, "regression")])
 def test_numeric_labels_stay_classes_for_as_long_as_the_folds_allow(tmp_path, rare, kind):
     (tmp_path / "table.csv").write_text(labelled(*[1] * 40, *[2] * 15, *[3] * rare))
-    assert plan_study(tmp_path, models={"A": "linear"}).study.datasets[0].kind == kind
+    assert plan_study(tmp_path, models={"A": "linear"}).datasets[0].kind == kind
 
 
 @pytest.mark.parametrize("strays", [[99], [99, 99], [25], [-9, 99]])
@@ -257,7 +257,7 @@ def test_a_function_gives_a_dataset_as_a_frame_a_pair_or_a_bunch(tmp_path):
         {"call": "sklearn.datasets.make_regression", "args": {"n_features": 3, "random_state": 0}},
         {"call": "sklearn.datasets.load_iris"},
     ]
-    datasets = plan_study(tmp_path, datasets=entries, models={"A": "linear"}).study.datasets
+    datasets = plan_study(tmp_path, datasets=entries, models={"A": "linear"}).datasets
     assert [(dataset.name, dataset.X.shape, dataset.kind) for dataset in datasets] == [
         ("make", (20, 1), "binary"),
         ("make_regression", (100, 3), "regression"),

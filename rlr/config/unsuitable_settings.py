@@ -16,6 +16,7 @@ from rlr.core.fitting.weights import weights_fault
 from rlr.core.learner import BuiltInLearner, Learner
 from rlr.core.metrics import metrics_by_name
 from rlr.core.study import Study
+from rlr.data.columns.categories import as_number
 from rlr.data.dataset import Dataset, Split
 from rlr.data.target_types import TARGET_TYPES
 from rlr.learners.wrapper import Wrapper
@@ -48,6 +49,7 @@ def unfit_settings(draft: StudyDraft, study: Study) -> Iterator[Problem]:
             if learner := by_kind.get(dataset.kind):
                 [estimator] = [v.estimator for v in draft.models[name] if v.learner is learner]
                 yield from _missing_columns(name, learner, estimator, dataset)
+                yield from _unfit_columns(name, learner, dataset)
                 yield from _unfit_labels(name, learner, estimator, dataset)
                 yield from _unfit_losses(name, learner, estimator)
                 if isinstance(learner, BuiltInLearner):
@@ -77,9 +79,6 @@ def _unmet_by_model(
             f'its {part} would split the rows of "{dataset.name}" at random, across '
             f'{dataset.blocks.unit}s. Name it as the model, with any steps under "preprocess".'
         )
-    is_bare = learner.preprocess == "none" and not isinstance(learner, BuiltInLearner)
-    if is_bare and learner.capabilities.categories and dataset.schema.of_type("text"):
-        yield "it would take each text as a category. Name it by its alias, such as rlr_energy."
     # On an OpenML task only this model fails, so that the rest of a suite still runs.
     if dataset.test_rows or not dataset.official_splits:
         yield too_many_rows(study, learner, estimator, dataset, study.splits[dataset.name])
@@ -147,6 +146,23 @@ def _may_give_probabilities(learner: Learner, estimator: Any) -> bool:
         name.endswith(("probability", "loss")) for name in (*learner.grid, *learner.space)
     )
     return hasattr(estimator, "predict_proba") or not is_settled
+
+
+def _unfit_columns(name: str, learner: Learner, dataset: Dataset) -> Iterator[Problem]:
+    """Find what a model with no preprocessing cannot read. Only an alias is known not to."""
+    if learner.preprocess != "none":
+        return
+    is_alias, takes_them = isinstance(learner, BuiltInLearner), learner.capabilities.categories
+    if takes_them and not is_alias and dataset.schema.of_type("text"):
+        message = "it would take each text as a category. Name it by its alias, such as rlr_energy."
+        yield Problem(("models", name), message)
+    for feature in dataset.schema.features if is_alias and not takes_them else ():
+        has_words = np.isnan([as_number(category) for category in feature.categories or ()]).any()
+        if has_words or dataset.X[feature.name].hasnans:
+            held = "categories" if has_words else "missing values"
+            cause = f'this model takes only numbers, and "{feature.name}" holds {held}'
+            yield Problem(("models", name, "preprocess"), f"{cause}. Remove this key.")
+            return
 
 
 def _unfit_labels(

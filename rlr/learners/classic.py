@@ -142,6 +142,7 @@ class ScaledMLP(_OnScaledTarget, MLPRegressor):
 
 class ScaledBoosting(TargetScale, HistGradientBoostingRegressor):
     capabilities = Capabilities(
+        categories=True,
         losses=("poisson", "gamma"),
         monotone=True,
         losses_without_monotone=("absolute_error", "quantile"),

@@ -40,7 +40,7 @@ _OF_SCIKIT_LEARN = {
     "MLPClassifier": Capabilities(holds_rows=False, splits_rows_for="early_stopping"),
     "SGDClassifier": Capabilities(holds_rows=False, splits_rows_for="early_stopping"),
     "HistGradientBoostingClassifier": Capabilities(
-        monotone=True, holds_rows=False, splits_rows_for="early_stopping"
+        categories=True, monotone=True, holds_rows=False, splits_rows_for="early_stopping"
     ),
 }
 

@@ -112,7 +112,7 @@ def _is_repeated_identifier(column: Column) -> bool:
     stems = {re.sub(r"\d+$", "#", value) for value in values if value}
     are_serial = len(stems) == 1 and re.match(r"[^\W\d]", stems.pop()) is not None
     runs = 1 + np.count_nonzero(np.diff(encoded.indices.fill_null(-1).to_numpy()))
-    return fewest is not None or are_serial or runs <= 1.05 * count
+    return fewest is not None or are_serial or bool(runs <= 1.05 * count)
 
 
 def _filled(read: Any, table: Table, at: int, spec: DatasetSpec) -> tuple[Rows, Any]:

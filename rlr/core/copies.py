@@ -10,8 +10,8 @@ from rlr.data.dataset import Dataset, Rows, as_floats, as_matrix
 
 # Below this many distinct rows, each of them common, a table is one of categories.
 _FEW_KINDS = 50
-# Rows whose nearest neighbour is looked up, and the rows that it is sought among.
-_ASKED, _SEARCHED = 500, 10_000
+# Rows whose nearest neighbour is looked up, and the most rows and cells that it is sought among.
+_ASKED, _SEARCHED, _CELLS = 500, 10_000, 10_000_000
 
 
 def find_copies(dataset: Dataset) -> Rows | None:
@@ -73,7 +73,7 @@ def _tell_the_target(dataset: Dataset, rows: Rows, kind: Rows) -> bool:
     whole = pd.factorize(kind * len(y) + pd.factorize(y)[0])[0]
     copies, agreeing = np.bincount(kind)[kind] - 1, np.bincount(whole)[whole] - 1
     asked = stream.permutation(np.flatnonzero(copies))[:_ASKED]
-    searched = stream.permutation(len(rows))[:_SEARCHED]
+    searched = stream.permutation(len(rows))[: min(_SEARCHED, _CELLS // dataset.X.shape[1])]
     both = as_matrix(dataset.X.take(rows[np.append(asked, searched)]))
     ranks = pd.DataFrame(both).rank(pct=True).fillna(0).to_numpy()
     distances = pairwise_distances(ranks[: len(asked)], ranks[len(asked) :])

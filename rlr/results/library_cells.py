@@ -52,9 +52,11 @@ def _lowered(splits: Array, column: Array) -> Array:
 def _imputer(imputer: Any, rows: _TrainingRows) -> None:
     """Where a column had missing cells, the model was fitted to its exact median, which stays."""
     medians, columns = getattr(imputer, "statistics_", np.empty(0)), as_matrix(rows.X).T
+    if medians.dtype.kind != "f":
+        return
     is_complete = ~np.isnan(columns).any(axis=1)
-    is_needed = np.isin(medians, columns[~is_complete]) if medians.dtype.kind == "f" else None
-    for column in () if is_needed is None else columns[is_complete]:
+    is_needed = np.isin(medians, columns[~is_complete])
+    for column in columns[is_complete]:
         is_cell, step = np.isin(medians, rare_cells(column)) & ~is_needed, _step(column)
         medians[is_cell] = np.round(medians[is_cell] / step) * step
 
@@ -64,7 +66,7 @@ def _histogram_boosting(model: Any, rows: _TrainingRows) -> None:
         return
     # Predictions need the bins of categories alone.
     bins = model._bin_mapper
-    for at in np.flatnonzero(~bins.is_categorical_.astype(bool)):
+    for at in np.flatnonzero(~bins.is_categorical_.astype(bool)).tolist():
         bins.bin_thresholds_[at] = np.empty(0)
     if rows.encoded.shape[1] != model.n_features_in_:
         return

@@ -119,7 +119,7 @@ def mend(predictor: Predictor, schema: Schema, probe_rows: Array) -> None:
             )
 
 
-def _commonest_categories(part: SeenCategories, schema: Schema, probe_rows: Array) -> State:
+def _commonest_categories(part: SeenCategories, schema: Schema, probe_rows: Array) -> dict:
     """An unseen category got the effect of a missing value. It gets the commonest one's instead."""
     columns = [
         pair for pair in zip(schema.features, probe_rows.T, strict=True) if pair[0].categories
@@ -127,7 +127,9 @@ def _commonest_categories(part: SeenCategories, schema: Schema, probe_rows: Arra
     found: dict[Any, str] = {}
     for (feature, codes), (at, seen) in zip(columns, part.categories_.items(), strict=False):
         if seen and not feature.is_complete:
-            counts = {name: (codes == code).sum() for code, name in enumerate(feature.categories)}
+            counts = {
+                name: (codes == code).sum() for code, name in enumerate(feature.categories or ())
+            }
             found[at] = max(seen, key=counts.__getitem__)
     return found
 

@@ -109,7 +109,7 @@ class Refitter:
             if (interval := fitted.predictor.adjustment.interval) and not interval.is_bounded:
                 print(f"warning: {unbounded_notice(tasks[0])}", file=sys.stderr)
             for task, part in fitted.parts:
-                for member in part.members:
+                for member in part.own_members:
                     remove_cells(member, data.X.take(task.train))
             return self._file(column, fitted, scores, self._shows_rare_categories(tasks))
 
@@ -137,7 +137,7 @@ class Refitter:
             params=redactor.values(fitted.params),
             threshold=predictor.adjustment.threshold,
             scores=scores,
-            holds_rows=shows_rare_categories or any(holds_rows(t, p.members) for t, p in parts),
+            holds_rows=shows_rare_categories or any(holds_rows(t, p.own_members) for t, p in parts),
             versions={"rlr": own_version()}
             | {k: v for k, v in libraries.items() if not k.startswith("rlr ")},
             probe_rows=probe_rows.tolist(),

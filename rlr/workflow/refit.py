@@ -81,7 +81,8 @@ def _default_pick(
         )
     parts = {column: _learners_of(run, dataset, column) for column in values.index}
     singles = [column for column in parts if not records[column].is_ensemble]
-    learners, notes = list(dict.fromkeys(records[column].learner for column in singles)), []
+    learners = list(dict.fromkeys(records[column].learner for column in singles))
+    notes: list[str] = []
     study = _study_of_any(run, dataset, learners, notes)
     refitter = Refitter(run, study, dataset, options)
     private = {
@@ -95,7 +96,7 @@ def _default_pick(
         if sum(names[0] in members for names in rivals.values()) > 1:
             rivals[ensemble] = members
     if len(rivals) == 1:
-        pick = _scored_alone(run, refitter, *rivals, stored)
+        pick = _scored_alone(run, refitter, next(iter(rivals)), stored)
         own = values[pick.column]
     else:
         pick, own = _contest(run, refitter, rivals, values)

@@ -29,6 +29,7 @@ def saved(y, models, settings=(), **options):
     return fit(results, "Ensemble" if settings else next(iter(results.manifest.models)))
 
 
+@pytest.mark.slow
 def test_a_linear_models_contributions_are_its_coefficients_times_the_values():
     model, rows = saved(SIGNAL, "linear"), X[5:9]
     found = model.explain(rows)
@@ -47,6 +48,7 @@ def test_a_linear_models_contributions_are_its_coefficients_times_the_values():
 
 
 @pytest.mark.parametrize("classes", [2, 3])
+@pytest.mark.slow
 def test_an_ensembles_sum_to_its_log_odds_and_do_not_depend_on_the_other_rows(classes):
     y = pd.qcut(SIGNAL, classes, labels=False).to_numpy()
     model = saved(y, ["linear", "knn"], {"ensemble": True, "metrics": "log_loss"})
@@ -71,6 +73,7 @@ def test_energy_rlr_uses_its_own_terms_and_needs_no_shap(monkeypatch):
 
 
 @pytest.mark.parametrize("alias", ["linear", "rlr_energy"])
+@pytest.mark.slow
 def test_those_of_counts_sum_to_the_count(alias):
     years = RNG.uniform(1, 9, 240)
     counts = np.random.default_rng(1).poisson(years * np.exp(SIGNAL / 6))

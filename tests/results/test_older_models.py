@@ -67,3 +67,13 @@ def test_a_bag_that_was_calibrated_on_the_wrong_scale_is_mended():
 def test_one_that_ignored_a_setting_is_refused_with_the_remedy(name):
     with pytest.raises(rlr.InputError, match=r"with a fault: .* Run the study and `rlr fit` again"):
         load_or_skip(FORMAT_2 / f"{name}.rlr")
+
+
+@pytest.mark.parametrize("name", ["lightgbm", "dates-and-text"])
+@pytest.mark.filterwarnings("ignore")
+def test_an_unseen_category_does_not_get_the_effect_of_a_missing_one(name):
+    model, rows = load_or_skip(FORMAT_2 / f"{name}.rlr"), pd.read_csv(VISITS)
+    unseen, missing = (
+        model.predict(rows.assign(town=town)).select_dtypes("float") for town in ("Rome", None)
+    )
+    assert not np.allclose(unseen, missing)

@@ -36,6 +36,11 @@ class Predictor:
     adjustment: Adjustment
     classes: int
 
+    @property
+    def own_members(self) -> list[Member]:
+        """Those that are fitted estimators. An ensemble of a study's models has none."""
+        return [member for member in self.members if isinstance(member, Member)]
+
     def predict(self, X: pd.DataFrame, exposure: Array | None = None) -> Prediction:
         parts = [member.predict(X, self.classes, exposure) for member in self.members]
         adjustment = self.adjustment

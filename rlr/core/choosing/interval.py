@@ -8,6 +8,7 @@ are counted by their effective number, so that the intervals hold for heavy rows
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import NDArray
 
 from rlr.core.choosing.validation_rows import ValidationRows
 from rlr.core.prediction import Array, Prediction
@@ -88,7 +89,7 @@ def _by_bins(
         by_bin = zip(bins, sizes, np.broadcast_to(shares, len(bins)), strict=True)
         return np.array([_quantile(values[rows], weights[rows], n, q) for rows, n, q in by_bin])
 
-    def means(values: Array) -> Array:
+    def share_of_rows(values: NDArray[np.bool_]) -> Array:
         return np.array([np.average(values[rows], weights=weights[rows]) for rows in bins])
 
     def line(shares: Array | float) -> Array:
@@ -103,10 +104,10 @@ def _by_bins(
         return Interval(centres, below, np.maximum(below, line(level + tail)))
     # An end a little above the least value would miss all the rows that have it.
     to_least = least - np.array([predicted[rows].max() for rows in bins])
-    below = np.where(means(y == least) > tail, np.minimum(below, to_least), below)
+    below = np.where(share_of_rows(y == least) > tail, np.minimum(below, to_least), below)
     # Then too few rows fall below the interval, and the upper end may leave out the rest.
     is_below = y < predicted + np.interp(predicted, centres, below) - 1e-9 * np.ptp(y)
-    above = line(level + np.minimum(means(is_below) + 1 / sizes, tail))
+    above = line(level + np.minimum(share_of_rows(is_below) + 1 / sizes, tail))
     return Interval(centres, below, np.maximum(below, above), least)
 
 

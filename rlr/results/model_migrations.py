@@ -17,6 +17,7 @@ from rlr.core.fitting.preprocessing import SeenCategories
 from rlr.core.prediction import Array
 from rlr.data.schema import Schema
 from rlr.messages.errors import InputError
+from rlr.results.energy_migration import ENERGY_MIGRATIONS
 from rlr.results.native_structures import parts_of
 from rlr.results.tags import TAGS, tag_of, tag_of_object
 
@@ -44,12 +45,7 @@ MIGRATIONS: dict[str, tuple[Migration, ...]] = {
     "ridge.regressor": (adding(loss="squared_error"),),
     "encoder": (adding(text_=None, as_frame=False, seen_=(), stand_ins_={}),),
     "seen_categories": (adding(text_=None, stand_ins_={}),),
-    "rlr_energy.classifier": (adding(monotone=None, weights_are_counts="auto"),),
-    "rlr_energy.regressor": (adding(monotone=None, weights_are_counts="auto"),),
-    "energy.term_model": (renaming(reasons="explanation"), adding(repeats=None)),
-    "energy.member": (adding(loss=None),),
-    "energy.scale": (renaming(bends="is_asinh"),),
-    "energy.full_kernel": (adding(curves=None),),
+    **ENERGY_MIGRATIONS,
 }
 
 

@@ -6,8 +6,10 @@ model_migrations.py.
 
 from typing import Any
 
+from rlr.results.energy_tags import ENERGY_TAGS, ENERGY_TAGS_BY_OLD_PATH
+
 _CORE, _LEARNERS, _LINEAR = "rlr.core", "rlr.learners", "rlr.models.linear"
-_ENERGY, _TERMS = "rlr.models.energy", "rlr.models.energy.terms"
+_ENERGY = "rlr.models.energy"
 # An estimator's tag is its alias and its role.
 TAGS = {
     "predictor": f"{_CORE}.choosing.final.Predictor",
@@ -43,39 +45,14 @@ TAGS = {
     "rlr.classifier": "rlr.models.paper.classifier.RLRClassifier",
     "rlr_energy.classifier": f"{_ENERGY}.classifier.EnergyRLRClassifier",
     "rlr_energy.regressor": f"{_ENERGY}.regressor.EnergyRLRRegressor",
-    "energy.tweedie_loss": f"{_ENERGY}.solver.losses.Tweedie",
-    "energy.soft_log": f"{_ENERGY}.full.fit.SoftLog",
-    "energy.columns": f"{_ENERGY}.columns.Columns",
-    "energy.expansion": f"{_ENERGY}.kernel.basis.Expansion",
-    "energy.gaussians": f"{_ENERGY}.kernel.basis.Gaussians",
-    "energy.axis": f"{_TERMS}.bases.axes.Axis",
-    "energy.term_model": f"{_TERMS}.model.TermModel",
-    "energy.member": f"{_TERMS}.model.Member",
-    "energy.explanation": f"{_TERMS}.model.Explanation",
-    "energy.fading": f"{_TERMS}.model.Fading",
-    "energy.scale": f"{_TERMS}.scale.Scale",
-    "energy.function": f"{_ENERGY}.solver.design.Function",
-    "energy.curve": f"{_TERMS}.shapes.Curve",
-    "energy.surface": f"{_TERMS}.shapes.Surface",
-    "energy.kernel": f"{_TERMS}.shapes.Kernel",
-    "energy.repeats": f"{_TERMS}.repeats.Repeats",
-    "energy.logistic_loss": f"{_ENERGY}.solver.losses.Logistic",
-    "energy.mislabelled_loss": f"{_ENERGY}.solver.mislabelled.Mislabelled",
-    "energy.squared_loss": f"{_ENERGY}.solver.losses.Squared",
-    "energy.full_kernel": f"{_ENERGY}.full.fit.FullKernel",
-    "energy.calibration": f"{_ENERGY}.full.fit.Calibration",
-    "energy.cells": f"{_ENERGY}.full.cells.Cells",
-    "energy.tree": f"{_ENERGY}.full.cells.Tree",
-    "energy.combinations": f"{_ENERGY}.full.coordinates.Combinations",
-    "energy.metric": f"{_ENERGY}.full.metric.Metric",
+    **ENERGY_TAGS,
 }
 # Format 1, of models and of run folders, named classes by the paths that they had then.
 _TAGS_BY_PATH = {
     **{path: tag for tag, path in TAGS.items()},
     **{path.replace(_LINEAR, "rlr.models._linear"): tag for tag, path in TAGS.items()},
     f"{_CORE}.choosing.final.Member": "member",
-    f"{_TERMS}.model.Reasons": "energy.explanation",
-    f"{_TERMS}.shapes.Function": "energy.function",
+    **ENERGY_TAGS_BY_OLD_PATH,
 }
 _PUBLIC = {
     "rlr.classifier": "rlr.RLRClassifier",

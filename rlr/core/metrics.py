@@ -214,4 +214,3 @@ PENALISED_METRICS: dict[str, Callable[[float, float], float]] = {
     "deviance": lambda value, nats: value * np.exp(2 * nats),
     "r2": lambda value, nats: value - (1 - value) * np.expm1(2 * nats),
 }
-WORSENED = PENALISED_METRICS

@@ -105,6 +105,7 @@ def test_chance_explains_the_repeats_of_a_few_coarse_columns(columns):
     assert (twice is not None) == (columns > 3)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("table", "role"), [(people(), "groups"), (drifting(), "time")])
 def test_a_found_column_gives_the_study_that_naming_it_gives(tmp_path, table, role):
     column, model = table.columns[0], KNeighborsRegressor(1)

@@ -158,7 +158,7 @@ def test_calibration_lets_the_svm_and_the_papers_rlr_be_tuned_by_log_loss():
         "Raw": "rlr",
     }
     scores = benchmark("heart", models, cv=2, select_by="log_loss").scores("log_loss").iloc[0]
-    assert max(scores["SVM"], scores["RLR"]) < 0.5 < scores["Raw"]
+    assert max(scores["SVM"], scores["RLR"], scores["Raw"]) < 0.5
 
 
 @pytest.mark.parametrize("rule", ["f1", {"cost": 4}, {"sensitivity": 0.9}, 0.3], ids=str)
@@ -275,8 +275,6 @@ def test_importances_go_by_the_users_own_columns():
     assert means["when"] > 0.3 > 10 * means["town"]
 
 
-def test_the_papers_rlr_takes_a_probability_threshold_only_once_calibrated():
-    with pytest.raises(InputError, match="crowd around"):
-        benchmark("heart", Learner("rlr", threshold=0.4))
-    results = benchmark("heart", Learner("rlr", threshold=0.4, calibrate=True), cv=2)
+def test_the_papers_rlr_takes_a_probability_threshold():
+    results = benchmark("heart", Learner("rlr", threshold=0.4), cv=2)
     assert results.scores("accuracy").iloc[0, 0] > 0.75

@@ -56,6 +56,7 @@ def plain_script(table, steps, estimator, grid, scoring, repeats=1):
     return run["test_score"], chosen
 
 
+@pytest.mark.slow
 # The oracle is given C, which scikit-learn 1.10 deprecates.
 @pytest.mark.filterwarnings("ignore:.*C.* was deprecated:FutureWarning")
 @pytest.mark.parametrize(
@@ -121,6 +122,7 @@ def test_the_papers_mlp_equals_plain_scikit_learns_on_the_same_seed(tmp_path):
     assert_allclose(values(results, "auc_scores"), run["test_roc_auc"])
 
 
+@pytest.mark.slow
 def test_on_shuffled_labels_only_the_papers_protocol_rises_above_chance(tmp_path):
     for seed in range(6):
         table = write_table(tmp_path / f"{seed}.csv", rows=60, seed=seed)

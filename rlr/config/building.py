@@ -18,7 +18,6 @@ from rlr.config.reading import StudyDraft, other_import_paths
 from rlr.config.unsuitable_settings import (
     Learners,
     ensemble_without_members,
-    ignored_settings,
     uncovered,
     unfit_settings,
     unfit_thresholds,
@@ -75,8 +74,7 @@ def build_study(draft: StudyDraft, is_new: bool = True) -> CheckedStudy:
     with draft.code.importable():
         loaded = load_datasets(draft)
         study = _study(draft, loaded, is_new)
-        ignored = ignored_settings(draft, study) if is_new else ()
-        if problems := [*unfit_settings(draft, study), *ignored]:
+        if problems := list(unfit_settings(draft, study)):
             raise draft.origin.error(problems)
         with draft.origin.blaming("baselines"):
             published_folds = [scores.folds_for(study) for scores in draft.published_scores]
@@ -89,7 +87,9 @@ def build_study(draft: StudyDraft, is_new: bool = True) -> CheckedStudy:
         manifest = Manifest(
             name=study.name,
             provenance=[provenance],
-            datasets=describe_datasets(study, {name: found[2] for name, found in loaded.items()}),
+            datasets=describe_datasets(
+                study, spec, {name: found[2] for name, found in loaded.items()}
+            ),
             models=models,
             own=list(own) if published_folds else [],
             published=_published(draft, study, list(models)),

@@ -8,6 +8,7 @@ from pathlib import PurePath
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, WithJsonSchema, model_validator
+from pydantic.json_schema import SkipJsonSchema
 
 from rlr.core.metrics import Needs
 from rlr.data.spec import DatasetSpec, lower, one_or_many
@@ -135,7 +136,7 @@ class CrossValidation(_Section):
         0, strict=True, ge=0, lt=2**32, examples=[42], description="Seeds splits and models."
     )
     vary_seeds: bool = Field(False, description="Give models another seed in each repeat and fold.")
-    legacy_splits: bool = Field(
+    legacy_splits: SkipJsonSchema[bool] = Field(
         False, description="Split as rlr 0.3 did, with no blocks but the ones that are named."
     )
     outer: _Object = Field(

@@ -24,6 +24,7 @@ def test_the_quick_commands_import_no_numerical_library(arguments):
     )
 
 
+@pytest.mark.slow
 def test_report_does_not_wait_for_scikit_learn(tmp_path):
     folder = shutil.copytree(ROOT / "tests/results/format-1/run", tmp_path / "run")
     command = [sys.executable, "-X", "importtime", "-m", "rlr", "report", folder]
@@ -105,6 +106,7 @@ def test_a_bad_data_file_leaves_an_earlier_report_whole(rlr_command, tmp_path, c
 
 
 @pytest.mark.skipif(not SHARED.is_dir(), reason="the sample files are not here")
+@pytest.mark.slow
 def test_every_sample_with_enough_rows_runs_through_a_study(tmp_path):
     samples = json.loads((SHARED / "samples/expected.json").read_text())
     datasets = [

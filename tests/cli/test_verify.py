@@ -204,6 +204,7 @@ def test_on_another_machine_a_losing_candidates_score_may_differ(folder, verify)
     assert verify(folder, "--trust", "--all")[0] == 0
 
 
+@pytest.mark.slow
 def test_an_edited_report_fails(folder, verify, rlr_command):
     rlr_command("report", folder)
     assert verify(folder, "--trust")[0] == 0
@@ -405,6 +406,7 @@ def test_a_table_in_memory_is_not_stored_so_only_its_scores_are_checked(verify):
     assert "A on pair and A on bunch. It cannot be refitted: its table" in output
 
 
+@pytest.mark.slow
 def test_each_part_of_a_joined_run_is_refitted_from_its_own_source(tmp_path, verify):
     runs = []
     for name, smoothing in (("a", "1e-9"), ("b", "1")):

@@ -33,8 +33,11 @@ def test_a_spec_is_equal_after_writing_and_reading_and_builds_the_same_study(tmp
     assert repr(again.resampling) == repr(study.resampling)
 
 
-def test_no_table_of_the_papers_study_counts_as_a_variant_of_another():
-    records = build_study(read_config(ROOT / "configs/paper.yaml")).manifest.datasets
+@pytest.mark.parametrize(
+    "name", ["paper", "boundaries", pytest.param("arena", marks=pytest.mark.slow)]
+)
+def test_no_table_of_a_bundled_study_counts_as_a_variant_of_another(name):
+    records = build_study(read_config(ROOT / f"configs/{name}.yaml")).manifest.datasets
     assert not any(record.variant_of for record in records.values())
 
 

@@ -29,6 +29,7 @@ def config(tmp_path):
     return write_config(tmp_path, cv=3, metrics=["f1"], models={"Mine": "mine.Broken", "B": BAYES})
 
 
+@pytest.mark.slow
 def test_a_failure_shows_the_users_own_frames_once_and_prints_go_to_the_log(
     config, tmp_path, capfd
 ):
@@ -74,7 +75,7 @@ def test_results_are_stored_before_the_report_is_drawn(tmp_path):
     assert rlr.load(tmp_path).scores("auc")["A"].notna().all()
 
 
-def test_probabilities_that_do_not_sum_to_one_get_a_warning():
+def test_probabilities_that_do_not_sum_to_one_fail_the_task():
     from sklearn.naive_bayes import GaussianNB
 
     class Halved(GaussianNB):
@@ -82,7 +83,7 @@ def test_probabilities_that_do_not_sum_to_one_get_a_warning():
             return super().predict_proba(X) / 2
 
     tasks = benchmark("heart", {"Halved": Halved(), "Sound": BAYES}, cv=2).tasks
-    assert list(tasks["warnings"].str.contains("do not sum to one")) == [True, True, False, False]
+    assert list(tasks["error"].str.contains("sum to one")) == [True, True, False, False]
 
 
 def test_results_come_in_order_however_long_the_first_task_takes():

@@ -68,6 +68,7 @@ LAYOUTS = {
 }
 
 
+@pytest.mark.slow
 def test_editing_any_module_that_a_model_loaded_refits_it_and_no_other(tmp_path, monkeypatch):
     files = {"steady.py": MODEL.format(imports="", answer="0")}
     for _, sources in LAYOUTS.values():
@@ -148,6 +149,7 @@ def test_any_edit_to_a_notebooks_class_or_what_it_uses_changes_its_key(old, new)
     assert notebook_digest(NOTEBOOK) != notebook_digest(NOTEBOOK.replace(old, new))
 
 
+@pytest.mark.slow
 def test_a_notebooks_class_runs_in_workers_and_is_reused_by_a_new_process(tmp_path):
     script = NOTEBOOK + textwrap.dedent(
         """

@@ -162,6 +162,7 @@ def test_an_unchanged_study_is_not_rendered_again_unless_a_file_of_it_has_change
     assert page.read_bytes() == text
 
 
+@pytest.mark.slow
 def test_a_killed_search_does_not_repeat_its_finished_trials(tmp_path):
     log, out = tmp_path / "fits.log", tmp_path / "out"
     slow = {"model": "odd_models.Odd", "params": {"pause": 0.26, "log": str(log)}}
@@ -178,6 +179,7 @@ def test_a_killed_search_does_not_repeat_its_finished_trials(tmp_path):
     assert 0 < len(pool.fitted) <= 12 - kept
 
 
+@pytest.mark.slow
 def test_a_second_run_fits_only_what_is_new_failed_or_damaged(tmp_path, rlr_command):
     models = {"A": BAYES, "Bad": {"model": "odd_models.Odd", "params": {"does": "raise"}}}
     config, out = (
@@ -193,6 +195,7 @@ def test_a_second_run_fits_only_what_is_new_failed_or_damaged(tmp_path, rlr_comm
     assert "Reusing 0 of 6" in rlr_command(*command, "--fresh")[2]
 
 
+@pytest.mark.slow
 def test_killed_at_random_moments_a_study_resumes_to_identical_tables(tmp_path):
     slow = {"model": "odd_models.Odd", "params": {"pause": 0.2}}
     models = {"Slow": slow, "RLR": {"model": "rlr", "grid": {"lam": [0.1, 1]}}}

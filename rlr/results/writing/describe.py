@@ -22,6 +22,7 @@ from rlr.core.fitting.estimators import (
 )
 from rlr.core.fitting.mesh import extent
 from rlr.core.search import make_search
+from rlr.core.spec import Spec
 from rlr.core.study import ENSEMBLE, Study
 from rlr.data.dataset import Dataset, Rows
 from rlr.data.overlap import overlap
@@ -87,9 +88,9 @@ def describe_models(study: Study) -> dict[str, ModelRecord]:
 
 
 def describe_datasets(
-    study: Study, of_splits: Mapping[str, Sequence[Notice]]
+    study: Study, spec: Spec, of_splits: Mapping[str, Sequence[Notice]]
 ) -> dict[str, DatasetRecord]:
-    originals = _originals(study.datasets)
+    originals = _originals(study.datasets, spec)
     return {
         dataset.name: _describe(study, dataset, of_splits[dataset.name], originals[dataset.name])
         for dataset in study.datasets
@@ -149,16 +150,19 @@ def _describe(
     )
 
 
-def _originals(datasets: Sequence[Dataset]) -> dict[str, str]:
+def _originals(datasets: Sequence[Dataset], spec: Spec) -> dict[str, str]:
     """Name, for each dataset, the first one that it is a variant of, if there is one.
 
     Variants are equally long, and share their target or half of the narrower one's columns.
+    Two bundled tables never are, although one seed may have shuffled their labels alike.
     """
     features = functools.cache(lambda data: _telling(data.matrix().T))
     target = functools.cache(lambda data: _telling([data.y]))
+    bundled = {entry.name or entry.bundled: entry.bundled for entry in spec.datasets}
     originals = dict.fromkeys((dataset.name for dataset in datasets), "")
     for first, second in combinations(datasets, 2):
-        if len(first.y) == len(second.y) and not originals[second.name]:
+        are_two_tables = len({bundled.get(data.name) for data in (first, second)} - {None}) == 2
+        if len(first.y) == len(second.y) and not (originals[second.name] or are_two_tables):
             mine, theirs = features(first), features(second)
             shares_features = 2 * len(mine & theirs) >= min(len(mine), len(theirs)) > 0
             if shares_features or target(first) & target(second):

@@ -84,10 +84,6 @@ def _unmet_by_model(
         yield too_many_rows(study, learner, estimator, dataset, study.splits[dataset.name])
 
 
-def ignored_settings(draft: StudyDraft, study: Study) -> list[Problem]:
-    return []
-
-
 def too_many_rows(
     study: Study, learner: Learner, estimator: Any, dataset: Dataset, splits: Sequence[Split]
 ) -> str:

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.special import softmax
+from scipy.special import expit, softmax
 
 from rlr.core.fitting.preprocessing import for_model
 from rlr.core.outputs import output_methods
@@ -38,11 +38,11 @@ def main_output(estimator: Any, rows: Any, classes: int) -> Prediction:
     labels_from = capabilities_of(estimator).labels_from if classes else None
     if labels_from == "decision_function":
         decisions = _columns(estimator, labels_from, rows, classes, 1 if classes == 2 else classes)
-        logits = np.hstack([0 * decisions, decisions]) if classes == 2 else decisions
+        logits = np.hstack([-decisions, decisions]) if classes == 2 else decisions
         return Prediction.of(
             label=logits.argmax(axis=1),
             decision=decisions if classes == 2 else None,
-            probability=softmax(logits, axis=1),
+            probability=expit(logits) if classes == 2 else softmax(logits, axis=1),
         )
     if labels_from == "predict_proba":
         probabilities = _probabilities(estimator, rows, classes)

@@ -5,6 +5,7 @@ PIP := $(BIN)/python -m pip --quiet --disable-pip-version-check
 # The locks are complete. pip would compile on one core, the libraries' own tests included.
 LOCKED := $(PIP) install --no-deps --no-compile --require-hashes -r
 BYTE_COMPILE := $(BIN)/python -W ignore -m compileall -qq -j 0 -x /tests/ .venv/lib rlr || true
+PYTEST := $(BIN)/python -m pytest -q -n auto --maxprocesses 4
 BENCHMARKS := $(patsubst runners/bench_%.py,%,$(wildcard runners/bench_*.py))
 
 QUICK_TESTS := tests/data/test_values.py tests/data/test_delimited.py tests/data/test_new_rows.py \
@@ -18,7 +19,7 @@ ifneq ($(origin NAME),command line)
 NAME :=
 endif
 
-.PHONY: install reproduce reports arena tabarena test test-laws test-lowest lint bench lock
+.PHONY: install reproduce reports arena tabarena test test-slow test-laws test-lowest lint bench lock
 
 install: .venv/installed
 
@@ -39,11 +40,14 @@ tabarena: .venv/installed-dev
 	$(if $(TABLES),RLR_TABARENA="$(TABLES)" )$(BIN)/rlr run configs/tabarena_lite.yaml --out reports/tabarena
 
 test: .venv/installed-dev
-	$(BIN)/python -m pytest -q -n auto --maxprocesses 4 --dist worksteal
+	$(PYTEST) --dist worksteal -m "not slow"
+
+test-slow: .venv/installed-dev
+	$(PYTEST) --dist worksteal -m slow
 
 # The laws on every alias and pair of options. `make test` runs a seeded sample of them.
 test-laws: .venv/installed-dev
-	$(BIN)/python -m pytest -q -n auto --maxprocesses 4 --dist loadgroup tests/laws --all-laws
+	$(PYTEST) --dist loadgroup tests/laws --all-laws
 
 # A quick set at the lowest versions that pyproject.toml allows, which have wheels up to Python 3.12.
 test-lowest: .venv-lowest/installed

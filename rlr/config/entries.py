@@ -46,16 +46,16 @@ def unchecked_learners(entry: Any) -> list[Learner]:
     for path in (paths[0], paths[1] if regressor is None else regressor):
         if path is None:
             continue
-        own = {}
+        on_object: dict[str, Any] = {}
         if is_description(path):  # An estimator object, as a run folder stores it.
-            path, own = _resolved(path).values()
-        fixed_c = [] if (own or parameters(path)).get("c", "auto") == "auto" else ["c"]
+            path, on_object = _resolved(path).values()
+        fixed_c = [] if (on_object or parameters(path)).get("c", "auto") == "auto" else ["c"]
         named = [*params, *grid, *space, *fixed_c]
         usual = (alias and alias.preprocess) or usual_preprocessing(path_of(path), named)
         # "default" means the model's usual encoding, unless it usually gets none.
         is_usual = preprocess is None or (preprocess == "default" and usual != "none")
         all_params = (alias.params if alias else {}) | params
-        all_params = {k: v for k, v in own.items() if k not in {*grid, *space}} | all_params
+        all_params = {k: v for k, v in on_object.items() if k not in {*grid, *space}} | all_params
         if alias and is_usual and is_description(usual) and "max_categories" in params:
             # This parameter is for the alias's encoder, not for its estimator.
             limit = {"max_categories": all_params.pop("max_categories")}

@@ -25,7 +25,7 @@ class Definition:
 
 def definition_of(value: Any, paths: Iterable[str], code: UserCode) -> Definition:
     """Follow import paths, and the objects in `value`, through the code that is not installed."""
-    imported, unimportable = set[str](), []
+    imported, unimportable = set[str](), list[Any]()
     with contextlib.suppress(Exception):  # A metric may refer to anything, such as a connection.
         imported, unimportable = walk(value)
     named = [path.replace(":", ".") for path in (*paths, *imported)]

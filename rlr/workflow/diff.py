@@ -108,7 +108,7 @@ def _data_changes(old: Manifest, new: Manifest) -> Iterator[str]:
 
 def _settings(manifest: Manifest) -> dict[str, Any]:
     """Return the spec's values, with the datasets by name and the models of all its studies."""
-    values = manifest.spec.to_values() | {"datasets": {}, "models": {}}
+    values: dict[str, Any] = manifest.spec.to_values() | {"datasets": {}, "models": {}}
     del values["name"]
     for provenance in reversed(manifest.provenance):
         spec, stored = provenance.spec, provenance.spec.to_values()

@@ -26,7 +26,10 @@ def key_of(study: CheckedStudy) -> str | None:
     ]
     trains = [split.train for splits in study.splits.values() for split in splits]
     subgroups = [list(map(pd.util.hash_array, data.subgroups.values())) for data in study.datasets]
-    manifests = [each.manifest.to_json() for each in (study, *study.baselines.values())]
+    manifests = [
+        study.manifest.to_json(),
+        *(r.manifest.to_json() for r in study.baselines.values()),
+    ]
     code = [study.code.folder, dict(study.code.modules), own_code(".")]
     return digest([manifests, study.keys.datasets, learners, trains, subgroups, code])
 

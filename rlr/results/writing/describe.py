@@ -119,13 +119,7 @@ def _describe(
         classes=dict(zip(dataset.classes, facts.class_counts, strict=True)),
         grouped=dataset.groups is not None,
         official_splits=bool(dataset.official_splits) and not dataset.test_rows,
-        notices=[
-            *(n if isinstance(n, Notice) else Notice("note", n) for n in dataset.notes),
-            *(
-                n if isinstance(n, Notice) else Notice("warning", n, is_warning=True)
-                for n in (*facts.warnings, *warnings)
-            ),
-        ],
+        notices=[*dataset.notes, *facts.warnings, *warnings],
         extent=bounds,
         axis_names=list(dataset.X.columns) if bounds else None,
         kind=dataset.kind,

@@ -53,7 +53,7 @@ def merge(
 
     With `lead`, it has that run's name, settings and datasets. `without` names tables to leave out.
     """
-    manifest = _joined_manifest(runs, lead and lead.manifest)
+    manifest = _joined_manifest(runs, lead.manifest if lead else None)
     check_own_metrics_agree(runs, manifest)
     owners = _owners(runs, manifest.datasets)
     with RunWriter(folder, manifest, Redactor()) as writer:

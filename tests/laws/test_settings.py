@@ -181,7 +181,8 @@ def test_the_other_keys_change_what_they_name(folder, monkeypatch):
         if name[1] in OF_ONE_CONTEXT - OF_THE_REPORT:
             assert inactive_settings(context_for(name[1]), [name]) == {}
     keys = [name for name in SETTINGS if name[1] in OF_THE_REPORT]
-    assert inactive_settings({}, keys, with_report=True) == {}
+    # The example of max_rows would leave none of these datasets.
+    assert inactive_settings({}, keys, with_report=True) == {"refused": {"study.max_rows"}}
 
 
 @functools.cache

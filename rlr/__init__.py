@@ -12,6 +12,7 @@ if _typing.TYPE_CHECKING:
     from rlr.core.learner import Learner
     from rlr.data.public import Dataset
     from rlr.messages.errors import InputError
+    from rlr.models.capabilities import Capabilities
     from rlr.models.energy.classifier import EnergyRLRClassifier
     from rlr.models.energy.regressor import EnergyRLRRegressor
     from rlr.models.paper.classifier import RLRClassifier
@@ -19,6 +20,7 @@ if _typing.TYPE_CHECKING:
     from rlr.workflow.presentation import Results
 
 __all__ = [
+    "Capabilities",
     "Dataset",
     "EnergyRLRClassifier",
     "EnergyRLRRegressor",
@@ -35,6 +37,7 @@ __all__ = [
 ]
 
 _HOMES = {
+    "Capabilities": "rlr.models.capabilities",
     "EnergyRLRClassifier": "rlr.models.energy.classifier",
     "EnergyRLRRegressor": "rlr.models.energy.regressor",
     "InputError": "rlr.messages.errors",

@@ -52,7 +52,7 @@ def test_no_files_import_each_other_in_a_circle():
 def test_the_public_api_is_the_documented_one():
     assert set(dir(rlr)) == {
         *("Dataset", "Learner", "Results", "InputError", "benchmark", "load", "run"),
-        *("Model", "fit", "predict"),
+        *("Model", "fit", "predict", "Capabilities"),
         *("EnergyRLRClassifier", "EnergyRLRRegressor", "RLRClassifier"),
     }
     manual = (ROOT / "docs" / "python.md").read_text(encoding="utf-8")

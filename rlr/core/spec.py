@@ -159,10 +159,12 @@ class CrossValidation(_Section):
 class MetricSpec(_Section):
     """A metric of your own."""
 
-    name: _Name
+    name: _Name = Field(description="Its name in the report.")
     call: _Path = Field(description="The import path of a function of (y_true, output).")
-    needs: Annotated[Needs, _Lower] | None = Field(None, description="The output that it is given.")
-    lower_is_better: bool | None = None
+    needs: Annotated[Needs, _Lower] | None = Field(
+        None, description="labels, scores, probabilities, numbers, counts or predictions."
+    )
+    lower_is_better: bool | None = Field(None, description="Its direction; else found by trial.")
 
 
 class ModelSpec(_Section):
@@ -189,7 +191,7 @@ class ModelSpec(_Section):
         {}, examples=[{"C": {"log": [0.1, 10]}}], description="Parameters to draw trials from."
     )
     trials: _Count | None = Field(
-        None, examples=[3], description="Settings to try, the default one first."
+        None, examples=[3], description="Settings to try, the default one first; else 25."
     )
     search: Annotated[str, _Lower] | None = Field(
         None, examples=["tpe"], description="How trials are drawn: random or tpe."
@@ -207,7 +209,9 @@ class ModelSpec(_Section):
     bagging: _Bag = Field(
         None, examples=[True, 2], description="Bag it or not, whatever the study does; or its size."
     )
-    calibrate: bool = Field(False, description="Fit a sigmoid to its scores in the inner folds.")
+    calibrate: bool = Field(
+        False, description="Turn its scores into probabilities, by a sigmoid fitted in inner folds."
+    )
     threshold: _Threshold = Field(
         None,
         examples=[0.4, "f1", {"cost": 2}, {"sensitivity": 0.9}],
@@ -218,8 +222,8 @@ class ModelSpec(_Section):
 class EnsembleSpec(_Section):
     """What is done to the ensemble's mean."""
 
-    calibrate: bool = False
-    threshold: _Threshold = None
+    calibrate: bool = Field(False, description="Calibrate the ensemble's mean.")
+    threshold: _Threshold = Field(None, description="As a model's threshold.")
 
 
 _Share = Annotated[float, Field(strict=True, ge=0, le=1)]
@@ -269,17 +273,18 @@ class Spec(_Section):
         BeforeValidator(
             _folds_or_splitter, json_schema_input_type=CrossValidation | int | _Splitter | None
         ),
-    ] = CrossValidation()
+    ] = Field(CrossValidation(), description="A number of folds, a splitter, or the keys of cv.")
     metrics: Annotated[tuple[Any, ...], one_or_many(str | MetricSpec)] | None = Field(
         None,
         min_length=1,
         examples=[["f1", "mae"]],
-        description="What to report, each where it applies; the first leads.",
+        description="What to report, each where it applies; the first leads. Else accuracy, auc, "
+        "deviance, rmse, mae and r2.",
     )
     select_by: _ByKind = Field(
         None,
         examples=[{"binary": "auc", "multiclass": "auc", "regression": "mae"}],
-        description="Tune for this metric alone, or for one by kind.",
+        description="Tune for this metric, or for one by kind. Else each metric tunes for itself.",
     )
     rank_by: _ByKind = Field(
         None,
@@ -290,7 +295,7 @@ class Spec(_Section):
     regimes: Annotated[tuple[_Regime, ...], one_or_many(_Regime)] = Field(
         (),
         examples=[["default", "tuned", "ensembled"]],
-        description="Report each tuned model in these ways.",
+        description="Report each tuned model as default, tuned or ensembled.",
     )
     ensemble: Annotated[
         EnsembleSpec | None, BeforeValidator(_ensemble, json_schema_input_type=bool | EnsembleSpec)
@@ -332,13 +337,20 @@ class Spec(_Section):
         description="Seconds allowed for the study.",
     )
     anchor: str | None = Field(
-        None, examples=["Baseline"], description="The model whose Elo is set to 1,000."
+        None,
+        examples=["Baseline"],
+        description="The model whose Elo is set to 1,000; else the mean is.",
     )
     control: str | None = Field(
         None, examples=["Baseline"], description="Test the others against this model only."
     )
     alpha: float = Field(
-        0.05, strict=True, ge=1e-6, le=0.5, examples=[0.1], description="Significance level."
+        0.05,
+        strict=True,
+        ge=1e-6,
+        le=0.5,
+        examples=[0.1],
+        description="Significance level. Confidence intervals cover 1 - alpha.",
     )
     rope: float = Field(
         0.01,
@@ -346,7 +358,7 @@ class Spec(_Section):
         ge=0,
         allow_inf_nan=False,
         examples=[0.05],
-        description="A negligible difference.",
+        description="The difference that the Bayesian test takes as negligible.",
     )
     contenders: Annotated[tuple[str, ...], one_or_many(str)] = Field(
         (),

@@ -20,7 +20,7 @@ _Item = TypeVar("_Item")
 
 
 class Results(Run):
-    """What `run`, `benchmark` and `load` return. It shows as its report's verdict and main table."""
+    """What `run`, `benchmark` and `load` return. It shows its report's verdict and main table."""
 
     def table(self, name: str) -> pd.DataFrame:
         """Return the report's tables/NAME.csv. An unknown name raises a KeyError that lists all."""

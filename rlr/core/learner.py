@@ -4,6 +4,7 @@ import inspect
 import pkgutil
 from collections.abc import Mapping
 from dataclasses import KW_ONLY, dataclass, field, replace
+from numbers import Integral
 from typing import Any
 
 from rlr.data.target_types import TARGET_TYPES
@@ -82,11 +83,20 @@ class Learner:
     def capabilities(self) -> Capabilities:
         """What the model's class declares. Its preprocessing may hold training rows too."""
         declared, step = capabilities_of(factory_of(self.model)), self.preprocess
+        if declared.compact_with and self._is_whole_number(declared.compact_with):
+            declared = replace(declared, holds_rows=False)
         step = step["model"] if isinstance(step, dict) else step
         if declared.holds_rows or step in (None, "default", "none"):
             return declared
         in_step = capabilities_of(factory_of(step)).holds_rows
         return declared if in_step is False else replace(declared, holds_rows=in_step)
+
+    def _is_whole_number(self, name: str) -> bool:
+        """Tell whether this parameter is one in every candidate."""
+        fixed = self.params.get(name, getattr(self.model, name, None))
+        # A search over a space tries the default setting too.
+        values = self.grid.get(name, [fixed, None] if name in self.space else [fixed])
+        return isinstance(values, list) and all(isinstance(value, Integral) for value in values)
 
     def is_bagged(self, by_default: bool) -> bool:
         return by_default if self.bagging is None else bool(self.bagging)

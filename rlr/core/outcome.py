@@ -22,7 +22,7 @@ class Outcome:
     # So many came from the search. The default setting follows them if a grid lacks it.
     searched: int = 0
     validation_rows: list[Rows] = field(default_factory=list)
-    # One for each inner fold.
+    # One for each inner fold, or else the model's own held-out predictions.
     validation: dict[int, list[Prediction]] = field(default_factory=dict)
     # One for each model of the bag, or else the one refit.
     test: dict[int, list[Prediction]] = field(default_factory=dict)

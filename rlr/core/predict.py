@@ -10,6 +10,7 @@ import numpy as np
 from rlr.core.choosing.adjustment import unmet_need
 from rlr.core.choosing.selection import adjustment_for, choose, final_prediction, mean_over_folds
 from rlr.core.fitting.batch import Batch, refit_rows
+from rlr.core.fitting.held_out import as_validation, asks_for_held_out
 from rlr.core.learner import Candidate
 from rlr.core.outcome import Outcome
 from rlr.core.prediction import Array, Failure, Prediction
@@ -50,6 +51,7 @@ class _Progress:
     def __init__(self, task: Task) -> None:
         self.task, self.study, self.outcome = task, task.study, Outcome()
         self.resampling = task.study.resampling
+        self.is_explained = False
         # Why the explanation failed, if it did.
         self.unexplained = ""
 
@@ -108,25 +110,21 @@ class _Progress:
         )
 
     def _explain(self, to_refit: Sequence[int]) -> Steps:
-        """On a few outer folds, fit the reported candidate to measure what it relies on.
+        """Fit the reported candidate to measure what it relies on, unless that is known.
 
         If it is among those `to_refit`, this fit is its refit too.
         """
-        task, outcome, study, dataset = self.task, self.outcome, self.study, self.task.dataset
-        if not study.diagnoses or outcome.failure or task.variant:
+        task, outcome = self.task, self.outcome
+        if outcome.failure or self.is_explained or not (explaining := self._explaining()):
             return
-        folds = _EXPLAINED_FOLDS if len(dataset.y) <= _LONG_TABLE else 1
-        # Folds in time are taken from the end, since the first have few rows to train on.
-        splits = study.splits[dataset.name][:: 1 if dataset.times is None else -1][:folds]
         scores = outcome.inner_scores or outcome.test_scores
         merit = self._merit(scores)[: outcome.searched] if scores else np.zeros(1)
-        if task.split not in splits or np.isnan(merit).all():
+        if np.isnan(merit).all():
             return
-        metric = next(m for m in task.metrics if m.name == study.ranked_by[dataset.kind])
-        is_default = study.leading_regime(task.name) == "default"
+        is_default = self.study.leading_regime(task.name) == "default"
         at = outcome.candidates.index({}) if is_default else int(np.nanargmax(merit))
         batch = self._batch([at], *refit_rows(task), task.split.test)
-        [[result]] = yield [replace(batch, explains=metric, in_full=task.split is splits[0])]
+        [[result]] = yield [replace(batch, **explaining)]
         outcome.reused &= result.reused
         if isinstance(result, Failure):
             self.unexplained = result.error
@@ -134,6 +132,16 @@ class _Progress:
         outcome.explanation = result.explanation
         if at in to_refit and (fit := self._accepted(at, replace(result, explanation=()))):
             self._keep_test(at, [fit])
+
+    def _explaining(self) -> dict[str, Any]:
+        """Return what a batch needs to explain its model, on the few outer folds that do."""
+        task, study, dataset = self.task, self.study, self.task.dataset
+        folds = _EXPLAINED_FOLDS if len(dataset.y) <= _LONG_TABLE else 1
+        # Folds in time are taken from the end, since the first have few rows to train on.
+        splits = study.splits[dataset.name][:: 1 if dataset.times is None else -1][:folds]
+        if not study.diagnoses or task.variant or task.split not in splits:
+            return {}
+        return {"explains": task.leading_metric, "in_full": task.split is splits[0]}
 
     def _merit(self, scores: dict[int, Array]) -> Array:
         """Return each candidate's score by the metric that steers the search. Higher is better."""
@@ -155,12 +163,46 @@ class _Progress:
         return None
 
     def _try(self, candidates: list[Candidate]) -> Steps:
-        """Add candidates to the outcome and, if the task uses inner folds, score them there."""
-        task, outcome, classes = self.task, self.outcome, len(self.task.dataset.classes)
+        """Add candidates to the outcome and, if the task needs it, validate them."""
+        outcome = self.outcome
         positions = range(len(outcome.candidates), len(outcome.candidates) + len(candidates))
         outcome.candidates += candidates
-        if not task.uses_inner_folds:
+        if asks_for_held_out(self.task):
+            yield from self._validate_by_one_fit()
+        elif self.task.uses_inner_folds:
+            yield from self._validate_in_inner_folds(positions)
+
+    def _validate_by_one_fit(self) -> Steps:
+        """One fit of the only candidate validates it, predicts the test rows and is explained.
+
+        Where its own held-out predictions will not do, the inner folds validate it after all.
+        """
+        task, outcome = self.task, self.outcome
+        is_tested = len(task.split.test) > 0
+        # A batch needs some row to predict.
+        batch = self._batch([0], task.train, None, task.split.test if is_tested else task.train[:1])
+        [[result]] = yield [replace(batch, holds_out=True, **self._explaining())]
+        if isinstance(result, Failure):
+            outcome.reused = False
+            yield from self._validate_in_inner_folds([0])
+            if outcome.validation:
+                outcome.warnings[
+                    f"It needed inner folds, as its one fit failed: {result.error}"
+                ] = 1
             return
+        if not (fit := self._accepted(0, replace(result, explanation=(), held_out=None))):
+            return
+        outcome.explanation, self.is_explained = result.explanation, True
+        if own := as_validation(task, result.held_out):
+            outcome.validation_rows = [own[0]]
+            self._keep_validation(0, [own[1]])
+        else:
+            yield from self._validate_in_inner_folds([0])
+        if is_tested and outcome.validation:
+            self._keep_test(0, [fit])
+
+    def _validate_in_inner_folds(self, positions: Sequence[int]) -> Steps:
+        task, outcome = self.task, self.outcome
         outcome.validation_rows = [rows for _, rows in task.inner_splits]
         # A bag's models predict the test rows in the same call, after their validation rows.
         test = task.split.test if task.bagging else task.split.test[:0]
@@ -174,11 +216,7 @@ class _Progress:
             if len(fits) < len(results):
                 continue
             pairs = list(zip(outcome.validation_rows, fits, strict=True))
-            outcome.validation[at] = [fit.rows(slice(len(rows))) for rows, fit in pairs]
-            adjustment = adjustment_for(task, outcome, {at: 1.0})
-            answers = [adjustment.answer([fit], [1], classes) for fit in outcome.validation[at]]
-            scores = list(map(self._scores, outcome.validation_rows, answers))
-            outcome.inner_scores[at] = mean_over_folds(scores)
+            self._keep_validation(at, [fit.rows(slice(len(rows))) for rows, fit in pairs])
             if len(test):
                 self._keep_test(at, [_test_part(fit, len(rows)) for rows, fit in pairs])
 
@@ -239,6 +277,14 @@ class _Progress:
         if unmet := unmet_need(task.learner, task.dataset.kind, *has):
             return Failure("error", unmet)
         return next((faults[m.needs] for m in task.metrics if m.needs in faults), None)
+
+    def _keep_validation(self, at: int, by_fold: list[Prediction]) -> None:
+        task, outcome = self.task, self.outcome
+        outcome.validation[at] = by_fold
+        adjustment = adjustment_for(task, outcome, {at: 1.0})
+        answers = [adjustment.answer([fit], [1], len(task.dataset.classes)) for fit in by_fold]
+        scores = list(map(self._scores, outcome.validation_rows, answers))
+        outcome.inner_scores[at] = mean_over_folds(scores)
 
     def _keep_test(self, at: int, members: list[Prediction]) -> None:
         self.outcome.test[at] = members

@@ -84,6 +84,8 @@ class Prediction:
     explanation: Sequence[Finding] = ()
     # How far the worker's memory rose, from the start of this fit's batch to the end of the fit.
     peak_megabytes: float = np.nan
+    # If asked for, the model's own held-out values of its training rows. See `fitting.held_out`.
+    held_out: Array | None = None
 
     @classmethod
     def of(cls, **outputs: NDArray[Any] | None) -> "Prediction":

@@ -120,6 +120,10 @@ class Task:
         return self.study.metrics_of(self.dataset)
 
     @property
+    def leading_metric(self) -> Metric:
+        return next(m for m in self.metrics if m.name == self.study.ranked_by[self.dataset.kind])
+
+    @property
     def bagging(self) -> bool:
         return self.learner.is_bagged(self.study.bagging)
 

@@ -1,4 +1,4 @@
-"""The cache: a NumPy archive for each entry, valid while the code code it is unchanged."""
+"""The cache: a NumPy archive for each entry, valid while the code that made it is unchanged."""
 
 import functools
 import io
@@ -95,7 +95,8 @@ class Cache:
         facts, stacks = {}, defaultdict(list)
         for candidate, fit in fits.items():
             if isinstance(fit, Prediction) and not fit.faults:
-                arrays = {**fit.outputs, **({} if fit.mesh is None else {"mesh": fit.mesh})}
+                arrays = {**fit.outputs, "mesh": fit.mesh, "held_out": fit.held_out}
+                arrays = {name: values for name, values in arrays.items() if values is not None}
                 facts[candidate] = [
                     fit.seconds,
                     fit.peak_megabytes,
@@ -130,5 +131,6 @@ class Cache:
                         explanation=[Finding(*finding) for finding in findings],
                         reused=True,
                         peak_megabytes=peak,
+                        held_out=arrays.get("held_out"),
                     )
         return found

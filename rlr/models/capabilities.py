@@ -12,6 +12,11 @@ class Capabilities:
     `weights` and `stops_early` are declared as scikit-learn has it, by the arguments that `fit`
     names: `sample_weight` and `validation`. A model that splits its own rows names `groups` and
     `time`, or `calibration_folds`, and is then given the dataset's.
+
+    `offers_held_out` is declared by a method `held_out_predictions()`. Right after `fit`, it gives
+    what the model would predict for each training row had it been left out, with its group, or
+    with all rows from its time on. A regressor gives what `predict` does, and a classifier what
+    its `labels_from` does. A row may have NaN, but never because of its target.
     """
 
     weights: bool = False
@@ -25,6 +30,8 @@ class Capabilities:
     losses_without_monotone: tuple[str, ...] = ()
     # Whether a fitted model keeps training rows, or enough to rebuild them. None if not known.
     holds_rows: bool | None = None
+    # A parameter that, if it is a whole number, gives a form of the model that keeps no rows.
+    compact_with: str | None = None
     most_rows: int | None = None
     # The parameter that makes `fit` split its rows at random: "early_stopping" or "probability".
     splits_rows_for: str | None = None
@@ -32,6 +39,7 @@ class Capabilities:
     solves_grids: bool = False
     # "predict_proba", or a "decision_function" of logits, if the other outputs follow from it.
     labels_from: str | None = None
+    offers_held_out: bool = False
 
 
 # scikit-learn's classes that are aliases, and cannot declare for themselves.
@@ -50,6 +58,7 @@ def capabilities_of(model: Any) -> Capabilities:
     kind = model if inspect.isclass(model) else type(model)
     package = kind.__module__.partition(".")[0]
     declared = getattr(kind, "capabilities", None)
+    offers_held_out = hasattr(kind, "held_out_predictions")
     if package == "sklearn":
         declared = _OF_SCIKIT_LEARN.get(kind.__name__)
     if not isinstance(declared, Capabilities):
@@ -57,9 +66,17 @@ def capabilities_of(model: Any) -> Capabilities:
     elif package not in ("rlr", "sklearn") and "capabilities" not in vars(kind):
         # A user's subclass may keep more than its base does, and may have changed any method.
         declared = replace(
-            declared, holds_rows=declared.holds_rows or None, solves_grids=False, labels_from=None
+            declared,
+            holds_rows=declared.holds_rows or None,
+            compact_with=None,
+            solves_grids=False,
+            labels_from=None,
         )
+        offers_held_out = "held_out_predictions" in vars(kind)
     arguments = inspect.signature(model.fit).parameters if hasattr(model, "fit") else ()
     return replace(
-        declared, weights="sample_weight" in arguments, stops_early="validation" in arguments
+        declared,
+        weights="sample_weight" in arguments,
+        stops_early="validation" in arguments,
+        offers_held_out=offers_held_out,
     )

@@ -103,6 +103,7 @@ class ModelRecord(_Record):
     budget: float | None = None
     preprocess: Any = "default"
     stops_early: bool = False
+    offers_held_out: bool = False
     calibrate: bool = False
     threshold: dict[str, Any] | None = None
     # If it differs from the study's.

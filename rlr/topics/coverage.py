@@ -100,7 +100,7 @@ class Coverage(Diagnostic):
     def methods(self) -> Iterator[str]:
         if _TABLE in self.findings.tables:
             yield (
-                "Prediction intervals are split conformal, from the inner folds' errors in bins of "
+                "Prediction intervals are split conformal, from the validation errors in bins of "
                 "the predicted value. Groups, periods and weights count by their effective number "
                 "of rows."
             )

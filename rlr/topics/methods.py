@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
+from rlr.core.budget import CUT_FOR_BUDGET
 from rlr.messages.wording import counted, listed
 from rlr.render.numbers import percent, setting, settings
 from rlr.results.manifest import ModelRecord
@@ -144,6 +145,9 @@ def _splitting(findings: Findings, departures: Departures) -> Iterator[str]:
         schemes.setdefault(f"{source} {scheme}", []).append(name)
     for scheme, names in schemes.items():
         yield f"{'Scores' if len(schemes) == 1 else f'On {listed(names)}, scores'} are {scheme}."
+    for name, record in findings.datasets.items():
+        where = f"{name}: " * (len(findings.datasets) > 1)
+        yield from (f"{where}{each}" for each in record.notices if each.code == CUT_FOR_BUDGET)
     has_published = any(record.is_published for record in findings.models.values())
     yield f"Every model {'that we fitted ' * has_published}had the same splits."
     if cv.vary_seeds:
@@ -226,6 +230,18 @@ def _tuning(findings: Findings, departures: Departures) -> Iterator[str]:
         )
         what = f"the mean of the models fitted in {folds}, with no refit"
         yield f"A test prediction{whose} is {what}."
+    fitted_once = [
+        record.learner
+        for name, record in fitted.items()
+        if record.offers_held_out
+        and name not in bagged | tuned
+        and (spec.ensemble or spec.interval or record.calibrate or record.threshold)
+    ]
+    if fitted_once and spec.cv.inner is None:
+        yield (
+            f"For {listed(fitted_once, len(fitted_once))}, the model's own held-out predictions "
+            "stood in for those of inner folds wherever they could."
+        )
     meanings = {
         "default": "the first candidate",
         "tuned": "the best on the validation rows",

@@ -84,7 +84,7 @@ def ensemble_outcome(task: Task, entrants: Sequence[Entrant]) -> Outcome:
         # Each fit that stopped early tuned one number on these rows. By Akaike's information
         # criterion, that raises their log-likelihood by about 1.
         stops_early = entrant.task.learner.capabilities.stops_early
-        outcome.optimism[at] = stops_early * len(entrant.task.inner_splits)
+        outcome.optimism[at] = len(entrant.task.inner_splits) if stops_early else 0
         scores = [task.measure(rows, validation, metric)[0] for metric in task.metrics]
         outcome.inner_scores[at] = np.array(scores)
         if entrant.test is not None:

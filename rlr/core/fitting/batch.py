@@ -18,6 +18,7 @@ from rlr.core.fitting.estimators import (
     takes_default_loss,
 )
 from rlr.core.fitting.explanation import explain
+from rlr.core.fitting.held_out import held_out_values
 from rlr.core.fitting.labels import with_positions
 from rlr.core.fitting.memory import PeakMemory
 from rlr.core.fitting.mesh import mesh
@@ -67,6 +68,8 @@ class Batch:
     # The metric for permutation importances, and whether to add the rest of `explain`.
     explains: Metric | None = None
     in_full: bool = False
+    # Whether to add the model's own held-out predictions of the training rows.
+    holds_out: bool = False
 
     @classmethod
     def of(cls, task: Task, train: Rows, validation: Rows | None, test: Rows) -> "Batch":
@@ -278,6 +281,11 @@ class Fold:
             seconds=Seconds(fit, predict, fit_cpu, predict_cpu),
             peak_megabytes=self._memory.megabytes(),
         ).times(self._exposure(batch.test))
+        if batch.holds_out:
+            values = held_out_values(estimator, len(batch.train), self._classes)
+            if (exposure := self._exposure(batch.train)) is not None:
+                values = values * exposure[:, None]
+            prediction = replace(prediction, held_out=values)
         if batch.explains is None:
             return prediction
         # Shuffling a column seldom changes a predicted label, so scores show more.

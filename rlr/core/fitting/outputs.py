@@ -37,17 +37,26 @@ def main_output(estimator: Any, rows: Any, classes: int) -> Prediction:
     """Return what `predict` gives, and the other outputs where the same call gives them."""
     labels_from = capabilities_of(estimator).labels_from if classes else None
     if labels_from == "decision_function":
-        decisions = _columns(estimator, labels_from, rows, classes, 1 if classes == 2 else classes)
-        logits = np.hstack([-decisions, decisions]) if classes == 2 else decisions
-        return Prediction.of(
-            label=logits.argmax(axis=1),
-            decision=decisions if classes == 2 else None,
-            probability=expit(logits) if classes == 2 else softmax(logits, axis=1),
-        )
+        width = 1 if classes == 2 else classes
+        return of_logits(_columns(estimator, labels_from, rows, classes, width))
     if labels_from == "predict_proba":
-        probabilities = _probabilities(estimator, rows, classes)
-        return Prediction.of(label=probabilities.argmax(axis=1), probability=probabilities)
+        return of_probabilities(_probabilities(estimator, rows, classes))
     return Prediction({"label" if classes else "number": predicted(estimator, rows, classes)})
+
+
+def of_logits(decisions: Array) -> Prediction:
+    """They have a column for each class or, with two classes, the positive one's alone."""
+    is_binary = decisions.shape[1] == 1
+    logits = np.hstack([-decisions, decisions]) if is_binary else decisions
+    return Prediction.of(
+        label=logits.argmax(axis=1),
+        decision=decisions if is_binary else None,
+        probability=expit(logits) if is_binary else softmax(logits, axis=1),
+    )
+
+
+def of_probabilities(probabilities: Array) -> Prediction:
+    return Prediction.of(label=probabilities.argmax(axis=1), probability=probabilities)
 
 
 def predicted(estimator: Any, rows: Any, classes: int) -> NDArray[Any]:
@@ -119,6 +128,11 @@ def _columns(estimator: Any, method: str, rows: Any, classes: int, width: int) -
         raise ValueError(f"{method} returned shape {values.shape} for {classes} classes")
     if not np.isfinite(values).all():
         raise ValueError(f"{method} returned NaN or infinity")
+    return in_class_order(estimator, values, classes, width)
+
+
+def in_class_order(estimator: Any, values: Array, classes: int, width: int) -> Array:
+    """Return `width` columns, in the order of the dataset's classes and not the estimator's."""
     order = np.argsort(getattr(estimator, "classes_", np.arange(classes)))
     if width == 1:
         return values.reshape(-1, 1) * (-1 if classes == 2 and order[0] else 1)

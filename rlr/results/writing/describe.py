@@ -67,6 +67,7 @@ def describe_models(study: Study) -> dict[str, ModelRecord]:
                 budget=learner.budget,
                 preprocess="default" if is_ours else preprocess,
                 stops_early=learner.capabilities.stops_early,
+                offers_held_out=learner.capabilities.offers_held_out,
                 calibrate=learner.calibrate,
                 threshold=learner.threshold,
                 default_loss=next(iter(losses), None),
@@ -108,6 +109,9 @@ def _describe(
         splitting = f"a separate test table of {dataset.test_rows:,} rows"
     elif dataset.official_splits:
         splitting = dataset.splitting
+    elif len(splits) == 1 and resampling.outer is None:
+        later = ", which follow the training rows in time" * (dataset.times is not None)
+        splitting = f"one held-out part of {len(splits[0].test):,} rows{later}"
     return DatasetRecord(
         source=dataset.source,
         sha256=_checksum(dataset),

@@ -10,11 +10,17 @@ from numpy.typing import NDArray
 from rlr.data.column_types.base import ColumnType, LeftOutError, TrainingTable, with_range
 from rlr.data.column_types.new_table import NewTable
 from rlr.data.columns.dates import CYCLE_DAYS, PARTS, Dates, covers, holds_dates, read_dates
+from rlr.data.columns.spellings import matches
 from rlr.data.schema import Feature
 from rlr.data.table import Column
 from rlr.messages.errors import InputError
 from rlr.messages.notice import Notice
 from rlr.messages.wording import listed, quote
+
+
+def _holds_months(column: Column) -> bool:
+    """Tell whether no cell has a day or a time, as in Mar-2018. Such cells can stay categories."""
+    return column.kind != "date" and not matches(column.cells, r"\w\W+\w+\W+\w|:").any()
 
 
 class Date(ColumnType[Dates]):
@@ -23,6 +29,9 @@ class Date(ColumnType[Dates]):
     def parse(self, column: Column, training: TrainingTable, is_listed: bool) -> Dates | None:
         spec = training.spec
         if not holds_dates(column, spec.missing):
+            return None
+        is_time = training.time is not None and training.table.columns[training.time] is column
+        if spec.keeps_every_column and not is_time and _holds_months(column):
             return None
         try:
             return read_dates(training.table, column, spec.missing, spec.dayfirst)

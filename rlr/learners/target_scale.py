@@ -2,6 +2,10 @@
 
 The tree libraries hold the target in float32 and compare gains with fixed tolerances. Left to
 themselves, they learn nothing from a target as large as a timestamp or as small as 1e-6.
+
+Under a log link the target is divided by its mean. With a parameter in its own units, such as a
+least gain, it is only centred. Under any other loss that is not squared, absolute or quantile, it
+is left as it is.
 """
 
 import re

@@ -2,6 +2,10 @@
 
 A resample is a count of how often each block of rows is drawn. Each metric is reduced to sums
 over the blocks once, so a resample costs the same however many rows there are.
+
+There are 1,000 seeded resamples, the same for every model. A score gets the percentile interval,
+widened for few rows or groups (Hesterberg, 2015), and a difference a t interval on the bootstrap's
+standard error. Beyond 2,000 rows or groups, these are dealt at random into 2,000 blocks.
 """
 
 import math

@@ -1,4 +1,9 @@
-"""Whether probabilities can be read as risks, and what acting on them would gain."""
+"""Whether probabilities can be read as risks, and what acting on them would gain.
+
+The slope is that of a logistic regression on the predicted log odds, clipped 1e-6 from 0 and 1,
+and the intercept that of one with those as an offset. There is none if they are constant or
+separate the classes.
+"""
 
 import numpy as np
 from numpy.typing import NDArray

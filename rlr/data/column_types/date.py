@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from rlr.data.column_types.base import ColumnType, LeftOutError, TrainingTable, with_range
 from rlr.data.column_types.new_table import NewTable
 from rlr.data.columns.dates import CYCLE_DAYS, PARTS, Dates, covers, holds_dates, read_dates
-from rlr.data.columns.spellings import matches
+from rlr.data.columns.spellings import DATE, matches
 from rlr.data.schema import Feature
 from rlr.data.table import Column
 from rlr.messages.errors import InputError
@@ -19,8 +19,8 @@ from rlr.messages.wording import listed, quote
 
 
 def _holds_months(column: Column) -> bool:
-    """Tell whether no cell has a day or a time, as in Mar-2018. Such cells can stay categories."""
-    return column.kind != "date" and not matches(column.cells, r"\w\W+\w+\W+\w|:").any()
+    """Tell whether its dates are all like Mar-2018, which can serve as categories too."""
+    return column.kind != "date" and not matches(column.cells, DATE).any()
 
 
 class Date(ColumnType[Dates]):

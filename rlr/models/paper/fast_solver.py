@@ -3,6 +3,9 @@
 Each step solves (JᵀJ + ηD) δ = Jᵀ(y − g), with D = diag(JᵀJ), by preconditioned conjugate
 gradients. Arrays hold one row per system. A vector v is stored with its images, stacked as
 [v, Φv, λLv], so that Jv = slope ⊙ Φv − λLv costs no further matrix product.
+
+Each step starts from the best combination of the last three. A system that stalls, goes uphill or
+saturates is left to the direct solver.
 """
 
 from dataclasses import dataclass, replace

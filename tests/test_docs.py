@@ -13,25 +13,21 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from rlr.core.spec import CrossValidation, MetricSpec, ModelSpec, Spec
-from rlr.data.spec import DatasetSpec
-from rlr.learners.aliases import ALIASES
+from runners import write_reference
 from tests.studies import ROOT, fit_config, write_table
 
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").glob("*.md"))]
 
 
 def blocks(page):
-    return re.findall(
-        r"^```(\w*)\n(.*?)^```", page.read_text(encoding="utf-8"), re.DOTALL | re.MULTILINE
-    )
+    """Return a page's examples. A block of text is only what one printed."""
+    fenced = re.findall(r"(?ms)^```(\w*)\n(.*?)^```", page.read_text(encoding="utf-8"))
+    return [(language, text) for language, text in fenced if language != "text"]
 
 
 @pytest.fixture
 def readers_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    # The slower default models are tested on their own.
-    monkeypatch.setattr("rlr.config.one_table._CHEAPEST_FIRST", ("L2", "Ridge", "LightGBM"))
     table = write_table(tmp_path / "table.csv", rows=60)
     churn = {
         "id": range(60),
@@ -61,9 +57,7 @@ class Reader:
             Path("example.yaml").write_text(text, encoding="utf-8")
             assert set(fit_config(Path("example.yaml")).tasks["status"]) == {"ok"}
         elif language == "python":
-            code = compile(text, "manual", "exec")
-            if not text.startswith("# Not tested"):
-                exec(code, {})
+            exec(compile(text, "manual", "exec"), {})
         else:
             assert language == "sh"
             for line in text.splitlines():
@@ -92,6 +86,7 @@ class Reader:
             self.cluster.communicate(timeout=60)
 
 
+@pytest.mark.slow
 @pytest.mark.usefixtures("readers_folder")
 @pytest.mark.parametrize(
     "page", [page for page in PAGES if blocks(page)], ids=lambda page: page.name
@@ -102,26 +97,28 @@ def test_the_pages_examples_run(page, rlr_command):
             reader.follow(language, text)
 
 
-def test_links_lead_to_files_and_headings():
-    for page in PAGES:
-        for target, anchor in re.findall(
-            r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text(encoding="utf-8")
-        ):
-            path = page.parent / target if target else page
-            assert path.exists(), (page.name, target)
-            if anchor:
-                headings = re.findall(r"^#+ (.*)", path.read_text(encoding="utf-8"), re.MULTILINE)
-                anchors = [
-                    re.sub(r"[^\w -]", "", text).lower().replace(" ", "-") for text in headings
-                ]
-                assert anchor in anchors, (page.name, anchor)
+def anchors(page):
+    headings = re.findall(r"(?m)^#+ (.*)", page.read_text(encoding="utf-8"))
+    return [re.sub(r"[^\w -]", "", text).lower().replace(" ", "-") for text in headings]
 
 
-def test_every_key_and_alias_is_in_the_manual():
-    manual = "".join(page.read_text(encoding="utf-8") for page in PAGES)
-    keys = [
-        key
-        for section in (Spec, CrossValidation, MetricSpec, ModelSpec, DatasetSpec)
-        for key in section.model_fields
-    ]
-    assert [key for key in [*keys, *ALIASES] if not re.search(rf"[`{{]{key}[`:]", manual)] == []
+@pytest.mark.skipif(not (ROOT / ".git").exists(), reason="needs a checkout")
+def test_links_lead_to_tracked_files_and_their_headings():
+    """A file that git ignores may be here, but is not in a reader's clone."""
+    listed = subprocess.check_output(["git", "ls-files", "-z"], cwd=ROOT, encoding="utf-8")
+    tracked = {ROOT / name for name in listed.split("\0") if name}
+    reports = [path for path in ROOT.glob("reports/**/*.md") if path in tracked]
+    assert reports
+    broken = []
+    for page in [*PAGES, *reports]:
+        links = re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text(encoding="utf-8"))
+        for target, anchor in links:
+            path = (page.parent / target).resolve() if target else page
+            if path not in tracked or (anchor and anchor not in anchors(path)):
+                broken.append(f"{page.relative_to(ROOT)}: {target}#{anchor}")
+    assert broken == []
+
+
+def test_the_reference_is_current():
+    written = write_reference.PAGE.read_text(encoding="utf-8")
+    assert written == write_reference.reference(), "Run runners/write_reference.py."

@@ -173,9 +173,9 @@ def test_only_the_users_model_is_fitted_and_takes_its_place_among_the_published(
     assert fit(study, dataset="churn").name == "Mine"
 
 
-def test_the_tutorials_config_runs(copy, tmp_path, monkeypatch):
+def test_the_guides_config_runs(copy, tmp_path, monkeypatch):
     monkeypatch.setenv("RLR_TABARENA", str(copy))
-    page = (ROOT / "docs" / "tutorial-arena.md").read_text(encoding="utf-8")
+    page = (ROOT / "docs" / "guide-method.md").read_text(encoding="utf-8")
     for text, name in re.findall(r"^(# (\w+\.\w+)\n.*?)^```", page, re.DOTALL | re.MULTILINE):
         (tmp_path / name).write_text(text, encoding="utf-8")
     assert fit_config(tmp_path / "field.yaml").tasks["status"].tolist() == ["ok"] * len(KINDS)

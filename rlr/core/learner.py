@@ -86,10 +86,15 @@ class Learner:
         if declared.compact_with and self._is_whole_number(declared.compact_with):
             declared = replace(declared, holds_rows=False)
         step = step["model"] if isinstance(step, dict) else step
-        if declared.holds_rows or step in (None, "default", "none"):
+        if step in (None, "default"):
             return declared
-        in_step = capabilities_of(factory_of(step)).holds_rows
-        return declared if in_step is False else replace(declared, holds_rows=in_step)
+        if step == "none":  # No graph refuses a missing value as a model of numbers alone does.
+            return replace(declared, exports=declared.exports and declared.categories)
+        in_step = capabilities_of(factory_of(step))
+        declared = replace(declared, exports=declared.exports and in_step.exports)
+        if declared.holds_rows or in_step.holds_rows is False:
+            return declared
+        return replace(declared, holds_rows=in_step.holds_rows)
 
     def _is_whole_number(self, name: str) -> bool:
         """Tell whether this parameter is one in every candidate."""

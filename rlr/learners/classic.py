@@ -86,7 +86,7 @@ class RidgeRegression(RegressorMixin, BaseEstimator):
 
     # Each loss's variance grows as this power of the mean.
     _powers: ClassVar = {"poisson": 1, "gamma": 2, "tweedie": 1.5}
-    capabilities = Capabilities(losses=tuple(_powers), holds_rows=False)
+    capabilities = Capabilities(losses=tuple(_powers), holds_rows=False, exports=True)
     parameter_rules: ClassVar = {"loss": one_of("squared_error", *_powers)}
 
     def __init__(self, C: float = 1.0, loss: str = "squared_error") -> None:
@@ -132,7 +132,7 @@ class ScaledSVR(_OnScaledTarget, SVR):
 
 
 class ScaledMLP(_OnScaledTarget, MLPRegressor):
-    capabilities = Capabilities(holds_rows=False, splits_rows_for="early_stopping")
+    capabilities = Capabilities(holds_rows=False, splits_rows_for="early_stopping", exports=True)
 
     if not fit_takes(MLPRegressor, "sample_weight"):
         # Before scikit-learn 1.7 it takes no weights, and callers read that from the signature.
@@ -148,6 +148,7 @@ class ScaledBoosting(TargetScale, HistGradientBoostingRegressor):
         losses_without_monotone=("absolute_error", "quantile"),
         holds_rows=False,
         splits_rows_for="early_stopping",
+        exports=True,
     )
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:

@@ -28,6 +28,7 @@ def _synonyms() -> dict[str, str]:
 
 class _LightGBM(Booster):
     engines = lightgbm.LGBMClassifier, lightgbm.LGBMRegressor
+    capabilities = replace(Booster.capabilities, exports=True)
     defaults: ClassVar = {
         "n_estimators": MAX_ROUNDS,
         "early_stopping_round": PATIENCE,
@@ -62,7 +63,7 @@ class LightGBMClassifier(Classifying, _LightGBM):
 
 class LightGBMRegressor(RegressorMixin, _LightGBM):
     capabilities = replace(
-        Booster.capabilities,
+        _LightGBM.capabilities,
         losses_without_monotone=(
             "absolute",
             "mean_absolute",

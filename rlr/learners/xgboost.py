@@ -14,6 +14,7 @@ from rlr.messages.wording import quoted
 
 class _XGBoost(Booster):
     engines = xgboost.XGBClassifier, xgboost.XGBRegressor
+    capabilities = replace(Booster.capabilities, exports=True)
     defaults: ClassVar = {
         "n_estimators": MAX_ROUNDS,
         "early_stopping_rounds": PATIENCE,
@@ -56,7 +57,7 @@ class XGBoostClassifier(Classifying, _XGBoost):
 
 class XGBoostRegressor(RegressorMixin, _XGBoost):
     capabilities = replace(
-        Booster.capabilities,
+        _XGBoost.capabilities,
         losses_without_monotone=("absolute_error", "reg:absoluteerror", "reg:quantileerror"),
     )
     loss_names: ClassVar = {

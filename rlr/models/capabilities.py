@@ -40,15 +40,21 @@ class Capabilities:
     # "predict_proba", or a "decision_function" of logits, if the other outputs follow from it.
     labels_from: str | None = None
     offers_held_out: bool = False
+    # Whether `rlr export` has a graph for it. It has none for a user's class.
+    exports: bool = False
 
 
 # scikit-learn's classes that are aliases, and cannot declare for themselves.
 _OF_SCIKIT_LEARN = {
     "SVC": Capabilities(holds_rows=True, splits_rows_for="probability"),
-    "MLPClassifier": Capabilities(holds_rows=False, splits_rows_for="early_stopping"),
-    "SGDClassifier": Capabilities(holds_rows=False, splits_rows_for="early_stopping"),
+    "MLPClassifier": Capabilities(holds_rows=False, splits_rows_for="early_stopping", exports=True),
+    "SGDClassifier": Capabilities(holds_rows=False, splits_rows_for="early_stopping", exports=True),
     "HistGradientBoostingClassifier": Capabilities(
-        categories=True, monotone=True, holds_rows=False, splits_rows_for="early_stopping"
+        categories=True,
+        monotone=True,
+        holds_rows=False,
+        splits_rows_for="early_stopping",
+        exports=True,
     ),
 }
 
@@ -79,4 +85,5 @@ def capabilities_of(model: Any) -> Capabilities:
         weights="sample_weight" in arguments,
         stops_early="validation" in arguments,
         offers_held_out=offers_held_out,
+        exports=declared.exports and package in ("rlr", "sklearn"),
     )

@@ -48,7 +48,7 @@ class Encoder(_ReadsText, TransformerMixin, BaseEstimator):
     keeps the names, for parameters that name a column.
     """
 
-    capabilities = Capabilities(holds_rows=False)
+    capabilities = Capabilities(holds_rows=False, exports=True)
     parameter_rules: ClassVar = {"max_categories": COUNT | one_of("auto") | NONE}
 
     def __init__(

@@ -179,7 +179,9 @@ class Refitter:
     def _on_all_rows(self, study: Study) -> list[Task]:
         """Return tasks that train on every row that a test fold could, and test on none."""
         data = self.dataset
-        rows = self.splits[0].training_rows(len(data.y)) if data.test_rows else data.counted
+        rows = data.counted
+        if data.test_rows:  # Not the study's own split, which a budget may have cut to a sample.
+            rows = study.resampling.outer_splits(data)[0].training_rows(len(data.y))
         split = Split(0, 0, rows, np.arange(0))
         return [
             Task(study, data, n, kinds[data.kind], split) for n, kinds in study.learners.items()

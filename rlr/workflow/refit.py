@@ -9,6 +9,7 @@ import pandas as pd
 
 from rlr.config.building import CheckedStudy
 from rlr.config.rebuilding import study_again
+from rlr.core.budget import CUT_FOR_BUDGET
 from rlr.core.choosing.contest import own_scores, scores_of_choosing
 from rlr.core.metrics import Metric
 from rlr.core.study import ENSEMBLE
@@ -47,6 +48,13 @@ def refit(run: Run, model: str | None, dataset: str | None, options: Options) ->
             raise _name_needed(run, pick.column)
         notes.append(
             f"{pick.column} holds training rows. Share its file only as you would the data."
+        )
+    if any(each.code == CUT_FOR_BUDGET for each in run.manifest.datasets[dataset].notices):
+        fold = pick.refitter.splits[0]
+        trained = len(fold.training_rows(len(pick.refitter.dataset.y)))
+        notes.append(
+            f"It was fitted on all {file.card.rows:,} rows. Its scores are from the study, whose "
+            f"budget let a model train on {trained:,}."
         )
     for note in notes:
         print(f"note: {note}", file=sys.stderr)

@@ -4,8 +4,9 @@ The names in ``__all__`` are the whole public API. They load on first use, so th
 command line starts without importing a numerical library.
 """
 
-import importlib as _importlib
 import typing as _typing
+
+from rlr.system.importing import import_uncollected as _import
 
 if _typing.TYPE_CHECKING:
     from rlr.api import benchmark, fit, load, predict, run
@@ -57,7 +58,7 @@ _HOMES = {
 def __getattr__(name: str) -> _typing.Any:
     if name not in _HOMES:
         raise AttributeError(f"module 'rlr' has no attribute {name!r}")
-    return getattr(_importlib.import_module(_HOMES[name]), name)
+    return getattr(_import(_HOMES[name]), name)
 
 
 def __dir__() -> list[str]:

@@ -82,6 +82,7 @@ def assemble(
             spec.task,
             roles.get("exposure"),
             time,
+            {role: names[roles[role]] for role in ("groups", "time", "weights") if role in roles},
         ),
         groups=groups.codes if groups else None,
         group_names=groups.values if groups else (),

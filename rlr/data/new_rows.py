@@ -18,7 +18,7 @@ from rlr.data.columns.numbers import read_exposure
 from rlr.data.columns.target import Target
 from rlr.data.formats.files import read_file
 from rlr.data.schema import Schema
-from rlr.data.sources.python import frame_table
+from rlr.data.sources.python import frame_table, is_records, records_table
 from rlr.data.spec import DatasetSpec, NewRowsSpec
 from rlr.data.table import Column, Table, find
 from rlr.data.target_types import target_type_of
@@ -50,9 +50,11 @@ class NewRows:
 
 
 def open_rows(source: Any, schema: Schema, spec: DatasetSpec, has_target: bool = False) -> Table:
-    """Open a file, DataFrame or array. Columns that have no names get the training table's."""
+    """Open a file, DataFrame, array or list of dicts. Nameless columns get the training table's."""
     had_no_header = all(name == f"column {at}" for at, name in enumerate(schema.columns))
-    if not isinstance(source, Path):
+    if is_records(source):
+        table, has_names = records_table(source, "the new rows"), True
+    elif not isinstance(source, Path):
         table = frame_table(source, "the new rows")
         has_names = hasattr(source, "columns")
     else:
@@ -91,9 +93,8 @@ def read_rows(table: Table, schema: Schema, spec: DatasetSpec, has_target: bool 
     }
     # The types take turns, so that the warnings come in the order of the columns.
     values = {feature.name: next(readers[feature.column_type]) for feature in schema.features}
-    X = pd.DataFrame(values, copy=False)
-    new.check_empty_rows(X)
-    exposure = _exposure(table, schema, spec)
+    new.check_empty_rows(values.values())
+    X, exposure = pd.DataFrame(values, copy=False), _exposure(table, schema, spec)
     return NewRows(X, tuple(new.notices), new.remarks_by_row(), new.unseen, exposure)
 
 

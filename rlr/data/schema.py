@@ -3,7 +3,7 @@
 Saved models store these as JSON. A field keeps its name and meaning, and a new one has a default.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
 
 # In new rows, the last category stands for all that training lacked. No cell is read as this.
@@ -59,6 +59,8 @@ class Schema:
     exposure_position: int | None = None
     # How the dates that order the rows were read, if there are such.
     time: Feature | None = None
+    # The names of the columns of "groups", "time" and "weights", for those that the table has.
+    roles: dict[str, str] = field(default_factory=dict, hash=False)
 
     def of_type(self, column_type: str) -> list[Feature]:
         return [feature for feature in self.features if feature.column_type == column_type]

@@ -88,6 +88,7 @@ class _Discriminant(_Assembled):
 class SoftmaxRegression(_Discriminant):
     """Cross-entropy with an L2 penalty, by L-BFGS. With two classes it is logistic regression."""
 
+    capabilities = Capabilities(holds_rows=False, labels_from="decision_function")
     parameter_rules: ClassVar = {
         "C": POSITIVE,
         "class_weight": CLASS_WEIGHT,

@@ -2,6 +2,7 @@
 
 rlr's own objects become a tag, a version and plain state, so that their code can move. Other
 libraries' go to skops or, where it cannot hold them, to a pickle. Either kind may hold the other.
+The few that the usual models need become plain state too, since importing skops takes a second.
 """
 
 import dataclasses
@@ -14,6 +15,7 @@ import pkgutil
 import re
 import types
 import warnings
+from collections import OrderedDict, defaultdict
 from collections.abc import Callable, Mapping
 from pathlib import PurePath
 from typing import Any
@@ -34,6 +36,14 @@ Payload = Mapping[str, bytes]
 _OBJECTS, _SAFE, _CODE = "objects.json", "others.skops", "others.pickle"
 # The key of the dict that stands for one of our objects inside another library's.
 _STAND_IN = "rlr_object"
+# Other libraries' classes that are stored as plain state. Restoring one runs no code from the file.
+_PLAIN = {
+    *("sklearn.compose.ColumnTransformer", "sklearn.pipeline.Pipeline"),
+    *("sklearn.impute.SimpleImputer", "sklearn.preprocessing.StandardScaler"),
+    *("sklearn.preprocessing.OneHotEncoder", "sklearn.preprocessing.LabelEncoder"),
+    *("sklearn.linear_model.LogisticRegression", "sklearn.linear_model.Ridge"),
+    *("lightgbm.LGBMClassifier", "lightgbm.LGBMRegressor", "lightgbm.Booster"),
+}
 
 
 def holds_code(payload: Payload) -> bool:
@@ -89,6 +99,9 @@ def decode(payload: Payload, trust: bool) -> Any:
         "cells": lambda cells: np.fromiter(value(cells), dtype=object),
         "tuple": lambda items: tuple(value(items)),
         "dict": lambda pairs: dict(value(pairs)),
+        "slice": lambda ends: slice(*value(ends)),
+        "float64": lambda is_dtype: np.dtype(float) if is_dtype else np.float64,
+        "plain": lambda pair: _restored(*value(pair)),
     }
     # Last to first, so that a migration finds the objects within its state migrated.
     for at in reversed(range(len(records))):
@@ -146,7 +159,7 @@ class _Encoder:
             record["state"] = {name: self._value(value) for name, value in vars(instance).items()}
         return self._positions[id(instance)]
 
-    def _value(self, value: Any) -> Any:
+    def _value(self, value: Any, is_lightgbm: bool = False) -> Any:
         kind = type(value)
         if value is None or kind in (bool, int, float, str):
             return value
@@ -154,8 +167,15 @@ class _Encoder:
             return list(map(self._value, value))
         if kind is tuple:
             return {"tuple": self._value(list(value))}
-        if kind is dict:
-            return {"dict": self._value(list(map(list, value.items())))}
+        # LightGBM keeps its record of the fit in the other two, and only reads it afterwards.
+        if kind is dict or (is_lightgbm and kind in (OrderedDict, defaultdict)):
+            return {
+                "dict": [[self._value(k), self._value(v, is_lightgbm)] for k, v in value.items()]
+            }
+        if kind is slice:
+            return {"slice": self._value([value.start, value.stop, value.step])}
+        if value is np.float64 or value is np.dtype(float):
+            return {"float64": value is not np.float64}
         if (kind is np.ndarray or isinstance(value, np.generic)) and not value.dtype.hasobject:
             buffer, at = io.BytesIO(), len(self.members)
             np.save(buffer, value, allow_pickle=False)
@@ -165,8 +185,29 @@ class _Encoder:
             return {"cells": self._value(value.tolist())}
         if tag_of_object(value):
             return {"object": self._object(value)}
+        if path := _plain_path(kind):
+            state = dict(value.__getstate__())
+            state.pop("_metadata_request", None)  # It is needed only for fitting.
+            return {"plain": [path, self._value(state, path.startswith("lightgbm"))]}
         self._others.append(value)
         return {"other": len(self._others) - 1}
+
+
+def _plain_path(kind: type) -> str | None:
+    """Return the public path of a class, if it is one of `_PLAIN`."""
+    for path in _PLAIN:
+        package, _, name = path.rpartition(".")
+        if kind.__name__ == name and f"{kind.__module__}.".startswith(f"{package}."):
+            return path if pkgutil.resolve_name(path) is kind else None
+    return None
+
+
+def _restored(path: str, state: State) -> Any:
+    if path not in _PLAIN:
+        raise InputError(f'it holds a "{path}", which this rlr does not know. Upgrade rlr.')
+    instance = object.__new__(pkgutil.resolve_name(path))
+    instance.__setstate__(state)
+    return instance
 
 
 def _as_skops(pickled: bytes) -> bytes | None:

@@ -64,6 +64,8 @@ class Card(BaseModel):
     modules: dict[str, tuple[str, str]] = {}
     # The environment variables that stand for secrets in the user's own objects.
     variables: list[str] = []
+    # The best model of its study that `rlr export` takes, or "" if none does. None in older files.
+    exportable_choice: str | None = None
 
     @model_validator(mode="after")
     def _is_consistent(self) -> Self:
@@ -159,8 +161,10 @@ def open_model(content: bytes, trust: bool) -> ModelFile:
 
 def _importable(card: Card, is_trusted: bool) -> contextlib.AbstractContextManager[None]:
     """Let the user's modules that the file holds be imported."""
+    if not (is_trusted and card.modules):
+        return contextlib.nullcontext()
     modules = {k: Module(file, text.encode("latin-1")) for k, (file, text) in card.modules.items()}
-    return UserCode("", modules if is_trusted else {}).importable()
+    return UserCode("", modules).importable()
 
 
 def _remedy(card: Card) -> str:

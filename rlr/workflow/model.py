@@ -3,7 +3,7 @@
 import contextlib
 import re
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from os import PathLike
 from typing import Any
 
@@ -16,6 +16,7 @@ from rlr.core.prediction import Failure, Prediction, concatenated
 from rlr.data.columns.categories import as_number
 from rlr.data.dataset import from_matrix
 from rlr.data.new_rows import NewRows, open_rows, read_rows, texts_of_column
+from rlr.data.sources.python import cells_by_name, is_records
 from rlr.data.spec import READING_OPTIONS, DatasetSpec
 from rlr.data.table import Table
 from rlr.messages.errors import InputError
@@ -66,18 +67,17 @@ class Model:
     ) -> pd.DataFrame:
         """Return the rows' identifiers, `prediction`, and `probability_LABEL` for each class.
 
-        `rows` is a DataFrame, an array or a file's path, and `options` say how a file is written.
-        `keep` names further columns to copy. A model with an interval adds `lower` and `upper`, and
-        `explain` adds the columns of `Model.explain`, as `contribution_COLUMN`. If some rows are
-        unlike the training table's, a last column, `warning`, says how.
+        `rows` is a DataFrame, an array, a file's path, a dict for one row, or a list of dicts.
+        `options` say how a file is written, and `keep` names further columns to copy. A model with
+        an interval adds `lower` and `upper`, and `explain` adds the columns of `Model.explain`, as
+        `contribution_COLUMN`. If some rows are unlike the training table's, a last column,
+        `warning`, says how.
         """
         table, new = self._read(rows, options)
         keep = [keep] if isinstance(keep, str) else keep
         wanted = {table.position("keep", name) for name in keep}
         copied = {
-            column.name: rows.iloc[:, at].array
-            if isinstance(rows, pd.DataFrame)
-            else texts_of_column(table, column.name)
+            column.name: _as_given(_opened(rows), table, at)
             for at, column in enumerate(table.columns)
             if at in wanted or self._card.is_identifier(column.name)
         }
@@ -106,8 +106,7 @@ class Model:
 
     def _read(self, rows: Any, options: dict[str, Any]) -> tuple[Table, NewRows]:
         schema, spec = self._card.columns, _reading(options)
-        is_file = isinstance(rows, str | PathLike)
-        table = open_rows(user_path(rows) if is_file else rows, schema, spec)
+        table = open_rows(_opened(rows), schema, spec)
         new = read_rows(table, schema, spec)
         if not len(new.X):
             raise InputError(f"{table.origin}: there are no rows of data. Check the file.")
@@ -149,7 +148,8 @@ class Model:
         further = {name: found.outputs[name] for name in further_outputs() if name in found.outputs}
         if not (classes := self._card.columns.classes):
             return {"prediction": found.predicted} | further
-        outputs = {"prediction": _typed(classes, self._card.columns.label_type)[found.predicted]}
+        labels = typed_labels(classes, self._card.columns.label_type)
+        outputs = {"prediction": labels[found.predicted]}
         if found.probabilities is not None:
             names = [f"probability_{label}" for label in classes]
             outputs |= zip(names, found.probabilities.T, strict=True)
@@ -162,7 +162,22 @@ class Model:
         )
 
 
-def _typed(classes: tuple[str, ...], label_type: str | None) -> Any:
+def _opened(rows: Any) -> Any:
+    if isinstance(rows, str | PathLike):
+        return user_path(rows)
+    return [rows] if isinstance(rows, Mapping) else rows
+
+
+def _as_given(rows: Any, table: Table, at: int) -> Any:
+    """Return a column to copy. A file's cells are text, as they were typed."""
+    if isinstance(rows, pd.DataFrame):
+        return rows.iloc[:, at].array
+    if is_records(rows):
+        return list(cells_by_name(rows).values())[at]
+    return texts_of_column(table, table.columns[at].name)
+
+
+def typed_labels(classes: tuple[str, ...], label_type: str | None) -> Any:
     """Return the labels as numbers or booleans, if the table held them so or that is lossless."""
     if label_type == "text":
         return np.array(classes, dtype=object)

@@ -1,8 +1,10 @@
 """A column of categories."""
 
+import functools
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -93,7 +95,7 @@ class Category(ColumnType[Coded]):
                 )
                 new.warn("unseen_category", feature, finding)
             new.check_missing(feature, codes < 0)
-            yield pd.Categorical.from_codes(codes, categories)
+            yield categorical(codes, categories)
 
     def is_valid(self, feature: Feature) -> bool:
         return feature.categories is not None
@@ -106,6 +108,22 @@ class Category(ColumnType[Coded]):
     def from_floats(self, feature: Feature, floats: NDArray[np.float64]) -> pd.Categorical:
         codes = np.nan_to_num(floats, nan=-1).astype(int)
         return pd.Categorical.from_codes(codes, feature.categories)
+
+
+def categorical(codes: NDArray[np.intp], categories: Sequence[Any]) -> pd.Categorical:
+    return pd.Categorical.from_codes(codes, dtype=_dtype(tuple(categories)), validate=False)
+
+
+@functools.lru_cache(1024)  # Making one takes longer than predicting a row.
+def _dtype(categories: tuple[Any, ...]) -> pd.CategoricalDtype:
+    return pd.CategoricalDtype(list(categories))
+
+
+def codes_among(values: pd.Categorical, categories: Sequence[Any], other: int) -> NDArray[np.intp]:
+    """Return positions among other categories: `other` for a value not there, -1 if missing."""
+    positions = {name: at for at, name in enumerate(categories)}
+    lookup = [positions.get(name, other) for name in values.categories.tolist()]
+    return np.array([*lookup, -1], dtype=np.intp)[values.codes]
 
 
 def _is_wordy(coded: Coded) -> bool:

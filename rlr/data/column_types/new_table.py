@@ -1,6 +1,7 @@
 """New rows while they are read, and the warnings of what in them is unlike the training table."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -80,9 +81,12 @@ class NewTable:
                 f"{self.example(f'{shown(values[row])} ')}at {self.table.place(row)}.",
             )
 
-    def check_empty_rows(self, X: pd.DataFrame) -> None:
-        is_empty = X.isna().all(axis=1).to_numpy()
-        if X.shape[1] > 1 and (count := self.remark("no usable feature", is_empty)):
+    def check_empty_rows(self, features: Collection[Any]) -> None:
+        is_empty = np.ones(len(self.table.lines), dtype=bool)
+        for values in features:
+            if not (is_empty := is_empty & pd.isna(values)).any():
+                return
+        if len(features) > 1 and (count := self.remark("no usable feature", is_empty)):
             place = self.table.place(int(is_empty.argmax()))
             sentence = f"{rows_have(count)} no feature to go by, first at {place}."
             self.notices.append(Notice("empty_rows", sentence, place, is_warning=True))

@@ -93,7 +93,7 @@ def _parse_again(feature: Feature, new: NewTable) -> NumberColumn:
         for word, digit in (("true", "1"), ("false", "0")):
             cells = pc.replace_substring_regex(column.cells, rf"(?i)^\s*{word}\s*$", digit)
             column = replace(column, cells=cells)
-    if not is_text or column.kind != "number":
+    if column.kind != "number":
         column = replace(column, kind=None if is_text else "number")
     numbers = NumberColumn.of(new.table, column, new.missing, is_settled=True)
     assert numbers is not None

@@ -67,7 +67,8 @@ def as_text(cells: pa.ChunkedArray) -> pa.ChunkedArray:
         # With a missing value pandas holds long codes as floats, which print as 1.2345678901e+10.
         with contextlib.suppress(pa.ArrowInvalid):
             cells = cells.cast(pa.int64())
-    return cells.cast(pa.string()).fill_null("")
+    texts = cells if cells.type == pa.string() else cells.cast(pa.string())
+    return texts.fill_null("") if texts.null_count else texts
 
 
 def is_kept(table: Table, column: Column, spec: DatasetSpec) -> bool:
@@ -102,7 +103,8 @@ def _distinct(
     cells: pa.ChunkedArray, missing: Collection[str]
 ) -> tuple[list[str], list[bool], NDArray[np.int32]]:
     """Return the distinct cells, tidied, whether each is missing, and each row's place."""
-    encoded = as_text(cells).dictionary_encode().combine_chunks()
+    encoded = as_text(cells).dictionary_encode()
+    encoded = encoded.chunk(0) if encoded.num_chunks == 1 else encoded.combine_chunks()
     texts = list(map(tidy, encoded.dictionary.to_pylist()))
     absent = {same_value(tidy(text).lower()) for text in missing}
     return texts, [same_value(text.lower()) in absent for text in texts], encoded.indices.to_numpy()
@@ -207,15 +209,20 @@ def match(
 ) -> Matched:
     """Code the cells. The user's `missing` beats a category, which beats the `usual` spellings."""
     exact = {same_value(text): at for at, text in enumerate(categories)}
-    loose, respelt = _by_loose_spelling(categories), {}
+    loose: dict[str, int] = {}
+    respelt = {}
 
     def code(text: str) -> int:
-        plain, key = same_value(text), _loose(text)
-        for name in (plain, _digest(plain), _digest(key)):
+        if (plain := same_value(text)) in exact:
+            return exact[plain]
+        key = _loose(text)
+        for name in (_digest(plain), _digest(key)):
             if name in exact:
                 return exact[name]
         if text.lower() in usual:
             return _MISSING
+        if not loose:  # Most tables never need it.
+            loose.update(_by_loose_spelling(categories))
         if key in loose and key not in _BOOLEANS.values():
             respelt[text] = categories[loose[key]]
         return loose.get(key, _UNSEEN)

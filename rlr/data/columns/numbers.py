@@ -47,6 +47,8 @@ TWO_PARTS = "mm:ss"
 
 def plain_numbers(cells: pa.ChunkedArray) -> NDArray[np.float64] | None:
     """Return the values if every cell is null or a number as programs write them."""
+    if pa.types.is_integer(cells.type) or pa.types.is_floating(cells.type):
+        return cells.to_numpy().astype(float, copy=False)
     try:
         cells[:_SAMPLE].cast(pa.float64(), safe=False)  # A long cast is slow to fail.
         return cells.cast(pa.float64(), safe=False).to_numpy()

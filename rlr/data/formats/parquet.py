@@ -62,13 +62,15 @@ def typed_column(name: str, cells: pa.ChunkedArray, stored: pa.DataType) -> Colu
         return replace(typed_column(name, cells.cast(values), values), kind="category")
     if pa.types.is_boolean(stored):
         return Column(name, pc.if_else(cells, "True", "False"), "category")
-    if pa.types.is_integer(stored):
+    if pa.types.is_integer(stored) or pa.types.is_float64(stored):
         return Column(name, cells, "number")
     if pa.types.is_duration(stored):
         ticks = cells.cast(pa.int64()).cast(pa.float64(), safe=False)
         return Column(name, pc.divide(ticks, _TICKS_PER_SECOND[stored.unit]), "number")
     if pa.types.is_floating(stored) or pa.types.is_decimal(stored):
         return Column(name, cells.cast(pa.float64()), "number")
+    if pa.types.is_string(cells.type):
+        return Column(name, cells, is_text=True)
     try:
         return Column(name, cells.cast(pa.string()), is_text=_is_text(stored))
     except pa.ArrowException:  # Lists and the like are refused only if they are not dropped.

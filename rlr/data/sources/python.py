@@ -1,6 +1,7 @@
-"""DataFrames and arrays, given directly or returned by a function."""
+"""DataFrames, arrays and lists of dicts, given directly or returned by a function."""
 
 import pkgutil
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -95,6 +96,22 @@ def frame_table(frame: Any, origin: str) -> Table:
     return Table(origin, columns, np.arange(len(frame)), line_prefix=", row ")
 
 
+def is_records(rows: Any) -> bool:
+    """Tell whether these are rows that each map names to cells."""
+    return isinstance(rows, list | tuple) and all(isinstance(row, Mapping) for row in rows)
+
+
+def cells_by_name(rows: Sequence[Mapping[Any, Any]]) -> dict[Any, list[Any]]:
+    """A name that a row lacks is a missing cell, as in a DataFrame of the same rows."""
+    names = dict.fromkeys(name for row in rows for name in row)
+    return {name: [row.get(name) for row in rows] for name in names}
+
+
+def records_table(rows: Sequence[Mapping[Any, Any]], origin: str) -> Table:
+    columns = tuple(_column(str(name), cells) for name, cells in cells_by_name(rows).items())
+    return Table(origin, columns, np.arange(len(rows)), line_prefix=", row ")
+
+
 def _assemble(frame: Any, values: dict[str, Any], spec: DatasetSpec, origin: str) -> Dataset:
     table = frame_table(frame, origin)
     for role, given in values.items():
@@ -114,13 +131,14 @@ def _assemble(frame: Any, values: dict[str, Any], spec: DatasetSpec, origin: str
     return assemble(table, spec, origin, origin)
 
 
-def _column(name: str, values: pd.Series) -> Column:
-    if isinstance(values.dtype, pd.SparseDtype):
+def _column(name: str, values: pd.Series | list[Any]) -> Column:
+    if isinstance(values, pd.Series) and isinstance(values.dtype, pd.SparseDtype):
         values = values.sparse.to_dense()
     try:
         cells = pa.array(values, from_pandas=True)
-    except pa.ArrowException:  # Objects of several types.
-        cells = pa.array(values.map(str, na_action="ignore"), pa.string(), from_pandas=True)
+    except (pa.ArrowException, OverflowError):  # Objects of several types, or a very long code.
+        texts = pd.Series(values, dtype=object).map(str, na_action="ignore")
+        cells = pa.array(texts, pa.string(), from_pandas=True)
     cells = cells if isinstance(cells, pa.ChunkedArray) else pa.chunked_array([cells])
     column = typed_column(tidy_name(name), cells, cells.type)
     return replace(column, kind="text") if column.kind is None else column

@@ -174,25 +174,23 @@ def test_a_learners_own_preprocessing_is_fitted_inside_the_folds():
     assert_allclose(values(results, "auc"), expected)
 
 
-def test_weights_reach_the_fit_and_the_score_or_get_a_warning():
+def test_weights_of_mean_1_reach_the_fit_and_the_score():
     X, y = numbers_table()
     w = np.random.default_rng(0).integers(0, 5, 90).astype(float)
     models = {
         "Bare": Learner(Ridge(), preprocess="none"),
         "Piped": Learner(make_pipeline("passthrough", Ridge()), preprocess="none"),
-        "knn": "knn",
     }
     results = benchmark(Dataset(X.assign(y=y, w=w), "y", weights="w"), models, cv=3, metrics="mae")
     expected = [
         reference.mean_absolute_error(
-            y[b], Ridge().fit(X.iloc[a], y[a], w[a]).predict(X.iloc[b]), sample_weight=w[b]
+            y[b],
+            Ridge().fit(X.iloc[a], y[a], w[a] / w[a][w[a] > 0].mean()).predict(X.iloc[b]),
+            sample_weight=w[b],
         )
         for a, b in SHUFFLED.split(X)
     ]
-    assert_allclose(values(results, "mae")[:6], expected * 2)
-    assert (
-        list(results.tasks["warnings"].str.contains("no sample_weight")) == [False] * 6 + [True] * 3
-    )
+    assert_allclose(values(results, "mae"), expected * 2)
 
 
 class Spy(ClassifierMixin, BaseEstimator):

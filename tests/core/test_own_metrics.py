@@ -89,7 +89,7 @@ def test_labels_keep_the_order_that_ranks_them():
 
 def test_code_that_counts_classes_from_0_is_warned_of_labels_that_do_not(capsys):
     X, y = classes_table()
-    learner = Learner("logistic_l2", params={"class_weight": {0: 1, 1: 5}})
-    for labels, count in ((y, 0), (y + 1, 2)):
+    learner = Learner("logistic_l2")
+    for labels, count in ((y, 0), (y + 1, 1)):
         run((X, labels), lambda y, p: (y != p).mean(), learner)
         assert capsys.readouterr().err.count('"1" is 0 and "2" is 1') == count

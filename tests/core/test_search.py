@@ -209,7 +209,7 @@ def test_with_shuffled_labels_an_ensemble_stays_at_chance():
 def test_a_learning_curve_trains_on_nested_samples_and_ends_at_the_studys_score():
     X, y = classes_table(weights=[0.7])
     Recorder.fits.clear()
-    data = Dataset(X.assign(id=np.arange(90)), y)
+    data = Dataset(X.assign(id=np.arange(90)), y, keep="id")
     results = benchmark(
         data, Learner(Recorder(), preprocess="none"), cv=2, sizes=[20, 0.8, 45, 500], metrics="auc"
     )

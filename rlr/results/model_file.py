@@ -8,6 +8,7 @@ import os
 import warnings
 import zipfile
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
 
@@ -20,12 +21,12 @@ from rlr.data.column_types.registry import is_valid_schema
 from rlr.data.dataset import from_matrix
 from rlr.data.identifiers import is_named_like_an_id
 from rlr.data.schema import Schema
-from rlr.execution.user_code import Module, UserCode
 from rlr.messages.errors import InputError
 from rlr.messages.wording import listed
 from rlr.results.codec import Payload, decode, holds_code
 from rlr.results.model_migrations import mend, migrated_card, migrated_payload
 from rlr.results.native_structures import is_sound
+from rlr.results.training_summary import TrainingSummary, summary_of_sample
 from rlr.results.trusted import ADD_TRUST
 from rlr.system.files import has_content, write_atomically
 
@@ -66,13 +67,22 @@ class Card(BaseModel):
     variables: list[str] = []
     # The best model of its study that `rlr export` takes, or "" if none does. None in older files.
     exportable_choice: str | None = None
+    # When it was fitted, in ISO 8601, and what `rlr score` compares new rows with. Older files have
+    # neither.
+    trained: str | None = None
+    summary: TrainingSummary | None = None
 
     @model_validator(mode="after")
     def _is_consistent(self) -> Self:
         has_probes = {len(row) for row in self.probe_rows} == {len(self.columns.features)} - {0}
-        if not (is_valid_schema(self.columns) and has_probes and self.probe_answers):
+        is_whole = has_probes and (self.summary is None or self.summary.fits(self.columns))
+        if not (is_valid_schema(self.columns) and is_whole and self.probe_answers):
             raise ValueError("the card contradicts itself")
         return self
+
+    @cached_property
+    def training(self) -> TrainingSummary:
+        return self.summary or summary_of_sample(self.columns, np.array(self.probe_rows), self.rows)
 
     def is_identifier(self, column: str) -> bool:
         """Tell whether a column of new rows is copied beside their predictions."""
@@ -163,6 +173,8 @@ def _importable(card: Card, is_trusted: bool) -> contextlib.AbstractContextManag
     """Let the user's modules that the file holds be imported."""
     if not (is_trusted and card.modules):
         return contextlib.nullcontext()
+    from rlr.execution.user_code import Module, UserCode
+
     modules = {k: Module(file, text.encode("latin-1")) for k, (file, text) in card.modules.items()}
     return UserCode("", modules).importable()
 

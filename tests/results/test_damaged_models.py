@@ -5,9 +5,9 @@ import zipfile
 
 import numpy as np
 import pytest
-import skops.io
 
 from rlr import Learner
+from rlr.results.codec import decode, encode
 from tests.laws.cases import QUICK
 from tests.studies import benchmark, classes_table, fit
 
@@ -85,10 +85,10 @@ def in_xgboost(model):
 )
 def test_an_index_out_of_range_is_found_even_with_no_checksum(alias, edit, tmp_path, rlr_command):
     card, payload = saved(alias, tmp_path)
-    content = payload["others.skops"]
-    others = skops.io.loads(content, trusted=skops.io.get_untrusted_types(data=content))
-    edit(others[-1])
-    payload["others.skops"] = skops.io.dumps(others)
+    predictor = decode(payload, trust=False)
+    estimator = predictor.members[0].estimator
+    edit(getattr(estimator, "model_", estimator))
+    payload = encode(predictor)
     assert_refused(tmp_path, card, payload, rlr_command)
     assert_refused(tmp_path, card | {"sha256": None}, payload, rlr_command)
 

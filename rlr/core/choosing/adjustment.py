@@ -6,7 +6,7 @@ Inner folds, test folds, the selection of an ensemble and saved models all take 
 import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin
@@ -16,9 +16,11 @@ from rlr.core.choosing.interval import Interval
 from rlr.core.learner import Learner
 from rlr.core.metrics import Metric, first_best, metrics_by_name
 from rlr.core.prediction import Array, Prediction, are_tied, averaged
-from rlr.core.study import Task
 from rlr.data.dataset import Rows
 from rlr.messages.errors import InputError
+
+if TYPE_CHECKING:  # A saved model loads this file, and needs no study.
+    from rlr.core.study import Task
 
 # A threshold for a metric is sought among so many quantiles.
 _MOST_THRESHOLDS = 500
@@ -81,7 +83,7 @@ def unmet_need(learner: Learner, kind: str, has_probabilities: bool, has_scores:
 
 
 def fit_adjustment(
-    task: Task,
+    task: "Task",
     rows: Rows,
     members: Sequence[Prediction],
     weights: Sequence[float],

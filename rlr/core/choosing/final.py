@@ -1,27 +1,42 @@
-"""A tuned learner fitted on all rows, ready for new ones."""
+"""A tuned learner fitted on all rows, ready for new ones.
+
+What only fitting needs is imported late, so that loading a saved model does not wait for it.
+"""
+
+from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
 
+import numpy as np
 import pandas as pd
 
 from rlr.core.choosing.adjustment import Adjustment
-from rlr.core.choosing.ensemble import as_member
-from rlr.core.choosing.selection import adjustment_for
-from rlr.core.fitting.batch import Batch, Fold, refit_rows
 from rlr.core.fitting.outputs import Member
 from rlr.core.learner import Candidate
-from rlr.core.outcome import Choice, Outcome
 from rlr.core.prediction import Array, Prediction
-from rlr.core.study import Task
 from rlr.data.dataset import Rows
+
+if TYPE_CHECKING:
+    from rlr.core.outcome import Choice, Outcome
+    from rlr.core.study import Task
+
+
+def as_member(prediction: Prediction) -> Prediction:
+    """Keep what different models share a scale on: probabilities, or numbers."""
+    if (probabilities := prediction.probabilities) is None:
+        outputs = {"number": prediction.predicted}
+    else:
+        outputs = {"label": probabilities.argmax(axis=1), "probability": probabilities}
+    return replace(prediction, outputs=outputs, threshold=np.nan, explanation=())
 
 
 @dataclass(frozen=True)
 class Submodel:
     """One of a study's models, with its own bag and calibration, as a member of its ensemble."""
 
-    predictor: "Predictor"
+    predictor: Predictor
     weight: float
 
     def predict(self, X: pd.DataFrame, classes: int, exposure: Array | None = None) -> Prediction:
@@ -52,6 +67,9 @@ class Predictor:
 
 def fit_predictor(task: Task, outcome: Outcome, choice: Choice) -> Predictor:
     """Fit the chosen candidates on the task's training rows, as a test fold's were."""
+    from rlr.core.choosing.selection import adjustment_for
+    from rlr.core.fitting.batch import refit_rows
+
     splits = task.inner_splits if task.bagging else [refit_rows(task)]
     chosen = [(outcome.candidates[at], weight) for at, weight in choice.items()]
     members = [member for rows in splits for member in fit_members(task, rows, chosen)]
@@ -62,6 +80,8 @@ def fit_members(
     task: Task, rows: tuple[Rows, Rows | None], chosen: Sequence[tuple[Candidate, float]]
 ) -> Iterator[Member]:
     """Fit candidates, each given with its weight. `rows` are those to train and to stop on."""
+    from rlr.core.fitting.batch import Batch, Fold
+
     # A fold needs some rows to predict, and none is ever asked for here.
     fold = Fold(task.dataset, Batch.of(task, *rows, test=rows[0][:1]))
     for candidate, weight in chosen:

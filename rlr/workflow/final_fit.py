@@ -4,6 +4,7 @@ import contextlib
 import sys
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, replace
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
@@ -36,6 +37,7 @@ from rlr.results.model_file import Card, ModelFile, open_model, probe
 from rlr.results.privacy import Secrets, gets_raw_table, holds_rows, made_up_rows
 from rlr.results.publishing.secrets import secrets_in_source
 from rlr.results.run import Run
+from rlr.results.training_summary import summarise
 from rlr.results.writing.describe import own_version
 from rlr.workflow.fitting import Options, outcomes, progress_bar
 
@@ -134,6 +136,8 @@ class Refitter:
             rows=len(task.train),
             columns=data.schema,
             identifiers=list(data.identifiers),
+            trained=datetime.now(UTC).isoformat(timespec="seconds"),
+            summary=summarise(task, predictor, probe_rows),
             params=redactor.values(fitted.params),
             threshold=predictor.adjustment.threshold,
             scores=scores,

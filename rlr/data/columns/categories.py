@@ -26,7 +26,7 @@ _PLAIN_NUMBER = re.compile(r"[-+]?(\d+([.,]\d*)?|\.\d+)(e[-+]?\d+)?", re.IGNOREC
 # 1, +1 and 1.0 are one value. 007 and 7, or 1.1 and 1.10, may be different codes.
 _WHOLE_NUMBER = re.compile(r"\+?(-?(?:0|[1-9]\d*))(?:[.,]00?)?")
 _MISSING, _UNSEEN = -1, -2
-_BOOLEANS = {"true": "1", "false": "0"}
+BOOLEANS = {"true": "1", "false": "0"}
 
 
 @dataclass(frozen=True, eq=False)
@@ -171,12 +171,12 @@ def _loose(text: str) -> str:
     if text.isdigit():
         return text.lstrip("0") or "0"
     if not abs(number := as_number(text)) < 2**53:  # A word, or a code too long for a float.
-        return _BOOLEANS.get(text, text)
+        return BOOLEANS.get(text, text)
     # Seven digits are all that a float32 keeps.
     return f"{number:.7g}" if abs(number) < 1e5 else f"{number:.15g}"
 
 
-def _by_loose_spelling(categories: Sequence[str]) -> dict[str, int]:
+def by_loose_spelling(categories: Sequence[str]) -> dict[str, int]:
     """Return the positions of the categories that no other could be taken for."""
     keys = list(map(_loose, categories))
     counts = Counter(keys)
@@ -187,9 +187,13 @@ def _digest(text: str) -> str:
     return f"#{hashlib.sha256(text.encode()).hexdigest()[:16]}"
 
 
+def is_digest(name: str) -> bool:
+    return re.fullmatch("#[0-9a-f]{16}", name) is not None
+
+
 def digests(categories: Sequence[str]) -> list[str]:
     """Return a name for each that does not show it, and by which `match` still finds it."""
-    loose = {at: key for key, at in _by_loose_spelling(categories).items()}
+    loose = {at: key for key, at in by_loose_spelling(categories).items()}
     return [_digest(loose.get(at, same_value(text))) for at, text in enumerate(categories)]
 
 
@@ -222,8 +226,8 @@ def match(
         if text.lower() in usual:
             return _MISSING
         if not loose:  # Most tables never need it.
-            loose.update(_by_loose_spelling(categories))
-        if key in loose and key not in _BOOLEANS.values():
+            loose.update(by_loose_spelling(categories))
+        if key in loose and key not in BOOLEANS.values():
             respelt[text] = categories[loose[key]]
         return loose.get(key, _UNSEEN)
 

@@ -1,4 +1,4 @@
-"""Energy RLR's defaults against CatBoost, EBM and its own kernel alone, on sixteen real tables."""
+"""Energy RLR's defaults against CatBoost, EBM and its own compact form, on sixteen real tables."""
 
 import time
 from collections.abc import Callable
@@ -11,11 +11,7 @@ from interpret.glassbox import ExplainableBoostingClassifier, ExplainableBoostin
 from measuring import begin, verdict
 from numpy.typing import NDArray
 from sklearn.base import BaseEstimator
-from sklearn.compose import make_column_selector, make_column_transformer
-from sklearn.impute import SimpleImputer
 from sklearn.model_selection import KFold, StratifiedKFold
-from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import OneHotEncoder
 from threadpoolctl import threadpool_limits
 
 from rlr import EnergyRLRClassifier, EnergyRLRRegressor
@@ -62,26 +58,17 @@ def ebm(X: pd.DataFrame, y: NDArray, new: pd.DataFrame) -> NDArray:
     return answers(kind(n_jobs=1).fit(X, y), new)
 
 
-def kernel_alone(X: pd.DataFrame, y: NDArray, new: pd.DataFrame) -> NDArray:
-    encoder = OneHotEncoder(handle_unknown="ignore", sparse_output=False)
-    numbers = make_column_transformer(
-        (encoder, make_column_selector(dtype_include="category")),
-        remainder=SimpleImputer(strategy="median", add_indicator=True),
-    )
-    return answers(make_pipeline(numbers, EnergyRLRClassifier(terms=False)).fit(X, y), new)
+def compact(X: pd.DataFrame, y: NDArray, new: pd.DataFrame) -> NDArray:
+    kind = EnergyRLRRegressor if is_numeric(y) else EnergyRLRClassifier
+    return answers(kind(n_centers=300).fit(X, y), new)
 
 
 METHODS: dict[str, Method] = {
     "energy": energy,
     "catboost": catboost,
     "ebm": ebm,
-    "kernel": kernel_alone,
+    "compact": compact,
 }
-
-
-def pairs(tables: list[str]) -> list[tuple[str, str]]:
-    """Return every table with every method, but the kernel alone only where there are classes."""
-    return [(t, m) for t in tables for m in METHODS if m != "kernel" or t in CLASSIFICATION]
 
 
 def measure(table: str, method: str, most_rows: int = MOST_TRAINING_ROWS) -> dict[str, object]:
@@ -115,7 +102,9 @@ def benchmark(quick: bool) -> None:
     tables = list(QUICK_TABLES if quick else CLASSIFICATION | REGRESSION)
     most_rows = QUICK_ROWS if quick else MOST_TRAINING_ROWS
     print(f"One split of each table: two thirds to train on, or {most_rows:,} rows if fewer.")
-    report(pd.DataFrame(measure(*pair, most_rows) for pair in pairs(tables)))
+    report(
+        pd.DataFrame(measure(table, method, most_rows) for table in tables for method in METHODS)
+    )
 
 
 if __name__ == "__main__":

@@ -45,16 +45,15 @@ def quality(release: Path, tables: list[str]) -> None:
 
 def long_table(release: Path, name: str) -> None:
     before, now = (table.iloc[0] for table in beside(release, "synthetic", [name]))
-    verdict(f"CPU time over {RELEASE}'s", now["cpu"] / before["cpu"], at_most=2)
+    verdict(f"CPU time over {RELEASE}'s", now["cpu"] / before["cpu"], at_most=1)
     verdict("peak memory with the data, GB", now["GB"], at_most=2)
 
 
 def tabarena(release: Path, folder: Path) -> None:
     before, now = beside(release, "tabarena", list(pd.read_csv(folder / "index.csv")["name"]))
     verdict(
-        f"CPU time over {RELEASE}'s, in sum", now["cpu"].sum() / before["cpu"].sum(), at_most=1.5
+        f"CPU time over {RELEASE}'s, in sum", now["cpu"].sum() / before["cpu"].sum(), at_most=0.5
     )
-    verdict("the same on diamonds", (now["cpu"] / before["cpu"])["diamonds"], at_most=0.5)
 
 
 def two_threads(names: list[str]) -> None:

@@ -1,4 +1,4 @@
-"""EnergyRLRClassifier's defaults on long tables, beside LightGBM stopped early, and on digits.
+"""EnergyRLRClassifier's defaults on long tables, beside LightGBM stopped early.
 
 Both sides use the threads that OMP_NUM_THREADS allows.
 """
@@ -14,11 +14,10 @@ from lightgbm import LGBMClassifier, early_stopping
 from measuring import begin, own_peak_bytes, verdict
 from numpy.typing import NDArray
 from sklearn.base import BaseEstimator
-from sklearn.datasets import load_digits
 from sklearn.metrics import log_loss
 
 from rlr import EnergyRLRClassifier
-from rlr.models.energy.solver.threads import allowed_threads
+from rlr.models.energy.solver.threads import own_threads
 
 Trainer = Callable[[NDArray, NDArray], BaseEstimator]
 
@@ -27,14 +26,11 @@ def energy(X: NDArray, y: NDArray) -> BaseEstimator:
     return EnergyRLRClassifier().fit(X, y)
 
 
-def kernel_alone(X: NDArray, y: NDArray) -> BaseEstimator:
-    return EnergyRLRClassifier(terms=False).fit(X, y)
-
-
 def lightgbm(X: NDArray, y: NDArray) -> BaseEstimator:
     """Add up to 1,000 rounds, until ten in a row gain nothing on a tenth of the rows."""
     n = len(y) // 10
-    model = LGBMClassifier(n_estimators=1000, n_jobs=allowed_threads(), verbose=-1)
+    with own_threads() as threads:
+        model = LGBMClassifier(n_estimators=1000, n_jobs=threads.count, verbose=-1)
     stop = early_stopping(10, verbose=False)
     return model.fit(X[n:], y[n:], eval_X=X[:n], eval_y=y[:n], callbacks=[stop])
 
@@ -75,13 +71,6 @@ def beside_lightgbm(n_rows: int, flipped: float, n_classes: int) -> None:
     verdict("CPU time, as a multiple of LightGBM's", seconds / rival, at_most=3)
 
 
-def digits(n_rows: int) -> None:
-    X, y = (array[:n_rows] for array in load_digits(return_X_y=True))
-    seconds, rival = (cpu_timed(train, X, y)[1] for train in (energy, kernel_alone))
-    print(f"\nDigits: {seconds:.1f} s, and {rival:.1f} s for the kernel alone")
-    verdict("share of the kernel alone's CPU time", seconds / rival, at_most=1 / 3)
-
-
 def growth(sizes: list[int]) -> None:
     print("\nGrowth, with two noisy classes")
     seconds = [apart(energy, n_rows, 0.1, 2)[0] for n_rows in sizes]
@@ -93,7 +82,6 @@ def benchmark(quick: bool) -> None:
     cases = [(0.1, 2)] if quick else [(0.1, 2), (0, 2), (0.1, 5), (0, 5)]
     for flipped, n_classes in cases:
         beside_lightgbm(20_000 if quick else 1_000_000, flipped, n_classes)
-    digits(100 if quick else 1797)
     growth([1000, 2000] if quick else [1_000_000, 10_000_000])
 
 

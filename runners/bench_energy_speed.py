@@ -3,6 +3,7 @@
 import time
 from dataclasses import dataclass
 
+import numpy as np
 from energy_tables import Table, magic, synthetic
 from lightgbm import LGBMClassifier
 from measuring import begin, verdict
@@ -64,17 +65,20 @@ class Contest:
 
     def energy(self, c: float, lam: float) -> Outcome:
         return self.run(
-            f"kernel alone, c={c:.3g}, lam={lam:.2g}", EnergyRLRClassifier(c, lam, self.n_centres)
+            f"one kernel, c={c:.3g}, lam={lam:.2g}", EnergyRLRClassifier(c, lam, self.n_centres)
         )
 
     def width(self) -> float:
         """Choose the c that both kernels get, by leave-one-out. This is not timed."""
-        d = self.train[0].shape[1]
-        fits = [
-            EnergyRLRClassifier(c / d, n_centers=self.n_centres).fit(*self.train)
-            for c in ((1,) if self.quick else (0.5, 1, 2, 4))
-        ]
-        return min(fits, key=lambda fit: fit.search_results_["loo_loss"].min()).c_
+        X, y = self.train
+
+        def held_out_loss(c: float) -> float:
+            u = EnergyRLRClassifier(c, n_centers=self.n_centres).fit(X, y).held_out_predictions()
+            return log_loss(y[~np.isnan(u)], expit(u[~np.isnan(u)]))
+
+        return min(
+            (c / X.shape[1] for c in ((1,) if self.quick else (0.5, 1, 2, 4))), key=held_out_loss
+        )
 
     def against_nystroem(self, c: float) -> None:
         """Sweep each side's penalty, and time both to the best log loss that both reach."""

@@ -1,35 +1,27 @@
 """The tags of the parts of a fitted Energy RLR. See tags.py."""
 
-_ENERGY, _TERMS = "rlr.models.energy", "rlr.models.energy.terms"
+_ENERGY, _MIGRATION = "rlr.models.energy", "rlr.results.energy_migration"
+_FUNCTIONS = ("Nodes", "Curve", "Surface", "Kernel", "Cell", "Process", "Unsaved")
+_MODEL = ("Average", "Summand", "Sinh", "SoftLog", "Combinations", "Repeats", "Explanation")
+# Classes of earlier releases, whose objects a migration reads.
+_RETIRED = (
+    *("term_model", "member", "explanation", "fading", "scale", "repeats", "axis", "function"),
+    *("curve", "surface", "kernel", "expansion", "gaussians", "full_kernel", "calibration"),
+    *("soft_log", "cells", "tree", "combinations", "metric", "logistic_loss", "mislabelled_loss"),
+    *("squared_loss", "tweedie_loss"),
+)
 ENERGY_TAGS = {
-    "energy.tweedie_loss": f"{_ENERGY}.solver.losses.Tweedie",
-    "energy.soft_log": f"{_ENERGY}.full.fit.SoftLog",
     "energy.columns": f"{_ENERGY}.columns.Columns",
-    "energy.expansion": f"{_ENERGY}.kernel.basis.Expansion",
-    "energy.gaussians": f"{_ENERGY}.kernel.basis.Gaussians",
-    "energy.axis": f"{_TERMS}.bases.axes.Axis",
-    "energy.term_model": f"{_TERMS}.model.TermModel",
-    "energy.member": f"{_TERMS}.model.Member",
-    "energy.explanation": f"{_TERMS}.model.Explanation",
-    "energy.fading": f"{_TERMS}.model.Fading",
-    "energy.scale": f"{_TERMS}.scale.Scale",
-    "energy.function": f"{_ENERGY}.solver.design.Function",
-    "energy.curve": f"{_TERMS}.shapes.Curve",
-    "energy.surface": f"{_TERMS}.shapes.Surface",
-    "energy.kernel": f"{_TERMS}.shapes.Kernel",
-    "energy.repeats": f"{_TERMS}.repeats.Repeats",
-    "energy.logistic_loss": f"{_ENERGY}.solver.losses.Logistic",
-    "energy.mislabelled_loss": f"{_ENERGY}.solver.mislabelled.Mislabelled",
-    "energy.squared_loss": f"{_ENERGY}.solver.losses.Squared",
-    "energy.full_kernel": f"{_ENERGY}.full.fit.FullKernel",
-    "energy.calibration": f"{_ENERGY}.full.fit.Calibration",
-    "energy.cells": f"{_ENERGY}.full.cells.Cells",
-    "energy.tree": f"{_ENERGY}.full.cells.Tree",
-    "energy.combinations": f"{_ENERGY}.full.coordinates.Combinations",
-    "energy.metric": f"{_ENERGY}.full.metric.Metric",
+    **{f"energy.fitted.{name.lower()}": f"{_ENERGY}.functions.{name}" for name in _FUNCTIONS},
+    **{f"energy.fitted.{name.lower()}": f"{_ENERGY}.model.{name}" for name in _MODEL},
+    "energy.fitted.labelnoise": f"{_MIGRATION}.LabelNoise",
+    **{f"energy.{name}": f"{_MIGRATION}.OldPart" for name in _RETIRED},
 }
-# The paths that format 1 knew them by.
-ENERGY_TAGS_BY_OLD_PATH = {
-    f"{_TERMS}.model.Reasons": "energy.explanation",
-    f"{_TERMS}.shapes.Function": "energy.function",
-}
+# Format 1 named classes by their paths.
+_OLD_PATHS = (
+    *("kernel.basis.Expansion", "kernel.basis.Gaussians", "terms.bases.axes.Axis"),
+    *("terms.model.TermModel", "terms.model.Member", "terms.model.Reasons", "terms.model.Fading"),
+    *("terms.shapes.Function", "terms.shapes.Curve", "terms.shapes.Surface", "terms.shapes.Kernel"),
+    "terms.scale.Scale",
+)
+ENERGY_TAGS_BY_OLD_PATH = {f"{_ENERGY}.{path}": "energy.function" for path in _OLD_PATHS}

@@ -11,24 +11,15 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import assert_all_finite, column_or_1d
 from sklearn.utils.class_weight import compute_class_weight
 from sklearn.utils.multiclass import check_classification_targets
-from sklearn.utils.validation import validate_data
-from threadpoolctl import threadpool_limits
 
 from rlr.models.capabilities import Capabilities
 from rlr.models.decisions import class_positions, modelled_classes, squeeze
-from rlr.models.energy.estimator import (
-    IMPORTANCE_ROWS,
-    REST,
-    EnergyEstimator,
-    as_shares,
-    checked_weights,
-    training_data,
-    unless_auto,
-)
-from rlr.models.energy.kernel.basis import Expansion
-from rlr.models.energy.kernel.fit import fit_kernel_alone
+from rlr.models.energy.estimator import EnergyEstimator, checked_weights, unless_auto
+from rlr.models.energy.fit import fit_average
+from rlr.models.energy.functions import Index
+from rlr.models.energy.given_kernel import fit_given_kernel
 from rlr.models.energy.solver.losses import Logistic
-from rlr.models.energy.solver.rows import TrainingData
+from rlr.models.energy.solver.threads import own_threads
 from rlr.models.gaussians import Array
 from rlr.models.monotone import MONOTONE
 from rlr.models.parameters import (
@@ -46,36 +37,36 @@ from rlr.models.parameters import (
 class EnergyRLRClassifier(ClassifierMixin, EnergyEstimator):
     """Regularized Logistic Regression that tunes itself, and explains its probabilities.
 
-    It minimises the convex energy ``Σ cross_entropy(y, σ(u)) + Σₜ λₜ/2 ∫|∇fₜ|²``, where u is a
-    sum of terms fₜ: a curve for each feature, a few pairs, and Gaussians over all features. Each
-    λₜ is found from the data, and the result is averaged with a kernel centred on every row. It
-    takes categories and missing values as they are.
+    It averages a few models in the shares of least held-out loss. Most minimise the convex energy
+    ``Σ cross_entropy(y, σ(u)) + Σₜ λₜ/2 ∫|∇fₜ|²``, where u is a sum of terms fₜ: a curve for each
+    feature, a few pairs, and Gaussians over all features. Each λₜ is found from the data. One more
+    model is a Gaussian process. It takes categories and missing values as they are.
 
-    With ``terms=False``, or a number for ``c`` or ``lam``, it fits the kernel alone:
-    ``u = b + Σⱼ wⱼ exp(−c |x − xⱼ|²/2)``, where the centres ``xⱼ`` are training rows. That takes
-    finite numbers only, and chooses whatever is ``"auto"`` by approximate leave-one-out.
+    With a number for ``c`` or ``lam``, it minimises the paper's energy for one kernel,
+    ``u = b + Σⱼ wⱼ exp(−c |x − xⱼ|²/2)``. That takes finite numbers only.
 
     Parameters
     ----------
     c : float or "auto", default="auto"
-        How narrow the kernel alone is. A number applies to ``X`` as given, with no scaling, and
-        gives one minimiser of the energy. ``"auto"`` also chooses a scale for each feature.
+        How narrow that kernel is, on ``X`` as given. If only ``lam`` is a number, the d features
+        are standardised and c is 1/d.
     lam : float or "auto", default="auto"
-        The penalty of the kernel alone, relative to the total weight of the rows and to the total
-        variance of the whitened basis. Useful values run from 1e-8 to 1e-1.
+        Its penalty, relative to the total weight of the rows and to the total variance of the
+        whitened basis. Useful values run from 1e-8 to 1e-1. If only ``c`` is a number, the
+        marginal likelihood sets it.
     n_centers : int or "auto", default="auto"
-        With terms, ``"auto"`` adds the full kernel, with a centre on every row. A number is the
-        most centres in any kernel, and gives a smaller and faster model. The limit is 5,000, or
-        5,000/√K for the kernel alone on K > 2 classes.
+        ``"auto"`` adds a Gaussian process, which keeps the training rows. A number, up to 5,000,
+        gives the compact form, which keeps none. It is the most centres in a kernel.
     terms : bool, default=True
-        Whether to fit curves and pairs too. It has no effect if ``c`` or ``lam`` is a number.
+        Whether to fit curves and pairs, or kernels alone.
     class_weight : dict, "balanced" or None, default=None
         A weight for each class, which multiplies ``sample_weight``.
     tol : float, default=1e-5
-        The kernel alone stops once a step promises to lower the energy by less than this share.
+        For a number as ``c`` or ``lam``: the fit stops once a step promises to lower the energy by
+        less than this share.
     max_iter : int, default=100
-        The most Newton steps in a final fit. If the kernel alone stops short, it raises a
-        ``ConvergenceWarning``. The terms need ten at most in each stage.
+        The most Newton steps in such a fit, which raises a ``ConvergenceWarning`` if it stops
+        short. Other fits need ten at most in each stage.
     monotone : dict or None, default=None
         By column name or position, 1 if the prediction may only rise with it, or -1 if it may only
         fall. Such a column has its curve, and takes part in no pair or kernel.
@@ -94,21 +85,8 @@ class EnergyRLRClassifier(ClassifierMixin, EnergyEstimator):
         as ``"age × dose"``, then ``"all features"``.
     feature_importances_ : ndarray of shape (n_features,)
         Each feature's share: its own term, half of its pairs, and its part of the kernels.
-    c_ : float
-        ``c`` of the kernel in the leading model, the one in the average with the least
-        leave-one-out loss. It applies to ``X * feature_scales_``.
-    lam_ : float
-        ``lam`` of that kernel.
-    n_centers_ : int
-        The number of centres that it kept.
-    feature_scales_ : ndarray of shape (n_features,)
-        What it multiplies each feature by: 0 for a constant feature, and 1 for
-        every other if ``c`` is a number.
-    search_results_ : dict of ndarray
-        One entry for each model compared, ready for ``pandas.DataFrame``: ``c``, ``lam``,
-        ``n_centers``, ``loo_loss`` and its ``share`` in the average.
     n_iter_ : int
-        The most Newton steps that any model in the average took in its final fit.
+        The most Newton steps that any model in the average took.
     n_features_in_ : int
         The number of features seen in ``fit``.
     feature_names_in_ : ndarray of shape (n_features,)
@@ -134,7 +112,11 @@ class EnergyRLRClassifier(ClassifierMixin, EnergyEstimator):
     """
 
     capabilities = Capabilities(
-        categories=True, monotone=True, holds_rows=True, labels_from="decision_function"
+        categories=True,
+        monotone=True,
+        holds_rows=True,
+        compact_with="n_centers",
+        labels_from="decision_function",
     )
     parameter_rules: ClassVar[dict] = {
         "c": one_of("auto") | POSITIVE,
@@ -174,7 +156,15 @@ class EnergyRLRClassifier(ClassifierMixin, EnergyEstimator):
         self.monotone = monotone
         self.weights_are_counts = weights_are_counts
 
-    def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
+    def fit(
+        self,
+        X: ArrayLike,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None = None,
+        *,
+        groups: ArrayLike | None = None,
+        time: ArrayLike | None = None,
+    ) -> Self:
         """Choose whatever is ``"auto"``, and minimise the energy.
 
         Parameters
@@ -185,6 +175,12 @@ class EnergyRLRClassifier(ClassifierMixin, EnergyEstimator):
             Their classes.
         sample_weight : array-like of shape (n_samples,), default=None
             Non-negative weights. See ``weights_are_counts``.
+        groups : array-like of shape (n_samples,), default=None
+            Each row's subject, site or the like, if the model is meant for new ones. Whatever is
+            chosen by held-out loss is then chosen on whole groups.
+        time : array-like of shape (n_samples,), default=None
+            Each row's date or number, if the model is meant for later rows. Those choices are then
+            made forward in time. Neither ``groups`` nor ``time`` becomes a feature.
 
         Returns
         -------
@@ -192,14 +188,30 @@ class EnergyRLRClassifier(ClassifierMixin, EnergyEstimator):
             The fitted estimator.
         """
         check_parameters(self)
-        if self._uses_terms():
-            y = column_or_1d(y, warn=True)
-            values = self._learn_columns(X, y)
-            assert_all_finite(y, input_name="y")
-            self._fit_terms(self._table(values, y, sample_weight), Logistic())
-        else:
-            values, y = validate_data(self, X, y, dtype=np.float64)
-            self._fit_kernel_alone(self._table(values, y, sample_weight))
+        y = np.asarray(column_or_1d(y, warn=True))
+        values = self._learn_columns(X, y)
+        assert_all_finite(y, input_name="y")
+        weights = checked_weights(sample_weight, len(y))
+        labels, class_weights = self._learn_classes(y, weights)
+        indicators = labels[:, None] == modelled_classes(len(self.classes_))
+        data, kept = self._table(
+            values, indicators, labels, (weights, class_weights, 1.0), (groups, time)
+        )
+        with own_threads() as threads:
+            options, converged = self._options(threads), True
+            if self._has_given_kernel():
+                c, lam = unless_auto(self.c), unless_auto(self.lam)
+                fitted, converged = fit_given_kernel(data, c, lam, self.tol, options)
+            else:
+                fitted = fit_average(data, Logistic(), options)
+            self._keep(fitted, data, kept)
+        if not converged:
+            warnings.warn(
+                f"Newton's method did not reach tol={self.tol} in {self.n_iter_} steps. "
+                "Raise max_iter, tol or lam.",
+                ConvergenceWarning,
+                stacklevel=2,
+            )
         return self
 
     def decision_function(self, X: ArrayLike) -> Array:
@@ -216,7 +228,8 @@ class EnergyRLRClassifier(ClassifierMixin, EnergyEstimator):
             With two classes, the log odds of ``classes_[1]``. With more, values whose softmax
             is ``predict_proba``.
         """
-        return squeeze(self._u(self._values(X)))
+        values = self._values(X)
+        return squeeze(self._model(values))
 
     def predict_proba(self, X: ArrayLike) -> Array:
         """Return each class's probability.
@@ -249,12 +262,29 @@ class EnergyRLRClassifier(ClassifierMixin, EnergyEstimator):
         u = self.decision_function(X)
         return self.classes_[class_positions(u)]
 
-    def _uses_terms(self) -> bool:
-        return bool(self.terms) and isinstance(self.c, str) and isinstance(self.lam, str)
+    def held_out_predictions(self) -> Array:
+        """Return ``decision_function`` at each training row, had that row been left out.
 
-    def _table(self, rows: Array, y: ArrayLike, sample_weight: ArrayLike | None) -> TrainingData:
+        They come from the one fit. Each row is left out alone or, if ``fit`` was given ``groups``
+        or ``time``, with its fold. A row that has none gets NaN: one of no weight, one of the
+        earliest times, or one outside a long table's sample. They are not saved with the model.
+
+        Returns
+        -------
+        u : ndarray of shape (n_samples,) or (n_samples, n_classes)
+            In the order of the rows given to ``fit``.
+        """
+        return squeeze(self._held_out_u())
+
+    def _has_given_kernel(self) -> bool:
+        return not (isinstance(self.c, str) and isinstance(self.lam, str))
+
+    def _has_terms(self) -> bool:
+        return bool(self.terms) and not self._has_given_kernel()
+
+    def _learn_classes(self, y: NDArray, weights: Array) -> tuple[Index, Array]:
+        """Return each row's class, and each class's weight."""
         check_classification_targets(y)
-        weights = checked_weights(sample_weight, len(rows))
         self.classes_, labels = np.unique(y, return_inverse=True)
         totals = np.bincount(labels, weights)
         if self.class_weight == "balanced":
@@ -271,41 +301,7 @@ class EnergyRLRClassifier(ClassifierMixin, EnergyEstimator):
                 "Fitting needs two classes or more of nonzero weight, "
                 "but y has no more than one class with any."
             )
-        indicators = labels[:, None] == modelled_classes(len(self.classes_))
-        return training_data(
-            rows, indicators, labels, weights, class_weights, self.weights_are_counts
-        )
-
-    def _fit_kernel_alone(self, data: TrainingData) -> None:
-        c, lam, options = unless_auto(self.c), unless_auto(self.lam), self._options()
-        with threadpool_limits(1, user_api="blas"):
-            self._expansions, fits, shares = fit_kernel_alone(
-                data, Logistic(), c, lam, self.tol, options
-            )
-            kernels = [(fit.gaussians.c, fit.lam, fit.basis.width) for fit in fits]
-            losses = np.array([fit.loss for fit in fits])
-            self._model, leader = None, fits[self._keep_search_results(kernels, losses, shares)]
-            self._keep_kernel_importances(leader.expansion(), data)
-        self.feature_scales_ = leader.gaussians.scales.copy()
-        solutions = [fits[i].solution for i in np.flatnonzero(shares)]
-        self.n_iter_ = max(solution.n_iter for solution in solutions)
-        if not all(solution.converged for solution in solutions):
-            warnings.warn(
-                f"Newton's method did not reach tol={self.tol} in {self.n_iter_} steps. "
-                "Raise max_iter, tol or lam.",
-                ConvergenceWarning,
-                stacklevel=3,
-            )
-
-    def _keep_kernel_importances(self, leader: Expansion, data: TrainingData) -> None:
-        """Set each feature's importance to u's root mean square slope along it times its spread."""
-        sampled = slice(None, None, 1 + 4 * len(data.y) // IMPORTANCE_ROWS)
-        weights = data.sample_weights[sampled] * data.class_weights[data.classes[sampled]]
-        rows, weights = data.values[sampled], as_shares(weights / weights.max())
-        slopes = np.sqrt(leader.mean_squared_gradient(rows, weights))
-        self._intercept = weights @ self._u(rows)
-        self.term_importances_ = {REST: 1.0}
-        self.feature_importances_ = as_shares(slopes * leader.gaussians.coordinates(rows).std(0))
+        return labels, class_weights
 
 
 def _probabilities(u: Array) -> Array:

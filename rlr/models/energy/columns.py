@@ -10,13 +10,12 @@ import pandas as pd
 from numpy.typing import NDArray
 from sklearn.utils import check_array
 
+from rlr.models.energy import constants as const
 from rlr.models.gaussians import Array
 
 Cells: TypeAlias = pd.DataFrame | NDArray
 # The value of a level, or of a word among numbers, that fit never saw. It is not a missing value.
 UNSEEN = np.inf
-# Text is read as numbers if at least this share of its distinct cells are numbers.
-MOSTLY_NUMBERS = 0.8
 
 
 @dataclass(frozen=True)
@@ -29,14 +28,14 @@ class Columns:
 
     names: list[str]
     levels: list[list[str] | None]
-    words: dict[int, list[str]] | None = None
+    words: dict[int, list[str]]
 
     def matrix(self, cells: Cells) -> Array:
         """Return numbers as they are, and each level's position or UNSEEN. Missing is NaN."""
         if _all_numbers(cells) and all(levels is None for levels in self.levels):
             values = np.asarray(cells, dtype=np.float64)
-            for j in np.flatnonzero(np.isinf(values).any(axis=0)):
-                _refuse_infinity(self.names[j])
+            if (is_infinite := np.isinf(values).any(axis=0)).any():
+                _refuse_infinity(self.names[is_infinite.argmax()])
             return values
         values = np.empty(cells.shape, order="F")
         for j, levels in enumerate(self.levels):
@@ -48,12 +47,12 @@ class Columns:
         try:
             numbers, is_word = _numbers(column), np.False_
         except ValueError as error:
-            if j not in (self.words or {}):
+            if j not in self.words:
                 raise ValueError(
                     f'Column "{self.names[j]}" of X held numbers in fit, but now does not: {error}.'
                 ) from None
             numbers = _numbers(pd.to_numeric(column.astype(object), errors="coerce"))
-            is_known = column.isna() | column.astype(str).isin((self.words or {})[j])
+            is_known = column.isna() | column.astype(str).isin(self.words[j])
             is_word = np.isnan(numbers) & ~is_known.to_numpy()
         if np.isinf(numbers).any():
             _refuse_infinity(self.names[j])
@@ -69,8 +68,11 @@ def as_cells(X: Any, estimator: Any) -> Cells:
     return np.array(X, dtype=object) if cells.dtype.kind in "US" else cells
 
 
-def find_columns(cells: Cells) -> Columns:
-    """Take a Categorical, and text that does not mostly read as numbers, as a category."""
+def find_columns(cells: Cells, fewest_rows: int) -> Columns:
+    """Take a Categorical, and text that does not mostly read as numbers, as a category.
+
+    A level or a word that fewer rows hold is not kept, and so is read as unseen.
+    """
     d = cells.shape[1]
     labels = list(getattr(cells, "columns", [None]))
     named = all(isinstance(label, str) for label in labels) and len(set(labels)) == d
@@ -83,10 +85,13 @@ def find_columns(cells: Cells) -> Columns:
             continue
         found = _words_among_numbers(column)
         if found is None:
-            levels[j] = sorted({_text(value) for value in column.dropna().unique()})
+            counts = column.value_counts()
+            levels[j] = sorted({_text(value) for value in counts.index[counts >= fewest_rows]})
             continue
-        words[j] = found
+        words[j] = []
         if found:
+            counts = column.astype(str).value_counts()
+            words[j] = [word for word in found if counts[word] >= fewest_rows]
             shown = ", ".join(f'"{word}"' for word in found[:3]) + ", …" * (len(found) > 3)
             warnings.warn(
                 f'Column "{name}" of X is read as numbers, with {shown} as missing. '
@@ -114,7 +119,7 @@ def _words_among_numbers(column: pd.Series) -> list[str] | None:
     except ValueError:
         cells = pd.Series(column.dropna().unique()).astype(str)
         is_number = pd.to_numeric(cells, errors="coerce").notna()
-        return sorted(cells[~is_number]) if is_number.mean() >= MOSTLY_NUMBERS else None
+        return sorted(cells[~is_number]) if is_number.mean() >= const.MOSTLY_NUMBERS else None
     return []
 
 

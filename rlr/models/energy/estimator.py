@@ -1,58 +1,44 @@
 """What the classifier and the regressor share: reading tables, and explaining predictions."""
 
 from collections import Counter
-from functools import reduce
 from numbers import Integral
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
+from scipy.special import ndtri
 from sklearn.base import BaseEstimator
 from sklearn.utils import Tags, check_array, check_consistent_length, check_random_state
 from sklearn.utils.validation import check_is_fitted, check_non_negative, validate_data
-from threadpoolctl import threadpool_limits
 
+from rlr.models.energy import constants as const
 from rlr.models.energy.columns import as_cells, find_columns
-from rlr.models.energy.fit import Fitted, fit_terms
-from rlr.models.energy.kernel.basis import Expansion
-from rlr.models.energy.options import Options
-from rlr.models.energy.solver.losses import Loss
-from rlr.models.energy.solver.rows import MOST_COPIES, TrainingData
-from rlr.models.energy.solver.threads import Threads, allowed_threads
-from rlr.models.energy.terms.model import TermModel
-from rlr.models.energy.terms.summary import feature_scales
-from rlr.models.energy.terms.surrogates import Surrogates, filled, find_surrogates
-from rlr.models.gaussians import Array
+from rlr.models.energy.fit import Fitted
+from rlr.models.energy.folds import TESTED, ranks_of
+from rlr.models.energy.functions import Index, Term, Unsaved
+from rlr.models.energy.options import FitOptions, fewest_rows
+from rlr.models.energy.solver.rows import TrainingData
+from rlr.models.energy.solver.threads import Threads
+from rlr.models.gaussians import Array, Mask
 from rlr.models.monotone import monotone_fault
 
 INTERCEPT = "intercept"
 REST = "all features"
-# The normal quantile of a two-sided 95% band.
-CRITICAL_VALUE = 1.959964
-# Importances are averages over at most this many training rows.
-IMPORTANCE_ROWS = 2000
-# A row with less than this share of the largest weight is left out.
-NO_WEIGHT = 1e-100
 
 
 class EnergyEstimator(BaseEstimator):
-    """The base of both estimators. A subclass fits by `_fit_terms`, and predicts from `_u`."""
+    """The base of both estimators. A subclass reads its table by `_table`, fits, and `_keep`s."""
 
     n_centers: int | str
     max_iter: int
-    # With defaults, for saved models that predate them.
-    monotone: dict[str | int, int] | None = None
-    weights_are_counts: bool = False
-    _surrogates: Surrogates | None = None
+    monotone: dict[str | int, int] | None
+    weights_are_counts: bool
     random_state: int | np.random.RandomState | None
-    # The kernel alone has no model of terms: its u is the sum of the expansions.
-    _model: TermModel | None
-    _expansions: list[Expansion]
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = self._uses_terms()
+        tags.input_tags.allow_nan = not self._has_given_kernel()
         return tags
 
     def __sklearn_is_fitted__(self) -> bool:
@@ -77,8 +63,9 @@ class EnergyEstimator(BaseEstimator):
             the index gains the level ``class``.
         """
         values = self._values(X)
-        terms = self._terms_at(values, self._u(values))
-        parts = np.concatenate([np.broadcast_to(self._intercept, terms[:1].shape), terms])
+        u, terms = self._model(values), self._terms_at(values)
+        intercept = np.broadcast_to(self._intercept, u.shape)
+        parts = np.array([intercept, *terms, u - intercept - sum(terms)])
         index = X.index if isinstance(X, pd.DataFrame) else pd.RangeIndex(len(values))
         if len(classes := getattr(self, "classes_", np.empty(0))) > 2:
             levels = [index.get_level_values(i).repeat(len(classes)) for i in range(index.nlevels)]
@@ -101,22 +88,18 @@ class EnergyEstimator(BaseEstimator):
             ``value``, ``effect``, ``low`` and ``high``, after ``class`` if there are more than
             two. Numbers come in order, and the effect is linear between them. A category's
             levels come as text. If the column had missing values, a last row, whose ``value`` is
-            missing, gives their effect.
+            missing, gives their effect. After a fit on groups or time there is no band.
         """
         check_is_fitted(self)
-        if self._model is None:
+        if not self._explanation.curves:
             raise ValueError(
-                'The kernel alone has no curves. Fit with terms=True, c="auto" and lam="auto".'
+                'Kernels alone have no curves. Fit with terms=True, c="auto" and lam="auto".'
             )
         j = self._position(feature)
-        axis, levels = self._model.axes[j], self._columns.levels[j]
-        # Show the nodes within the training range, and that of missing values if there were any.
-        nodes = np.arange(len(axis.nodes))[slice(1, -1) if axis.is_ordered else slice(None)]
-        values = axis.nodes if levels is None else np.array(levels, dtype=object)
-        if axis.mass[-2] > 0:
-            nodes = np.append(nodes if axis.mass[:-2].any() else nodes[:0], len(axis.nodes))
-        effects, errors = self._model.explanation.effects[j], self._model.explanation.errors[j]
-        effect, half_width = effects[nodes].T.ravel(), CRITICAL_VALUE * errors[nodes].T.ravel()
+        levels, nodes = self._columns.levels[j], self._explanation.shown[j]
+        values = self._model.grids[j].nodes if levels is None else np.array(levels, dtype=object)
+        effects, errors = self._explanation.curves[j].table, self._explanation.errors[j]
+        effect, half_width = effects[nodes].T.ravel(), ndtri(0.975) * errors[nodes].T.ravel()
         value = np.tile(np.append(values, np.nan)[nodes], effects.shape[1])
         curve = pd.DataFrame(
             {
@@ -130,7 +113,10 @@ class EnergyEstimator(BaseEstimator):
             curve.insert(0, "class", classes.repeat(len(nodes)))
         return curve
 
-    def _uses_terms(self) -> bool:
+    def _has_given_kernel(self) -> bool:
+        return False
+
+    def _has_terms(self) -> bool:
         return True
 
     def _position(self, feature: str | int) -> int:
@@ -138,49 +124,46 @@ class EnergyEstimator(BaseEstimator):
         if isinstance(feature, Integral) and 0 <= int(feature) < len(names):
             return int(feature)
         # A term's name is its column's, unless that would have clashed.
-        for known in (list(getattr(self, "term_importances_", ()))[: len(names)], names):
+        for known in (list(getattr(self, "term_importances_", ()))[:-1][: len(names)], names):
             if feature in known:
                 return known.index(str(feature))
         shown = ", ".join(names[:10]) + ", …" * (len(names) > 10)
         raise ValueError(f"No feature is {feature!r}. Give a position, or one of: {shown}.")
 
     def _learn_columns(self, X: ArrayLike, y: ArrayLike) -> Array:
-        cells = as_cells(X, self)
-        validate_data(self, X if hasattr(X, "columns") else cells, skip_check_array=True)
+        if self._has_given_kernel():
+            cells = validate_data(self, X, dtype=np.float64)
+        else:
+            cells = as_cells(X, self)
+            validate_data(self, X if hasattr(X, "columns") else cells, skip_check_array=True)
         check_consistent_length(cells, y)
-        self._columns = find_columns(cells)
+        self._columns = find_columns(cells, fewest_rows(unless_auto(self.n_centers)))
         self.__dict__.pop("term_importances_", None)  # Its names are those of an earlier fit.
         return self._columns.matrix(cells)
 
     def _values(self, X: ArrayLike) -> Array:
         check_is_fitted(self)
-        if self._model is None:
+        if self._has_given_kernel():
             return validate_data(self, X, dtype=np.float64, reset=False)
         cells = as_cells(X, self)
         named = X if hasattr(X, "columns") else cells
         validate_data(self, named, skip_check_array=True, reset=False)
-        return filled(self._columns.matrix(cells), self._surrogates or {})
+        return self._columns.matrix(cells)
 
-    def _u(self, values: Array) -> Array:
-        if self._model is None:
-            return reduce(np.add, (expansion(values) for expansion in self._expansions))
-        return self._model(values)
+    def _terms_at(self, values: Array) -> list[Array]:
+        positions, explanation = self._model.positions(values), self._explanation
+        terms: list[Term] = [*explanation.curves, *explanation.pairs]
+        return [term(positions) for term in terms]
 
-    def _terms_at(self, values: Array, u: Array) -> Array:
-        """Return the term contributions, terms × n × K. The last is the remainder of u."""
-        rest = u - self._intercept
-        terms = self._model.contributions(values) if self._model else np.empty((0, *rest.shape))
-        return np.concatenate([terms, [rest - terms.sum(axis=0)]])
-
-    def _options(self) -> Options:
-        threads, rng = Threads(allowed_threads()), check_random_state(self.random_state)
-        return Options(unless_auto(self.n_centers), self.max_iter, threads, rng, self._signs())
+    def _options(self, threads: Threads) -> FitOptions:
+        n_centres, rng = unless_auto(self.n_centers), check_random_state(self.random_state)
+        return FitOptions(n_centres, self._has_terms(), self._signs(), self.max_iter, threads, rng)
 
     def _signs(self) -> dict[int, int]:
         """Return `monotone` by the features' positions."""
         if not self.monotone:
             return {}
-        if not self._uses_terms():
+        if not self._has_terms():
             raise ValueError('"monotone" needs the terms. Leave out "terms", "c" and "lam".')
         names, levels = self._columns.names, self._columns.levels
         signs = {self._position(name): sign for name, sign in self.monotone.items() if sign}
@@ -190,72 +173,81 @@ class EnergyEstimator(BaseEstimator):
             raise ValueError(fault)
         return signs
 
-    def _fit_terms(self, data: TrainingData, loss: Loss) -> None:
+    def _table(
+        self,
+        values: Array,
+        y: NDArray,
+        classes: Index,
+        weights: tuple[Array, Array, Array | float],
+        blocks: tuple[ArrayLike | None, ArrayLike | None],
+    ) -> tuple[TrainingData, Mask]:
+        """Return the rows that have any weight, and which those are.
+
+        The weights are of rows, of classes, and the exposure, which is never taken for copies.
+        The blocks are the groups and the time.
+        """
+        (counts, class_weights, exposure), n = weights, len(y)
+        if self.n_centers != "auto" and min(int(self.n_centers), n) > const.MOST_CENTRES:
+            raise ValueError(
+                f"n_centers={self.n_centers} is over the limit of {const.MOST_CENTRES}. "
+                'Pass a smaller number, or "auto".'
+            )
+        totals = counts * exposure
+        products = totals / totals.max() * class_weights[classes]
+        kept = products > const.NO_WEIGHT * products.max()
+        at = slice(None) if kept.all() else kept
+        copies = np.clip(counts, 1, const.MOST_COPIES) if self.weights_are_counts else np.ones(n)
+        ranks = map(ranks_of, blocks, ("groups", "time"), (n, n))
+        groups, time = (None if each is None else each[at] for each in ranks)
         n_levels = [None if levels is None else len(levels) for levels in self._columns.levels]
-        options = self._options()
-        # NumPy and SciPy each bring a BLAS, whose threads fight when small calls alternate.
-        with threadpool_limits(1, user_api="blas"):
-            fitted = fit_terms(data, n_levels, loss, options)
-            self._model = fitted.model
-            some_rows = data.values[fitted.index[:IMPORTANCE_ROWS]]
-            self._surrogates = find_surrogates(fitted.model.axes, some_rows)
-            self._keep_importances(fitted, some_rows)
-        kernels = [(kernel.c, kernel.lam, kernel.n_centres) for kernel in fitted.settings]
-        leader = self._keep_search_results(kernels, fitted.losses, fitted.shares)
-        self.feature_scales_ = feature_scales(fitted.settings[leader], fitted.model.axes)
+        data = values[at], n_levels, y[at], classes[at], totals[at], class_weights, copies[at]
+        return TrainingData(*data, groups, time), kept
+
+    def _keep(self, fitted: Fitted, data: TrainingData, kept: Mask) -> None:
+        self._model, self._explanation, rows = fitted.model, fitted.explanation, fitted.rows
+        self._keep_importances(
+            fitted, data.values[rows.index[: min(const.MOMENT_ROWS, rows.n_sampled)]]
+        )
+        held_out = np.clip(fitted.held_out, *self._model.limits)
+        if rows.roles is not None:
+            held_out[~(rows.roles[: len(held_out)] == TESTED).any(axis=1)] = np.nan
+        # The last row, of NaN, serves those that have no value.
+        held_out = np.vstack([held_out, np.full(held_out.shape[1], np.nan)])
+        places = np.full(len(kept), -1)
+        places[kept] = np.minimum(rows.places, len(held_out) - 1)
+        self._held_out = Unsaved()
+        self._held_out.value = held_out[places]
         self.n_iter_ = fitted.n_iter
 
+    def _held_out_u(self) -> Array:
+        check_is_fitted(self)
+        if not hasattr(self._held_out, "value"):
+            raise ValueError(
+                "Held-out predictions are not saved or copied with a model. Ask right after fit."
+            )
+        return self._held_out.value.copy()
+
     def _keep_importances(self, fitted: Fitted, values: Array) -> None:
-        weights, u = as_shares(fitted.weights[: len(values)]), self._u(values)
-        self._intercept = weights @ u
-        sizes = np.abs(self._terms_at(values, u)).sum(axis=2) @ weights
+        weights, terms = fitted.rows.sample_weights[: len(values)], self._terms_at(values)
+        sizes = [np.average(np.abs(term).sum(axis=1), 0, weights) for term in terms]
+        # The remainder needs the whole model, which is slow, and so gets fewer rows.
+        few = slice(const.KERNEL_ROWS)
+        rest = self._model(values[few]) - sum(term[few] for term in terms)
+        self._intercept = rest[0] + np.average(rest - rest[0], 0, weights[few])
+        of_rest = np.average(np.abs(rest - self._intercept).sum(axis=1), 0, weights[few])
+        shares = as_shares(np.array([*sizes, of_rest]))
         # A constant model has no effects, and gives the whole share to its last term.
-        shares = sizes / sizes.sum() if sizes.any() else np.eye(1, len(sizes), len(sizes) - 1)[0]
+        shares[-1] += not shares.any()
 
-        names = self._columns.names
-        pairs = [surface.features for surface, _ in fitted.model.explanation.pairs]
-        terms = _distinct([*names, *(f"{names[i]} × {names[j]}" for i, j in pairs)])
-        self.term_importances_ = dict(zip([*terms, REST], shares.tolist(), strict=True))
-        in_kernels = fitted.shares @ np.sqrt([kernel.variances for kernel in fitted.settings])
-        by_feature = shares[: len(names)] + shares[-1] * as_shares(in_kernels)
-        for pair, share in zip(pairs, shares[len(names) :], strict=False):
-            by_feature[list(pair)] += share / 2
+        names, explanation = self._columns.names, self._explanation
+        features = [[curve.feature] for curve in explanation.curves]
+        features += [list(surface.features) for surface in explanation.pairs]
+        labels = _distinct([" × ".join(names[j] for j in each) for each in features])
+        self.term_importances_ = dict(zip([*labels, REST], shares.tolist(), strict=True))
+        by_feature = shares[-1] * as_shares(np.sqrt(fitted.relevance))
+        for each, share in zip(features, shares, strict=False):
+            by_feature[each] += share / len(each)
         self.feature_importances_ = as_shares(by_feature)
-
-    def _keep_search_results(self, kernels: list[tuple], losses: Array, shares: Array) -> int:
-        """Record each candidate's (c, λ, centres), and return the leading model's position."""
-        c, lam, n = map(np.array, zip(*kernels, strict=True))
-        self.search_results_ = {
-            "c": c,
-            "lam": lam,
-            "n_centers": n,
-            "loo_loss": losses,
-            "share": shares,
-        }
-        leader = int(np.where(shares > 0, losses, np.inf).argmin())
-        self.c_, self.lam_, self.n_centers_ = float(c[leader]), float(lam[leader]), int(n[leader])
-        return leader
-
-
-def training_data(
-    values: Array,
-    y: NDArray,
-    classes: NDArray[np.intp],
-    weights: Array,
-    class_weights: Array,
-    are_counts: bool,
-    exposure: Array | None = None,
-) -> TrainingData:
-    """Return the rows that have any weight. An exposure adds weight, but is never copies."""
-    totals = weights if exposure is None else weights * exposure
-    products = totals / totals.max() * class_weights[classes]
-    kept = products > NO_WEIGHT * products.max()
-    if not kept.all():
-        values, y, classes, weights, totals = (
-            part[kept] for part in (values, y, classes, weights, totals)
-        )
-    copies = np.clip(weights, 1, MOST_COPIES) if are_counts else np.ones(len(weights))
-    return TrainingData(values, y, classes, totals, class_weights, copies)
 
 
 def checked_weights(sample_weight: ArrayLike | None, n_rows: int) -> Array:

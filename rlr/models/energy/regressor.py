@@ -11,28 +11,29 @@ from sklearn.metrics import r2_score
 from sklearn.utils.validation import check_array, check_consistent_length, column_or_1d
 
 from rlr.models.capabilities import Capabilities
-from rlr.models.energy.estimator import EnergyEstimator, checked_weights, training_data
+from rlr.models.energy import constants as const
+from rlr.models.energy.estimator import EnergyEstimator, checked_weights
+from rlr.models.energy.fit import Fitted, fit_average
+from rlr.models.energy.options import FitOptions
+from rlr.models.energy.scale import extremes
 from rlr.models.energy.solver.losses import Squared, Tweedie
 from rlr.models.energy.solver.rows import TrainingData
+from rlr.models.energy.solver.threads import own_threads
 from rlr.models.gaussians import Array
 from rlr.models.monotone import MONOTONE
 from rlr.models.parameters import BOOLEAN, COUNT, NONE, RANDOM_STATE, check_parameters, one_of
 
-_LEVEL_ROWS = 10_000
-# No prediction lies further beyond the targets than this share of their range.
-OVERSHOOT = 0.5
-
-# A warning is given if one of this many rows or more holds this share of y's variance.
-FEWEST_ROWS, DOMINANT = 50, 0.9
+# Each loss's variance grows as this power of the mean.
+_POWERS = {"poisson": 1.0, "gamma": 2.0, "tweedie": 1.5}
 
 
 class EnergyRLRRegressor(RegressorMixin, EnergyEstimator):
     """Regression by RLR's gradient penalty, term by term, which tunes and explains itself.
 
-    It fits a curve for each feature, a few pairs, and a kernel on every row, and finds
-    each term's λ from the data. It takes categories and missing values as they are. It estimates
-    the mean of y from every row, so a wrong target pulls it. A skewed target is also fitted on a
-    logarithmic scale.
+    It averages a few models in the shares of least held-out loss: curves for the features with
+    pairs and small kernels, and a Gaussian process. It takes categories and missing values as they
+    are. It estimates the mean of y from every row, so a wrong target pulls it. A skewed target is
+    also fitted on a logarithmic scale.
 
     Parameters
     ----------
@@ -40,8 +41,8 @@ class EnergyRLRRegressor(RegressorMixin, EnergyEstimator):
         The last three model the logarithm of the mean: of counts, of costs above 0, and of costs
         that may be 0, with a variance power of 1.5.
     n_centers : int or "auto", default="auto"
-        ``"auto"`` adds the full kernel, with a centre on every row. A number, up to 5,000, is the
-        most centres in any kernel, and gives a smaller and faster model.
+        ``"auto"`` adds a Gaussian process, which keeps the training rows. A number, up to 5,000,
+        gives the compact form, which keeps none. It is the most centres in a kernel.
     max_iter : int, default=100
         The most updates of λ in each stage of the fit. No stage takes more than ten.
     monotone : dict or None, default=None
@@ -60,9 +61,8 @@ class EnergyRLRRegressor(RegressorMixin, EnergyEstimator):
         as ``"age × dose"``, then ``"all features"``.
     feature_importances_ : ndarray of shape (n_features,)
         Each feature's share: its own term, half of its pairs, and its part of the kernels.
-    c_, lam_, n_centers_, feature_scales_, search_results_, n_iter_
-        As in :class:`EnergyRLRClassifier`. ``loo_loss`` is the mean squared error as a share of
-        y's variance.
+    n_iter_ : int
+        The most Newton steps that any model in the average took.
     n_features_in_ : int
         The number of features seen in ``fit``.
     feature_names_in_ : ndarray of shape (n_features,)
@@ -84,18 +84,15 @@ class EnergyRLRRegressor(RegressorMixin, EnergyEstimator):
     True
     """
 
-    # Each loss's variance grows as this power of the mean.
-    _losses: ClassVar = {"poisson": 1.0, "gamma": 2.0, "tweedie": 1.5}
-    # The defaults are for saved models that predate them.
-    loss = "squared_error"
-    _log_mean = 0.0
-    _limits = (-np.inf, np.inf)
-    _has_exposure = False
     capabilities = Capabilities(
-        categories=True, losses=tuple(_losses), monotone=True, holds_rows=True
+        categories=True,
+        losses=tuple(_POWERS),
+        monotone=True,
+        holds_rows=True,
+        compact_with="n_centers",
     )
     parameter_rules: ClassVar[dict] = {
-        "loss": one_of("squared_error", *_losses),
+        "loss": one_of("squared_error", *_POWERS),
         "n_centers": one_of("auto") | COUNT,
         "max_iter": COUNT,
         "monotone": MONOTONE | NONE,
@@ -126,6 +123,9 @@ class EnergyRLRRegressor(RegressorMixin, EnergyEstimator):
         y: ArrayLike,
         sample_weight: ArrayLike | None = None,
         exposure: ArrayLike | None = None,
+        *,
+        groups: ArrayLike | None = None,
+        time: ArrayLike | None = None,
     ) -> Self:
         """Choose the terms and their penalties, and minimise the energy.
 
@@ -139,6 +139,12 @@ class EnergyRLRRegressor(RegressorMixin, EnergyEstimator):
             Non-negative weights. See ``weights_are_counts``.
         exposure : array-like of shape (n_samples,), default=None
             How long, or how much, each row was at risk. The model is then of the rate, y over this.
+        groups : array-like of shape (n_samples,), default=None
+            Each row's subject, site or the like, if the model is meant for new ones. Whatever is
+            chosen by held-out loss is then chosen on whole groups.
+        time : array-like of shape (n_samples,), default=None
+            Each row's date or number, if the model is meant for later rows. Those choices are then
+            made forward in time. Neither ``groups`` nor ``time`` becomes a feature.
 
         Returns
         -------
@@ -150,48 +156,22 @@ class EnergyRLRRegressor(RegressorMixin, EnergyEstimator):
         values = self._learn_columns(X, targets)
         targets = check_array(targets, dtype=np.float64, ensure_2d=False, input_name="y")
         weights, classes = checked_weights(sample_weight, len(targets)), np.zeros(len(targets), int)
-        at_risk = None if exposure is None else _checked_exposure(exposure, targets)
-        rates = (targets if at_risk is None else targets / at_risk)[:, None]
-        are_counts = self.weights_are_counts
-        data = training_data(values, rates, classes, weights, np.ones(1), are_counts, at_risk)
-        self._log_mean, self._has_exposure = 0.0, exposure is not None
-        low, high = float(data.y.min()), float(data.y.max())
-        self._limits = low - OVERSHOOT * (high - low), high + OVERSHOOT * (high - low)
-        if self.loss in self._losses:
-            with np.errstate(divide="ignore", invalid="ignore"):
-                self._limits = tuple(np.log([low / (1 + OVERSHOOT), self._limits[1]]).tolist())
-        if self.loss in self._losses:
-            self._fit_log_link(data)
-        else:
-            self._fit_terms(data, Squared())
-        # The loss is half the squared error, or half the deviance.
-        self.search_results_["loo_loss"] *= 2
+        at_risk = 1.0 if exposure is None else _checked_exposure(exposure, targets)
+        rates = (targets / at_risk)[:, None]
+        data, kept = self._table(
+            values, rates, classes, (weights, np.ones(1), at_risk), (groups, time)
+        )
+        self._has_exposure = exposure is not None
+        with own_threads() as threads:
+            options = self._options(threads)
+            if self.loss in _POWERS:
+                fitted = _fit_log_link(data, self.loss, options)
+            else:
+                fitted = fit_average(data, Squared(), options)
+            limits = _limits(data.y, options.fewest_rows, self.loss in _POWERS)
+            self._keep(replace(fitted, model=replace(fitted.model, limits=limits)), data, kept)
         _warn_of_dominant_target(data)
         return self
-
-    def _fit_log_link(self, data: TrainingData) -> None:
-        y, needs_positive = data.y[:, 0], self.loss == "gamma"
-        if y.min() < 0 or not (y.all() if needs_positive else y.any()):
-            allowed = "above 0" if needs_positive else "of 0 or more, and some above 0"
-            raise ValueError(
-                f'loss="{self.loss}" needs targets {allowed}. The least is {y.min():g}.'
-            )
-        mean = np.average(y, weights=data.sample_weights)
-        self._log_mean = float(np.log(mean))
-        # The constant's dispersion starts the fit, as a variance of 1 does under the squared loss.
-        relative, weights = data.y / mean, data.sample_weights / data.sample_weights.mean()
-        loss = Tweedie(self._losses[self.loss]).updated(relative, 0 * relative, weights, 0)
-        self._fit_terms(replace(data, y=relative), loss)
-        # A mean of logarithms lies below the logarithm of the mean, so the level is set anew.
-        # The rows are sorted first, so that the table's order does not choose the sample.
-        rows = np.lexsort([*data.values.T, y])[:: max(1, len(y) // _LEVEL_ROWS)]
-        shift = np.log(
-            mean / np.average(np.exp(self._u(data.values[rows]))[:, 0], weights=weights[rows])
-        )
-        self._log_mean, self._intercept = self._log_mean + float(shift), self._intercept + shift
-
-    def _u(self, values: Array) -> Array:
-        return np.clip(super()._u(values) + self._log_mean, *self._limits)
 
     def predict(self, X: ArrayLike, exposure: ArrayLike | None = None) -> Array:
         """Return the expected target.
@@ -208,8 +188,9 @@ class EnergyRLRRegressor(RegressorMixin, EnergyEstimator):
         y : ndarray of shape (n_samples,)
             The predictions.
         """
-        u = self._u(self._values(X))[:, 0]
-        rates = np.exp(u) if self.loss in self._losses else u
+        values = self._values(X)
+        u = self._model(values)[:, 0]
+        rates = np.exp(u) if self.loss in _POWERS else u
         return rates if exposure is None else rates * _checked_exposure(exposure, rates)
 
     def score(
@@ -227,6 +208,51 @@ class EnergyRLRRegressor(RegressorMixin, EnergyEstimator):
             )
         return float(r2_score(y, self.predict(X, exposure), sample_weight=sample_weight))
 
+    def held_out_predictions(self) -> Array:
+        """Return ``predict``, with no exposure, at each training row, had that row been left out.
+
+        They come from the one fit. Each row is left out alone or, if ``fit`` was given ``groups``
+        or ``time``, with its fold. A row that has none gets NaN: one of no weight, one of the
+        earliest times, or one outside a long table's sample. They are not saved with the model.
+
+        Returns
+        -------
+        y : ndarray of shape (n_samples,)
+            In the order of the rows given to ``fit``.
+        """
+        u = self._held_out_u()[:, 0]
+        return np.exp(u) if self.loss in _POWERS else u
+
+
+def _fit_log_link(data: TrainingData, name: str, options: FitOptions) -> Fitted:
+    y, needs_positive = data.y[:, 0], name == "gamma"
+    if y.min() < 0 or not (y.all() if needs_positive else y.any()):
+        allowed = "above 0" if needs_positive else "of 0 or more, and some above 0"
+        raise ValueError(f'loss="{name}" needs targets {allowed}. The least is {y.min():g}.')
+    mean = np.average(y, weights=data.sample_weights)
+    # The constant's dispersion starts the fit, as a variance of 1 does under the squared loss.
+    relative, weights = data.y / mean, data.sample_weights / data.sample_weights.mean()
+    loss = Tweedie(_POWERS[name]).updated(relative, 0 * relative, weights, 0)
+    fitted = fit_average(replace(data, y=relative), loss, options)
+    # A mean of logarithms lies below the logarithm of the mean, so the level is set anew.
+    rows = fitted.rows.index[: fitted.rows.n_sampled]
+    found = np.average(np.exp(fitted.model(data.values[rows]))[:, 0], 0, fitted.rows.sample_weights)
+    shift = float(np.log(mean / found))
+    return replace(fitted, model=fitted.model.shifted(shift), held_out=fitted.held_out + shift)
+
+
+def _limits(y: Array, fewest_rows: int, are_logarithms: bool) -> tuple[float, float]:
+    """Return limits on u. Many features' effects would otherwise add up far beyond any target."""
+    if len(y) < 2 * fewest_rows:
+        return -np.inf, np.inf
+    low, high = extremes(y, fewest_rows)
+    margin = const.OVERSHOOT * (high - low)
+    if not are_logarithms:
+        return low - margin, high + margin
+    return float(np.log(low / (1 + const.OVERSHOOT))) if low else -np.inf, float(
+        np.log(high + margin)
+    )
+
 
 def _checked_exposure(exposure: ArrayLike, like: Array) -> Array:
     values = column_or_1d(
@@ -242,9 +268,9 @@ def _warn_of_dominant_target(data: TrainingData) -> None:
     y = data.y[:, 0]
     deviations = y - np.median(y)
     squares = (deviations / (np.abs(deviations).max() or 1.0)) ** 2
-    if len(y) >= FEWEST_ROWS and squares.max() > DOMINANT * squares.sum():
+    if len(y) >= const.DOMINANT_AMONG and squares.max() > const.DOMINANT * squares.sum():
         warnings.warn(
-            f"One target, {y[squares.argmax()]:g}, holds over {DOMINANT:.0%} of y's variance, "
-            "and so decides the fit. If it is a mistake, mend it or leave its row out.",
+            f"One target, {y[squares.argmax()]:g}, holds over {const.DOMINANT:.0%} of y's "
+            "variance, and so decides the fit. If it is a mistake, mend it or leave its row out.",
             stacklevel=3,
         )

@@ -99,7 +99,8 @@ def test_distant_and_missing_values_get_finite_contributions(fits):
 def test_importances_are_shares_of_the_mean_absolute_effect(fits):
     X, model = fits[0]
     sizes = model.explain(X).drop(columns="intercept").abs().mean()
-    np.testing.assert_allclose(list(model.term_importances_.values()), sizes / sizes.sum())
+    # They are averaged over a sample of the rows.
+    np.testing.assert_allclose([*model.term_importances_.values()], sizes / sizes.sum(), atol=0.01)
     assert model.feature_importances_.sum() == pytest.approx(1)
 
 

@@ -2,6 +2,7 @@
 
 import threading
 import time
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -10,25 +11,25 @@ from scipy.special import expit, softmax
 from scipy.stats import multivariate_normal
 from sklearn.linear_model import LogisticRegression, Ridge
 
-from rlr.models.energy.kernel.basis import Gaussians
-from rlr.models.energy.kernel.search import ridge, whitened
+from rlr.models.energy.folds import find_roles
+from rlr.models.energy.functions import Curve
+from rlr.models.energy.shares import find_shares
 from rlr.models.energy.solver.design import Dense, Streamed
 from rlr.models.energy.solver.losses import Logistic, Squared
-from rlr.models.energy.solver.mislabelled import Mislabelled
-from rlr.models.energy.solver.newton import Stopping, solve
+from rlr.models.energy.solver.newton import Stopping, solve, without_folds
 from rlr.models.energy.solver.posterior import curvature_of
-from rlr.models.energy.solver.prior import Prior
-from rlr.models.energy.solver.rows import Problem, TrainingData, distinct_rows
-from rlr.models.energy.solver.shares import find_shares
+from rlr.models.energy.solver.prior import Prior, flat_prior
+from rlr.models.energy.solver.rows import FitProblem, TrainingData, distinct_rows
 from rlr.models.energy.solver.threads import SERIAL, Threads
 from rlr.models.energy.solver.triangular import inverse_root
+from rlr.models.energy.terms.kernels import kernel_basis
 
 TIGHT = Stopping(max_iter=100, tol=1e-13)
 
 
 def problem_of(y, loss, weights=None, left_out=1.0):
     weights = np.ones(len(y)) if weights is None else weights
-    return Problem(loss, y, 0 * y, weights, np.full(len(y), left_out), len(y))
+    return FitProblem(loss, y, 0 * y, weights, np.full(len(y), left_out), len(y))
 
 
 def solved(Z, problem, prior, start=0.0, stopping=TIGHT):
@@ -54,21 +55,13 @@ def test_inverse_root_inverts_from_the_lower_triangle_alone(n):
 
 @pytest.mark.parametrize(
     ("loss", "n_classes"),
-    [
-        (Squared(0.3), 2),
-        (Logistic(), 2),
-        (Logistic(), 3),
-        (Mislabelled(np.array([0.1, 0.02])), 2),
-        (Mislabelled(np.array([0.1, 0.02, 0.05])), 3),
-    ],
+    [(Squared(0.3), 2), (Logistic(), 2), (Logistic(), 3)],
 )
 def test_the_slope_of_each_loss_is_that_of_its_values(loss, n_classes):
     Z, y, _ = classes(n_classes)
     u, steps = 2 * Z[:, -y.shape[1] :], 1e-6 * np.eye(y.shape[1])
     expected = [(loss.values(y, u + h) - loss.values(y, u - h)) / 2e-6 for h in steps]
     np.testing.assert_allclose(loss.derivatives(y, u)[0].T, expected, atol=1e-6)
-    if loss.has_labels:
-        np.testing.assert_allclose(Logistic().values(y, loss.observed(u)), loss.values(y, u))
 
 
 @pytest.mark.parametrize("n_rows", [4, 40])
@@ -115,6 +108,21 @@ def test_held_out_values_of_a_squared_loss_are_exactly_those_of_ridge_refits():
         assert found[i, 0] == pytest.approx(others.predict(Z[[i]])[0])
 
 
+@pytest.mark.parametrize(
+    ("loss", "n_classes", "error"),
+    [(Squared(), 2, 1e-8), (Logistic(), 2, 0.1), (Logistic(), 4, 0.1)],
+)
+@pytest.mark.parametrize("blocks", [(np.arange(150) // 10, None), (None, np.arange(150))])
+def test_one_step_without_a_fold_comes_close_to_a_real_refit(loss, n_classes, error, blocks):
+    Z, y, prior = classes(n_classes)
+    problem = replace(problem_of(y, loss), roles=find_roles(*blocks, np.random.RandomState(0)))
+    whole = solved(Z, problem, prior, stopping=TIGHT if loss.link == "logit" else Stopping(1))
+    for train, _, w in without_folds(Dense(Z), problem, whole):
+        stopping = TIGHT if loss.link == "logit" else Stopping(1)
+        refitted = solved(Z[train], problem_of(y[train], loss), prior, stopping=stopping).w
+        assert np.linalg.norm(w - refitted) < error * np.linalg.norm(whole.w - refitted)
+
+
 def test_a_row_that_alone_holds_a_free_coefficient_gets_a_bounded_held_out_logit():
     Z, y, prior = classes(2)
     Z[:, 4] = 1e4 * (np.arange(150) == 0)
@@ -128,9 +136,12 @@ def test_a_streamed_design_reaches_the_minimum_found_in_memory(n_classes):
     X, weights = rng.normal(size=(12_000, 3)), rng.uniform(0.5, 1.5, 12_000)
     y = rng.multinomial(1, softmax(2 * X[:, :n_classes] * X[:, [2]], axis=1)).astype(float)
     problem = problem_of(y[:, 1:] if n_classes == 2 else y, Logistic(), weights)
-    _, basis, dense = whitened(Gaussians(X[:20], np.ones(3), 0.7), X, weights / weights.sum())
+    X = X + 10
+    coordinates = [Curve(j, 0.6 * np.arange(20.0)[:, None]) for j in range(3)]
+    basis = kernel_basis(coordinates, 0.6 * X[:20], X, weights, 1e-9)
+    dense = Dense.of([basis], X, float)
     streamed = Streamed([basis], X, np.ones(len(X)), float, SERIAL, np.random.RandomState(0))
-    prior = ridge(1e-4, basis.width, problem)
+    prior = replace(flat_prior(basis.blocks, problem.y.shape[1], 1.0), is_fixed=True)
     expected, found = (
         solve(design, problem, prior, 0 * prior.variances, Stopping(100, 1e-10))
         for design in (dense, streamed)
@@ -159,7 +170,7 @@ def test_variances_approach_those_of_the_greatest_marginal_likelihood():
 
 def rows_of(X, labels, weights=None, most=1000):
     weights = np.ones(len(X)) if weights is None else weights
-    data = TrainingData(X, labels[:, None], labels, weights, np.ones(2), weights)
+    data = TrainingData(X, [], labels[:, None], labels, weights, np.ones(2), weights)
     return distinct_rows(data, most, np.random.RandomState(0))
 
 

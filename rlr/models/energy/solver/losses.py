@@ -1,29 +1,22 @@
 """The losses. Each takes targets y and values u, both n × K, and knows nothing of the model."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import ClassVar, Protocol
 
 import numpy as np
-from scipy.special import expit, logit, xlogy
+from scipy.special import expit, xlogy
 
+from rlr.models.energy import constants as const
 from rlr.models.gaussians import Array
-
-# Below this, a probability or a curvature is lost in rounding.
-TINY = 1e-12
-LEAST_VARIANCE = 1e-8
-MAX_EDF_PER_ROW = 0.75
 
 
 class Loss(Protocol):
     """A negative log likelihood with its link: all that the engine knows of a kind of target."""
 
-    # Whether y holds the indicators of classes, not a quantity that has a scale.
-    has_labels: ClassVar[bool]
+    # u is the "logit", the "log" or the "identity" of y's mean. Under "log", that mean is 1.
+    link: ClassVar[str]
     # How far one Newton step can be trusted to move a left-out row's u.
     max_shift: ClassVar[float]
-    # Whether u is the logarithm of y's mean. Such a y comes with a mean of 1.
-    has_log_link: ClassVar[bool]
 
     @property
     def dtype(self) -> type[np.floating]:
@@ -38,17 +31,8 @@ class Loss(Protocol):
     def safe_curvature(self, y: Array, u: Array) -> Array:
         """Return a second derivative that allows for what a row may gain during a step."""
 
-    def coupling(self, y: Array, u: Array) -> Callable[[Array], Array]:
-        """Return the product of each row's K × K second derivatives with a change in its u."""
-
-    def observed(self, u: Array) -> Array:
-        """Return u as it enters the average, whose loss may be a simpler one."""
-
     def mean(self, u: Array) -> Array:
         """Return the expected y."""
-
-    def link(self, mean: Array) -> Array:
-        """Return the u at which y has this expectation."""
 
     def updated(self, y: Array, u: Array, weights: Array, edf: float) -> "Loss":
         """Return the loss with its dispersion, if any, fitted to a u of edf degrees of freedom."""
@@ -59,9 +43,8 @@ class Logistic:
     """The cross-entropy of σ(u) for one column, or of softmax(u) for several."""
 
     dtype: ClassVar[type[np.floating]] = np.float32
-    has_labels: ClassVar[bool] = True
+    link: ClassVar[str] = "logit"
     max_shift: ClassVar[float] = 10.0
-    has_log_link: ClassVar[bool] = False
 
     def values(self, y: Array, u: Array) -> Array:
         if u.shape[1] == 1:
@@ -71,19 +54,12 @@ class Logistic:
 
     def derivatives(self, y: Array, u: Array) -> tuple[Array, Array]:
         p = self.mean(u)
-        return p - y, np.maximum(p * (1 - p), TINY)
+        return p - y, np.maximum(p * (1 - p), const.TINY)
 
     def safe_curvature(self, y: Array, u: Array) -> Array:
         # A confidently wrong row has almost no curvature, but gains some once a step moves it.
         slope, curvature = self.derivatives(y, u)
         return np.maximum(curvature, slope**2 / 4)
-
-    def coupling(self, y: Array, u: Array) -> Callable[[Array], Array]:
-        p = self.mean(u)
-        return lambda change: p * (change - np.einsum("ik,ik->i", p, change)[:, None])
-
-    def observed(self, u: Array) -> Array:
-        return u
 
     def mean(self, u: Array) -> Array:
         if u.shape[1] == 1:
@@ -91,9 +67,6 @@ class Logistic:
         p = np.exp(u - u.max(axis=1, keepdims=True))
         p /= np.einsum("ik->i", p)[:, None]
         return p
-
-    def link(self, mean: Array) -> Array:
-        return (logit if mean.shape[-1] == 1 else np.log)(np.clip(mean, TINY, 1 - TINY))
 
     def updated(self, y: Array, u: Array, weights: Array, edf: float) -> "Logistic":
         return self
@@ -103,9 +76,8 @@ class Logistic:
 class Squared:
     """(u − y)²/(2 variance), whose minimiser is the mean of y."""
 
-    has_labels: ClassVar[bool] = False
+    link: ClassVar[str] = "identity"
     max_shift: ClassVar[float] = np.inf
-    has_log_link: ClassVar[bool] = False
     variance: float = 1.0
 
     @property
@@ -122,22 +94,13 @@ class Squared:
     def safe_curvature(self, y: Array, u: Array) -> Array:
         return np.full(u.shape, 1 / self.variance)
 
-    def coupling(self, y: Array, u: Array) -> Callable[[Array], Array]:
-        return lambda change: change / self.variance
-
-    def observed(self, u: Array) -> Array:
-        return u
-
     def mean(self, u: Array) -> Array:
         return u
-
-    def link(self, mean: Array) -> Array:
-        return mean
 
     def updated(self, y: Array, u: Array, weights: Array, edf: float) -> "Squared":
         squares, n = float(weights @ (y - u)[:, 0] ** 2), weights.sum()
         # A model that nearly interpolates would drive the estimate to zero, so there it only rises.
-        least = self.variance if edf > MAX_EDF_PER_ROW * n else LEAST_VARIANCE
+        least = self.variance if edf > const.MAX_EDF_PER_ROW * n else const.LEAST_VARIANCE
         return Squared(max(squares / max(n - edf, 1e-3), least))
 
 
@@ -151,8 +114,7 @@ class Tweedie:
 
     # The rows' curvatures differ as widely as their means.
     dtype: ClassVar[type[np.floating]] = np.float64
-    has_labels: ClassVar[bool] = False
-    has_log_link: ClassVar[bool] = True
+    link: ClassVar[str] = "log"
     max_shift: ClassVar[float] = 5.0
     power: float
     dispersion: float = 1.0
@@ -170,29 +132,19 @@ class Tweedie:
     def derivatives(self, y: Array, u: Array) -> tuple[Array, Array]:
         mu, q = self.mean(u), 2 - self.power
         factor = mu ** (q - 1) / self.dispersion
-        return factor * (mu - y), np.maximum(factor * (q * mu + (1 - q) * y), TINY)
+        return factor * (mu - y), np.maximum(factor * (q * mu + (1 - q) * y), const.TINY)
 
     def safe_curvature(self, y: Array, u: Array) -> Array:
         # A row whose mean is far too low gains curvature as a step raises it.
         slope, curvature = self.derivatives(y, u)
         return np.maximum(curvature, np.abs(slope) / 2)
 
-    def coupling(self, y: Array, u: Array) -> Callable[[Array], Array]:
-        curvature = self.derivatives(y, u)[1]
-        return lambda change: curvature * change
-
-    def observed(self, u: Array) -> Array:
-        return u
-
     def mean(self, u: Array) -> Array:
-        return np.exp(np.clip(u, np.log(TINY), -np.log(TINY)))
-
-    def link(self, mean: Array) -> Array:
-        return np.log(np.maximum(mean, TINY))
+        return np.exp(np.clip(u, np.log(const.TINY), -np.log(const.TINY)))
 
     def updated(self, y: Array, u: Array, weights: Array, edf: float) -> "Tweedie":
         # Pearson's estimate as a ratio of sums, which an event at a tiny mean cannot blow up.
         mu, n = self.mean(u)[:, 0], weights.sum()
         ratio = weights @ ((y[:, 0] - mu) ** 2 / mu ** (self.power - 1)) / (weights @ mu)
-        least = self.dispersion if edf > MAX_EDF_PER_ROW * n else 1e-4
+        least = self.dispersion if edf > const.MAX_EDF_PER_ROW * n else 1e-4
         return replace(self, dispersion=max(float(ratio) * n / max(n - edf, 1e-3), least))

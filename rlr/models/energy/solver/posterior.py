@@ -9,13 +9,10 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn.utils import gen_batches
 
+from rlr.models.energy import constants as const
 from rlr.models.energy.solver.threads import Threads
 from rlr.models.energy.solver.triangular import inverse_root, lower_times
 from rlr.models.gaussians import Array, squared_norms
-
-# To save time, ZᵀCZ omits the rows of least curvature, up to this share of the total.
-FLAT_SHARE = 0.01
-GRAM_ROWS = 2048
 
 
 @dataclass(frozen=True)
@@ -48,8 +45,21 @@ class Posterior:
             projected = scaled @ self.V.T
             return np.maximum(squared_norms(scaled) - squared_norms(projected), 0)
         factor = (self.V * self.root).astype(Z.dtype)
-        blocks = (lower_times(factor, Z[batch].T).T for batch in gen_batches(len(Z), GRAM_ROWS))
+        blocks = (
+            lower_times(factor, Z[batch].T).T for batch in gen_batches(len(Z), const.GRAM_ROWS)
+        )
         return np.concatenate([squared_norms(block) for block in blocks], dtype=np.float64)
+
+    def sketched_variances(self, Z: NDArray, curvatures: Array) -> Array:
+        """Return zᵀΣz to within about 15%, and exactly where a row's leverage makes that matter."""
+        if self.by_rows or len(self.V) <= const.SKETCHED_ABOVE:
+            return self.variances(Z)
+        signs = np.random.RandomState(0).choice([-1.0, 1.0], (const.SKETCH_DIRECTIONS, len(self.V)))
+        sketch = (signs @ self.V * self.root).astype(Z.dtype)
+        found = squared_norms(Z @ sketch.T).astype(float) / len(sketch)
+        if (is_high := found * curvatures > const.HIGH_LEVERAGE).any():
+            found[is_high] = self.variances(Z[is_high])
+        return found
 
     def covariance(self, columns: NDArray[np.intp]) -> Array:
         """Return Σ among some of the coefficients."""
@@ -60,10 +70,19 @@ class Posterior:
 
 @dataclass(frozen=True)
 class Curvature:
-    """ZᵀCZ, or if `by_rows` its factor √C Z, which is smaller where the rows are few."""
+    """ZᵀCZ for C = diag(`weights`), or if `by_rows` its factor √C Z, smaller where rows are few."""
 
     matrix: NDArray
     by_rows: bool
+    weights: Array
+
+    def extended(self, Z: NDArray) -> "Curvature":
+        """Return it for a Z that has gained columns, from their products alone."""
+        p = len(self.matrix)
+        added = Z.T @ (Z[:, p:] * self.weights.astype(Z.dtype)[:, None])
+        return Curvature(
+            np.hstack([np.vstack([self.matrix, added[:p].T]), added]), False, self.weights
+        )
 
     def posterior(self, tau: Array, factor: float = 1.0) -> Posterior:
         """Return the posterior for prior variances τ, with every curvature times the factor."""
@@ -88,8 +107,9 @@ def curvature_of(
     """A flat row of a classifier is settled. Under a log link it only has a small mean."""
     order = np.argsort(curvatures, kind="stable")
     running = np.cumsum(curvatures[order])
-    least = curvatures[order[np.searchsorted(running, FLAT_SHARE * running[-1])]]
-    kept = np.flatnonzero(curvatures >= omits_flat * min(least, curvatures.mean() / 10))
+    least = curvatures[order[np.searchsorted(running, const.FLAT_CURVATURE * running[-1])]]
+    weights = curvatures * (curvatures >= omits_flat * min(least, curvatures.mean() / 10))
+    kept = np.flatnonzero(weights)
 
     def rows(batch: slice) -> NDArray:
         block = Z[kept[batch]]
@@ -101,7 +121,7 @@ def curvature_of(
         return block.T @ block
 
     if len(kept) < Z.shape[1] / 2:
-        return Curvature(rows(slice(None)), by_rows=True)
+        return Curvature(rows(slice(None)), True, weights)
     # Few parts, since each holds p × p numbers.
-    grams = threads.map(gram, gen_batches(len(kept), max(GRAM_ROWS, len(kept) // 4 + 1)))
-    return Curvature(sum(grams[1:], grams[0]), by_rows=False)
+    grams = threads.map(gram, gen_batches(len(kept), max(const.GRAM_ROWS, len(kept) // 4 + 1)))
+    return Curvature(sum(grams[1:], grams[0]), False, weights)

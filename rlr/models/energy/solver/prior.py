@@ -6,15 +6,8 @@ from enum import IntEnum
 import numpy as np
 from numpy.typing import NDArray
 
+from rlr.models.energy import constants as const
 from rlr.models.gaussians import Array
-
-# The strength of three shrinkages, in degrees of freedom: of a block's variance towards that of its
-# kind, of one class's towards that of its block, and of a kind's towards zero.
-TOWARDS_KIND = 4.0
-TOWARDS_BLOCK = 8.0
-TOWARDS_ZERO = 0.5
-TAU_RANGE = (1e-10, 1e5)
-INTERCEPT_TAU = 25.0
 
 
 class Kind(IntEnum):
@@ -52,12 +45,14 @@ class Prior:
         squares, gamma = sums_by(self.block, w**2), sums_by(self.block, edf)
         all_squares, all_gamma = squares.sum(axis=1), gamma.sum(axis=1)
         kind_squares, kind_gamma = (np.bincount(self.kind, x) for x in (all_squares, all_gamma))
-        pooled = (kind_squares / (kind_gamma + TOWARDS_ZERO))[self.kind]
-        tau = ((all_squares + TOWARDS_KIND * pooled) / (all_gamma + TOWARDS_KIND))[:, None]
+        pooled = (kind_squares / (kind_gamma + const.TOWARDS_ZERO))[self.kind]
+        tau = ((all_squares + const.TOWARDS_KIND * pooled) / (all_gamma + const.TOWARDS_KIND))[
+            :, None
+        ]
         if w.shape[1] > 1:
-            tau = (squares + TOWARDS_BLOCK * tau) / (gamma + TOWARDS_BLOCK)
-        tau = np.clip(tau, *TAU_RANGE)
-        tau[0] = INTERCEPT_TAU
+            tau = (squares + const.TOWARDS_BLOCK * tau) / (gamma + const.TOWARDS_BLOCK)
+        tau = np.clip(tau, *const.TAUS)
+        tau[0] = const.INTERCEPT_TAU
         return replace(self, tau=tau)
 
 
@@ -68,7 +63,7 @@ def flat_prior(blocks: list[tuple[Kind, int]], n_functions: int, variance: float
     kind[kind == Kind.KERNEL] = len(Kind) + np.arange(np.sum(kind == Kind.KERNEL))
     block = np.repeat(np.arange(len(kind)), widths)
     tau = np.repeat((variance / np.bincount(kind)[kind])[:, None], n_functions, axis=1)
-    tau[0] = INTERCEPT_TAU
+    tau[0] = const.INTERCEPT_TAU
     return Prior(block, kind, tau)
 
 

@@ -1,19 +1,15 @@
 """Running fixed blocks of work in threads, so that no result depends on the number of threads."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from threading import Semaphore
 from typing import TypeVar
 
-from threadpoolctl import threadpool_info
+from threadpoolctl import ThreadpoolController
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
-
-
-def allowed_threads() -> int:
-    """Return the tightest limit on BLAS or OpenMP, which OMP_NUM_THREADS and threadpoolctl set."""
-    return min((pool["num_threads"] for pool in threadpool_info()), default=1)
 
 
 class Threads:
@@ -41,3 +37,15 @@ class Threads:
 
 
 SERIAL = Threads()
+
+
+@contextmanager
+def own_threads() -> Iterator[Threads]:
+    """Yield as many threads as OMP_NUM_THREADS and threadpoolctl allow, and hold BLAS to one.
+
+    NumPy and SciPy each bring a BLAS, whose threads fight when small calls alternate.
+    """
+    pools = ThreadpoolController()
+    count = min((pool["num_threads"] for pool in pools.info()), default=1)
+    with pools.limit(limits=1, user_api="blas"):
+        yield Threads(count)

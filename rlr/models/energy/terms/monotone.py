@@ -3,29 +3,25 @@
 import numpy as np
 from sklearn.isotonic import isotonic_regression
 
-from rlr.models.energy.solver.design import Function
-from rlr.models.energy.terms.bases.axes import Axis
-from rlr.models.energy.terms.shapes import Curve
-from rlr.models.gaussians import Array
+from rlr.models.energy.functions import Curve, Term
+from rlr.models.energy.terms.axes import Axis
 
 
-def monotone_part(function: Function, signs: dict[int, int]) -> Function:
-    terms = [term for term in function.terms if getattr(term[0], "feature", None) in signs]
-    return Function(terms, np.zeros_like(function.intercept))
+def monotone_curves(terms: list[Term], signs: dict[int, int]) -> list[Curve]:
+    return [term for term in terms if isinstance(term, Curve) and term.feature in signs]
 
 
-def corrections(function: Function, axes: list[Axis], signs: dict[int, int]) -> dict[int, Array]:
-    """Return, by feature, the table to add to its curve to give the nearest monotone one.
+def corrections(terms: list[Term], axes: list[Axis], signs: dict[int, int]) -> list[Curve]:
+    """Return what to add to each constrained curve to give the nearest monotone one.
 
     Distance is weighted by the rows at each node. The node of missing values is outside the order.
     """
-    curves = {j: np.zeros((axes[j].size, 1)) for j in signs}
-    for shape, table in monotone_part(function, signs).terms:
-        assert isinstance(shape, Curve)
-        curves[shape.feature] += table
-    found = {}
-    for j, curve in curves.items():
-        values, weights = curve[:-2, 0], axes[j].mass[:-2] + 1e-12
+    totals = {j: np.zeros(axes[j].size) for j in signs}
+    for curve in monotone_curves(terms, signs):
+        totals[curve.feature] += curve.table[:, 0]
+    found = []
+    for j, total in totals.items():
+        values, weights = total[:-2], axes[j].mass[:-2] + 1e-12
         nearest = isotonic_regression(values, sample_weight=weights, increasing=signs[j] > 0)
-        found[j] = np.append(nearest - values, [0, 0])[:, None]
+        found.append(Curve(j, np.append(nearest - values, [0, 0])[:, None]))
     return found

@@ -1,1 +1,0 @@
-"""The kernel alone: Gaussians over all features, tuned by leave-one-out."""

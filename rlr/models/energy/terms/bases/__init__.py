@@ -1,1 +1,0 @@
-"""Internal: the columns that each kind of term is made of."""

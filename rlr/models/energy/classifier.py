@@ -116,6 +116,7 @@ class EnergyRLRClassifier(ClassifierMixin, EnergyEstimator):
         monotone=True,
         holds_rows=True,
         compact_with="n_centers",
+        exports=True,
         labels_from="decision_function",
     )
     parameter_rules: ClassVar[dict] = {

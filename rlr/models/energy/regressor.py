@@ -90,6 +90,7 @@ class EnergyRLRRegressor(RegressorMixin, EnergyEstimator):
         monotone=True,
         holds_rows=True,
         compact_with="n_centers",
+        exports=True,
     )
     parameter_rules: ClassVar[dict] = {
         "loss": one_of("squared_error", *_POWERS),

@@ -33,6 +33,7 @@ _FILE: dict[str, Any] = {"type": user_path, "metavar": "FILE"}
 _FOLDER: dict[str, Any] = _FILE | {"metavar": "DIR"}
 _MODEL: dict[str, Any] = _FILE | {"metavar": "MODEL"}
 _OUT: dict[str, Any] = _FOLDER | {"help": "default: reports/ and the file's name"}
+_TRUST: dict[str, Any] = {"action": "store_true", "help": "let the model's file run its own code"}
 _TRUTH: dict[str, Any] = {
     "type": str.lower,
     "choices": ["true", "false"],
@@ -106,7 +107,10 @@ def make_parser() -> argparse.ArgumentParser:
 
     def command(name: str, purpose: str) -> argparse.ArgumentParser:
         return commands.add_parser(
-            name, help=purpose, description=f"{purpose.capitalize()}.", allow_abbrev=False
+            name,
+            help=purpose,
+            description=f"{purpose[0].upper()}{purpose[1:]}.",
+            allow_abbrev=False,
         )
 
     run = command("run", "run a study and write its report")
@@ -135,18 +139,16 @@ def make_parser() -> argparse.ArgumentParser:
     fit.add_argument("--jobs", **_JOBS)
 
     predict = command("predict", "apply a saved model to a file")
-    predict.add_argument("model", **_MODEL)
-    predict.add_argument("file", **_FILE)
+    _add_model_and_rows(predict)
     predict.add_argument("--out", **_FILE, help="CSV, or FILE.parquet (default: standard output)")
     predict.add_argument(
         "--keep", dest="copied", metavar="COLUMN", help="further columns to copy", **_MANY
     )
     predict.add_argument("--explain", action="store_true", help="add each column's contribution")
-    predict.add_argument(
-        "--trust", action="store_true", help="let the model's file run its own code"
-    )
-    for name in ("sep", "encoding", "sheet", "header", "decimal", "dayfirst", "missing"):
-        predict.add_argument(f"--{name}", **_DATA_OPTIONS[name])
+
+    score = command("score", "check a saved model on new rows; exit with 1 if either has changed")
+    _add_model_and_rows(score)
+    score.add_argument("--out", **_FOLDER, help="write a page with figures here")
 
     merge = command("merge", "join runs that were made apart")
     merge.add_argument("folders", **_FOLDER, nargs="+")
@@ -186,6 +188,14 @@ def make_parser() -> argparse.ArgumentParser:
 
     command("datasets", "list the bundled datasets")
     return parser
+
+
+def _add_model_and_rows(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("model", **_MODEL)
+    parser.add_argument("file", **_FILE)
+    parser.add_argument("--trust", **_TRUST)
+    for name in ("sep", "encoding", "sheet", "header", "decimal", "dayfirst", "missing"):
+        parser.add_argument(f"--{name}", **_DATA_OPTIONS[name])
 
 
 def _add_study(parser: argparse.ArgumentParser) -> None:

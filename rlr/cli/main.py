@@ -16,7 +16,7 @@ from rlr.system.importing import import_quickly
 _COMMANDS = {
     "rlr.cli.studies": ("run", "check", "merge"),
     "rlr.cli.report": ("report",),
-    "rlr.cli.models": ("fit", "predict"),
+    "rlr.cli.models": ("fit", "predict", "score"),
     "rlr.cli.verify": ("verify",),
     "rlr.cli.diff": ("diff",),
     "rlr.cli.compare": ("compare",),

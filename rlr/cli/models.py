@@ -1,4 +1,4 @@
-"""The commands fit and predict."""
+"""The commands fit, predict and score."""
 
 import shlex
 import sys
@@ -49,7 +49,11 @@ def predict(arguments: Namespace) -> None:
     with warnings.catch_warnings(record=True) as warned:
         warnings.simplefilter("always", UserWarning)
         table = model.predict(
-            arguments.file, keep=kept, explain=arguments.explain, **data_options(arguments)
+            arguments.file,
+            keep=kept,
+            explain=arguments.explain,
+            check=True,
+            **data_options(arguments),
         )
     for message in dict.fromkeys(str(warning.message) for warning in warned):
         print(f"warning: {message}", file=sys.stderr)
@@ -60,3 +64,12 @@ def predict(arguments: Namespace) -> None:
         return
     write_predictions(out, table)
     print(f"Wrote {counted(len(table), 'prediction')} to {out}.")
+
+
+def score(arguments: Namespace) -> int:
+    model = Model.load(arguments.model, trust=arguments.trust)
+    checkup = model.score(arguments.file, out=arguments.out, **data_options(arguments))
+    print(checkup)
+    if arguments.out:
+        print(f"\nWrote {arguments.out / 'report.html'}.")
+    return 0 if checkup.passed else 1

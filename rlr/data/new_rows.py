@@ -101,7 +101,7 @@ def read_rows(table: Table, schema: Schema, spec: DatasetSpec, has_target: bool 
 def _exposure(table: Table, schema: Schema, spec: DatasetSpec) -> NDArray[np.float64] | None:
     if (at := schema.exposure_position) is None:
         return None
-    if schema.columns[at].casefold() not in map(str.casefold, table.names):
+    if not table.has(schema.columns[at]):
         raise InputError(
             f"{table.origin}: the exposure {quote(schema.columns[at])} is missing. Add that "
             "column: with 1 in every row, the predictions are rates."
@@ -112,15 +112,27 @@ def _exposure(table: Table, schema: Schema, spec: DatasetSpec) -> NDArray[np.flo
 
 def read_known_target(table: Table, schema: Schema, spec: DatasetSpec) -> Target:
     """Return the target of a test file, with classes coded as the training table's are."""
-    positions = [schema.target_position, *(feature.position for feature in schema.features)]
-    new = NewTable(table, schema, spec, _locate(table, schema, positions))
-    target = target_type_of(schema.task, len(schema.classes)).read_again(new)
-    if not target.is_known.any():
+    if not (target := _target(table, schema, spec)).is_known.any():
         raise InputError(
             f"{table.origin}: no row has a value in the target {quote(schema.target)}, so there "
             "is nothing to test against."
         )
     return target
+
+
+def read_any_target(table: Table, schema: Schema, spec: DatasetSpec) -> Target | None:
+    """Return None if the rows lack the target's column, or have nothing in it."""
+    name = schema.target.casefold()
+    before, now = (_by_name(names, str.casefold) for names in (schema.columns, table.names))
+    if len(now.get(name, ())) < len(before.get(name, [name])):  # A feature may share its name.
+        return None
+    return target if (target := _target(table, schema, spec)).is_known.any() else None
+
+
+def _target(table: Table, schema: Schema, spec: DatasetSpec) -> Target:
+    positions = [schema.target_position, *(feature.position for feature in schema.features)]
+    new = NewTable(table, schema, spec, _locate(table, schema, positions))
+    return target_type_of(schema.task, len(schema.classes)).read_again(new)
 
 
 def texts_of_column(table: Table, name: str | int) -> NDArray[np.object_]:

@@ -58,6 +58,9 @@ class Table:
     def names(self) -> tuple[str, ...]:
         return tuple(column.name for column in self.columns)
 
+    def has(self, name: str) -> bool:
+        return name.casefold() in map(str.casefold, self.names)
+
     def place(self, row: int) -> str:
         return f"{self.origin}{self.line_prefix}{self.lines[row]}"
 

@@ -28,7 +28,7 @@ _IGNORED = {_LOCK, f".{_MARKER}.partial", ".DS_Store", ".gitkeep"}
 _SOURCE = ".rlr-source"
 
 # "report" draws a run's report again, whether `run` or `merge` made it.
-Command = Literal["run", "merge", "compare", "report"]
+Command = Literal["run", "merge", "compare", "score", "report"]
 
 
 class OutputFolder:

@@ -4,6 +4,7 @@ It holds shares and means, and no cell: its bins end at the values of the card's
 """
 
 import math
+import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
@@ -90,7 +91,8 @@ def summarise(task: "Task", predictor: Predictor, made_up: Array) -> TrainingSum
     data, rows = task.dataset, task.train
     X, units = data.X.take(rows), data.blocks.units(rows)
     some = np.sort(np.random.default_rng(0).permutation(len(rows))[:_MOST_PREDICTED])
-    found = answers(predictor.predict(X.take(some)), predictor.classes)
+    with warnings.catch_warnings(action="ignore"):
+        found = answers(predictor.predict(X.take(some)), predictor.classes)
     return TrainingSummary(
         rows=len(rows),
         rows_per_unit=_rows_per_unit(units),

@@ -1,11 +1,14 @@
-"""A fitted model: saving it, loading it, and predicting new rows."""
+"""A fitted model: saving it, loading it, and predicting and scoring new rows.
+
+What only scoring or explaining needs is imported late, so that predicting does not wait for it.
+"""
 
 import contextlib
 import re
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from os import PathLike
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -20,9 +23,13 @@ from rlr.data.sources.python import cells_by_name, is_records
 from rlr.data.spec import READING_OPTIONS, DatasetSpec
 from rlr.data.table import Table
 from rlr.messages.errors import InputError
+from rlr.messages.wording import quoted
 from rlr.results.model_file import ModelFile, read_model
+from rlr.results.training_summary import shifts
 from rlr.system.files import user_path
-from rlr.workflow.contributions import contributions
+
+if TYPE_CHECKING:
+    from rlr.topics.checkup import Checkup
 
 # One-hot encoding all of a long table at once could exhaust the memory.
 _ROWS_AT_ONCE = 100_000
@@ -46,6 +53,8 @@ class Model:
         Whether its file holds code, and so loads only with `trust`.
     holds_rows : bool
         Whether its file holds training rows, and so should be shared only as the data are.
+    trained : str or None
+        When it was fitted, such as "2025-03-01T09:30:00+00:00". Older files do not say.
     """
 
     def __init__(self, file: ModelFile) -> None:
@@ -53,6 +62,7 @@ class Model:
         self.name, self.scores = file.card.name, file.card.scores
         self.params, self.threshold = file.card.params, file.card.threshold
         self.needs_trust, self.holds_rows = file.needs_trust, file.card.holds_rows
+        self.trained = file.card.trained
 
     @classmethod
     def load(cls, path: str | PathLike[str], *, trust: bool = False) -> "Model":
@@ -63,7 +73,13 @@ class Model:
         self._file.write(user_path(path))
 
     def predict(
-        self, rows: Any, *, keep: Sequence[str] = (), explain: bool = False, **options: Any
+        self,
+        rows: Any,
+        *,
+        keep: Sequence[str] = (),
+        explain: bool = False,
+        check: bool = False,
+        **options: Any,
     ) -> pd.DataFrame:
         """Return the rows' identifiers, `prediction`, and `probability_LABEL` for each class.
 
@@ -71,9 +87,11 @@ class Model:
         `options` say how a file is written, and `keep` names further columns to copy. A model with
         an interval adds `lower` and `upper`, and `explain` adds the columns of `Model.explain`, as
         `contribution_COLUMN`. If some rows are unlike the training table's, a last column,
-        `warning`, says how.
+        `warning`, says how. `check` warns if whole columns have moved, as `rlr predict` does.
         """
         table, new = self._read(rows, options)
+        if check:
+            self._warn_of_shifts(new)
         keep = [keep] if isinstance(keep, str) else keep
         wanted = {table.position("keep", name) for name in keep}
         copied = {
@@ -104,13 +122,46 @@ class Model:
             found = self._contributions(new, self._predicted(new))
         return found.set_axis(rows.index) if isinstance(rows, pd.DataFrame) else found
 
-    def _read(self, rows: Any, options: dict[str, Any]) -> tuple[Table, NewRows]:
+    def score(
+        self, rows: Any, *, out: str | PathLike[str] | None = None, **options: Any
+    ) -> "Checkup":
+        """Compare the rows with the training table and, if they have the target, score the model.
+
+        `rows` and `options` are as for `predict`. `out` is a folder for a page with figures. The
+        result prints its verdict, and has `passed`, `verdict`, `shifts`, `scores` and `periods`.
+        """
+        from rlr.render.files import to_files
+        from rlr.results.folder import claim
+        from rlr.topics.checkup import Checkup
+        from rlr.workflow.scoring import examine
+
+        table, new = self._read(rows, options, warns=False)
+        with self._answering(table):
+            found = self._predicted(new)
+        with self._file.importable():
+            checkup = Checkup(examine(self._file, table, _reading(options), new, found))
+        if out is not None:
+            with claim(user_path(out), "score") as folder:
+                folder.replace_report(to_files(checkup.report))
+        return checkup
+
+    def _warn_of_shifts(self, new: NewRows) -> None:
+        sample = new.X.sample(min(len(new.X), _ROWS_AT_ONCE), random_state=0)
+        compared = shifts(self._card.training, self._card.columns, sample)
+        if names := [shift.feature.column for shift in compared if shift.is_clear]:
+            moved = f"{quoted(names, 4)} {'has' if len(names) == 1 else 'have'} clearly moved"
+            message = f"{moved} since training. `rlr score` says what that does to the predictions."
+            warnings.warn(message, stacklevel=3)
+
+    def _read(
+        self, rows: Any, options: dict[str, Any], warns: bool = True
+    ) -> tuple[Table, NewRows]:
         schema, spec = self._card.columns, _reading(options)
         table = open_rows(_opened(rows), schema, spec)
         new = read_rows(table, schema, spec)
         if not len(new.X):
             raise InputError(f"{table.origin}: there are no rows of data. Check the file.")
-        for notice in (*table.notes, *new.warnings):
+        for notice in (*table.notes, *new.warnings) if warns else ():
             warnings.warn(str(notice), stacklevel=3)
         return table, new
 
@@ -139,6 +190,8 @@ class Model:
         )
 
     def _contributions(self, new: NewRows, found: Prediction) -> pd.DataFrame:
+        from rlr.workflow.contributions import contributions
+
         schema = self._card.columns
         background = from_matrix(np.array(self._card.probe_rows), schema)
         parts = contributions(self._predictor, schema, new.X, background, found.predicted)

@@ -18,6 +18,7 @@ COMMANDS = {
     "merge": ("merge one two --out", ["joined"]),
     "fit": ("fit one --jobs 1 --out", ["model.rlr"]),
     "predict": ("predict model.rlr new.csv --out", ["answers.csv", "answers.parquet"]),
+    "score": ("score model.rlr new.csv --out", ["scored"]),
     "compare": ("compare scores.csv --out", ["compared"]),
     "init": ("init", []),
 }

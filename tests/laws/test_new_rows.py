@@ -40,6 +40,7 @@ def written_every_way(rows, folder, zone):
     """Yield the same rows as other programs would hold them."""
     moved = rows.assign(seen=rows["seen"].dt.tz_convert(zone))
     yield moved
+    yield moved.to_dict("records")
     moved.to_parquet(folder / "new.parquet")
     yield folder / "new.parquet"
     moved.assign(member=rows["member"].astype("Int64")).to_csv(folder / "new.csv", index=False)
@@ -89,11 +90,23 @@ def test_any_rows_get_the_answers_that_each_would_get_alone(linear, rlr_command,
     folder, model = linear
     rows = new_rows("binary", *map(list, zip(*drawn, strict=True)))
     expected = pd.concat([model.predict(rows.iloc[[at]]) for at in range(len(rows))])
+    alone = [model.predict(row) for row in rows.to_dict("records")]
+    assert_same_answers(pd.concat(alone), expected)
     for source in written_every_way(rows, folder, zone):
         assert_same_answers(model.predict(source), expected)
     status, output, _ = rlr_command("predict", folder / "model.rlr", folder / "new.csv")
     assert status == 0
     assert_same_answers(pd.read_csv(io.StringIO(output)), expected)
+
+
+def test_a_dict_may_leave_a_cell_out_and_gets_its_identifier_back(linear):
+    _, model = linear
+    first, second = new_rows("binary", [0, 1], [[False] * 5] * 2).to_dict("records")
+    rows = [first | {"id": 7}, {name: second[name] for name in second if name != "age"} | {"id": 8}]
+    pd.testing.assert_frame_equal(model.predict(rows), model.predict(pd.DataFrame(rows)))
+    for faulty in (rows[1], first | {"age": "old"}, first | {"age": [1, 2]}, {}, []):
+        with pytest.raises(rlr.InputError):
+            model.predict(faulty)
 
 
 @pytest.mark.parametrize("alias", ALIASES)

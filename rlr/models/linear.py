@@ -49,7 +49,7 @@ def _fit_weighted(model: Any, X: Array, y: np.ndarray, weights: ArrayLike) -> An
 class _Assembled(ClassifierMixin, BaseEstimator, ABC):
     """A classifier whose few parameters configure scikit-learn's own estimators."""
 
-    capabilities = Capabilities(holds_rows=False)
+    capabilities = Capabilities(holds_rows=False, exports=True)
 
     @abstractmethod
     def _assemble(self, X: Array, y: np.ndarray) -> Any:
@@ -88,7 +88,7 @@ class _Discriminant(_Assembled):
 class SoftmaxRegression(_Discriminant):
     """Cross-entropy with an L2 penalty, by L-BFGS. With two classes it is logistic regression."""
 
-    capabilities = Capabilities(holds_rows=False, labels_from="decision_function")
+    capabilities = Capabilities(holds_rows=False, labels_from="decision_function", exports=True)
     parameter_rules: ClassVar = {
         "C": POSITIVE,
         "class_weight": CLASS_WEIGHT,
@@ -195,7 +195,7 @@ class PolynomialLogistic(_Discriminant):
 class GaussianLogistic(_Discriminant):
     """Softmax regression on Gaussians exp(−c r²/2) centred on training rows."""
 
-    capabilities = Capabilities(holds_rows=True)
+    capabilities = Capabilities(holds_rows=True, exports=True)
     parameter_rules: ClassVar = {
         "c": POSITIVE,
         "C": POSITIVE,

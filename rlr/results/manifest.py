@@ -4,6 +4,7 @@ import json
 from dataclasses import dataclass
 from typing import Annotated, Any
 
+import pandas as pd
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, PlainSerializer
 
 from rlr.core.metrics import Metric
@@ -165,6 +166,8 @@ class Provenance(_Record):
     modules: dict[Annotated[str, Field(pattern=r"^\w+(\.\w+)*$")], str] = {}
     versions: dict[str, str] = {}
     hardware: str = ""
+    # Whether an earlier release ran it, which stored less and may have read a table differently.
+    is_migrated: bool = False
 
     @property
     def cells(self) -> list[tuple[str, str]]:
@@ -216,6 +219,11 @@ class Manifest(_Record):
 
     def entry_of(self, learner: str) -> ModelSpec | None:
         return (self.provenance_of(None, learner).spec.models or {}).get(learner)
+
+    def with_its_metrics(self, rows: pd.DataFrame) -> pd.DataFrame:
+        """Return the rows of its metrics. A joined run has only those that its studies share."""
+        names = [metric.name for metric in self.tuning_metrics]
+        return rows[rows["metric"].isin(names)] if "metric" in rows else rows
 
     @property
     def nested(self) -> bool:

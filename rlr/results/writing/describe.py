@@ -114,7 +114,7 @@ def _describe(
         splitting = f"one held-out part of {len(splits[0].test):,} rows{later}"
     return DatasetRecord(
         source=dataset.source,
-        sha256=_checksum(dataset),
+        sha256=data_checksum(dataset),
         rows=facts.rows,
         unlabelled_rows=dataset.unlabelled_rows,
         numeric_features=facts.numeric_features,
@@ -187,7 +187,7 @@ def splits_checksum(folds: Iterable[tuple[int, int, Rows]]) -> str:
     return total.hexdigest()
 
 
-def _checksum(dataset: Dataset) -> str:
+def data_checksum(dataset: Dataset) -> str:
     """Hash the values alone. Runs are merged by this, so it must stay as format 1 had it."""
 
     def summary(array: Any) -> Any:

@@ -10,6 +10,7 @@ from sklearn.utils.class_weight import compute_sample_weight
 
 from rlr.core.fitting.preprocessing import warn_of_merged_categories
 from rlr.data.blocks import Blocks
+from rlr.data.column_types.category import categorical, codes_among
 from rlr.learners.wrapper import Wrapper, categorical_names
 from rlr.models.capabilities import Capabilities
 from rlr.models.parameters import COUNT, NONE, one_of
@@ -100,14 +101,16 @@ class Booster(Wrapper):
         return log_loss(rows.y, probabilities, sample_weight=rows.weights, labels=self.classes_)
 
     def _columns(self, X: Any) -> Any:
+        return pd.DataFrame(self._numbered(X))
+
+    def _numbered(self, X: Any) -> dict[str, Any]:
         """Number the categories, since the libraries refuse some text. Merged ones come last."""
-        frame = _plainly_named(X)
-        numbered = {}
+        frame = X if isinstance(X, pd.DataFrame) else pd.DataFrame(X)
+        columns = {f"x{at}": column.values for at, (_, column) in enumerate(frame.items())}
         for name, kept in self.categories_.items():
-            codes = frame[name].cat.set_categories(kept).cat.codes.to_numpy(dtype=np.intp)
-            codes = np.where((codes < 0) & frame[name].notna(), len(kept), codes)
-            numbered[name] = pd.Categorical.from_codes(codes, range(len(kept) + 1))
-        return frame.assign(**numbered)
+            codes = codes_among(columns[name], kept, other=len(kept))
+            columns[name] = categorical(codes, range(len(kept) + 1))
+        return columns
 
 
 def stopping_weights(settings: dict[str, Any], stop: Subset) -> list[Any] | None:

@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import Any, ClassVar
 
 import lightgbm
+import numpy as np
 from sklearn.base import RegressorMixin
 
 from rlr.learners.booster import MAX_ROUNDS, PATIENCE, Booster, Subset, stopping_weights
@@ -56,9 +57,24 @@ class _LightGBM(Booster):
             **rows,
         )
 
+    def _answers(self, X: Any) -> np.ndarray:
+        """Give the booster a matrix, since it takes milliseconds to convert even one row."""
+        booster, columns = self.model_.booster_, self._numbered(X)
+        for name in self.categories_:
+            columns[name] = np.where(columns[name].codes < 0, np.nan, columns[name].codes)
+        names = ("pred", "num_threads")
+        params = {name: value for name, value in booster.params.items() if name.startswith(names)}
+        return booster.predict(np.array(list(columns.values()), dtype=float).T, **params)
+
 
 class LightGBMClassifier(Classifying, _LightGBM):
     loss_names: ClassVar = {"log_loss": None}
+
+    def predict_proba(self, X: Any) -> np.ndarray:
+        if callable(self.model_.objective):  # Its answers are then no probabilities.
+            return super().predict_proba(X)
+        found = self._answers(X)
+        return np.column_stack([1 - found, found]) if found.ndim == 1 else found
 
 
 class LightGBMRegressor(RegressorMixin, _LightGBM):
@@ -77,3 +93,6 @@ class LightGBMRegressor(RegressorMixin, _LightGBM):
     loss_names: ClassVar = {"squared_error": "l2", "absolute_error": "l1"} | {
         loss: loss for loss in ("poisson", "gamma", "tweedie")
     }
+
+    def predict(self, X: Any) -> np.ndarray:
+        return self._unscaled(self._answers(X))

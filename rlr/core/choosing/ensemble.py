@@ -7,11 +7,12 @@ scored and stored by the same code.
 import functools
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import groupby
 
 import numpy as np
 
+from rlr.core.choosing.final import as_member
 from rlr.core.choosing.selection import (
     adjustment_for,
     choose,
@@ -39,15 +40,6 @@ class Entrant:
     # None where a model is tuned to be saved.
     test: Prediction | None
     cpu_seconds: float
-
-
-def as_member(prediction: Prediction) -> Prediction:
-    """Keep what different models share a scale on: probabilities, or numbers."""
-    if (probabilities := prediction.probabilities) is None:
-        outputs = {"number": prediction.predicted}
-    else:
-        outputs = {"label": probabilities.argmax(axis=1), "probability": probabilities}
-    return replace(prediction, outputs=outputs, threshold=np.nan, explanation=())
 
 
 def entrants_of(task: Task, outcome: Outcome) -> list[Entrant]:

@@ -17,6 +17,7 @@ from rlr.core.fitting.estimators import build, seeded
 from rlr.core.fitting.text import TextFeatures, text_columns
 from rlr.core.learner import BuiltInLearner, Learner
 from rlr.core.prediction import Array
+from rlr.data.column_types.category import categorical, codes_among
 from rlr.data.dataset import Dataset, Rows, as_matrix
 from rlr.data.limits import MAX_CELLS
 from rlr.data.schema import UNSEEN_CATEGORY
@@ -108,15 +109,17 @@ class Encoder(_ReadsText, TransformerMixin, BaseEstimator):
         return self
 
     def transform(self, X: pd.DataFrame) -> Any:
-        X = self._without_text(X)
-        matrix = self._matrix(X)
-        for order, at in enumerate(np.flatnonzero(self.sizes_).tolist()):
-            codes = X.iloc[:, at].cat.codes.to_numpy()
-            # The oldest saved models do not list the codes that they saw.
-            seen = (self.seen_ or self.levels_)[order]
-            is_unseen = (codes >= self.sizes_[at]) | ((codes >= 0) & ~np.isin(codes, seen))
-            matrix[is_unseen, at] = self.stand_ins_.get(at, -1)
-        encoded = self.columns_.transform(matrix)
+        """Repeat the arithmetic of `columns_`, whose checks take far longer than one row does."""
+        matrix = as_matrix(self._without_text(X))
+        parts = [self._standardised(matrix[:, self.sizes_ == 0])]
+        # The oldest saved models do not list the codes that they saw.
+        categories = np.flatnonzero(self.sizes_).tolist(), self.seen_ or self.levels_, self.levels_
+        for at, seen, levels in zip(*categories, strict=True):
+            codes, size = matrix[:, at], self.sizes_[at]
+            is_seen = (codes < size) & (seen[np.searchsorted(seen[:-1], codes)] == codes)
+            known = np.where(is_seen, codes, self.stand_ins_.get(at, -1))
+            parts.append(np.where(np.isnan(codes), size, known)[:, None] == levels)
+        encoded = np.hstack(parts, dtype=float)
         encoded = np.ascontiguousarray(encoded if self.kept_.all() else encoded[:, self.kept_])
         encoded[:, ~self.varies_[self.kept_]] = 0
         if not self.as_frame:
@@ -125,6 +128,13 @@ class Encoder(_ReadsText, TransformerMixin, BaseEstimator):
         repeats = pd.Index(self.names_).duplicated()
         names = [f"{name} ({at})" if repeats[at] else name for at, name in enumerate(self.names_)]
         return pd.DataFrame(encoded, columns=names, copy=False)
+
+    def _standardised(self, numbers: Array) -> Array:
+        if not numbers.shape[1]:
+            return numbers
+        [(_, imputer), (_, scaler)] = self.columns_.named_transformers_["numbers"].steps
+        filled = np.where(np.isnan(numbers), imputer.statistics_, numbers)
+        return (filled - scaler.mean_) / scaler.scale_
 
     def get_feature_names_out(self, input_features: Any = None) -> NDArray[Any]:
         return np.array(self.names_, dtype=object)
@@ -203,12 +213,11 @@ class SeenCategories(_ReadsText, TransformerMixin, BaseEstimator):
 
     def transform(self, X: pd.DataFrame) -> pd.DataFrame:
         X = self._without_text(X).copy(deep=False)
+        dtypes = X.dtypes.tolist()
         for at, seen in self.categories_.items():
-            given = X.iloc[:, at]
-            column = given.cat.set_categories(seen)
-            if at in self.stand_ins_:
-                column = column.mask(column.isna() & given.notna(), self.stand_ins_[at])
-            X.isetitem(at, column)
+            if dtypes[at].categories.tolist() != seen:
+                other = seen.index(self.stand_ins_[at]) if at in self.stand_ins_ else -1
+                X.isetitem(at, categorical(codes_among(X.iloc[:, at].array, seen, other), seen))
         return X
 
 

@@ -41,7 +41,7 @@ READING_OPTIONS = (*FILE_OPTIONS, "header", "decimal", "dayfirst", "missing")
 class DatasetSpec(BaseModel):
     """Where a table comes from and how to read it. Exactly one source is set."""
 
-    model_config = ConfigDict(frozen=True, extra="forbid")
+    model_config = ConfigDict(frozen=True, extra="forbid", defer_build=True)
 
     name: str | None = Field(None, examples=["patients"], description="The name shown in reports.")
 

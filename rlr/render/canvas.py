@@ -13,10 +13,10 @@ from dataclasses import dataclass, field
 from typing import Any, cast
 
 import matplotlib as mpl
+import matplotlib.backends.backend_pdf  # Now, while a command imports without collecting garbage.
 import matplotlib.figure
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.collections import LineCollection
 from matplotlib.font_manager import FontProperties
 from matplotlib.lines import Line2D
 from matplotlib.textpath import text_to_path
@@ -188,57 +188,6 @@ def label_axes(panel: Axes, x: str, y: str, room: float = 0.36) -> None:
         axis.set_label_text(short(text, 34))
         moved = offset_copy(panel.transAxes, cast(Canvas, panel.figure), shift[0], shift[1])
         axis.set_label_coords(place[0], place[1], moved)
-
-
-@dataclass(frozen=True)
-class TileAxis:
-    label: str
-    low: float
-    high: float
-    ticks: Mapping[float, str]
-
-
-def tiles(
-    titles: Sequence[str], height: float, x: TileAxis, y: TileAxis
-) -> tuple[Canvas, Axes, list[tuple[float, float]]]:
-    """Lay out panels that have the same scales in one Axes, which is faster than `panels`.
-
-    The list holds each panel's shift, which must be added to the x and y that are drawn in it.
-    """
-    columns = 2 if len(titles) == 4 else min(3, len(titles))
-    rows, between, above = math.ceil(len(titles) / columns), 0.22, 0.3
-    widest = inches(list(x.ticks.values()))
-    is_turned = widest * len(x.ticks) > 1.5
-    canvas, [axes] = panels(
-        [" "],
-        rows * (height + above) - above,
-        x.label,
-        y.label,
-        width=WIDTH if columns > 2 else 2.4 + 2.1 * columns,
-        left=inches(list(y.ticks.values())) + 0.15,
-        below=0.08 + widest if is_turned else 0.22,
-    )
-    across = (axes.get_position().width * canvas.get_figwidth() + between) / columns - between
-    step_x = (x.high - x.low) * (1 + between / across)
-    step_y = (y.high - y.low) * (1 + above / height)
-    shifts = [(at % columns * step_x, -(at // columns) * step_y) for at in range(len(titles))]
-    frames = []
-    for title, (dx, dy) in zip(titles, shifts, strict=True):
-        frames.append(
-            [(x.low + dx, y.high + dy), (x.low + dx, y.low + dy), (x.high + dx, y.low + dy)]
-        )
-        place = dx + (x.low + x.high) / 2, dy + y.high + 0.06 / height * (y.high - y.low)
-        axes.text(*place, short(title, int(17 * across) + 4), ha="center")
-    axes.spines[:].set_visible(False)
-    axes.add_collection(LineCollection(frames, colors="black", linewidths=0.6, clip_on=False))
-    last_row = shifts[(rows - 1) * columns :]
-    places = [dx + tick for dx, _ in last_row for tick in x.ticks]
-    axes.set_xticks(places, [*x.ticks.values()] * len(last_row), rotation=90 * is_turned)
-    places = [dy + tick for _, dy in shifts[::columns] for tick in y.ticks]
-    axes.set_yticks(places, [*y.ticks.values()] * rows)
-    axes.set_xlim(x.low, x.high + (columns - 1) * step_x)
-    axes.set_ylim(y.low - (rows - 1) * step_y, y.high)
-    return canvas, axes, shifts
 
 
 def logarithmic(panel: Axes, low: float, high: float) -> None:

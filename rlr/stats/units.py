@@ -28,8 +28,9 @@ def merits(scores: pd.DataFrame, metric: Metric) -> pd.DataFrame:
 
 def best_first(scores: pd.Series, metric: Metric) -> list[str]:
     """Order the models by their scores on one dataset. Of two that tie, the first stays first."""
-    merit = (metric.sign * scores / unit(scores, metric)).round(TIE_DIGITS)
-    return list((-merit).sort_values(kind="stable").index)
+    values, models = scores.to_numpy(float), list(scores.index)
+    merit = (metric.sign * values / unit(values, metric)).round(TIE_DIGITS)
+    return [models[at] for at in np.argsort(-merit, kind="stable")]
 
 
 def relative_difference(a: ArrayLike, b: ArrayLike) -> Array:

@@ -22,6 +22,8 @@ class Ensemble(Topic):
 
     def tables(self) -> Tables:
         """Give each member's weight in each fold, under the metric that chose for its dataset."""
+        if self._name() is None:
+            return {}
         folds, members = (
             rows[(rows["model"] == self._name()) & self._is_chosen(rows)]
             for rows in (self.run.folds.dropna(subset="value"), self.run.candidates)

@@ -5,15 +5,17 @@ from functools import partial
 
 import numpy as np
 
-from rlr.render.canvas import Canvas, TileAxis, short, tiles
+from rlr.core.prediction import Array
+from rlr.render.canvas import Canvas, short
 from rlr.render.document import Block, Figure, pages
 from rlr.render.looks import FAINT, Looks
+from rlr.render.tiles import TileAxis, broken_line, tiles
 from rlr.topics.shared.diagnostic import MOST_LINES
 from rlr.topics.shared.findings import Findings, is_multiclass
 from rlr.topics.shared.predictions import FALSE_POSITIVE_RATES, Roc
 from rlr.topics.shared.topic import Topic
 
-_RATE_TICKS = {0: "0", 0.5: "0.5", 1: "1"}
+_RATES = TileAxis(-0.02, 1.02, {0: "0", 0.5: "0.5", 1: "1"})
 
 
 class RocCurves(Topic):
@@ -54,18 +56,20 @@ def _shown(findings: Findings, rocs: dict[str, Roc]) -> dict[str, Roc]:
 
 def _draw(by_dataset: dict[str, dict[str, Roc]], looks: Looks) -> Canvas:
     height = 1.75 if len(by_dataset) > 2 else 2.7
-    scales = [
-        TileAxis(f"{side} positive rate", -0.02, 1.02, _RATE_TICKS) for side in ("False", "True")
-    ]
-    canvas, axes, shifts = tiles(list(by_dataset), height, *scales)
-    for (dx, dy), rocs in zip(shifts, by_dataset.values(), strict=True):
-        axes.plot([dx, dx + 1], [dy, dy + 1], color=FAINT, linewidth=0.8)
-        x = dx + np.array([0, *FALSE_POSITIVE_RATES, np.nan, 0.86, 1])
+    labels = "False positive rate", "True positive rate"
+    canvas, axes, found = tiles([(name, _RATES) for name in by_dataset], _RATES, height, *labels)
+    diagonals = [np.transpose(tile.place([0, 1], [0, 1])) for tile in found]
+    axes.plot(*broken_line(diagonals), color=FAINT, linewidth=0.8)
+    lines: dict[str, list[Array]] = {}
+    for tile, rocs in zip(found, by_dataset.values(), strict=True):
         for row, (model, roc) in enumerate(sorted(rocs.items(), key=lambda item: item[1].auc)):
-            # The legend's sample is a last stretch of the same line, far cheaper than a `Legend`.
+            curve = tile.place([0, *FALSE_POSITIVE_RATES], [0, *roc.true_positive_rates])
+            # The legend's sample is one more stretch of the line, far cheaper than a `Legend`.
             y = (0.11 + 0.125 * row) / height
-            curve = np.array([0, *roc.true_positive_rates, np.nan, y, y])
-            axes.plot(x, dy + curve, **looks[model].line)
+            sample = tile.place([0.86, 1], [y, y])
+            lines.setdefault(model, []).extend(map(np.transpose, (curve, sample)))
             label = f"{short(model, 20)}  {roc.auc:.3f}"
-            axes.text(dx + 0.84, dy + y, label, ha="right", va="center", size=8)
+            axes.text(sample[0][0] - 0.04, sample[1][0], label, ha="right", va="center", size=8)
+    for model, parts in lines.items():
+        axes.plot(*broken_line(parts), **looks[model].line)
     return canvas

@@ -145,7 +145,7 @@ def test_a_winner_that_says_little_is_flagged(tmp_path):
 def test_a_grid_of_any_values_has_its_heat_map(tmp_path, axis):
     models = {"A": {"model": "svm", "grid": axis | {"C": [1, 2]}}}
     results = fit_here(tmp_path, cv=QUICK, metrics=["auc"], models=models)
-    cells = results.figure("grid_1_a").axes[0].collections[-1].get_array()
+    cells = results.figure("grid_1_a").axes[0].images[-1].get_array()
     assert cells.count() == cells.size == 2 * len(*axis.values())
 
 

@@ -13,9 +13,10 @@ import pandas as pd
 
 from rlr.core.metrics import Metric
 from rlr.messages.wording import listed
-from rlr.render.canvas import Canvas, TileAxis, short, tiles
+from rlr.render.canvas import Canvas, short
 from rlr.render.document import Figure, file_name, pages
 from rlr.render.numbers import digits, setting
+from rlr.render.tiles import TileAxis, tiles
 from rlr.stats.ranks import TIE
 from rlr.stats.units import unit
 from rlr.topics.shared.findings import Findings
@@ -114,20 +115,23 @@ def _heat_maps(grid: dict[str, list[Any]], maps: Sequence[tuple[str, Surface, Me
         show = digits(metric, merit.compressed())
         worst, best = (show(metric.sign * end) for end in (merit.min(), merit.max()))
         titles.append(f"{short(dataset, 17)}: {worst} to {best}")
-    x, y = (_scale(name, axis) for name, axis in grid.items())
-    canvas, axes, shifts = tiles(titles, 1.3 if len(maps) > 2 else 2.2, x, y)
-    for (dx, dy), merit in zip(shifts, merits, strict=True):
-        across, up = (np.arange(size + 1) - 0.5 for size in merit.shape)
-        axes.pcolormesh(dx + across, dy + up, merit.T, cmap="viridis")
-        column, row = np.unravel_index(merit.argmax(), merit.shape)
-        axes.plot(dx + column, dy + row, "w*", markeredgecolor="black", markersize=9)
+    (x, y), (xlabel, ylabel) = map(_scale, grid.values()), grid
+    height = 1.3 if len(maps) > 2 else 2.2
+    canvas, axes, found = tiles([(title, x) for title in titles], y, height, xlabel, ylabel)
+    stars = []
+    for tile, merit in zip(found, merits, strict=True):
+        (left, right), (bottom, top) = tile.place([x.low, x.high], [y.low, y.high])
+        place: Any = {"extent": (left, right, bottom, top), "origin": "lower", "aspect": "auto"}
+        axes.imshow(merit.T, "viridis", interpolation="none", **place)
+        stars.append(tile.place(*np.unravel_index(merit.argmax(), merit.shape)))
+    axes.plot(*np.transpose(stars), "w*", markeredgecolor="black", markersize=9)
     return canvas
 
 
-def _scale(name: str, axis: list[Any]) -> TileAxis:
+def _scale(axis: list[Any]) -> TileAxis:
     step = math.ceil(len(axis) / (_MOST_TICKS if is_numeric(axis) else 2 * _MOST_TICKS))
     ticks = {float(at): short(setting(axis[at]), 20) for at in range(0, len(axis), step)}
-    return TileAxis(name, -0.5, len(axis) - 0.5, ticks)
+    return TileAxis(-0.5, len(axis) - 0.5, ticks)
 
 
 def _merit(grid: dict[str, list[Any]], points: Surface, metric: Metric) -> np.ma.MaskedArray:

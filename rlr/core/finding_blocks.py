@@ -6,8 +6,9 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from rlr.core.block_columns import BlockColumn, block_columns
+from rlr.core.block_columns import BlockColumn, block_columns, without_blanks
 from rlr.data.assemble import assemble
+from rlr.data.blocks import Pair
 from rlr.data.dataset import Dataset, Rows, ShuffledGap, as_matrix
 from rlr.messages.errors import InputError
 from rlr.messages.notice import Notice
@@ -19,6 +20,7 @@ _PIECES = 60
 _FOLDS, _TREES, _MOST_FEATURES, _MOST_CLASSES = 3, 16, 12, 10
 # Blocking is clearly worse if the loss rises by this share, and by so many standard errors.
 _RISE, _ERRORS = 0.05, 3.0
+_EITHER_ALONE = 'If new rows will be new in only one way, name that column in "groups" or "time".'
 
 
 def with_found_blocks(dataset: Dataset) -> Dataset:
@@ -26,7 +28,9 @@ def with_found_blocks(dataset: Dataset) -> Dataset:
 
     For each column that could be one, a small forest is scored in folds that are blocked by it,
     and in shuffled folds of the same sizes. Of the columns by which blocking is clearly worse, the
-    worst is taken. The seeds are fixed, so that a study's seed never moves the finding.
+    worst is taken. A panel may leak by both its groups and its time, so the worst of the other
+    role is taken too, if it still leaks in folds that are blocked by the first. The seeds are
+    fixed, so that a study's seed never moves the finding.
     """
     as_read = dataset.as_read
     if as_read is None or as_read.spec.independent or len(dataset.counted) < _FEWEST_ROWS:
@@ -38,13 +42,15 @@ def with_found_blocks(dataset: Dataset) -> Dataset:
             found.append((gap, column))
     if not found:
         return dataset
-    gap, column = min(found, key=lambda each: each[0].shuffled / each[0].blocked)
-    spec = as_read.spec.model_copy(update={column.role: column.position})
+    (gap, worst), *others = sorted(found, key=lambda each: each[0].shuffled / each[0].blocked)
+    of_other_role = [column for _, column in others if column.role != worst.role][:1]
+    columns = [worst, *(other for other in of_other_role if _clear_gap(dataset, other, worst))]
+    spec = as_read.spec.model_copy(update={column.role: column.position for column in columns})
     try:
-        blocked = assemble(as_read.table, spec, dataset.name, dataset.source)
+        blocked = assemble(without_blanks(as_read, columns), spec, dataset.name, dataset.source)
     except InputError as error:
         raise with_finding(error, gap) from None
-    notice = Notice("blocks_found", _sentence(gap), gap.column)
+    notice = Notice("blocks_found", _sentence(gap, columns), gap.column)
     return blocked.changed(name=dataset.name, shuffled_gap=gap, notes=(notice, *blocked.notes))
 
 
@@ -56,18 +62,20 @@ def with_finding(error: InputError, gap: ShuffledGap) -> InputError:
     )
 
 
-def _sentence(gap: ShuffledGap) -> str:
-    column = quote(gap.column)
-    if gap.role == "time":
-        done = f"The rows change with {column}, so each fold trains on the past"
-        tested, held_out = "later rows", "periods"
-    else:
-        done = f"Rows with the same {column} are alike, so they stay in one fold"
-        tested, held_out = f"the rows of a new {column}", "groups"
+def _sentence(gap: ShuffledGap, columns: list[BlockColumn]) -> str:
+    names = {column.role: quote(column.name) for column in columns}
+    done, tested = [], "later rows" if "time" in names else "the rows"
+    if group := names.get("groups"):
+        done.append(f"Rows with the same {group} are alike, so they stay in one fold")
+        tested += f" of a new {group}"
+    if time := names.get("time"):
+        done.append(f"The rows change with {time}, so each fold trains on the past")
+    held_out = "periods" if gap.role == "time" else "groups"
     return (
-        f"{done}, and the scores say how well a model predicts {tested}. Shuffled folds would "
-        f"have claimed too much: a quick model's {gap.metric} is {gap.shuffled:.3g} in those, and "
-        f"{gap.blocked:.3g} with whole {held_out} held out. {_otherwise(gap)}"
+        f"{'. '.join(done)}, and the scores say how well a model predicts {tested}. Shuffled folds "
+        f"would have claimed too much: a quick model's {gap.metric} is {gap.shuffled:.3g} in "
+        f"those, and {gap.blocked:.3g} with whole {held_out} held out. "
+        + (_otherwise(gap) if len(columns) == 1 else _EITHER_ALONE)
     )
 
 
@@ -76,19 +84,27 @@ def _otherwise(gap: ShuffledGap) -> str:
     return f'If new rows will come from the same {same}, set "independent: true" (--independent).'
 
 
-def _clear_gap(dataset: Dataset, column: BlockColumn) -> ShuffledGap | None:
+def _clear_gap(
+    dataset: Dataset, column: BlockColumn, first: BlockColumn | None = None
+) -> ShuffledGap | None:
+    """Compare folds that are blocked by the column with shuffled ones. Both block by `first`."""
     stream = np.random.RandomState(0)
     sample = _sample(column, stream)
-    block = np.unique(column.values[sample], return_inverse=True)[1]
+    rows, block = column.rows[sample], np.unique(column.values[sample], return_inverse=True)[1]
     if block.max() + 1 < _FOLDS:
         return None
-    X, Y, weights = _problem(dataset, column.rows[sample])
+    X, Y, weights = _problem(dataset, rows)
     is_feature = any(feature.position == column.position for feature in dataset.schema.features)
+    shared = []
+    if first:
+        values = pd.Series(first.values, first.rows).reindex(rows).to_numpy()
+        shared = [_blocked_folds(np.unique(values, return_inverse=True)[1], first.role, stream)]
 
     def losses_in(fold: Rows) -> NDArray[Any]:
-        errors = _held_out_errors(X, Y, weights, fold)
+        parts = _parts(np.column_stack([fold, *shared]))
+        errors = _held_out_errors(X, Y, weights, parts)
         if is_feature and column.role == "groups":
-            errors = _less_group_effects(errors, block, fold)
+            errors = _less_group_effects(errors, block, parts)
         return weights * (errors**2).sum(axis=1)
 
     draws = []
@@ -106,6 +122,15 @@ def _clear_gap(dataset: Dataset, column: BlockColumn) -> ShuffledGap | None:
         if rise.mean() > enough * error:
             return ShuffledGap(column.name, column.role, metric, shuffled, blocked)
     return None
+
+
+def _parts(folds: Rows) -> list[Pair]:
+    """Return training and test rows. `folds` has a column for each way of dividing the rows."""
+    pairs = [
+        (np.flatnonzero((folds != each).all(axis=1)), np.flatnonzero((folds == each).all(axis=1)))
+        for each in np.unique(folds, axis=0)
+    ]
+    return [(train, test) for train, test in pairs if len(train) > 1]
 
 
 def _blocked_folds(block: Rows, role: str, stream: np.random.RandomState) -> Rows:
@@ -148,7 +173,7 @@ def _problem(dataset: Dataset, rows: Rows) -> tuple[NDArray[Any], NDArray[Any], 
 
 
 def _held_out_errors(
-    X: NDArray[Any], Y: NDArray[Any], weights: NDArray[Any], fold: Rows
+    X: NDArray[Any], Y: NDArray[Any], weights: NDArray[Any], parts: list[Pair]
 ) -> NDArray[Any]:
     """Return each row's errors, by a forest that did not train on its fold."""
     from sklearn.ensemble import ExtraTreesRegressor  # Slow to import, and seldom needed.
@@ -157,22 +182,20 @@ def _held_out_errors(
     forest = ExtraTreesRegressor(_TREES, min_samples_leaf=2, max_features=most, random_state=0)
     # Trees take tiny variances for none, so the target's unit must not reach them.
     scale = Y.std() or 1.0
-    standard, predicted = (Y - Y.mean()) / scale, np.empty(Y.shape)
-    for each in np.unique(fold):
-        train, test = fold != each, fold == each
+    standard, predicted = (Y - Y.mean()) / scale, np.zeros(Y.shape)
+    for train, test in parts:
         forest.fit(X[train], standard[train].squeeze(), weights[train])
         predicted[test] = forest.predict(X[test]).reshape(-1, Y.shape[1])
     return scale * (standard - predicted)
 
 
-def _less_group_effects(errors: NDArray[Any], group: Rows, fold: Rows) -> NDArray[Any]:
+def _less_group_effects(errors: NDArray[Any], group: Rows, parts: list[Pair]) -> NDArray[Any]:
     """Take off what the group's errors in the other folds predict.
 
     A model that encodes the column learns each group's level, which a forest is slow to.
     """
-    effects = np.empty(errors.shape)
-    for each in np.unique(fold):
-        train, test = fold != each, fold == each
+    effects = np.zeros(errors.shape)
+    for train, test in parts:
         sums = np.zeros((group.max() + 1, errors.shape[1]))
         np.add.at(sums, group[train], errors[train])
         counts = np.bincount(group[train], minlength=len(sums))

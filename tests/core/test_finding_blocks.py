@@ -170,11 +170,32 @@ def test_a_long_table_is_sampled_in_whole_groups():
     assert found(people(count=5000, visits=4)) == ("groups", "patient")
 
 
-def test_a_found_column_with_a_blank_is_refused_with_both_remedies():
+def test_the_rows_that_lack_a_found_group_are_one_group():
     table = people()
-    table.loc[5, "patient"] = np.nan
-    with pytest.raises(rlr.InputError, match=r"row 5.*Give every row its group.*independent"):
-        found(table)
+    table.loc[:6, "patient"] = np.nan
+    dataset = with_found_blocks(rlr.Dataset(table, "y"))
+    assert_array_equal(pd.factorize(dataset.groups)[0], pd.factorize(table.patient.fillna(-1))[0])
+    assert "ungrouped_rows_together" in {note.code for note in dataset.notes}
+
+
+def test_the_rows_that_lack_a_found_time_are_left_out():
+    table = drifting()
+    table.loc[[5, 200], "date"] = pd.NaT
+    dataset = with_found_blocks(rlr.Dataset(table, "y"))
+    assert_array_equal(dataset.y, table.dropna()["y"])
+    assert "untimed_rows_left_out" in {note.code for note in dataset.notes}
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("shock", [0, 1])
+def test_a_panel_is_blocked_in_time_too_only_if_its_years_differ_for_everyone(shock):
+    table = people(count=80, visits=9)
+    visit, random = table.groupby("patient").cumcount(), np.random.default_rng(1)
+    # Each person wanders, so that neighbouring years are alike even without a shock.
+    walk = random.normal(0, 0.5, size=(80, 9)).cumsum(axis=1)[table["patient"], visit]
+    table = table.assign(year=2000 + visit, y=table["y"] + walk + shock * 2 * (visit // 3 % 2))
+    dataset = with_found_blocks(rlr.Dataset(table, "y"))
+    assert (dataset.groups is not None, dataset.times is not None) == (True, bool(shock))
 
 
 @pytest.mark.parametrize(("years", "folds"), [(7, 5), (4, 3), (2, 1)])

@@ -6,6 +6,8 @@ from collections.abc import Sequence
 import pandas as pd
 
 from rlr.render.numbers import digits, percent
+from rlr.stats.bootstrap import RESAMPLES
+from rlr.stats.intervals import critical_value
 from rlr.stats.ranks import TIE
 from rlr.stats.units import perfect_score
 from rlr.stats.within import estimator_for
@@ -64,17 +66,23 @@ def _gap_closed(findings: Findings, model: str) -> pd.Series:
 def _beats_guessing(findings: Findings, model: str, dataset: str) -> bool | None:
     """Tell whether a model's interval excludes guessing, or that of its gain in each fold zero.
 
-    Each errs on this side in α/2 of studies, so the two do in at most α. None if there is neither.
+    The best of k models looks better than it is, so both intervals are at α/k (Bonferroni). Each
+    errs on this side in α/2 of studies, so the two do in at most α. None if there is neither.
     """
-    metric, run = findings.leading_metric(dataset), findings.run
+    metric, run, alpha = findings.leading_metric(dataset), findings.run, findings.rules.alpha
+    strict = alpha / len(findings.board.comparison.ranks)
     folds = run.folds[(run.folds["model"] == model) & (run.folds["metric"] == metric.name)]
     keys = ["dataset", "repeat", "fold", "metric"]
     folds = folds[folds["dataset"] == dataset].merge(run.trivial, on=keys, suffixes=("", "_guess"))
-    ends = _interval(findings, model, dataset) - findings.guess(metric.name, dataset)
-    least = (metric.sign * ends).min()
+    score = findings.scores[metric.name].at[dataset, model]
+    # A test table's interval comes from its many rows, and not from folds.
+    units = len(folds) if len(folds) > 1 else RESAMPLES
+    widening = critical_value(units, strict) / critical_value(units, alpha)
+    ends = score + widening * (_interval(findings, model, dataset) - score)
+    least = (metric.sign * (ends - findings.guess(metric.name, dataset))).min()
     if len(folds) > 1:
         gains = metric.sign * (folds["value"] - folds["value_guess"]).to_numpy()
-        least = max(least, estimator_for(folds, findings.rules.alpha, abs(gains).max())(gains).low)
+        least = max(least, estimator_for(folds, strict, abs(gains).max())(gains).low)
     return None if math.isnan(least) else bool(least > 0)
 
 

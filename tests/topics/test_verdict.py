@@ -7,7 +7,6 @@ import pandas as pd
 import pytest
 from sklearn.linear_model import LinearRegression, Ridge
 from sklearn.naive_bayes import GaussianNB
-from sklearn.neighbors import KNeighborsClassifier
 from sklearn.tree import DecisionTreeRegressor
 
 import rlr
@@ -58,14 +57,14 @@ def test_a_large_gain_that_the_folds_disagree_on_is_not_recommended():
     assert "is not clearly better than guessing" in opening(results)
 
 
-@pytest.mark.slow
-def test_the_best_of_several_models_on_noise_is_seldom_recommended():
-    models = {f"{k} neighbours": KNeighborsClassifier(k) for k in (1, 5, 15)} | {"B": GaussianNB()}
-    tables = (
-        (np.random.default_rng(at).normal(size=(80, 4)), np.arange(80) % 2) for at in range(12)
-    )
-    texts = [opening(benchmark(table, models, metrics=["auc"])) for table in tables]
-    assert sum(text.startswith("Use") for text in texts) <= 1
+@pytest.mark.parametrize(("models", "start"), [(1, "Use 0."), (6, "Even the best model, 0,")])
+def test_a_gain_that_would_do_for_one_model_may_be_chance_for_the_best_of_six(models, start):
+    learners = {f"{at}": GaussianNB(var_smoothing=at + 1) for at in range(models)}
+    results = benchmark(classes_table(), learners, metrics=["auc"])
+    # The corrected t is 3.8, between the 2.8 of one test on five folds and the 4.9 of six.
+    scores = np.array([0.6, 0.65, 0.7, 0.75, 0.8])[results.folds["fold"]]
+    results.folds["value"] = scores - 0.01 * results.folds["model"].astype(int)
+    assert opening(results).startswith(start)
 
 
 @pytest.fixture(scope="module")

@@ -187,7 +187,8 @@ def read_dates(
     days = months.astype("M8[M]") + (day - 1).to_numpy().astype("m8[D]")
     is_date = month.between(1, 12) & (days.astype("M8[M]") == months.astype("M8[M]"))
     if (is_faulty := ~is_date & texts.is_valid().to_numpy()).any():
-        refuse(is_faulty, 'is not a date. Mend it, or list it in the option "missing".')
+        other = "" if trained else ', or the column in "categorical" or "drop"'
+        refuse(is_faulty, f'is not a date. Mend it, or list it in the option "missing"{other}.')
     local = days + (1e6 * cells.seconds).round().to_numpy().astype("m8[us]")
     universal = local - cells.offset.fillna(0).to_numpy().astype("m8[m]")
     has_zone = cells.offset.notna().to_numpy()

@@ -26,6 +26,7 @@ from rlr.messages.wording import counted, quote, quoted
 
 _POSITIVE = {"yes", "y", "true", "t", "positive", "pos", "present", "+", "ja", "oui", "si", "sí"}
 _NEGATIVE = {"no", "n", "false", "f", "negative", "neg", "absent", "-", "nein", "non", "none"}
+_YES_AND_NO = {"yes", "y", "true", "1", "no", "n", "false", "0"}
 _INFINITE = r"^\s*[-+−]?(inf|infinity|∞)\s*$"
 # A class needs a row for each of the usual five folds.
 _ROWS_OF_A_CLASS = 5
@@ -76,14 +77,14 @@ def cannot_be_classes(table: Table, column: Column, spec: DatasetSpec) -> bool:
 
 
 def _strays(values: NDArray[np.float64], counts: NDArray[np.intp]) -> NDArray[np.float64]:
-    """Return the one or two rare values among a few common ones, such as 99 among 10, 20 and 30.
+    """Return up to three rare values among a few common ones, such as 99 among 10, 20 and 30.
 
     The end of a tail is no stray: in counts and ratings, it is close to a value that is itself
     less than half as common as the commonest.
     """
     is_rare = counts < _ROWS_OF_A_CLASS
     rare, common, sizes = values[is_rare], values[~is_rare], counts[~is_rare]
-    if len(rare) > 2 or not 2 <= len(common) <= 20 or sizes.min() < 5 * counts[is_rare].sum():
+    if len(rare) > 3 or not 2 <= len(common) <= 20 or sizes.min() < 5 * counts[is_rare].sum():
         return rare[:0]
     distances = np.abs(rare[:, None] - common)
     is_close = distances.min(axis=1) <= 3 * np.diff(common).max()
@@ -112,14 +113,8 @@ def read_classes(table: Table, column: Column, spec: DatasetSpec) -> Target:
     labels = read_categories(
         column, spec.missing, NO_VALUE if as_typed else MISSING_LABEL, as_typed
     )
-    if (
-        len(labels.values) == 3
-        and "NA" in labels.values
-        and not as_typed
-        and column.kind != "category"
-    ):
-        problem = 'may be a third class or no label. List it in "missing", or the target in "keep".'
-        raise table.cell_error(column, labels.codes == labels.values.index("NA"), problem)
+    if not as_typed and column.kind != "category":
+        _refuse_doubtful_class(table, column, labels)
     if len(labels.values) < 2:
         found = f"only one class, {quote(labels.values[0])}," if labels.values else "no labels"
         options = 'options "target" and "missing"' if spec.missing else 'option "target"'
@@ -136,6 +131,20 @@ def read_classes(table: Table, column: Column, spec: DatasetSpec) -> Target:
         sentence = f"Read {quoted(labels.absent)} in {quote(column.name)} as no label."
         notes.append(Notice("read_as_missing", sentence, column.name))
     return Target(is_known, labels.codes, labels.values, tuple(notes))
+
+
+def _refuse_doubtful_class(table: Table, column: Column, labels: Coded) -> None:
+    """Refuse what may be two classes and NA, or two classes that are spelt in several ways."""
+    classes = labels.values
+    if len(classes) == 3 and "NA" in classes:
+        problem = 'may be a third class or no label. List it in "missing", or the target in "keep".'
+        raise table.cell_error(column, labels.codes == classes.index("NA"), problem)
+    all_recur = (np.bincount(labels.codes[labels.codes >= 0]) > 1).all()
+    if len(classes) > 2 and all_recur and {label.casefold() for label in classes} <= _YES_AND_NO:
+        raise InputError(
+            f"{table.origin}: the target {quote(column.name)} has the labels {quoted(classes)}. "
+            'Spell yes and no one way each, or list the target in "keep" if these all differ.'
+        )
 
 
 def _with_positive_last(labels: Coded, positive: str | None, place: str) -> Coded:

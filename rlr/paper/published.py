@@ -69,9 +69,10 @@ def what_reproduces(published: pd.DataFrame) -> str:
     counts = [f"{count} for {model}" for model, count in match_counts(published).items()]
     near = int((published["verdict"] == "near").sum())
     return (
-        f"Of the printed figures, this run reproduces {listed(counts, _MOST_NAMED)} (when its "
-        "digits are rounded or cut)"
-        + (f"; it misses {near} more by at most one in the last digit." if near else ".")
+        f"Of the printed figures, this run reproduces {listed(counts, _MOST_NAMED)}. A figure "
+        "counts if rounding or cutting ours gives it."
+        + f" The run misses {near} more by at most one in the last digit."
+        * bool(near)
     )
 
 

@@ -18,18 +18,18 @@ _VARIANT = ["perturbation", "level"]
 _WORDS = {
     "label_noise": (
         "Label noise",
-        "Label noise passed the targets of a share of each fold's training rows round among those "
-        "rows, and left the test rows true.",
+        "For label noise, we shuffled the targets of a share of each fold's training rows. Test "
+        "rows kept their true targets.",
     ),
     "junk_features": (
         "Junk features",
-        "Junk features were columns of standard normal noise, a multiple of the table's own.",
+        "Junk features were columns of standard normal noise, so many for each real feature.",
     ),
     "missing": ("Missing cells", "Missing cells were blanked at random, in all rows."),
     "rotate": (
         "Rotation",
-        "The rotation was random, and of the numeric columns as each fold's training rows "
-        "standardised them, with missing cells at the mean.",
+        "For rotation, we standardised the numeric columns by each fold's training rows, set "
+        "missing cells to the mean, and applied a random rotation.",
     ),
     "shuffle": (
         "Shuffled folds",

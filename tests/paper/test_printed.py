@@ -53,8 +53,11 @@ def test_a_faulty_file_of_printed_figures_is_refused(tmp_path, text, cause):
 @pytest.mark.parametrize(
     ("printed", "sentence"),
     [
-        (73.5, "reproduces 1 of 1 for A (when its digits are rounded or cut)."),
-        (73.6, "0 of 1 for A (when its digits are rounded or cut); it misses 1 more by at most"),
+        (73.5, "reproduces 1 of 1 for A. A figure counts if rounding or cutting ours gives it."),
+        (
+            73.6,
+            "0 of 1 for A. A figure counts if rounding or cutting ours gives it. The run misses 1",
+        ),
     ],
 )
 def test_a_figure_that_no_cut_explains_is_counted_apart(tmp_path, printed, sentence):

@@ -31,8 +31,8 @@ class Errors(Diagnostic):
     def methods(self) -> Iterator[str]:
         if "errors" in self.findings.tables:
             yield (
-                "Rates of error pool the held-out predictions, and have Wilson's intervals at an "
-                "effective sample size that allows for groups, periods, weights and repeats."
+                "Error rates are over all held-out predictions together. Their intervals are "
+                "Wilson's, widened for any groups, periods and weights."
             )
         if "calibration" in self.findings.tables:
             yield (

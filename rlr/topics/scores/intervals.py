@@ -79,7 +79,7 @@ def within_methods(findings: Findings) -> Iterator[str]:
     if has_folds:
         yield (
             "Intervals and tests within a dataset use the corrected resampled t-test (Nadeau and "
-            "Bengio, 2003). Testing the same rows again does not narrow them."
+            "Bengio, 2003). Repeating a cross-validation does not count as more data."
         )
     if tested:
         units = dict.fromkeys(
@@ -88,6 +88,6 @@ def within_methods(findings: Findings) -> Iterator[str]:
         yield (
             f"{f'On {listed(tested)}, they instead' if has_folds else 'Intervals and tests'} use a "
             f"paired bootstrap of the test table's {' or '.join(units)} ({RESAMPLES:,} resamples, "
-            f"of at most {MOST_BLOCKS:,} random blocks): percentile intervals for scores, and "
-            "t-tests on its standard error for differences. The fitted models are taken as fixed."
+            f"of at most {MOST_BLOCKS:,} random blocks). Scores have percentile intervals, and "
+            "differences have t-tests. The models are not refitted."
         )

@@ -73,11 +73,17 @@ class Table:
             )
         return column
 
-    def cell_error(self, column: Column, is_faulty: ArrayLike, problem: str) -> InputError:
+    def cell_error(
+        self,
+        column: Column,
+        is_faulty: ArrayLike,
+        problem: str,
+        kind: type[InputError] = InputError,
+    ) -> InputError:
         """Return an error that quotes the first faulty cell. `problem` ends its sentence."""
         row = int(np.argmax(is_faulty))
         cell = quote(str(column.cells[row].as_py()).strip())
-        return InputError(f"{self.place(row)}: column {quote(column.name)}: {cell} {problem}")
+        return kind(f"{self.place(row)}: column {quote(column.name)}: {cell} {problem}")
 
     def only(self, keep: NDArray[np.bool_]) -> "Table":
         """Return the table with only the rows that `keep` marks."""

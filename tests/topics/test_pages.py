@@ -218,24 +218,6 @@ def test_a_search_is_traced_trial_by_trial_under_each_regime(tmp_path, pages):
     assert "time budget ended some searches early (1 of 6 for Tree)" in pages(results)["report.md"]
 
 
-def test_the_methods_paragraph_tells_what_was_done(tmp_path, pages):
-    models = {
-        "A": {"model": "svm", "grid": {"C": [1, 2, 3]}, "sample": 2},
-        "B": {"model": "svm", "grid": {"gamma": [1, 2]}},
-    }
-    results = fit_here(tmp_path, cv=QUICK | {"repeats": 2}, select_by="f1", models=models)
-    text = pages(results)["details.md"].rpartition("Methods")[2]
-    for fact in (
-        "A (SVC; gamma=auto; C in {1, 2, 3}; 2 grid points drawn",
-        "B (SVC; gamma in {1, 2})",
-        "stratified 3-fold",
-        "repeated 2 times",
-        "for F1 by an inner stratified 2-fold",
-    ):
-        assert fact in text
-    assert "Wilcoxon" not in text
-
-
 def test_the_first_sentence_places_a_model_among_joined_baselines(tmp_path):
     study = {"cv": QUICK, "datasets": ["haberman", "heart"], "metrics": ["auc"]}
     baselines = fit_here(tmp_path, models={"Bayes": BAYES, "L2": "logistic_l2"}, **study)

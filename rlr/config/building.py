@@ -5,7 +5,7 @@ import inspect
 import pkgutil
 import sys
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from itertools import chain, product
 from pathlib import Path
 
@@ -82,6 +82,7 @@ def build_study(draft: StudyDraft, is_new: bool = True) -> CheckedStudy:
         spec, keys = _filled_in(draft, study, list(models)), Keys(study, draft.code)
         definitions = dict(_definitions(spec, study, draft.code))
         redactor = _redactor(draft, spec, study, list(definitions.values()))
+        redactor = replace(redactor, is_from_python=is_new and not draft.origin.file)
         config = Path(draft.origin.file).name
         provenance = Provenance(spec=redactor.spec(spec), learners=_cells(study), config=config)
         manifest = Manifest(

@@ -23,7 +23,10 @@ _INHERITED = ("protocol", "cv", "metrics", "select_by", "rank_by", "bagging", "r
 def stored_values(run: Run, provenance: Provenance, datasets: Iterable[str]) -> dict[str, Any]:
     """Return the config of one of a run's studies, with the entries of these datasets alone."""
     spec, home = provenance.spec, home_of(run, provenance)
-    typed = _typed_secrets(home / provenance.config) if provenance.config else {}
+    typed: dict[str, Any] = {}
+    # Its own config comes last, and so counts most. Its datasets may be a baseline's.
+    for study in (*reversed(run.manifest.provenance), provenance):
+        typed |= _typed_secrets(home_of(run, study) / study.config) if study.config else {}
 
     def found(place: Place, value: Any) -> Any:
         if not isinstance(value, str):
@@ -52,7 +55,9 @@ def inherited_values(run: Run) -> dict[str, Any]:
 def _typed_secrets(config: Path) -> dict[str, Any]:
     """A secret that was typed in a config is read there again, unless its variable is set."""
     with contextlib.suppress(InputError, OSError):
-        by_name = {variable_for(place): value for place, value in leaves(parse(config)[0])}
+        # A lone argument stands for a list of one.
+        typed = (((*at, 0) if at[2:] == ("args",) else at, v) for at, v in leaves(parse(config)[0]))
+        by_name = {variable_for(place): value for place, value in typed}
         return {f"${{{name}}}": value for name, value in by_name.items() if name not in os.environ}
     return {}
 

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from rlr.config.problems import Problem
-from rlr.results.publishing.redaction import free_part, is_path
+from rlr.results.publishing.redaction import free_part, is_path, variable_for
 from rlr.results.publishing.secrets import Place, with_leaves
 
 # With a second dollar sign before it, it stands for itself.
@@ -31,6 +31,8 @@ class Variables:
                 return found[0][1:]
             if (value := os.environ.get(found[2])) is None:
                 message = f"the environment variable {found[2]} is not set. Set it."
+                if found[2] == variable_for(place):
+                    message += " It stands for what was typed here, which may be private."
                 self.problems.append(Problem(place, message))
                 return found[0]
             self.secrets.add(value)

@@ -1,9 +1,10 @@
 """Text, source and settings as a run folder may hold them."""
 
 import io
+import os
 import re
 import tokenize
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import accumulate
@@ -15,7 +16,9 @@ import numpy as np
 from rlr.core.spec import Spec
 from rlr.data.columns.categories import FEWEST_ROWS
 from rlr.data.dataset import Dataset
-from rlr.results.manifest import FROM_HOME, Manifest
+from rlr.execution.fingerprints import digest
+from rlr.execution.user_code import collect
+from rlr.results.manifest import FROM_HOME, PYTHON_OBJECT, Manifest
 from rlr.results.publishing.secrets import (
     Place,
     is_secret,
@@ -34,7 +37,8 @@ _SHORTEST, _DISTINCTIVE = 3, 8
 # Quoted text that starts as a path does, or else any word.
 _WORD = re.compile(r"""(?<=["'])(?:~?/|\w:\\)[^"'\n{}]*(?=["'])|[^\s"'`{}()\[\]<>,]+""")
 _NUMBER = re.compile(r"(?<![\w.])\d+(\.\d+)?(?!\w)")
-_PATH = re.compile(r"(.*?(?:^|=|://(?=/)))((?:~?/|[A-Za-z]:[\\/]).+)")
+_QUOTED = re.compile(r"""(?<=["'])[^"'\n]+(?=["'])""")
+_PATH = re.compile(r"(.*?(?:^|=|:///?(?=/)))((?:~?/|[A-Za-z]:[\\/]).+)")
 
 
 def is_path(place: Place) -> bool:
@@ -64,6 +68,8 @@ class Redactor:
     templates: Mapping[str, str] = field(default_factory=dict)
     secrets: Collection[str] = ()
     datasets: Sequence[Dataset] = ()
+    # Whether the settings came from Python, where one may have been computed from the table.
+    is_from_python: bool = False
 
     def knowing(self, spec: Spec, names: Mapping[Place, str]) -> "Redactor":
         """Learn the secrets that are typed in a spec. `names` are of arguments given in a list."""
@@ -72,11 +78,17 @@ class Redactor:
             for place, value in leaves(as_values(spec.to_values()))
             if (free := free_part(place))
             if is_secret((*free, names.get(place[:4])), self.templates.get(value, value))
+            or _hides_a_folder(self.templates.get(value, value))
         }
         return replace(self, templates={**self.templates, **typed}, secrets={*self.secrets, *typed})
 
     def spec(self, spec: Spec) -> Spec:
+        values = self._without_data(as_values(spec.to_values()))
+        withheld = set(self._doubtful_arguments(values["datasets"]))
+
         def stored(place: Place, value: Any) -> Any:
+            if place in withheld:
+                return f"${{{variable_for(place)}}}"
             if is_path(place) and isinstance(value, str) and value not in self.templates:
                 leaves_home = ".." in Path(value).parts and not value.startswith((FROM_HOME, "${"))
                 if leaves_home or user_path(value).is_absolute():
@@ -87,33 +99,38 @@ class Redactor:
                 else value
             )
 
-        return Spec.model_validate(with_leaves(as_values(spec.to_values()), stored))
+        return Spec.model_validate(with_leaves(values, stored))
 
     def records(self, manifest: Manifest) -> Manifest:
         """Redact what a manifest says of its datasets and models."""
         datasets, models = {}, {}
         for name, data in manifest.datasets.items():
-            notices = [replace(notice, sentence=self.text(str(notice))) for notice in data.notices]
+            notices = [replace(n, sentence=self.text(str(n), is_ours=True)) for n in data.notices]
             texts = data.model_dump(include={"source", "splitting", "inner_splitting"})
             texts = {key: text and self._without(self.secrets, text) for key, text in texts.items()}
             datasets[name] = data.model_copy(update=texts | {"notices": notices})
         for name, model in manifest.models.items():
             settings = model.model_dump(include={"params", "grid", "space", "preprocess"})
+            settings = {key: self.values(values) for key, values in settings.items()}
             # A published model's parameters are its table's checksum and note.
-            models[name] = model.model_copy(
-                update={} if model.is_published else self.values(settings)
-            )
+            models[name] = model.model_copy(update={} if model.is_published else settings)
         return manifest.model_copy(update={"datasets": datasets, "models": models})
 
     def values(self, value: Any) -> Any:
         """Return a model's parameters, or any part of them, as JSON can hold them."""
-        return with_leaves(as_values(value), self._setting)
+        return with_leaves(
+            self._without_data(as_values(value), ("models", "", "params")), self._setting
+        )
 
-    def text(self, text: str) -> str:
-        """Return a message, a traceback or what a model printed."""
+    def text(self, text: str, is_ours: bool = False) -> str:
+        """Return a message, a traceback or what a model printed.
+
+        Our own sentences quote their cells, so a bare word there is a word of the sentence.
+        """
         for cell in self._rare_cells if text else ():
             if cell in text:
-                edge = r"(?<!\w){}(?!\w)" if _is_distinctive(cell) else r"""(?<=["']){}(?=["'])"""
+                needs_quotes = is_ours and not _is_distinctive(cell)
+                edge = r"""(?<=["']){}(?=["'])""" if needs_quotes else r"(?<!\w){}(?!\w)"
                 text = re.sub(edge.format(re.escape(cell)), HIDDEN, text)
         text = _NUMBER.sub(lambda found: HIDDEN if self._is_a_cell(found[0]) else found[0], text)
         return self._without(self.secrets, text)
@@ -142,6 +159,43 @@ class Redactor:
             if (redacted := self._without(known, text[start:end])) != text[start:end]:
                 text = text[:start] + redacted + text[end:]
         return text.encode(errors="surrogateescape")
+
+    def _doubtful_arguments(self, entries: list[dict[str, Any]]) -> Iterator[Place]:
+        """Yield the places of the text that is passed to a dataset function of the user's own.
+
+        Any of it may be a password, unless it names a file, or the folder shows it anyway: as the
+        dataset's name, or in quotes in the function's source.
+        """
+        for at, entry in ((at, entry) for at, entry in enumerate(entries) if entry.get("args")):
+            modules = collect(self.home, [call := str(entry.get("call"))], anywhere=True).modules
+            if not (modules or call.startswith(PYTHON_OBJECT)):
+                continue
+            code = b"".join(self.source(module.source) for module in modules.values())
+            shown = {entry.get("name"), *_QUOTED.findall(code.decode(errors="replace"))}
+            for place, value in leaves(entry["args"], ("datasets", at, "args")):
+                if isinstance(value, str) and len(value) >= _SHORTEST and value not in shown:
+                    is_hidden = value in self.templates or value.startswith(("${", "<"))
+                    is_file = any(map(os.path.exists, (self.home / value, value)))
+                    if not (is_hidden or is_file or _is_absolute(value)):
+                        yield place
+
+    def _without_data(self, value: Any, at: Place = ()) -> Any:
+        """Name, in place of its items, a list or mapping that was filled from the table."""
+        if not (self.is_from_python and isinstance(value, dict | list | tuple)):
+            return value
+        if isinstance(value, dict):
+            value = {key: self._without_data(item, (*at, key)) for key, item in value.items()}
+        else:
+            value = type(value)(self._without_data(v, (*at, i)) for i, v in enumerate(value))
+        if len(free_part(at)) < 2:  # It is no parameter or argument, but holds them.
+            return value
+        items = {str(part) for place, leaf in leaves(value) for part in (*place[-1:], leaf)}
+        numbers = filter(_NUMBER.fullmatch, (item.lstrip("-") for item in items))
+        count = sum(item in self._rare_cells for item in items) + sum(map(self._is_a_cell, numbers))
+        if count < FEWEST_ROWS:
+            return value
+        name = f"{PYTHON_OBJECT}cells {digest(value)[:8]}>"
+        return name if isinstance(value, dict) else [name]  # A grid's axis must stay a list.
 
     def _setting(self, place: Place, value: Any) -> Any:
         if is_secret(place, value) or (isinstance(value, str) and value in self.templates):
@@ -183,7 +237,7 @@ class Redactor:
         return [name for name in map(str, (self.home.resolve(), Path.home())) if " " in name]
 
     @cached_property
-    def _rare_cells(self) -> list[str]:
+    def _rare_cells(self) -> Collection[str]:
         cells: set[str] = set()
         for dataset in self.datasets:
             for _, column in dataset.X.select_dtypes(exclude="number").items():
@@ -191,7 +245,7 @@ class Redactor:
                 cells.update(map(str, counts.index[counts < FEWEST_ROWS]))
             cells -= {*dataset.classes, *dataset.schema.columns}
         words = (cell for cell in cells if len(cell) > _SHORTEST and not cell.isdigit())
-        return sorted(words, key=len, reverse=True)
+        return dict.fromkeys(sorted(words, key=len, reverse=True))
 
 
 def _is_distinctive(text: str) -> bool:
@@ -205,6 +259,12 @@ def _is_absolute(text: str) -> bool:
     if not (found := _PATH.fullmatch(text)) or found[1] or len(parts) < 2 or len(parts[1]) > 200:
         return False
     return text[0] != "/" or text.endswith(".py") or Path("/", parts[1]).is_dir()
+
+
+def _hides_a_folder(value: Any) -> bool:
+    """Tell text such as sqlite:////home/ann/shop.db, whose path cannot be veiled on its own."""
+    found = _PATH.fullmatch(value) if isinstance(value, str) else None
+    return bool(found and found[1] and _is_absolute(found[2]))
 
 
 def _public_part(word: str) -> str:

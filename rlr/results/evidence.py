@@ -1,12 +1,17 @@
 """The files that a run folder keeps of how it was made, and the way back to where that was."""
 
-from collections.abc import Mapping
+import contextlib
+from collections.abc import Iterable, Mapping
 from pathlib import Path, PurePath
+from types import MappingProxyType
 
 import yaml
 
 from rlr.core.spec import Spec
+from rlr.execution.loaded import source_digest
+from rlr.messages.errors import InputError
 from rlr.messages.wording import listed
+from rlr.results.additions import differ_only_by_additions
 from rlr.results.manifest import FROM_HOME, Provenance
 from rlr.results.run import Run
 from rlr.system.veiled_paths import unveiled, veiled
@@ -55,15 +60,34 @@ def home_of(run: Run, provenance: Provenance) -> Path:
     )
 
 
-def code_changes(before: Provenance, after: Provenance) -> dict[str, str]:
-    """Return, for each subject that both have in different versions, what differs."""
+def sources_in(runs: Iterable[Run]) -> dict[str, bytes]:
+    """Return the stored modules of these runs by their digests, less any that were edited."""
+    sources = {}
+    for run in runs:
+        for name in (name for name in run.manifest.files if name.endswith(".py")):
+            with contextlib.suppress(InputError):
+                source = run.checked(name).read_bytes()
+                sources[source_digest(source)] = source
+    return sources
+
+
+def code_changes(
+    before: Provenance, after: Provenance, sources: Mapping[str, bytes] = MappingProxyType({})
+) -> dict[str, str]:
+    """Return, for each subject that both have in different versions, what differs.
+
+    A file whose two versions are among the `sources` is passed over if it only gained definitions.
+    """
+
+    def is_same(a: str, b: str) -> bool:
+        are_known = a in sources and b in sources
+        return a == b or (are_known and differ_only_by_additions(sources[a], sources[b]))
+
+    files = {k: source_name(k, file).removeprefix("source/") for k, file in before.modules.items()}
     changes = {}
     for name, mine in before.code.items():
         theirs = after.code.get(name, {})
-        if differing := [key for key in mine if theirs.get(key, mine[key]) != mine[key]]:
-            files = {
-                k: source_name(k, f).removeprefix("source/") for k, f in before.modules.items()
-            }
+        if differing := [k for k in mine if k in theirs and not is_same(mine[k], theirs[k])]:
             changes[name] = listed((files.get(key, key) for key in differing), most=4)
     return changes
 

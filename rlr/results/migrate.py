@@ -4,7 +4,7 @@ import json
 import pickle
 import re
 from dataclasses import asdict, replace
-from pathlib import Path, PurePosixPath
+from pathlib import Path, PurePosixPath, PureWindowsPath
 from typing import Any
 
 from rlr.core.metrics import METRICS
@@ -59,6 +59,7 @@ def _from_format_2(stored: dict[str, Any], folder: Path) -> dict[str, Any]:
     for part in [stored | {"learners": {} if parts else everything}, *parts]:
         cells = {(d, n) for d, names in part["learners"].items() for n in names if n in learners}
         study = {"spec": _spec(part, stored["name"], learners), "homes": [part.get("home") or "."]}
+        study |= {"config": "" if provenance else _config_name(folder), "is_migrated": True}
         for name, record in records.items():
             covered = {(d, n) for d, names in record["learners"].items() for n in names}
             if covered & cells:
@@ -81,6 +82,12 @@ def _from_format_2(stored: dict[str, Any], folder: Path) -> dict[str, Any]:
         "models": models,
         "own": stored["config"].get("own", []),
     }
+
+
+def _config_name(folder: Path) -> str:
+    source = folder / ".rlr-source"
+    name = PureWindowsPath(source.read_text("utf-8", "replace")).name if source.is_file() else ""
+    return name if name.endswith((".yaml", ".yml")) else ""
 
 
 def _spec(part: dict[str, Any], name: str, learners: list[str]) -> dict[str, Any]:

@@ -13,8 +13,15 @@ Block = Mapping[str, Any]
 
 _FOLD: dict[str, type] = {"dataset": str, "repeat": int, "fold": int}
 _TASK: dict[str, type] = {"dataset": str, "model": str, "repeat": int, "fold": int}
-# The columns that tell the rows of `folds` apart.
+# The columns that name a task, a mean score, and a row of `folds`.
+TASK, MEAN_SCORE = list(_TASK), ["dataset", "model", "metric"]
 SCORE = [*_TASK, "metric"]
+# Those that tell the rows apart, in each table of models' scores.
+SCORES = {
+    "folds": SCORE,
+    "curves": [*SCORE, "size"],
+    "perturbed": [*SCORE, "perturbation", "level"],
+}
 
 TABLES: dict[str, dict[str, type]] = {
     "folds": _TASK

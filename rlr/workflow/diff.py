@@ -18,10 +18,10 @@ from rlr.render.numbers import digits
 from rlr.results.evidence import code_changes, version_changes
 from rlr.results.manifest import Manifest, Provenance
 from rlr.results.run import Run
+from rlr.results.schema import MEAN_SCORE
 from rlr.results.writing.joinable import data_change
 from rlr.stats.within import corrected_t
 
-_CELL = ["dataset", "model", "metric"]
 # Scores that differ by less, relative to their size, differ by rounding alone.
 _ROUNDING = 1e-9
 _LARGEST_SHOWN = 3
@@ -152,7 +152,7 @@ def _code_changes(pairs: list[tuple[Provenance, Provenance]]) -> list[str]:
 def _moves(before: Run, after: Run) -> tuple[list[_Move], int]:
     """Return the scores that changed, the clearest first, and how many both runs have."""
     metrics = {metric.name: metric for metric in after.manifest.tuning_metrics}
-    old, new = (run.folds.groupby(_CELL, sort=False).indices for run in (before, after))
+    old, new = (run.folds.groupby(MEAN_SCORE, sort=False).indices for run in (before, after))
     values = [run.folds["value"].to_numpy() for run in (before, after)]
     moves, cells = [], [cell for cell in new if cell in old and cell[2] in metrics]
     for dataset, model, metric in cells:

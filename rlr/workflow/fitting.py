@@ -16,9 +16,11 @@ from rlr.core.choosing.selection import choose_on_test_folds
 from rlr.core.outcome import Outcome
 from rlr.core.study import Study, Task
 from rlr.execution.cache import Cache
+from rlr.execution.loaded import source_digest
 from rlr.execution.schedule import Scheduler, in_order
 from rlr.execution.workers.orders import Pool
 from rlr.messages.errors import InputError
+from rlr.results.evidence import sources_in
 from rlr.results.folder import OutputFolder
 from rlr.results.run import Run
 from rlr.results.writing.joinable import check_runs, check_same_code
@@ -103,10 +105,12 @@ def fit_and_store(
         return _fit_into(folder.path, study, folder, cache, options)
     with study.origin.blaming("baselines"), study.code.importable():
         check_runs(study.baselines)
-        provenance, _ = provenance_of(study, folder.path, cache)
+        provenance, evidence = provenance_of(study, folder.path, cache)
         manifest = study.manifest.model_copy(update={"provenance": [provenance]})
+        sources = {source_digest(content): content for content in evidence.values()}
+        sources |= sources_in(study.baselines.values())
         for name, run in study.baselines.items():
-            check_same_code(manifest, "this study", run.manifest, name)
+            check_same_code({"this study": manifest, name: run.manifest}, sources)
     with tempfile.TemporaryDirectory(prefix="rlr-") as scratch:
         _fit_into(Path(scratch), study, folder, cache, options)
         own = Run(Path(scratch))

@@ -9,6 +9,7 @@ import pytest
 from scipy import stats
 
 from rlr import InputError
+from rlr.results.additions import differ_only_by_additions
 from tests.execution.test_own_code import NOTEBOOK
 from tests.studies import BAYES, ROOT, Here, benchmark, merge, values, write_config, write_table
 
@@ -162,8 +163,25 @@ def test_a_metric_that_changed_since_the_baselines_is_refused_before_any_fit():
     assert not Path("c/cache").exists()
 
 
+def test_a_new_model_may_join_a_baselines_metric_in_its_file():
+    first = run("a", metrics=[COST])
+    added = ("mine.py", "GaussianNB\nimport", "GaussianNB, BernoulliNB\nimport")
+    Path("mine.py").write_text(f"{MODULE}\n# Simpler.\nclass New(BernoulliNB):\n    pass\n")
+    later = {"metrics": [COST], "models": {"New": "mine.New"}}
+    assert list(run("b", added, **later, baselines="a").scores("Cost")) == ["Mine", "New"]
+    assert list(merge([first, run("c", **later)], Path("joined")).scores("Cost")) == ["Mine", "New"]
+
+
+@pytest.mark.parametrize(
+    "addition",
+    ["def weight(): return 2", "constants.PRIORS = 1", "from math import *", "print(1)", "y = 3"],
+)
+def test_an_addition_that_could_change_the_rest_of_a_file_is_a_change(addition):
+    assert not differ_only_by_additions(MODULE.encode(), f"{MODULE}\n{addition}".encode())
+
+
 def test_an_edited_file_is_another_model_unless_its_scores_show_it_to_be_the_same():
-    first, again = run("a"), run("b", ("mine.py", "return 1", "return 1  # Once."))
+    first, again = run("a"), run("b", ("mine.py", "return 1", "return 1 + 0"))
     assert merge([first, again], Path("joined")).scores("accuracy").shape == (1, 1)
     with pytest.raises(InputError, match='"Mine" has other code'):
         merge([first, run("c", datasets=["heart"])], Path("joined"))

@@ -135,7 +135,7 @@ def test_the_data_are_found_in_the_working_directory_or_said_to_be_missing(
         ("folds.csv", cell("value", "0.99"), "edited results", "fold 0: accuracy is 0.99, but"),
         ("folds.csv", cell("value", "0.3", 1), "edited results", "fold 0: log loss is 0.3, but"),
         ("folds.csv", lambda rows: rows[1:], "edited results", "accuracy has 1 of 2 folds"),
-        ("folds.csv", lambda rows: rows.iloc[[0, *rows.index]], "edited results", "twice"),
+        ("folds.csv", lambda rows: rows.iloc[[0, *rows.index]], "edited results", "3 of 2 folds"),
         ("folds.csv", cell("params", '{"C": 5}', 7), "edited results", 'params is {"C": 5} in'),
         ("folds.csv", cell("value", "high"), "edited results", "do not fit together"),
         ("predictions.csv", lambda rows: rows[1:], "edited results", "not of the fold's rows"),
@@ -461,6 +461,13 @@ def test_a_joined_folder_of_format_2_verifies_and_its_pickle_needs_trust(
         assert (status, "Refitted 12 of 12" in output) == (0, True), output
     else:
         assert (status, "Refitted 8 of 12" in output) == (2, True), output
+
+
+def test_an_earlier_releases_table_that_reads_otherwise_is_not_called_changed(tmp_path, verify):
+    shutil.copytree(ROOT / "tests/results/format-2-evidence", tmp_path, dirs_exist_ok=True)
+    edit(tmp_path / "run", "../table.csv", cell("x", "7"))
+    status, output = verify(tmp_path / "run", "--trust")
+    assert (status, "Verify it with that release" in output) == (2, True)
 
 
 SCRIPT = """

@@ -171,6 +171,15 @@ def test_scores_that_a_run_replaces_are_kept_as_a_run_folder(tmp_path):
     assert fit(kept[0], "B").name == "B"
 
 
+@pytest.mark.parametrize(
+    ("setting", "table"), [({"sizes": 0.5}, "curves"), ({"perturb": {"missing": 0.1}}, "perturbed")]
+)
+def test_curves_and_perturbed_scores_that_a_run_replaces_are_kept(tmp_path, setting, table):
+    first = getattr(benchmark("heart", BAYES, cv=2, out=tmp_path, **setting), table)
+    benchmark("heart", BAYES, cv=2, out=tmp_path)
+    pd.testing.assert_frame_equal(getattr(load(tmp_path / "replaced/1"), table), first)
+
+
 def test_scores_that_were_edited_by_hand_are_kept_as_they_are(tmp_path):
     benchmark("heart", {"A": BAYES}, cv=2, out=tmp_path)
     (tmp_path / "folds.csv").write_text("my notes")

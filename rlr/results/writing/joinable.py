@@ -10,8 +10,8 @@ import pandas as pd
 
 from rlr.messages.errors import InputError
 from rlr.messages.wording import listed
-from rlr.results.evidence import code_changes, subject
-from rlr.results.manifest import PYTHON_OBJECT, DatasetRecord, Manifest, ModelRecord
+from rlr.results.evidence import code_changes, sources_in, subject
+from rlr.results.manifest import PYTHON_OBJECT, DatasetRecord, Manifest, ModelRecord, Provenance
 from rlr.results.run import Run
 from rlr.results.schema import SCORE
 from rlr.results.writing.describe import splits_checksum
@@ -22,6 +22,7 @@ _REMEDY = "Run both with the same code, or name them apart."
 
 def check_runs(runs: Mapping[str, Run]) -> None:
     """Refuse runs, given by their places, in which one name stands for two things."""
+    sources = sources_in(runs.values())
     for (place, run), (other_place, other) in combinations(runs.items(), 2):
         check_joinable(with_splits(run), place, with_splits(other), other_place)
         both = run.folds.merge(other.folds, on=SCORE).dropna(subset=["value_x", "value_y"])
@@ -29,7 +30,8 @@ def check_runs(runs: Mapping[str, Run]) -> None:
         # Equal scores on all of one run's datasets show a model to be the same, whatever its code.
         datasets, others = (each.manifest.datasets.keys() for each in (run, other))
         is_shown = conflicts.empty and (datasets <= others or others <= datasets)
-        check_same_code(run.manifest, place, other.manifest, other_place, not is_shown)
+        manifests = {place: run.manifest, other_place: other.manifest}
+        check_same_code(manifests, sources, of_models=not is_shown)
         for model, rows in conflicts.groupby("model", sort=False):
             raise InputError(
                 f'"{model}" has other scores on {listed(rows["dataset"].unique(), most=4)} in '
@@ -56,14 +58,15 @@ def check_joinable(first: Manifest, place: str, second: Manifest, other_place: s
 
 
 def check_same_code(
-    first: Manifest, place: str, second: Manifest, other_place: str, of_models: bool = True
+    manifests: Mapping[str, Manifest], sources: Mapping[str, bytes], of_models: bool = True
 ) -> None:
     """Refuse two versions of a model, metric or splitter. Tables are told apart by their values."""
-    studies = ([p for p in manifest.provenance if p.learners] for manifest in (first, second))
+    place, other_place = manifests
+    studies = ([p for p in manifest.provenance if p.learners] for manifest in manifests.values())
     for mine, theirs in product(*studies):
         learners = {name for _, name in mine.cells} & {name for _, name in theirs.cells}
         models = {subject("model", name) for name in learners if of_models}
-        for name, what in code_changes(mine, theirs).items():
+        for name, what in code_changes(mine, theirs, sources).items():
             if name in models or not name.startswith(("the model", "the dataset")):
                 raise InputError(
                     f"{name} has other code in {place} than in {other_place}: {what} differs. "
@@ -90,6 +93,8 @@ def _differences(first: Manifest, second: Manifest) -> Iterator[tuple[str, Any, 
         if name in second.datasets
     ]
     remedy = "The data differ: use the same table and options, or name them apart"
+    if any(study.is_migrated for study in (*first.provenance, *second.provenance)):
+        remedy += ". If they are the same, an earlier release read them otherwise: run it again"
     for dataset, a, b in shared:
         if a.sha256 != b.sha256:
             for fact, mine, theirs in differing_facts(a, b):
@@ -122,6 +127,12 @@ def differing_facts(first: DatasetRecord, second: DatasetRecord) -> Iterator[tup
         mine, theirs = getattr(first, fact), getattr(second, fact)
         if mine != theirs and "" not in (mine, theirs):  # Format 1 has no target's name.
             yield fact.replace("_", " "), mine, theirs
+
+
+def may_be_read_otherwise(study: Provenance, then: DatasetRecord, now: DatasetRecord) -> bool:
+    """Tell whether other values may come of the same file, which an earlier release read."""
+    sizes = (record.rows + record.unlabelled_rows for record in (then, now))
+    return study.is_migrated and len(set(sizes)) == 1
 
 
 def data_change(first: DatasetRecord, second: DatasetRecord) -> str:

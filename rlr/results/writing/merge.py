@@ -31,7 +31,7 @@ from rlr.results.evidence import (
 from rlr.results.manifest import Manifest, ModelRecord, Provenance
 from rlr.results.publishing.redaction import Redactor
 from rlr.results.run import MANIFEST, Run
-from rlr.results.schema import SCORE, TABLES
+from rlr.results.schema import SCORES, TABLES, TASK
 from rlr.results.writing.joinable import check_own_metrics_agree, with_splits
 from rlr.results.writing.writer import RunWriter, parquet_name
 from rlr.system.files import slug
@@ -89,7 +89,9 @@ def commit(writer: RunWriter, provenance: list[Provenance]) -> Path | None:
         free = next(place for place in places if not place.exists())
         try:
             earlier = Run(folder)
-            if _loses_scores(earlier.folds, writer.folds()):
+            if any(
+                _loses(getattr(earlier, t), writer.table(t), keys) for t, keys in SCORES.items()
+            ):
                 merge([earlier], kept := free, without=[_PARQUET])
         except InputError:  # It was edited by hand, so its files are kept as they are.
             (kept := free).mkdir(parents=True, exist_ok=True)
@@ -99,8 +101,8 @@ def commit(writer: RunWriter, provenance: list[Provenance]) -> Path | None:
     return kept
 
 
-def _loses_scores(old: pd.DataFrame, new: pd.DataFrame) -> bool:
-    both = old.dropna(subset="value").merge(new, "left", SCORE)
+def _loses(old: pd.DataFrame, new: pd.DataFrame, keys: list[str]) -> bool:
+    both = old.dropna(subset="value").merge(new, "left", keys)
     return not np.isclose(both["value_x"], both["value_y"], rtol=1e-9, atol=0).all()
 
 
@@ -179,7 +181,7 @@ def _owners(runs: Sequence[Run], datasets: Collection[str]) -> dict[_Cell, Run]:
     """Return the run that supplies each cell: the first of those with the most scores there."""
     scores: dict[_Cell, dict[Run, int]] = defaultdict(dict)
     for run in runs:
-        scored = run.folds[run.folds["value"].notna()].drop_duplicates(SCORE[:-1])
+        scored = run.folds[run.folds["value"].notna()].drop_duplicates(TASK)
         counts = Counter(_cells(scored, run.manifest))
         # A run of scores alone has no splits, so it supplies a dataset only if no other run does.
         counts.update((dataset, None) for dataset in run.splits["dataset"].unique())
@@ -198,11 +200,10 @@ def _cells(rows: pd.DataFrame, manifest: Manifest) -> list[_Cell]:
 def _owned_rows(
     runs: Sequence[Run], table: str, owners: dict[_Cell, Run], manifest: Manifest
 ) -> Iterator[pd.DataFrame]:
-    metrics = [metric.name for metric in manifest.tuning_metrics]
     for run in runs:
         for chunk in run.chunks(table):
             rows = chunk.loc[[owners.get(cell) is run for cell in _cells(chunk, manifest)]]
-            yield rows[rows["metric"].isin(metrics)] if "metric" in rows else rows
+            yield manifest.with_its_metrics(rows)
 
 
 def _in_order(chunks: Iterable[pd.DataFrame], manifest: Manifest) -> pd.DataFrame:

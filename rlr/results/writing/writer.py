@@ -80,10 +80,11 @@ class RunWriter:
         if rows > _ROWS_PER_GROUP or len(self._candidates) > _BLOCKS_HELD:
             self._flush_parquet()
 
-    def folds(self) -> pd.DataFrame:
-        """Return the scores that are about to be put in place."""
-        self._flush("folds")
-        return pd.concat(read_chunks(self._staging / "folds.csv", self._kinds["folds"]))
+    def table(self, name: str) -> pd.DataFrame:
+        """Return the rows that are about to be put in place."""
+        self._flush(name)
+        path, kinds = self._staging / f"{name}.csv", self._kinds[name]
+        return pd.concat(read_chunks(path, kinds)) if path.exists() else frame(kinds, [])
 
     def commit(self, provenance: list[Provenance], earlier: Run | None) -> None:
         for table in TABLES:
@@ -149,22 +150,6 @@ class RunWriter:
             self._flush_parquet()
             self._parquet.close()
         self._parquet = None
-
-
-class HeldTables(RunWriter):
-    """Keeps the CSV tables in memory, and writes nothing."""
-
-    def __init__(self, manifest: Manifest, redactor: Redactor) -> None:
-        super().__init__(Path(), manifest, redactor)
-
-    def add(self, table: str, /, **block: Any) -> None:
-        self._blocks[table].append(block)
-
-    def add_candidates(self, dataset: str, predictions: pa.Table) -> None:
-        pass
-
-    def table(self, name: str) -> pd.DataFrame:
-        return self._redacted(frame(self._kinds[name], self._blocks[name]))
 
 
 def _in_json(change: Callable[[Any], Any]) -> Callable[[str], str]:

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from rlr.workflow.verifying.replay import TASK
+from rlr.results.schema import SCORE, SCORES, TASK
 
 # Another machine's last digits grow in an iterative fit. For predictions this is a share of their
 # standard deviation in the fold, and for any other number a share of its size.
@@ -15,11 +15,11 @@ _FOLD = ["dataset", "repeat", "fold"]
 # By table: the columns that tell its rows apart, and those that no refit repeats.
 _LAYOUTS = {
     "tasks": (TASK, "error|warnings|seconds|reused|traceback|out_of_budget|peak_megabytes"),
-    "folds": ([*TASK, "metric"], "reason|.*_seconds"),
-    "predictions": ([*TASK, "metric", "row"], ""),
-    "candidates": ([*TASK, "metric", "candidate"], "error"),
-    "curves": ([*TASK, "metric", "size"], ""),
-    "perturbed": ([*TASK, "metric", "perturbation", "level"], "reason"),
+    "folds": (SCORE, "reason|.*_seconds"),
+    "predictions": ([*SCORE, "row"], ""),
+    "candidates": ([*SCORE, "candidate"], "error"),
+    "curves": (SCORES["curves"], ""),
+    "perturbed": (SCORES["perturbed"], "reason"),
     "splits": ([*_FOLD, "row"], ""),
     "trivial": ([*_FOLD, "metric"], ""),
     "subgroups": (["dataset", "column", "row"], ""),

@@ -11,19 +11,23 @@ from rlr.execution.fingerprints import versions
 from rlr.execution.packages import installed
 from rlr.messages.wording import listed
 from rlr.results.evidence import REQUIREMENTS, version_changes
-from rlr.results.manifest import FORMAT_VERSION, Provenance
+from rlr.results.manifest import Provenance
 from rlr.results.publishing.redaction import HIDDEN
 from rlr.results.run import Run
+from rlr.results.schema import TASK
 from rlr.results.writing.describe import hardware
-from rlr.results.writing.joinable import data_change
-from rlr.results.writing.tabulate import write_datasets
-from rlr.results.writing.writer import HeldTables
+from rlr.results.writing.joinable import data_change, may_be_read_otherwise
 from rlr.workflow.fitting import Options
 from rlr.workflow.provenance import environment
 from rlr.workflow.verifying.agreement import OF_DATASETS, OF_TASKS, mismatches
-from rlr.workflow.verifying.replay import TASK, TaskKey, has_budget, keys_of, replay
+from rlr.workflow.verifying.replay import Tables, TaskKey, has_budget, keys_of, replay
 from rlr.workflow.verifying.rescore import place_of
 from rlr.workflow.verifying.verdict import CHANGED_DATA, EDITED, EDITED_SOURCE, Verdict
+
+_READ_OTHERWISE = (
+    "Either its table has changed, or the earlier release that ran it read the table otherwise. "
+    "Verify it with that release."
+)
 
 
 def other_versions(provenance: Provenance) -> list[str]:
@@ -41,6 +45,9 @@ class Refits:
 
     def has_the_data(self, dataset: str) -> bool:
         then, now = self.run.manifest.datasets[dataset], self.study.manifest.datasets.get(dataset)
+        if now and now.sha256 != then.sha256 and may_be_read_otherwise(self.provenance, then, now):
+            self.verdict.unchecked[_READ_OTHERWISE].append(f'"{dataset}"')
+            return False
         if now is None or (now.sha256, now.classes) != (then.sha256, then.classes):
             change, cause = data_change(then, now) if now else "is gone", CHANGED_DATA
         elif then.splits_sha256 not in ("", now.splits_sha256):
@@ -59,16 +66,16 @@ class Refits:
         """Refit these tasks. `predictions` are their stored ones: all may not fit in memory."""
         run, study, verdict = self.run, self.study, self.verdict
         found = replay(run, study, keys, options)
-        write_datasets(found, study)
-        tasks = found.table("tasks")
+        tasks = found["tasks"]
         errors = tasks.set_index(TASK)["error"].to_dict()
         verdict.counts["refitted"] += len(tasks)
         # A joined run has its first study's subgroups, and an older release named them otherwise.
-        has_others = run.manifest.joined or self._has_blanks
+        is_older = any(provenance.is_migrated for provenance in run.manifest.provenance)
+        has_others = run.manifest.joined or is_older
         for table in (t for t in OF_DATASETS if not (has_others and t == "subgroups")):
-            pair = (getattr(run, table), self._table(found, table))
+            pair = (getattr(run, table), found[table])
             stored, now = (rows[rows["dataset"].isin({key[0] for key in keys})] for rows in pair)
-            for row, text in mismatches(table, stored, now, self._has_blanks):
+            for row, text in mismatches(table, stored, now, is_older):
                 verdict.differences[EDITED].append(f"{row['dataset']}: {text}")
         # A task's first difference stands for the rest.
         for key, text in dict(reversed(list(self._differences(keys, predictions, found)))).items():
@@ -79,7 +86,7 @@ class Refits:
                 verdict.differences[self._cause].append(f"{place_of(*key)}: {text}{error}")
 
     def _differences(
-        self, keys: Collection[TaskKey], predictions: list[pd.DataFrame], found: HeldTables
+        self, keys: Collection[TaskKey], predictions: list[pd.DataFrame], found: Tables
     ) -> Iterator[tuple[TaskKey, str]]:
         manifest, study = self.run.manifest, self.study
         unrepeatable = [name for name in study.learners if has_budget(study, name)]
@@ -90,7 +97,7 @@ class Refits:
         # On another machine a losing candidate may be unstable. The other tables hold the results.
         is_elsewhere = self.provenance.hardware != hardware() or other_versions(self.provenance)
         for table in (t for t in OF_TASKS if not (t == "candidates" and is_elsewhere)):
-            now = self._table(found, table)
+            now = found[table]
             stored = (
                 pd.concat(predictions or [now[:0]])
                 if table == "predictions"
@@ -99,20 +106,8 @@ class Refits:
             stored = stored.loc[[key in keys for key in keys_of(stored, manifest)]]
             if table in ("curves", "perturbed"):
                 stored = stored[~stored["model"].isin(unrepeatable)]
-            for row, text in mismatches(table, stored, now, self._has_blanks):
+            for row, text in mismatches(table, stored, now, self.provenance.is_migrated):
                 yield keys_of(row.to_frame().T, manifest)[0], text
-
-    def _table(self, found: HeldTables, name: str) -> pd.DataFrame:
-        """A joined run has only the metrics that all its studies have."""
-        rows, metrics = found.table(name), [m.name for m in self.run.manifest.tuning_metrics]
-        return rows[rows["metric"].isin(metrics)] if "metric" in rows else rows
-
-    @property
-    def _has_blanks(self) -> bool:
-        """Tell whether some rows may be from a release that stored fewer columns."""
-        manifest = self.run.manifest
-        is_older = any(provenance.spec.cv.legacy_splits for provenance in manifest.provenance)
-        return manifest.format_version < FORMAT_VERSION or is_older
 
     def _lacks(self, error: str) -> str:
         """Say what this machine lacks for a refit that failed, if that can be told."""

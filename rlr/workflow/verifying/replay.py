@@ -1,8 +1,10 @@
 """Stored tasks fitted again with no cache, to the rows that a run would write for them."""
 
 import contextlib
+import tempfile
 from collections.abc import Collection
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import pandas as pd
@@ -13,11 +15,12 @@ from rlr.core.search import Batches, Search
 from rlr.core.study import Task
 from rlr.results.manifest import Manifest
 from rlr.results.run import Run
-from rlr.results.writing.tabulate import write_task
-from rlr.results.writing.writer import HeldTables
+from rlr.results.schema import TABLES, TASK
+from rlr.results.writing.tabulate import write_datasets, write_task
+from rlr.results.writing.writer import RunWriter
 from rlr.workflow.fitting import Options, outcomes, progress_bar, with_choices
 
-TASK = ["dataset", "model", "repeat", "fold"]
+Tables = dict[str, pd.DataFrame]
 # A dataset, a learner, a repeat and a fold.
 TaskKey = tuple[str, str, int, int]
 
@@ -62,9 +65,7 @@ def keys_of(rows: pd.DataFrame, manifest: Manifest) -> list[TaskKey]:
     ]
 
 
-def replay(
-    run: Run, study: CheckedStudy, keys: Collection[TaskKey], options: Options
-) -> HeldTables:
+def replay(run: Run, study: CheckedStudy, keys: Collection[TaskKey], options: Options) -> Tables:
     cut_short, tasks = set(keys_of(run.tasks[run.tasks["out_of_budget"]], run.manifest)), []
     of_ensembles = [key for key in keys if key[1] not in study.learners]
     members = {dataset: run.ensemble_members(dataset) for dataset, *_ in of_ensembles}
@@ -72,16 +73,20 @@ def replay(
     for task in study.tasks():
         if _key(task) in needed and not (task.variant and has_budget(study, task.name)):
             tasks.append(_cut_short(run, task) if _key(task) in cut_short else task)
-    tables = HeldTables(study.manifest, study.redactor)
     pairs = with_ensembles(
         with_choices(study, tasks, outcomes(study, tasks, options)),
         may_join=lambda task: task.name in members.get(task.dataset.name, ()),
     )
-    with progress_bar("Refitting", len(keys), options) as bar:
+    with (
+        tempfile.TemporaryDirectory(prefix="rlr-") as scratch,
+        RunWriter(Path(scratch), study.manifest, study.redactor) as writer,
+        progress_bar("Refitting", len(keys), options) as bar,
+    ):
         for task, outcome in (pair for pair in pairs if _key(pair[0]) in keys):
-            write_task(tables, task, outcome)
+            write_task(writer, task, outcome)
             bar.update(task.variant is None)
-    return tables
+        write_datasets(writer, study)
+        return {name: run.manifest.with_its_metrics(writer.table(name)) for name in TABLES}
 
 
 def _key(task: Task) -> TaskKey:

@@ -12,7 +12,7 @@ from rlr.config.metrics import read_metric
 from rlr.core.metrics import METRICS, Metric
 from rlr.core.study import Study
 from rlr.results.run import Run
-from rlr.results.schema import SCORE
+from rlr.results.schema import MEAN_SCORE, SCORE
 from rlr.stats.held_out import HeldOut, positions_by_code
 from rlr.topics.shared.predictions import parse
 from rlr.workflow.verifying.verdict import EDITED, Verdict
@@ -20,7 +20,6 @@ from rlr.workflow.verifying.verdict import EDITED, Verdict
 _ROUNDING = 1e-9
 # Of two classes, only one probability is stored. The other is 1 − p to within single precision.
 _COMPLEMENT = 2e-7
-_CELL = ["dataset", "model", "metric"]
 
 
 def place_of(dataset: str, model: str, repeat: int, fold: int) -> str:
@@ -34,11 +33,9 @@ class Rescorer:
         self._run, self.verdict = run, verdict
         self._learners = {name: record.learner for name, record in run.manifest.models.items()}
         self._metrics = {metric.name: metric for metric in run.manifest.tuning_metrics}
-        self._has_scores = set(run.folds.dropna(subset="value").value_counts(_CELL).index)
-        keys = list(run.folds[SCORE].itertuples(index=False, name=None))
+        self._has_scores = set(run.folds.dropna(subset="value").value_counts(MEAN_SCORE).index)
+        keys = run.folds[SCORE].itertuples(index=False, name=None)
         self._scores = dict(zip(keys, run.folds["value"], strict=True))
-        if len(self._scores) < len(keys):
-            verdict.differences[EDITED].append("folds.csv has the same score twice")
         by_fold = run.splits.groupby(["dataset", "repeat", "fold"])["row"]
         self._test_rows = {fold: np.sort(rows) for fold, rows in by_fold}
 
@@ -96,7 +93,7 @@ class Rescorer:
                 left = verdict.uncheckable if is_baseline else verdict.unchecked
                 left["The folder has their scores alone, with no predictions."].append(model)
         splits, lost = Counter(dataset for dataset, _, _ in self._test_rows), set(fitted)
-        for (dataset, model, metric), count in self._run.folds.value_counts(_CELL).items():
+        for (dataset, model, metric), count in self._run.folds.value_counts(MEAN_SCORE).items():
             lost.discard(cell := (dataset, self._learners[model]))
             if cell in fitted and count != splits[dataset]:
                 found += [f"{model} on {dataset}: {metric} has {count} of {splits[dataset]} folds"]

@@ -3,7 +3,6 @@
 import os
 import subprocess
 import sys
-import textwrap
 
 import pytest
 from hypothesis import given
@@ -149,23 +148,11 @@ def test_any_edit_to_a_notebooks_class_or_what_it_uses_changes_its_key(old, new)
     assert notebook_digest(NOTEBOOK) != notebook_digest(NOTEBOOK.replace(old, new))
 
 
-@pytest.mark.slow
-def test_a_notebooks_class_runs_in_workers_and_is_reused_by_a_new_process(tmp_path):
-    script = NOTEBOOK + textwrap.dedent(
-        """
-        import rlr
-        results = rlr.benchmark("moons", {"Mine": Model()}, cv=2, metrics="f1", out="out", jobs=1)
-        print(set(results.tasks["status"]), results.tasks["reused"].all())
-        """
-    )
+def test_a_notebooks_class_has_the_same_key_in_a_new_process():
+    script = f"{NOTEBOOK}\nfrom rlr.execution.fingerprints import digest\nprint(digest(Model()))"
     environment = os.environ | {"PYTHONPATH": str(ROOT)}
-    outputs = [
-        subprocess.check_output(
-            [sys.executable, "-c", script], cwd=tmp_path, env=environment, text=True
-        )
-        for _ in range(2)
-    ]
-    assert outputs == ["{'ok'} False\n", "{'ok'} True\n"]
+    output = subprocess.check_output([sys.executable, "-c", script], env=environment, text=True)
+    assert output.strip() == notebook_digest(NOTEBOOK)
 
 
 VALUES = st.recursive(

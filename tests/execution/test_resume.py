@@ -13,6 +13,7 @@ from tests.studies import (
     BAYES,
     Here,
     is_gone,
+    run_without_report,
     start_rlr,
     tables,
     wait_until,
@@ -105,16 +106,10 @@ def test_a_threshold_and_a_calibration_fit_nothing_for_a_tuned_model(rerun):
     assert not fitted
 
 
-@pytest.mark.parametrize(
-    "change",
-    [
-        {"cv": {"folds": 2, "seed": 1}},
-        {"protocol": "paper"},
-        {"cv": {"folds": 2, "vary_seeds": True}},
-    ],
-)
-def test_a_changed_procedure_refits_everything(refitted, change):
-    assert refitted(**change) == EVERY_CELL
+def test_a_changed_procedure_refits_everything(refitted):
+    for change in ({"seed": 1}, {"vary_seeds": True}):
+        assert refitted(cv={"folds": 2} | change) == EVERY_CELL
+    assert refitted(protocol="paper") == EVERY_CELL
 
 
 def test_a_changed_library_version_refits_everything(refitted, monkeypatch):
@@ -179,20 +174,15 @@ def test_a_killed_search_does_not_repeat_its_finished_trials(tmp_path):
     assert 0 < len(pool.fitted) <= 12 - kept
 
 
-@pytest.mark.slow
-def test_a_second_run_fits_only_what_is_new_failed_or_damaged(tmp_path, rlr_command):
+def test_a_second_run_fits_only_what_is_new_failed_or_damaged(tmp_path):
     models = {"A": BAYES, "Bad": {"model": "odd_models.Odd", "params": {"does": "raise"}}}
-    config, out = (
-        write_config(tmp_path, cv={"folds": 3}, metrics=["f1"], models=models),
-        tmp_path / "out",
-    )
-    command = ("run", config, "--out", out, "--jobs", 1)
-    assert "Reusing 0 of 6" in rlr_command(*command)[2]
-    first = tables(out)
+    config, out = write_config(tmp_path, cv=3, metrics=["f1"], models=models), tmp_path / "out"
+    first = Here().run(config, out)
     next(out.glob("cache/*.npz")).write_bytes(b"damaged")
-    assert "Reusing 2 of 6" in rlr_command(*command)[2]
-    assert tables(out) == first
-    assert "Reusing 0 of 6" in rlr_command(*command, "--fresh")[2]
+    second = Here().run(config, out)
+    assert (first.tasks["reused"].sum(), second.tasks["reused"].sum()) == (0, 2)
+    assert second.scores("f1").equals(first.scores("f1"))
+    assert not run_without_report(config, out, pool=Here(), fresh=True).tasks["reused"].any()
 
 
 @pytest.mark.slow

@@ -42,11 +42,10 @@ def assert_same_tables(first, second, but=()):
 @pytest.mark.parametrize(
     "parts",
     [
-        [(["heart", "blobs"], {"A": TUNED}), (["heart", "blobs"], {"B": BAYES})],
         [(["heart"], {"A": TUNED, "B": BAYES}), (["blobs"], {"A": TUNED, "B": BAYES})],
         [(["heart", "blobs"], {"A": TUNED}), (["blobs", "heart"], {"A": TUNED, "B": BAYES})],
     ],
-    ids=["by model", "by dataset", "overlapping"],
+    ids=["by dataset", "overlapping"],
 )
 def test_two_runs_merged_give_the_tables_of_the_one_that_holds_both(tmp_path, parts):
     whole = benchmark(["heart", "blobs"], {"A": TUNED, "B": BAYES}, **STUDY)

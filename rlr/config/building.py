@@ -6,12 +6,12 @@ import pkgutil
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, fields, replace
-from itertools import chain, product
+from itertools import product
 from pathlib import Path
 
 import pandas as pd
 
-from rlr.config.datasets import Loaded, load_datasets
+from rlr.config.datasets import SplitDataset, load_datasets
 from rlr.config.metrics import as_entry
 from rlr.config.problems import Origin, Place, Problem
 from rlr.config.reading import StudyDraft, other_import_paths
@@ -19,10 +19,10 @@ from rlr.config.unsuitable_settings import (
     Learners,
     ensemble_without_members,
     uncovered,
-    unfit_settings,
-    unfit_thresholds,
+    unsuitable_settings,
+    unsuitable_thresholds,
 )
-from rlr.config.unused_settings import idle_settings
+from rlr.config.unused_settings import unused_settings
 from rlr.core.fitting.estimators import import_paths, path_of
 from rlr.core.metrics import Metric
 from rlr.core.perturbation import Perturbation
@@ -43,7 +43,7 @@ from rlr.results.publishing.redaction import Redactor
 from rlr.results.publishing.secrets import is_secret, leaves, secrets_in_source
 from rlr.results.run import Run
 from rlr.results.writing.describe import describe_datasets, describe_models, hardware, own_version
-from rlr.results.writing.joinable import check_joinable, with_splits
+from rlr.results.writing.joinable import check_joinable
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -63,8 +63,6 @@ class CheckedStudy(Study):
     published_folds: list[pd.DataFrame]
     # Doubts about the spec, and where it was typed.
     warnings: list[Problem]
-    # By learner: those about its entry, which are also stored with its tasks.
-    doubts_of_models: dict[str, list[Problem]]
     origin: Origin
     source: Path | None
 
@@ -74,7 +72,7 @@ def build_study(draft: StudyDraft, is_new: bool = True) -> CheckedStudy:
     with draft.code.importable():
         loaded = load_datasets(draft)
         study = _study(draft, loaded, is_new)
-        if problems := list(unfit_settings(draft, study)):
+        if problems := list(unsuitable_settings(draft, study)):
             raise draft.origin.error(problems)
         with draft.origin.blaming("baselines"):
             published_folds = [scores.folds_for(study) for scores in draft.published_scores]
@@ -99,8 +97,7 @@ def build_study(draft: StudyDraft, is_new: bool = True) -> CheckedStudy:
             metrics=_reported_metrics(draft, study.datasets),
             tuning_metrics=study.metrics,
         )
-        doubts = _doubts_of_models(draft, study)
-        warnings = [*chain(*doubts.values()), *idle_settings(draft, study)]
+        warnings = [*_warnings_of_models(draft, study), *unused_settings(draft, study)]
     for name, run in draft.baselines.items():
         with draft.origin.blaming("baselines"):
             _check_baseline(draft, manifest, name, run)
@@ -115,13 +112,12 @@ def build_study(draft: StudyDraft, is_new: bool = True) -> CheckedStudy:
         baselines=draft.baselines,
         published_folds=published_folds,
         warnings=warnings,
-        doubts_of_models=doubts,
         origin=draft.origin,
         source=draft.source,
     )
 
 
-def _study(draft: StudyDraft, loaded: dict[str, Loaded], is_new: bool) -> Study:
+def _study(draft: StudyDraft, loaded: dict[str, SplitDataset], is_new: bool) -> Study:
     spec = draft.spec
     datasets = [dataset for dataset, _, _ in loaded.values()]
     kinds = [kind for kind in TARGET_TYPES if any(dataset.kind == kind for dataset in datasets)]
@@ -130,7 +126,7 @@ def _study(draft: StudyDraft, loaded: dict[str, Loaded], is_new: bool) -> Study:
     if not spec.models:
         _drop_unsuited_defaults(draft, learners, datasets)
     if is_new:
-        problems += [*uncovered(draft, datasets, learners), *unfit_thresholds(draft, learners)]
+        problems += [*uncovered(draft, datasets, learners), *unsuitable_thresholds(draft, learners)]
         problems += ensemble_without_members(draft, datasets)
     if problems:
         raise draft.origin.error(problems)
@@ -212,12 +208,10 @@ def _drop_unsuited_defaults(draft: StudyDraft, learners: Learners, data: list[Da
         )
 
 
-def _doubts_of_models(draft: StudyDraft, study: Study) -> dict[str, list[Problem]]:
+def _warnings_of_models(draft: StudyDraft, study: Study) -> Iterator[Problem]:
     # An alias's classifier and regressor have the same warnings, so the first in use will do.
-    return {
-        name: next(v.warnings for v in draft.models[name] if v.learner in by_kind.values())
-        for name, by_kind in study.learners.items()
-    }
+    for name, by_kind in study.learners.items():
+        yield from next(v.warnings for v in draft.models[name] if v.learner in by_kind.values())
 
 
 def _with_published(draft: StudyDraft, models: dict[str, ModelRecord]) -> dict[str, ModelRecord]:
@@ -232,7 +226,7 @@ def _with_published(draft: StudyDraft, models: dict[str, ModelRecord]) -> dict[s
 
 
 def _check_baseline(draft: StudyDraft, manifest: Manifest, name: str, run: Run) -> None:
-    check_joinable(manifest, "this study", with_splits(run), name)
+    check_joinable(manifest, "this study", run.manifest, name)
     if not set(manifest.datasets) & set(run.manifest.datasets):
         raise InputError(
             f'{name} has none of these datasets. Use its names, or leave out "datasets".'

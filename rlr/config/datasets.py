@@ -24,11 +24,11 @@ from rlr.messages.wording import counted, listed
 
 MAX_TASKS = 200_000
 # A dataset, its outer folds, and what to know of those.
-Loaded = tuple[Dataset, list[Split], list[Notice]]
+SplitDataset = tuple[Dataset, list[Split], list[Notice]]
 
 
-def load_datasets(draft: StudyDraft) -> dict[str, Loaded]:
-    loaded: dict[str, Loaded] = {}
+def load_datasets(draft: StudyDraft) -> dict[str, SplitDataset]:
+    loaded: dict[str, SplitDataset] = {}
     problems, left_out, too_long, spec = [], [], [], draft.spec
     per_dataset = spec.cv.repeats * len(draft.models) * (1 + len(spec.sizes))
     for position, entry in enumerate(spec.datasets):
@@ -81,7 +81,7 @@ def uses_inner_folds(draft: StudyDraft, learners: list[tuple[str, Learner]]) -> 
     )
 
 
-def _split(draft: StudyDraft, entry: DatasetSpec, dataset: Dataset) -> Loaded:
+def _split(draft: StudyDraft, entry: DatasetSpec, dataset: Dataset) -> SplitDataset:
     """Find the dataset's blocks and split it by them, unless someone has chosen its splits."""
     resampling = draft.resampling
     is_fixed = entry.is_benchmark or resampling.tunes_on_test or resampling.legacy_splits

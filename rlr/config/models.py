@@ -29,12 +29,14 @@ from rlr.core.spec import LOG_OF_ZERO, MAX_CANDIDATES, Range
 from rlr.messages.errors import did_you_mean
 
 MAX_SAMPLED_GRID = 10**18
+# The code of the warning that a model takes a parameter whose name looks like a slip.
+MISSPELT = "parameter_misspelt"
 # Of a longer range, only the ends and this many values between them are checked.
 _MOST_CHECKED = 20
 
 
 @dataclass(frozen=True, eq=False)
-class Variant:
+class CheckedLearner:
     """A checked learner: an entry's classifier, its regressor, or a model that may be either."""
 
     learner: Learner
@@ -46,7 +48,7 @@ class Variant:
     estimator: Any
 
 
-def check_entry(name: str, entry: Any, learners: list[Learner]) -> list[Variant]:
+def check_entry(name: str, entry: Any, learners: list[Learner]) -> list[CheckedLearner]:
     """Check an entry's learner or, if it has a classifier and a regressor, both in that order."""
     # Only the parameters that the user fixed can clash with a grid, not an alias's defaults.
     params = entry.get("params") if isinstance(entry, dict) else None
@@ -60,7 +62,7 @@ def check_entry(name: str, entry: Any, learners: list[Learner]) -> list[Variant]
     return variants
 
 
-def _check(learner: Learner, place: Place, fixed: Any) -> Variant:
+def _check(learner: Learner, place: Place, fixed: Any) -> CheckedLearner:
     problems: list[Problem] = []
     # A required parameter may be given in the grid alone.
     firsts = {
@@ -91,12 +93,12 @@ def _check(learner: Learner, place: Place, fixed: Any) -> Variant:
 
     named = {"params": parameters(estimator), "grid": grid, "space": learner.space}
     warnings = [
-        Problem((*place, key, name), doubt)
+        Problem((*place, key, name), doubt, code=MISSPELT)
         for key in named
         for name in named[key]
         if estimator is not None and (doubt := misspelt_parameter(estimator, name))
     ]
-    return Variant(learner, _roles(estimator), problems, warnings, estimator)
+    return CheckedLearner(learner, _roles(estimator), problems, warnings, estimator)
 
 
 def _roles(estimator: Any) -> set[str]:

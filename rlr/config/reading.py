@@ -12,7 +12,7 @@ from rlr.config import tabarena
 from rlr.config.baselines import Baselines
 from rlr.config.entries import threshold_rule, unchecked_learners
 from rlr.config.metrics import read_metric
-from rlr.config.models import Variant, check_entry, threshold_fault
+from rlr.config.models import CheckedLearner, check_entry, threshold_fault
 from rlr.config.parameters import nested_problems
 from rlr.config.problems import Origin, Place, Problem, explain
 from rlr.config.variables import Variables
@@ -45,7 +45,7 @@ class StudyDraft:
 
     spec: Spec
     # Each model's classifier and regressor.
-    models: dict[str, list[Variant]]
+    models: dict[str, list[CheckedLearner]]
     resampling: Resampling
     metrics: list[Metric]
     # For "select_by" and "rank_by": the metric that each kind of dataset goes by.

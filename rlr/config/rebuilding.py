@@ -3,6 +3,7 @@
 import functools
 from collections.abc import Sequence
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 from rlr.config.building import CheckedStudy, build_study
@@ -84,6 +85,12 @@ def part_of(
 ) -> dict[str, Any]:
     """Return the config of some of a stored study's datasets and learners."""
     values = stored_values(run, provenance, datasets)
+    for file in (entry.get(key) for entry in values["datasets"] for key in ("path", "test")):
+        if isinstance(file, str) and Path(file).is_absolute() and not Path(file).exists():
+            raise InputError(
+                f"{Path(file).name} is not where the study read it. Put a copy in the working "
+                f"directory, or beside {run.folder}."
+            )
     entries = values.get("models", {})
     fitted = [name for name in learners if name != ENSEMBLE or name in entries]
     if not fitted or not set(fitted) <= entries.keys():

@@ -42,18 +42,18 @@ def uncovered(draft: StudyDraft, datasets: list[Dataset], learners: Learners) ->
             yield Problem((key,), "this metric applies to none of the datasets. Name another.")
 
 
-def unfit_settings(draft: StudyDraft, study: Study) -> Iterator[Problem]:
+def unsuitable_settings(draft: StudyDraft, study: Study) -> Iterator[Problem]:
     yield from _unclear_metrics(draft, study)
     for name, by_kind in study.learners.items():
         for dataset in study.datasets:
             if learner := by_kind.get(dataset.kind):
                 [estimator] = [v.estimator for v in draft.models[name] if v.learner is learner]
                 yield from _missing_columns(name, learner, estimator, dataset)
-                yield from _unfit_columns(name, learner, dataset)
-                yield from _unfit_labels(name, learner, estimator, dataset)
-                yield from _unfit_losses(name, learner, estimator)
+                yield from _unsuitable_columns(name, learner, dataset)
+                yield from _unsuitable_labels(name, learner, estimator, dataset)
+                yield from _unsuitable_losses(name, learner, estimator)
                 if isinstance(learner, BuiltInLearner):
-                    yield from _unfit_monotone(draft, name, dataset)
+                    yield from _unsuitable_monotone(draft, name, dataset)
                 has_probabilities = _may_give_probabilities(learner, estimator)
                 if fault := unmet_need(learner, dataset.kind, has_probabilities, has_scores=True):
                     yield Problem(("models", name, "threshold"), fault)
@@ -122,7 +122,7 @@ def _unclear_metrics(draft: StudyDraft, study: Study) -> Iterator[Problem]:
             yield Problem(("metrics",), f'"{metric.label}": {cause}. {ASK_DIRECTION}')
 
 
-def unfit_thresholds(draft: StudyDraft, learners: Learners) -> Iterator[Problem]:
+def unsuitable_thresholds(draft: StudyDraft, learners: Learners) -> Iterator[Problem]:
     known = metrics_by_name(draft.metrics)
     of_labels = [key for key, metric in known.items() if metric.needs in ("labels", "predictions")]
     owners: dict[Place, dict[str, Learner]] = {("models", k): v for k, v in learners.items()}
@@ -144,7 +144,7 @@ def _may_give_probabilities(learner: Learner, estimator: Any) -> bool:
     return hasattr(estimator, "predict_proba") or not is_settled
 
 
-def _unfit_columns(name: str, learner: Learner, dataset: Dataset) -> Iterator[Problem]:
+def _unsuitable_columns(name: str, learner: Learner, dataset: Dataset) -> Iterator[Problem]:
     """Find what a model with no preprocessing cannot read. Only an alias is known not to."""
     if learner.preprocess != "none":
         return
@@ -161,7 +161,7 @@ def _unfit_columns(name: str, learner: Learner, dataset: Dataset) -> Iterator[Pr
             return
 
 
-def _unfit_labels(
+def _unsuitable_labels(
     name: str, learner: Learner, estimator: Any, dataset: Dataset
 ) -> Iterator[Problem]:
     given = {"params": parameters(estimator), "grid": learner.grid, "space": learner.space}
@@ -175,7 +175,7 @@ def _unfit_labels(
                 yield Problem(("models", name, section, key), f'in "{dataset.name}", {error}')
 
 
-def _unfit_losses(name: str, learner: Learner, estimator: Any) -> Iterator[Problem]:
+def _unsuitable_losses(name: str, learner: Learner, estimator: Any) -> Iterator[Problem]:
     if not learner.capabilities.losses_without_monotone:
         return
     tuned = {**learner.grid, **learner.space}
@@ -205,7 +205,7 @@ def _missing_columns(
                         yield Problem(("models", name, section, key), message)
 
 
-def _unfit_monotone(draft: StudyDraft, name: str, dataset: Dataset) -> Iterator[Problem]:
+def _unsuitable_monotone(draft: StudyDraft, name: str, dataset: Dataset) -> Iterator[Problem]:
     entry = (draft.spec.models or {}).get(name)
     if not entry or (signs := entry.params.get("monotone")) is None:
         return

@@ -14,7 +14,7 @@ from rlr.data.target_types import TARGET_TYPES
 from rlr.messages.wording import listed
 
 
-def idle_settings(draft: StudyDraft, study: Study) -> list[Problem]:
+def unused_settings(draft: StudyDraft, study: Study) -> list[Problem]:
     causes = [*_of_the_study(draft, study), *_of_splits(draft, study), *_of_models(draft, study)]
     return [
         Problem(place, f"this does nothing, since {cause}.", code="no_effect")

@@ -51,7 +51,7 @@ def _find(name: str, path: Any) -> ModuleSpec | None:
     return next(filter(None, specs), None)
 
 
-class Source(SourceFileLoader):
+class SourceLoader(SourceFileLoader):
     """Runs exactly these bytes. Stored bytecode can miss an edit made within the same second."""
 
     def __init__(self, name: str, file: str, source: bytes) -> None:
@@ -74,16 +74,16 @@ class SourceImporter(importlib.abc.MetaPathFinder):
     def find_spec(self, fullname: str, path: Any = None, target: Any = None) -> ModuleSpec | None:
         if fullname in self.given:
             file, source = self.given[fullname]
-            loader = Source(fullname, file, source)
+            loader = SourceLoader(fullname, file, source)
             return importlib.util.spec_from_file_location(fullname, file, loader=loader)
         spec = _find(fullname, path) if self._tracks else None
         origin = spec.origin if spec and type(spec.loader) is SourceFileLoader else None
         if spec and origin and is_tracked(fullname, origin):
-            spec.loader = Source(fullname, origin, Path(origin).read_bytes())
+            spec.loader = SourceLoader(fullname, origin, Path(origin).read_bytes())
         return spec
 
 
-class Loaded:
+class ModuleTracker:
     """Gives each learner its own copy of the tracked modules, so that it is seen to load them."""
 
     def __init__(self) -> None:
@@ -126,7 +126,7 @@ def _attributes(module: ModuleType) -> dict[str, Any]:
 
 
 def _is_source(module: ModuleType) -> bool:
-    return isinstance(_attributes(module).get("__loader__"), Source)
+    return isinstance(_attributes(module).get("__loader__"), SourceLoader)
 
 
 def _is_namespace(module: ModuleType) -> bool:

@@ -7,8 +7,12 @@ from dataclasses import asdict, replace
 from pathlib import Path, PurePosixPath, PureWindowsPath
 from typing import Any
 
+import pandas as pd
+
 from rlr.core.metrics import METRICS
+from rlr.results.csv import read_chunks
 from rlr.results.manifest import PYTHON_OBJECT
+from rlr.results.schema import TABLES
 from rlr.results.tags import with_aliases
 
 # What `auc` stood for under the paper's protocol.
@@ -31,7 +35,7 @@ _CODES = {
 
 def migrate(stored: dict[str, Any], folder: Path) -> dict[str, Any]:
     """Return a manifest in today's shape. The columns that old tables lack are read as blank."""
-    stored = _from_format_1(stored) if stored["format_version"] == 1 else stored
+    stored = _from_format_1(stored, folder) if stored["format_version"] == 1 else stored
     return _from_format_2(stored, folder) if stored["format_version"] < 3 else stored
 
 
@@ -170,10 +174,25 @@ def _with_notices(record: dict[str, Any]) -> dict[str, Any]:
     return {"notices": notices, "date_parts": parts, "unit": unit} | record
 
 
-def _from_format_1(stored: dict[str, Any]) -> dict[str, Any]:
+def _checksums_of_splits(path: Path) -> dict[Any, str]:
+    # Imported late, so that opening a later format does not wait for scikit-learn.
+    from rlr.results.writing.describe import splits_checksum
+
+    if not path.is_file():  # Reading the run says so.
+        return {}
+    splits = pd.concat(read_chunks(path, TABLES["splits"]))
+    return {
+        name: splits_checksum(
+            (*fold, rows.to_numpy()) for fold, rows in of_dataset.groupby(["repeat", "fold"])["row"]
+        )
+        for name, of_dataset in splits.groupby("dataset")
+    }
+
+
+def _from_format_1(stored: dict[str, Any], folder: Path) -> dict[str, Any]:
     config = {"bagging": False, "regimes": [], "sizes": [], "diagnose": False} | stored["config"]
     config["cv"] = {"vary_seeds": False} | config["cv"]
-    tuned_by = config.get("select_by")
+    tuned_by, checksums = config.get("select_by"), _checksums_of_splits(folder / "splits.csv")
 
     def metrics(names: list[str]) -> list[dict[str, Any]]:
         return [
@@ -190,6 +209,7 @@ def _from_format_1(stored: dict[str, Any]) -> dict[str, Any]:
         name: record
         | {"kind": "binary" if len(record["classes"]) == 2 else "multiclass"}
         | {"rank_by": config["metrics"][0], "tuned_by": tuned_by}
+        | {"splits_sha256": checksums.get(name, "")}
         for name, record in stored["datasets"].items()
     }
     return stored | {

@@ -102,7 +102,7 @@ def _data_changes(old: Manifest, new: Manifest) -> Iterator[str]:
             yield f'"{name}" was {"added" if b else "removed"}'
         elif a.sha256 != b.sha256:
             yield f'"{name}" {data_change(a, b)}'
-        elif "" != a.splits_sha256 != b.splits_sha256 != "":
+        elif a.splits_sha256 != b.splits_sha256:
             yield f'"{name}" has other splits'
 
 
@@ -160,7 +160,7 @@ def _moves(before: Run, after: Run) -> tuple[list[_Move], int]:
         means = [float(values[side][at[side]].mean()) for side in (0, 1)]
         if not np.isclose(means[0], means[1], rtol=_ROUNDING, atol=0, equal_nan=True):
             a, b = before.manifest.datasets[dataset], after.manifest.datasets[dataset]
-            is_paired = a.splits_sha256 == b.splits_sha256 != "" and len(at[0]) == len(at[1])
+            is_paired = a.splits_sha256 == b.splits_sha256 and len(at[0]) == len(at[1])
             folds = before.folds.iloc[at[0]], after.folds.iloc[at[1]]
             noise = _noise(*folds, is_paired, after.manifest.spec.alpha)
             moves.append(_move(f"{model} on {dataset}", metrics[metric], means[0], means[1], noise))

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from rlr.config.building import CheckedStudy
+from rlr.config.models import MISSPELT
 from rlr.core.choosing.ensemble import with_ensembles
 from rlr.core.choosing.selection import choose_on_test_folds
 from rlr.core.outcome import Outcome
@@ -20,6 +21,7 @@ from rlr.execution.loaded import source_digest
 from rlr.execution.schedule import Scheduler, in_order
 from rlr.execution.workers.orders import Pool
 from rlr.messages.errors import InputError
+from rlr.messages.notice import Notice
 from rlr.results.evidence import sources_in
 from rlr.results.folder import OutputFolder
 from rlr.results.run import Run
@@ -126,6 +128,7 @@ def _fit_into(
         folder.log(f"--- {task.name} on {task.dataset.name}, {fold}\n{text}\n")
 
     reused, total, logged = 0, task_count(study), set()
+    misspelt = [problem for problem in study.warnings if problem.code == MISSPELT]
     with (
         study.code.importable(),
         contextlib.closing(make_pool(study, options)) as pool,
@@ -143,9 +146,10 @@ def _fit_into(
                 if (task.name, failure.error) not in logged:
                     logged.add((task.name, failure.error))
                     log(task, cause)
-            if task.name in study.learners:
-                outcome.warnings.update(p.message for p in study.doubts_of_models[task.name])
-                reused += outcome.reused
+            outcome.warnings.update(
+                Notice(p.code, p.message) for p in misspelt if p.place[1] == task.name
+            )
+            reused += outcome.reused and task.name in study.learners
             write_task(writer, task, outcome)
         write_datasets(writer, study)
         for rows in study.published_folds:

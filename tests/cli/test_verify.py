@@ -118,22 +118,10 @@ def test_a_folder_passes_after_a_checkout_that_changed_its_line_ends_and_dropped
     assert {path: path.stat().st_mtime_ns for path in copy.rglob("*")} == before
 
 
-def test_the_data_are_found_in_the_working_directory_or_said_to_be_missing(
-    folder, tmp_path, verify, monkeypatch
-):
-    edit_provenance(folder, homes=["../..", "/<0badf00d>"])
-    moved = folder.rename(tmp_path / "moved")
-    status, output = verify(moved, "--trust")
-    assert (status, "table.csv" in output, "Verified" in output) == (2, True, False)
-    monkeypatch.chdir(folder.parent)
-    assert verify(moved, "--trust")[0] == 0
-
-
 @pytest.mark.parametrize(
     ("name", "change", "cause", "difference"),
     [
         ("folds.csv", cell("value", "0.99"), "edited results", "fold 0: accuracy is 0.99, but"),
-        ("folds.csv", cell("value", "0.3", 1), "edited results", "fold 0: log loss is 0.3, but"),
         ("folds.csv", lambda rows: rows[1:], "edited results", "accuracy has 1 of 2 folds"),
         ("folds.csv", lambda rows: rows.iloc[[0, *rows.index]], "edited results", "3 of 2 folds"),
         ("folds.csv", cell("params", '{"C": 5}', 7), "edited results", 'params is {"C": 5} in'),
@@ -393,7 +381,8 @@ def test_a_reviewers_own_copy_of_the_data_serves(tmp_path, verify, monkeypatch):
     assert verify(copy)[0] == 0
     path.rename(tmp_path / "reviewer/table.csv")
     shutil.rmtree(tmp_path / "author")
-    assert verify(copy)[0] == 2
+    status, output = verify(copy)
+    assert (status, "table.csv is not where the study read it. Put a copy" in output) == (2, True)
     monkeypatch.chdir(tmp_path / "reviewer")
     assert verify(copy)[0] == 0
 

@@ -12,7 +12,7 @@ from rlr.core.fitting.estimators import import_paths
 from rlr.core.prediction import Failure, Prediction
 from rlr.core.resampling import subsample
 from rlr.data.dataset import Dataset
-from rlr.execution.loaded import Loaded, Modules
+from rlr.execution.loaded import Modules, ModuleTracker
 from rlr.execution.packages import loaded_libraries
 from rlr.execution.user_code import UserCode
 from rlr.execution.workers.orders import Order
@@ -25,7 +25,7 @@ _WARM_UP_ROWS = 100
 _until_exit = contextlib.ExitStack()
 _held: dict[str, Dataset] = {}
 _encoded: Encoded = {}
-_loaded = Loaded()
+_tracker = ModuleTracker()
 
 
 def install(code: UserCode, printed: Path) -> None:
@@ -40,7 +40,7 @@ def prepare(dataset: Dataset | None, order: Order) -> Failure | None:
     if dataset is not None:
         _held["dataset"] = dataset
         _encoded.clear()
-    _loaded.switch_to(order.learner)
+    _tracker.switch_to(order.learner)
     try:
         for path in import_paths(pickle.loads(order.batch).learner):
             pkgutil.resolve_name(path)
@@ -60,4 +60,4 @@ def warm_up(order: Order) -> None:
 def run(order: Order) -> tuple[list[Prediction | Failure], Modules, frozenset[str]]:
     batch = pickle.loads(order.batch)
     results = fit_batch(_held["dataset"], batch, _SLICE_SECONDS, encoded=_encoded)
-    return results, _loaded.modules(), loaded_libraries()
+    return results, _tracker.modules(), loaded_libraries()

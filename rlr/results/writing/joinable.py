@@ -14,7 +14,6 @@ from rlr.results.evidence import code_changes, sources_in, subject
 from rlr.results.manifest import PYTHON_OBJECT, DatasetRecord, Manifest, ModelRecord, Provenance
 from rlr.results.run import Run
 from rlr.results.schema import SCORE
-from rlr.results.writing.describe import splits_checksum
 
 _FACTS = ("rows", "target", "classes", "numeric_features", "categorical_features", "missing_cells")
 _REMEDY = "Run both with the same code, or name them apart."
@@ -24,7 +23,7 @@ def check_runs(runs: Mapping[str, Run]) -> None:
     """Refuse runs, given by their places, in which one name stands for two things."""
     sources = sources_in(runs.values())
     for (place, run), (other_place, other) in combinations(runs.items(), 2):
-        check_joinable(with_splits(run), place, with_splits(other), other_place)
+        check_joinable(run.manifest, place, other.manifest, other_place)
         both = run.folds.merge(other.folds, on=SCORE).dropna(subset=["value_x", "value_y"])
         conflicts = both[~np.isclose(both["value_x"], both["value_y"], rtol=1e-6, atol=0)]
         # Equal scores on all of one run's datasets show a model to be the same, whatever its code.
@@ -40,7 +39,7 @@ def check_runs(runs: Mapping[str, Run]) -> None:
 
 
 def check_joinable(first: Manifest, place: str, second: Manifest, other_place: str) -> None:
-    """Refuse two runs, and name the first setting that differs. Both must be `with_splits`."""
+    """Refuse two runs, and name the first setting that differs."""
     for what, a, b, remedy in _differences(first, second):
         raise InputError(f"{what} is {a} in {place} and {b} in {other_place}. {remedy}.")
     their_learners = {record.learner for record in second.models.values()}
@@ -152,14 +151,3 @@ def check_own_metrics_agree(runs: Sequence[Run], joined: Manifest) -> None:
                     f'the metric "{metric.label}" gives the same predictions different scores in '
                     "these runs. Use one function, or name them apart."
                 )
-
-
-def with_splits(run: Run) -> Manifest:
-    """Return a run's manifest with the checksums of its splits, which format 1 lacks."""
-    datasets = dict(run.manifest.datasets)
-    for name, record in datasets.items():
-        if not record.splits_sha256:
-            folds = run.splits[run.splits["dataset"] == name].groupby(["repeat", "fold"])["row"]
-            checksum = splits_checksum((*key, rows.to_numpy()) for key, rows in folds)
-            datasets[name] = record.model_copy(update={"splits_sha256": checksum})
-    return run.manifest.model_copy(update={"datasets": datasets})

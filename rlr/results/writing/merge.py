@@ -32,7 +32,7 @@ from rlr.results.manifest import Manifest, ModelRecord, Provenance
 from rlr.results.publishing.redaction import Redactor
 from rlr.results.run import MANIFEST, Run
 from rlr.results.schema import SCORES, TABLES, TASK
-from rlr.results.writing.joinable import check_own_metrics_agree, with_splits
+from rlr.results.writing.joinable import check_own_metrics_agree
 from rlr.results.writing.writer import RunWriter, parquet_name
 from rlr.system.files import slug
 from rlr.system.veiled_paths import unveiled, veiled
@@ -127,7 +127,7 @@ def _joined_manifest(runs: Sequence[Run], lead: Manifest | None) -> Manifest:
     manifests = [run.manifest for run in runs]
     first = lead or manifests[0]
     datasets: dict[str, Any] = {}
-    for manifest in [lead] if lead else map(with_splits, runs):
+    for manifest in [lead] if lead else manifests:
         datasets |= {name: datasets.get(name, record) for name, record in manifest.datasets.items()}
     kinds = {record.kind for record in datasets.values()}
     reported = (metric for run in (first, *manifests) for metric in run.metrics)

@@ -120,11 +120,12 @@ def _add_variant(add: _Add, task: Task, outcome: Outcome) -> None:
 
 def _add_task(add: _Add, task: Task, outcome: Outcome) -> None:
     failure = outcome.failure or next(iter(outcome.errors.values()), None)
+    sentences = {str(notice): count for notice, count in outcome.warnings.items()}
     add(
         "tasks",
         status=outcome.failure.status if outcome.failure else "partial" if failure else "ok",
         error=failure.error if failure else "",
-        warnings=json.dumps(dict(sorted(outcome.warnings.items())), ensure_ascii=False),
+        warnings=json.dumps(sentences, ensure_ascii=False, sort_keys=True),
         seconds=outcome.seconds,
         reused=outcome.reused,
         traceback=failure.traceback if failure else "",

@@ -50,7 +50,7 @@ class Refits:
             return False
         if now is None or (now.sha256, now.classes) != (then.sha256, then.classes):
             change, cause = data_change(then, now) if now else "is gone", CHANGED_DATA
-        elif then.splits_sha256 not in ("", now.splits_sha256):
+        elif then.splits_sha256 != now.splits_sha256:
             change, cause = "has other splits", self._cause
         else:
             return True

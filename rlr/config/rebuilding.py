@@ -86,7 +86,8 @@ def part_of(
     """Return the config of some of a stored study's datasets and learners."""
     values = stored_values(run, provenance, datasets)
     for file in (entry.get(key) for entry in values["datasets"] for key in ("path", "test")):
-        if isinstance(file, str) and Path(file).is_absolute() and not Path(file).exists():
+        is_path = isinstance(file, str) and "${" not in file and PYTHON_OBJECT not in file
+        if is_path and not Path(file).exists():
             raise InputError(
                 f"{Path(file).name} is not where the study read it. Put a copy in the working "
                 f"directory, or beside {run.folder}."

@@ -69,6 +69,20 @@ def test_a_path_inside_other_text_names_no_folder(tmp_path):
     assert fit(results.folder, "A").name == "A"
 
 
+def test_a_path_with_a_variable_in_it_names_no_folder(tmp_path, monkeypatch):
+    monkeypatch.setenv("STEM", "table")
+    datasets = [{"path": f"{tmp_path}/${{STEM}}.csv", "target": "y"}]
+    results = fit_here(tmp_path, cv=2, datasets=datasets, models={"A": BAYES})
+    assert tmp_path.name not in stored(results)
+    assert fit(results.folder, "A").name == "A"
+
+
+def test_a_file_that_is_named_by_a_checksum_is_not_taken_for_a_secret():
+    path = Path("table.csv").rename("9f86d081884c7d659a2feaa0c55ad015.csv")
+    results = benchmark({"table": {"path": path, "target": "y"}}, {"A": BAYES}, cv=2)
+    assert fit(results.folder, "A").name == "A"
+
+
 def test_parameters_that_were_filled_from_the_table_are_not_stored(table):
     class Keeper(GaussianNB):
         def __init__(self, kept=None):

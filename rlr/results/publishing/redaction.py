@@ -73,13 +73,12 @@ class Redactor:
 
     def knowing(self, spec: Spec, names: Mapping[Place, str]) -> "Redactor":
         """Learn the secrets that are typed in a spec. `names` are of arguments given in a list."""
-        typed = {
-            str(value): f"${{{variable_for(place)}}}"
-            for place, value in leaves(as_values(spec.to_values()))
-            if (free := free_part(place))
-            if is_secret((*free, names.get(place[:4])), self.templates.get(value, value))
-            or _hides_a_folder(self.templates.get(value, value))
-        }
+        typed = {}
+        for place, value in leaves(as_values(spec.to_values())):
+            free, template = free_part(place), self.templates.get(value, value)
+            has_secret = free and is_secret((*free, names.get(place[:4])), template)
+            if has_secret or ((free or is_path(place)) and _hides_a_folder(template)):
+                typed[str(value)] = f"${{{variable_for(place)}}}"
         return replace(self, templates={**self.templates, **typed}, secrets={*self.secrets, *typed})
 
     def spec(self, spec: Spec) -> Spec:
@@ -89,15 +88,12 @@ class Redactor:
         def stored(place: Place, value: Any) -> Any:
             if place in withheld:
                 return f"${{{variable_for(place)}}}"
-            if is_path(place) and isinstance(value, str) and value not in self.templates:
-                leaves_home = ".." in Path(value).parts and not value.startswith((FROM_HOME, "${"))
-                if leaves_home or user_path(value).is_absolute():
-                    return self._from_home(value)
-            return (
-                self._setting(free_part(place), value)
-                if free_part(place) or is_path(place)
-                else value
-            )
+            if not (is_path(place) and isinstance(value, str)):
+                return self._setting(free_part(place), value) if free_part(place) else value
+            if value in self.templates or value.startswith((FROM_HOME, "${")):
+                return self.templates.get(value, value)
+            leaves_home = ".." in Path(value).parts or user_path(value).is_absolute()
+            return self._from_home(value) if leaves_home else value
 
         return Spec.model_validate(with_leaves(values, stored))
 
@@ -262,9 +258,9 @@ def _is_absolute(text: str) -> bool:
 
 
 def _hides_a_folder(value: Any) -> bool:
-    """Tell text such as sqlite:////home/ann/shop.db, whose path cannot be veiled on its own."""
+    """Tell a path that cannot be veiled: sqlite:////home/ann/shop.db, or /home/ann/${YEAR}.csv."""
     found = _PATH.fullmatch(value) if isinstance(value, str) else None
-    return bool(found and found[1] and _is_absolute(found[2]))
+    return bool(found and (found[1] or "${" in value) and _is_absolute(found[2]))
 
 
 def _public_part(word: str) -> str:

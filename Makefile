@@ -71,7 +71,7 @@ endif
 COMPILE := uv pip compile pyproject.toml --quiet --universal --generate-hashes --no-header --no-annotate --python-version 3.11
 lock:
 	$(COMPILE) --group build -o requirements.lock
-	$(COMPILE) --group dev $(addprefix --extra ,catboost cluster ebm explain lightgbm tpe) -c requirements.lock -o requirements-dev.lock
+	$(COMPILE) --group dev $(addprefix --extra ,catboost cluster ebm explain lightgbm onnx tpe) -c requirements.lock -o requirements-dev.lock
 	$(COMPILE) --group lowest --resolution lowest-direct -o requirements-lowest.lock
 
 .venv/installed: pyproject.toml requirements.lock

@@ -34,7 +34,7 @@ class PrintedFigure:
 
 
 class _Record(BaseModel):
-    model_config = ConfigDict(frozen=True, ser_json_inf_nan="constants")
+    model_config = ConfigDict(frozen=True, ser_json_inf_nan="constants", defer_build=True)
 
 
 class DatasetRecord(_Record):

@@ -7,7 +7,7 @@ from typing import Any
 
 from rlr.core.budget import CUT_FOR_BUDGET
 from rlr.messages.wording import counted, listed
-from rlr.render.numbers import percent, setting, settings
+from rlr.render.numbers import capitalised, percent, setting, settings
 from rlr.results.manifest import ModelRecord
 from rlr.results.schema import MEAN
 from rlr.topics.shared.findings import Findings, is_multiclass
@@ -68,24 +68,23 @@ def _models(findings: Findings) -> Iterator[str]:
     fitted = dict.fromkeys(record.learner for record in findings.fitted.values())
     datasets = {dataset for model in findings.fitted for dataset in scored[model]}
     if fitted:
-        described = (f"{name} ({_model(findings, findings.learners[name])})" for name in fitted)
-        where = counted(len(datasets), "dataset")
-        yield f"We evaluated {listed(described, len(fitted))} on {where}."
+        yield f"We evaluated {listed(fitted, len(fitted))} on {counted(len(datasets), 'dataset')}."
     if partial := [m for m in findings.fitted if len(scored[m]) < len(datasets)]:
         counts = [f"{model} on only {len(scored[model])}" for model in partial]
         yield f"There are scores of {listed(counts, len(counts))} of them."
     if failed := [name for name, m in models.items() if not scored[name] and not m.is_published]:
         yield f"We also tried {listed(failed, len(failed))}, which gave no score on any dataset."
+    for name in fitted:
+        if not (record := findings.learners[name]).is_ensemble:  # Its own topic describes that.
+            yield f"{name} is {_model(findings, record)}."
 
 
 def _model(findings: Findings, record: ModelRecord) -> str:
-    if record.is_ensemble:
-        return "see below"
     own = [name for name, other in findings.fitted.items() if other.learner == record.learner]
     kinds = {findings.datasets[d].target_type.has_classes for m in own for d in findings.scored[m]}
     paths = [record.model] * (True in kinds) + [record.regressor] * (False in kinds)
     classes = dict.fromkeys(path.rpartition(".")[2] for path in paths if path)
-    parts = [" or ".join(classes), settings(record.params)]
+    parts = [settings(record.params)]
     if any(findings.models[name].regime != "default" for name in own):
         parts += [_range(name, values) for name, values in (record.grid | record.space).items()]
         fewest, most = findings.trials.get(record.learner, (1, 1))
@@ -108,7 +107,8 @@ def _model(findings: Findings, record: ModelRecord) -> str:
     if record.preprocess != "default":
         steps = record.preprocess
         parts.append("no preprocessing" if steps == "none" else f"preprocessing: {setting(steps)}")
-    return "; ".join(filter(None, parts))
+    details = "; ".join(filter(None, parts))
+    return " or ".join(classes) + f" ({details})" * bool(details)
 
 
 def _axis(name: str, values: list[Any]) -> str:
@@ -175,8 +175,9 @@ def _groups_and_weights(findings: Findings) -> Iterator[str]:
 def _preprocessing(findings: Findings, departures: Departures) -> Iterator[str]:
     if any(record.text_features for record in findings.datasets.values()):
         yield (
-            "For the aliases and the default preprocessing, each column of text became up to 30 "
-            "components of the TF-IDF matrix of its character n-grams in the training rows."
+            "Unless a model had its own preprocessing, each column of text became up to 30 "
+            "numbers. They are the leading components of the training rows' TF-IDF matrix of "
+            "character n-grams."
         )
     fitted = {name: record for name, record in findings.fitted.items() if not record.is_ensemble}
     usual = [name for name, record in fitted.items() if record.preprocess == "default"]
@@ -193,7 +194,8 @@ def _preprocessing(findings: Findings, departures: Departures) -> Iterator[str]:
     yield departures.scaling
     has_own = len(usual) < len(fitted)
     unless = ", except where a model's own preprocessing is named" * has_own
-    yield f"Using each split's training rows only, {listed(steps)}{unless}."
+    yield f"{capitalised(listed(steps))}{unless}."
+    yield "That preprocessing was fitted on each split's training rows only."
 
 
 def _tuning(findings: Findings, departures: Departures) -> Iterator[str]:
@@ -214,10 +216,11 @@ def _tuning(findings: Findings, departures: Departures) -> Iterator[str]:
             findings.metrics[record.tuned_by].label if record.tuned_by else "each metric separately"
             for record in records
         )
-        subject = "a model that is not bagged" if tuned & bagged else "the model"
-        refit = f", on all of which {subject} was then refitted" * bool(tuned - bagged)
-        how = departures.selection or f"by {inner} on the training rows{refit}"
-        yield f"Parameters were chosen for {listed(goals, conjunction='or')} {how}."
+        subject = "A model that is not bagged" if tuned & bagged else "The model"
+        how = departures.selection or f"by {inner} on the training rows"
+        yield f"Parameters were chosen for {listed(goals, conjunction='or')}, {how}."
+        if tuned - bagged and not departures.selection:
+            yield f"{subject} was then refitted on all the training rows."
     by_bag: dict[str, list[str]] = {}
     for record in (record for name, record in fitted.items() if name in bagged):
         is_sized = not isinstance(record.bagging, bool | None)
@@ -243,13 +246,13 @@ def _tuning(findings: Findings, departures: Departures) -> Iterator[str]:
             "stood in for those of inner folds wherever they could."
         )
     meanings = {
-        "default": "the first candidate",
-        "tuned": "the best on the validation rows",
-        "ensembled": "a greedy ensemble of the candidates, weighted on the validation rows",
+        "default": "its first setting",
+        "tuned": "its best setting on the validation rows",
+        "ensembled": "a mean over its settings, weighted greedily on the validation rows",
     }
     used = {record.regime for record in findings.fitted.values()}
     if regimes := [f'"{name}" is {meaning}' for name, meaning in meanings.items() if name in used]:
-        yield f"Of a learner's regimes, {listed(regimes)}."
+        yield f"In a model's name, {listed(regimes)}."
 
 
 def _metrics(findings: Findings) -> Iterator[str]:

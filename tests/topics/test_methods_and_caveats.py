@@ -151,7 +151,7 @@ def test_the_methods_and_caveats_tell_what_happened(seed, splitting, trials, opt
         [results.tasks[k] for k in ("model", "dataset")]
     )
     whole = is_ok.all().groupby("model").sum()
-    evaluated = set(re.findall(r"(\w+) \(", says(r"We evaluated (.*?) on \d dataset")))
+    evaluated = set(re.split(", | and ", says(r"We evaluated (.*?) on \d dataset")))
     assert evaluated == set(whole.index[whole > 0])
     assert says(r"on (\d) datasets?\.") == str(whole.max())
     assert says(r"also tried (\w+), which gave no score") == next(
@@ -179,7 +179,7 @@ def test_the_methods_and_caveats_tell_what_happened(seed, splitting, trials, opt
         and not table["town"][ROWS:].isin(table["town"][:ROWS]).all()
         and "towns" in options
     )
-    assert bool(says("any missing numbers were replaced")) == has_missing
+    assert bool(says("Any missing numbers were replaced")) == has_missing
 
 
 @pytest.mark.parametrize(
@@ -209,7 +209,7 @@ def test_published_scores_and_one_bagged_model_are_not_taken_for_the_rest(tmp_pa
     study = {"cv": {"folds": 2, "inner_folds": 2}, "baselines": tmp_path / "scores.csv"}
     results = benchmark("haberman", models, metrics=["auc"], **study)
     methods, _ = read(results)
-    assert methods.startswith("We evaluated Bag (GaussianNB) and Plain (GaussianNB) on 1 dataset.")
+    assert methods.startswith("We evaluated Bag and Plain on 1 dataset. Bag is GaussianNB.")
     assert "2-fold cross-validation (seed 0). Every model that we fitted had" in methods
     assert "A test prediction by Bag is the mean" in methods
     note = study_report(results, Paper).document.lead[1].text
@@ -238,3 +238,11 @@ def test_a_subgroup_whose_cases_are_missed_is_a_caveat(seed, signal, is_weighted
     )
     text = f'sensitivity is {percent(young)} where age is "young", against {percent(overall)} over'
     assert (text in repr(results)) == ("sensitivity" in repr(results)) == (not signal)
+
+
+def test_each_model_is_described_with_its_grid():
+    models = {"A": {"model": "svm", "grid": {"C": [1, 2, 3]}, "sample": 2}}
+    cv = {"folds": 2, "inner_folds": 2}
+    methods, _ = read(benchmark("haberman", models, cv=cv, select_by="f1"))
+    assert "A is SVC (gamma=auto; C in {1, 2, 3}; 2 grid points drawn" in methods
+    assert "for F1, by an inner stratified 2-fold" in methods

@@ -1,5 +1,7 @@
 """The cache's keys for one study. Metrics, names, paths and the number of workers stay out."""
 
+import functools
+from typing import Any
 from weakref import WeakKeyDictionary
 
 from rlr.core.fitting.batch import Batch
@@ -7,7 +9,14 @@ from rlr.core.fitting.estimators import import_paths
 from rlr.core.learner import Learner
 from rlr.core.study import Study
 from rlr.data.dataset import Dataset
-from rlr.execution.fingerprints import data_digest, digest, installed_files, libraries_in, versions
+from rlr.execution.fingerprints import (
+    CORE_LIBRARIES,
+    data_digest,
+    digest,
+    installed_files,
+    libraries_in,
+    versions,
+)
 from rlr.execution.user_code import UserCode, collect
 from rlr.learners.aliases import wrapped_libraries
 
@@ -18,6 +27,8 @@ class Keys:
         # A perturbed table shares its name with the clean one, and lives only as long as its task.
         self._digests = WeakKeyDictionary({d: self.datasets[d.name] for d in study.datasets})
         self.libraries: set[str] = set()
+        # Versions are slow to read, and most learners have the same libraries.
+        self._installed = functools.cache(_installed)
         self.learners = {
             learner: self._learner(learner, code)
             for by_kind in study.learners.values()
@@ -39,8 +50,11 @@ class Keys:
         used = libraries_of(learner, code.folder)
         self.libraries |= used
         # rlr's own models need no version: an entry lists them with the modules that it loaded.
-        others = sorted(used - {"rlr"})
-        return digest([fixed, versions(others), list(map(installed_files, others))])
+        return digest([fixed, *self._installed(frozenset(used - {"rlr", *CORE_LIBRARIES}))])
+
+
+def _installed(libraries: frozenset[str]) -> list[Any]:
+    return [versions(libraries), list(map(installed_files, sorted(libraries)))]
 
 
 def libraries_of(learner: Learner, folder: str) -> set[str]:

@@ -96,7 +96,8 @@ def _load_bundled(name: str, spec: DatasetSpec) -> Dataset:
             'Restore it or install rlr again; read a changed copy with "path".'
         )
     positive = entry.positive if spec.positive is None else spec.positive
-    spec = spec.model_copy(update={"target": "class", "header": True, "positive": positive})
+    known = {"target": "class", "header": True, "sep": ",", "positive": positive}
+    spec = spec.model_copy(update=known)
     dataset = assemble(read_file(path, name, spec), spec, name, entry.credit)
     traps = (Notice("known_trap", sentence) for sentence in entry.traps)
     return dataset.changed(notes=(*traps, *dataset.notes))

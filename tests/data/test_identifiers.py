@@ -23,6 +23,9 @@ def with_column(name, values, **options):
         ("id", RUN * 7),
         ("PatientID", np.minimum(RUN, 150)),
         ("account_no", LONG),
+        ("CUSTID", np.sort(LONG)),
+        ("case_number", RUN * 9),
+        ("wer", np.r_[RUN[::2], RUN[1::2]]),
         ("Unnamed: 0", RUN * 3),
         ("who", [f"Person {at}" for at in RUN]),
         ("contact", [f"user{at // 8}@example.org" for at in RUN]),
@@ -42,7 +45,12 @@ def test_an_identifier_is_left_out_unless_kept(name, values):
         ("paid", np.sort(LONG)),
         ("stamp", 1_700_000_000 + 60 * RUN),
         ("vintage", RUN + 1820),
-        ("day", RUN),
+        ("DayOfYear", RUN),
+        ("finish", rng.permutation(RUN) + 1),
+        ("Reynolds_number", LONG),
+        ("id_score", LONG),
+        ("spend_per_customer", LONG),
+        ("dep", [f"{at // 10:02}{at % 10 * 6:02}" for at in rng.choice(RUN, ROWS)]),
         ("ratio", RUN / 7),
         ("votes_no", rng.choice(10**4, ROWS, replace=False)),
         ("shop_id", RUN // 10),
@@ -51,6 +59,11 @@ def test_an_identifier_is_left_out_unless_kept(name, values):
 )
 def test_a_measurement_or_a_category_stays_however_distinct_or_sorted(name, values):
     assert with_column(name, values).feature_names == ("signal", name)
+
+
+def test_a_shuffled_run_is_an_identifier_if_it_leads_the_table():
+    frame = pd.DataFrame({"Kunde": rng.permutation(RUN), "signal": rng.normal(size=ROWS)})
+    assert Dataset(frame, RUN // 100).feature_names == ("signal",)
 
 
 @pytest.mark.parametrize("option", ["categorical", "text"])

@@ -3,7 +3,10 @@
 import string
 
 import numpy as np
+import pandas as pd
 import pytest
+
+from rlr import Dataset, InputError
 
 NAN = np.nan
 
@@ -240,3 +243,24 @@ def test_a_number_is_a_name_only_where_it_cannot_be_a_position(read, refusal):
 )
 def test_a_wrong_option_is_named(refusal, options, words):
     assert words in refusal("a,shop,same,y\n1,A,k,p\n2,,k,q\n3,B,k,q\n", **options)
+
+
+def test_a_frames_bins_are_categories_and_its_periods_dates():
+    bins, months = pd.cut([1, 5, 9] * 8, [0, 4, 10]), pd.period_range("2010", periods=24, freq="M")
+    dataset = Dataset(pd.DataFrame({"bin": bins, "when": months}), [0, 1] * 12)
+    assert list(dataset.X["bin"][:3]) == ["(0, 4]", "(4, 10]", "(4, 10]"]
+    assert list(dataset.X["when (month)"]) == [*range(1, 13)] * 2
+
+
+def test_a_frames_two_digit_numbers_as_text_are_numbers():
+    ages = Dataset(pd.DataFrame({"a": map(str, [*range(20, 50)] * 2)}), [0, 1] * 30)
+    assert list(ages.X["a"]) == [*range(20, 50)] * 2
+
+
+@pytest.mark.parametrize(
+    ("labels", "remedy"),
+    [(["Y", "yes", "N", "no"] * 30, "one way"), ([10, 20, 30] * 39 + [97, 98, 99], "too rare")],
+)
+def test_labels_that_would_change_the_task_unseen_are_refused(labels, remedy):
+    with pytest.raises(InputError, match=remedy):
+        Dataset(np.zeros((120, 1)), labels)

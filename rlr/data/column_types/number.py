@@ -35,11 +35,11 @@ class Number(ColumnType[NumberColumn]):
         numbers = NumberColumn.of(table, column, spec.missing)
         if numbers is None or numbers.plain is None or is_kept(table, column, spec):
             return numbers
-        if column is table.columns[0] and is_written_index(column.name, numbers.plain):
+        is_first, is_alone = column is table.columns[0], len(table.columns) == 2
+        if is_first and is_written_index(column.name, numbers.plain):
             raise IdentifierError
-        is_alone = len(table.columns) == 2
         if not spec.keeps_every_column and numbers_identify_rows(
-            column.name, numbers.plain, is_alone
+            column.name, numbers.plain, is_first, is_alone
         ):
             raise IdentifierError
         return numbers

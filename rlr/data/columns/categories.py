@@ -14,7 +14,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from rlr.data.columns.spellings import NO_VALUE, is_named_like_a_measurement, matches
+from rlr.data.columns.spellings import NO_VALUE, matches
+from rlr.data.names import names_a_measurement, names_a_record, names_an_id
 from rlr.data.spec import DatasetSpec
 from rlr.data.table import Column, Table, tidy
 from rlr.messages.notice import Notice
@@ -79,8 +80,9 @@ def is_kept(table: Table, column: Column, spec: DatasetSpec) -> bool:
 def holds_codes(column: Column) -> bool:
     """Whether its cells are categories even if they look like numbers.
 
-    They are where the source declares so, and where they are padded with zeros, as 00501 is. A
-    DataFrame's text is too, if it has few values or only digits of one length.
+    They are where the source declares so, and where they are padded with zeros, as 00501 is. But
+    measurements are padded too, so the name decides, or else the values must be few or all differ.
+    A DataFrame's text is codes if it has few values, or only digits of one length, three or more.
     """
     if column.kind not in (None, "text"):
         return column.kind == "category"
@@ -88,15 +90,19 @@ def holds_codes(column: Column) -> bool:
         distinct = column.cells.unique().drop_null()
         has_one_length = len(pc.utf8_length(distinct).unique()) == 1
         if len(distinct) <= np.clip(len(column.cells) / 4, 5, 20) or (
-            has_one_length and matches(distinct, r"^\d+$").all()
+            has_one_length and matches(distinct, r"^\d\d\d+$").all()
         ):
             return True
     # A few cells rule most columns out. Two digits, as in 08, are a month, an hour or an age.
     numbers = (text for text in column.cells[:20].to_pylist() if text and text[0].isdigit())
     if any(len(text) < 3 or "." in text or "," in text for text in numbers):
         return False
-    is_padded = matches(column.cells, r"^0\d\d+$").any()
-    return bool(is_padded) and not is_named_like_a_measurement(column.name)
+    if not matches(column.cells, r"^0\d\d+$").any() or names_a_measurement(column.name):
+        return False
+    if names_an_id(column.name) or names_a_record(column.name):
+        return True
+    values, rows = len(column.cells.unique()), len(column.cells)
+    return values == rows or values <= max(20, rows / 5)
 
 
 def _distinct(

@@ -1,4 +1,4 @@
-"""How people spell numbers, dates and missing values, and how they name measurements.
+"""How people spell numbers, dates and missing values.
 
 The patterns of cells are in the subset that Python and Arrow share, and ignore letter case.
 """
@@ -54,17 +54,6 @@ MONTH_AND_YEAR = (
     rf"^(?:{_YEAR}[-/](?:0?[1-9]|1[0-2])"
     rf"|(?:(?:0[1-9]|1[0-2])[-/.]|[1-9]/|{_MONTH}[-/ ]){_YEAR})$"
 )
-
-_MEASURES = (
-    "time|date|year|quarter|month|week|day|hour|minute|second|period|step|age|rank|dose|size|"
-    "count|amount|price|cost|income|salary|length|height|weight|depth|distance|temperature|score"
-)
-# Nothing but its name tells a dose that runs from 1 to 30 from a row's number.
-_MEASURE_NAME = re.compile(rf"(?i:(?<![a-z])({_MEASURES})s?(?![a-z]))|^[txyz]\d*$")
-
-
-def is_named_like_a_measurement(name: str) -> bool:
-    return _MEASURE_NAME.search(name) is not None
 
 
 def is_number(text: str) -> bool:

@@ -132,8 +132,8 @@ def _assemble(frame: Any, values: dict[str, Any], spec: DatasetSpec, origin: str
 
 
 def _column(name: str, values: pd.Series | list[Any]) -> Column:
-    if isinstance(values, pd.Series) and isinstance(values.dtype, pd.SparseDtype):
-        values = values.sparse.to_dense()
+    if isinstance(values, pd.Series):
+        values = _in_plain_types(values)
     try:
         cells = pa.array(values, from_pandas=True)
     except (pa.ArrowException, OverflowError):  # Objects of several types, or a very long code.
@@ -142,3 +142,16 @@ def _column(name: str, values: pd.Series | list[Any]) -> Column:
     cells = cells if isinstance(cells, pa.ChunkedArray) else pa.chunked_array([cells])
     column = typed_column(tidy_name(name), cells, cells.type)
     return replace(column, kind="text") if column.kind is None else column
+
+
+def _in_plain_types(values: pd.Series) -> pd.Series:
+    """Replace the types that only pandas knows, such as the intervals of `pd.cut`."""
+    dtype = values.dtype
+    if isinstance(dtype, pd.SparseDtype):
+        return values.sparse.to_dense()
+    if isinstance(dtype, pd.PeriodDtype):
+        return values.dt.to_timestamp()
+    categories = dtype.categories.dtype if isinstance(dtype, pd.CategoricalDtype) else dtype
+    if isinstance(categories, pd.IntervalDtype):
+        return values.astype("category").cat.rename_categories(str)
+    return values

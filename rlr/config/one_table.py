@@ -13,16 +13,19 @@ from rlr.learners.aliases import ALIASES, DEFAULT_MODELS, DefaultModels
 
 # So that a budget which runs out has been spent on as many models as possible.
 _CHEAPEST_FIRST = (
-    *("L2", "Ridge", "LightGBM", "XGBoost", "Boosting", "Energy RLR", "CatBoost", "SVM", "RLR"),
+    *("L2", "Ridge", "LightGBM", "XGBoost", "Boosting", "Compact RLR", "Energy RLR", "CatBoost"),
+    *("SVM", "RLR"),
 )
-# At its own default, which combines categories and is patient, CatBoost takes minutes for one fit.
 _QUICK = {
+    # At its rate of 0.1, a loss that has not fallen for so many rounds seldom does again.
+    "XGBoost": {"early_stopping_rounds": 20},
+    # At its own default, which combines categories and is patient, it takes minutes for one fit.
     "CatBoost": {
         "learning_rate": 0.08,
         "early_stopping_rounds": 50,
         "one_hot_max_size": 10,
         "max_ctr_complexity": 1,
-    }
+    },
 }
 _QUADRATIC_ROWS = 2000
 # With 7% positives, accuracy rewards the model that finds none. The first that applies leads.
@@ -64,6 +67,9 @@ def _models() -> dict[str, dict[str, Any]]:
         elif importlib.util.find_spec(name.lower()):
             # The ensemble needs the inner folds' models anyway, so a bag spares the refit.
             entries[name] = {"model": name.lower(), "bagging": True, "params": _QUICK.get(name, {})}
+    # scikit-learn's boosting is LightGBM's method, and its grid takes ten times as long.
+    if "LightGBM" in entries:
+        entries.pop("Boosting", None)
     return entries
 
 

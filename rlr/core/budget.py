@@ -8,7 +8,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from rlr.core.resampling import subsample
+from rlr.core.resampling import class_counts, subsample
 from rlr.data.dataset import Dataset, Rows, Split
 from rlr.messages.notice import Notice
 from rlr.messages.wording import counted
@@ -16,7 +16,7 @@ from rlr.messages.wording import counted
 CUT_FOR_BUDGET = "cut_for_budget"
 # What the default models take together on two cores, with room to spare: for each fold, and for
 # each training cell. A row costs as much as so many further columns would.
-_FOLD_SECONDS, _CELL_SECONDS, _COLUMNS_PER_ROW = 10.0, 5e-5, 20
+_FOLD_SECONDS, _CELL_SECONDS, _COLUMNS_PER_ROW = 10.0, 1e-4, 20
 # A shorter table keeps its folds, since a single part of it would score the models poorly.
 _LONG_TABLE = 5000
 # No sample is smaller than these: to train on, to test on, and of each class.
@@ -71,6 +71,8 @@ def _sample(dataset: Dataset, rows: Rows, size: int, seed: int) -> Rows:
     """Return a stratified sample, with enough of even the rarest class to fit and to score."""
     if len(rows) <= size:
         return rows
-    by_class = (rows[dataset.y[rows] == label] for label in range(len(dataset.classes)))
-    few = [subsample(dataset, own, _FEWEST_OF_A_CLASS, seed) for own in by_class if len(own)]
-    return np.unique(np.concatenate([subsample(dataset, rows, size, seed), *few]))
+    sample = subsample(dataset, rows, size, seed)
+    for label in np.flatnonzero(class_counts(dataset, sample) < _FEWEST_OF_A_CLASS):
+        if len(own := rows[dataset.y[rows] == label]):
+            sample = np.union1d(sample, subsample(dataset, own, _FEWEST_OF_A_CLASS, seed))
+    return sample

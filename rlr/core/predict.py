@@ -130,7 +130,7 @@ class _Progress:
             self.unexplained = result.error
             return
         outcome.explanation = result.explanation
-        if at in to_refit and (fit := self._accepted(at, replace(result, explanation=()))):
+        if at in to_refit and (fit := self._accepted(at, result)):
             self._keep_test(at, [fit])
 
     def _explaining(self) -> dict[str, Any]:
@@ -141,7 +141,22 @@ class _Progress:
         splits = study.splits[dataset.name][:: 1 if dataset.times is None else -1][:folds]
         if not study.diagnoses or task.variant or task.split not in splits:
             return {}
-        return {"explains": task.leading_metric, "in_full": task.split is splits[0]}
+        return {
+            "explains": task.leading_metric,
+            "explained": task.split.test,
+            "in_full": task.split is splits[0],
+        }
+
+    def _fit_and_explain(self, batches: list[Batch]) -> Steps:
+        """Fit batches of the only candidate. The last is explained too, which spares a fit."""
+        *others, last = batches
+        explaining = self._explaining()
+        *results, [result] = yield [*others, replace(last, **explaining)]
+        if isinstance(result, Prediction):
+            self.outcome.explanation, self.is_explained = result.explanation, True
+        elif explaining:  # If only the explanation failed, no score may be lost.
+            [[result]] = yield [last]
+        return [*results, [result]]
 
     def _merit(self, scores: dict[int, Array]) -> Array:
         """Return each candidate's score by the metric that steers the search. Higher is better."""
@@ -181,7 +196,7 @@ class _Progress:
         is_tested = len(task.split.test) > 0
         # A batch needs some row to predict.
         batch = self._batch([0], task.train, None, task.split.test if is_tested else task.train[:1])
-        [[result]] = yield [replace(batch, holds_out=True, **self._explaining())]
+        [[result]] = yield from self._fit_and_explain([replace(batch, holds_out=True)])
         if isinstance(result, Failure):
             outcome.reused = False
             yield from self._validate_in_inner_folds([0])
@@ -190,9 +205,8 @@ class _Progress:
                     f"It needed inner folds, as its one fit failed: {result.error}"
                 ] = 1
             return
-        if not (fit := self._accepted(0, replace(result, explanation=(), held_out=None))):
+        if not (fit := self._accepted(0, result)):
             return
-        outcome.explanation, self.is_explained = result.explanation, True
         if own := as_validation(task, result.held_out):
             outcome.validation_rows = [own[0]]
             self._keep_validation(0, [own[1]])
@@ -206,10 +220,14 @@ class _Progress:
         outcome.validation_rows = [rows for _, rows in task.inner_splits]
         # A bag's models predict the test rows in the same call, after their validation rows.
         test = task.split.test if task.bagging else task.split.test[:0]
-        by_fold = yield [
+        batches = [
             self._batch(positions, train, rows, np.append(rows, test), is_grid=True)
             for train, rows in task.inner_splits
         ]
+        if task.bagging and task.search.size == 1 and not batches[0].at_once:
+            by_fold = yield from self._fit_and_explain(batches)
+        else:
+            by_fold = yield batches
         for at, results in zip(positions, zip(*by_fold, strict=True), strict=True):
             fits = [fit for result in results if (fit := self._accepted(at, result))]
             outcome.inner_cpu[at] = sum(fit.seconds.fit_cpu for fit in fits)
@@ -253,7 +271,7 @@ class _Progress:
         )
 
     def _accepted(self, at: int, result: Prediction | Failure) -> Prediction | None:
-        """Record a fit's cost and warnings. Return it, unless it failed or lacks an output."""
+        """Record a fit's cost and warnings. Return its outputs, unless it failed or lacks one."""
         outcome = self.outcome
         outcome.warnings.update(result.warnings)
         outcome.seconds += result.seconds.total
@@ -265,7 +283,7 @@ class _Progress:
             outcome.errors.setdefault(at, failure)
         else:
             outcome.warnings.update({fault.error for fault in result.faults.values()})
-            return result
+            return replace(result, explanation=(), held_out=None)
         return None
 
     def _missing_output(self, fit: Prediction) -> Failure | None:

@@ -37,6 +37,8 @@ class Resampling:
     scales_on_all_rows: bool = False
     # For a run that an earlier release stored: no split is moved to guard against a leak.
     legacy_splits: bool = False
+    # Seconds for each dataset, which `budget.within_budget` cuts the outer splits down to.
+    sized_for: float | None = None
 
     def outer_splits(self, dataset: Dataset) -> list[Split]:
         splits = dataset.official_splits or self._drawn_splits(dataset)

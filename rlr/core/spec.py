@@ -139,6 +139,9 @@ class CrossValidation(_Section):
     legacy_splits: SkipJsonSchema[bool] = Field(
         False, description="Split as rlr 0.3 did, with no blocks but the ones that are named."
     )
+    sized_for: SkipJsonSchema[float | None] = Field(
+        None, gt=0, description="The seconds of a budget that each dataset's splits must fit."
+    )
     outer: _Object = Field(
         None,
         examples=[

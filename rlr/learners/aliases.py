@@ -37,9 +37,11 @@ def _wrapper(
 
 _LINEAR = "rlr.models.linear"
 _SOFTMAX, _RIDGE = f"{_LINEAR}.SoftmaxRegression", "rlr.learners.classic.RidgeRegression"
+_ENERGY = "rlr.EnergyRLRClassifier", "rlr.EnergyRLRRegressor"
 ALIASES = {
     "rlr": Alias("rlr.RLRClassifier"),
-    "rlr_energy": Alias("rlr.EnergyRLRClassifier", "rlr.EnergyRLRRegressor", preprocess=None),
+    "rlr_energy": Alias(*_ENERGY, preprocess=None),
+    "rlr_compact": Alias(*_ENERGY, {"n_centers": 300}, preprocess=None),
     "lightgbm": _wrapper("lightgbm.LightGBM", spaces.LIGHTGBM, library="lightgbm"),
     "xgboost": _wrapper("xgboost.XGBoost", spaces.XGBOOST, library="xgboost"),
     "catboost": _wrapper("catboost.CatBoost", spaces.CATBOOST, library="catboost"),
@@ -87,6 +89,8 @@ DEFAULT_MODELS = DefaultModels(
         "Ridge": {"model": "ridge", "grid": _STRENGTHS},
         "RLR": {"model": "rlr", "grid": {"c": [0.03, 0.1, 0.3, 1], "lam": [0.1, 1, 10]}},
         "Energy RLR": {"model": "rlr_energy"},
+        # It holds no training row, so `rlr fit` may save it unasked.
+        "Compact RLR": {"model": "rlr_compact"},
         "SVM": {"model": "svm", "grid": {"C": [0.1, 1, 10, 100], "gamma": [0.01, 0.1, 1]}},
         "Boosting": {
             "model": "boosting",

@@ -65,6 +65,8 @@ class DatasetRecord(_Record):
     inner_splitting: str | None = None
     splits_sha256: str = ""
     test_file: bool = False
+    # Whether a budget left it one held-out part in place of folds.
+    held_out_part: bool = False
     subgroups: list[str] = []
     # The column that counts are relative to.
     exposure: str = ""
@@ -84,6 +86,11 @@ class DatasetRecord(_Record):
     @property
     def target_type(self) -> TargetType:
         return TARGET_TYPES[self.kind]
+
+    @property
+    def is_bootstrapped(self) -> bool:
+        """With one set of test rows, intervals come from resampling those, and not from folds."""
+        return self.test_file or self.held_out_part
 
     @property
     def positive(self) -> str | None:

@@ -13,6 +13,7 @@ from typing import Any
 from rlr.config.building import CheckedStudy, build_study
 from rlr.config.problems import Origin
 from rlr.config.reading import StudyDraft, draft_study
+from rlr.core.budget import CUT_FOR_BUDGET
 from rlr.execution.cache import Cache
 from rlr.messages.errors import InputError
 from rlr.results.folder import claim, default_folder
@@ -90,7 +91,8 @@ def _remarks(study: CheckedStudy, options: Options) -> Iterable[str]:
     if options.debug and study.spec.timeout:
         yield 'warning: "timeout" does not apply while debugging.'
     for name, record in study.manifest.datasets.items():
-        chosen = (n for n in record.notices if n.code in ("blocks_found", "copies_kept_together"))
+        codes = ("blocks_found", "copies_kept_together", CUT_FOR_BUDGET)
+        chosen = (notice for notice in record.notices if notice.code in codes)
         yield from (f"{name}: {notice}" for notice in chosen)
 
 

@@ -98,5 +98,5 @@ def test_a_table_too_wide_to_encode_keeps_its_commonest_categories(run, monkeypa
 def test_the_models_go_cheapest_first_with_the_installed_boosters(tmp_path, rows, quadratic):
     write_table(tmp_path / "t.csv", rows)
     plan = build_study(one_table_config(tmp_path / "t.csv", {"target": "y"}, {}))
-    cheap = ["L2", "LightGBM", "XGBoost", "Boosting", "Energy RLR", "CatBoost"]
+    cheap = ["L2", "LightGBM", "XGBoost", "Compact RLR", "Energy RLR", "CatBoost"]
     assert list(plan.manifest.models) == [*cheap, *quadratic, "Ensemble"]

@@ -185,3 +185,10 @@ def test_a_class_with_too_few_held_out_values_calls_for_inner_folds():
 def test_the_methods_say_whose_own_predictions_served():
     _, results = fits_of(table_of(*numbers_table()), Numbers(), cv=2)
     assert "For M, the model's own held-out" in str(compose(results).document)
+
+
+def test_a_bag_is_explained_by_one_of_its_own_models():
+    X, y = numbers_table()
+    count, results = fits_of(table_of(X, y), Learner(Numbers(), bagging=True), cv=2, diagnose=True)
+    found = results.explanations.query("model == 'M' and kind == 'importance'")
+    assert (count, found.groupby("feature")["value"].mean().idxmax()) == (2 * 3, "x0")

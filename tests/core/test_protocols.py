@@ -291,4 +291,4 @@ def test_a_class_in_too_few_groups_is_named(tmp_path):
 
 def test_large_tables_go_without_the_default_kernel_models(tmp_path):
     write_table(tmp_path / "table.csv", rows=5001)
-    assert list(plan_study(tmp_path).learners) == ["L2", "Energy RLR", "Boosting"]
+    assert list(plan_study(tmp_path).learners) == ["L2", "Energy RLR", "Compact RLR", "Boosting"]

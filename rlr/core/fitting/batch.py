@@ -65,8 +65,9 @@ class Batch:
     # its `predict_grid`, are to.
     calibrates: bool = True
     calibrates_grid: bool = True
-    # The metric for permutation importances, and whether to add the rest of `explain`.
+    # The metric and the rows for permutation importances, and whether to add the rest of `explain`.
     explains: Metric | None = None
+    explained: Rows | None = None
     in_full: bool = False
     # Whether to add the model's own held-out predictions of the training rows.
     holds_out: bool = False
@@ -286,7 +287,7 @@ class Fold:
             if (exposure := self._exposure(batch.train)) is not None:
                 values = values * exposure[:, None]
             prediction = replace(prediction, held_out=values)
-        if batch.explains is None:
+        if batch.explains is None or batch.explained is None:
             return prediction
         # Shuffling a column seldom changes a predicted label, so scores show more.
         has_scores = batch.explains.needs == "labels" and prediction.scores is not None
@@ -294,7 +295,7 @@ class Fold:
         model = Member(self.preprocessor, estimator, 1.0, self.exposure_unit)
         # Neither its warnings nor its time are the fit's.
         with warnings.catch_warnings(action="ignore"):
-            findings = explain(dataset, batch.test, model, metric, batch.seed, batch.in_full)
+            findings = explain(dataset, batch.explained, model, metric, batch.seed, batch.in_full)
         self.explaining_seconds = time.perf_counter() - started
         return replace(prediction, explanation=findings)
 

@@ -15,14 +15,15 @@ from rlr.core.resampling import subsample
 from rlr.data.columns.categories import FEWEST_ROWS
 from rlr.data.dataset import Dataset, Rows
 
-# Fewer rows than this are shuffled again. With more, most of the noise is in the choice of rows.
-_SHUFFLED_ROWS, _MOST_SHUFFLES = 1000, 3
+# A few rows are shuffled again. With many, most of the noise is in the choice of rows.
+_MOST_SHUFFLES = 3
 MOST_COLUMNS = 200
-# Rows × columns × shuffles to predict, which bounds the cost whatever the table's size.
-_PREDICTED_ROWS = 60_000
+# Rows × columns to predict, which bounds the cost whatever the table's length. A wide table still
+# gets the fewest rows.
+_PREDICTED_ROWS, _FEWEST_SHUFFLED = 10_000, 300
 # So many of the most important features get a partial dependence curve.
 _LEADING = 4
-_EFFECT_ROWS = 300
+_EFFECT_ROWS = 100
 _EFFECT_POINTS = 12
 
 Predict = Callable[[pd.DataFrame], Prediction]
@@ -38,7 +39,7 @@ def explain(
 ) -> list[Finding]:
     """Return importances and, `in_full`, partial dependence, coefficients and the model's terms."""
     predict = partial(model.predict, classes=len(dataset.classes))
-    most = max(100, _PREDICTED_ROWS // (_MOST_SHUFFLES * dataset.X.shape[1]))
+    most = max(_FEWEST_SHUFFLED, _PREDICTED_ROWS // dataset.X.shape[1])
     rows = subsample(dataset, rows, most, seed)
     findings = _importances(
         dataset, rows, partial(predict, exposure=dataset.exposure_at(rows)), metric, seed
@@ -91,7 +92,7 @@ def _importances(
         return metric.sign * metric.measure(y, predict(pd.DataFrame(mixed)), weights, classes)[0]
 
     orders, y = np.tile(np.arange(len(rows))[:, None], len(columns)), dataset.y[rows]
-    shuffles = min(_MOST_SHUFFLES, math.ceil(_SHUFFLED_ROWS / len(rows)))
+    shuffles = min(_MOST_SHUFFLES, math.ceil(_FEWEST_SHUFFLED / len(rows)))
     means = permutation_importance(
         DummyRegressor(), orders, y, scoring=score, n_repeats=shuffles, random_state=seed
     ).importances_mean

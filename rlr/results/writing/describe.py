@@ -105,11 +105,12 @@ def _describe(
     exposure = dataset.schema.exposure_position
     splits = study.splits[dataset.name]
     splitting = _splitting(dataset, resampling.outer, len({split.fold for split in splits}))
+    held_out_part = bool(resampling.sized_for) and len(splits) == 1 and not dataset.official_splits
     if dataset.test_rows:
         splitting = f"a separate test table of {dataset.test_rows:,} rows"
     elif dataset.official_splits:
         splitting = dataset.splitting
-    elif len(splits) == 1 and resampling.outer is None:
+    elif held_out_part:
         later = ", which follow the training rows in time" * (dataset.times is not None)
         splitting = f"one held-out part of {len(splits[0].test):,} rows{later}"
     return DatasetRecord(
@@ -133,6 +134,7 @@ def _describe(
         weighted=dataset.weights is not None,
         timed=dataset.times is not None,
         test_file=bool(dataset.test_rows),
+        held_out_part=held_out_part,
         subgroups=list(dataset.subgroups),
         exposure="" if exposure is None else dataset.schema.columns[exposure],
         text_features=len(dataset.schema.of_type("text")),

@@ -34,7 +34,7 @@ class Findings:
         self.run, self.manifest = run, run.manifest
         self.datasets, self.models = run.manifest.datasets, run.manifest.models
         self.spec = spec = run.manifest.spec
-        tested = frozenset(name for name, record in self.datasets.items() if record.test_file)
+        tested = frozenset(name for name, record in self.datasets.items() if record.is_bootstrapped)
         own = tuple(run.manifest.own)
         variants = {name: r.variant_of for name, r in self.datasets.items() if r.variant_of}
         self.rules = Rules(spec.alpha, spec.rope, spec.control, spec.cv.seed, tested, own, variants)

@@ -156,7 +156,7 @@ def globals_of(function: types.FunctionType) -> dict[str, Any]:
 def data_digest(dataset: Dataset) -> str:
     """A model may go by the names of columns, categories and classes, so they count too."""
     columns = [digest(as_floats(column)) for _, column in dataset.X.items()]
-    names = [dataset.feature_names, dataset.categories, dataset.classes]
+    names = [dataset.feature_names, dataset.categories, dataset.classes, dataset.unseen]
     roles = [dataset.test_rows, vars(dataset.blocks), dataset.exposure, dataset.kind]
     return digest([columns, names, roles, dataset.y, dataset.weights, dataset.weights_are_counts])
 

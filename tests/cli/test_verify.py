@@ -456,7 +456,7 @@ def test_an_earlier_releases_table_that_reads_otherwise_is_not_called_changed(tm
     shutil.copytree(ROOT / "tests/results/format-2-evidence", tmp_path, dirs_exist_ok=True)
     edit(tmp_path / "run", "../table.csv", cell("x", "7"))
     status, output = verify(tmp_path / "run", "--trust")
-    assert (status, "Verify it with that release" in output) == (2, True)
+    assert (status, "read the table otherwise" in output) == (2, True)
 
 
 SCRIPT = """

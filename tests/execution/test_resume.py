@@ -81,6 +81,16 @@ def test_a_changed_file_refits_its_dataset(refitted, tmp_path):
     assert refitted() == {("two", "A"), ("two", "B")}
 
 
+def test_a_test_cell_that_turns_from_missing_to_an_unseen_category_is_refitted(tmp_path):
+    table = write_table(tmp_path / "table.csv").assign(town=["a", "b", ""] * 30)
+    table.to_csv(tmp_path / "table.csv", index=False)
+    datasets = [{"path": "table.csv", "test": "test.csv", "target": "y"}]
+    config = write_config(tmp_path, datasets=datasets, models={"A": "softmax"})
+    for town in ("", "new"):
+        table[:20].assign(town=town).to_csv(tmp_path / "test.csv", index=False)
+        assert not Here().run(config, tmp_path / "out").tasks["reused"].any()
+
+
 def test_under_select_by_new_and_reordered_metrics_fit_nothing(rerun):
     results, fitted = rerun(
         metrics=["log_loss", "average_precision", "auc", "accuracy"], select_by="accuracy"

@@ -180,11 +180,12 @@ def test_curves_and_perturbed_scores_that_a_run_replaces_are_kept(tmp_path, sett
     pd.testing.assert_frame_equal(getattr(load(tmp_path / "replaced/1"), table), first)
 
 
-def test_scores_that_were_edited_by_hand_are_kept_as_they_are(tmp_path):
+@pytest.mark.parametrize("name", ["folds.csv", "predictions.csv"])
+def test_a_table_that_was_edited_by_hand_is_kept_as_it_is(tmp_path, name):
     benchmark("heart", {"A": BAYES}, cv=2, out=tmp_path)
-    (tmp_path / "folds.csv").write_text("my notes")
+    (tmp_path / name).write_text("my notes")
     benchmark("heart", {"A": BAYES}, cv=2, out=tmp_path)
-    assert (tmp_path / "replaced/1/folds.csv").read_text() == "my notes"
+    assert (tmp_path / "replaced/1" / name).read_text() == "my notes"
 
 
 def test_a_joined_run_of_format_2_fits_merges_and_is_replaced_without_its_paths(tmp_path):

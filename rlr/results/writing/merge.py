@@ -87,15 +87,18 @@ def commit(writer: RunWriter, provenance: list[Provenance]) -> Path | None:
     if (folder / MANIFEST).exists():
         places = (folder / REPLACED / str(number) for number in count(1))
         free = next(place for place in places if not place.exists())
+        tables = list(folder.glob("*.csv"))
         try:
             earlier = Run(folder)
+            for path in (path for path in tables if path.name in earlier.manifest.files):
+                earlier.checked(path.name)
             if any(
                 _loses(getattr(earlier, t), writer.table(t), keys) for t, keys in SCORES.items()
             ):
                 merge([earlier], kept := free, without=[_PARQUET])
         except InputError:  # It was edited by hand, so its files are kept as they are.
             (kept := free).mkdir(parents=True, exist_ok=True)
-            for path in filter(Path.exists, [folder / MANIFEST, folder / "folds.csv"]):
+            for path in [folder / MANIFEST, *tables]:
                 shutil.copy(path, kept)
     writer.commit(provenance, earlier)
     return kept

@@ -26,7 +26,7 @@ from rlr.workflow.verifying.verdict import CHANGED_DATA, EDITED, EDITED_SOURCE, 
 
 _READ_OTHERWISE = (
     "Either its table has changed, or the earlier release that ran it read the table otherwise. "
-    "Verify it with that release."
+    "Run the study again to have it refitted."
 )
 
 

@@ -7,6 +7,7 @@ import numpy as np
 
 from rlr.config.problems import Problem
 from rlr.config.reading import StudyDraft
+from rlr.core.budget import within_budget
 from rlr.core.checked_splits import TooFewOfAClass, checked_splits, split_notices
 from rlr.core.copies import find_copies
 from rlr.core.finding_blocks import with_finding, with_found_blocks
@@ -95,7 +96,11 @@ def _split(draft: StudyDraft, entry: DatasetSpec, dataset: Dataset) -> SplitData
     except InputError as error:
         raise with_finding(error, dataset.shuffled_gap) if dataset.shuffled_gap else error from None
     # Copies that fixed splits must ignore are still remarked on.
-    return dataset, splits, list(split_notices(resampling, dataset.changed(copies=copies), splits))
+    notices = list(split_notices(resampling, dataset.changed(copies=copies), splits))
+    if (seconds := resampling.sized_for) and not is_fixed:
+        splits, cut = within_budget(dataset, splits, seconds, not is_drawn, resampling.seed)
+        notices += [cut] if cut else []
+    return dataset, splits, notices
 
 
 def _with_splits(draft: StudyDraft, dataset: Dataset) -> tuple[Dataset, list[Split]]:

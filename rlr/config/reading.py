@@ -99,7 +99,7 @@ def draft_study(
         raise origin.error([*known, *variables.problems])
     problems, spec = list(known), None
     try:
-        spec = baselines.splitting_alike(Spec.model_validate(values))
+        spec = _sized_for_budget(baselines.splitting_alike(Spec.model_validate(values)))
     except ValidationError as error:
         problems += explain(error)
 
@@ -155,6 +155,18 @@ def draft_study(
         ensemble=ensemble,
         defaults=defaults,
     )
+
+
+def _sized_for_budget(spec: Spec) -> Spec:
+    """Let a budget size the splits, where rlr knows the models' cost and the user chose no folds.
+
+    It is stored under `cv`, so that any part of the study gets the same splits when run again.
+    """
+    has_folds = spec.cv.model_fields_set & {"folds", "repeats", "outer"}
+    if not spec.budget or spec.models or has_folds or spec.protocol == "paper":
+        return spec
+    cv = spec.cv.model_copy(update={"sized_for": spec.budget / len(spec.datasets)})
+    return spec.model_copy(update={"cv": cv})
 
 
 def _ensemble(spec: Spec, entries: dict[str, Any], problems: list[Problem]) -> Learner | None:

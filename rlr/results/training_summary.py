@@ -208,6 +208,8 @@ def _histograms(
             edges = np.flatnonzero(column.value_counts(sort=False) >= FEWEST_ROWS)
         elif feature.column_type == "number":
             edges = np.unique(samples[feature.name][~np.isnan(samples[feature.name])])
+            # The first bin is for what is lower still, such as -999 where most cells were 0.
+            edges = np.append(edges[:1] - 1e-6 * (np.abs(edges).max(initial=0) or 1), edges)
         bins = _bins(feature, column, edges.tolist())
         shares = _shares(bins, edges.tolist()).round(6).tolist()
         found[feature.name] = Histogram(edges.tolist(), shares, _correlation(bins, units))

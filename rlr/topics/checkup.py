@@ -159,11 +159,13 @@ def _event(card: Card, shift: Shift) -> tuple[str, float, float]:
     feature, histogram = shift.feature, card.training.histograms[shift.feature.name]
     if feature.categories or shift.bin > len(histogram.edges):
         return _bin_names(card, feature, quote)[shift.bin], shift.before, shift.now
-    edge = numbers.setting(float(f"{histogram.edges[shift.bin]:.4g}"))
+    value = histogram.edges[max(1, shift.bin)]
+    edge = np.format_float_positional(value, 4, fractional=False, trim="-")
+    lower, higher = ("at most", "above") if shift.bin else ("below", "at least")
     if shift.now >= shift.before:
-        return f"at most {edge}", shift.before, shift.now
+        return f"{lower} {edge}", shift.before, shift.now
     above = slice(shift.bin + 1, -1)
-    return f"above {edge}", sum(histogram.shares[above]), shift.shares[above].sum()
+    return f"{higher} {edge}", sum(histogram.shares[above]), shift.shares[above].sum()
 
 
 def _bin_names(card: Card, feature: Feature, show: Any) -> list[str]:
@@ -210,7 +212,7 @@ def _document(evidence: Evidence, sentences: list[str]) -> Document:
         scores.append(_calibration_figure(card, rows))
     if len(evidence.periods) > 1:
         scores += _by_period(evidence)
-    title = f"{card.name}{f', trained on {card.trained[:10]},' if card.trained else ''}"
+    title = f"{card.name}{f' (trained {card.trained[:10]})' if card.trained else ''}"
     sections = [Section("Scores", scores), Section("Inputs", inputs)]
     caveats = list(_caveats(evidence))
     return arranged(Document(f"{title} on {evidence.origin}", sentences, lead, caveats, sections))
@@ -226,12 +228,12 @@ def _score_table(evidence: Evidence, rows: HeldOut) -> TableBlock:
         ]
         for each in evidence.measures
     ]
-    size = counted(len(rows.y), "row")
+    intervals = f"{numbers.level(SHOWN_ALPHA)} intervals"
     if rows.group is not None and (units := int(rows.unit.max()) + 1) < len(rows.y):
         unit = "group" if "groups" in evidence.card.columns.roles else "period"
-        size += f" in {counted(units, unit)}"
+        intervals += f" that count them as {counted(units, unit)}"
     caption = (
-        f"Scores on {size}, with {numbers.level(SHOWN_ALPHA)} intervals. Expected is the study's "
+        f"Scores on {counted(len(rows.y), 'row')}, with {intervals}. Expected is the study's "
         "estimate or, for calibration and coverage, the ideal."
     )
     return TableBlock("scores", caption, ["", "New rows", "Expected", ""], cells)
@@ -266,7 +268,8 @@ def _shift_figure(evidence: Evidence) -> Figure:
                     panel.plot(histogram.edges, shares[:-2].cumsum(), marker=".", ms=2, **look)
                 panel.set_ylim(-2, 102)
                 continue
-            bins = np.argsort(-np.abs(both[1] - both[0]), kind="stable")[:_MOST_BARS]
+            bins = np.argsort(-np.abs(both[1] - both[0]), kind="stable")
+            bins = bins[both.any(axis=0)[bins]][:_MOST_BARS]
             for shares, look, offset in zip(both, _LOOKS.values(), (-0.2, 0.2), strict=True):
                 panel.barh(np.arange(len(bins)) + offset, shares[bins], 0.4, color=look["color"])
             names = _bin_names(card, shift.feature, lambda name: short(name, 11))

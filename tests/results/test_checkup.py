@@ -76,6 +76,13 @@ def test_shifts_are_ranked_by_how_far_they_move_the_predictions(model, new):
     assert shifts["effect"][0] == pytest.approx(risk[1].mean() - risk[0].mean(), rel=0.15)
 
 
+def test_a_code_below_a_columns_commonest_and_least_value_is_noticed():
+    table = customers(300, 0).assign(claims=np.arange(300) // 280)
+    rows = table.assign(claims=table["claims"].replace(0, -999))
+    verdict = fitted(table, "left", independent=True).score(rows).verdict
+    assert verdict.startswith('"claims" has moved: 93% of the rows are below 0, against 0%')
+
+
 def test_rows_like_the_training_table_pass(model):
     sizes = [1, 5, 30, *[100] * 14, 300, 1000, 3000]
     passed = [model.score(customers(rows, 10 + at)).passed for at, rows in enumerate(sizes)]

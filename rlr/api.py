@@ -115,6 +115,7 @@ def fit(
     *,
     out: str | PathLike[str] | None = None,
     jobs: int | None = None,
+    exportable: bool = False,
 ) -> Model:
     """Tune a study's model on all of a dataset's rows, and fit it, as `rlr fit` does.
 
@@ -130,9 +131,11 @@ def fit(
         A file to save the model in.
     jobs : int, optional
         Worker processes for the tuning.
+    exportable : bool, default=False
+        Whether to pick only among the models that `rlr export` takes.
     """
     stored = results if isinstance(results, Results) else Results(user_path(results))
-    fitted = refit(stored, model, dataset, Options(jobs))
+    fitted = refit(stored, model, dataset, Options(jobs), exportable)
     if out is not None:
         fitted.save(out)
     return fitted

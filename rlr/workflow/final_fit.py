@@ -24,12 +24,13 @@ from rlr.core.outcome import Choice, Outcome
 from rlr.core.prediction import Failure
 from rlr.core.study import Study, Task
 from rlr.data.dataset import Split
-from rlr.data.private import with_rare_categories_hashed
+from rlr.data.private import with_rare_categories_hashed, with_rare_categories_unseen
 from rlr.execution.cache import Cache
 from rlr.execution.fingerprints import versions
 from rlr.execution.keys import libraries_of
 from rlr.execution.user_code import collect
 from rlr.messages.errors import InputError
+from rlr.messages.wording import quoted
 from rlr.paper.protocol import on_all_rows
 from rlr.results.codec import encode, holds_code
 from rlr.results.library_cells import remove_cells
@@ -51,12 +52,28 @@ class _Fitted:
 
 
 class Refitter:
-    """Fits the learners of a stored run, as `study` has set them up again, on one dataset."""
+    """Fits the learners of a stored run, as `study` has set them up again, on one dataset.
 
-    def __init__(self, run: Run, study: CheckedStudy, dataset: str, options: Options) -> None:
+    A graph cannot match a digest, so an `exportable` model answers rare categories as unseen ones.
+    """
+
+    def __init__(
+        self, run: Run, study: CheckedStudy, dataset: str, options: Options, exportable: bool
+    ) -> None:
         self._run, self._study, self._options = run, study, options
         self.dataset = next(data for data in study.datasets if data.name == dataset)
         self.splits, self._hashed = study.splits[dataset], with_rare_categories_hashed(self.dataset)
+        self.forgets_rare_categories = exportable and self._hashed.schema != self.dataset.schema
+        if self.forgets_rare_categories:
+            self.dataset = self._hashed = with_rare_categories_unseen(self.dataset)
+        if exportable and (texts := [f.column for f in self.dataset.schema.of_type("text")]):
+            raise InputError(
+                f"{run.folder}: no model that reads free text can be exported. Run the study "
+                f'again, with {quoted(texts)} in the option "drop".'
+            )
+
+    def exports(self, name: str) -> bool:
+        return self._study.learners[name][self.dataset.kind].capabilities.exports
 
     def scores(
         self, learners: Collection[str], members: Collection[str], compares: bool = False
@@ -89,8 +106,11 @@ class Refitter:
         has_rare = self._hashed.schema != self.dataset.schema
         return has_rare and any(gets_raw_table(task.learner) for task in tasks)
 
-    def fit(self, column: str, learners: Collection[str], scores: dict[str, float]) -> ModelFile:
-        """Tune the model by the study's own procedure on all rows, and fit it."""
+    def fit(self, column: str, learners: Collection[str], **of_study: Any) -> ModelFile:
+        """Tune the model by the study's own procedure on all rows, and fit it.
+
+        `of_study` are the card's fields that come from the study, such as `scores`.
+        """
         record = self._run.manifest.models[column]
         study = self._nested(learners, self._study.ensemble if record.is_ensemble else None)
         if not record.is_ensemble:
@@ -113,10 +133,10 @@ class Refitter:
             for task, part in fitted.parts:
                 for member in part.own_members:
                     remove_cells(member, data.X.take(task.train))
-            return self._file(column, fitted, scores, self._shows_rare_categories(tasks))
+            return self._file(column, fitted, of_study, self._shows_rare_categories(tasks))
 
     def _file(
-        self, column: str, fitted: _Fitted, scores: dict[str, float], shows_rare_categories: bool
+        self, column: str, fitted: _Fitted, of_study: dict[str, Any], shows_rare_categories: bool
     ) -> ModelFile:
         predictor, parts, redactor = fitted.predictor, fitted.parts, self._study.redactor
         task, folder = parts[0][0], self._study.code.folder
@@ -140,7 +160,6 @@ class Refitter:
             summary=summarise(task, predictor, probe_rows),
             params=redactor.values(fitted.params),
             threshold=predictor.adjustment.threshold,
-            scores=scores,
             holds_rows=shows_rare_categories or any(holds_rows(t, p.own_members) for t, p in parts),
             versions={"rlr": own_version()}
             | {k: v for k, v in libraries.items() if not k.startswith("rlr ")},
@@ -151,6 +170,7 @@ class Refitter:
                 for name, (file, source) in (modules.items() if holds_code(payload) else ())
             },
             variables=sorted(secrets.variables),
+            **of_study,
         )
         file = ModelFile.of(card, predictor, payload)
         if secrets.were_found:

@@ -1,8 +1,10 @@
 """`rlr fit`: pick one of a study's models, estimate its scores, and fit it on all rows."""
 
+import contextlib
 import sys
 from collections.abc import Collection
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -11,8 +13,12 @@ from rlr.config.building import CheckedStudy
 from rlr.config.rebuilding import study_again
 from rlr.core.budget import CUT_FOR_BUDGET
 from rlr.core.choosing.contest import own_scores, scores_of_choosing
+from rlr.core.fitting.estimators import import_paths
+from rlr.core.learner import Learner
 from rlr.core.metrics import Metric
 from rlr.core.study import ENSEMBLE
+from rlr.data.columns.categories import FEWEST_ROWS
+from rlr.learners.aliases import ALIASES
 from rlr.messages.errors import InputError, did_you_mean
 from rlr.results.run import Run
 from rlr.results.writing.describe import splits_checksum
@@ -31,18 +37,35 @@ class _Pick:
     scores: pd.Series
 
 
-def refit(run: Run, model: str | None, dataset: str | None, options: Options) -> Model:
-    """With no `model`, take the best of those whose file holds no training row."""
+def refit(
+    run: Run, model: str | None, dataset: str | None, options: Options, exportable: bool = False
+) -> Model:
+    """With no `model`, take the best of those whose file holds no training row.
+
+    With `exportable`, only those that `rlr export` takes are picked, or join an ensemble.
+    """
     dataset = _find(dataset, list(run.manifest.datasets), "dataset", run)
     stored = _stored_scores(run, dataset)
     if model is None:
-        pick, notes = _default_pick(run, dataset, stored, options)
+        pick, notes = _default_pick(run, dataset, stored, options, exportable)
     else:
         column, notes = _find(model, stored.index, "model", run), []
         learners = _learners_of(run, dataset, column)
-        refitter = Refitter(run, study_again(run, dataset, learners), dataset, options)
-        pick = _scored_alone(run, refitter, column, stored)
-    file = pick.refitter.fit(pick.column, pick.learners, pick.scores.dropna().to_dict())
+        refitter = Refitter(run, study_again(run, dataset, learners), dataset, options, exportable)
+        if exportable and not (learners := list(filter(refitter.exports, learners))):
+            raise _not_exportable(run, dataset, column)
+        pick = _scored_alone(run, refitter, column, learners, stored)
+    file = pick.refitter.fit(
+        pick.column,
+        pick.learners,
+        scores=pick.scores.dropna().to_dict(),
+        exportable_choice=_best_exportable(run, dataset),
+    )
+    if pick.refitter.forgets_rare_categories:
+        notes.append(
+            f"It answers a category of under {FEWEST_ROWS} rows as an unseen one, so that its "
+            "graph need not name it. Its scores allow for that."
+        )
     if file.card.holds_rows:
         if model is None:  # Its tuned settings keep what its first did not.
             raise _name_needed(run, pick.column)
@@ -77,7 +100,7 @@ def _learners_of(run: Run, dataset: str, column: str) -> list[str]:
 
 
 def _default_pick(
-    run: Run, dataset: str, stored: pd.DataFrame, options: Options
+    run: Run, dataset: str, stored: pd.DataFrame, options: Options, exportable: bool
 ) -> tuple[_Pick, list[str]]:
     """Return the best model that holds no training row, and what to say of that choice."""
     records, leading = run.manifest.models, _leading_metric(run, dataset)
@@ -92,34 +115,39 @@ def _default_pick(
     learners = list(dict.fromkeys(records[column].learner for column in singles))
     notes: list[str] = []
     study = _study_of_any(run, dataset, learners, notes)
-    refitter = Refitter(run, study, dataset, options)
-    private = {
-        name for name in learners if name in study.learners and not refitter.holds_rows(name)
-    }
+    refitter = Refitter(run, study, dataset, options, exportable)
+    available = [name for name in learners if name in study.learners]
+    allowed = list(filter(refitter.exports, available)) if exportable else available
+    private = {name for name in allowed if not refitter.holds_rows(name)}
     rivals = {column: parts[column] for column in singles if private.issuperset(parts[column])}
     if not rivals:
-        raise _name_needed(run, _best(values, leading))
+        if not (usable := [column for column in parts if set(parts[column]) <= set(allowed)]):
+            raise _not_exportable(run, dataset, _best(values, leading))
+        raise _name_needed(run, _best(values[usable], leading))
     for ensemble in parts.keys() - singles:
         members = [name for name in parts[ensemble] if name in private]
         if sum(names[0] in members for names in rivals.values()) > 1:
             rivals[ensemble] = members
     if len(rivals) == 1:
-        pick = _scored_alone(run, refitter, next(iter(rivals)), stored)
+        [(column, names)] = rivals.items()
+        pick = _scored_alone(run, refitter, column, names, stored)
         own = values[pick.column]
     else:
         pick, own = _contest(run, refitter, rivals, values)
         notes.append(
-            f"{pick.column} is the best of {len(rivals)} models that hold no training row. Its "
-            "scores allow for the luck in that choice, so they may be worse than the report's."
+            f"{pick.column} is the best of {len(rivals)} models that hold no training row"
+            f"{' and can be exported' * exportable}. Its scores allow for the luck in that choice, "
+            "so they may be worse than the report's."
         )
     best = _best(values, leading)
     holders = set(study.learners).intersection(parts[best]) - private
     if holders and leading.sign * (values[best] - own) > 0:
         subject = "The ensemble of all the models" if records[best].is_ensemble else best
+        cause = "holds training rows" if holders <= set(allowed) else "cannot be exported"
         notes.append(
             f"{subject} is better by {short(abs(values[best] - own))} in {leading.label} "
-            f"({short(values[best])} against {short(own)}), but holds training rows. To save it, "
-            f'give --model "{best}".'
+            f"({short(values[best])} against {short(own)}), but {cause}. To save it, "
+            f'give --model "{best}"{" without --exportable" * (not holders <= set(allowed))}.'
         )
     return pick, notes
 
@@ -162,19 +190,23 @@ def _contest(
     return _Pick(refitter, column, rivals[column], scores), values[column]
 
 
-def _scored_alone(run: Run, refitter: Refitter, column: str, stored: pd.DataFrame) -> _Pick:
+def _scored_alone(
+    run: Run, refitter: Refitter, column: str, learners: list[str], stored: pd.DataFrame
+) -> _Pick:
     """Take the study's scores, unless each metric had its own settings or test rows had a say.
 
     They had under the paper's protocol, and where an earlier release split the rows otherwise.
+    Nor do its scores hold for a model that was changed so that it can be exported.
     """
     data, splits = refitter.dataset, refitter.splits
-    learners = _learners_of(run, data.name, column)
+    is_whole = learners == _learners_of(run, data.name, column)
+    is_as_scored = is_whole and run.manifest.nested and not refitter.forgets_rare_categories
     rows = run.folds[(run.folds["dataset"] == data.name) & (run.folds["model"] == column)]
     has_one_setting = (rows.groupby(["repeat", "fold"])["params"].nunique() == 1).all()
     checksum = splits_checksum((split.repeat, split.fold, split.test) for split in splits)
     sizes = {len(split.training_rows(len(data.y))) for split in splits}
     has_same_splits = checksum == run.manifest.datasets[data.name].splits_sha256
-    if run.manifest.nested and has_one_setting and has_same_splits and sizes == {*rows["n_train"]}:
+    if is_as_scored and has_one_setting and has_same_splits and sizes == {*rows["n_train"]}:
         return _Pick(refitter, column, learners, stored.loc[column])
     members = learners if run.manifest.models[column].is_ensemble else ()
     scores = own_scores(refitter.scores(learners, members)).loc[column]
@@ -190,6 +222,40 @@ def _name_needed(run: Run, best: str) -> InputError:
     return InputError(
         f"{run.folder}: the saved model would hold training rows, so none is picked for you. Name "
         f'one, as in --model "{best}", or add a model that holds none, such as "linear".'
+    )
+
+
+def _best_exportable(run: Run, dataset: str) -> str:
+    """Name the best single model that `rlr export` takes, if any. Holders of rows come last."""
+    leading, holders = _leading_metric(run, dataset), []
+    merits = leading.sign * _stored_scores(run, dataset)[leading.name].dropna()
+    has_classes = bool(run.manifest.datasets[dataset].classes)
+    for column in merits.sort_values(ascending=False, kind="stable").index:
+        record = run.manifest.models[column]
+        path: Any = record.model if has_classes else record.regressor or record.model
+        if alias := ALIASES.get(path):
+            path = alias.classifier if has_classes else alias.regressor
+        learner = Learner(
+            path, params=record.params, grid=record.grid, preprocess=record.preprocess
+        )
+        # A user's code is never exported, so it is not imported either.
+        if all(each.startswith(("rlr.", "sklearn.")) for each in import_paths(learner)):
+            with contextlib.suppress(ImportError, AttributeError):  # It is not installed here.
+                if learner.capabilities.exports:
+                    if not learner.capabilities.holds_rows:
+                        return column
+                    holders.append(column)
+    return next(iter(holders), "")
+
+
+def _not_exportable(run: Run, dataset: str, column: str) -> InputError:
+    if not (best := _best_exportable(run, dataset)):
+        return InputError(
+            f'{run.folder}: none of its models can be exported. Add one that can, such as "linear".'
+        )
+    return InputError(
+        f'{run.folder}: {column} cannot be exported. The best model that can is "{best}": give '
+        f'--model "{best}".'
     )
 
 

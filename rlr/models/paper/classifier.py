@@ -89,7 +89,9 @@ class RLRClassifier(ClassifierMixin, BaseEstimator):
         "damping": one_of("fixed", "adaptive"),
         "solver": one_of("auto", "direct"),
     }
-    capabilities = Capabilities(holds_rows=True, most_rows=MAX_ROWS, solves_grids=True)
+    capabilities = Capabilities(
+        holds_rows=True, most_rows=MAX_ROWS, solves_grids=True, exports=True
+    )
 
     def __init__(
         self,

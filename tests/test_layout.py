@@ -10,7 +10,7 @@ from tests.studies import ROOT
 ORDER = [
     *("messages", "system"),
     *("models", "data", "core", "learners", "execution", "results", "stats", "render", "topics"),
-    *("paper", "config", "workflow", "api", "cli"),
+    *("paper", "config", "workflow", "export", "api", "cli"),
 ]
 SOURCES = sorted((ROOT / "rlr").rglob("*.py"))
 

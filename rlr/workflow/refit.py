@@ -21,7 +21,7 @@ from rlr.data.columns.categories import FEWEST_ROWS
 from rlr.learners.aliases import ALIASES
 from rlr.messages.errors import InputError, did_you_mean
 from rlr.results.run import Run
-from rlr.results.writing.describe import splits_checksum
+from rlr.results.writing.describe import data_checksum, splits_checksum
 from rlr.workflow.final_fit import Refitter
 from rlr.workflow.fitting import Options
 from rlr.workflow.model import Model
@@ -195,8 +195,8 @@ def _scored_alone(
 ) -> _Pick:
     """Take the study's scores, unless each metric had its own settings or test rows had a say.
 
-    They had under the paper's protocol, and where an earlier release split the rows otherwise.
-    Nor do its scores hold for a model that was changed so that it can be exported.
+    They had under the paper's protocol, and where an earlier release read or split the rows
+    otherwise. Nor do its scores hold for a model that was changed so that it can be exported.
     """
     data, splits = refitter.dataset, refitter.splits
     is_whole = learners == _learners_of(run, data.name, column)
@@ -205,7 +205,8 @@ def _scored_alone(
     has_one_setting = (rows.groupby(["repeat", "fold"])["params"].nunique() == 1).all()
     checksum = splits_checksum((split.repeat, split.fold, split.test) for split in splits)
     sizes = {len(split.training_rows(len(data.y))) for split in splits}
-    has_same_splits = checksum == run.manifest.datasets[data.name].splits_sha256
+    record = run.manifest.datasets[data.name]
+    has_same_splits = (checksum, data_checksum(data)) == (record.splits_sha256, record.sha256)
     if is_as_scored and has_one_setting and has_same_splits and sizes == {*rows["n_train"]}:
         return _Pick(refitter, column, learners, stored.loc[column])
     members = learners if run.manifest.models[column].is_ensemble else ()

@@ -4,9 +4,10 @@ The names in ``__all__`` are the whole public API. They load on first use, so th
 command line starts without importing a numerical library.
 """
 
+import importlib as _importlib
 import typing as _typing
 
-from rlr.system.importing import import_uncollected as _import
+from rlr.system.importing import uncollected as _uncollected
 
 if _typing.TYPE_CHECKING:
     from rlr.api import benchmark, fit, load, predict, run
@@ -58,7 +59,9 @@ _HOMES = {
 def __getattr__(name: str) -> _typing.Any:
     if name not in _HOMES:
         raise AttributeError(f"module 'rlr' has no attribute {name!r}")
-    return getattr(_import(_HOMES[name]), name)
+    with _uncollected():
+        globals()[name] = getattr(_importlib.import_module(_HOMES[name]), name)
+    return globals()[name]
 
 
 def __dir__() -> list[str]:

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from measuring import ROOT, begin, python_command, rlr_command, unpack_release, verdict
+from measuring import RELEASE, ROOT, begin, python_command, rlr_command, unpack_release, verdict
 from sklearn.compose import make_column_transformer
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
@@ -28,8 +28,6 @@ pd.DataFrame(columns | {"no": p[:, 0], "yes": p[:, 1]}).to_csv(sys.argv[3], inde
 """
 
 
-# The last release that takes no dict.
-RELEASE = "b56c69e"
 MODELS = ("linear", "lightgbm", "Ensemble")
 FIT_SCRIPT = """
 import sys, rlr
@@ -71,7 +69,7 @@ def single_rows(scratch: Path, turns: int) -> None:
     score = table["x0"] + table["x1"] + table["x2"].abs() - (table["c0"] == "red")
     table["y"] = np.where(score + rng.normal(size=rows) > 0.5, "yes", "no")
     table.to_csv(path := scratch / "train.csv", index=False)
-    folders = {unpack_release(scratch, RELEASE): scratch / "before", ROOT: scratch / "now"}
+    folders = {unpack_release(scratch): scratch / "before", ROOT: scratch / "now"}
     for source, folder in folders.items():
         folder.mkdir()
         compileall.compile_dir(source / "rlr", quiet=1)  # As an installed package is.

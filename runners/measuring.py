@@ -22,7 +22,7 @@ from rlr.results.writing.describe import hardware
 
 Result = TypeVar("Result")
 ROOT = Path(__file__).resolve().parents[1]
-RELEASE = "758e92a"
+RELEASE = "b56c69e"
 
 
 @cache
@@ -75,9 +75,9 @@ class Cost(NamedTuple):
     worker_memory: float
 
 
-def unpack_release(scratch: Path, commit: str = RELEASE) -> Path:
-    """Return a folder with a release's source."""
-    archive = subprocess.run(["git", "archive", commit], cwd=ROOT, check=True, capture_output=True)
+def unpack_release(scratch: Path) -> Path:
+    """Return a folder with the last release's source."""
+    archive = subprocess.run(["git", "archive", RELEASE], cwd=ROOT, check=True, capture_output=True)
     with tarfile.open(fileobj=io.BytesIO(archive.stdout)) as files:
         files.extractall(scratch / "release", filter="data")
     return scratch / "release"

@@ -78,7 +78,7 @@ _STUDY_FLAGS: dict[str, dict[str, Any]] = {
     "metric": {"metavar": "NAME", "help": "tune and rank by this (default: by the kind of target)"},
     "threshold": {"metavar": "RULE", "help": "0.3, a metric such as f1, cost=5 or sensitivity=0.9"},
     "interval": {"type": float, "metavar": "SHARE", "help": "what intervals cover (default: 0.9)"},
-    "budget": {"type": float, "metavar": "SECONDS", "help": "report what finishes in so long"},
+    "budget": {"type": float, "metavar": "SECONDS", "help": "finish in so long, on fewer rows"},
 }
 
 

@@ -1,26 +1,33 @@
 """Importing the numerical libraries a quarter faster."""
 
+import contextlib
 import gc
 import importlib
+from collections.abc import Iterator
 from types import ModuleType
 
 
-def import_uncollected(name: str) -> ModuleType:
-    """Import with the garbage collector off: what an import creates is never garbage."""
+@contextlib.contextmanager
+def uncollected() -> Iterator[None]:
+    """Turn the garbage collector off for a while: what an import creates is never garbage."""
     was_enabled = gc.isenabled()
     gc.disable()
     try:
-        return importlib.import_module(name)
+        yield
     finally:
+        if not gc.get_freeze_count():  # This moves all to the oldest generation, with no scan.
+            gc.freeze()
+            gc.unfreeze()
         if was_enabled:
             gc.enable()
 
 
 def import_quickly(name: str) -> ModuleType:
-    """Also keep the collector from it for good, which suits only a process that is rlr's own."""
-    module = import_uncollected(name)
-    gc.freeze()
-    return module
+    """Keep the collector from all that exists for good, which suits only rlr's own processes."""
+    with uncollected():
+        module = importlib.import_module(name)
+        gc.freeze()
+        return module
 
 
 def preload(name: str) -> None:

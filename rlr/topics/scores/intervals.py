@@ -74,7 +74,9 @@ def within_methods(findings: Findings) -> Iterator[str]:
     given = {
         d for rows in findings.intervals.values() for d in rows.dropna(subset="low")["dataset"]
     }
-    tested = {name: r for name, r in findings.datasets.items() if r.test_file and name in given}
+    tested = {
+        name: r for name, r in findings.datasets.items() if r.is_bootstrapped and name in given
+    }
     has_folds = len(tested) < len(given)
     if has_folds:
         yield (

@@ -135,6 +135,9 @@ def make_parser() -> argparse.ArgumentParser:
         "--model", metavar="NAME", help="default: the best of those that hold no training row"
     )
     fit.add_argument("--dataset", metavar="NAME", help="needed if the study has several")
+    fit.add_argument(
+        "--exportable", action="store_true", help="pick among the models that `rlr export` takes"
+    )
     fit.add_argument("--out", **_MODEL, required=True, help="the file to write")
     fit.add_argument("--jobs", **_JOBS)
 
@@ -149,6 +152,11 @@ def make_parser() -> argparse.ArgumentParser:
     score = command("score", "check a saved model on new rows; exit with 1 if either has changed")
     _add_model_and_rows(score)
     score.add_argument("--out", **_FOLDER, help="write a page with figures here")
+
+    export = command("export", "write a saved model as an ONNX graph")
+    export.add_argument("model", **_MODEL)
+    export.add_argument("--out", **_FILE, required=True, help="the file, such as model.onnx")
+    export.add_argument("--trust", **_TRUST)
 
     merge = command("merge", "join runs that were made apart")
     merge.add_argument("folders", **_FOLDER, nargs="+")

@@ -17,6 +17,7 @@ _COMMANDS = {
     "rlr.cli.studies": ("run", "check", "merge"),
     "rlr.cli.report": ("report",),
     "rlr.cli.models": ("fit", "predict", "score"),
+    "rlr.cli.export": ("export",),
     "rlr.cli.verify": ("verify",),
     "rlr.cli.diff": ("diff",),
     "rlr.cli.compare": ("compare",),

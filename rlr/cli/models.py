@@ -22,7 +22,8 @@ def fit(arguments: Namespace) -> None:
 
     check_replaceable(arguments.out)
     run = Run(arguments.folder)
-    model = refit(run, arguments.model, arguments.dataset, Options(arguments.jobs))
+    options = Options(arguments.jobs)
+    model = refit(run, arguments.model, arguments.dataset, options, arguments.exportable)
     model.save(arguments.out)
     labels = {metric.name: metric.label for metric in run.manifest.tuning_metrics}
     if run.manifest.models[model.name].is_ensemble:

@@ -3,6 +3,7 @@
 import contextlib
 import io
 import shutil
+from importlib.util import find_spec
 from pathlib import Path
 
 import pytest
@@ -18,11 +19,14 @@ COMMANDS = {
     "merge": ("merge one two --out", ["joined"]),
     "fit": ("fit one --jobs 1 --out", ["model.rlr"]),
     "predict": ("predict model.rlr new.csv --out", ["answers.csv", "answers.parquet"]),
+    "export": ("export model.rlr --out", ["model.onnx"]),
     "score": ("score model.rlr new.csv --out", ["scored"]),
     "compare": ("compare scores.csv --out", ["compared"]),
     "init": ("init", []),
 }
 WRITE_NO_NEW_PATH = {"check", "datasets", "diff", "report", "verify"}
+UNAVAILABLE = set() if find_spec("onnxruntime") else {"export"}
+COMMANDS = {name: COMMANDS[name] for name in COMMANDS if name not in UNAVAILABLE}
 
 
 def rlr(line):
@@ -59,7 +63,7 @@ def here(prepared, tmp_path, monkeypatch):
 
 def test_every_command_is_tried():
     [commands] = [action.choices for action in make_parser()._actions if action.dest == "command"]
-    assert set(commands) == {*COMMANDS, *WRITE_NO_NEW_PATH}
+    assert set(commands) == {*COMMANDS, *WRITE_NO_NEW_PATH, *UNAVAILABLE}
 
 
 @pytest.mark.usefixtures("here")

@@ -9,6 +9,7 @@ import numpy as np
 from rlr.core.learner import Candidate
 from rlr.core.prediction import Array, Failure, Finding, Prediction
 from rlr.data.dataset import Rows
+from rlr.messages.notice import Notice
 
 # Candidates by their position, with weights that sum to 1. Empty if none has a score.
 Choice = dict[int, float]
@@ -37,7 +38,7 @@ class Outcome:
     errors: dict[int, Failure] = field(default_factory=dict)
     # Why the task as a whole has no result.
     failure: Failure | None = None
-    warnings: Counter[str] = field(default_factory=Counter)
+    warnings: Counter[Notice] = field(default_factory=Counter)
     seconds: float = 0.0
     # The most that any of its fits needed.
     peak_megabytes: float = np.nan

@@ -17,6 +17,7 @@ from rlr.core.prediction import Array, Failure, Prediction
 from rlr.core.study import Task
 from rlr.data.dataset import Rows
 from rlr.messages.errors import InputError
+from rlr.messages.notice import Notice
 
 # Importances are measured on so many outer folds, or on one if the table is long.
 _EXPLAINED_FOLDS = 3
@@ -103,11 +104,11 @@ class _Progress:
         if outcome.failure:
             outcome.explanation = ()
         elif self.unexplained:
-            outcome.warnings[f"What it relies on could not be measured: {self.unexplained}"] = 1
-        outcome.warnings.update(
-            f'Tuning "{name}" did nothing: all its values gave the same predictions.'
-            for name in outcome.parameters_without_effect()
-        )
+            sentence = f"What it relies on could not be measured: {self.unexplained}"
+            outcome.warnings[Notice("not_explained", sentence)] = 1
+        for name in outcome.parameters_without_effect():
+            sentence = f'Tuning "{name}" did nothing: all its values gave the same predictions.'
+            outcome.warnings[Notice("tuning_without_effect", sentence, name)] = 1
 
     def _explain(self, to_refit: Sequence[int]) -> Steps:
         """Fit the reported candidate to measure what it relies on, unless that is known.
@@ -201,9 +202,8 @@ class _Progress:
             outcome.reused = False
             yield from self._validate_in_inner_folds([0])
             if outcome.validation:
-                outcome.warnings[
-                    f"It needed inner folds, as its one fit failed: {result.error}"
-                ] = 1
+                sentence = f"It needed inner folds, as its one fit failed: {result.error}"
+                outcome.warnings[Notice("inner_folds_needed", sentence)] = 1
             return
         if not (fit := self._accepted(0, result)):
             return
@@ -273,7 +273,8 @@ class _Progress:
     def _accepted(self, at: int, result: Prediction | Failure) -> Prediction | None:
         """Record a fit's cost and warnings. Return its outputs, unless it failed or lacks one."""
         outcome = self.outcome
-        outcome.warnings.update(result.warnings)
+        for sentence, count in result.warnings.items():
+            outcome.warnings[Notice("model_warning", sentence)] += count
         outcome.seconds += result.seconds.total
         outcome.peak_megabytes = np.fmax(outcome.peak_megabytes, result.peak_megabytes)
         outcome.reused &= result.reused
@@ -282,7 +283,9 @@ class _Progress:
         elif failure := self._missing_output(result):
             outcome.errors.setdefault(at, failure)
         else:
-            outcome.warnings.update({fault.error for fault in result.faults.values()})
+            outcome.warnings.update(
+                {Notice("output_fault", f.error) for f in result.faults.values()}
+            )
             return replace(result, explanation=(), held_out=None)
         return None
 

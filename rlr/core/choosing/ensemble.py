@@ -24,6 +24,7 @@ from rlr.core.prediction import Failure, Prediction
 from rlr.core.study import Task
 from rlr.data.dataset import Rows
 from rlr.messages.errors import InputError
+from rlr.messages.notice import Notice
 
 NO_MEMBERS = "no model is left to make an ensemble of"
 
@@ -96,7 +97,7 @@ def with_ensembles(
     for _, of_dataset in groupby(pairs, key=lambda pair: pair[0].dataset.name):
         by_fold: dict[Hashable, list[Entrant]] = defaultdict(list)
         tasks: dict[Hashable, Task] = {}
-        left_out: dict[tuple[str, Hashable], str] = {}
+        left_out: dict[tuple[str, Hashable], Notice] = {}
         is_reused = True
         for task, outcome in of_dataset:
             yield task, outcome
@@ -109,8 +110,8 @@ def with_ensembles(
             is_reused &= outcome.reused
             if not entrants:
                 cause = "lacks a fold" if outcome.failure else "gives no probabilities"
-                left_out[task.name, task.variant] = (
-                    f"The ensemble leaves out {task.name}, which {cause}."
+                left_out[task.name, task.variant] = Notice(
+                    "left_out_of_ensemble", f"The ensemble leaves out {task.name}, which {cause}."
                 )
         for fold, task in tasks.items():
             entrants = [e for e in by_fold.pop(fold) if (e.task.name, task.variant) not in left_out]

@@ -88,7 +88,7 @@ def adjustment_for(task: Task, outcome: Outcome, choice: Choice) -> Adjustment:
     sample, least = ValidationRows.of(data, rows), data.target_type.least
     interval = fit_interval(data.y[rows], predicted, sample, task.interval, least)
     if not interval.is_bounded:
-        outcome.warnings[unbounded_notice(task).sentence] = 1
+        outcome.warnings[unbounded_notice(task)] = 1
     return Adjustment(interval=interval)
 
 

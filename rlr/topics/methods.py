@@ -5,7 +5,6 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from rlr.core.budget import CUT_FOR_BUDGET
 from rlr.messages.wording import counted, listed
 from rlr.render.numbers import capitalised, percent, setting, settings
 from rlr.results.manifest import ModelRecord
@@ -147,7 +146,7 @@ def _splitting(findings: Findings, departures: Departures) -> Iterator[str]:
         yield f"{'Scores' if len(schemes) == 1 else f'On {listed(names)}, scores'} are {scheme}."
     for name, record in findings.datasets.items():
         where = f"{name}: " * (len(findings.datasets) > 1)
-        yield from (f"{where}{each}" for each in record.notices if each.code == CUT_FOR_BUDGET)
+        yield from (f"{where}{each}" for each in record.notices if each.code == "cut_for_budget")
     has_published = any(record.is_published for record in findings.models.values())
     yield f"Every model {'that we fitted ' * has_published}had the same splits."
     if cv.vary_seeds:

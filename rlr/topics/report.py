@@ -4,7 +4,6 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from itertools import islice
 
-from rlr.core.budget import CUT_FOR_BUDGET
 from rlr.messages.errors import InputError
 from rlr.render.document import Bullets, Document, Figure, Paragraph, Section, TableBlock, arranged
 from rlr.render.files import Report
@@ -102,7 +101,7 @@ def _answer(
         *verdict(findings, focus),
         claim,
         headline or other_winners(leading, others),
-        *(notices[code][1] for code in (BLOCKS_FOUND, CUT_FOR_BUDGET) if code in notices),
+        *(notices[code][1] for code in (BLOCKS_FOUND, "cut_for_budget") if code in notices),
     ]
     return list(filter(None, sentences)), basis
 

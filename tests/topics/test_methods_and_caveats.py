@@ -11,7 +11,7 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.dummy import DummyClassifier
 from sklearn.model_selection import KFold
 from sklearn.naive_bayes import GaussianNB
-from sklearn.neighbors import KNeighborsClassifier
+from sklearn.tree import DecisionTreeClassifier
 
 import rlr
 from rlr.paper.supplement import Paper
@@ -61,6 +61,8 @@ def made_up(seed, options):
 
 def run_study(seed, splitting, trials, options):
     table = made_up(seed, options)
+    if splitting == "test":  # Its groups are not trained on, so most must be new.
+        table.loc[ROWS + 8 :, "group"] += 100
     keys = {"groups": "group", "weights": "weight", "towns": "town", "time": "day"}
     used = {key: column for key, column in keys.items() if key in {*options, splitting}}
     frame, roles = table[[*"abcdy", *used.values()]], {k: used[k] for k in used if k != "towns"}
@@ -69,13 +71,13 @@ def run_study(seed, splitting, trials, options):
     else:
         datasets = [rlr.Dataset(frame, "y", name="first", **roles)]
     if "second" in options:
-        datasets.append(rlr.Dataset(table[["a", "b", "y"]], "y", name="second"))
+        datasets.append(rlr.Dataset(table[["a", "b", "y"]][2:], "y", name="second"))
     search = {"space": {"var_smoothing": {"log": [1e-9, 1]}}, "trials": trials}
     models = {
         "Bayes": rlr.Learner(
             GaussianNB, calibrate="calibrate" in options, **search if trials else {}
         ),
-        "KNN": KNeighborsClassifier(1),
+        "Tree": DecisionTreeClassifier(max_depth=2),
     }
     if "fails" in options:
         models["Picky"] = rlr.Learner(Picky, preprocess="none")
@@ -93,6 +95,7 @@ def splits_of(table, results, splitting, options):
         train, test = table.drop(rows), table.loc[rows]
         if splitting == "time":
             train = train[train["day"] < test["day"].min()]
+        if splitting in ("time", "test"):
             train = train[~train["group"].isin(test["group"] if "groups" in options else [])]
         assert len(train) == sizes[key]
         yield train, test

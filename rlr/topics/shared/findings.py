@@ -36,7 +36,7 @@ class Findings:
         self.spec = spec = run.manifest.spec
         tested = frozenset(name for name, record in self.datasets.items() if record.is_bootstrapped)
         own = tuple(run.manifest.own)
-        variants = {name: r.variant_of for name, r in self.datasets.items() if r.variant_of}
+        variants = _variants(self.datasets)
         self.rules = Rules(spec.alpha, spec.rope, spec.control, spec.cv.seed, tested, own, variants)
         self.focus = self.rules.focus
         self.looks = looks_of({name: (m.learner, m.regime) for name, m in self.models.items()})
@@ -254,6 +254,16 @@ class Findings:
             if dataset in table.index and model in table:
                 table.loc[dataset, model] = means.at[dataset, model]
         return pd.concat([table, means[is_averaged]]).astype(float)
+
+
+def _variants(datasets: Mapping[str, DatasetRecord]) -> dict[str, str]:
+    """Return the dataset that each variant is averaged with: the first that is scored alike."""
+    firsts: dict[tuple[str, str, str], str] = {}
+    pooled_with = {
+        name: firsts.setdefault((r.variant_of or name, r.target_type.task, r.rank_by), name)
+        for name, r in datasets.items()
+    }
+    return {name: first for name, first in pooled_with.items() if first != name}
 
 
 def is_multiclass(record: DatasetRecord) -> bool:

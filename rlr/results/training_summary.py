@@ -92,7 +92,7 @@ def summarise(task: "Task", predictor: Predictor, made_up: Array) -> TrainingSum
     X, units = data.X.take(rows), data.blocks.units(rows)
     some = np.sort(np.random.default_rng(0).permutation(len(rows))[:_MOST_PREDICTED])
     with warnings.catch_warnings(action="ignore"):
-        found = answers(predictor.predict(X.take(some)), predictor.classes)
+        found = predicted_answers(predictor, X.take(some))
     return TrainingSummary(
         rows=len(rows),
         rows_per_unit=_rows_per_unit(units),
@@ -120,6 +120,12 @@ def answers(prediction: Prediction, classes: int) -> Array:
     probabilities = prediction.probabilities
     by_class = np.eye(classes)[prediction.predicted] if probabilities is None else probabilities
     return by_class[:, 1:] if classes == 2 else by_class
+
+
+def predicted_answers(predictor: Predictor, X: pd.DataFrame) -> Array:
+    """Counts are for an exposure of 1, which need not be the one that the estimators assume."""
+    exposure = None if predictor.classes else np.ones(len(X))
+    return answers(predictor.predict(X, exposure), predictor.classes)
 
 
 def shifts(

@@ -66,15 +66,17 @@ class HeldOut:
         return self.y - self.prediction.predicted
 
     @property
+    def has_expected_values(self) -> bool:
+        return not self.classes or self.prediction.probabilities is not None
+
+    @property
     def observed_and_predicted(self) -> tuple[Array, Array]:
         """Numbers, or whether a row is of the positive class, or else of the predicted one."""
         predicted, probabilities = self.prediction.predicted, self.prediction.probabilities
-        if not self.classes:
+        if probabilities is None:
             return self.y, predicted
         label = np.ones_like(predicted) if self.target_type.has_positive_class else predicted
-        rows = np.arange(len(label))
-        chance = predicted == label if probabilities is None else probabilities[rows, label]
-        return (self.y == label).astype(float), chance.astype(float)
+        return (self.y == label).astype(float), probabilities[np.arange(len(label)), label]
 
     def bins(self, values: Array) -> Iterator[tuple["HeldOut", dict[str, float]]]:
         """Cut into quantile bins of predicted values, as scikit-learn's `calibration_curve` does.

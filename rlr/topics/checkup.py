@@ -145,7 +145,7 @@ def _verdict(evidence: Evidence) -> Iterator[str]:
             "how they follow from the inputs, may have changed."
         )
     elif not moved:
-        yield f"No column has clearly moved in these {counted(len(evidence.answers), 'row')}."
+        yield f"No column has clearly moved in {counted(len(evidence.answers), 'row')}."
     if rows is None:
         yield f"No row has a value in {quote(card.columns.target)}, so the model was not scored."
     elif np.count_nonzero(rows.weight) < FEWEST_LABELS or not rows.unit.any():
@@ -209,7 +209,7 @@ def _document(evidence: Evidence, sentences: list[str]) -> Document:
     scores: list[Any] = []
     if rows is not None:
         lead.append(_score_table(evidence, rows))
-        scores.append(_calibration_figure(card, rows))
+        scores += [_calibration_figure(card, rows)] * rows.has_expected_values
     if len(evidence.periods) > 1:
         scores += _by_period(evidence)
     title = f"{card.name}{f' (trained {card.trained[:10]})' if card.trained else ''}"

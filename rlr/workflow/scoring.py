@@ -21,7 +21,7 @@ from rlr.data.target_types import target_type_of
 from rlr.messages.errors import InputError
 from rlr.messages.wording import quote
 from rlr.results.model_file import Card, ModelFile
-from rlr.results.training_summary import ALPHA, answers, moved_answers, shifts
+from rlr.results.training_summary import ALPHA, answers, moved_answers, predicted_answers, shifts
 from rlr.stats.bootstrap import Resamples, measured, resampled_errors, runnable
 from rlr.stats.calibration import slope_and_intercept
 from rlr.stats.held_out import HeldOut, positions_by_code
@@ -76,7 +76,7 @@ def _effects(file: ModelFile, X: pd.DataFrame, features: list[Feature]) -> dict[
     trained = np.sort(card.probe_rows, axis=0)
 
     def in_order(rows: pd.DataFrame) -> Array:
-        return np.sort(answers(file.predictor.predict(rows), file.predictor.classes), axis=0)
+        return np.sort(predicted_answers(file.predictor, rows), axis=0)
 
     now, effects = in_order(X), {}
     for shifted in features:
@@ -175,10 +175,12 @@ def _large_loss(metric: Metric, expected: float, rows: HeldOut) -> float:
 
 def _calibration(rows: HeldOut) -> Iterator[Measure]:
     """These are shown and not judged: a fault that matters also shows in the metrics."""
+    if not rows.has_expected_values:
+        return
     observed, predicted = rows.observed_and_predicted
-    ratio = Metric("bias", "bias", "mean of observed − predicted", in_target_units=not rows.classes)
-    yield Measure(ratio, mean_interval(observed - predicted, rows, SHOWN_ALPHA), 0)
-    if rows.prediction.probabilities is not None:
+    bias = Metric("bias", "bias", "mean of observed − predicted", in_target_units=not rows.classes)
+    yield Measure(bias, mean_interval(observed - predicted, rows, SHOWN_ALPHA), 0)
+    if rows.classes:
         slope, _ = slope_and_intercept(rows, observed > 0, predicted, SHOWN_ALPHA)
         yield Measure(Metric("slope", "slope", "calibration slope"), slope, 1)
 
@@ -202,7 +204,9 @@ def _periods(card: Card, labelled: _Labelled) -> Iterator[dict[str, float]]:
             continue
         found = {"from": times[members].min(), "to": times[members].max(), "rows": len(members)}
         found |= {metric.name: measured(metric, rows) for metric in _metrics(card)}
-        found["bias"] = np.average(np.subtract(*rows.observed_and_predicted), weights=rows.weight)
+        if rows.has_expected_values:
+            errors = np.subtract(*rows.observed_and_predicted)
+            found["bias"] = np.average(errors, weights=rows.weight)
         if (inside := _inside(rows)) is not None:
             found["coverage"] = np.average(inside, weights=rows.weight)
         yield found

@@ -117,6 +117,29 @@ def test_the_commands_exit_by_the_verdict_and_say_when_a_column_has_moved(
     assert '"tenure" has clearly moved' in line
 
 
+def test_counts_are_compared_as_rates_whatever_the_exposure():
+    def calls(seed, days):
+        rng = np.random.default_rng(seed)
+        x = rng.normal(size=400)
+        return pd.DataFrame({"x": x, "days": days, "y": rng.poisson(days * np.exp(x / 2) / 100)})
+
+    model = fitted(calls(0, 300.0), "y", task="counts", exposure="days", independent=True)
+    rows = calls(1, 30.0).drop(columns="y")
+    assert model.score(rows).passed
+    rates = [model.predict(rows.assign(x=rows["x"] + by, days=1))["prediction"] for by in (0, 1)]
+    effect = model.score(rows.assign(x=rows["x"] + 1)).shifts["effect"][0]
+    assert effect == pytest.approx(rates[1].mean() - rates[0].mean(), rel=0.2)
+
+
+def hits(y, y_pred):
+    return np.mean(y == y_pred)
+
+
+def test_a_metric_of_ones_own_is_named_as_not_measured(new):
+    model = fitted(customers(90, 0), "left", {"metrics": ["auc", hits]}, independent=True)
+    assert 'lacks the code of "hits"' in repr(model.score(new))
+
+
 def shops(count, seed, rows=40):
     """A shop's size, and most of its error, is the same in all its rows."""
     rng = np.random.default_rng(seed)

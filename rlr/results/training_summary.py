@@ -209,7 +209,8 @@ def _histograms(
     """Dates and text get no bins, since new rows are expected to have other dates and words."""
     found, samples = {}, dict(zip(X.columns, made_up.T, strict=True))
     for feature in _compared(schema):
-        column, edges = X[feature.name], np.empty(0)
+        column = X[feature.name]
+        edges: NDArray[np.number] = np.empty(0)
         if feature.categories:
             edges = np.flatnonzero(column.value_counts(sort=False) >= FEWEST_ROWS)
         elif feature.column_type == "number":

@@ -314,9 +314,9 @@ def _by_period(evidence: Evidence) -> tuple[Figure, TableBlock]:
             panel.axhline(scale * each.expected, color=GREY, linewidth=0.8)
             panel.plot(periods["from"], scale * periods[each.metric.name], **Look(0).dotted_line)
             ends = periods["from"].iloc[[0, -1]]
-            ticks = panel.set_xticks(ends, list(map(show, ends)))
-            for tick, side in zip(ticks, ("left", "right"), strict=True):
-                tick.label1.set_horizontalalignment(side)
+            first, last = panel.set_xticks(ends, list(map(show, ends)))
+            first.label1.set_horizontalalignment("left")
+            last.label1.set_horizontalalignment("right")
         return canvas
 
     header = ["From", "To", "Rows", *(numbers.title(each.metric) for each in shown)]

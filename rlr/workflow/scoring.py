@@ -56,7 +56,7 @@ def examine(
         shifts=sorted(compared, key=lambda shift: -effects.get(shift.feature.name, -1)),
         effects=effects,
         moved_answers=list(moved_answers(summary, predicted, groups)),
-        held_out=labelled and labelled.rows,
+        held_out=labelled.rows if labelled else None,
         measures=list(_measures(card, labelled.rows)) if labelled else [],
         periods=pd.DataFrame(_periods(card, labelled) if labelled else []),
         notices=[*table.notes, *new.warnings],
@@ -162,9 +162,9 @@ def _measures(card: Card, rows: HeldOut) -> Iterator[Measure]:
     if (inside := _inside(rows)) is not None:
         promised = card.training.coverage or np.nan
         share, wide = (share_interval(inside, True, rows, each) for each in (SHOWN_ALPHA, ALPHA))
-        is_worse = can_judge and wide.high < promised and share.value <= promised - _LARGE_SHORTFALL
+        is_short = wide.high < promised and share.value <= promised - _LARGE_SHORTFALL
         coverage = Metric("coverage", "coverage", "interval coverage", in_percent=True)
-        yield Measure(coverage, share, promised, bool(is_worse))
+        yield Measure(coverage, share, promised, bool(can_judge and is_short))
 
 
 def _large_loss(metric: Metric, expected: float, rows: HeldOut) -> float:

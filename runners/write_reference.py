@@ -9,11 +9,10 @@ from pydantic.fields import FieldInfo
 
 from rlr.cli.arguments import make_parser
 from rlr.core import spec
-from rlr.core.learner import factory_of
+from rlr.core.learner import Learner
 from rlr.core.metrics import METRICS
 from rlr.data.spec import DatasetSpec
 from rlr.learners.aliases import ALIASES, Alias
-from rlr.models.capabilities import capabilities_of
 
 PAGE = Path(__file__).resolve().parents[1] / "docs" / "reference.md"
 SECTIONS: dict[str, type[BaseModel]] = {
@@ -116,7 +115,7 @@ def _operand(action: argparse.Action) -> str:
 
 def _abilities(alias: Alias) -> str:
     roles = {"classifier": alias.classifier, "regressor": alias.regressor}
-    declared = [capabilities_of(factory_of(path)) for path in roles.values() if path]
+    declared = [Learner(path, params=alias.params).capabilities for path in roles.values() if path]
     losses = dict.fromkeys(loss for each in declared for loss in each.losses)
     most_rows = max(each.most_rows or 0 for each in declared)
     traits = {
@@ -128,6 +127,7 @@ def _abilities(alias: Alias) -> str:
         "search space": bool(alias.space),
         f"up to {most_rows:,} rows": bool(most_rows),
         "*holds rows*": any(each.holds_rows for each in declared),
+        "no ONNX": not all(each.exports for each in declared),
         "an extra": bool(alias.library),
     }
     return "; ".join(trait for trait, applies in traits.items() if applies)

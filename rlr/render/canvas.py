@@ -24,6 +24,8 @@ from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullLocato
 from matplotlib.transforms import offset_copy
 from numpy.typing import ArrayLike
 
+from rlr.render.font import latin_family
+
 WIDTH = 7.0
 # Of the PNG, which is for screens. The PDF is for print.
 _DPI = 150
@@ -36,8 +38,6 @@ _SAVING: Any = {
     "pdf": {"metadata": {"CreationDate": None}},
 }
 _STYLE: Any = {
-    # It suits a paper, and embedding it takes a fraction of the time that DejaVu takes.
-    "font.family": ["STIXGeneral", "DejaVu Sans"],
     "font.size": 9.5,
     "axes.titlesize": 10,
     "axes.titlepad": 4,
@@ -54,6 +54,8 @@ _STYLE: Any = {
     "ytick.major.pad": 2.5,
     # A name such as "$x^$" is text.
     "text.parse_math": False,
+    # Fitting letters to the pixels is slow, and hardly shows at this resolution.
+    "text.hinting": "none",
     # Publishers refuse Type 3 fonts.
     "pdf.fonttype": 42,
 }
@@ -81,7 +83,7 @@ def style() -> Iterator[None]:
     """Draw the same way whatever the user's own settings are."""
     with mpl.rc_context(), warnings.catch_warnings():
         mpl.rcdefaults()
-        mpl.rcParams.update(_STYLE)
+        mpl.rcParams.update(_STYLE | {"font.family": [latin_family(), "DejaVu Sans"]})
         warnings.filterwarnings("ignore", "Glyph .* missing from font")
         yield
 

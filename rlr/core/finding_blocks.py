@@ -43,8 +43,8 @@ def with_found_blocks(dataset: Dataset) -> Dataset:
     if not found:
         return dataset
     (gap, worst), *others = sorted(found, key=lambda each: each[0].shuffled / each[0].blocked)
-    of_other_role = [column for _, column in others if column.role != worst.role][:1]
-    columns = [worst, *(other for other in of_other_role if _clear_gap(dataset, other, worst))]
+    crossing = [column for _, column in others if _form_a_panel(worst, column)][:1]
+    columns = [worst, *(other for other in crossing if _clear_gap(dataset, other, worst))]
     spec = as_read.spec.model_copy(update={column.role: column.position for column in columns})
     try:
         blocked = assemble(without_blanks(as_read, columns), spec, dataset.name, dataset.source)
@@ -52,6 +52,15 @@ def with_found_blocks(dataset: Dataset) -> Dataset:
         raise with_finding(error, gap) from None
     notice = Notice("blocks_found", _sentence(gap, columns), gap.column)
     return blocked.changed(name=dataset.name, shuffled_gap=gap, notes=(notice, *blocked.notes))
+
+
+def _form_a_panel(first: BlockColumn, second: BlockColumn) -> bool:
+    """Whether one holds times and the other groups, most of which last for much of that time."""
+    if first.role == second.role:
+        return False
+    both = pd.DataFrame({each.role: pd.Series(each.values, each.rows) for each in (first, second)})
+    shares = both["time"].rank(pct=True).groupby(both["groups"])
+    return bool((shares.max() - shares.min()).median() > 1 / _FOLDS)
 
 
 def with_finding(error: InputError, gap: ShuffledGap) -> InputError:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from itertools import product
+from typing import Any
 
 import pandas as pd
 
@@ -89,14 +90,14 @@ def published_tables(findings: Findings, published: pd.DataFrame) -> Iterator[Ta
             "Near is no match, but within one unit of the last printed digit.",
             ["Dataset", *map(ModelName, models)],
             [
-                [dataset, *(_beside(row, metric, decimals) for _, row in by_model.iterrows())]
+                [dataset, *(_beside(row, metric, decimals) for row in by_model.itertuples())]
                 for dataset, by_model in rows.groupby("dataset", sort=False)
             ],
             text_columns=1 + len(models),
         )
 
 
-def _beside(row: pd.Series, metric: Metric, decimals: int) -> str:
-    printed = Digits(decimals, metric.in_percent)(row["printed"])
-    text = f"{digits(metric, row['ours'])(row['ours'])} / {printed} {row['verdict']}"
-    return Bold(text) if row["verdict"] == "matches" else text
+def _beside(row: Any, metric: Metric, decimals: int) -> str:
+    printed = Digits(decimals, metric.in_percent)(row.printed)
+    text = f"{digits(metric, row.ours)(row.ours)} / {printed} {row.verdict}"
+    return Bold(text) if row.verdict == "matches" else text

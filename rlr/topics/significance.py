@@ -185,9 +185,9 @@ def _within_datasets(comparison: Comparison, differences: pd.DataFrame) -> Itera
         )
         return
     others = [model for model in scores.columns if (model,) != rules.focus]
-    rows = []
+    rows, overall = [], digits(metric, scores)
     for dataset, tests in differences.groupby("dataset", sort=False):
-        show = digits(metric, scores.loc[dataset] if metric.in_target_units else scores)
+        show = digits(metric, scores.loc[dataset]) if metric.in_target_units else overall
         cells = {tests["first"].iloc[0]: "best"}
         for row in tests.itertuples():
             margin = f" ± {show(row.high - row.mean)}" * pd.notna(row.high)

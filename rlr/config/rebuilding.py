@@ -1,6 +1,7 @@
 """A run's study, built again from the spec that its folder stores."""
 
 import functools
+import sys
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -19,6 +20,7 @@ from rlr.results.evidence import home_of, subject
 from rlr.results.manifest import PYTHON_OBJECT, Provenance
 from rlr.results.publishing.secrets import Place, leaves
 from rlr.results.run import Run
+from rlr.results.writing.joinable import may_be_read_otherwise
 
 # The keys that name other models or other files, and change no fit.
 _OF_THE_REPORT = ("baselines", "published", "anchor", "control", "contenders", "show")
@@ -71,13 +73,21 @@ def _on_unchanged_data(
         study = rebuild(run, provenance, values)
     except InputError as error:
         raise InputError(f"{run.folder}: its study cannot be set up again.\n{error}") from None
-    found = study.manifest.datasets.get(dataset)
-    if found is None or found.sha256 != run.manifest.datasets[dataset].sha256:
-        raise InputError(
-            f'{run.folder}: the data of "{dataset}" have changed since the study, so its scores no '
-            "longer describe them. Run the study again."
+    then, now = run.manifest.datasets[dataset], study.manifest.datasets.get(dataset)
+    if now and now.sha256 == then.sha256:
+        return study
+    # Its metrics and models must still suit the target.
+    if now and now.kind == then.kind and may_be_read_otherwise(provenance, then, now):
+        print(
+            f'note: "{dataset}" no longer reads as it did for the release that ran it, so the '
+            "model's scores are measured again.",
+            file=sys.stderr,
         )
-    return study
+        return study
+    raise InputError(
+        f'{run.folder}: the data of "{dataset}" have changed since the study, so its scores no '
+        "longer describe them. Run the study again."
+    )
 
 
 def part_of(

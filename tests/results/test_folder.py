@@ -188,6 +188,19 @@ def test_a_table_that_was_edited_by_hand_is_kept_as_it_is(tmp_path, name):
     assert (tmp_path / "replaced/1" / name).read_text() == "my notes"
 
 
+def test_an_earlier_releases_table_that_reads_otherwise_is_fitted_and_scored_again(tmp_path):
+    shutil.copytree(STORED.with_name("format-2-evidence"), tmp_path, dirs_exist_ok=True)
+    before = fit(tmp_path / "run", "Own", "in time").scores["accuracy"]
+    table = pd.read_csv(tmp_path / "table.csv")
+    table.assign(x=table["x"] / 100 + (table["y"] == "no")).to_csv(
+        tmp_path / "table.csv", index=False
+    )
+    assert before < fit(tmp_path / "run", "Own", "in time").scores["accuracy"] == 1
+    table[1:].to_csv(tmp_path / "table.csv", index=False)
+    with pytest.raises(InputError, match="have changed since the study"):
+        fit(tmp_path / "run", "Own", "in time")
+
+
 def test_a_joined_run_of_format_2_fits_merges_and_is_replaced_without_its_paths(tmp_path):
     shutil.copytree(STORED.with_name("format-2-evidence"), tmp_path, dirs_exist_ok=True)
     old = load(tmp_path / "run")

@@ -35,7 +35,7 @@ TABLES: dict[str, dict[str, type]] = {
     | {"inner_score": float, "test_score": float, "error": str},
     "tasks": _TASK
     | {"status": str, "error": str, "warnings": str, "seconds": float, "reused": bool}
-    | {"traceback": str, "out_of_budget": bool, "peak_megabytes": float},
+    | {"traceback": str, "out_of_budget": bool, "peak_megabytes": float, "warning_codes": str},
     "splits": _FOLD | {"row": int, "group": int, "block": int},
     # `columns_of` adds those that depend on the classes.
     "predictions": _TASK

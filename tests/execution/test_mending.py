@@ -1,5 +1,7 @@
 """What someone sees whose model is still under development."""
 
+import json
+import warnings
 from concurrent.futures import Future
 
 import pandas as pd
@@ -84,6 +86,19 @@ def test_probabilities_that_do_not_sum_to_one_fail_the_task():
 
     tasks = benchmark("heart", {"Halved": Halved(), "Sound": BAYES}, cv=2).tasks
     assert list(tasks["error"].str.contains("sum to one")) == [True, True, False, False]
+
+
+def test_a_tasks_warnings_are_stored_with_their_codes():
+    from sklearn.naive_bayes import GaussianNB
+
+    class Deaf(GaussianNB):
+        def fit(self, X, y):
+            warnings.warn("mind the gap", stacklevel=1)
+            return GaussianNB.fit(self.set_params(var_smoothing=1), X, y)
+
+    models = {"Deaf": rlr.Learner(Deaf(), grid={"var_smoothing": [0.1, 0.2]}), "Sound": BAYES}
+    codes = benchmark("heart", models, cv=2).tasks["warning_codes"].map(json.loads)
+    assert list(codes) == [["model_warning", "tuning_without_effect"]] * 2 + [[]] * 2
 
 
 def test_results_come_in_order_however_long_the_first_task_takes():

@@ -120,7 +120,7 @@ def _add_variant(add: _Add, task: Task, outcome: Outcome) -> None:
 
 def _add_task(add: _Add, task: Task, outcome: Outcome) -> None:
     failure = outcome.failure or next(iter(outcome.errors.values()), None)
-    sentences = {str(notice): count for notice, count in outcome.warnings.items()}
+    sentences = {notice.sentence: count for notice, count in outcome.warnings.items()}
     add(
         "tasks",
         status=outcome.failure.status if outcome.failure else "partial" if failure else "ok",
@@ -131,6 +131,7 @@ def _add_task(add: _Add, task: Task, outcome: Outcome) -> None:
         traceback=failure.traceback if failure else "",
         out_of_budget=outcome.out_of_budget,
         peak_megabytes=outcome.peak_megabytes,
+        warning_codes=json.dumps(sorted({notice.code for notice in outcome.warnings})),
     )
     params = [
         json.dumps(as_values(candidate), ensure_ascii=False) for candidate in outcome.candidates

@@ -14,7 +14,7 @@ TOLERANCE = 1e-4
 _FOLD = ["dataset", "repeat", "fold"]
 # By table: the columns that tell its rows apart, and those that no refit repeats.
 _LAYOUTS = {
-    "tasks": (TASK, "error|warnings|seconds|reused|traceback|out_of_budget|peak_megabytes"),
+    "tasks": (TASK, "error|warning.*|seconds|reused|traceback|out_of_budget|peak_megabytes"),
     "folds": (SCORE, "reason|.*_seconds"),
     "predictions": ([*SCORE, "row"], ""),
     "candidates": ([*SCORE, "candidate"], "error"),

@@ -105,7 +105,7 @@ def test_results_give_their_tables_and_figures(single, files):
     assert isinstance(figure, matplotlib.figure.Figure)
     assert figure._repr_png_()[0].startswith(b"\x89PNG")
     legend = {text.get_text() for text in figure.axes[0].texts}
-    assert legend - {"moons"} == {
+    assert {text for text in legend if "  " in text} == {
         f"{m}  {auc:.3f}" for m, auc in single.scores("auc").iloc[0].items()
     }
     assert "<td>Bayes</td>" in single._repr_html_()

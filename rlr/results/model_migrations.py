@@ -17,7 +17,6 @@ from rlr.core.fitting.preprocessing import SeenCategories
 from rlr.core.prediction import Array
 from rlr.data.schema import Schema
 from rlr.messages.errors import InputError
-from rlr.results.energy_migration import ENERGY_MIGRATIONS
 from rlr.results.native_structures import parts_of
 from rlr.results.tags import TAGS, tag_of, tag_of_object
 
@@ -45,19 +44,27 @@ MIGRATIONS: dict[str, tuple[Migration, ...]] = {
     "ridge.regressor": (adding(loss="squared_error"),),
     "encoder": (adding(text_=None, as_frame=False, seen_=(), stand_ins_={}),),
     "seen_categories": (adding(text_=None, stand_ins_={}),),
-    **ENERGY_MIGRATIONS,
 }
 
 
+def _migrations(tag: str) -> tuple[Migration, ...]:
+    if "energy" not in tag:
+        return MIGRATIONS.get(tag, ())
+    # Imported late, so that other models do not wait for Energy RLR's code.
+    from rlr.results.energy_migration import ENERGY_MIGRATIONS
+
+    return ENERGY_MIGRATIONS.get(tag, ())
+
+
 def version_of(tag: str) -> int:
-    return 1 + len(MIGRATIONS.get(tag, ()))
+    return 1 + len(_migrations(tag))
 
 
 def migrated_state(tag: str, version: int, state: State) -> State:
     """The tagged objects within the state have been migrated already."""
     if version > version_of(tag):
         raise InputError(f'it holds version {version} of "{tag}", which is newer. Upgrade rlr.')
-    for migrate in MIGRATIONS.get(tag, ())[version - 1 :]:
+    for migrate in _migrations(tag)[version - 1 :]:
         state = migrate(state)
     return state
 

@@ -5,12 +5,11 @@ the others by its attributes.
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from rlr.models.decisions import decisions_from, every_class
 from rlr.models.energy.columns import Columns
 from rlr.models.energy.fit import merged
 from rlr.models.energy.functions import (
@@ -29,16 +28,15 @@ from rlr.models.energy.model import (
     Average,
     Combinations,
     Explanation,
+    LabelNoise,
     Repeats,
     Sinh,
     SoftLog,
     Summand,
-    mean_of,
 )
 from rlr.models.energy.process.fit import calibrating
 from rlr.models.energy.scale import Scale
 from rlr.models.energy.terms.axes import Axis
-from rlr.models.gaussians import Array
 
 State = dict[str, Any]
 _GONE = (
@@ -60,17 +58,6 @@ class OldPart:
         if name.startswith("__"):
             raise AttributeError(name)
         return None
-
-
-@dataclass(frozen=True)
-class LabelNoise:
-    """The link of a model that put a floor under each class's probability."""
-
-    floors: Array
-
-    def __call__(self, u: Array) -> Array:
-        p = self.floors + (1 - self.floors.sum()) * every_class(mean_of(u, "logit"))
-        return decisions_from(np.log(p))
 
 
 def _migrated(state: State) -> State:

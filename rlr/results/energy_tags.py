@@ -2,7 +2,8 @@
 
 _ENERGY, _MIGRATION = "rlr.models.energy", "rlr.results.energy_migration"
 _FUNCTIONS = ("Nodes", "Curve", "Surface", "Kernel", "Cell", "Process", "Unsaved")
-_MODEL = ("Average", "Summand", "Sinh", "SoftLog", "Combinations", "Repeats", "Explanation")
+_LINKS = ("Sinh", "SoftLog", "LabelNoise")
+_MODEL = ("Average", "Summand", "Combinations", "Repeats", "Explanation", *_LINKS)
 # Classes of earlier releases, whose objects a migration reads.
 _RETIRED = (
     *("term_model", "member", "explanation", "fading", "scale", "repeats", "axis", "function"),
@@ -14,7 +15,6 @@ ENERGY_TAGS = {
     "energy.columns": f"{_ENERGY}.columns.Columns",
     **{f"energy.fitted.{name.lower()}": f"{_ENERGY}.functions.{name}" for name in _FUNCTIONS},
     **{f"energy.fitted.{name.lower()}": f"{_ENERGY}.model.{name}" for name in _MODEL},
-    "energy.fitted.labelnoise": f"{_MIGRATION}.LabelNoise",
     **{f"energy.{name}": f"{_MIGRATION}.OldPart" for name in _RETIRED},
 }
 # Format 1 named classes by their paths.

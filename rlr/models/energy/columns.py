@@ -1,7 +1,7 @@
 """Converting a DataFrame or an array of mixed types to one matrix of floats and category codes."""
 
 import warnings
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from numbers import Real
 from typing import Any, NoReturn, TypeAlias
 
@@ -42,6 +42,27 @@ class Columns:
             column = _column(cells, j)
             values[:, j] = self._numbers(column, j) if levels is None else _codes(column, levels)
         return values
+
+    def ordered_by_rows(self, values: Array, y: Array, weights: Array) -> "Columns":
+        """Renumber the levels in the values, so that no fit depends on what they are called.
+
+        They go by their rows' weight, then target, then first few numbers. Names settle any tie.
+        """
+        levels = list(self.levels)
+        numbers = [values[:, j] for j, names in enumerate(levels) if names is None][:3]
+        for j, names in enumerate(self.levels):
+            if names:
+                rows = np.flatnonzero(np.isfinite(values[:, j]))
+                codes, keys = values[rows, j].astype(np.intp), []
+                for column in (np.ones(len(y)), y, *numbers):
+                    cells = np.nan_to_num(column[rows], posinf=0.0)
+                    amounts = (
+                        weights[rows] / weights.max() * cells / (np.abs(cells).max(initial=0) or 1)
+                    )
+                    keys.append(np.bincount(codes, amounts, len(names)).round(9))
+                order = np.lexsort(keys[::-1])
+                values[rows, j], levels[j] = np.argsort(order)[codes], [names[i] for i in order]
+        return replace(self, levels=levels)
 
     def _numbers(self, column: pd.Series, j: int) -> Array:
         try:

@@ -95,6 +95,10 @@ EXTRA_STEPS, WORTHWHILE_GAIN = 5, 0.1
 # nearly interpolates.
 LEAST_VARIANCE, MAX_EDF_PER_ROW = 1e-8, 0.75
 
+# Floors under the classes' probabilities must lower the held-out loss by this share, and by this
+# many nats. So many rounds of EM update them.
+FLOORS_GAIN, FLOORS_NATS, EM_ROUNDS = 0.01, 10.0, 20
+
 # --- Newton's method
 
 # ZᵀCZ is recomputed once the curvatures, scaled to sum to 1, have changed by this much in all. It

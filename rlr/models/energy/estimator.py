@@ -98,6 +98,10 @@ class EnergyEstimator(BaseEstimator):
         j = self._position(feature)
         levels, nodes = self._columns.levels[j], self._explanation.shown[j]
         values = self._model.grids[j].nodes if levels is None else np.array(levels, dtype=object)
+        if levels is not None:
+            nodes = np.array(
+                sorted(nodes, key=lambda i: (i == len(levels), levels[i : i + 1])), int
+            )
         effects, errors = self._explanation.curves[j].table, self._explanation.errors[j]
         effect, half_width = effects[nodes].T.ravel(), ndtri(0.975) * errors[nodes].T.ravel()
         value = np.tile(np.append(values, np.nan)[nodes], effects.shape[1])
@@ -199,6 +203,8 @@ class EnergyEstimator(BaseEstimator):
         copies = np.clip(counts, 1, const.MOST_COPIES) if self.weights_are_counts else np.ones(n)
         ranks = map(ranks_of, blocks, ("groups", "time"), (n, n))
         groups, time = (None if each is None else each[at] for each in ranks)
+        target = classes if classes.any() else y[:, 0]
+        self._columns = self._columns.ordered_by_rows(values, target.astype(float), totals * kept)
         n_levels = [None if levels is None else len(levels) for levels in self._columns.levels]
         data = values[at], n_levels, y[at], classes[at], totals[at], class_weights, copies[at]
         return TrainingData(*data, groups, time), kept

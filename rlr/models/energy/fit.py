@@ -8,7 +8,7 @@ import numpy as np
 
 from rlr.models.energy import constants as const
 from rlr.models.energy.functions import Curve, Kernel, Nodes, Process
-from rlr.models.energy.model import Average, Explanation, Summand
+from rlr.models.energy.model import Average, Explanation, LabelNoise, Summand
 from rlr.models.energy.options import FitOptions
 from rlr.models.energy.process.fit import Rest, fit_processes
 from rlr.models.energy.process.metric import LearntMetric, learn_metric
@@ -16,6 +16,7 @@ from rlr.models.energy.repeats import find_repeats
 from rlr.models.energy.scale import Scale, find_scales, times
 from rlr.models.energy.shares import credibility, find_shares, with_dispersion
 from rlr.models.energy.solver.losses import Loss
+from rlr.models.energy.solver.mislabelled import Mislabelled
 from rlr.models.energy.solver.rows import DistinctRows, FitProblem, TrainingData, distinct_rows
 from rlr.models.energy.surrogates import find_surrogates
 from rlr.models.energy.terms.axes import Axis, find_axis, locate_rows
@@ -97,11 +98,12 @@ class _Fitter:
         return explainer, [self.of_terms(i, candidate) for (i, _), candidate in pairs]
 
     def of_terms(self, i: int, candidate: Candidate) -> _Entry:
-        terms, intercept = candidate.terms()
-        fitted = candidate.held_out if self.rows.roles is None else candidate.solution.held_out
-        return self._entry(
-            i, [Summand([*terms], intercept)], candidate.base, candidate.held_out, fitted
-        )
+        (terms, intercept), loss = candidate.terms(), candidate.solution.loss
+        link = LabelNoise(loss.floors) if isinstance(loss, Mislabelled) else None
+        held_out = link(candidate.held_out) if link else candidate.held_out
+        fitted = held_out if self.rows.roles is None else candidate.solution.held_out
+        summands = [Summand([*terms], intercept, link)]
+        return self._entry(i, summands, candidate.base, held_out, fitted)
 
     def take_out_monotone(self, explainers: list[Candidate]) -> None:
         """Leave the process what the monotone curves do not explain. It then adds them back.

@@ -58,6 +58,17 @@ class SoftLog:
 
 
 @dataclass(frozen=True)
+class LabelNoise:
+    """Puts a floor under each class's probability, for labels that are sometimes random."""
+
+    floors: Array
+
+    def __call__(self, u: Array) -> Array:
+        p = self.floors + (1 - self.floors.sum()) * every_class(mean_of(u, "logit"))
+        return decisions_from(np.log(p))
+
+
+@dataclass(frozen=True)
 class Summand:
     """One part of the average: factor × link(intercept + Σ terms)."""
 

@@ -214,6 +214,25 @@ def test_one_feature_among_two_thousand_is_found_in_sixty_rows():
     assert EnergyRLRClassifier(n_centers=30).fit(X[:60], y[:60]).score(X[60:], y[60:]) > 0.95
 
 
+@pytest.mark.parametrize("n_classes", [2, 4])
+def test_sharp_classes_with_some_random_labels_come_near_the_least_log_loss(n_classes):
+    rng = np.random.default_rng(0)
+    X = rng.uniform(size=(4000, 2))
+    p = 0.85 * np.eye(n_classes)[(n_classes * X.mean(axis=1)).astype(int)] + 0.15 / n_classes
+    y = rng.multinomial(1, p).argmax(axis=1)
+    found = EnergyRLRClassifier(n_centers=20).fit(X[:2000], y[:2000]).predict_proba(X[2000:])
+    assert log_loss(y[2000:], found) < log_loss(y[2000:], p[2000:]) + 0.05
+
+
+@both
+def test_the_names_of_levels_do_not_change_the_fit(estimator):
+    frame, score = mixed(150)
+    codes, y = np.random.default_rng(0).integers(60, size=150), target(estimator, score)
+    names = [[f"{sign * code + 200}a" for code in codes] for sign in (1, -1)]
+    tables = [frame.assign(ward=wards, visits=score) for wards in names]
+    np.testing.assert_array_equal(*(value(estimator().fit(table, y), table) for table in tables))
+
+
 def test_a_few_rows_repeated_with_conflicting_labels_get_their_frequencies():
     corners = np.array([[0, 0], [0, 1], [1, 0], [1, 1]])
     frequencies = np.array([0.1, 0.8, 0.9, 0.3])

@@ -16,6 +16,7 @@ from rlr.models.energy.functions import Curve
 from rlr.models.energy.shares import find_shares
 from rlr.models.energy.solver.design import Dense, Streamed
 from rlr.models.energy.solver.losses import Logistic, Squared
+from rlr.models.energy.solver.mislabelled import Mislabelled
 from rlr.models.energy.solver.newton import Stopping, solve, without_folds
 from rlr.models.energy.solver.posterior import curvature_of
 from rlr.models.energy.solver.prior import Prior, flat_prior
@@ -55,7 +56,12 @@ def test_inverse_root_inverts_from_the_lower_triangle_alone(n):
 
 @pytest.mark.parametrize(
     ("loss", "n_classes"),
-    [(Squared(0.3), 2), (Logistic(), 2), (Logistic(), 3)],
+    [
+        (Squared(0.3), 2),
+        (Logistic(), 2),
+        (Logistic(), 3),
+        (Mislabelled(np.array([0.1, 0.02, 0.05])), 3),
+    ],
 )
 def test_the_slope_of_each_loss_is_that_of_its_values(loss, n_classes):
     Z, y, _ = classes(n_classes)

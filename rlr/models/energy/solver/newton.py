@@ -207,8 +207,13 @@ class _Hessian:
             # A shift common to all classes changes no probability, so its curvature is the prior's.
             return by_class(residual) + (residual.sum(axis=1) / (1 / tau).sum(axis=1))[:, None]
 
-        p = loss.mean(u[self.rows])
-        weights = (self.problem.weights[self.rows] / self.chance)[:, None]
+        p, curvatures = (
+            loss.mean(u[self.rows]),
+            loss.derivatives(self.problem.y[self.rows], u[self.rows])[1],
+        )
+        # This is 1 but where a loss doubts a row's label.
+        trust = curvatures.sum(axis=1) / np.maximum(p * (1 - p), const.TINY).sum(axis=1)
+        weights = (trust * self.problem.weights[self.rows] / self.chance)[:, None]
         step, residual = np.zeros(gradient.shape), -gradient
         direction = precondition(residual)
         first = size = np.vdot(residual, direction)

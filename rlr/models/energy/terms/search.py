@@ -8,6 +8,7 @@ import numpy as np
 from rlr.models.energy import constants as const
 from rlr.models.energy.functions import Curve, Kernel, Positions, Surface, Term
 from rlr.models.energy.solver.design import Basis, Dense, Streamed, spans, terms_of
+from rlr.models.energy.solver.mislabelled import find_mislabelling
 from rlr.models.energy.solver.newton import Solution, Stopping, refit, solve, without_folds
 from rlr.models.energy.solver.prior import flat_prior
 from rlr.models.energy.solver.rows import FitProblem
@@ -102,6 +103,7 @@ class TermSearch:
         relevance = self._relevance(explainer)
         stages = self._rough, self._smooth
         rough, smooth = self.problem.threads.map(lambda fit: fit(explainer, relevance), stages)
+        smooth += self._mislabelled([rough[0], smooth[-1]])
         if has_folds and self.plan.options.has_terms:
             # On new groups and later times a simpler model often does better.
             return explainer, [
@@ -200,6 +202,23 @@ class TermSearch:
             if after >= (1 - margin) * before:
                 break
         return found[-2:]
+
+    def _mislabelled(self, candidates: list[Candidate]) -> list[Candidate]:
+        """Fit the candidates again with floors under the probabilities, if the best needs them."""
+        if self.problem.loss.link != "logit":
+            return []
+        held_out = min((fit.held_out for fit in candidates), key=self.problem.held_out_loss)
+        if (found := find_mislabelling(self.problem.scored, held_out)) is None:
+            return []
+        loss, factor = found
+
+        def fit(candidate: Candidate) -> Candidate:
+            start = candidate.solution
+            prior = replace(start.prior, tau=factor**2 * start.prior.tau)
+            steeper = replace(start, w=factor * start.w, prior=prior, loss=loss, grams=[])
+            return self._fit(candidate.bases, replace(candidate, solution=steeper), is_warm=True)
+
+        return self.problem.threads.map(fit, candidates)
 
     def _some_rows(self) -> tuple[Positions, Array]:
         weights = self.problem.weights[: const.MOMENT_ROWS]

@@ -59,11 +59,15 @@ def _from_format_2(stored: dict[str, Any], folder: Path) -> dict[str, Any]:
         for name in stored["files"]
         if re.fullmatch(r"evidence/([\w-]+/)?record\.json", name) and (folder / name).is_file()
     }
-    provenance = []
+    provenance: list[dict[str, Any]] = []
     for part in [stored | {"learners": {} if parts else everything}, *parts]:
         cells = {(d, n) for d, names in part["learners"].items() for n in names if n in learners}
-        study = {"spec": _spec(part, stored["name"], learners), "homes": [part.get("home") or "."]}
-        study |= {"config": "" if provenance else _config_name(folder), "is_migrated": True}
+        study = {
+            "spec": _spec(part, stored["name"], learners),
+            "homes": [part.get("home") or "."],
+            "config": "" if provenance else _config_name(folder),
+            "is_migrated": True,
+        }
         for name, record in records.items():
             covered = {(d, n) for d, names in record["learners"].items() for n in names}
             if covered & cells:

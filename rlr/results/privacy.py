@@ -119,7 +119,7 @@ def _keeps_cells(fitted: Any, columns: list[Array]) -> bool:
     """
     rows = len(columns[0])
     tables = (np.ndarray, pd.DataFrame, pd.Series, list)
-    lengths = (len(p) for p in parts_of(fitted) if isinstance(p, tables) and np.iterable(p))
+    lengths = (len(p) for p in parts_of(fitted) if isinstance(p, tables) and getattr(p, "ndim", 1))
     if rows >= _TELLING_LENGTH and rows in lengths:
         return True
     content, cells = cloudpickle.dumps(fitted), list(map(rare_cells, columns))

@@ -32,6 +32,7 @@ from rlr.system.files import user_path
 from rlr.system.veiled_paths import veiled
 
 HIDDEN = "<hidden>"
+_STAND_INS = ("${", HIDDEN, FROM_HOME, PYTHON_OBJECT)
 # Shorter text turns up by chance. Up to the second length, it counts only as a whole word.
 _SHORTEST, _DISTINCTIVE = 3, 8
 # Quoted text that starts as a path does, or else any word.
@@ -170,8 +171,8 @@ class Redactor:
             shown = {entry.get("name"), *_QUOTED.findall(code.decode(errors="replace"))}
             for place, value in leaves(entry["args"], ("datasets", at, "args")):
                 if isinstance(value, str) and len(value) >= _SHORTEST and value not in shown:
-                    is_hidden = value in self.templates or value.startswith(("${", "<"))
-                    is_file = any(map(os.path.exists, (self.home / value, value)))
+                    is_hidden = value in self.templates or value.startswith(_STAND_INS)
+                    is_file = any(map(os.path.exists, (str(self.home / value), value)))
                     if not (is_hidden or is_file or _is_absolute(value)):
                         yield place
 

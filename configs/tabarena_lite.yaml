@@ -7,6 +7,7 @@ select_by: {binary: log_loss, multiclass: log_loss, regression: rmse}
 ensemble: true
 models:
   Energy RLR: rlr_energy
+  Compact RLR: rlr_compact
   # This should land near TabArena's own "GBM (default)", which checks the tables and the harness.
   LightGBM: {model: lightgbm, bagging: true}
   # The other default models of `rlr run --data` that suit tables of any length.
@@ -16,6 +17,4 @@ models:
     model: catboost
     bagging: true
     params: {learning_rate: 0.08, early_stopping_rounds: 50, one_hot_max_size: 10, max_ctr_complexity: 1}
-  # On every level of a large category, it would take longer than all the others together.
-  Boosting: {model: boosting, params: {max_categories: 100}, grid: {learning_rate: [0.03, 0.1], max_depth: [2, 6]}}
   Linear: {model: linear, grid: {C: [0.01, 0.1, 1, 10, 100]}}

@@ -220,5 +220,6 @@ def test_loading_and_predicting_import_nothing_of_studies_or_reports(model, tmp_
         *("rlr.api", "rlr.config", "rlr.execution", "rlr.stats", "rlr.render", "rlr.topics"),
         *("rlr.core.study", "rlr.core.search", "rlr.core.fitting.batch", "rlr.results.run"),
         *("matplotlib", "jinja2", "yaml", "openml", "dask", "loky", "optuna", "skops", "shap"),
+        "rlr.models.energy",
     )
     assert [name for name in loaded.split() if name.startswith(unwanted)] == []

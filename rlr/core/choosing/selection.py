@@ -118,14 +118,14 @@ def _ensemble(task: Task, outcome: Outcome, metric: Metric, merit: Array, best: 
     penalised = PENALISED_METRICS.get(metric.formula) if any(outcome.optimism.values()) else None
     if penalised:
         errors = _errors(task.dataset.y[rows], pooled[best])
-        size = ValidationRows.of(task.dataset, rows).effective_size(errors)
+        effective_rows = ValidationRows.of(task.dataset, rows).effective_size(errors)
 
     def merit_of(parts: Sequence[Prediction], weights: list[float], members: list[int]) -> float:
         cuts = metric.needs not in ("scores", "probabilities")
         answer = fit_adjustment(task, rows, parts, weights, cuts).answer(parts, weights, classes)
         value = task.measure(rows, answer, metric)[0]
         if penalised:
-            value = penalised(value, fmean(outcome.optimism[at] for at in members) / size)
+            value = penalised(value, fmean(outcome.optimism[at] for at in members) / effective_rows)
         return np.nan_to_num(metric.sign * value, nan=-np.inf)
 
     if penalised:

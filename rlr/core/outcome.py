@@ -25,6 +25,7 @@ class Outcome:
     validation_rows: list[Rows] = field(default_factory=list)
     # One for each inner fold, or else the model's own held-out predictions.
     validation: dict[int, list[Prediction]] = field(default_factory=dict)
+    validates_itself: bool = False
     # One for each model of the bag, or else the one refit.
     test: dict[int, list[Prediction]] = field(default_factory=dict)
     inner_scores: dict[int, Array] = field(default_factory=dict)

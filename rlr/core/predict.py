@@ -208,7 +208,7 @@ class _Progress:
         if not (fit := self._accepted(0, result)):
             return
         if own := as_validation(task, result.held_out):
-            outcome.validation_rows = [own[0]]
+            outcome.validation_rows, outcome.validates_itself = [own[0]], True
             self._keep_validation(0, [own[1]])
         else:
             yield from self._validate_in_inner_folds([0])

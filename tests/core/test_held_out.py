@@ -192,3 +192,15 @@ def test_a_bag_is_explained_by_one_of_its_own_models():
     count, results = fits_of(table_of(X, y), Learner(Numbers(), bagging=True), cv=2, diagnose=True)
     found = results.explanations.query("model == 'M' and kind == 'importance'")
     assert (count, found.groupby("feature")["value"].mean().idxmax()) == (2 * 3, "x0")
+
+
+def test_own_predictions_are_charged_a_little_and_still_mix_with_others():
+    X, y = numbers_table(600)
+    models = {"M": Numbers(), "Near": "knn"}
+
+    def weight(**cv):
+        results = benchmark(table_of(X, y), models, ensemble=True, cv={"folds": 2, **cv})
+        return results.table("ensemble_weights").query("member == 'M'")["weight"].mean()
+
+    own, inner = weight(), weight(inner=KFold(3))
+    assert 0 < own < inner < min(1, own + 0.25)

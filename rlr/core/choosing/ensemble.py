@@ -27,6 +27,9 @@ from rlr.messages.errors import InputError
 from rlr.messages.notice import Notice
 
 NO_MEMBERS = "no model is left to make an ensemble of"
+# A model's own held-out predictions come from more rows than an inner fold has, and it was tuned on
+# them. With a charge of so many nats, Energy RLR gets about the weight that inner fits give it.
+_OWN_OPTIMISM = 12.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,6 +44,8 @@ class Entrant:
     # None where a model is tuned to be saved.
     test: Prediction | None
     cpu_seconds: float
+    # The nats by which `validation` flatters it beside the others.
+    optimism: float
 
 
 def entrants_of(task: Task, outcome: Outcome) -> list[Entrant]:
@@ -57,10 +62,19 @@ def entrants_of(task: Task, outcome: Outcome) -> list[Entrant]:
             continue
         test = as_member(final_prediction(task, outcome, choice)) if outcome.test else None
         rows, seconds = np.concatenate(outcome.validation_rows), 0 if entrants else cpu
+        validation, optimism = as_member(answer), _optimism(task, outcome)
         entrants.append(
-            Entrant(task, columns[regime], choice, rows, as_member(answer), test, seconds)
+            Entrant(task, columns[regime], choice, rows, validation, test, seconds, optimism)
         )
     return entrants
+
+
+def _optimism(task: Task, outcome: Outcome) -> float:
+    if outcome.validates_itself:
+        return _OWN_OPTIMISM
+    # Each fit that stopped early tuned one number on these rows. By Akaike's information
+    # criterion, that raises their log-likelihood by about 1.
+    return len(task.inner_splits) if task.learner.capabilities.stops_early else 0
 
 
 def ensemble_outcome(task: Task, entrants: Sequence[Entrant]) -> Outcome:
@@ -74,10 +88,7 @@ def ensemble_outcome(task: Task, entrants: Sequence[Entrant]) -> Outcome:
         validation = entrant.validation.rows(places)
         outcome.candidates.append({"model": entrant.column})
         outcome.validation[at], outcome.inner_cpu[at] = [validation], entrant.cpu_seconds
-        # Each fit that stopped early tuned one number on these rows. By Akaike's information
-        # criterion, that raises their log-likelihood by about 1.
-        stops_early = entrant.task.learner.capabilities.stops_early
-        outcome.optimism[at] = len(entrant.task.inner_splits) if stops_early else 0
+        outcome.optimism[at] = entrant.optimism
         scores = [task.measure(rows, validation, metric)[0] for metric in task.metrics]
         outcome.inner_scores[at] = np.array(scores)
         if entrant.test is not None:

@@ -21,7 +21,7 @@ def marked_table(rows=360):
 
 
 @pytest.mark.parametrize("role", ["groups", "time", "copies"])
-def test_one_fit_on_the_blocks_validates_as_hard_as_the_test_rows_do(role, monkeypatch):
+def test_every_fit_gets_the_blocks_and_validates_as_hard_as_the_test_rows_do(role, monkeypatch):
     given, fit = [], EnergyRLRRegressor.fit
 
     @functools.wraps(fit)
@@ -36,7 +36,8 @@ def test_one_fit_on_the_blocks_validates_as_hard_as_the_test_rows_do(role, monke
         table, options = table.assign(block=table["mark"] ** 2, y=firsts), {}
     data = rlr.Dataset(table, "y", **options)
     results = benchmark(data, "rlr_energy", cv=2, interval=0.8, metrics="rmse")
-    assert len(given) == 2
+    # With groups or time, three inner fits join each fold's own.
+    assert len(given) == (2 if role == "copies" else 8)
     for marks, arguments in given:
         blocks = arguments["time" if role == "time" else "groups"]
         assert len({*zip(marks, blocks, strict=True)}) == len({*marks}) == len({*blocks})

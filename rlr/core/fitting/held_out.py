@@ -22,7 +22,6 @@ def asks_for_held_out(task: Task) -> bool:
     if not (declared.offers_held_out and task.uses_inner_folds):
         return False
     blocks, kind = task.dataset.blocks, factory_of(learner.model)
-    needed = {"groups": blocks.together, "time": blocks.times}
     return (
         task.search.size == 1
         and not (task.bagging or declared.stops_early or resampling.tunes_on_test)
@@ -31,7 +30,9 @@ def asks_for_held_out(task: Task) -> bool:
         # The user's own preprocessing may have learnt from every row's target.
         and isinstance(learner.preprocess, str)
         and (declared.labels_from is not None or not task.dataset.classes)
-        and all(fit_takes(kind, name) for name, values in needed.items() if values is not None)
+        # A model that tunes itself on a few groups or periods looks too good on them.
+        and blocks.unit == "row"
+        and (blocks.copies is None or fit_takes(kind, "groups"))
     )
 
 
@@ -49,7 +50,7 @@ def as_validation(task: Task, values: Array) -> tuple[Rows, Prediction] | None:
     """Return the training rows that have a value, and their prediction. None if they won't do."""
     dataset, has_value = task.dataset, np.isfinite(values).all(axis=1)
     rows, values = task.train[has_value], values[has_value]
-    if not (_are_enough(dataset, rows, task.train) and _can_be_held_out(dataset, rows, task.train)):
+    if not _are_enough(dataset, rows, task.train):
         return None
     if not dataset.classes:
         return rows, Prediction.of(number=values[:, 0])
@@ -64,13 +65,3 @@ def _are_enough(dataset: Dataset, rows: Rows, train: Rows) -> bool:
         for part in (rows, train)
     )
     return bool(np.all(found >= np.minimum(whole / 2, _ENOUGH_ROWS)))
-
-
-def _can_be_held_out(dataset: Dataset, rows: Rows, train: Rows) -> bool:
-    """No earlier row predicts the first time, and no other group the only one.
-
-    A model that has values there has not kept to the blocks.
-    """
-    together, times = dataset.blocks.together, dataset.blocks.times
-    has_groups = together is None or np.ptp(together[train]) > 0
-    return bool(has_groups and (times is None or times[rows].min() > times[train].min()))

@@ -16,7 +16,7 @@ from threadpoolctl import threadpool_limits
 from rlr import EnergyRLRClassifier, EnergyRLRRegressor
 from rlr.models.energy.constants import TIME_CUTS
 
-ROWS, QUICK_ROWS, QUICK_TABLES = 2400, 300, ("cigarette_sales", "union_member")
+ROWS, QUICK_ROWS, QUICK_TABLES = 1500, 300, ("cigarette_sales", "union_member")
 
 
 def row_losses(y: NDArray, found: NDArray, classes: NDArray | None) -> NDArray:

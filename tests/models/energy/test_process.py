@@ -50,6 +50,14 @@ def small_cells(monkeypatch):
     monkeypatch.setattr(constants, "CELL_ROWS", 200)
 
 
+def test_equal_rows_far_from_the_origin_with_little_noise_still_give_a_gradient():
+    rng = np.random.default_rng(0)
+    z, y = 30 * rng.normal(size=(50, 8)).repeat(6, axis=0), rng.normal(size=(300, 1))
+    given = z, y, np.ones(300), 0, np.array([0, np.log(2e-3), -2])
+    found, exact = evidence_gradient(*given), evidence_gradient(*given, is_exact=True)
+    np.testing.assert_allclose(np.concatenate(found), np.concatenate(exact))
+
+
 # One block of rows, then two, then three in float32.
 @pytest.mark.parametrize(("n", "error"), [(30, 1e-5), (150, 1e-5), (300, 5e-3)])
 def test_the_gradient_is_that_of_the_gaussian_log_density(n, error):

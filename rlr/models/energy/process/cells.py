@@ -54,7 +54,7 @@ def fit_cells(
             # Earlier rows go first, since a leading block of V is the V of those rows alone.
             n_trained = np.sum(problem.roles[cell.rows] == TRAINS, axis=1)
             rows, first = cell.rows[np.argsort(-n_trained, kind="stable")], 0
-        L = factorised(_covariance(x[rows], metric.power, noises[rows]))
+        L = _factorised_covariance(x[rows], metric.power, noises[rows])
         alpha = solved(L, problem.y[rows] - mean)
         V, scored = inverted(L, first), rows[first:]
         part, noise, a = problem.rows(scored), noises[scored, None], alpha[first:]
@@ -120,9 +120,17 @@ def _principal_direction(x: Array) -> Array:
     return direction
 
 
-def _covariance(x: Array, power: float, noises: Array) -> NDArray:
+def _factorised_covariance(x: Array, power: float, noises: Array) -> NDArray:
+    """Use single precision where it should do, and double if it then does not."""
+    try:
+        return factorised(_covariance(x, power, noises, precision_for(noises)))
+    except np.linalg.LinAlgError:
+        return factorised(_covariance(x, power, noises, np.float64))
+
+
+def _covariance(x: Array, power: float, noises: Array, dtype: type[np.floating]) -> NDArray:
     """Return the lower triangle of C = K + diag(noises)."""
-    x, dtype = x - x.mean(axis=0), precision_for(noises)
+    x = x - x.mean(axis=0)
     # Single precision serves for the distances too, if the noise hides what it does to close rows.
     error = (const.SOFTENING + 1e-6 * squared_norms(x).max()) ** power - const.SOFTENING**power
     x = x.astype(dtype if error < noises.min() / 10 else float)

@@ -135,7 +135,7 @@ def _relevance(curves: list[Curve], axes: list[Axis], combinations: Combinations
 
 
 def evidence_gradient(
-    z: NDArray, y: Array, weights: Array, copies: float, parameters: Array
+    z: NDArray, y: Array, weights: Array, copies: float, parameters: Array, is_exact: bool = False
 ) -> tuple[Array, Array]:
     """Return the log evidence's gradient in each column's log scale, and in the parameters.
 
@@ -145,7 +145,7 @@ def evidence_gradient(
     """
     amplitude, power = float(np.exp(parameters[0])), _power(parameters[2])
     noises = np.exp(parameters[1]) / amplitude / weights
-    dtype = precision_for(noises)
+    dtype, given = np.float64 if is_exact else precision_for(noises), z
     z = (z - z.mean(axis=0)).astype(dtype)
     # Every matrix is symmetric, so each block of rows is taken only as far as the diagonal.
     C, blocks, factors = np.empty((len(z), len(z)), dtype), [], centre_factors(z)
@@ -157,7 +157,13 @@ def evidence_gradient(
         C[rows, : rows.stop] = k = np.exp(np.maximum(-q, const.LEAST_EXPONENT))
         blocks.append((rows, r2, logs, q, k))
     np.einsum("ii->i", C)[:] += noises + const.JITTER
-    V = inverse_root(C)
+    try:
+        V = inverse_root(C)
+    except np.linalg.LinAlgError:
+        if dtype is np.float64:
+            raise
+        # Rounding in the distances of equal rows can outweigh a little noise.
+        return evidence_gradient(given, y, weights, copies, parameters, is_exact=True)
     alpha = V.T @ (V @ (y / amplitude**0.5).astype(dtype))
 
     by_amplitude, by_noise, by_power = 0.0, -copies * y.shape[1] / 2, 0.0

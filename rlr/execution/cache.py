@@ -95,8 +95,8 @@ class Cache:
         facts, stacks = {}, defaultdict(list)
         for candidate, fit in fits.items():
             if isinstance(fit, Prediction) and not fit.faults:
-                arrays = {**fit.outputs, "mesh": fit.mesh, "held_out": fit.held_out}
-                arrays = {name: values for name, values in arrays.items() if values is not None}
+                given = {**fit.outputs, "mesh": fit.mesh, "held_out": fit.held_out}
+                arrays = {name: values for name, values in given.items() if values is not None}
                 facts[candidate] = [
                     fit.seconds,
                     fit.peak_megabytes,

@@ -74,6 +74,7 @@ class _Neighbours(Wrapper):
         return self
 
     def _weighted_means(self, X: Any) -> np.ndarray:
+        assert self.weighted_ is not None
         means = self.weighted_.predict(X)
         return means[:, :-1] / means[:, -1:]
 

@@ -90,8 +90,10 @@ class LightGBMRegressor(RegressorMixin, _LightGBM):
             "quantile",
         ),
     )
-    loss_names: ClassVar = {"squared_error": "l2", "absolute_error": "l1"} | {
-        loss: loss for loss in ("poisson", "gamma", "tweedie")
+    loss_names: ClassVar = {
+        "squared_error": "l2",
+        "absolute_error": "l1",
+        **{loss: loss for loss in ("poisson", "gamma", "tweedie")},
     }
 
     def predict(self, X: Any) -> np.ndarray:

@@ -119,7 +119,8 @@ def _keeps_cells(fitted: Any, columns: list[Array]) -> bool:
     """
     rows = len(columns[0])
     tables = (np.ndarray, pd.DataFrame, pd.Series, list)
-    lengths = (len(p) for p in parts_of(fitted) if isinstance(p, tables) and getattr(p, "ndim", 1))
+    found = (part for part in parts_of(fitted) if isinstance(part, tables))
+    lengths = (len(part) for part in found if isinstance(part, list) or part.ndim)
     if rows >= _TELLING_LENGTH and rows in lengths:
         return True
     content, cells = cloudpickle.dumps(fitted), list(map(rare_cells, columns))

@@ -32,6 +32,7 @@ class Tallies(Regression):
         return {"number": np.median(y)}
 
 
+@pytest.mark.slow
 def test_a_target_type_is_one_class(monkeypatch, tmp_path):
     monkeypatch.setitem(TARGET_TYPES, "tallies", Tallies())
     X, signal = numbers_table()

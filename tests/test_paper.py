@@ -3,10 +3,12 @@
 import shutil
 
 import pandas as pd
+import pytest
 
 from tests.studies import ROOT, write_table
 
 
+@pytest.mark.slow
 def test_the_papers_study_matches_an_independent_implementation(tmp_path, rlr_command):
     configs, out = shutil.copytree(ROOT / "configs", tmp_path / "configs"), tmp_path / "out"
     write_table(configs / "mine.csv")

@@ -146,6 +146,7 @@ def test_a_folder_passes_after_a_checkout_that_changed_its_line_ends_and_dropped
         ("../table.csv", cell("x0", "7"), "the data have changed", "project/table.csv"),
     ],
 )
+@pytest.mark.slow
 def test_an_edit_fails_with_its_cause_although_the_checksum_was_mended(
     folder, verify, name, change, cause, difference
 ):
@@ -311,6 +312,7 @@ STUDIES = {
 
 
 @pytest.mark.parametrize("name", STUDIES)
+@pytest.mark.slow
 def test_any_study_passes_as_it_was_written(tmp_path, verify, name):
     table = write_table(tmp_path / "table.csv")
     table.assign(w=np.arange(90) % 3).to_csv(tmp_path / "table.csv", index=False)

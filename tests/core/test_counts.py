@@ -56,6 +56,7 @@ def test_a_linear_fit_is_the_poisson_glm_with_an_offset(options, tmp_path):
 
 
 @pytest.mark.parametrize("alias", [*WITH_LOSS, "forest"])
+@pytest.mark.slow
 def test_an_alias_learns_the_rate_by_poissons_loss_whatever_the_exposures_unit(alias):
     quick = QUICK.get(alias, {})
     models = {
@@ -72,6 +73,7 @@ def test_an_alias_learns_the_rate_by_poissons_loss_whatever_the_exposures_unit(a
 
 
 @pytest.mark.parametrize("loss", ["gamma", "tweedie"])
+@pytest.mark.slow
 def test_costs_are_learnt_under_the_other_losses(loss):
     costs = 5000 * RATE * np.random.default_rng(1).gamma(4, 1 / 4, 1500)
     lacking = {"gamma": "catboost", "tweedie": "boosting"}[loss]

@@ -27,6 +27,7 @@ def coverage(rows):
 
 
 @pytest.mark.parametrize("target", TARGETS)
+@pytest.mark.slow
 def test_they_cover_their_share_of_cheap_and_of_dear_rows(target):
     models = {"Linear": "linear", "kNN": {"model": "knn", "bagging": True}}
     settings = {"interval": 0.9, "ensemble": True, "metrics": "rmse"}

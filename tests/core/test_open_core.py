@@ -83,6 +83,7 @@ F2 = reference.make_scorer(reference.fbeta_score, beta=2)
     ids=range(6),
 )
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.UndefinedMetricWarning")
+@pytest.mark.slow
 def test_a_scorer_or_function_tunes_and_scores_as_in_scikit_learn(metric, name, scoring, sign):
     X, y = classes_table(weights=[0.7])
     results = benchmark(

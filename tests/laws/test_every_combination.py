@@ -34,6 +34,7 @@ def own_rows(table):
     return table[table["model"].str.startswith((MODEL, "Ensemble"))]
 
 
+@pytest.mark.slow
 def test_it_clearly_beats_the_trivial_baseline_or_is_refused_before_fitting(study):
     results = study.results
     # Refusing everything would obey the law too.
@@ -48,6 +49,7 @@ def test_it_clearly_beats_the_trivial_baseline_or_is_refused_before_fitting(stud
     assert len(own_rows(results.folds))
 
 
+@pytest.mark.slow
 def test_a_model_saved_from_a_folds_training_rows_gives_that_folds_predictions(study):
     results = study.results
     if study.get("protocol") == "paper":
@@ -107,6 +109,7 @@ LABELS = {"no": "=1+1", "yes": "是", "high": "0.5", "low": "2", "middle": "10"}
 COLUMNS = {"age": "x1", "dose": 'dose [mg]: "a<b", {c}', "outcome": "x0"}
 
 
+@pytest.mark.slow
 def test_scores_depend_on_no_unit_offset_or_name_nor_on_rows_of_weight_0(study):
     first = study.results
     positive = {("dataset", "positive"): LABELS["no"]} if study.get("positive") else {}
@@ -121,6 +124,7 @@ def test_scores_depend_on_no_unit_offset_or_name_nor_on_rows_of_weight_0(study):
         assert_allclose(after["value"], before["value"], atol=1e-4)
 
 
+@pytest.mark.slow
 def test_names_that_reorder_the_classes_matter_no_more_than_a_seed():
     X, y = classes_table(240, classes=3)
     datasets = {names: (X, np.array(list(names))[y]) for names in ("abc", "cab")}

@@ -68,6 +68,7 @@ def test_every_command_is_tried():
 
 @pytest.mark.usefixtures("here")
 @pytest.mark.parametrize("name", COMMANDS)
+@pytest.mark.slow
 def test_a_command_aimed_at_anything_else_refuses_and_changes_nothing(name):
     command, own = COMMANDS[name]
     before = contents()

@@ -86,6 +86,7 @@ HOLES = st.lists(st.booleans(), min_size=5, max_size=5) | st.sampled_from(
 )
 @example(drawn=[(1, [False] * 5), (2, [True] * 5), (3, [False] * 5)], zone=ZONES[0])
 @settings(max_examples=25, suppress_health_check=[HealthCheck.function_scoped_fixture])
+@pytest.mark.slow
 def test_any_rows_get_the_answers_that_each_would_get_alone(linear, rlr_command, drawn, zone):
     folder, model = linear
     rows = new_rows("binary", *map(list, zip(*drawn, strict=True)))
@@ -110,6 +111,7 @@ def test_a_dict_may_leave_a_cell_out_and_gets_its_identifier_back(linear):
 
 
 @pytest.mark.parametrize("alias", ALIASES)
+@pytest.mark.slow
 def test_every_alias_answers_alike_from_every_kind_of_table(alias, tmp_path):
     kind = kinds_of(alias)[-1]
     fit_model(alias, kind, tmp_path / "model.rlr")

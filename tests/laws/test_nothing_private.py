@@ -126,6 +126,7 @@ def assert_publishable(folder):
     assert not found
 
 
+@pytest.mark.slow
 def test_a_config_with_typed_secrets_and_variables_leaves_none_and_still_fits(home, rlr_command):
     options = {"auth": ["ann", "zqpass-nested"], "odbc": "Server=db;PWD=zqpass-odbc;"}
     options["mirror"] = "mysql://ann:zqpass-beside@${SHOP_URL}/shop"

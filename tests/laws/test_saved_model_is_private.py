@@ -92,6 +92,7 @@ def run(folder, table, models, target="bonus", options=(), **settings):
 
 
 @pytest.mark.parametrize("alias", ALIASES)
+@pytest.mark.slow
 def test_an_alias_keeps_no_cell_or_else_is_saved_only_by_name(alias, tmp_path, capsys):
     pytest.importorskip(ALIASES[alias].library or "sklearn")
     table, out = staff(), tmp_path / "m.rlr"
@@ -120,6 +121,7 @@ def test_an_alias_keeps_no_cell_or_else_is_saved_only_by_name(alias, tmp_path, c
     ],
     ids=range(6),
 )
+@pytest.mark.slow
 def test_no_kind_of_study_saves_a_cell_or_a_path_by_default(target, options, settings, tmp_path):
     table = staff()
     models = {

@@ -225,6 +225,7 @@ def spellings(alias, name):
 
 
 @pytest.mark.parametrize("alias", [alias for alias in ALIASES if ALIASES[alias].space])
+@pytest.mark.slow
 def test_a_searched_parameter_acts_alike_under_each_of_its_names_or_is_remarked_on(alias):
     quick = {k: v for k, v in QUICK.get(alias, {}).items() if k not in ALIASES[alias].space}
     for name, axis in ALIASES[alias].space.items():

@@ -35,6 +35,7 @@ def awkward_table(rows=150):
 
 
 @pytest.mark.parametrize("alias", BASELINES)
+@pytest.mark.slow
 def test_a_baseline_learns_every_kind_in_silence_and_leaves_no_file(
     alias, tmp_path, monkeypatch, capfd
 ):
@@ -63,6 +64,7 @@ def test_a_baseline_learns_every_kind_in_silence_and_leaves_no_file(
 
 @pytest.mark.parametrize("alias", [alias for alias in BASELINES if alias != "linear"])
 @pytest.mark.parametrize("classes", [2, 3])
+@pytest.mark.slow
 def test_a_baseline_is_asked_once_and_gives_its_librarys_labels(alias, classes):
     X, y = make_classification(300, n_informative=4, n_classes=classes, flip_y=0.3, random_state=0)
     asked = []

@@ -35,6 +35,7 @@ def least_step(model, row):
 
 @pytest.mark.parametrize("alias", ALIASES)
 @pytest.mark.parametrize("y", [SIGNAL, 1 * (SIGNAL > 0)], ids=["numbers", "classes"])
+@pytest.mark.slow
 def test_the_whole_prediction_keeps_its_direction_everywhere(alias, y):
     model = saved(alias, y, monotone=SIGNS)
     assert model.scores.get("auc", 0) > 0.7 or model.scores["r2"] > 0.1

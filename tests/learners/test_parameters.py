@@ -23,6 +23,7 @@ def predictions(data, alias, **params):
 
 
 @pytest.mark.parametrize("alias", [alias for alias in ALIASES if ALIASES[alias].regressor])
+@pytest.mark.slow
 def test_predictions_follow_the_targets_unit_and_offset(alias):
     X, y = numbers_table(150)
     y = (y * 1024).round() / 1024  # So that adding the offset loses no digit.
@@ -55,6 +56,7 @@ def test_scikit_learns_boosting_does_not_stop_at_once_on_a_small_target():
     [{"objective": "poisson"}, {"min_gain_to_split": 3e4}, {"objective": "huber", "alpha": 40}],
     ids=str,
 )
+@pytest.mark.slow
 def test_a_loss_or_parameter_in_the_targets_units_keeps_the_librarys_meaning(params):
     import lightgbm
 

@@ -17,6 +17,7 @@ X, Y = scale(load_iris().data), load_iris().target
 
 
 @parametrize_with_checks([RLRClassifier(), RLRClassifier(damping="adaptive", max_iter=5)])
+@pytest.mark.slow
 def test_passes_scikit_learns_checks(estimator, check):
     check(estimator)
 

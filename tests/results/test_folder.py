@@ -26,6 +26,7 @@ def stored(tmp_path):
 
 
 @pytest.mark.parametrize("version", [1, 2])
+@pytest.mark.slow
 def test_a_stored_run_opens_whole_without_the_users_code(tmp_path, rlr_command, version):
     original = STORED.with_name(f"format-{version}") / "run"
     stored = shutil.copytree(original, tmp_path / "run")

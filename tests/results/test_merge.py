@@ -47,6 +47,7 @@ def assert_same_tables(first, second, but=()):
     ],
     ids=["by dataset", "overlapping"],
 )
+@pytest.mark.slow
 def test_two_runs_merged_give_the_tables_of_the_one_that_holds_both(tmp_path, parts):
     whole = benchmark(["heart", "blobs"], {"A": TUNED, "B": BAYES}, **STUDY)
     merge([benchmark(*part, **STUDY) for part in parts], tmp_path)

@@ -108,6 +108,7 @@ def test_a_bagged_ensemble_predicts_as_it_did_for_a_test_table():
 
 @pytest.mark.parametrize("alias", ALIASES)
 @pytest.mark.filterwarnings("ignore")
+@pytest.mark.slow
 def test_every_alias_is_saved_without_code_and_loads_as_it_was(alias, tmp_path):
     table, entry = shop_table(60).drop(columns="ref"), ALIASES[alias]
     pytest.importorskip(entry.library or "sklearn")

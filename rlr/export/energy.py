@@ -18,7 +18,7 @@ from rlr.export.graph import (
 from rlr.models.energy import constants as const
 from rlr.models.energy import functions
 from rlr.models.energy.functions import Curve, Kernel, Nodes, Process, Surface
-from rlr.models.energy.model import Average, Repeats, Sinh, SoftLog, Summand
+from rlr.models.energy.model import Average, LabelNoise, Repeats, Sinh, SoftLog, Summand
 
 
 def average(model: Average, values: Tensor) -> Tensor:
@@ -62,6 +62,10 @@ def _summand(summand: Summand, positions: Tensor) -> Tensor:
     if isinstance(summand.link, Sinh):
         grown = f.clip(summand.link.low, summand.link.high).exp()
         f = (grown - 1 / grown) / 2
+    elif isinstance(summand.link, LabelNoise):
+        floors = summand.link.floors
+        p = expit(hstack([-f, f])) if len(floors) == 2 else softmax(f)
+        f = _decisions_from((floors + (1 - floors.sum()) * p).log(), len(floors))
     elif summand.link is not None:
         assert isinstance(summand.link, SoftLog)
         f = _soft_log(summand.link, f)
@@ -76,6 +80,10 @@ def _soft_log(link: SoftLog, f: Tensor) -> Tensor:
     # ONNX has no log1p, and 1 + small would round a tiny one away.
     softplus = z.maximum(0) + where(small > 1e-8, (1 + small).log(), small)
     u = link.slope * (link.s * softplus).log() + link.linear * f
+    return _decisions_from(u, classes)
+
+
+def _decisions_from(u: Tensor, classes: int) -> Tensor:
     if classes == 2:
         return u.columns([1]) - u.columns([0])
     return u - u.across("Mean") if classes > 2 else u

@@ -144,7 +144,6 @@ _WRITERS: dict[str, Callable[[Any, Tensor], Outputs]] = {
         "MLPClassifier ScaledMLP GradientDescentLogistic": _converted(libraries.scikit_learn),
         "HistGradientBoostingClassifier ScaledBoosting": _converted(libraries.histogram_boosting),
         "LightGBMClassifier LightGBMRegressor": _converted(libraries.lightgbm),
-        "XGBoostClassifier XGBoostRegressor": _converted(libraries.xgboost),
     }.items()
     for name in names.split()
 }

@@ -3,6 +3,8 @@
 Their trees compare in float32, where LightGBM and scikit-learn's boosting compare doubles. So each
 threshold and each value is replaced by its rank among the thresholds, which float32 holds exactly.
 Each function returns probabilities, or the one column of a regression.
+
+XGBoost is left out: its conversion does not end in any useful time on a column of many categories.
 """
 
 import copy
@@ -69,15 +71,6 @@ def lightgbm(model: Any, x: Tensor) -> Tensor:
     )
     is_code = x.graph.constant(np.isin(np.arange(width), categorical), bool)
     return x.graph.include(converted, where(is_code, x, ranks.of_values(x)).cast(TensorProto.FLOAT))
-
-
-def xgboost(model: Any, x: Tensor) -> Tensor:
-    """XGBoost itself reads values as float32."""
-    model = copy.deepcopy(model)
-    model.get_booster().feature_names = None  # The converter takes only positions.
-    types = [("x", FloatTensorType([None, model.n_features_in_]))]
-    converted = onnxmltools.convert_xgboost(model, initial_types=types)
-    return x.graph.include(converted, x.cast(TensorProto.FLOAT))
 
 
 class _Ranks:

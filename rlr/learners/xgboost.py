@@ -14,7 +14,6 @@ from rlr.messages.wording import quoted
 
 class _XGBoost(Booster):
     engines = xgboost.XGBClassifier, xgboost.XGBRegressor
-    capabilities = replace(Booster.capabilities, exports=True)
     defaults: ClassVar = {
         "n_estimators": MAX_ROUNDS,
         "early_stopping_rounds": PATIENCE,
@@ -57,7 +56,7 @@ class XGBoostClassifier(Classifying, _XGBoost):
 
 class XGBoostRegressor(RegressorMixin, _XGBoost):
     capabilities = replace(
-        _XGBoost.capabilities,
+        Booster.capabilities,
         losses_without_monotone=("absolute_error", "reg:absoluteerror", "reg:quantileerror"),
     )
     loss_names: ClassVar = {

@@ -12,6 +12,7 @@ from rlr.models.energy.functions import Cell, Curve, Kernel, Nodes, Process, Sur
 from rlr.models.energy.model import (
     Average,
     Combinations,
+    LabelNoise,
     Repeats,
     Sinh,
     SoftLog,
@@ -51,6 +52,8 @@ def test_the_graph_follows_a_model_with_every_kind_of_part(link, classes):
         Summand([process], draw(width), SoftLog(np.full(classes, 0.05), -25, 0.3, 0.1), 0.2),
         Summand(terms[:2], draw(width), Sinh(-1, 2), 0.1),
     ]
+    if classes > 1:
+        summands.append(Summand(terms[:2], draw(width), LabelNoise(rng.random(classes) / 9), 0.3))
     keys = np.unique(row_keys(positions[:100], [0, 1, 2]))
     means, shares = rng.random((len(keys), width)), rng.random(len(keys))
     repeats = Repeats([0, 1, 2], keys, means, shares, link)

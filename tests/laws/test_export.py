@@ -10,7 +10,7 @@ from tests.exporting import assert_graph_matches, export, fit_exportable
 from tests.laws.cases import MODEL, QUICK, easy_table, kinds_of
 
 pytestmark = pytest.mark.filterwarnings("ignore")
-REFUSED = {"catboost", "ebm", "forest", "knn", "svm"}
+REFUSED = {"catboost", "ebm", "forest", "knn", "svm", "xgboost"}
 
 
 def new_rows(table):

@@ -97,7 +97,14 @@ def serve(paths: list[Path], new: pd.DataFrame) -> dict[str, tuple[dict[str, Any
         for name, cells in new.items()
     }
     (rows := paths[0].with_name("rows.pickle")).write_bytes(pickle.dumps(columns))
-    command = [os.environ.get("SERVING_PYTHON", sys.executable), "-I", "-c", SERVE, rows, *paths]
+    command: list[Any] = [
+        os.environ.get("SERVING_PYTHON", sys.executable),
+        "-I",
+        "-c",
+        SERVE,
+        rows,
+        *paths,
+    ]
     return pickle.loads(subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout)
 
 

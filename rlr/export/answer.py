@@ -65,7 +65,7 @@ def _averaged(parts: list[Outputs], weights: list[float], classes: int) -> Outpu
     if not classes:
         return mean
     probabilities = mean.get("probability")
-    ranking = by_class(mean["decision"], classes) if "decision" in mean else probabilities
+    ranking: Any = by_class(mean["decision"], classes) if "decision" in mean else probabilities
     if probabilities is not None:  # Among the likeliest classes, the decision values choose.
         ranking = where(probabilities.equals(probabilities.across("Max")), ranking, -np.inf)
     return mean | {"label": ranking.argmax()}

@@ -83,7 +83,7 @@ class InputTable:
         for at, levels, seen in zip(
             np.flatnonzero(sizes), encoder.levels_, seen_codes, strict=True
         ):
-            codes, stand_in = np.arange(sizes[at]), encoder.stand_ins_.get(at, -1)
+            codes, stand_in = np.arange(sizes[at]), encoder.stand_ins_.get(int(at), -1)
             read_as = [*np.where(np.isin(codes, seen), codes, stand_in), stand_in, sizes[at]]
             parts.append(take(read_as, columns[at]).equals(levels).cast())
         return hstack(parts).columns(np.flatnonzero(encoder.kept_)) * encoder.varies_[encoder.kept_]

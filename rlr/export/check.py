@@ -1,6 +1,7 @@
 """Run a graph in onnxruntime against its model, on made-up rows that reach the edges."""
 
 import warnings
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -30,6 +31,9 @@ def check_graph(content: bytes, file: ModelFile) -> int:
     """Return on how many rows the graph gave the model's answers, or raise if it did not."""
     card, schema = file.card, file.card.columns
     table = _edge_rows(card)
+    # The graph takes bare numbers, where a table would write a unit such as "%".
+    bare = replace(schema, features=tuple(replace(each, unit=None) for each in schema.features))
+    file = replace(file, card=card.model_copy(update={"columns": bare}))
     with warnings.catch_warnings(action="ignore"):
         expected = Model(file).predict(table)
     inputs = {name: _as_input(table.iloc[:, at]) for at, name in input_names(schema).items()}

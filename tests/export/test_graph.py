@@ -120,6 +120,14 @@ def test_trees_keep_thresholds_that_float32_cannot_tell_apart(model, tmp_path):
     assert_graph_matches(export(tmp_path), model, rows)
 
 
+def test_a_column_of_percents_enters_as_fractions(tmp_path):
+    table = easy_table("regression", 80)[["age", "outcome"]]
+    written = table.assign(age=table["age"].astype(str) + "%")
+    model = saved(tmp_path, written, learner("ridge"))
+    found = served(export(tmp_path), table / 100)
+    assert_allclose(found, model.predict(written)[["prediction"]], atol=1e-9)
+
+
 def test_a_graph_that_differs_from_its_model_is_not_written(tmp_path):
     # The converter ignores this slope.
     table = easy_table("binary", 120)[["age", "outcome"]]

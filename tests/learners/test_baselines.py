@@ -96,7 +96,14 @@ def test_every_other_alias_learns_multiclass_or_regression():
     )
     assert results.failures.empty
     assert results.scores("accuracy").min(axis=None) > 0.85
-    assert list(results.scores("r2")) == ["rlr_energy", "ridge", "svm", "mlp", "boosting"]
+    assert list(results.scores("r2")) == [
+        "rlr_energy",
+        "rlr_compact",
+        "ridge",
+        "svm",
+        "mlp",
+        "boosting",
+    ]
     assert results.scores("r2").min(axis=None) > 0.4
 
 

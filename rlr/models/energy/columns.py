@@ -46,7 +46,9 @@ class Columns:
     def ordered_by_rows(self, values: Array, y: Array, weights: Array) -> "Columns":
         """Renumber the levels in the values, so that no fit depends on what they are called.
 
-        They go by their rows' weight, then target, then first few numbers. Names settle any tie.
+        They are sorted by their rows' weight, target and first few numbers, and those of equal
+        weight are then shuffled. Such ties decide which levels count as common, so left in order
+        they would tell the target.
         """
         levels = list(self.levels)
         numbers = [values[:, j] for j, names in enumerate(levels) if names is None][:3]
@@ -60,7 +62,8 @@ class Columns:
                         weights[rows] / weights.max() * cells / (np.abs(cells).max(initial=0) or 1)
                     )
                     keys.append(np.bincount(codes, amounts, len(names)).round(9))
-                order = np.lexsort(keys[::-1])
+                order = np.random.RandomState(0).permutation(np.lexsort(keys[::-1]))
+                order = order[np.argsort(keys[0][order], kind="stable")]
                 values[rows, j], levels[j] = np.argsort(order)[codes], [names[i] for i in order]
         return replace(self, levels=levels)
 

@@ -415,3 +415,10 @@ def test_bad_cells_are_refused_with_their_column(estimator):
         model.predict(frame.assign(visits="many"))
     with pytest.raises(ValueError, match="must be in the same order"):
         model.predict(frame.iloc[:, ::-1])
+
+
+def test_levels_of_one_row_each_do_not_give_the_target_away():
+    y = np.random.default_rng(0).random(300) < 0.5
+    frame = pd.DataFrame({"name": pd.Categorical(range(300)), "x": np.arange(300) % 7})
+    held_out = EnergyRLRClassifier().fit(frame, y).held_out_predictions()
+    assert log_loss(y, 1 / (1 + np.exp(-held_out))) > 0.95 * np.log(2)

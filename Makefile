@@ -45,7 +45,7 @@ test: .venv/installed-dev
 test-slow: .venv/installed-dev
 	$(PYTEST) --dist worksteal -m slow
 
-# The laws on every alias and pair of options. `make test` runs a seeded sample of them.
+# The laws on every alias and pair of options. `make test-slow` runs a seeded sample of them.
 test-laws: .venv/installed-dev
 	$(PYTEST) --dist loadgroup tests/laws --all-laws
 

@@ -4,6 +4,8 @@ import subprocess
 import sys
 import zipfile
 
+import pytest
+
 import rlr
 from tests.studies import ROOT
 
@@ -61,6 +63,7 @@ def test_the_public_api_is_the_documented_one():
         assert f"`{name}" in manual
 
 
+@pytest.mark.slow
 def test_a_wheel_built_from_the_sdist_finds_its_bundled_study_outside_the_checkout(tmp_path):
     build = [sys.executable, "-m", "build", "--no-isolation", "--outdir", tmp_path, ROOT]
     subprocess.run(build, check=True, capture_output=True)

@@ -228,6 +228,7 @@ pathlib.Path("ran").touch()
     ],
     ids=str,
 )
+@pytest.mark.slow
 def test_no_code_that_a_folder_names_runs_without_trust(tmp_path, monkeypatch, verify, setting):
     monkeypatch.chdir(tmp_path)
     Path("trap.py").write_text(TRAP)
@@ -517,6 +518,7 @@ def test_a_scripts_classes_and_all_that_was_loaded_travel_with_the_folder(tmp_pa
     )
 
 
+@pytest.mark.slow
 def test_an_ensemble_of_counts_with_text_and_intervals_is_refitted_from_its_members(
     tmp_path, verify
 ):

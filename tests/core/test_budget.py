@@ -70,6 +70,7 @@ def test_a_budget_leaves_alone_the_folds_and_models_that_a_config_names(path, ch
 
 
 @pytest.mark.parametrize("has_test_table", [False, True])
+@pytest.mark.slow
 def test_the_report_tells_of_the_sample_and_the_saved_model_has_all_rows(
     path, has_test_table, capsys
 ):

@@ -21,6 +21,7 @@ def marked_table(rows=360):
 
 
 @pytest.mark.parametrize("role", ["groups", "time", "copies"])
+@pytest.mark.slow
 def test_every_fit_gets_the_blocks_and_validates_as_hard_as_the_test_rows_do(role, monkeypatch):
     given, fit = [], EnergyRLRRegressor.fit
 

@@ -53,6 +53,7 @@ class Peeking(Ridge):
 
 
 @pytest.mark.parametrize("metric", ["rmse", "r2", "mae"])
+@pytest.mark.slow
 def test_stopping_early_must_gain_a_nat_a_fold_where_the_metric_is_a_likelihood(metric):
     X, y = numbers_table(200)
     folds = KFold(3, shuffle=True, random_state=0)
@@ -103,6 +104,7 @@ def test_the_saved_ensemble_of_bagged_calibrated_and_cut_models_gives_the_report
     assert found["prediction"].tolist() == list(found["probability_1"] >= model.threshold)
 
 
+@pytest.mark.slow
 def test_with_shuffled_labels_it_stays_at_chance_and_no_test_label_moves_it():
     X, y = classes_table(900, features=12)
     y = np.random.default_rng(0).permutation(y)
@@ -148,6 +150,7 @@ def test_the_inner_folds_that_only_it_needs_count_in_its_time_and_not_its_member
     assert dict(seconds) == {"Plain": 1, "Calibrated": 4, "Ensemble": 8}
 
 
+@pytest.mark.slow
 def test_a_model_that_fails_is_left_out():
     broken = {"model": "sklearn.naive_bayes.MultinomialNB"}
     results = benchmark("heart", MODELS | {"Broken": broken}, ensemble=True)

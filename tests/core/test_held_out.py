@@ -99,6 +99,7 @@ def validation_of(results):
 
 @pytest.mark.parametrize("classes", [2, 3])
 @pytest.mark.parametrize("model", [Logits, Probabilities])
+@pytest.mark.slow
 def test_one_fit_gives_a_folds_validation_test_and_explanation(model, classes):
     X, y = classes_table(classes=classes)
     learner = Learner(model(), preprocess="none", calibrate=True)
@@ -158,6 +159,7 @@ def test_the_cache_keeps_held_out_predictions(tmp_path):
     ],
     ids=range(9),
 )
+@pytest.mark.slow
 def test_inner_folds_take_over_where_own_predictions_might_flatter(learner, options, cv):
     X, y = numbers_table(180)
     data = table_of(X.assign(block=np.arange(180) // 6), y, **options)

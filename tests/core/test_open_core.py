@@ -258,6 +258,7 @@ def test_seeds_are_the_studys_unless_they_vary_by_repeat_and_fold(seen):
     assert seeds[4:8] == seeds[8:]
 
 
+@pytest.mark.slow
 def test_a_study_in_python_and_its_yaml_twin_give_the_same_tables(tmp_path):
     X, y = classes_table()
     frame = X.assign(

@@ -105,6 +105,7 @@ def frames(draw, kinds=(NUMBERS, WORDS), has_missing=True):
 
 @PROPERTY
 @given(frame=frames())
+@pytest.mark.slow
 def test_every_form_gives_the_table_that_was_written(read, frame):
     plain = read(csv(frame))
     assert plain.feature_names == tuple(frame.columns[:-1])

@@ -145,6 +145,7 @@ def test_a_damaged_cache_entry_is_absent_or_intact_but_never_wrong(tmp_path):
     assert not Cache(tmp_path, UserCode()).load("other", "A")
 
 
+@pytest.mark.slow
 def test_an_unchanged_study_is_not_rendered_again_unless_a_file_of_it_has_changed(
     tmp_path, rlr_command
 ):

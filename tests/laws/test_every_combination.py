@@ -23,6 +23,7 @@ pytestmark = pytest.mark.filterwarnings("ignore")
 CELL = ["model", "repeat", "fold", "metric"]
 
 
+@pytest.mark.slow
 def test_every_key_has_a_value_to_try_and_every_alias_meets_every_pair():
     assert [name for name, values in SETTINGS.items() if not values] == [], 'give it "examples"'
     for alias in ALIASES:

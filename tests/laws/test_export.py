@@ -24,6 +24,7 @@ def new_rows(table):
 
 
 @pytest.mark.parametrize("alias", ALIASES)
+@pytest.mark.slow
 def test_every_alias_matches_or_is_refused_by_name(alias, tmp_path, request):
     kinds = kinds_of(alias)
     every = request.config.getoption("--all-laws")

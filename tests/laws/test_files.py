@@ -83,6 +83,7 @@ def test_a_command_aimed_at_anything_else_refuses_and_changes_nothing(name):
 
 @pytest.mark.usefixtures("here")
 @pytest.mark.parametrize("name", [name for name in COMMANDS if COMMANDS[name][1]])
+@pytest.mark.slow
 def test_a_command_replaces_its_own_output_and_nothing_beside_it(name):
     command, own = COMMANDS[name]
     for output in own[: 2 if name == "predict" else 1]:
@@ -115,6 +116,7 @@ def test_a_file_that_takes_the_name_of_a_later_output_is_kept():
         ("compare", "a b.csv", "a-b.csv"),
     ],
 )
+@pytest.mark.slow
 def test_two_sources_never_share_a_default_folder(command, first, second):
     for at, path in enumerate(map(Path, (first, second))):
         path.parent.mkdir(exist_ok=True)

@@ -85,6 +85,7 @@ def test_a_baseline_is_asked_once_and_gives_its_librarys_labels(alias, classes):
     assert results.predictions["predicted"].astype(int).tolist() == labels.tolist()
 
 
+@pytest.mark.slow
 def test_every_other_alias_learns_multiclass_or_regression():
     others = [name for name in ALIASES if name not in BASELINES]
     X, signal = awkward_table()

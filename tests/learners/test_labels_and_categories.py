@@ -57,6 +57,7 @@ def test_a_fit_leaves_the_global_generators_as_they_were():
         pytest.param("rlr_energy", marks=pytest.mark.slow),
     ],
 )
+@pytest.mark.slow
 def test_an_unseen_category_does_not_inherit_the_effect_of_a_missing_one(alias):
     rng = np.random.default_rng(0)
     table = pd.DataFrame({"x": rng.normal(size=340), "ward": rng.choice([*"abc", None], 340)})

@@ -35,6 +35,7 @@ STOPS = {"early_stopping": True, "validation_fraction": 0.3, "n_iter_no_change":
     ],
     ids=lambda learner: str(learner.model)[:40],
 )
+@pytest.mark.slow
 def test_a_model_that_can_only_memorise_sites_is_less_sure_of_new_ones_when_told_of_them(learner):
     folds = [(np.arange(300), np.arange(300, 480))]
     told, untold = (
@@ -55,6 +56,7 @@ def test_a_model_that_can_only_memorise_sites_is_less_sure_of_new_ones_when_told
     ],
     ids=lambda learner: learner.model,
 )
+@pytest.mark.slow
 def test_a_panel_of_seven_years_is_enough_to_stop_and_to_calibrate_on(learner):
     x = RNG.normal(size=700)
     y = x + RNG.normal(size=700) / 2 > 0

@@ -113,6 +113,7 @@ def test_a_constraint_that_names_a_column_holds_for_that_column(alias):
         ("ebm", "interactions", [["c", "b"]], [[2, 1]]),
     ],
 )
+@pytest.mark.slow
 def test_other_parameters_take_names_as_they_take_positions(alias, key, by_name, by_position):
     X, y = numbers_table(150)
     data = X.iloc[:, :3].set_axis(list("abc"), axis=1), y
@@ -166,6 +167,7 @@ def test_a_parameter_that_the_library_would_ignore_is_refused():
 
 
 @pytest.mark.parametrize("alias", ["lightgbm", "xgboost", "catboost", "ebm", "boosting"])
+@pytest.mark.slow
 def test_the_default_losses_can_be_named(alias):
     for data, loss in ((numbers_table(), "squared_error"), (classes_table(), "log_loss")):
         named = predictions(data, alias, loss=loss, **QUICK[alias])

@@ -29,6 +29,7 @@ STUDY = {
         ("dataset,model,accuracy\nhaberman,A,0.7\nother,A,0.812", "higher"),
     ],
 )
+@pytest.mark.slow
 def test_the_verdict_follows_the_printed_precision(tmp_path, text, verdict):
     (tmp_path / "printed.csv").write_text(text)
     assert list(fit_here(tmp_path, **STUDY).table("published")["verdict"]) == [verdict]

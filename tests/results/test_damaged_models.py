@@ -83,6 +83,7 @@ def in_xgboost(model):
     ],
     ids=range(8),
 )
+@pytest.mark.slow
 def test_an_index_out_of_range_is_found_even_with_no_checksum(alias, edit, tmp_path, rlr_command):
     card, payload = saved(alias, tmp_path)
     predictor = decode(payload, trust=False)

@@ -125,6 +125,7 @@ def test_every_alias_is_saved_without_code_and_loads_as_it_was(alias, tmp_path):
         pd.testing.assert_frame_equal(rlr.predict(tmp_path / "m.rlr", table), model.predict(table))
 
 
+@pytest.mark.slow
 def test_a_fresh_process_keeps_the_order_the_identifier_and_the_labels(saved, tmp_path):
     home, model = saved
     new = shop_table()[::-1].drop(columns="left")

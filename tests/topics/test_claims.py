@@ -45,6 +45,7 @@ def sizes_in(text):
 
 
 @pytest.mark.parametrize("family", FAMILIES)
+@pytest.mark.slow
 def test_equal_models_are_told_apart_in_at_most_alpha_of_studies(family):
     rng, rules, studies = np.random.default_rng(0), replace(FAMILIES[family], alpha=0.2), 120
     # Unequal spreads, as an unstable model has, mislead a test on ranks.

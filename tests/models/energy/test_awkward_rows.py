@@ -67,6 +67,7 @@ def test_the_score_is_of_the_rate_times_the_exposure():
 @pytest.mark.filterwarnings("error")
 @pytest.mark.parametrize("shape", [(4, 5), (7, 3), (2, 10)], ids=str)
 @pytest.mark.parametrize("way", ["weights", "copies", "uneven copies", "one class"])
+@pytest.mark.slow
 def test_whole_weights_and_oversampling_do_not_overfit_a_table_of_few_values(shape, way):
     rng = np.random.default_rng(0)
     X = rng.integers(shape[0], size=(3400, shape[1])) / (shape[0] - 1)

@@ -54,6 +54,7 @@ def plain_fit(estimator, **params):
 
 
 @parametrize_with_checks([EnergyRLRClassifier(), EnergyRLRRegressor()])
+@pytest.mark.slow
 def test_passes_scikit_learns_checks(estimator, check):
     if "sample_weight_equivalence" in check.func.__name__:
         estimator = clone(estimator).set_params(weights_are_counts=True)

@@ -12,7 +12,7 @@ import pandas as pd
 from rlr.core.metrics import METRICS
 from rlr.results.csv import read_chunks
 from rlr.results.manifest import PYTHON_OBJECT
-from rlr.results.schema import TABLES
+from rlr.results.schema import TABLES, splits_checksum
 from rlr.results.tags import with_aliases
 
 # What `auc` stood for under the paper's protocol.
@@ -179,9 +179,6 @@ def _with_notices(record: dict[str, Any]) -> dict[str, Any]:
 
 
 def _checksums_of_splits(path: Path) -> dict[Any, str]:
-    # Imported late, so that opening a later format does not wait for scikit-learn.
-    from rlr.results.writing.describe import splits_checksum
-
     if not path.is_file():  # Reading the run says so.
         return {}
     splits = pd.concat(read_chunks(path, TABLES["splits"]))

@@ -1,6 +1,7 @@
 """The columns of a run folder's CSV files. Each format only adds to the last."""
 
-from collections.abc import Mapping, Sequence
+import hashlib
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -97,3 +98,10 @@ def frame(kinds: Mapping[str, type], blocks: Sequence[Block]) -> pd.DataFrame:
             start += size
         columns[name] = pd.Series(column, dtype=column.dtype)
     return pd.DataFrame(columns)
+
+
+def splits_checksum(folds: Iterable[tuple[int, int, np.ndarray]]) -> str:
+    total = hashlib.sha256()
+    for repeat, fold, test in folds:
+        total.update(np.append([repeat, fold, -1], np.sort(test)).astype("<i8").tobytes())
+    return total.hexdigest()

@@ -21,7 +21,8 @@ from rlr.data.columns.categories import FEWEST_ROWS
 from rlr.learners.aliases import ALIASES
 from rlr.messages.errors import InputError, did_you_mean
 from rlr.results.run import Run
-from rlr.results.writing.describe import data_checksum, splits_checksum
+from rlr.results.schema import splits_checksum
+from rlr.results.writing.describe import data_checksum
 from rlr.workflow.final_fit import Refitter
 from rlr.workflow.fitting import Options
 from rlr.workflow.model import Model

@@ -24,7 +24,7 @@ from rlr.core.fitting.mesh import extent
 from rlr.core.search import make_search
 from rlr.core.spec import Spec
 from rlr.core.study import ENSEMBLE, Study
-from rlr.data.dataset import Dataset, Rows
+from rlr.data.dataset import Dataset
 from rlr.data.overlap import overlap
 from rlr.data.population import population
 from rlr.data.profile import profile
@@ -32,6 +32,7 @@ from rlr.data.target_types import TARGET_TYPES
 from rlr.messages.notice import Notice
 from rlr.results.manifest import DatasetRecord, ModelRecord
 from rlr.results.publishing.values import as_values
+from rlr.results.schema import splits_checksum
 from rlr.results.tags import with_aliases
 
 
@@ -180,13 +181,6 @@ def _telling(columns: Iterable[Any]) -> set[int]:
         return is_tiled or not ((steps > 0).any() and (steps < 0).any())
 
     return {hash(values.tobytes()) for values in columns if not is_regular(values)}
-
-
-def splits_checksum(folds: Iterable[tuple[int, int, Rows]]) -> str:
-    total = hashlib.sha256()
-    for repeat, fold, test in folds:
-        total.update(np.append([repeat, fold, -1], np.sort(test)).astype("<i8").tobytes())
-    return total.hexdigest()
 
 
 def data_checksum(dataset: Dataset) -> str:

@@ -110,8 +110,10 @@ def serve(paths: list[Path], new: pd.DataFrame) -> dict[str, tuple[dict[str, Any
 
 def largest_gap(found: pd.DataFrame, expected: pd.DataFrame) -> float:
     """Return it as a share of the spread. A label that differs counts as all of it."""
+    # An interval's ends go by the predictions' spread, since a lower end may be all but constant.
+    spread = expected.assign(lower=expected["prediction"], upper=expected["prediction"])
     gaps = [
-        (found[name] - expected[name]).abs().max() / (np.ptp(expected[name]) or 1e-300)
+        (found[name] - expected[name]).abs().max() / (np.ptp(spread[name]) or 1e-300)
         if expected[name].dtype.kind == "f"
         else float((found[name] != expected[name]).any())
         for name in expected.filter(regex="^(prediction$|probability_|lower$|upper$)")

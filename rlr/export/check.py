@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import onnxruntime
 import pandas as pd
+from scipy.stats import iqr
 
 from rlr.data.columns.categories import as_number
 from rlr.data.schema import Feature
@@ -42,7 +43,9 @@ def check_graph(content: bytes, file: ModelFile) -> int:
         if schema.classes and name == "prediction":
             differs = (found != wanted) & ~_is_tied(expected, card)
         else:
-            differs = ~_is_close(found, wanted, _ROUNDING if schema.classes else 0)
+            # An interval's lower end may be all but constant, so the prediction sets its scale.
+            least = _ROUNDING if schema.classes else TOLERANCE * iqr(expected["prediction"])
+            differs = ~_is_close(found, wanted, least)
         if differs.any():
             at = differs.argmax()
             raise NotExportableError(

@@ -31,8 +31,8 @@ class DatasetView:
     def rows(self, table: str, model: str | None = None) -> pd.DataFrame:
         if (rows := self.findings.tables.get(table)) is None:
             return pd.DataFrame()
-        is_kept = rows["dataset"].array == self.dataset
-        return rows[is_kept if model is None else is_kept & (rows["model"].array == model)]
+        is_kept = rows["dataset"] == self.dataset
+        return rows[is_kept if model is None else is_kept & (rows["model"] == model)]
 
     def leader_rows(self, table: str) -> pd.DataFrame:
         return self.rows(table, self.leader)

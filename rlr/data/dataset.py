@@ -14,7 +14,7 @@ from rlr.data.blocks import Rows as Rows
 from rlr.data.column_types.registry import COLUMN_TYPES
 from rlr.data.columns.categories import as_number
 from rlr.data.columns.target import guess_note
-from rlr.data.schema import Schema
+from rlr.data.schema import Feature, Schema
 from rlr.data.spec import DatasetSpec
 from rlr.data.table import Table
 from rlr.data.target_types import TargetType, target_type_of
@@ -132,6 +132,11 @@ class Dataset:
     def kind(self) -> str:
         return self.target_type.kind
 
+    @property
+    def class_counts(self) -> dict[str, int]:
+        counts = self.target_type.class_counts(self.y, len(self.classes))
+        return dict(zip(self.classes, counts.tolist(), strict=True))
+
     def strata(self, rows: Rows) -> NDArray[Any] | None:
         """Return what folds of these rows keep in proportion, if anything."""
         return self.target_type.strata(self.y[rows])
@@ -191,11 +196,11 @@ def as_matrix(X: pd.DataFrame) -> NDArray[np.float64]:
     return np.array([as_floats(column) for _, column in X.items()]).T
 
 
+def from_floats(feature: Feature, floats: NDArray[np.float64]) -> Any:
+    return COLUMN_TYPES[feature.column_type].from_floats(feature, floats)
+
+
 def from_matrix(matrix: NDArray[np.float64], schema: Schema) -> pd.DataFrame:
     """Return rows that a model can predict, from floats such as `as_matrix` gives."""
-    return pd.DataFrame(
-        {
-            feature.name: COLUMN_TYPES[feature.column_type].from_floats(feature, floats)
-            for feature, floats in zip(schema.features, matrix.T, strict=True)
-        }
-    )
+    columns = zip(schema.features, matrix.T, strict=True)
+    return pd.DataFrame({feature.name: from_floats(feature, floats) for feature, floats in columns})

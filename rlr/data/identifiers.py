@@ -11,8 +11,9 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from rlr.data.columns.spellings import matches
-from rlr.data.giveaways import ENOUGH_ROWS
+from rlr.data.names import UNITS as UNITS
 from rlr.data.names import names_a_measurement, names_a_record, names_an_id, words
+from rlr.data.separation import ENOUGH_ROWS
 
 _ADDRESS = r"^[^@\s]+@[^@\s]+\.[a-z]+$"
 

@@ -31,11 +31,11 @@ def profile(dataset: Dataset) -> Profile:
         categorical_features=sum(map(bool, dataset.categories)),
         missing_cells=int(dataset.X.isna().to_numpy().sum()),
         class_counts=tuple(counts.tolist()),
-        warnings=tuple(_giveaways(dataset)),
+        warnings=tuple(giveaway_warnings(dataset)),
     )
 
 
-def _giveaways(dataset: Dataset) -> Iterator[Notice]:
+def giveaway_warnings(dataset: Dataset) -> Iterator[Notice]:
     """Only the user can tell whether such a column will be known when a prediction is needed."""
     step = max(1, len(dataset.y) // _LEAK_SAMPLE)
     names = [

@@ -6,6 +6,8 @@ Saved models store these as JSON. A field keeps its name and meaning, and a new 
 from dataclasses import dataclass, field
 from typing import Literal
 
+import pandas as pd
+
 # In new rows, the last category stands for all that training lacked. No cell is read as this.
 UNSEEN_CATEGORY = " (unseen)"
 
@@ -64,3 +66,29 @@ class Schema:
 
     def of_type(self, column_type: str) -> list[Feature]:
         return [feature for feature in self.features if feature.column_type == column_type]
+
+
+def is_valid_schema(schema: Schema) -> bool:
+    """Whether a schema that was read from a file could have come from a table."""
+    features = schema.features
+    positions = [schema.target_position, *(feature.position for feature in features)]
+    positions += [] if schema.exposure_position is None else [schema.exposure_position]
+    name_lists = [schema.classes, [feature.name for feature in features]]
+    name_lists += [feature.categories or () for feature in features]
+    return (
+        all(0 <= position < len(schema.columns) for position in positions)
+        and all(len(set(names)) == len(names) and all(names) for names in name_lists)
+        and all(map(_is_valid, features))
+    )
+
+
+def _is_valid(feature: Feature) -> bool:
+    if feature.column_type == "date":
+        try:
+            pd.Timestamp(0, tz=feature.zone)
+        except (KeyError, ValueError, OSError):  # There is no such zone.
+            return False
+        return feature.date_part in ("days", "month", "weekday", "hour")
+    if feature.column_type == "number":
+        return feature.decimal in (None, ".", ",") and not (feature.date_part or feature.zone)
+    return feature.column_type in ("category", "text") and feature.categories is not None

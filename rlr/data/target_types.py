@@ -18,8 +18,8 @@ from rlr.data.columns.target import (
     read_classes,
     read_number_target,
 )
-from rlr.data.giveaways import gives_label_away, gives_number_away
 from rlr.data.schema import Feature
+from rlr.data.separation import gives_label_away, gives_number_away
 from rlr.data.spec import DatasetSpec
 from rlr.data.table import Column, Table
 from rlr.messages.errors import InputError, did_you_mean

@@ -1,10 +1,8 @@
 """A column of categories."""
 
-import functools
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -12,7 +10,16 @@ from numpy.typing import NDArray
 
 from rlr.data.column_types.base import ColumnType, IdentifierError, TrainingTable
 from rlr.data.column_types.new_table import NewTable, rows_have
-from rlr.data.columns.categories import Coded, as_text, holds_codes, is_kept, match, read_categories
+from rlr.data.columns.categories import (
+    Coded,
+    as_text,
+    categorical,
+    holds_codes,
+    is_kept,
+    match,
+    read_categories,
+)
+from rlr.data.columns.categories import codes_among as codes_among
 from rlr.data.columns.spellings import MISSING_CATEGORY, NO_VALUE, matches, without
 from rlr.data.identifiers import texts_identify_rows
 from rlr.data.limits import MAX_CATEGORIES
@@ -108,22 +115,6 @@ class Category(ColumnType[Coded]):
     def from_floats(self, feature: Feature, floats: NDArray[np.float64]) -> pd.Categorical:
         codes = np.nan_to_num(floats, nan=-1).astype(int)
         return pd.Categorical.from_codes(codes, feature.categories)
-
-
-def categorical(codes: NDArray[np.intp], categories: Sequence[Any]) -> pd.Categorical:
-    return pd.Categorical.from_codes(codes, dtype=_dtype(tuple(categories)), validate=False)
-
-
-@functools.lru_cache(1024)  # Making one takes longer than predicting a row.
-def _dtype(categories: tuple[Any, ...]) -> pd.CategoricalDtype:
-    return pd.CategoricalDtype(list(categories))
-
-
-def codes_among(values: pd.Categorical, categories: Sequence[Any], other: int) -> NDArray[np.intp]:
-    """Return positions among other categories: `other` for a value not there, -1 if missing."""
-    positions = {name: at for at, name in enumerate(categories)}
-    lookup = [positions.get(name, other) for name in values.categories.tolist()]
-    return np.array([*lookup, -1], dtype=np.intp)[values.codes]
 
 
 def _is_wordy(coded: Coded) -> bool:

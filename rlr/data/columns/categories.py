@@ -1,6 +1,7 @@
 """Columns of text to codes: of their own values, or of a training table's categories."""
 
 import contextlib
+import functools
 import hashlib
 import math
 import re
@@ -8,8 +9,10 @@ import unicodedata
 from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
@@ -243,3 +246,19 @@ def match(
     codes = lookup[places]
     unseen = dict.fromkeys(texts[at] for at in np.flatnonzero(lookup == _UNSEEN))
     return Matched(np.maximum(codes, _MISSING), codes == _UNSEEN, tuple(unseen), respelt)
+
+
+def categorical(codes: NDArray[np.intp], categories: Sequence[Any]) -> pd.Categorical:
+    return pd.Categorical.from_codes(codes, dtype=_dtype(tuple(categories)), validate=False)
+
+
+@functools.lru_cache(1024)  # Making one takes longer than predicting a row.
+def _dtype(categories: tuple[Any, ...]) -> pd.CategoricalDtype:
+    return pd.CategoricalDtype(list(categories))
+
+
+def codes_among(values: pd.Categorical, categories: Sequence[Any], other: int) -> NDArray[np.intp]:
+    """Return positions among other categories: `other` for a value not there, -1 if missing."""
+    positions = {name: at for at, name in enumerate(categories)}
+    lookup = [positions.get(name, other) for name in values.categories.tolist()]
+    return np.array([*lookup, -1], dtype=np.intp)[values.codes]

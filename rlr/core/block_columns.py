@@ -16,7 +16,7 @@ from rlr.data.columns.categories import as_text, encode
 from rlr.data.columns.dates import holds_dates
 from rlr.data.columns.spellings import MISSING_CATEGORY
 from rlr.data.dataset import AsRead, Rows
-from rlr.data.names import UNITS, words
+from rlr.data.identifiers import UNITS, words
 from rlr.data.spec import ROLES, DatasetSpec
 from rlr.data.table import Column, Table
 from rlr.data.target_types import read_target

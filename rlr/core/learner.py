@@ -1,6 +1,7 @@
 """An estimator, its preprocessing, and how to tune it."""
 
 import inspect
+import math
 import pkgutil
 from collections.abc import Mapping
 from dataclasses import KW_ONLY, dataclass, field, replace
@@ -102,6 +103,17 @@ class Learner:
         # A search over a space tries the default setting too.
         values = self.grid.get(name, [fixed, None] if name in self.space else [fixed])
         return isinstance(values, list) and all(isinstance(value, Integral) for value in values)
+
+    @property
+    def grid_size(self) -> int:
+        return math.prod(map(len, self.grid.values()))
+
+    @property
+    def n_candidates(self) -> int:
+        """The most settings that its search tries."""
+        if self.search in (None, "grid"):
+            return min(self.grid_size, self.sample or self.grid_size)
+        return self.trials or 1
 
     def is_bagged(self, by_default: bool) -> bool:
         return by_default if self.bagging is None else bool(self.bagging)

@@ -59,7 +59,7 @@ class _Progress:
     def search(self) -> Steps:
         """Try the search's candidates, then the default setting if it is reported and missing."""
         outcome, budget = self.outcome, self.task.learner.budget
-        batches = self.task.search.batches()
+        batches = self.task.proposals()
         merit: Any = None
         with contextlib.suppress(StopIteration):
             while not outcome.out_of_budget and (proposed := batches.send(merit)):

@@ -12,6 +12,8 @@ from numpy.typing import NDArray
 from rlr.core.outputs import OUTPUTS, vote
 
 Array = NDArray[np.float64]
+# The outputs that a prediction interval adds to a final answer.
+INTERVAL_ENDS = ("lower", "upper")
 
 _LONGEST_MESSAGE = 400
 # An error may quote a whole table, and its row of tasks.csv must stay readable.

@@ -100,6 +100,10 @@ def make_search(learner: Learner, seed: int) -> Search:
     return SEARCHES[learner.search or "grid"](learner, seed)
 
 
+def propose(learner: Learner, seed: int) -> Batches:
+    return make_search(learner, seed).batches()
+
+
 def grid_size(axes: Mapping[str, Any]) -> int:
     return math.prod(map(len, axes.values()))
 

@@ -9,7 +9,7 @@ from rlr.core.metrics import Metric
 from rlr.core.perturbation import Perturbation
 from rlr.core.prediction import Prediction
 from rlr.core.resampling import Resampling
-from rlr.core.search import Search, make_search
+from rlr.core.search import Batches, Search, make_search
 from rlr.data.dataset import Dataset, Rows, Split
 
 ENSEMBLE = "Ensemble"
@@ -149,6 +149,9 @@ class Task:
     @property
     def search(self) -> Search:
         return make_search(self.learner, self.study.resampling.seed)
+
+    def proposals(self) -> Batches:
+        return self.search.batches()
 
     def deciding(self, metric: Metric | None = None) -> int:
         """Return the position of the metric that tunes for this one, or that steers the search."""

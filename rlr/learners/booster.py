@@ -10,7 +10,7 @@ from sklearn.utils.class_weight import compute_sample_weight
 
 from rlr.core.fitting.preprocessing import warn_of_merged_categories
 from rlr.data.blocks import Blocks
-from rlr.data.column_types.category import categorical, codes_among
+from rlr.data.columns.categories import categorical, codes_among
 from rlr.learners.wrapper import Wrapper, categorical_names
 from rlr.models.capabilities import Capabilities
 from rlr.models.parameters import COUNT, NONE, one_of

@@ -17,7 +17,7 @@ from rlr.core.fitting.estimators import build, seeded
 from rlr.core.fitting.text import TextFeatures, text_columns
 from rlr.core.learner import BuiltInLearner, Learner
 from rlr.core.prediction import Array
-from rlr.data.column_types.category import categorical, codes_among
+from rlr.data.columns.categories import categorical, codes_among
 from rlr.data.dataset import Dataset, Rows, as_matrix
 from rlr.data.limits import MAX_CELLS
 from rlr.data.schema import UNSEEN_CATEGORY

@@ -221,6 +221,10 @@ class Manifest(_Record):
                 return provenance
         return self.provenance[0]
 
+    def leading_metric(self, dataset: str) -> Metric:
+        """Return the metric that ranks the models on this dataset."""
+        return next(m for m in self.tuning_metrics if m.name == self.datasets[dataset].rank_by)
+
     def entries_of(self, dataset: str) -> list[DatasetSpec]:
         return self.provenance_of(dataset).spec.entries_of(dataset)
 

@@ -17,10 +17,9 @@ from pydantic import BaseModel, ConfigDict, model_validator
 
 from rlr.core.choosing.final import Predictor
 from rlr.core.prediction import Array, Prediction, one_line
-from rlr.data.column_types.registry import is_valid_schema
 from rlr.data.dataset import from_matrix
 from rlr.data.identifiers import is_named_like_an_id
-from rlr.data.schema import Schema
+from rlr.data.schema import Schema, is_valid_schema
 from rlr.messages.errors import InputError
 from rlr.messages.wording import listed
 from rlr.results.codec import Payload, decode, holds_code

@@ -11,8 +11,7 @@ from rlr.core.metrics import METRICS, Metric
 from rlr.core.prediction import Array, Prediction
 from rlr.data.assemble import read_groups, read_times, read_weights
 from rlr.data.blocks import Blocks, Rows
-from rlr.data.column_types.registry import COLUMN_TYPES
-from rlr.data.dataset import as_floats
+from rlr.data.dataset import as_floats, from_floats
 from rlr.data.new_rows import NewRows, read_any_target
 from rlr.data.schema import Feature
 from rlr.data.spec import DatasetSpec
@@ -85,8 +84,7 @@ def _effects(file: ModelFile, X: pd.DataFrame, features: list[Feature]) -> dict[
             if feature.position == shifted.position:
                 ranks = as_floats(X[feature.name]).argsort(kind="stable").argsort()
                 floats = values[ranks * len(values) // len(X)]
-                column_type = COLUMN_TYPES[feature.column_type]
-                restored[feature.name] = column_type.from_floats(feature, floats)
+                restored[feature.name] = from_floats(feature, floats)
         # What one of several classes gains, the others lose, so that their sum counts it twice.
         distance = np.abs(in_order(restored) - now).mean(axis=0).sum()
         effects[shifted.name] = float(distance) / min(2, now.shape[1])

@@ -25,9 +25,9 @@ from rlr.core.search import make_search
 from rlr.core.spec import Spec
 from rlr.core.study import ENSEMBLE, Study
 from rlr.data.dataset import Dataset
+from rlr.data.giveaways import giveaway_warnings
 from rlr.data.overlap import overlap
 from rlr.data.population import population
-from rlr.data.profile import profile
 from rlr.data.target_types import TARGET_TYPES
 from rlr.messages.notice import Notice
 from rlr.results.manifest import DatasetRecord, ModelRecord
@@ -102,7 +102,7 @@ def describe_datasets(
 def _describe(
     study: Study, dataset: Dataset, warnings: Sequence[Notice], variant_of: str
 ) -> DatasetRecord:
-    facts, bounds, resampling = profile(dataset), extent(dataset), study.resampling
+    bounds, resampling = extent(dataset), study.resampling
     exposure = dataset.schema.exposure_position
     splits = study.splits[dataset.name]
     splitting = _splitting(dataset, resampling.outer, len({split.fold for split in splits}))
@@ -117,15 +117,15 @@ def _describe(
     return DatasetRecord(
         source=dataset.source,
         sha256=data_checksum(dataset),
-        rows=facts.rows,
+        rows=len(dataset.y),
         unlabelled_rows=dataset.unlabelled_rows,
-        numeric_features=facts.numeric_features,
-        categorical_features=facts.categorical_features,
-        missing_cells=facts.missing_cells,
-        classes=dict(zip(dataset.classes, facts.class_counts, strict=True)),
+        numeric_features=dataset.categories.count(None),
+        categorical_features=sum(map(bool, dataset.categories)),
+        missing_cells=int(dataset.X.isna().to_numpy().sum()),
+        classes=dataset.class_counts,
         grouped=dataset.groups is not None,
         official_splits=bool(dataset.official_splits) and not dataset.test_rows,
-        notices=[*dataset.notes, *facts.warnings, *warnings],
+        notices=[*dataset.notes, *giveaway_warnings(dataset), *warnings],
         extent=bounds,
         axis_names=list(dataset.X.columns) if bounds else None,
         kind=dataset.kind,

@@ -8,25 +8,13 @@ from rlr.core.resampling import Resampling, class_counts
 from rlr.data.dataset import Dataset, Rows, Split
 from rlr.messages.errors import InputError
 from rlr.messages.notice import Notice
-from rlr.messages.wording import counted, quoted
+from rlr.messages.wording import counted, listed, quoted
 
-# By cause, the code and the sentence for folds that were chosen so, and are therefore kept.
+# By cause, the code of a leak in folds that were chosen so and are kept, and what such folds do.
 _LEAKS = {
-    "groups": (
-        "groups_shared",
-        "The given splits put rows of one group in both training and test, so the scores are for "
-        "groups that the model has seen.",
-    ),
-    "time": (
-        "trains_on_future",
-        "The given splits train on rows that are no earlier than those tested, so the scores are "
-        "not for later rows.",
-    ),
-    "copies": (
-        "copies_in_chosen_splits",
-        "The given splits put copies of a row in both training and test, which favours models "
-        "that memorise.",
-    ),
+    "groups": ("groups_shared", "put rows of one group in both training and test"),
+    "time": ("trains_on_future", "train on rows that are no earlier than those tested"),
+    "copies": ("copies_in_chosen_splits", "put copies of a row in both training and test"),
 }
 
 
@@ -47,16 +35,9 @@ def checked_splits(
         least, key = (resampling.inner_folds, "inner_folds") if validates_every_class else (2, "")
     splits = resampling.outer_splits(dataset)
     for split in splits:
-        train, fold = split.training_rows(len(dataset.y)), f"{dataset.name}: fold {split.fold}"
-        if not (len(train) and len(split.test)):
-            raise InputError(f"{fold} has no labelled rows to train or test on.")
-        if split.train is not None and np.isin(split.test, train).any():
-            raise InputError(
-                f"{fold} trains on its own test rows. Use a splitter that keeps them apart."
-            )
-        _require_classes(dataset, train, least, key)
-        if has_inner and split is splits[0]:
-            resampling.inner_splits(dataset, train)
+        _require_classes(dataset, split.training_rows(len(dataset.y)), least, key)
+    if has_inner:  # Rows that cannot be split again are refused here, and not in every task.
+        resampling.inner_splits(dataset, splits[0].training_rows(len(dataset.y)))
     return splits
 
 
@@ -83,7 +64,9 @@ def split_notices(
             f"{counted(left_out, 'row')} {' or '.join(causes)}.",
         )
     leaks = {cause for s in splits for cause in blocks.leaks(s.training_rows(n), s.test)}
-    yield from (Notice(*_LEAKS[cause], is_warning=True) for cause in _LEAKS if cause in leaks)
+    for code, leak in (_LEAKS[cause] for cause in _LEAKS if cause in leaks):
+        sentence = f"The given splits {leak}, so the scores may be too good for new rows."
+        yield Notice(code, sentence, is_warning=True)
     if blocks.copies is not None and "copies" not in leaks and not dataset.test_rows:
         yield Notice("copies_kept_together", _copies_sentence(dataset, blocks.copies))
     fewest = np.min([class_counts(dataset, split.test) for split in splits], axis=0)
@@ -108,8 +91,7 @@ def _copies_sentence(dataset: Dataset, copies: Rows) -> str:
 
 def _require_classes(dataset: Dataset, rows: Rows, least: int, key: str) -> None:
     counts = class_counts(dataset, rows)
-    small = np.flatnonzero(counts < least)
-    if not len(small):
+    if (counts >= least).all():
         return
     totals = class_counts(dataset, dataset.counted)
     unit = "row" if dataset.copies is None else "distinct row"
@@ -117,14 +99,12 @@ def _require_classes(dataset: Dataset, rows: Rows, least: int, key: str) -> None
     described = [
         f'class "{dataset.classes[k]}" has {counted(totals[k], unit)}'
         + ("" if key == "folds" else f", of which a fold trains on {counts[k]}")
-        for k in small[:8]
+        for k in np.flatnonzero(counts < least)
     ]
-    if len(small) > 8:
-        described.append(f"{len(small) - 8} more classes are as small")
     need = f"too few for cv.{key}: {least}" if key else "so that fold cannot learn it"
     lower = f"Lower cv.{key}, or merge" if key and counts.min() > 1 else "Merge"
     raise TooFewOfAClass(
-        f"{dataset.name}: {'; '.join(described)}: {need}. "
+        f"{dataset.name}: {listed(described, 8)}: {need}. "
         f"{lower} or remove small classes, and check that the target is the class column. "
         'If it holds numbers to predict, set the option "task" to regression.'
     )

@@ -52,9 +52,8 @@ class _Progress:
     def __init__(self, task: Task) -> None:
         self.task, self.study, self.outcome = task, task.study, Outcome()
         self.resampling = task.study.resampling
-        self.is_explained = False
-        # Why the explanation failed, if it did.
-        self.unexplained = ""
+        # What a batch needs to explain its model. The one that takes it leaves nothing.
+        self.to_explain = _explaining(task)
 
     def search(self) -> Steps:
         """Try the search's candidates, then the default setting if it is reported and missing."""
@@ -103,9 +102,6 @@ class _Progress:
         outcome.failure = outcome.failure or self._without_scores()
         if outcome.failure:
             outcome.explanation = ()
-        elif self.unexplained:
-            sentence = f"What it relies on could not be measured: {self.unexplained}"
-            outcome.warnings[Notice("not_explained", sentence)] = 1
         for name in outcome.parameters_without_effect():
             sentence = f'Tuning "{name}" did nothing: all its values gave the same predictions.'
             outcome.warnings[Notice("tuning_without_effect", sentence, name)] = 1
@@ -116,7 +112,7 @@ class _Progress:
         If it is among those `to_refit`, this fit is its refit too.
         """
         task, outcome = self.task, self.outcome
-        if outcome.failure or self.is_explained or not (explaining := self._explaining()):
+        if outcome.failure or not self.to_explain:
             return
         scores = outcome.inner_scores or outcome.test_scores
         merit = self._merit(scores)[: outcome.searched] if scores else np.zeros(1)
@@ -125,37 +121,21 @@ class _Progress:
         is_default = self.study.leading_regime(task.name) == "default"
         at = outcome.candidates.index({}) if is_default else int(np.nanargmax(merit))
         batch = self._batch([at], *refit_rows(task), task.split.test)
-        [[result]] = yield [replace(batch, **explaining)]
+        [[result]] = yield from self._fit_and_explain([batch])
         outcome.reused &= result.reused
-        if isinstance(result, Failure):
-            self.unexplained = result.error
-            return
-        outcome.explanation = result.explanation
         if at in to_refit and (fit := self._accepted(at, result)):
             self._keep_test(at, [fit])
 
-    def _explaining(self) -> dict[str, Any]:
-        """Return what a batch needs to explain its model, on the few outer folds that do."""
-        task, study, dataset = self.task, self.study, self.task.dataset
-        folds = _EXPLAINED_FOLDS if len(dataset.y) <= _LONG_TABLE else 1
-        # Folds in time are taken from the end, since the first have few rows to train on.
-        splits = study.splits[dataset.name][:: 1 if dataset.times is None else -1][:folds]
-        if not study.diagnoses or task.variant or task.split not in splits:
-            return {}
-        return {
-            "explains": task.leading_metric,
-            "explained": task.split.test,
-            "in_full": task.split is splits[0],
-        }
-
     def _fit_and_explain(self, batches: list[Batch]) -> Steps:
-        """Fit batches of the only candidate. The last is explained too, which spares a fit."""
+        """Fit batches of one candidate. The last is explained too, which spares a fit."""
         *others, last = batches
-        explaining = self._explaining()
+        explaining, self.to_explain = self.to_explain, {}
         *results, [result] = yield [*others, replace(last, **explaining)]
-        if isinstance(result, Prediction):
-            self.outcome.explanation, self.is_explained = result.explanation, True
+        if explaining and isinstance(result, Prediction):
+            self.outcome.explanation = result.explanation
         elif explaining:  # If only the explanation failed, no score may be lost.
+            sentence = f"What it relies on could not be measured: {result.error}"
+            self.outcome.warnings[Notice("not_explained", sentence)] = 1
             [[result]] = yield [last]
         return [*results, [result]]
 
@@ -191,20 +171,13 @@ class _Progress:
     def _validate_by_one_fit(self) -> Steps:
         """One fit of the only candidate validates it, predicts the test rows and is explained.
 
-        Where its own held-out predictions will not do, the inner folds validate it after all.
+        Where too few rows have a held-out prediction, the inner folds validate it after all.
         """
         task, outcome = self.task, self.outcome
         is_tested = len(task.split.test) > 0
         # A batch needs some row to predict.
         batch = self._batch([0], task.train, None, task.split.test if is_tested else task.train[:1])
         [[result]] = yield from self._fit_and_explain([replace(batch, holds_out=True)])
-        if isinstance(result, Failure):
-            outcome.reused = False
-            yield from self._validate_in_inner_folds([0])
-            if outcome.validation:
-                sentence = f"It needed inner folds, as its one fit failed: {result.error}"
-                outcome.warnings[Notice("inner_folds_needed", sentence)] = 1
-            return
         if not (fit := self._accepted(0, result)):
             return
         if own := as_validation(task, result.held_out):
@@ -224,7 +197,7 @@ class _Progress:
             self._batch(positions, train, rows, np.append(rows, test), is_grid=True)
             for train, rows in task.inner_splits
         ]
-        if task.bagging and task.search.size == 1 and not batches[0].at_once:
+        if task.bagging and task.learner.n_candidates == 1 and not batches[0].at_once:
             by_fold = yield from self._fit_and_explain(batches)
         else:
             by_fold = yield batches
@@ -263,11 +236,9 @@ class _Progress:
         is_first = (task.split.repeat, task.split.fold, task.variant) == (0, 0, None)
         is_reported = self.task.bagging or test is task.split.test
         return replace(
-            Batch.of(task, train, validation, test),
+            Batch.of(task, train, validation, test, is_grid),
             candidates=tuple(self.outcome.candidates[at] for at in positions),
-            scale_on_all_rows=self.resampling.scales_on_all_rows,
             draws_mesh=is_reported and is_first and task.dataset.X.shape[1] == 2,
-            at_once=is_grid and task.learner.capabilities.solves_grids,
         )
 
     def _accepted(self, at: int, result: Prediction | Failure) -> Prediction | None:
@@ -278,26 +249,13 @@ class _Progress:
         outcome.seconds += result.seconds.total
         outcome.peak_megabytes = np.fmax(outcome.peak_megabytes, result.peak_megabytes)
         outcome.reused &= result.reused
-        if isinstance(result, Failure):
-            outcome.errors.setdefault(at, result)
-        elif failure := self._missing_output(result):
-            outcome.errors.setdefault(at, failure)
-        else:
-            outcome.warnings.update(
-                {Notice("output_fault", f.error) for f in result.faults.values()}
-            )
-            return replace(result, explanation=(), held_out=None)
+        if isinstance(result, Prediction):
+            has = result.probabilities is not None, result.scores is not None
+            if not (unmet := unmet_need(self.task.learner, self.task.dataset.kind, *has)):
+                return replace(result, explanation=(), held_out=None)
+            result = Failure("error", unmet)
+        outcome.errors.setdefault(at, result)
         return None
-
-    def _missing_output(self, fit: Prediction) -> Failure | None:
-        """Say why a prediction cannot be calibrated, thresholded or scored, if it cannot."""
-        task, faults = self.task, fit.faults
-        has = fit.probabilities is not None, fit.scores is not None
-        if task.adjusts and faults:
-            return next(iter(faults.values()))
-        if unmet := unmet_need(task.learner, task.dataset.kind, *has):
-            return Failure("error", unmet)
-        return next((faults[m.needs] for m in task.metrics if m.needs in faults), None)
 
     def _keep_validation(self, at: int, by_fold: list[Prediction]) -> None:
         task, outcome = self.task, self.outcome
@@ -321,6 +279,18 @@ class _Progress:
             if reason:
                 self.outcome.reasons.setdefault(metric.name, reason)
         return np.array(values)
+
+
+def _explaining(task: Task) -> dict[str, Any]:
+    """Return what a batch needs to explain its model, on the few outer folds that do."""
+    study, dataset = task.study, task.dataset
+    folds = _EXPLAINED_FOLDS if len(dataset.y) <= _LONG_TABLE else 1
+    # Folds in time are taken from the end, since the first have few rows to train on.
+    splits = study.splits[dataset.name][:: 1 if dataset.times is None else -1][:folds]
+    if not study.diagnoses or task.variant or task.split not in splits:
+        return {}
+    is_first = task.split is splits[0]
+    return {"explains": task.leading_metric, "explained": task.split.test, "in_full": is_first}
 
 
 def _test_part(fit: Prediction, validation_rows: int) -> Prediction:

@@ -9,8 +9,6 @@ from typing import Any, ClassVar, Literal, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from rlr.core.outputs import OUTPUTS, vote
-
 Array = NDArray[np.float64]
 # The outputs that a prediction interval adds to a final answer.
 INTERVAL_ENDS = ("lower", "upper")
@@ -72,14 +70,15 @@ class Failure:
 class Prediction:
     """One model's outputs for some rows."""
 
-    # By their names in `OUTPUTS`, each with a value or a row of values for each row.
+    # A classifier's "label" is a position among the classes. It may have a "probability" of each
+    # class, and the "decision" values that rank the rows: with two classes, the positive one's.
+    # A regressor has a "number", and may have `INTERVAL_ENDS`.
     outputs: Mapping[str, NDArray[Any]]
     # The class at each point of the mesh on which decision boundaries are drawn, if asked for.
     mesh: NDArray[Any] | None = None
     seconds: Seconds = Seconds()  # noqa: RUF009
     warnings: Mapping[str, int] = field(default_factory=dict)
-    # The errors in asking for "scores" or "probabilities". They fail only what needs those.
-    faults: Mapping[str, Failure] = field(default_factory=dict)
+    faults: ClassVar = ()
     reused: bool = False
     # The decision threshold, if the labels come from one and not from the model's `predict`.
     threshold: float = np.nan
@@ -152,26 +151,27 @@ def averaged(
     """
     if len(parts) == 1:
         return parts[0]
+
+    def average(name: str, values: list[NDArray[Any]]) -> NDArray[Any]:
+        if name != "label":
+            return np.average(values, axis=0, weights=weights)
+        return np.average(np.eye(classes)[np.array(values)], axis=0, weights=weights).argmax(axis=1)
+
     meshes = [part.mesh for part in parts if part.mesh is not None]
     mean = Prediction(
-        {name: OUTPUTS[name].average(v, weights, classes) for name, v in _shared(parts).items()},
-        vote(meshes, weights, classes) if len(meshes) == len(parts) else None,
+        {name: average(name, values) for name, values in _shared(parts).items()},
+        average("label", meshes) if len(meshes) == len(parts) else None,
         Seconds(*np.sum([part.seconds for part in parts], axis=0)),
     )
     probabilities, decisions = mean.probabilities, mean.decisions
     if decisions is None:
         return mean if probabilities is None else mean.having(label=probabilities.argmax(axis=1))
-    ranks = keeps_decisions or probabilities is None or are_tied(probabilities, decisions)
-    labels = _likeliest(probabilities, decisions)
-    return mean.having(label=labels, decision=decisions if ranks else None)
-
-
-def _likeliest(probabilities: Array | None, decisions: Array) -> NDArray[np.intp]:
-    """Return each row's most probable class. Among equals, the decision values choose."""
+    # The label is the most probable class. Among equals, the decision values choose.
     by_class = np.hstack([-decisions, decisions]) if decisions.shape[1] == 1 else decisions
     if probabilities is not None:
         by_class = np.where(probabilities == probabilities.max(axis=1)[:, None], by_class, -np.inf)
-    return by_class.argmax(axis=1)
+    ranks = keeps_decisions or probabilities is None or are_tied(probabilities, decisions)
+    return mean.having(label=by_class.argmax(axis=1), decision=decisions if ranks else None)
 
 
 def are_tied(probabilities: Array, decisions: Array) -> bool:

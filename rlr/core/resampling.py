@@ -42,7 +42,7 @@ class Resampling:
 
     def outer_splits(self, dataset: Dataset) -> list[Split]:
         splits = dataset.official_splits or self._drawn_splits(dataset)
-        splits = [_without_weightless_rows(dataset, split) for split in splits]
+        splits = [_on_counted_rows(dataset, split) for split in splits]
         if dataset.test_rows and not self.legacy_splits:
             return [_without_tested_blocks(dataset, split) for split in splits]
         return splits
@@ -156,36 +156,37 @@ def _stratified_order(dataset: Dataset, rows: Rows, seed: int) -> Rows:
     return shuffled[np.argsort(turn, kind="stable")]
 
 
-def _without_weightless_rows(dataset: Dataset, split: Split) -> Split:
-    if (weights := dataset.weights) is None or weights.all():
-        return split
-    train, test = (
-        rows[weights[rows] > 0] for rows in (split.training_rows(len(weights)), split.test)
-    )
+def _on_counted_rows(dataset: Dataset, split: Split) -> Split:
+    """Leave out the rows of weight 0, and refuse a fold that cannot be scored."""
+    train, test = split.training_rows(len(dataset.y)), split.test
+    if (weights := dataset.weights) is not None and not weights.all():
+        train, test = train[weights[train] > 0], test[weights[test] > 0]
+        split = replace(split, train=train, test=test)
+    fold = f"{dataset.name}: fold {split.fold}"
     if not (len(train) and len(test)):
         raise InputError(
-            f"{dataset.name}: fold {split.fold} has only rows of weight 0 to train or to test on. "
-            'Remove those rows, or change "cv".'
+            f"{fold} has no labelled rows to train or test on, or only rows of weight 0. "
+            'Remove such rows, or change "cv".'
         )
-    return replace(split, train=train, test=test)
+    if split.train is not None and np.isin(test, train).any():
+        raise InputError(
+            f"{fold} trains on its own test rows. Use a splitter that keeps them apart."
+        )
+    return split
 
 
 def _without_tested_blocks(dataset: Dataset, split: Split) -> Split:
     """Train on none of a test table's groups, and on nothing from its first time on."""
     train = split.training_rows(len(dataset.y))
-    leaks = replace(dataset.blocks, copies=None).leaks(train, split.test)
-    if not leaks:
+    if not (leaks := replace(dataset.blocks, copies=None).leaks(train, split.test)):
         return split
     kept = train[~np.any(list(leaks.values()), axis=0)]
     if len(kept) < len(train) / 10:
         option = max(leaks, key=lambda cause: leaks[cause].sum())
-        others, known = (
-            ("other groups", "groups") if option == "groups" else ("later rows", "period")
-        )
         raise InputError(
             f'{dataset.name}: under "{option}", the test table leaves {len(kept):,} of '
-            f"{counted(len(train), 'row')} to train on. Give a test table of {others}, or remove "
-            f'the option "{option}" if new rows will come from the same {known}.'
+            f"{counted(len(train), 'row')} to train on. Give a test table of new groups or later "
+            f'rows, or remove the option "{option}" if new rows will be like the old ones.'
         )
     return replace(split, train=kept)
 

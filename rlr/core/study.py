@@ -45,15 +45,22 @@ class Study:
         """Yield the tasks by dataset, learner, variant, repeat and fold."""
         for dataset in self.datasets:
             sizes = sorted({self.rows_for(size, dataset) for size in self.sizes} - {0})
-            perturbations = [each for each in self.perturbations if each.suits(dataset)]
+            splits, seed = self.splits[dataset.name], self.resampling.seed
+            # Made once, so that every learner meets the very same tables.
+            spoilt = {
+                each: each.apply(dataset, splits, seed)
+                for each in self.perturbations
+                if each.suits(dataset)
+            }
             for name, by_kind in self.learners.items():
                 if dataset.kind not in by_kind:
                     continue
                 learner = by_kind[dataset.kind]
-                tasks = [Task(self, dataset, name, learner, s) for s in self.splits[dataset.name]]
+                tasks = [Task(self, dataset, name, learner, s) for s in splits]
                 yield from tasks
                 yield from (replace(task, size=size) for size in sizes for task in tasks)
-                yield from (task.perturbed(each) for each in perturbations for task in tasks)
+                for each, folds in spoilt.items():
+                    yield from (Task(self, d, name, learner, s, None, each) for d, s in folds)
 
     def ensemble_task(self, like: "Task") -> "Task":
         """Return the ensemble's task on the same rows. Nothing is fitted for it."""
@@ -79,7 +86,7 @@ class Study:
         """Return the names under which a learner is reported, by regime."""
         if name not in self.learners:
             return {"ensembled": ENSEMBLE}
-        is_tuned = any(make_search(learner, 0).size > 1 for learner in self.learners[name].values())
+        is_tuned = any(learner.n_candidates > 1 for learner in self.learners[name].values())
         if not (self.regimes and is_tuned):
             return {"tuned": name}
         return {regime: f"{name} ({regime})" for regime in self.regimes}
@@ -98,10 +105,6 @@ class Task:
     size: int | None = None
     # What has been done to `dataset` and `split`, for the table of robustness.
     perturbation: Perturbation | None = None
-
-    def perturbed(self, perturbation: Perturbation) -> "Task":
-        dataset, split = perturbation.apply(self.dataset, self.split, self.study.resampling.seed)
-        return replace(self, dataset=dataset, split=split, perturbation=perturbation)
 
     @property
     def variant(self) -> int | Perturbation | None:
@@ -138,7 +141,7 @@ class Task:
 
     @property
     def uses_inner_folds(self) -> bool:
-        compares = self.search.size > 1 and not self.study.resampling.tunes_on_test
+        compares = self.learner.n_candidates > 1 and not self.study.resampling.tunes_on_test
         return compares or self.bagging or self.adjusts or self.study.ensemble is not None
 
     @cached_property

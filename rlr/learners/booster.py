@@ -11,7 +11,7 @@ from sklearn.utils.class_weight import compute_sample_weight
 from rlr.core.fitting.preprocessing import warn_of_merged_categories
 from rlr.data.blocks import Blocks
 from rlr.data.columns.categories import categorical, codes_among
-from rlr.learners.wrapper import Wrapper, categorical_names
+from rlr.learners.wrapper import Wrapper
 from rlr.models.capabilities import Capabilities
 from rlr.models.parameters import COUNT, NONE, one_of
 
@@ -62,7 +62,7 @@ class Booster(Wrapper):
             stop = Subset(pd.DataFrame(validation[0]), np.asarray(validation[1]), validation_weight)
         self._check_monotone(train.X, train.y)
         settings, y = self._settings(train.X.columns), self._target(train.y)
-        choices = _kept_categories(_plainly_named(train.X), settings.pop("max_categories", None))
+        choices = _kept_categories(train.X, settings.pop("max_categories", None))
         fits = []
         for self.categories_ in choices:
             self.model_ = self._boost(
@@ -126,21 +126,14 @@ def stopping_weights(settings: dict[str, Any], stop: Subset) -> list[Any] | None
 
 def _kept_categories(frame: pd.DataFrame, most: int | str | None) -> list[dict[str, list[Any]]]:
     """Return the choices to try, each giving every column's kept categories."""
-    counts = {name: frame[name].value_counts() for name in categorical_names(frame)}
     limit: Any = _FEW_CATEGORIES if most == "auto" else most
 
-    def kept(name: str, least_rows: float) -> list[Any]:
+    def kept(column: pd.Series, least_rows: float) -> list[Any]:
         """In the column's own order, so that the categories' names change no fit."""
-        rows, categories = counts[name], frame[name].cat.categories
-        is_kept = categories.isin(rows.index[:limit]) | categories.isin(
-            rows.index[rows >= least_rows]
-        )
-        return categories[is_kept].tolist()
+        rows = column.value_counts()
+        chosen = {*rows.index[:limit], *rows.index[rows >= least_rows]}
+        return [category for category in column.cat.categories.tolist() if category in chosen]
 
-    few, many = ({name: kept(name, least) for name in counts} for least in (np.inf, _LEAST_ROWS))
+    columns = {f"x{at}": c for at, (_, c) in enumerate(frame.items()) if c.dtype == "category"}
+    few, many = ({name: kept(c, n) for name, c in columns.items()} for n in (np.inf, _LEAST_ROWS))
     return [few, many] if most == "auto" and many != few else [few]
-
-
-def _plainly_named(X: Any) -> pd.DataFrame:
-    frame = pd.DataFrame(X)
-    return frame.set_axis([f"x{at}" for at in range(frame.shape[1])], axis=1)

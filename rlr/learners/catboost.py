@@ -3,10 +3,11 @@
 from typing import Any, ClassVar
 
 import catboost
+import pandas as pd
 from sklearn.base import RegressorMixin
 
 from rlr.learners.booster import Booster, Subset
-from rlr.learners.wrapper import Classifying, categorical_names, synonyms_of
+from rlr.learners.wrapper import Classifying, synonyms_of
 
 
 class _CatBoost(Booster):
@@ -41,9 +42,10 @@ class _CatBoost(Booster):
 
     def _columns(self, X: Any) -> Any:
         # CatBoost refuses a missing category, so it gets the codes, in which missing is -1.
-        frame = super()._columns(X)
-        codes = {name: frame[name].cat.codes for name in categorical_names(frame)}
-        return frame.astype({name: float for name in frame if name not in codes}).assign(**codes)
+        columns = self._numbered(X).items()
+        return pd.DataFrame(
+            {name: c.codes if name in self.categories_ else c.astype(float) for name, c in columns}
+        )
 
 
 class CatBoostClassifier(Classifying, _CatBoost):

@@ -5,12 +5,13 @@ An estimator lists them in the class attribute `parameter_rules`, such as
 not made this validation public, so only this file names it.
 """
 
-import difflib
 from collections.abc import Mapping
 from numbers import Integral, Real
 from typing import Any
 
 from sklearn.utils import _param_validation as validation
+
+from rlr.messages.errors import did_you_mean
 
 
 class Allowed(tuple):
@@ -51,8 +52,7 @@ def parameter_fault(estimator: Any, name: str, value: Any) -> str | None:
     except validation.InvalidParameterError as error:
         options = (rule for rule in rules[name] if isinstance(rule, validation.StrOptions))
         words = sorted(word for rule in options for word in rule.options)
-        close = isinstance(value, str) and difflib.get_close_matches(value.lower(), words, n=1)
-        return str(error) + (f' Did you mean "{close[0]}"?' if close else "")
+        return str(error) + (did_you_mean(value, words) if isinstance(value, str) else "")
     return None
 
 

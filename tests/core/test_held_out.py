@@ -51,11 +51,6 @@ class Rates(Numbers):
     model = PoissonRegressor()
 
 
-class IgnoresTime(Numbers):
-    def fit(self, X, y, time=None):
-        return super().fit(X, y)
-
-
 class Broken(Numbers):
     def held_out_predictions(self):
         return self.held_[1:]
@@ -148,16 +143,14 @@ def test_the_cache_keeps_held_out_predictions(tmp_path):
     ("learner", "options", "cv"),
     [
         (Learner(Numbers(share=0.4)), {}, {}),
-        (Learner(Broken()), {}, {}),
         (Learner(Numbers()), {"groups": "block"}, {}),
         (Learner(Numbers()), {"time": "block"}, {}),
-        (Learner(IgnoresTime()), {"time": "block"}, {}),
         (Learner(Numbers(), preprocess=StandardScaler()), {}, {}),
         (Learner(Numbers()), {}, {"inner": KFold(3)}),
         (Learner(Numbers(), bagging=True), {}, {}),
         (Learner(Numbers(), grid={"share": [1.0, 0.9]}), {}, {}),
     ],
-    ids=range(9),
+    ids=range(7),
 )
 @pytest.mark.slow
 def test_inner_folds_take_over_where_own_predictions_might_flatter(learner, options, cv):
@@ -169,8 +162,11 @@ def test_inner_folds_take_over_where_own_predictions_might_flatter(learner, opti
     )
     np.testing.assert_allclose(values(found, "rmse"), values(expected, "rmse"))
     np.testing.assert_allclose(found.predictions["upper"], expected.predictions["upper"])
-    has_warning = found.tasks["warnings"].str.contains("returned shape").any()
-    assert has_warning == isinstance(learner.model, Broken)
+
+
+def test_held_out_predictions_of_the_wrong_shape_fail_the_task():
+    results = benchmark(table_of(*numbers_table()), Broken(), cv=2, interval=0.8)
+    assert list(results.tasks["error"].str.contains("returned shape")) == [True, True]
 
 
 def test_a_classifier_that_declares_no_scale_gets_inner_folds():

@@ -34,14 +34,14 @@ def under(results, kind, level, metric="rmse"):
 @settings(max_examples=20)
 @given(share=st.floats(0.05, 1), seed=st.integers(0, 99))
 def test_label_noise_passes_round_its_share_of_the_training_targets_alone(table, share, seed):
-    noisy, _ = Perturbation("label_noise", share).apply(table, SPLIT, seed)
+    [(noisy, _)] = Perturbation("label_noise", share).apply(table, [SPLIT], seed)
     assert (noisy.y[60:] == table.y[60:]).all()
     assert sorted(noisy.y[:60]) == sorted(table.y[:60])
     assert (noisy.y != table.y).sum() == round(60 * share)
 
 
 def test_a_higher_level_blanks_the_same_cells_and_more(table):
-    low, high = (Perturbation("missing", s).apply(table, SPLIT, 0)[0].X for s in (0.1, 0.4))
+    low, high = (Perturbation("missing", s).apply(table, [SPLIT], 0)[0][0].X for s in (0.1, 0.4))
     assert (high.isna() | low.notna()).to_numpy().all()
     assert high.isna().to_numpy().mean() == pytest.approx(0.4, abs=0.05)
     assert list(high.dtypes) == list(table.X.dtypes)
@@ -50,14 +50,14 @@ def test_a_higher_level_blanks_the_same_cells_and_more(table):
 def test_junk_is_a_multiple_of_the_columns_and_takes_no_name_of_theirs():
     X, y = numbers_table()
     table = rlr.Dataset(X.rename(columns={"x0": "junk 0"}), y)
-    wide, _ = Perturbation("junk_features", 2).apply(table, SPLIT, 0)
+    [(wide, _)] = Perturbation("junk_features", 2).apply(table, [SPLIT], 0)
     assert tuple(wide.X) == wide.feature_names
     assert len(set(wide.X)) == 15
     assert wide.X[list(table.X)].equals(table.X)
 
 
 def test_a_rotation_keeps_the_distances_that_the_training_rows_standardise(table):
-    turned, _ = Perturbation("rotate").apply(table, SPLIT, 0)
+    [(turned, _)] = Perturbation("rotate").apply(table, [SPLIT], 0)
     numbers = table.X.drop(columns="ward")
     standard = StandardScaler().fit(numbers[:60]).transform(numbers)
     assert pdist(turned.X[list(numbers)]) == pytest.approx(pdist(standard))

@@ -1,6 +1,5 @@
 """The score of picking the best of several models, which the best one's own score overstates."""
 
-import functools
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -8,11 +7,14 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from rlr.core.choosing.selection import final_prediction, validation_prediction
+from rlr.core.choosing.selection import (
+    Answered,
+    final_prediction,
+    on_shared_rows,
+    validation_answer,
+)
 from rlr.core.outcome import Outcome
-from rlr.core.prediction import Prediction
 from rlr.core.study import Task
-from rlr.data.dataset import Rows
 
 
 @dataclass(frozen=True)
@@ -21,34 +23,21 @@ class FoldScores:
 
     task: Task
     column: str
-    # Its validation rows, and its answer for them. None if it has none.
-    validation: tuple[Rows, Prediction] | None
+    validation: Answered | None
     # By metric, on the test rows.
     scores: dict[str, float]
-
-    def merit(self, rows: Rows) -> float:
-        """Return the leading metric on some of the validation rows. Higher is better."""
-        if self.validation is None:
-            return -np.inf
-        (own_rows, answer), metric = self.validation, self.task.leading_metric
-        _, places, _ = np.intersect1d(own_rows, rows, return_indices=True)
-        value, _ = self.task.measure(rows, answer.rows(places), metric)
-        return np.nan_to_num(metric.sign * value, nan=-np.inf)
 
 
 def fold_scores(pairs: Iterable[tuple[Task, Outcome]]) -> Iterator[FoldScores]:
     for task, outcome in pairs:
         for regime, column in task.study.columns(task.name).items():
-            validation, scores = None, {metric.name: np.nan for metric in task.metrics}
-            choice = (
-                {} if outcome.failure else outcome.choices.get((regime, task.leading_metric.name))
-            )
-            if choice:
-                test = final_prediction(task, outcome, choice)
-                scores = {m.name: task.measure(task.split.test, test, m)[0] for m in task.metrics}
-            if choice and outcome.validation:
-                rows = np.concatenate(outcome.validation_rows)
-                validation = rows, validation_prediction(task, outcome, choice)
+            choice = outcome.choices.get((regime, task.leading_metric.name))
+            if outcome.failure or not choice:
+                yield FoldScores(task, column, None, {m.name: np.nan for m in task.metrics})
+                continue
+            test = final_prediction(task, outcome, choice)
+            scores = {m.name: task.measure(task.split.test, test, m)[0] for m in task.metrics}
+            validation = validation_answer(task, outcome, choice) if outcome.validation else None
             yield FoldScores(task, column, validation, scores)
 
 
@@ -68,9 +57,10 @@ def scores_of_choosing(folds: Sequence[FoldScores]) -> pd.Series:
 
 
 def _best(models: Sequence[FoldScores]) -> FoldScores:
-    """Models may have been validated on different rows, so compare them on those they share."""
-    row_sets = [np.unique(each.validation[0]) for each in models if each.validation]
-    if not row_sets:
+    validated = {at: each.validation for at, each in enumerate(models) if each.validation}
+    if not validated:
         return models[0]
-    shared = functools.reduce(np.intersect1d, row_sets)
-    return max(models, key=lambda each: each.merit(shared))
+    task, metric = models[0].task, models[0].task.leading_metric
+    rows, answers = on_shared_rows(list(validated.values()))
+    merit = pd.Series([metric.sign * task.measure(rows, a, metric)[0] for a in answers], validated)
+    return models[merit.fillna(-np.inf).idxmax()]

@@ -4,7 +4,6 @@ Its outcome is like any learner's, with the models as its candidates. So it is s
 scored and stored by the same code.
 """
 
-import functools
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -14,15 +13,16 @@ import numpy as np
 
 from rlr.core.choosing.final import as_member
 from rlr.core.choosing.selection import (
+    Answered,
     adjustment_for,
     choose,
     final_prediction,
-    validation_prediction,
+    on_shared_rows,
+    validation_answer,
 )
 from rlr.core.outcome import Choice, Outcome
 from rlr.core.prediction import Failure, Prediction
 from rlr.core.study import Task
-from rlr.data.dataset import Rows
 from rlr.messages.errors import InputError
 from rlr.messages.notice import Notice
 
@@ -39,8 +39,7 @@ class Entrant:
     task: Task
     column: str
     choice: Choice
-    validation_rows: Rows
-    validation: Prediction
+    validation: Answered
     # None where a model is tuned to be saved.
     test: Prediction | None
     cpu_seconds: float
@@ -57,15 +56,13 @@ def entrants_of(task: Task, outcome: Outcome) -> list[Entrant]:
     for (regime, _), choice in {} if outcome.failure else outcome.choices.items():
         if not choice or any(choice == entrant.choice for entrant in entrants):
             continue
-        answer = validation_prediction(task, outcome, choice)
+        rows, answer = validation_answer(task, outcome, choice)
         if classes and answer.probabilities is None:
             continue
         test = as_member(final_prediction(task, outcome, choice)) if outcome.test else None
-        rows, seconds = np.concatenate(outcome.validation_rows), 0 if entrants else cpu
-        validation, optimism = as_member(answer), _optimism(task, outcome)
-        entrants.append(
-            Entrant(task, columns[regime], choice, rows, validation, test, seconds, optimism)
-        )
+        validation, seconds = (rows, as_member(answer)), 0 if entrants else cpu
+        optimism = _optimism(task, outcome)
+        entrants.append(Entrant(task, columns[regime], choice, validation, test, seconds, optimism))
     return entrants
 
 
@@ -80,12 +77,9 @@ def _optimism(task: Task, outcome: Outcome) -> float:
 def ensemble_outcome(task: Task, entrants: Sequence[Entrant]) -> Outcome:
     if not entrants:
         return Outcome(failure=Failure("error", NO_MEMBERS))
-    # Models may have different inner folds, so their predictions are matched by row.
-    rows = functools.reduce(np.intersect1d, (np.unique(e.validation_rows) for e in entrants))
+    rows, answers = on_shared_rows([entrant.validation for entrant in entrants])
     outcome = Outcome(searched=len(entrants), validation_rows=[rows])
-    for at, entrant in enumerate(entrants):
-        _, places, _ = np.intersect1d(entrant.validation_rows, rows, return_indices=True)
-        validation = entrant.validation.rows(places)
+    for at, (entrant, validation) in enumerate(zip(entrants, answers, strict=True)):
         outcome.candidates.append({"model": entrant.column})
         outcome.validation[at], outcome.inner_cpu[at] = [validation], entrant.cpu_seconds
         outcome.optimism[at] = entrant.optimism

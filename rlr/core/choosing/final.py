@@ -13,6 +13,7 @@ import numpy as np
 import pandas as pd
 
 from rlr.core.choosing.adjustment import Adjustment
+from rlr.core.fitting.estimators import globally_seeded
 from rlr.core.fitting.outputs import Member
 from rlr.core.learner import Candidate
 from rlr.core.prediction import Array, Prediction
@@ -58,11 +59,7 @@ class Predictor:
 
     def predict(self, X: pd.DataFrame, exposure: Array | None = None) -> Prediction:
         parts = [member.predict(X, self.classes, exposure) for member in self.members]
-        adjustment = self.adjustment
-        if adjustment.calibrator is not None or adjustment.threshold is not None:
-            for fault in (fault for part in parts for fault in part.faults.values()):
-                raise ValueError(fault.error)
-        return adjustment.answer(parts, [m.weight for m in self.members], self.classes)
+        return self.adjustment.answer(parts, [m.weight for m in self.members], self.classes)
 
 
 def fit_predictor(task: Task, outcome: Outcome, choice: Choice) -> Predictor:
@@ -83,6 +80,9 @@ def fit_members(
     from rlr.core.fitting.batch import Batch, Fold
 
     # A fold needs some rows to predict, and none is ever asked for here.
-    fold = Fold(task.dataset, Batch.of(task, *rows, test=rows[0][:1]))
+    batch = Batch.of(task, *rows, test=rows[0][:1])
+    fold = Fold(task.dataset, batch)
     for candidate, weight in chosen:
-        yield Member(fold.preprocessor, fold.fit(candidate), weight, fold.exposure_unit)
+        with globally_seeded(batch.seed):
+            estimator = fold.fit(candidate)
+        yield Member(fold.preprocessor, estimator, weight, fold.exposure_unit)

@@ -15,10 +15,13 @@ from rlr.core.metrics import PENALISED_METRICS, Metric, first_best
 from rlr.core.outcome import Choice, Outcome
 from rlr.core.prediction import Array, Prediction, averaged, concatenated
 from rlr.core.study import Task
+from rlr.data.dataset import Rows
 from rlr.messages.notice import Notice
 
 REGIMES = ("default", "tuned", "ensembled")
 ENSEMBLE_ROUNDS = 25
+# Some rows, and a model's answer for them.
+Answered = tuple[Rows, Prediction]
 
 
 def choose(task: Task, outcome: Outcome, scores: Array) -> dict[tuple[str, str], Choice]:
@@ -71,10 +74,19 @@ def final_prediction(task: Task, outcome: Outcome, choice: Choice) -> Prediction
     return adjustment_for(task, outcome, choice).answer(members, weights, len(task.dataset.classes))
 
 
-def validation_prediction(task: Task, outcome: Outcome, choice: Choice) -> Prediction:
-    """Return the same answer for the validation rows of all the inner folds."""
+def validation_answer(task: Task, outcome: Outcome, choice: Choice) -> Answered:
+    """Return the validation rows of all the inner folds, and the same answer for them."""
     members, classes = [concatenated(outcome.validation[at]) for at in choice], task.dataset.classes
-    return adjustment_for(task, outcome, choice).answer(members, [*choice.values()], len(classes))
+    answer = adjustment_for(task, outcome, choice).answer(members, [*choice.values()], len(classes))
+    return np.concatenate(outcome.validation_rows), answer
+
+
+def on_shared_rows(models: Sequence[Answered]) -> tuple[Rows, list[Prediction]]:
+    """Models may have been validated on different rows. Keep those that all of them were."""
+    shared = functools.reduce(np.intersect1d, (np.unique(rows) for rows, _ in models))
+    return shared, [
+        answer.rows(np.intersect1d(rows, shared, return_indices=True)[1]) for rows, answer in models
+    ]
 
 
 def adjustment_for(task: Task, outcome: Outcome, choice: Choice) -> Adjustment:

@@ -12,7 +12,6 @@ import numpy as np
 
 from rlr.core.fitting.estimators import (
     fit_keyword,
-    fit_takes,
     globally_seeded,
     make_estimator,
     takes_default_loss,
@@ -22,7 +21,7 @@ from rlr.core.fitting.held_out import held_out_values
 from rlr.core.fitting.labels import with_positions
 from rlr.core.fitting.memory import PeakMemory
 from rlr.core.fitting.mesh import mesh
-from rlr.core.fitting.outputs import Member, main_output, predicted, with_other_outputs
+from rlr.core.fitting.outputs import Member, main_output, with_scores
 from rlr.core.fitting.own_splits import CALIBRATION_FOLDS, fit_in_blocks, random_split
 from rlr.core.fitting.preprocessing import (
     Encoder,
@@ -36,6 +35,7 @@ from rlr.core.learner import Candidate, Learner
 from rlr.core.metrics import METRICS, Metric
 from rlr.core.prediction import Array, Failure, Prediction, Seconds, one_line
 from rlr.core.study import Task
+from rlr.data.blocks import Pair
 from rlr.data.dataset import Dataset, Rows
 
 # One dataset's encoded splits, kept for the next learner. On a small table, encoding takes longer
@@ -61,10 +61,8 @@ class Batch:
     draws_mesh: bool = False
     # Whether the model's `predict_grid` fits every candidate in one call.
     at_once: bool = False
-    # Such a model calibrates its probabilities by further fits. These say whether its `fit`, and
-    # its `predict_grid`, are to.
+    # Whether such a model is to calibrate its probabilities, which takes further fits.
     calibrates: bool = True
-    calibrates_grid: bool = True
     # The metric and the rows for permutation importances, and whether to add the rest of `explain`.
     explains: Metric | None = None
     explained: Rows | None = None
@@ -73,18 +71,25 @@ class Batch:
     holds_out: bool = False
 
     @classmethod
-    def of(cls, task: Task, train: Rows, validation: Rows | None, test: Rows) -> "Batch":
+    def of(
+        cls, task: Task, train: Rows, validation: Rows | None, test: Rows, is_grid: bool = False
+    ) -> "Batch":
         """Return a batch for the task's learner and seed, as yet with no candidates."""
-        resampling = task.study.resampling
-        declared = task.learner.capabilities
-        stop = validation if declared.stops_early else None
-        seed = resampling.model_seed(task.split)
-        batch = cls(task.learner, (), train, test, stop, seed, resampling.vary_seeds)
-        if not declared.solves_grids or _reads_probabilities(task):
-            return batch
-        # The reported fits keep theirs for the run folder, except where the test rows tune.
-        is_scored_only = resampling.tunes_on_test and len(task.split.test) > 0
-        return replace(batch, calibrates=not is_scored_only, calibrates_grid=False)
+        resampling, declared = task.study.resampling, task.learner.capabilities
+        # A chosen candidate keeps its probabilities for the run folder, unless the test rows tune.
+        is_scored_only = is_grid or (resampling.tunes_on_test and len(task.split.test) > 0)
+        return cls(
+            task.learner,
+            candidates=(),
+            train=train,
+            test=test,
+            validation=validation if declared.stops_early else None,
+            seed=resampling.model_seed(task.split),
+            reseed=resampling.vary_seeds,
+            scale_on_all_rows=resampling.scales_on_all_rows,
+            at_once=is_grid and declared.solves_grids,
+            calibrates=not (declared.solves_grids and is_scored_only) or _reads_probabilities(task),
+        )
 
 
 def _reads_probabilities(task: Task) -> bool:
@@ -142,7 +147,8 @@ def fit_batch(
             return results
         for candidate in batch.candidates:
             try:
-                prediction = fold.predict(candidate)
+                with globally_seeded(batch.seed):
+                    prediction = fold.predict(candidate)
                 last += fold.explaining_seconds
                 keep([prediction])
             except caught as error:
@@ -161,7 +167,7 @@ class Fold:
         exposure = dataset.exposure_at(batch.train)
         self.exposure_unit = 1.0 if exposure is None else float(exposure.mean())
         self._memory = PeakMemory()
-        self._y = self._target(batch.train)
+        self._y, self._blocks = self._target(batch.train), dataset.blocks.take(batch.train)
         self.explaining_seconds = 0.0
         if self._classes and len(np.unique(self._y)) < self._classes:
             raise ValueError("an inner fold has no training rows of some class; use fewer folds")
@@ -205,21 +211,14 @@ class Fold:
         return preprocessor, X, *others
 
     def fit(self, candidate: Candidate) -> Any:
-        # So that a model which uses the global generators gives the same result in any worker.
-        with globally_seeded(self._batch.seed):
-            return self._fit(self._estimator(candidate))
-
-    def _fit(self, estimator: Any) -> Any:
-        dataset, rows, seed = self._dataset, self._batch.train, self._batch.seed
+        dataset, batch, estimator = self._dataset, self._batch, self._estimator(candidate)
         # Copies, since an estimator may work in place and the next one needs the same rows.
-        X, y, weights = self._train.copy(), self._y.copy(), self._weights(rows)
+        X, y, weights = self._train.copy(), self._y.copy(), self._weights(batch.train)
         if weights is not None:
             say_whether_counts(estimator, dataset.weights_are_counts and dataset.exposure is None)
-        if not dataset.blocks.are_independent and random_split(estimator, len(rows)):
-            blocks, strata = dataset.blocks.take(rows), dataset.strata(rows)
-            return fit_in_blocks(estimator, X, y, weights, blocks, seed, strata)
-        extras = self._stopping_arguments(estimator) | self._splitting_arguments(estimator)
-        fit_weighted(estimator, X, y, weights, **extras)
+        if not self._blocks.are_independent and random_split(estimator, len(y)):
+            return fit_in_blocks(estimator, X, y, weights, self._folds, dataset.times is not None)
+        fit_weighted(estimator, X, y, weights, **self._further_arguments(estimator))
         return estimator
 
     def _exposure(self, rows: Rows) -> Array | None:
@@ -237,53 +236,45 @@ class Fold:
         exposure = self._exposure(rows)
         return weights if exposure is None else exposure * (1 if weights is None else weights)
 
-    def _stopping_arguments(self, estimator: Any) -> dict[str, Any]:
-        if (rows := self._batch.validation) is None:
-            return {}
-        arguments: dict[str, Any] = {"validation": (self._validation.copy(), self._target(rows))}
-        if (weights := self._weights(rows)) is None or not fit_takes(
-            estimator, "validation_weight"
-        ):
-            return arguments
-        return arguments | {"validation_weight": weights}
+    def _further_arguments(self, estimator: Any) -> dict[str, Any]:
+        """Return the rows to stop on and the ways to split, where the model's `fit` names them."""
+        offered: dict[str, Any] = {"groups": self._blocks.together, "time": self._blocks.times}
+        if (rows := self._batch.validation) is not None:
+            offered["validation"] = self._validation.copy(), self._target(rows)
+            offered["validation_weight"] = self._weights(rows)
+        if fit_keyword(estimator, "calibration_folds"):
+            offered["calibration_folds"] = self._calibration_folds()
+        return {
+            keyword: value
+            for name, value in offered.items()
+            if value is not None and (keyword := fit_keyword(estimator, name))
+        }
 
-    def _splitting_arguments(self, estimator: Any) -> dict[str, Any]:
-        """Return the blocks of the training rows, under the names that the model's `fit` has."""
-        blocks, arguments = self._dataset.blocks.take(self._batch.train), {}
-        for name, values in {"groups": blocks.together, "time": blocks.times}.items():
-            if values is not None and (keyword := fit_keyword(estimator, name)):
-                arguments[keyword] = values
-        if keyword := fit_keyword(estimator, "calibration_folds"):
-            arguments[keyword] = self._calibration_folds(self._batch.calibrates)
-        return arguments
+    def _folds(self, count: int) -> list[Pair]:
+        """Split the training rows by their blocks, for a model that would do so at random."""
+        strata = self._dataset.strata(self._batch.train)
+        return self._blocks.folds(np.arange(len(self._y)), count, self._batch.seed, strata)
 
-    def _calibration_folds(self, calibrates: bool) -> Any:
-        dataset, rows = self._dataset, self._batch.train
-        if not calibrates:
+    def _calibration_folds(self) -> int | list[Pair]:
+        if not self._batch.calibrates:
             return 0
-        blocks, strata = dataset.blocks.take(rows), dataset.strata(rows)
-        if blocks.are_independent:
-            return CALIBRATION_FOLDS
-        return blocks.folds(np.arange(len(rows)), CALIBRATION_FOLDS, self._batch.seed, strata)
+        return CALIBRATION_FOLDS if self._blocks.are_independent else self._folds(CALIBRATION_FOLDS)
 
     def predict(self, candidate: Candidate) -> Prediction:
-        with globally_seeded(self._batch.seed):
-            return self._predict(candidate)
-
-    def _predict(self, candidate: Candidate) -> Prediction:
-        dataset, batch, started = self._dataset, self._batch, _clocks()
-        estimator = self._fit(self._estimator(candidate))
+        dataset, batch, classes, started = self._dataset, self._batch, self._classes, _clocks()
+        estimator = self.fit(candidate)
         fitted = _clocks()
-        prediction = main_output(estimator, self._test, self._classes)
+        prediction = main_output(estimator, self._test, classes)
         (fit, fit_cpu), (predict, predict_cpu) = fitted - started, _clocks() - fitted
+        drawn = None if self._mesh is None else main_output(estimator, self._mesh, classes)
         prediction = replace(
-            with_other_outputs(estimator, self._test, prediction, self._classes),
-            mesh=None if self._mesh is None else predicted(estimator, self._mesh, self._classes),
+            with_scores(estimator, self._test, prediction, classes),
+            mesh=None if drawn is None else drawn.predicted,
             seconds=Seconds(fit, predict, fit_cpu, predict_cpu),
             peak_megabytes=self._memory.megabytes(),
         ).times(self._exposure(batch.test))
         if batch.holds_out:
-            values = held_out_values(estimator, len(batch.train), self._classes)
+            values = held_out_values(estimator, len(batch.train), classes)
             if (exposure := self._exposure(batch.train)) is not None:
                 values = values * exposure[:, None]
             prediction = replace(prediction, held_out=values)
@@ -303,7 +294,7 @@ class Fold:
         estimator, n = self._estimator({}), len(self._test)
         rows = np.asarray(self._test) if self._mesh is None else np.vstack([self._test, self._mesh])
         started = _clocks()
-        grid, folds = self._batch.candidates, self._calibration_folds(self._batch.calibrates_grid)
+        grid, folds = self._batch.candidates, self._calibration_folds()
         outputs = estimator.predict_grid(np.asarray(self._train), self._y, rows, grid, folds)
         fit, fit_cpu = (_clocks() - started) / len(outputs)
         peak = self._memory.megabytes()
@@ -312,10 +303,10 @@ class Fold:
                 yield Failure.of(output)
                 continue
             label, decision, probability = output
-            found = {"label": label, "decision": decision.reshape(len(rows), -1)}
-            found |= {} if probability is None else {"probability": probability}
+            decision = decision.reshape(len(rows), -1)
+            found = Prediction.of(label=label, decision=decision, probability=probability)
             yield Prediction(
-                {name: values[:n] for name, values in found.items()},
+                found.rows(slice(n)).outputs,
                 mesh=None if self._mesh is None else label[n:],
                 seconds=Seconds(fit, np.nan, fit_cpu, np.nan),
                 peak_megabytes=peak,

@@ -30,12 +30,7 @@ Predict = Callable[[pd.DataFrame], Prediction]
 
 
 def explain(
-    dataset: Dataset,
-    rows: Rows,
-    model: Member,
-    metric: Metric,
-    seed: int,
-    in_full: bool,
+    dataset: Dataset, rows: Rows, model: Member, metric: Metric, seed: int, in_full: bool
 ) -> list[Finding]:
     """Return importances and, `in_full`, partial dependence, coefficients and the model's terms."""
     predict = partial(model.predict, classes=len(dataset.classes))
@@ -145,7 +140,7 @@ def _coefficients(dataset: Dataset, estimator: Any, preprocessor: Any) -> Iterat
         return
     names = dataset.feature_names if preprocessor is None else preprocessor.get_feature_names_out()
     coef = np.atleast_2d(coef)
-    if coef.shape[:2] == (len(dataset.classes) if _is_multiclass(dataset) else 1, len(names)):
+    if coef.shape[:2] == (len(dataset.classes) if len(dataset.classes) > 2 else 1, len(names)):
         rare = {
             f"{name}={category}"
             for name, column in dataset.X.select_dtypes("category").items()
@@ -186,9 +181,5 @@ def _shown_curve(curve: pd.DataFrame, column: pd.Series) -> pd.DataFrame:
 
 def _by_class(dataset: Dataset, finding: Finding, values: list[float]) -> list[Finding]:
     """Return the finding for each class or, of two, for the positive one alone."""
-    pairs = enumerate(values) if _is_multiclass(dataset) else [(-1, values[-1])]
+    pairs = enumerate(values) if len(dataset.classes) > 2 else [(-1, values[-1])]
     return [finding._replace(position=position, value=value) for position, value in pairs]
-
-
-def _is_multiclass(dataset: Dataset) -> bool:
-    return dataset.target_type.has_classes and not dataset.target_type.has_positive_class

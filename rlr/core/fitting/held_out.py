@@ -5,12 +5,12 @@ from typing import Any
 import numpy as np
 
 from rlr.core.fitting.estimators import fit_takes
-from rlr.core.fitting.outputs import in_class_order, of_logits, of_probabilities
+from rlr.core.fitting.outputs import following_from, in_class_order
 from rlr.core.learner import factory_of
 from rlr.core.prediction import Array, Prediction
 from rlr.core.study import Task
-from rlr.data.dataset import Dataset, Rows
-from rlr.models.capabilities import capabilities_of
+from rlr.data.dataset import Rows
+from rlr.models.capabilities import Capabilities, capabilities_of
 
 # Half of each class's rows must have a value, or so many of them. Numbers count as one class.
 _ENOUGH_ROWS = 500
@@ -23,7 +23,7 @@ def asks_for_held_out(task: Task) -> bool:
         return False
     blocks, kind = task.dataset.blocks, factory_of(learner.model)
     return (
-        task.search.size == 1
+        learner.n_candidates == 1
         and not (task.bagging or declared.stops_early or resampling.tunes_on_test)
         # The user's own inner folds are kept.
         and resampling.inner is None
@@ -36,32 +36,22 @@ def asks_for_held_out(task: Task) -> bool:
     )
 
 
+def as_validation(task: Task, values: Array) -> tuple[Rows, Prediction] | None:
+    """Return the training rows that have a value, and their prediction. None if too few have."""
+    dataset, has_value = task.dataset, np.isfinite(values).all(axis=1)
+    labels = dataset.y[task.train] if dataset.classes else np.zeros(len(values), dtype=int)
+    if (np.bincount(labels, has_value) < np.minimum(np.bincount(labels) / 2, _ENOUGH_ROWS)).any():
+        return None
+    method = _method(task.learner.capabilities, len(dataset.classes))
+    return task.train[has_value], following_from(method, values[has_value])
+
+
 def held_out_values(estimator: Any, rows: int, classes: int) -> Array:
     """Return a fitted model's values for its training rows, in columns, and NaN for none."""
-    are_logits = capabilities_of(estimator).labels_from == "decision_function"
-    width = 1 if not classes or (classes == 2 and are_logits) else classes
-    values = np.asarray(estimator.held_out_predictions(), dtype=np.float64)
-    if len(values) != rows or values.size != rows * width:
-        raise ValueError(f"held_out_predictions returned shape {values.shape} for {rows} rows")
-    return in_class_order(estimator, values, classes, width)
+    method = _method(capabilities_of(estimator), classes)
+    return in_class_order(estimator, method, estimator.held_out_predictions(), rows, classes)
 
 
-def as_validation(task: Task, values: Array) -> tuple[Rows, Prediction] | None:
-    """Return the training rows that have a value, and their prediction. None if they won't do."""
-    dataset, has_value = task.dataset, np.isfinite(values).all(axis=1)
-    rows, values = task.train[has_value], values[has_value]
-    if not _are_enough(dataset, rows, task.train):
-        return None
-    if not dataset.classes:
-        return rows, Prediction.of(number=values[:, 0])
-    are_logits = task.learner.capabilities.labels_from == "decision_function"
-    return rows, of_logits(values) if are_logits else of_probabilities(values)
-
-
-def _are_enough(dataset: Dataset, rows: Rows, train: Rows) -> bool:
-    count = len(dataset.classes)
-    found, whole = (
-        np.bincount(dataset.y[part], minlength=count) if count else len(part)
-        for part in (rows, train)
-    )
-    return bool(np.all(found >= np.minimum(whole / 2, _ENOUGH_ROWS)))
+def _method(declared: Capabilities, classes: int) -> Any:
+    """Name the method whose answers a model's held-out values stand for."""
+    return declared.labels_from if classes else "predict"

@@ -1,6 +1,6 @@
 """A fitted estimator's outputs, checked and put in the order of the classes."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -8,8 +8,7 @@ from numpy.typing import NDArray
 from scipy.special import expit, softmax
 
 from rlr.core.fitting.preprocessing import for_model
-from rlr.core.outputs import output_methods
-from rlr.core.prediction import Array, Failure, Prediction
+from rlr.core.prediction import Array, Prediction
 from rlr.models.capabilities import capabilities_of
 
 # With a column for each class, the largest names the predicted one in at least this share of rows.
@@ -29,110 +28,89 @@ class Member:
     def predict(self, X: Any, classes: int, exposure: Array | None = None) -> Prediction:
         rows = for_model(self.preprocessor, X)
         main = main_output(self.estimator, rows, classes)
-        prediction = with_other_outputs(self.estimator, rows, main, classes)
+        prediction = with_scores(self.estimator, rows, main, classes)
         return prediction.times(None if exposure is None else exposure / self.exposure_unit)
 
 
 def main_output(estimator: Any, rows: Any, classes: int) -> Prediction:
     """Return what `predict` gives, and the other outputs where the same call gives them."""
-    labels_from = capabilities_of(estimator).labels_from if classes else None
-    if labels_from == "decision_function":
-        width = 1 if classes == 2 else classes
-        return of_logits(_columns(estimator, labels_from, rows, classes, width))
-    if labels_from == "predict_proba":
-        return of_probabilities(_probabilities(estimator, rows, classes))
-    return Prediction({"label" if classes else "number": predicted(estimator, rows, classes)})
-
-
-def of_logits(decisions: Array) -> Prediction:
-    """They have a column for each class or, with two classes, the positive one's alone."""
-    is_binary = decisions.shape[1] == 1
-    logits = np.hstack([-decisions, decisions]) if is_binary else decisions
-    return Prediction.of(
-        label=logits.argmax(axis=1),
-        decision=decisions if is_binary else None,
-        probability=expit(logits) if is_binary else softmax(logits, axis=1),
-    )
-
-
-def of_probabilities(probabilities: Array) -> Prediction:
-    return Prediction.of(label=probabilities.argmax(axis=1), probability=probabilities)
-
-
-def predicted(estimator: Any, rows: Any, classes: int) -> NDArray[Any]:
-    """Return positions among the classes or, in regression, numbers."""
+    if classes and (method := capabilities_of(estimator).labels_from):
+        return following_from(method, _ask(estimator, method, rows, classes))
     values = np.ravel(estimator.predict(rows.copy()))
     if classes:
         if len(values) != rows.shape[0] or not np.isin(values, np.arange(classes)).all():
             raise ValueError("predict must return, for each row, a label that fit was given")
-        return values.astype(np.intp)
+        return Prediction.of(label=values.astype(np.intp))
     if len(values) != rows.shape[0] or not np.isfinite(values := values.astype(np.float64)).all():
         raise ValueError("predict must return one finite number for each row")
-    return values
+    return Prediction.of(number=values)
 
 
-def with_other_outputs(estimator: Any, rows: Any, main: Prediction, classes: int) -> Prediction:
-    """Add the model's other outputs. Its decision values are kept only if they rank the rows."""
-    for name, method in output_methods(next(iter(main.outputs))).items():
-        if hasattr(estimator, method):
-            main = main.having(**{name: _columns(estimator, method, rows, 1, 1)[:, 0]})
+def following_from(method: str, values: Array) -> Prediction:
+    """Return every output that follows from the columns that this method gave."""
+    if method == "predict":
+        return Prediction.of(number=values[:, 0])
+    if method == "predict_proba":
+        return Prediction.of(label=values.argmax(axis=1), probability=values)
+    if values.shape[1] > 1:
+        return Prediction.of(label=values.argmax(axis=1), probability=softmax(values, axis=1))
+    logits = np.hstack([-values, values])
+    return Prediction.of(label=logits.argmax(axis=1), decision=values, probability=expit(logits))
+
+
+def with_scores(estimator: Any, rows: Any, main: Prediction, classes: int) -> Prediction:
+    """Add a classifier's probabilities, and its decision values if they rank the rows."""
     if not classes or main.probabilities is not None:
         return main
-    labels, probabilities, decisions, faults = main.predicted, None, None, {}
-    has_probabilities = hasattr(estimator, "predict_proba")
+    if hasattr(estimator, "predict_proba"):
+        main = main.having(probability=_ask(estimator, "predict_proba", rows, classes))
     # As in scikit-learn's AUC scorers. But `predict_grid` always gives them, and `fit` must agree.
-    decides = hasattr(estimator, "decision_function") and (
-        classes == 2 or not has_probabilities or capabilities_of(estimator).solves_grids
-    )
-    try:
-        probabilities = _probabilities(estimator, rows, classes) if has_probabilities else None
-    except Exception as error:
-        needs = ["probabilities"] if decides else ["probabilities", "scores"]
-        faults = dict.fromkeys(needs, Failure.of(error))
-    try:
-        decisions = _decisions(estimator, rows, labels, classes) if decides else None
-    except Exception as error:
-        faults["scores"] = Failure.of(error)
-    return replace(main.having(decision=decisions, probability=probabilities), faults=faults)
-
-
-def _probabilities(estimator: Any, rows: Any, classes: int) -> Array:
-    values = _columns(estimator, "predict_proba", rows, classes, classes)
-    if values.min() < -1e-6 or not np.allclose(values.sum(axis=1), 1, rtol=0, atol=1e-4):
-        raise ValueError("predict_proba must return rows that are not negative and sum to one")
-    return values
+    if hasattr(estimator, "decision_function") and (
+        classes == 2 or main.probabilities is None or capabilities_of(estimator).solves_grids
+    ):
+        main = main.having(decision=_decisions(estimator, rows, main.predicted, classes))
+    return main
 
 
 def _decisions(estimator: Any, rows: Any, labels: NDArray[Any], classes: int) -> Array:
-    if classes == 2:
-        return _columns(estimator, "decision_function", rows, classes, 1)
     # "ovo" changes only the shape of this output, to a column for each pair of classes.
     last = estimator
     while hasattr(last, "steps") or hasattr(last, "best_estimator_"):
         last = last.steps[-1][1] if hasattr(last, "steps") else last.best_estimator_
     if getattr(last, "decision_function_shape", None) == "ovo":
         last.decision_function_shape = "ovr"
-    values = _columns(estimator, "decision_function", rows, classes, classes)
-    agrees = values[np.arange(len(labels)), labels] == values.max(axis=1)
-    if classes == 3 and len(labels) >= 10 and agrees.mean() < _LEAST_AGREEMENT:
-        raise ValueError(
-            "decision_function must return a column for each class, largest for the predicted "
-            'one. Three classes also make three pairs: use decision_function_shape="ovr"'
-        )
+    values = _ask(estimator, "decision_function", rows, classes)
+    if classes == 3 and len(labels) >= 10:
+        agrees = values[np.arange(len(labels)), labels] == values.max(axis=1)
+        if agrees.mean() < _LEAST_AGREEMENT:
+            raise ValueError(
+                "decision_function must return a column for each class, largest for the predicted "
+                'one. Three classes also make three pairs: use decision_function_shape="ovr"'
+            )
     return values
 
 
-def _columns(estimator: Any, method: str, rows: Any, classes: int, width: int) -> Array:
-    values = np.asarray(getattr(estimator, method)(rows.copy()), dtype=np.float64)
-    if values.size != rows.shape[0] * width or len(values) != rows.shape[0]:
-        raise ValueError(f"{method} returned shape {values.shape} for {classes} classes")
+def _ask(estimator: Any, method: str, rows: Any, classes: int) -> Array:
+    answer = getattr(estimator, method)(rows.copy())
+    values = in_class_order(estimator, method, answer, rows.shape[0], classes)
     if not np.isfinite(values).all():
         raise ValueError(f"{method} returned NaN or infinity")
-    return in_class_order(estimator, values, classes, width)
+    if method == "predict_proba" and (
+        values.min() < -1e-6 or not np.allclose(values.sum(axis=1), 1, rtol=0, atol=1e-4)
+    ):
+        raise ValueError("predict_proba must return rows that are not negative and sum to one")
+    return values
 
 
-def in_class_order(estimator: Any, values: Array, classes: int, width: int) -> Array:
-    """Return `width` columns, in the order of the dataset's classes and not the estimator's."""
+def in_class_order(estimator: Any, method: str, answer: Any, rows: int, classes: int) -> Array:
+    """Return a column for each of the dataset's classes, which the estimator may order otherwise.
+
+    Numbers have one column. So have the decision values of two classes: the positive one's.
+    """
+    values = np.asarray(answer, dtype=np.float64)
+    width = 1 if not classes or (classes == 2 and method == "decision_function") else classes
+    if len(values) != rows or values.size != rows * width:
+        raise ValueError(f"it returned shape {values.shape}, where {method} has {(rows, width)}")
     order = np.argsort(getattr(estimator, "classes_", np.arange(classes)))
     if width == 1:
         return values.reshape(-1, 1) * (-1 if classes == 2 and order[0] else 1)

@@ -1,6 +1,7 @@
 """Models that split their training rows themselves, made to keep groups and time apart."""
 
 import warnings
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -13,12 +14,14 @@ from sklearn.utils import _safe_indexing
 from rlr.core.fitting.estimators import fit_keyword, fit_takes, parts_of
 from rlr.core.fitting.weights import fit_weighted
 from rlr.core.prediction import Array
-from rlr.data.blocks import Blocks
+from rlr.data.blocks import Pair
 from rlr.models.capabilities import capabilities_of
 
 CALIBRATION_FOLDS = 3
 # With early_stopping="auto", scikit-learn's boosting stops early on more rows than this.
 _AUTO_ROWS = 10_000
+# Splits the training rows into so many folds.
+Folds = Callable[[int], list[Pair]]
 
 
 def random_split(estimator: Any, rows: int) -> str | None:
@@ -46,19 +49,17 @@ def unreachable_split(estimator: Any, rows: int) -> str:
 
 
 def fit_in_blocks(
-    estimator: Any, X: Any, y: Any, weights: Array | None, blocks: Blocks, seed: int, strata: Any
+    estimator: Any, X: Any, y: Any, weights: Array | None, folds: Folds, in_time: bool
 ) -> Any:
-    """Return a model that is fitted as `random_split` asks, but on splits that `blocks` makes."""
-    rows = np.arange(len(y))
+    """Return a model that is fitted as `random_split` asks, but on the `folds` that blocks give."""
     if random_split(estimator, len(y)) == "probability":
-        folds = blocks.folds(rows, CALIBRATION_FOLDS, seed, strata)
-        model = CalibratedClassifierCV(estimator.set_params(probability=False), cv=folds)
+        pairs = folds(CALIBRATION_FOLDS)
         # Folds in time hold out only some of the rows, which a single calibration does not allow.
-        model.set_params(ensemble=blocks.times is not None)
-        return model.fit(X, y, sample_weight=weights).set_params(cv=len(folds))
+        svm = estimator.set_params(probability=False)
+        model = CalibratedClassifierCV(svm, cv=pairs, ensemble=in_time)
+        return model.fit(X, y, sample_weight=weights).set_params(cv=len(pairs))
     held_out = estimator.validation_fraction
-    count = round((1 if held_out < 1 else len(y)) / held_out)
-    parts = blocks.folds(rows, max(count, 2), seed, strata)[-1]
+    parts = folds(max(2, round((1 if held_out < 1 else len(y)) / held_out)))[-1]
     train, stop = (
         (_safe_indexing(X, part), y[part], None if weights is None else weights[part])
         for part in parts

@@ -11,7 +11,7 @@ from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.compose import ColumnTransformer
 from sklearn.impute import SimpleImputer
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import OneHotEncoder, StandardScaler
+from sklearn.preprocessing import StandardScaler
 
 from rlr.core.fitting.estimators import build, seeded
 from rlr.core.fitting.text import TextFeatures, text_columns
@@ -80,10 +80,7 @@ class Encoder(_ReadsText, TransformerMixin, BaseEstimator):
         numbers = make_pipeline(
             SimpleImputer(strategy="median", keep_empty_features=True), StandardScaler()
         )
-        categories = OneHotEncoder(categories=levels, handle_unknown="ignore", sparse_output=False)
-        self.columns_ = ColumnTransformer(
-            [("numbers", numbers, is_number), ("categories", categories, ~is_number)]
-        ).fit(train)
+        self.columns_ = ColumnTransformer([("numbers", numbers, is_number)]).fit(train)
         self.levels_, self.seen_ = levels, list(map(np.unique, codes))
         self.stand_ins_ = {at: typical_category(X.iloc[:, at], y) for at in _with_missing(X)}
         self.merged_ = [
@@ -109,7 +106,7 @@ class Encoder(_ReadsText, TransformerMixin, BaseEstimator):
         return self
 
     def transform(self, X: pd.DataFrame) -> Any:
-        """Repeat the arithmetic of `columns_`, whose checks take far longer than one row does."""
+        """Do the arithmetic here, since scikit-learn's checks take far longer than one row does."""
         matrix = as_matrix(self._without_text(X))
         parts = [self._standardised(matrix[:, self.sizes_ == 0])]
         # The oldest saved models do not list the codes that they saw.

@@ -14,9 +14,11 @@ from rlr.messages.notice import Notice
 from rlr.messages.wording import counted
 
 CUT_FOR_BUDGET = "cut_for_budget"
-# What the default models take together on two cores, with room to spare: for each fold, and for
-# each training cell. A row costs as much as so many further columns would.
-_FOLD_SECONDS, _CELL_SECONDS, _COLUMNS_PER_ROW = 10.0, 1e-4, 20
+# What the default models take together on two cores, with room to spare. A fold takes so many
+# seconds, and t more train on _CELLS × t ** _POWER cells: more rows give a booster more rounds too.
+_FOLD_SECONDS, _CELLS, _POWER = 10.0, 50_000, 0.75
+# A row costs as much as so many further columns would.
+_COLUMNS_PER_ROW = 20
 # A shorter table keeps its folds, since a single part of it would score the models poorly.
 _LONG_TABLE = 5000
 # No sample is smaller than these: to train on, to test on, and of each class.
@@ -63,7 +65,7 @@ def _affordable_rows(dataset: Dataset, seconds: float) -> int:
     """Return how many rows one fold can train on in this time, to a round thousand."""
     # With more than two classes, most models fit a function for each.
     functions = len(dataset.classes) if len(dataset.classes) > 2 else 1
-    cells = (seconds - _FOLD_SECONDS) / _CELL_SECONDS / functions
+    cells = _CELLS * max(0, seconds - _FOLD_SECONDS) ** _POWER / functions
     return int(cells / (dataset.X.shape[1] + _COLUMNS_PER_ROW)) // 1000 * 1000
 
 

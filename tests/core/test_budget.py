@@ -21,7 +21,8 @@ def path(tmp_path, monkeypatch):
     monkeypatch.setattr("rlr.config.one_table._CHEAPEST_FIRST", ("L2", "Ridge"))
     # A fold of this table then takes 1 second for each 100 rows, and nothing more.
     monkeypatch.setattr("rlr.core.budget._FOLD_SECONDS", 0)
-    monkeypatch.setattr("rlr.core.budget._CELL_SECONDS", 0.01 / 22)
+    monkeypatch.setattr("rlr.core.budget._CELLS", 2200)
+    monkeypatch.setattr("rlr.core.budget._POWER", 1)
     random = np.random.default_rng(0)
     x, order = random.normal(size=ROWS), random.permutation(ROWS)
     table = pd.DataFrame({"x": x, "mark": order // 60, "y": x + random.normal(size=ROWS)})

@@ -58,13 +58,14 @@ class _Progress:
     def search(self) -> Steps:
         """Try the search's candidates, then the default setting if it is reported and missing."""
         outcome, budget = self.outcome, self.task.learner.budget
-        batches = self.task.proposals()
+        batches, most = self.task.proposals(), self.task.most_candidates
         merit: Any = None
         with contextlib.suppress(StopIteration):
             while not outcome.out_of_budget and (proposed := batches.send(merit)):
                 # One at a time under a budget, so that the clock is read between them.
                 for group in [[candidate] for candidate in proposed] if budget else [proposed]:
-                    if budget and outcome.seconds >= budget:
+                    spent = outcome.seconds if most is None else len(outcome.candidates)
+                    if budget and spent >= (budget if most is None else most):
                         outcome.out_of_budget = True
                         break
                     yield from self._try(group)

@@ -105,6 +105,8 @@ class Task:
     size: int | None = None
     # What has been done to `dataset` and `split`, for the table of robustness.
     perturbation: Perturbation | None = None
+    # To repeat a search that had a budget: how many candidates to try, however long they take.
+    most_candidates: float | None = None
 
     @property
     def variant(self) -> int | Perturbation | None:

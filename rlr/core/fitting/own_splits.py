@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 from sklearn.base import clone
-from sklearn.calibration import CalibratedClassifierCV
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.metrics import check_scoring, log_loss, make_scorer, mean_pinball_loss
 from sklearn.utils import _safe_indexing
@@ -53,6 +52,8 @@ def fit_in_blocks(
 ) -> Any:
     """Return a model that is fitted as `random_split` asks, but on the `folds` that blocks give."""
     if random_split(estimator, len(y)) == "probability":
+        from sklearn.calibration import CalibratedClassifierCV  # Slow to import.
+
         pairs = folds(CALIBRATION_FOLDS)
         # Folds in time hold out only some of the rows, which a single calibration does not allow.
         svm = estimator.set_params(probability=False)

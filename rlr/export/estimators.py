@@ -1,4 +1,4 @@
-"""Each fitted estimator's outputs, by the names in `rlr.core.outputs.OUTPUTS`."""
+"""Each fitted estimator's outputs, by the names that a `Prediction` gives them."""
 
 from collections.abc import Callable
 from typing import Any

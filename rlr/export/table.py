@@ -9,7 +9,7 @@ import pandas as pd
 from onnx import TensorProto
 
 from rlr.core.fitting.preprocessing import Encoder, SeenCategories, for_model
-from rlr.core.outputs import further_outputs
+from rlr.core.prediction import INTERVAL_ENDS
 from rlr.data.columns.categories import as_number
 from rlr.data.schema import UNSEEN_CATEGORY, Feature, Schema
 from rlr.export.categories import category_codes
@@ -27,7 +27,7 @@ _INPUTS = {
 
 def input_names(schema: Schema) -> dict[int, str]:
     """Name the columns that a model reads, by position. None may have an output's name."""
-    others = [f"probability_{label}" for label in schema.classes] or further_outputs()
+    others = [f"probability_{label}" for label in schema.classes] or INTERVAL_ENDS
     outputs = {"prediction", *others}
     names = {feature.position: feature.column for feature in schema.features}
     if (at := schema.exposure_position) is not None:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from rlr.core.outputs import further_outputs
+from rlr.core.prediction import INTERVAL_ENDS
 
 # Each value is an array, one value for all of a block's rows, or absent.
 Block = Mapping[str, Any]
@@ -71,7 +71,7 @@ def columns_of(table: str, most_classes: int) -> dict[str, type]:
         | scores
         | {"score_kind": str, "probability": float}
         | probabilities
-        | dict.fromkeys(("weight", *further_outputs()), float)
+        | dict.fromkeys(("weight", *INTERVAL_ENDS), float)
     )
 
 

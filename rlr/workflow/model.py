@@ -14,8 +14,7 @@ import numpy as np
 import pandas as pd
 from pydantic import ValidationError
 
-from rlr.core.outputs import further_outputs
-from rlr.core.prediction import Failure, Prediction, concatenated
+from rlr.core.prediction import INTERVAL_ENDS, Failure, Prediction, concatenated
 from rlr.data.columns.categories import as_number
 from rlr.data.dataset import from_matrix
 from rlr.data.new_rows import NewRows, open_rows, read_rows, texts_of_column
@@ -198,7 +197,7 @@ class Model:
         return parts if new.exposure is None else parts.mul(new.exposure, axis=0)
 
     def _outputs(self, found: Prediction) -> dict[str, Any]:
-        further = {name: found.outputs[name] for name in further_outputs() if name in found.outputs}
+        further = {name: found.outputs[name] for name in INTERVAL_ENDS if name in found.outputs}
         if not (classes := self._card.columns.classes):
             return {"prediction": found.predicted} | further
         labels = typed_labels(classes, self._card.columns.label_type)

@@ -14,14 +14,8 @@ from typing import Any
 import numpy as np
 import psutil
 
-from rlr.core.fitting.estimators import (
-    is_estimator,
-    path_of,
-    plain,
-    takes_default_loss,
-)
+from rlr.core.fitting.estimators import is_estimator, path_of, takes_default_loss
 from rlr.core.fitting.mesh import extent
-from rlr.core.search import make_search
 from rlr.core.spec import Spec
 from rlr.core.study import ENSEMBLE, Study
 from rlr.data.dataset import Dataset
@@ -59,7 +53,7 @@ def describe_models(study: Study) -> dict[str, ModelRecord]:
                 model=with_aliases(path_of(learner.model)),
                 params=fixed,
                 grid=as_values(learner.grid),
-                candidates=make_search(learner, 0).size,
+                candidates=learner.n_candidates,
                 learner=name,
                 regime=None if column == name else regime,
                 regressor=with_aliases(regressors[0]) if regressors else None,
@@ -211,7 +205,7 @@ def _splitting(dataset: Dataset, splitter: Any, folds: int) -> str | None:
         return None if dataset.times is None else in_time
     if not hasattr(splitter, "split"):
         return f"{len(splitter)} given folds"
-    text = " ".join(str(plain(splitter)).split())
+    text = " ".join(re.sub(r" at 0x[0-9a-fA-F]+", "", repr(splitter)).split())
     return text if len(text) < 100 else type(splitter).__name__
 
 

@@ -14,8 +14,7 @@ from rlr.core.choosing.selection import final_prediction
 from rlr.core.fitting.mesh import SIDE, extent
 from rlr.core.metrics import Metric
 from rlr.core.outcome import Choice, Outcome
-from rlr.core.outputs import further_outputs, output_methods
-from rlr.core.prediction import Prediction, averaged
+from rlr.core.prediction import INTERVAL_ENDS, Prediction, averaged
 from rlr.core.study import Study, Task
 from rlr.data.columns.categories import FEWEST_ROWS
 from rlr.data.dataset import Dataset, Rows, Split
@@ -211,7 +210,7 @@ def _by_class(stem: str, values: Any, classes: int) -> dict[str, Any]:
 
 def _held_out(dataset: Dataset, rows: Rows, prediction: Prediction) -> dict[str, Any]:
     block: dict[str, Any] = {"row": rows}
-    block |= {name: prediction.outputs.get(name, np.nan) for name in further_outputs()}
+    block |= {name: prediction.outputs.get(name, np.nan) for name in INTERVAL_ENDS}
     if dataset.weights is not None:
         block["weight"] = dataset.weights[rows]
     if not (count := len(dataset.classes)):
@@ -248,11 +247,6 @@ def _every_prediction(task: Task, outcome: Outcome) -> pa.Table:
         "inner_fold": pa.array(inner_folds, mask=inner_folds < 0),
         "row": rows.astype(np.int32),
     }
-    for name in output_methods(dataset.target_type.output):
-        values = [
-            part.outputs.get(name, np.full(len(part.predicted), np.nan)) for part in predictions
-        ]
-        columns[name] = pa.array(np.concatenate(values), from_pandas=True)
     if not (count := len(dataset.classes)):
         return pa.table(columns | {"label": dataset.y[rows], "predicted": predicted})
     classes = pa.array(dataset.classes)

@@ -54,6 +54,8 @@ class _Progress:
         self.resampling = task.study.resampling
         # What a batch needs to explain its model. The one that takes it leaves nothing.
         self.to_explain = _explaining(task)
+        # Why the explanation failed, if it did.
+        self.unexplained = ""
 
     def search(self) -> Steps:
         """Try the search's candidates, then the default setting if it is reported and missing."""
@@ -103,6 +105,9 @@ class _Progress:
         outcome.failure = outcome.failure or self._without_scores()
         if outcome.failure:
             outcome.explanation = ()
+        elif self.unexplained:
+            sentence = f"What it relies on could not be measured: {self.unexplained}"
+            outcome.warnings[Notice("not_explained", sentence)] = 1
         for name in outcome.parameters_without_effect():
             sentence = f'Tuning "{name}" did nothing: all its values gave the same predictions.'
             outcome.warnings[Notice("tuning_without_effect", sentence, name)] = 1
@@ -135,8 +140,7 @@ class _Progress:
         if explaining and isinstance(result, Prediction):
             self.outcome.explanation = result.explanation
         elif explaining:  # If only the explanation failed, no score may be lost.
-            sentence = f"What it relies on could not be measured: {result.error}"
-            self.outcome.warnings[Notice("not_explained", sentence)] = 1
+            self.unexplained = result.error
             [[result]] = yield [last]
         return [*results, [result]]
 
@@ -152,7 +156,8 @@ class _Progress:
         scores = outcome.test_scores if self.resampling.tunes_on_test else outcome.inner_scores
         if tuned_by and len(outcome.candidates) > 1 and np.isnan(self._merit(scores)).all():
             reason = outcome.reasons.get(tuned_by, _NO_SCORE)
-            fix = 'Give it "calibrate: true", or change' if "probabilities" in reason else "Change"
+            would_help = task.metrics[task.deciding()].needs == "probabilities"
+            fix = 'Give it "calibrate: true", or change' if would_help else "Change"
             return Failure("error", f'cannot be tuned by {tuned_by}: {reason}. {fix} "select_by".')
         if np.isnan(outcome.table(outcome.test_scores, len(task.metrics))).all():
             reason = next(iter(outcome.reasons.values()), _NO_SCORE)

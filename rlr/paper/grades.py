@@ -8,7 +8,8 @@ import pandas as pd
 from rlr.core.metrics import Metric
 from rlr.messages.wording import listed
 from rlr.render.document import ModelName, TableBlock
-from rlr.render.numbers import MISSING, Digits, digits, score_rows, title
+from rlr.render.numbers import MISSING, Digits, digits, title
+from rlr.render.tables import score_rows
 from rlr.stats.ranks import TIE
 from rlr.topics.shared.findings import Findings
 

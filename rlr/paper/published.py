@@ -2,14 +2,13 @@
 
 from collections.abc import Iterator
 from itertools import product
-from typing import Any
 
 import pandas as pd
 
-from rlr.core.metrics import Metric
 from rlr.messages.wording import listed
-from rlr.render.document import Bold, ModelName, TableBlock
+from rlr.render.document import Bold, TableBlock
 from rlr.render.numbers import Digits, digits, title
+from rlr.render.tables import model_table
 from rlr.stats.ranks import TIE
 from rlr.topics.shared.findings import Findings
 
@@ -82,22 +81,13 @@ def published_tables(findings: Findings, published: pd.DataFrame) -> Iterator[Ta
         metric = findings.metrics[name]
         figure = next(f for f in findings.manifest.published if f.metric == name)
         decimals = max(0, figure.decimals + 2 * (figure.percent - metric.in_percent))
-        models = list(rows["model"].unique())
-        yield TableBlock(
-            f"published_{name}",
+        printed, cells = Digits(decimals, metric.in_percent), {}
+        for row in rows.itertuples():
+            text = f"{digits(metric, row.ours)(row.ours)} / {printed(row.printed)} {row.verdict}"
+            cells[row.dataset, row.model] = Bold(text) if row.verdict == "matches" else text
+        caption = (
             f"{title(metric)}: ours / printed, and whether ours matches, is near, is higher or is "
             "lower. A match, in bold, gives the printed figure when its digits are rounded or cut. "
-            "Near is no match, but within one unit of the last printed digit.",
-            ["Dataset", *map(ModelName, models)],
-            [
-                [dataset, *(_beside(row, metric, decimals) for row in by_model.itertuples())]
-                for dataset, by_model in rows.groupby("dataset", sort=False)
-            ],
-            text_columns=1 + len(models),
+            "Near is no match, but within one unit of the last printed digit."
         )
-
-
-def _beside(row: Any, metric: Metric, decimals: int) -> str:
-    printed = Digits(decimals, metric.in_percent)(row.printed)
-    text = f"{digits(metric, row.ours)(row.ours)} / {printed} {row.verdict}"
-    return Bold(text) if row.verdict == "matches" else text
+        yield model_table(f"published_{name}", caption, "Dataset", cells, has_words=True)

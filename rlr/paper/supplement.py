@@ -6,11 +6,10 @@ from rlr.paper.grades import distances, distances_and_grades, grade_counts
 from rlr.paper.published import against_published, match_counts, published_tables, what_reproduces
 from rlr.render.document import Section, TableBlock
 from rlr.topics.datasets import datasets_table
-from rlr.topics.methods import Departures
 from rlr.topics.report import Supplement
 from rlr.topics.scores.tables import by_dataset_table, summary_table
 from rlr.topics.shared.findings import Findings
-from rlr.topics.shared.topic import Caveat, Gravity, Tables, by_dataset, unless_empty
+from rlr.topics.shared.topic import Caveat, Gravity, Tables, by_dataset
 
 _OPTIMISTIC = (
     "These scores are optimistic, and more so for a model with a larger grid. The RLR paper's "
@@ -20,12 +19,6 @@ _OPTIMISTIC = (
 _HARD_LABELS = (
     'The paper computes its "AUC" from predicted labels, which makes it balanced accuracy. Here '
     "that is called the hard-label AUC, and the true one the AUC from scores."
-)
-_DEPARTURES = Departures(
-    folds="shuffled, unstratified",
-    scaling="Numeric features were standardised over all rows, before splitting.",
-    selection="by their mean over the test folds, so the scores are optimistic",
-    metrics="The hard-label AUC is computed from predicted labels, and equals balanced accuracy.",
 )
 
 
@@ -41,13 +34,12 @@ class Paper(Supplement):
         if self.leads:
             rlr = [n for n, m in findings.models.items() if m.model.endswith(".RLRClassifier")]
             self.focus = tuple(rlr[:1])
-            self.departures = _DEPARTURES if self._has_auc else replace(_DEPARTURES, metrics="")
 
     def tables(self) -> Tables:
         tables = {f"{name}_distance": by_dataset(distances(s)) for name, s in self._graded.items()}
         if "auc" in self._graded:
             tables["grades"] = by_dataset(grade_counts(self._graded["auc"]), "grade")
-        return {**tables, **unless_empty(published=self._published)}
+        return {**tables, "published": self._published}
 
     def headline(self) -> str:
         return what_reproduces(self._published)
@@ -63,14 +55,16 @@ class Paper(Supplement):
         texts = [_OPTIMISTIC, _HARD_LABELS] if self._has_auc else [_OPTIMISTIC]
         return [Caveat(Gravity.MISLEADING, text) for text in texts if self.leads]
 
+    def methods(self) -> list[str]:
+        return [_HARD_LABELS] * (self.leads and self._has_auc)
+
     def sections(self) -> list[Section]:
         findings = self.findings
         summaries = list(distances_and_grades(findings, self._graded))
-        beside = Section(
-            "Beside the printed figures", list(published_tables(findings, self._published))
-        )
+        printed = list(published_tables(findings, self._published))
+        beside = Section("Beside the printed figures", printed)
         if not self.leads:
             return [beside, Section("Distances and grades", summaries, is_detail=True)]
         if "accuracy" in self._graded:
-            summaries.insert(0, by_dataset_table(findings.comparisons["accuracy"], findings))
+            summaries.insert(0, by_dataset_table(findings, findings.comparisons["accuracy"]))
         return [Section("The paper's tables", [datasets_table(self.manifest), *summaries]), beside]

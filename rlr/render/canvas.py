@@ -8,7 +8,7 @@ import io
 import math
 import warnings
 import zlib
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, cast
 
@@ -168,19 +168,6 @@ def panels(
     return canvas, axes
 
 
-def row_panel(
-    name: str, rows: Iterable[str], xlabel: str, height: float, width: float
-) -> tuple[Canvas, Axes]:
-    """Return one panel whose y axis names rows from the top. `width` leaves out those names."""
-    labels = [short(row) for row in rows]
-    left = inches(labels) + 0.15
-    canvas, [panel] = panels([name], height, xlabel, width=left + width, left=left)
-    panel.set_ylim(len(labels) - 0.4, -0.6)
-    panel.set_yticks(range(len(labels)), labels)
-    panel.tick_params(axis="y", length=0)
-    return canvas, panel
-
-
 def label_axes(panel: Axes, x: str, y: str, room: float = 0.36) -> None:
     """Name a panel's own axes. `room` is the inches that the y axis's numbers take."""
     for axis, text, place, shift in (
@@ -202,18 +189,17 @@ def logarithmic(panel: Axes, low: float, high: float) -> None:
     panel.xaxis.set_major_formatter(FuncFormatter(brief))
 
 
-def tame_skew(panel: Axes, name: str, values: ArrayLike) -> float | None:
-    """If a few values dwarf the rest, make axis x or y logarithmic beyond the size returned."""
+def tame_skew(panel: Axes, name: str, values: ArrayLike) -> None:
+    """If a few values dwarf the rest, make axis x or y logarithmic beyond the usual ones."""
     sizes = np.abs(np.asarray(values, dtype=float))
     if not sizes.any() or sizes.max() < _SKEWED * np.median(sizes[sizes > 0]):
-        return None
+        return
     linear = 10 ** math.floor(math.log10(np.quantile(sizes[sizes > 0], 0.25)))
     getattr(panel, f"set_{name}scale")("symlog", linthresh=linear, linscale=0.7)
     axis = getattr(panel, f"{name}axis")
     axis.set_major_formatter(FuncFormatter(brief))
     axis.get_major_locator().set_params(numticks=6)
     axis.set_minor_locator(NullLocator())
-    return linear
 
 
 def brief(value: float, _: int | None = None) -> str:

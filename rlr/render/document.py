@@ -12,8 +12,6 @@ from rlr.system.files import slug
 if TYPE_CHECKING:
     from rlr.render.canvas import Canvas
 
-PANELS_PER_FIGURE = 12
-
 
 @dataclass(frozen=True)
 class Subheading:
@@ -23,7 +21,6 @@ class Subheading:
 @dataclass(frozen=True)
 class Paragraph:
     text: str
-    is_caution: bool = False
     # If set, the paragraph is also written as latex/NAME.tex.
     name: str | None = None
 
@@ -106,8 +103,8 @@ class Section:
 @dataclass(frozen=True)
 class Document:
     title: str
-    # The first screen: the verdict's sentences, then a table, a note on the tests and a figure.
-    answer: Sequence[str] = ()
+    # The first screen: the verdict, then a table, a note on the tests and a figure.
+    answer: str = ""
     lead: Sequence[TableBlock | Figure | Paragraph] = ()
     # Gravest first.
     caveats: Sequence[str] = ()
@@ -122,19 +119,21 @@ class Document:
 
 
 def arranged(document: Document, models: Collection[str] = ()) -> Document:
-    """Put detail last, drop repeats and empty sections, and number what follows the lead.
+    """Put detail last, drop repeats and all that is empty, and number what follows the lead.
 
     If `models` are given, the tables show no others.
     """
 
     def shown(blocks: Iterable[Any]) -> Iterator[Any]:
         for block in blocks:
-            if not (models and isinstance(block, TableBlock)):
-                yield block
-            elif (table := block.showing(models)).rows:
-                yield table
+            if models and isinstance(block, TableBlock):
+                block = block.showing(models)
+            match block:
+                case TableBlock(rows=[]) | Bullets(items=[]) | Paragraph(text=""):
+                    continue
+            yield block
 
-    seen = {(type(block), block.name) for block in document.lead}
+    seen = {(type(block), block.name) for block in document.lead if block.name}
     counts: Counter[type] = Counter()
     sections = []
     for part in sorted(document.sections, key=lambda part: part.is_detail):
@@ -162,14 +161,17 @@ def _without_empty_headings(blocks: list[Block]) -> list[Block]:
     ]
 
 
+def joined(*sentences: str) -> str:
+    """Join the sentences that are not empty."""
+    return " ".join(filter(None, sentences))
+
+
 def file_name(name: str, names: Sequence[str]) -> str:
     """Return a safe form of a name; its position keeps it apart from those that look alike."""
     return f"{names.index(name) + 1}_{slug(name)}"
 
 
-def pages(
-    items: Sequence[Any], name: str, most: int = PANELS_PER_FIGURE
-) -> Iterator[tuple[str, Sequence[Any]]]:
+def pages(items: Sequence[Any], name: str, most: int = 12) -> Iterator[tuple[str, Sequence[Any]]]:
     """Yield a figure's name with the items that fit on it."""
     for page, start in enumerate(range(0, len(items), most), 1):
         yield name if page == 1 else f"{name}_{page}", items[start : start + most]

@@ -2,62 +2,46 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from typing import Any
 
 import numpy as np
-from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
+from numpy.typing import ArrayLike
 
-from rlr.core.prediction import Array
-from rlr.render.canvas import Canvas, brief, row_panel, short
-from rlr.render.looks import GREY, Looks
+from rlr.render.canvas import Canvas, brief, short
+from rlr.render.looks import GREY, Look
 from rlr.render.tiles import TileAxis, broken_line, tiles
 
-# By model: the low end, the mean and the high end.
-Intervals = Mapping[str, Array]
 
-BASELINE: Any = {"color": GREY, "linestyle": "--", "linewidth": 0.8}
-# In inches.
-_ROW = 0.145
-
-
-def one_panel(intervals: Intervals, name: str, xlabel: str, looks: Looks) -> tuple[Canvas, Axes]:
-    canvas, panel = row_panel(name, intervals, xlabel, min(7.5, 0.23 * len(intervals) + 0.1), 2.8)
-    for row, (model, values) in enumerate(intervals.items()):
-        panel.plot(values, [row] * 3, **_bar(looks, model, slice(1, 2)))
-    return canvas, panel
-
-
-def _bar(looks: Looks, model: str, means: slice) -> dict[str, Any]:
-    return looks[model].dot | {"linestyle": "-", "markevery": means}
-
-
-def many_panels(
-    by_dataset: Mapping[str, Intervals],
-    baselines: Mapping[str, float],
-    models: Sequence[str],
+def interval_panels(
+    panels: Mapping[str, Mapping[str, ArrayLike]],
+    rows: Mapping[str, Look],
     xlabel: str,
-    looks: Looks,
+    baselines: Mapping[str, float],
 ) -> Canvas:
-    """Draw a panel for each dataset."""
+    """Draw a panel for each title, from each row's low end, value and high end.
+
+    A panel's baseline is a dashed line.
+    """
     scales = [
-        (name, _scale([*np.ravel([*intervals.values()]), baselines.get(name, np.nan)]))
-        for name, intervals in by_dataset.items()
+        (title, _scale([*np.ravel([*intervals.values()]), baselines.get(title, np.nan)]))
+        for title, intervals in panels.items()
     ]
-    rows = TileAxis(len(models) - 0.3, -0.7, dict(enumerate(map(short, models))))
-    height = min(7.5, _ROW * len(models)) + 0.08
-    canvas, axes, found = tiles(scales, rows, height, xlabel, columns=3 + (len(models) > 10))
-    by_tile = dict(zip(by_dataset, found, strict=True))
-    for name in filter(by_tile.get, baselines):
-        axes.plot(*by_tile[name].place([baselines[name]] * 2, [rows.low, rows.high]), **BASELINE)
-    for row, model in enumerate(models):
+    y = TileAxis(len(rows) - 0.3, -0.7, dict(enumerate(map(short, rows))))
+    height = min(7.5, (0.145 if len(panels) > 1 else 0.22) * len(rows)) + 0.08
+    canvas, axes, found = tiles(scales, y, height, xlabel, columns=3 + (len(rows) > 10))
+    by_title = dict(zip(panels, found, strict=True))
+    for title in filter(by_title.get, baselines):
+        line = by_title[title].place([baselines[title]] * 2, [y.low, y.high])
+        axes.plot(*line, color=GREY, linestyle="--", linewidth=0.8)
+    for at, (row, look) in enumerate(rows.items()):
         bars = [
-            np.transpose(by_tile[name].place(intervals[model], [row] * 3))
-            for name, intervals in by_dataset.items()
-            if model in intervals
+            np.transpose(by_title[title].place(intervals[row], [at] * 3))
+            for title, intervals in panels.items()
+            if row in intervals
         ]
         if bars:
-            axes.plot(*broken_line(bars), **_bar(looks, model, slice(1, None, 4)))
+            stroke = look.dot | {"linestyle": "-", "markevery": slice(1, None, 4)}
+            axes.plot(*broken_line(bars), **stroke)
     return canvas
 
 

@@ -69,7 +69,7 @@ def to_latex(document: Document, name: str) -> dict[str, str]:
             files[f"{block.name}.tex"] = f"% {escape(block.caption)}\n{_tabular(block)}%\n"
         elif isinstance(block, Paragraph) and block.name:
             files[f"{block.name}.tex"] = escape(block.text) + "\n"
-    body = [rf"\section*{{{escape(document.title)}}}", escape(" ".join(document.answer))]
+    body = [rf"\section*{{{escape(document.title)}}}", escape(document.answer)]
     body += map(_block, document.lead)
     if document.caveats:
         body += [r"\subsection*{Caveats}", _block(Bullets(document.caveats))]
@@ -87,7 +87,7 @@ def _block(block: Block) -> str:
             return rf"\input{{{block.name}}}" if block.name else escape(block.text)
         case Bullets():
             items = [rf"\item {escape(item)}" for item in block.items]
-            return "\n".join([r"\begin{itemize}", *items, r"\end{itemize}"]) if items else ""
+            return "\n".join([r"\begin{itemize}", *items, r"\end{itemize}"])
         case Figure():
             return _captioned(block.caption, rf"\includegraphics{{../figures/{block.name}.pdf}}")
         case TableBlock():

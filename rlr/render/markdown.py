@@ -25,7 +25,7 @@ DETAILS = "details.md"
 
 def to_markdown(document: Document, name: str) -> dict[str, str]:
     """Return the page of this name and, if the document has detail, a second page with that."""
-    parts = [f"# {_escape(document.title)}", _line(" ".join(document.answer))]
+    parts = [f"# {_escape(document.title)}", _line(document.answer)]
     parts += map(_block, document.lead)
     if document.caveats:
         parts += ["## Caveats", _block(Bullets(document.caveats))]
@@ -58,7 +58,7 @@ def _block(block: Block) -> str:
         case Subheading():
             return f"### {_escape(block.text)}"
         case Paragraph():
-            return "> " * block.is_caution + _line(block.text)
+            return _line(block.text)
         case Bullets():
             return "\n".join(f"- {_line(item)}" for item in block.items)
         case Figure():

@@ -1,4 +1,4 @@
-"""Numbers and settings as they appear in pages, and as the cells of tables."""
+"""Numbers and settings as they appear in pages."""
 
 import json
 import math
@@ -7,12 +7,9 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-import pandas as pd
 from numpy.typing import ArrayLike
 
 from rlr.core.metrics import Metric
-from rlr.render.document import Bold
-from rlr.stats.ranks import TIE
 from rlr.stats.units import magnitude
 
 MISSING = "—"
@@ -63,6 +60,7 @@ class Digits:
 PERCENT = Digits(2, in_percent=True)
 # For shares, such as sensitivity.
 RATE = Digits(1, in_percent=True)
+TWO_DECIMALS = Digits(2)
 
 
 def digits(metric: Metric, scores: ArrayLike) -> Digits:
@@ -99,16 +97,6 @@ def percent(share: float) -> str:
     return f"{100 * share:.{1 if 0 < share < 0.1 or 0.99 < share < 1 else 0}f}%"
 
 
-def with_interval(row: Any, name: str, show: Callable[[float], str]) -> str:
-    """Print the columns NAME, NAME_low and NAME_high, if the row has them."""
-    value, low, high = (row.get(name + end, math.nan) for end in ("", "_low", "_high"))
-    if math.isnan(value) or math.isnan(low):
-        return show(value)
-    # A dash would be lost beside a minus sign, or among a date's hyphens.
-    between = " to " if low < 0 or "-" in show(low) else "–"
-    return f"{show(value)} ({show(low)}{between}{show(high)})"
-
-
 def date_part(part: str | None) -> Callable[[float], str] | None:
     """Return how to print a feature that was made from a date, if not as a number."""
     return {
@@ -120,10 +108,6 @@ def date_part(part: str | None) -> Callable[[float], str] | None:
 
 def p_value(p: float) -> str:
     return "<0.001" if p < 0.001 else number(p, 3)
-
-
-def p_clause(p: float) -> str:
-    return "p < 0.001" if p < 0.001 else f"p = {p:.3f}"
 
 
 def level(alpha: float) -> str:
@@ -163,23 +147,3 @@ def setting(value: Any) -> str:
 
 def settings(params: Mapping[str, Any]) -> str:
     return ", ".join(f"{name}={setting(value)}" for name, value in params.items())
-
-
-def cells(values: pd.Series, show: Callable[[float], str], sign: int = 0) -> list[str]:
-    """Return a cell for each value. With a sign, 1 for the highest, the best is bold."""
-    return emphasised([show(value) for value in values], values, sign)
-
-
-def emphasised(texts: list[str], values: pd.Series, sign: int, scale: float = 1) -> list[str]:
-    merit = sign * values.to_numpy(float)
-    if not sign or len(merit) < 2 or np.isnan(merit).all():
-        return texts
-    is_best = merit >= np.nanmax(merit) - TIE * scale
-    return [Bold(text) if best else text for text, best in zip(texts, is_best, strict=True)]
-
-
-def score_rows(
-    scores: pd.DataFrame, show: Callable[[float], str], sign: int = 0
-) -> list[list[str]]:
-    """Return each row's name and its cells. With a sign, each row's best is bold."""
-    return [[name, *cells(values, show, sign)] for name, values in scores.iterrows()]

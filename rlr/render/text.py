@@ -6,7 +6,7 @@ from rlr.render.document import Document, TableBlock
 
 
 def to_text(document: Document) -> str:
-    parts = [_plain(" ".join(document.answer))]
+    parts = [_plain(document.answer)]
     parts.append("\n".join(f"- {_plain(caveat)}" for caveat in document.caveats))
     for block in document.lead:
         if isinstance(block, TableBlock):

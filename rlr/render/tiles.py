@@ -12,7 +12,7 @@ from rlr.core.prediction import Array
 from rlr.render.canvas import WIDTH, Canvas, inches, short
 
 # In inches.
-_TICK, _ABOVE, _BETWEEN, _WIDEST = 0.035, 0.28, 0.26, 2.9
+_TICK, _ABOVE, _BELOW, _BETWEEN, _WIDEST = 0.035, 0.28, 0.22, 0.26, 2.9
 
 
 @dataclass(frozen=True)
@@ -51,16 +51,13 @@ def tiles(
 ) -> tuple[Canvas, Axes, list[Tile]]:
     """Frame a panel for each title and x axis. An axis that panels share is labelled once."""
     columns = 2 if len(panels) == 4 and columns == 3 else min(columns, len(panels))
-    rows, first_x = math.ceil(len(panels) / columns), panels[0][1]
-    is_shared = all(x == first_x for _, x in panels)
-    widest = inches(list(first_x.ticks.values()))
-    is_turned = is_shared and widest * len(first_x.ticks) > 1.5
-    below = 0.1 + widest if is_turned else 0.22
+    rows = math.ceil(len(panels) / columns)
+    is_shared = all(x == panels[0][1] for _, x in panels)
     left = inches(list(y.ticks.values())) + 0.15 + 0.22 * bool(ylabel)
     across = min(_WIDEST, (WIDTH - left + 0.1) / columns - _BETWEEN)
-    step = _ABOVE + height + below * (not is_shared)
+    step = _ABOVE + height + _BELOW * (not is_shared)
     width = left + columns * (across + _BETWEEN) - 0.1
-    total = rows * step + below * is_shared + 0.24
+    total = rows * step + _BELOW * is_shared + 0.24
 
     canvas = Canvas((width, total))
     axes = canvas.add_axes((0, 0, 1, 1), xlim=(0, width), ylim=(0, total))
@@ -77,15 +74,14 @@ def tiles(
         if not is_shared or row == rows - 1:
             for place, text in zip(places[0], x.ticks.values(), strict=True):
                 rules.append([(place, tile.bottom), (place, tile.bottom - _TICK)])
-                turn = 90 * is_turned
-                axes.text(place, tile.bottom - 0.07, text, ha="center", va="top", rotation=turn)
+                axes.text(place, tile.bottom - 0.07, text, ha="center", va="top")
         if column == 0:
             for place, text in zip(places[1], y.ticks.values(), strict=True):
                 rules.append([(start, place), (start - _TICK, place)])
                 axes.text(start - 0.06, place - 0.04, text, ha="right")
     axes.plot(*broken_line(rules), color="black", linewidth=0.6)
     axes.text((left + width - 0.16) / 2, 0.07, short(xlabel, 90), ha="center")
-    axes.text(0.05, (total + below) / 2, short(ylabel, 45), va="center", rotation=90)
+    axes.text(0.05, (total + _BELOW) / 2, short(ylabel, 45), va="center", rotation=90)
     return canvas, axes, found
 
 

@@ -1,25 +1,26 @@
 """Each model's difference from the control, with an interval."""
 
 from collections.abc import Iterator
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 import pandas as pd
 
 from rlr.messages.wording import listed
-from rlr.render.document import Block, Bold, ModelName, TableBlock
-from rlr.render.numbers import MISSING, PERCENT, digits, level, title
+from rlr.render.document import Block, Bold
+from rlr.render.numbers import PERCENT, digits, level, title
+from rlr.render.tables import model_table, with_interval
 from rlr.stats.comparison import Comparison
 from rlr.stats.ranks import TIE
 from rlr.stats.within import corrected_t
 from rlr.topics.scores.intervals import interval_kind
-from rlr.topics.shared.topic import Caveat, Gravity, Tables, Topic, unless_empty
+from rlr.topics.shared.topic import Caveat, Gravity, Tables, Topic
 
 _DIFFERENCE = ["difference", "difference_low", "difference_high"]
 
 
 class Ablation(Topic):
-    title = "Against the control"
+    title, table_name = "Against the control", "ablation"
 
     def tables(self) -> Tables:
         rows = [
@@ -29,7 +30,7 @@ class Ablation(Topic):
             for row in _from_control(comparison, self.findings.differences[name])
         ]
         columns = ["metric", "model", "datasets", *_DIFFERENCE, "p_holm"]
-        return unless_empty(ablation=pd.DataFrame(rows, columns=columns))
+        return {"ablation": pd.DataFrame(rows, columns=columns)}
 
     @cached_property
     def _unchanged(self) -> list[str]:
@@ -42,7 +43,8 @@ class Ablation(Topic):
         return list(is_equal.index[is_equal])
 
     def caveats(self) -> Iterator[Caveat]:
-        if (control := self.findings.rules.control) and self._unchanged:
+        if self._unchanged:
+            control = self.findings.rules.control
             yield Caveat(
                 Gravity.MISLEADING,
                 f"{listed(self._unchanged)} scored exactly as the control, {control}, in every "
@@ -51,37 +53,28 @@ class Ablation(Topic):
 
     def blocks(self) -> Iterator[Block]:
         findings, rules = self.findings, self.findings.rules
-        if (found := findings.tables.get("ablation")) is None:
-            return
-        models = [model for model in findings.models if model in set(found["model"])]
-        columns, kinds = {}, {}
-        for name, rows in found.groupby("metric", sort=False):
-            metric, scores = findings.metrics[name], findings.scores[name]
+        cells, kinds = {}, {}
+        for row in self.table.itertuples():
+            metric, scores = findings.metrics[row.metric], findings.scores[row.metric]
             heading, show = title(metric, " (points)"), digits(metric, scores)
             if len(scores) == 1:
                 kinds[interval_kind(rules, scores.index)] = True
             else:
-                kinds[f"{level(rules.alpha)} t interval for the mean over the datasets"] = True
+                kinds[f"{level(rules.alpha)} t interval over the datasets that both have"] = True
                 if metric.in_target_units:
                     heading, show = f"{heading} (% of the larger)", PERCENT
-            cells = {}
-            for row in rows.itertuples():
-                value, low, high = (show(getattr(row, key), signed=True) for key in _DIFFERENCE)
-                text = value if low == MISSING else f"{value} ({low} to {high})"
-                cells[row.model] = Bold(text) if row.p_holm <= rules.alpha else text
-            cells |= dict.fromkeys(self._unchanged, "equals the control")
-            columns[f"{heading}{', lower is better' * metric.lower_is_better}"] = cells
-        counts = found["metric"].map(lambda name: len(rules.pooled(findings.scores[name])))
-        yield TableBlock(
-            "ablation",
+            ends = (getattr(row, key) for key in _DIFFERENCE)
+            text = with_interval(partial(show, signed=True), *ends)
+            text = "equals the control" if row.model in self._unchanged else text
+            heading += ", lower is better" * metric.lower_is_better
+            cells[heading, row.model] = Bold(text) if row.p_holm <= rules.alpha else text
+        caption = (
             f"Each model's score minus that of {rules.control}, with its {' or its '.join(kinds)}. "
-            "Each interval stands alone. Bold is significant after Holm's correction"
-            + (", by Wilcoxon's test across datasets." if (counts > 1).any() else ".")
-            + " A model is compared on the datasets where both have a score."
-            * bool((found["datasets"] < counts).any()),
-            ["Model", *columns],
-            [[ModelName(m), *(c.get(m, MISSING) for c in columns.values())] for m in models],
+            "Each interval stands alone. Bold is significant after Holm's correction."
+            + " Across datasets that goes by Wilcoxon's test."
+            * bool(self.table["datasets"].max() > 1)
         )
+        yield model_table("ablation", caption, "Metric", cells, models_as_rows=True)
 
 
 def _from_control(

@@ -5,11 +5,12 @@ from collections.abc import Callable, Iterator
 import pandas as pd
 
 from rlr.render.document import Block, ModelName, TableBlock
-from rlr.render.numbers import Digits, cells, count, percent
+from rlr.render.numbers import TWO_DECIMALS, count, percent
+from rlr.render.tables import cells
 from rlr.results.manifest import DatasetRecord
 from rlr.stats.ranks import mean_ranks
 from rlr.stats.units import merits
-from rlr.topics.shared.topic import Tables, Topic, unless_empty
+from rlr.topics.shared.topic import Tables, Topic
 
 # On each side of a cut.
 _LEAST_DATASETS = 5
@@ -21,7 +22,7 @@ _HEADINGS: dict[str, tuple[str, Callable[[float], str]]] = {
 
 
 class RankBreakdown(Topic):
-    title = "Ranks by kind of dataset"
+    title, table_name = "Ranks by kind of dataset", "rank_breakdown"
 
     def tables(self) -> Tables:
         comparison = self.findings.board.comparison
@@ -34,19 +35,17 @@ class RankBreakdown(Topic):
             for model, rank in mean_ranks(merit.iloc[half.index]).items()
         ]
         columns = ["by", "least", "most", "datasets", "model", "mean_rank"]
-        return unless_empty(rank_breakdown=pd.DataFrame(rows, columns=columns))
+        return {"rank_breakdown": pd.DataFrame(rows, columns=columns)}
 
     def blocks(self) -> Iterator[Block]:
-        if (found := self.findings.tables.get("rank_breakdown")) is None:
-            return
         comparison = self.findings.board.comparison
         columns = [("All", comparison.ranks, len(comparison.ranked))]
-        for (by, *ends, size), rows in found.groupby(list(found)[:4], sort=False):
+        for (by, *ends, size), rows in self.table.groupby(list(self.table)[:4], sort=False):
             noun, show = _HEADINGS[by]
             heading = f"{noun} {'–'.join(dict.fromkeys(map(show, ends)))}"
             columns.append((heading, rows["mean_rank"], size))
         headings, ranks, sizes = zip(*columns, strict=True)
-        texts = [cells(column, Digits(2), -1) for column in ranks]
+        texts = [cells(column, TWO_DECIMALS, -1) for column in ranks]
         yield TableBlock(
             "rank_breakdown",
             f"Mean rank on {comparison.metric.label}, with the datasets cut as nearly in half as "

@@ -18,6 +18,7 @@ from rlr.render.document import Document, Figure, Section, TableBlock, arranged
 from rlr.render.files import Report
 from rlr.render.looks import FAINT, GREY, Look
 from rlr.render.numbers import MISSING, percent
+from rlr.render.tables import with_interval
 from rlr.render.text import to_text
 from rlr.results.model_file import Card
 from rlr.results.training_summary import LARGE_GAP, Shift
@@ -91,8 +92,7 @@ class Checkup:
 
     def __init__(self, evidence: Evidence) -> None:
         self.passed = not (evidence.moved or evidence.moved_answers or evidence.worse)
-        sentences = list(_verdict(evidence))
-        self.verdict, self.periods = " ".join(sentences), evidence.periods
+        self.verdict, self.periods = " ".join(_verdict(evidence)), evidence.periods
         self.shifts = pd.DataFrame(
             {
                 "column": shift.feature.column,
@@ -110,7 +110,7 @@ class Checkup:
             for each in evidence.measures
         )
         tables = {"shifts": self.shifts, "scores": self.scores, "periods": self.periods}
-        self.report = Report(_document(evidence, sentences), tables)
+        self.report = Report(_document(evidence, self.verdict), tables)
 
     def __repr__(self) -> str:
         return to_text(self.report.document)
@@ -202,7 +202,7 @@ def _caveats(evidence: Evidence) -> Iterator[str]:
     yield from map(str, evidence.notices)
 
 
-def _document(evidence: Evidence, sentences: list[str]) -> Document:
+def _document(evidence: Evidence, verdict: str) -> Document:
     card, rows = evidence.card, evidence.held_out
     lead = [_shift_table(evidence, "moved", evidence.moved[:5])] * (len(evidence.moved) > 1)
     inputs: list[Any] = [_shift_figure(evidence), _shift_table(evidence, "shifts", evidence.shifts)]
@@ -215,14 +215,14 @@ def _document(evidence: Evidence, sentences: list[str]) -> Document:
     title = f"{card.name}{f' (trained {card.trained[:10]})' if card.trained else ''}"
     sections = [Section("Scores", scores), Section("Inputs", inputs)]
     caveats = list(_caveats(evidence))
-    return arranged(Document(f"{title} on {evidence.origin}", sentences, lead, caveats, sections))
+    return arranged(Document(f"{title} on {evidence.origin}", verdict, lead, caveats, sections))
 
 
 def _score_table(evidence: Evidence, rows: HeldOut) -> TableBlock:
     cells = [
         [
             numbers.title(each.metric),
-            numbers.with_interval(each.found.named("score"), "score", each.digits),
+            with_interval(each.digits, *each.found[:3]),
             each.digits(each.expected),
             "worse" * each.is_worse,
         ]

@@ -3,19 +3,17 @@
 import json
 from collections.abc import Iterator
 
-import pandas as pd
-
 from rlr.core.metrics import PENALISED_METRICS
 from rlr.messages.wording import listed
 from rlr.render.document import Block, ModelName, TableBlock
 from rlr.render.numbers import RATE
-from rlr.topics.shared.topic import Caveat, Gravity, Tables, Topic, unless_empty
+from rlr.topics.shared.topic import Caveat, Gravity, Tables, Topic
 
 _KEYS = ["dataset", "repeat", "fold"]
 
 
 class Ensemble(Topic):
-    title = "The ensemble"
+    title, table_name = "The ensemble", "ensemble_weights"
 
     def _name(self) -> str | None:
         return next((name for name, m in self.findings.fitted.items() if m.is_ensemble), None)
@@ -25,7 +23,7 @@ class Ensemble(Topic):
         if self._name() is None:
             return {}
         folds, members = (
-            rows[(rows["model"] == self._name()) & self._is_chosen(rows)]
+            self.findings.chosen(rows[rows["model"] == self._name()])
             for rows in (self.run.folds.dropna(subset="value"), self.run.candidates)
         )
         rows = members.merge(folds[[*_KEYS, "params"]], on=_KEYS, suffixes=("", "_chosen"))
@@ -35,15 +33,10 @@ class Ensemble(Topic):
             for chosen, at in zip(rows["params_chosen"], rows["candidate"], strict=True)
         ]
         weights = rows.groupby([*_KEYS, "member"], sort=False, as_index=False)["weight"].sum()
-        return unless_empty(ensemble_weights=weights)
-
-    def _is_chosen(self, rows: pd.DataFrame) -> pd.Series:
-        return rows["metric"] == rows["dataset"].map(self.findings.chosen_by)
+        return {"ensemble_weights": weights}
 
     def blocks(self) -> Iterator[Block]:
-        if (weights := self.findings.tables.get("ensemble_weights")) is None:
-            return
-        by_fold = weights.pivot(index=_KEYS, columns="member", values="weight").fillna(0)
+        by_fold = self.table.pivot(index=_KEYS, columns="member", values="weight").fillna(0)
         means = by_fold.groupby("dataset").mean().mean().sort_values(ascending=False, kind="stable")
         yield TableBlock(
             "ensemble_weights",
@@ -57,9 +50,7 @@ class Ensemble(Topic):
 
     def caveats(self) -> Iterator[Caveat]:
         findings, lacking = self.findings, dict[str, None]()
-        if (weights := findings.tables.get("ensemble_weights")) is None:
-            return
-        for dataset, members in weights.groupby("dataset", sort=False)["member"]:
+        for dataset, members in self.table.groupby("dataset", sort=False)["member"]:
             joined = {findings.models[name].learner for name in [*members, str(self._name())]}
             if findings.datasets[dataset].target_type.has_classes:
                 scored = (
@@ -74,17 +65,15 @@ class Ensemble(Topic):
             )
 
     def methods(self) -> Iterator[str]:
-        if (weights := self.findings.tables.get("ensemble_weights")) is not None:
-            members = list(weights["member"].unique())
+        findings, members = self.findings, list(self.table["member"].unique())
+        yield (
+            f"{self._name()} is a weighted mean of {listed(members, len(members))}, selected "
+            "greedily on each split's validation predictions (Caruana et al., 2004)."
+        )
+        chosen_by = (findings.metrics[findings.chosen_by[name]] for name in self.table["dataset"])
+        stopping = [name for name in members if findings.models[name].stops_early]
+        if stopping and any(metric.formula in PENALISED_METRICS for metric in chosen_by):
             yield (
-                f"{self._name()} is a weighted mean of {listed(members, len(members))}, selected "
-                "greedily on each split's validation predictions (Caruana et al., 2004)."
+                "Early stopping makes a model look a little better on those rows, so the "
+                f"selection corrected for that in {listed(stopping)}."
             )
-            findings = self.findings
-            chosen_by = (findings.metrics[findings.chosen_by[name]] for name in weights["dataset"])
-            stopping = [name for name in members if findings.models[name].stops_early]
-            if stopping and any(metric.formula in PENALISED_METRICS for metric in chosen_by):
-                yield (
-                    "Early stopping makes a model look a little better on those rows, so the "
-                    f"selection corrected for that in {listed(stopping)}."
-                )

@@ -1,15 +1,16 @@
 """The leaderboard: one order of the models over all datasets, and what it leaves out."""
 
 from collections.abc import Collection, Iterator, Sequence
+from functools import partial
 
 import pandas as pd
 
 from rlr.messages.wording import counted, listed
-from rlr.render.canvas import Canvas
 from rlr.render.document import Block, Bold, Figure, TableBlock
-from rlr.render.intervals import one_panel
-from rlr.render.looks import FAINT, Looks, in_grey_but
-from rlr.render.numbers import MISSING, RATE, Digits, cells, level
+from rlr.render.intervals import interval_panels
+from rlr.render.looks import Looks, in_grey_but
+from rlr.render.numbers import MISSING, RATE, TWO_DECIMALS, Digits, level
+from rlr.render.tables import cells
 from rlr.stats.comparison import Comparison
 from rlr.stats.leaderboard import Leaderboard
 from rlr.topics.shared.findings import Findings
@@ -51,12 +52,10 @@ class Leaderboards(Topic):
         board = self.findings.board
         yield from left_out(board.comparison)
         if imputed := [f"{model} on {dataset}" for dataset, model in self.findings.imputed]:
-            stand_in = self.findings.stand_in
-            whose = f"{stand_in}, as for a published method that failed" if stand_in else "guessing"
             yield Caveat(
                 Gravity.MISSING,
                 f"There is no score for {listed(imputed, MOST_NAMED)}. The ranks and tests impute "
-                f"that of {whose}.",
+                f"that of {self.findings.stand_in or 'guessing'}.",
             )
         if variants := self.findings.rules.variants:
             yield Caveat(
@@ -65,9 +64,8 @@ class Leaderboards(Topic):
                 f"{listed((f'{a} with {b}' for a, b in variants.items()), MOST_NAMED)}.",
             )
         if (anchor := self.findings.spec.anchor) and not board.anchor:
-            yield Caveat(
-                Gravity.PARTIAL, f"The anchor, {anchor}, is not ranked, so the mean Elo is 1,000."
-            )
+            text = f"The anchor, {anchor}, is not ranked, so the mean Elo is 1,000."
+            yield Caveat(Gravity.PARTIAL, text)
         if board.task:
             yield Caveat(Gravity.PARTIAL, f"The verdict covers only the {board.task} datasets.")
         if absent := [model for model in self.manifest.models if model not in board.table.index]:
@@ -105,12 +103,6 @@ def main_rows(findings: Findings) -> list[str]:
     ]
 
 
-def main_blocks(findings: Findings) -> list[TableBlock | Figure]:
-    board, focus, models = findings.board, findings.focus, main_rows(findings)
-    table = leaderboard_table(board, "leaderboard", focus, models)
-    return [table, *elo_figure(board, findings.looks, focus, models)]
-
-
 def leaderboard_table(
     board: Leaderboard,
     name: str = "leaderboard",
@@ -129,7 +121,7 @@ def leaderboard_table(
         "Elo": cells(table["elo"], _WHOLE, 1),
         f"{level(comparison.rules.alpha)} interval": intervals,
         "Wins (%)": cells(table["win_rate"], RATE, 1),
-        "Mean rank": cells(table["mean_rank"], Digits(2), -1),
+        "Mean rank": cells(table["mean_rank"], TWO_DECIMALS, -1),
     }
     caption = (
         f"The models over {counted(len(comparison.ranked), f'{board.task} dataset'.strip())}, by "
@@ -171,20 +163,13 @@ def elo_figure(
     if focus and len(board.table) > MOST_ROWS:
         looks = in_grey_but(looks, focus)
 
-    def draw() -> Canvas:
-        intervals = dict(zip(table.index, table.to_numpy(), strict=True))
-        canvas, panel = one_panel(intervals, "", "Elo", looks)
-        if board.is_unbounded:
-            panel.set_xlim(table["elo"].min() - 500, table["elo"].max() + 500)
-        for row in (row for row, model in enumerate(table.index) if model in focus):
-            panel.axhspan(row - 0.5, row + 0.5, color=FAINT, alpha=0.5, linewidth=0)
-        panel.grid(axis="x", color=FAINT, linewidth=0.5)
-        panel.set_axisbelow(True)
-        return canvas
-
+    if board.is_unbounded:
+        table = table.clip(table["elo"].min() - 500, table["elo"].max() + 500)
+    intervals = {"": dict(zip(table.index, table.to_numpy(), strict=True))}
+    draw = partial(interval_panels, intervals, {m: looks[m] for m in table.index}, "Elo", {})
     interval = level(board.comparison.rules.alpha)
     caption = f"Elo, with its {interval} interval from resampling the datasets."
-    caption += " Some may run off the axis." * board.is_unbounded
+    caption += " An interval is cut off 500 points beyond all ratings." * board.is_unbounded
     yield Figure("leaderboard", caption, draw)
 
 

@@ -2,11 +2,11 @@
 
 import math
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
 from typing import Any
 
 from rlr.messages.wording import counted, listed
-from rlr.render.numbers import capitalised, percent, setting, settings
+from rlr.render.document import joined
+from rlr.render.numbers import percent, setting, settings
 from rlr.results.manifest import ModelRecord
 from rlr.results.schema import MEAN
 from rlr.topics.shared.findings import Findings, is_multiclass
@@ -17,34 +17,22 @@ from rlr.topics.tuning.grids import is_numeric
 _LONGEST_AXIS = 6
 
 
-@dataclass(frozen=True)
-class Departures:
-    """Where a protocol departs from nested cross-validation, in the words that replace its own."""
-
-    folds: str = ""
-    scaling: str = ""
-    selection: str = ""
-    metrics: str = ""
-
-
-def methods_paragraph(findings: Findings, topics: Iterable[Topic], departures: Departures) -> str:
+def methods_paragraph(findings: Findings, topics: Iterable[Topic]) -> str:
     manifest = findings.manifest
-    sentences = [
+    return joined(
         *_models(findings),
         _sources(findings),
-        *_splitting(findings, departures),
+        *_splitting(findings),
         *_groups_and_weights(findings),
-        *_preprocessing(findings, departures),
-        *_tuning(findings, departures),
+        *_preprocessing(findings),
+        *_tuning(findings),
         *adjustment_methods(findings),
         *_metrics(findings),
-        departures.metrics,
         *(sentence for topic in topics for sentence in topic.methods()),
         f"Some results come from earlier runs on the same splits ({listed(manifest.joined)})."
         * bool(manifest.joined),
         _libraries(manifest.versions),
-    ]
-    return " ".join(filter(None, sentences))
+    )
 
 
 def _libraries(versions: dict[str, str]) -> str:
@@ -87,10 +75,8 @@ def _model(findings: Findings, record: ModelRecord) -> str:
     if any(findings.models[name].regime != "default" for name in own):
         parts += [_range(name, values) for name, values in (record.grid | record.space).items()]
         fewest, most = findings.trials.get(record.learner, (1, 1))
-        span, points = (
-            f"{fewest:,} to " * (fewest < most),
-            math.prod(map(len, record.grid.values())),
-        )
+        span = f"{fewest:,} to " * (fewest < most)
+        points = math.prod(map(len, record.grid.values()))
         if record.search != "grid":
             how = "by TPE" if record.search == "tpe" else "at random"
             parts.append(f"{span}{counted(most, 'trial')}: the default, then drawn {how}")
@@ -110,24 +96,19 @@ def _model(findings: Findings, record: ModelRecord) -> str:
     return " or ".join(classes) + f" ({details})" * bool(details)
 
 
-def _axis(name: str, values: list[Any]) -> str:
-    if len(values) == 1:
-        return f"{name}={setting(values[0])}"
-    if len(values) > _LONGEST_AXIS and is_numeric(values):
+def _range(name: str, values: Any) -> str:
+    if not isinstance(values, list):
+        [(scale, (low, high))] = values.items()
         return (
-            f"{len(values)} values of {name} from {setting(min(values))} to {setting(max(values))}"
+            f"{name} from {setting(low)} to {setting(high)}{' on a log scale' * ('log' in scale)}"
         )
+    if len(values) > _LONGEST_AXIS and is_numeric(values):
+        low, high = setting(min(values)), setting(max(values))
+        return f"{len(values)} values of {name} from {low} to {high}"
     return f"{name} in {{{', '.join(map(setting, values))}}}"
 
 
-def _range(name: str, values: Any) -> str:
-    if isinstance(values, list):
-        return _axis(name, values)
-    [(scale, (low, high))] = values.items()
-    return f"{name} from {setting(low)} to {setting(high)}{' on a log scale' * ('log' in scale)}"
-
-
-def _splitting(findings: Findings, departures: Departures) -> Iterator[str]:
+def _splitting(findings: Findings) -> Iterator[str]:
     cv, rows = findings.spec.cv, findings.run.folds
     made = rows[rows["fold"] != MEAN].groupby("dataset")[["fold", "repeat"]].nunique()
     schemes: dict[str, list[str]] = {}
@@ -137,7 +118,7 @@ def _splitting(findings: Findings, departures: Departures) -> Iterator[str]:
             scheme = record.splitting or "the OpenML task's official splits"
         else:
             usual = "stratified" if record.target_type.has_classes else "shuffled"
-            kind = departures.folds or usual
+            kind = usual if findings.manifest.nested else "shuffled, unstratified"
             scheme = f"{kind} {folds}-fold cross-validation (seed {cv.seed})"
         scheme += f", repeated {repeats} times" * int(repeats > 1)
         source = "means over" if folds * repeats > 1 else "from"
@@ -171,67 +152,57 @@ def _groups_and_weights(findings: Findings) -> Iterator[str]:
         yield f"On {listed(names)}, {clause}."
 
 
-def _preprocessing(findings: Findings, departures: Departures) -> Iterator[str]:
+def _preprocessing(findings: Findings) -> Iterator[str]:
+    kinds = [record.preprocess for record in findings.fitted.values() if not record.is_ensemble]
+    if "default" not in kinds:
+        return
+    has_own = any(kind != "default" for kind in kinds)
+    unless = ", except where a model's own preprocessing is named" * has_own
+    yield (
+        "Any missing numbers were replaced by the median, any categories one-hot encoded, numeric "
+        f"features standardised and constant ones dropped{unless}."
+    )
     if any(record.text_features for record in findings.datasets.values()):
         yield (
-            "Unless a model had its own preprocessing, each column of text became up to 30 "
-            "numbers. They are the leading components of the training rows' TF-IDF matrix of "
-            "character n-grams."
+            "Each column of text became up to 30 numbers, the leading components of its TF-IDF "
+            "matrix of character n-grams."
         )
-    fitted = {name: record for name, record in findings.fitted.items() if not record.is_ensemble}
-    usual = [name for name, record in fitted.items() if record.preprocess == "default"]
-    if not usual:
-        return
-    records = [findings.datasets[dataset] for model in usual for dataset in findings.scored[model]]
-    steps = ["any constant features were dropped"]
-    if any(record.missing_cells and record.numeric_features for record in records):
-        steps.insert(0, "any missing numbers were replaced by the median")
-    if any(record.categorical_features for record in records):
-        steps.insert(-1, "categories were one-hot encoded")
-    if not departures.scaling and any(record.numeric_features for record in records):
-        steps.insert(-1, "numeric features were standardised")
-    yield departures.scaling
-    has_own = len(usual) < len(fitted)
-    unless = ", except where a model's own preprocessing is named" * has_own
-    yield f"{capitalised(listed(steps))}{unless}."
-    yield "That preprocessing was fitted on each split's training rows only."
+    scaling = ", but for the standardising, which saw all rows" * (not findings.manifest.nested)
+    yield f"That preprocessing was fitted on each split's training rows only{scaling}."
 
 
-def _tuning(findings: Findings, departures: Departures) -> Iterator[str]:
+def _tuning(findings: Findings) -> Iterator[str]:
     spec = findings.spec
     fitted = {name: record for name, record in findings.fitted.items() if not record.is_ensemble}
-    bagged = {
-        name for name, m in fitted.items() if (spec.bagging if m.bagging is None else m.bagging)
-    }
+    bags = {name: spec.bagging if m.bagging is None else m.bagging for name, m in fitted.items()}
+    bagged = {name for name in fitted if bags[name]}
     tuned = {name for name, record in fitted.items() if record.learner in findings.trials}
     inside = {dataset for model in bagged | tuned for dataset in findings.scored[model]}
     records = [record for name, record in findings.datasets.items() if name in inside]
-    kinds = {record.target_type.has_classes for record in records if not record.inner_splitting}
-    usual = f"an inner {'stratified ' * all(kinds)}{spec.cv.inner_folds}-fold cross-validation"
-    usual += " (stratified for classification)" * (len(kinds) > 1)
-    inner = listed(dict.fromkeys(r.inner_splitting or usual for r in records), conjunction="or")
+    splitters = (
+        record.inner_splitting
+        or f"an inner {'stratified ' * record.target_type.has_classes}{spec.cv.inner_folds}-fold "
+        "cross-validation"
+        for record in records
+    )
+    inner = listed(dict.fromkeys(splitters), conjunction="or")
     if tuned:
-        goals = dict.fromkeys(
-            findings.metrics[record.tuned_by].label if record.tuned_by else "each metric separately"
-            for record in records
-        )
-        subject = "A model that is not bagged" if tuned & bagged else "The model"
-        how = departures.selection or f"by {inner} on the training rows"
-        yield f"Parameters were chosen for {listed(goals, conjunction='or')}, {how}."
-        if tuned - bagged and not departures.selection:
-            yield f"{subject} was then refitted on all the training rows."
-    by_bag: dict[str, list[str]] = {}
-    for record in (record for name, record in fitted.items() if name in bagged):
-        is_sized = not isinstance(record.bagging, bool | None)
-        by_bag.setdefault(f"{record.bagging} inner folds" if is_sized else inner, []).append(
-            record.learner
-        )
+        goals = [findings.metrics.get(record.tuned_by or "") for record in records]
+        labels = (metric.label if metric else "each metric separately" for metric in goals)
+        chosen = f"Parameters were chosen for {listed(dict.fromkeys(labels), conjunction='or')}"
+        if findings.manifest.nested:
+            yield f"{chosen}, by {inner} on the training rows."
+            subject = "A model that is not bagged" if tuned & bagged else "The model"
+            yield f"{subject} was then refitted on all the training rows." * bool(tuned - bagged)
+        else:
+            yield f"{chosen}, by their mean over the test folds, so the scores are optimistic."
+    by_bag: dict[str, dict[str, None]] = {}
+    for name in filter(bags.get, fitted):
+        folds = inner if bags[name] is True else f"{bags[name]} inner folds"
+        by_bag.setdefault(folds, {})[fitted[name].learner] = None
     for folds, learners in by_bag.items():
-        whose = f" by {listed(dict.fromkeys(learners), conjunction='or')}" * (
-            len(learners) < len(fitted)
-        )
-        what = f"the mean of the models fitted in {folds}, with no refit"
-        yield f"A test prediction{whose} is {what}."
+        whose = listed(learners, len(learners), "or")
+        yield f"A test prediction by {whose} is the mean of the models fitted in {folds}."
     fitted_once = [
         record.learner
         for name, record in fitted.items()

@@ -7,17 +7,10 @@ import pandas as pd
 
 from rlr.data.population import ColumnSummary
 from rlr.render.document import Block, TableBlock, file_name
-from rlr.render.numbers import (
-    MISSING,
-    Digits,
-    count,
-    date_part,
-    percent,
-    three_digits,
-    with_interval,
-)
+from rlr.render.numbers import MISSING, Digits, count, date_part, percent, three_digits
+from rlr.render.tables import with_interval
 from rlr.results.manifest import DatasetRecord
-from rlr.topics.shared.topic import Tables, Topic, unless_empty
+from rlr.topics.shared.topic import Tables, Topic
 
 _QUARTILES = ["q1", "median", "q3"]
 _MOST_COLUMNS = 30
@@ -34,8 +27,7 @@ class Population(Topic):
             for row in _records(column, ["", *record.classes])
         ]
         columns = ["dataset", "column", "class", "value", "rows", "missing", *_QUARTILES]
-        table = pd.DataFrame(rows, columns=columns).astype({"missing": "Int64"})
-        return unless_empty(population=table)
+        return {"population": pd.DataFrame(rows, columns=columns).astype({"missing": "Int64"})}
 
     def blocks(self) -> Iterator[Block]:
         for name, record in self.manifest.datasets.items():
@@ -80,8 +72,10 @@ def _rows(
     ]
     if column.quartiles:
         show = as_date or _digits(column.quartiles[0])
-        spreads = (dict(zip(("q_low", "q", "q_high"), q, strict=False)) for q in column.quartiles)
-        yield [column.name, *(with_interval(q, "q", show) if q else MISSING for q in spreads)]
+        spreads = (
+            with_interval(show, q[1], q[0], q[2]) if q else MISSING for q in column.quartiles
+        )
+        yield [column.name, *spreads]
     else:
         others = [rows - sum(n[at] for _, n in counts) for at, rows in enumerate(column.rows)]
         counts.append(("(others)", others))

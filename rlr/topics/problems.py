@@ -21,7 +21,7 @@ class MissingResults(Topic):
         return [*_failures(self.run), *_missing_scores(self.run)]
 
     def blocks(self) -> list[Block]:
-        return [Bullets(self._causes)] if self._causes else []
+        return [Bullets(self._causes)]
 
     def caveats(self) -> list[Caveat]:
         lines = self._causes
@@ -75,4 +75,4 @@ class FitWarnings(Topic):
         lines = [f"{model}, {counted(n, 'time')}: {text}" for (model, text), n in commonest]
         if rarer := len(counts) - len(commonest):
             lines.append(f"The run also met {counted(rarer, 'rarer warning')}.")
-        return [Bullets(lines)] if lines else []
+        return [Bullets(lines)]

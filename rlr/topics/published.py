@@ -9,6 +9,8 @@ from rlr.topics.shared.topic import Caveat, Gravity, Tables, Topic
 
 
 class PublishedBaselines(Topic):
+    table_name = "own_scores"
+
     def tables(self) -> Tables:
         if not (sources := by_source(self.manifest)):
             return {}
@@ -37,7 +39,7 @@ class PublishedBaselines(Topic):
                     f"{counted(imputed['model'].nunique(), 'model')} that could not run. They are "
                     "ranked like the rest.",
                 )
-        if by_source(self.manifest) and (self.findings.split_counts == 1).all():
+        if (self.findings.split_counts == 1).all():
             yield Caveat(Gravity.PARTIAL, "Each dataset has one split, so near places may be luck.")
 
     def methods(self) -> Iterator[str]:

@@ -6,11 +6,11 @@ from rlr.topics.breakdown import RankBreakdown
 from rlr.topics.coverage import Coverage
 from rlr.topics.datasets import Datasets
 from rlr.topics.ensemble import Ensemble
-from rlr.topics.errors.section import Errors
+from rlr.topics.errors.classification import Misclassification
+from rlr.topics.errors.residuals import Residuals
 from rlr.topics.leaderboard import Leaderboards
 from rlr.topics.learning_curves import LearningCurves
 from rlr.topics.population import Population
-from rlr.topics.predicted import Predicted
 from rlr.topics.problems import FitWarnings, MissingResults
 from rlr.topics.published import PublishedBaselines
 from rlr.topics.reliance.section import ModelInsides, Reliance
@@ -23,8 +23,8 @@ from rlr.topics.subgroups import Subgroups
 from rlr.topics.thresholds import Thresholds
 from rlr.topics.timings import Timings
 from rlr.topics.tuning.choices import Choices
-from rlr.topics.tuning.gains import Gains
 from rlr.topics.tuning.optimism import Optimism
+from rlr.topics.tuning.trials import Trials
 
 TOPICS: dict[str, type[Topic]] = {
     "missing_results": MissingResults,
@@ -32,11 +32,12 @@ TOPICS: dict[str, type[Topic]] = {
     "published_baselines": PublishedBaselines,
     "ablation": Ablation,
     "rank_breakdown": RankBreakdown,
-    "tuning_gains": Gains,
+    "trials": Trials,
     "scores": ScoreTables,
     "ensemble": Ensemble,
     "coverage": Coverage,
-    "errors": Errors,
+    "errors": Misclassification,
+    "residuals": Residuals,
     "subgroups": Subgroups,
     "population": Population,
     "reliance": Reliance,
@@ -46,7 +47,6 @@ TOPICS: dict[str, type[Topic]] = {
     "robustness": Robustness,
     "learning_curves": LearningCurves,
     "boundaries": Boundaries,
-    "predicted": Predicted,
     "roc": RocCurves,
     "significance": Significance,
     "tuning": Choices,

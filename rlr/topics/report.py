@@ -5,17 +5,28 @@ from dataclasses import replace
 from itertools import islice
 
 from rlr.messages.errors import InputError
-from rlr.render.document import Bullets, Document, Figure, Paragraph, Section, TableBlock, arranged
+from rlr.render.document import (
+    Bullets,
+    Document,
+    Figure,
+    Paragraph,
+    Section,
+    TableBlock,
+    arranged,
+    joined,
+)
 from rlr.render.files import Report
 from rlr.render.looks import looks_of
+from rlr.render.numbers import digits
+from rlr.render.tables import cells
 from rlr.results.run import Run
 from rlr.stats.leaderboard import Leaderboard
 from rlr.topics.datasets import BLOCKS_FOUND, GIVEAWAY, notices_by_code
-from rlr.topics.leaderboard import board_leads, elo_figure, leaderboard_table, left_out, main_blocks
-from rlr.topics.methods import Departures, methods_paragraph
+from rlr.topics.leaderboard import board_leads, elo_figure, leaderboard_table, left_out, main_rows
+from rlr.topics.methods import methods_paragraph
 from rlr.topics.registry import TOPICS
 from rlr.topics.scores.intervals import score_figures
-from rlr.topics.scores.tables import by_dataset_table, one_dataset_table, summary_table
+from rlr.topics.scores.tables import one_dataset_table, summary_table
 from rlr.topics.shared.diagnostic import Diagnostic, diagnose
 from rlr.topics.shared.findings import Findings
 from rlr.topics.shared.rank_diagram import critical_difference_diagram
@@ -34,7 +45,6 @@ class Supplement(Topic):
     leads = False
     # The models to answer for, if the config names none.
     focus: tuple[str, ...] = ()
-    departures = Departures()
 
     def main_table(self) -> TableBlock:
         return summary_table(self.findings, {})
@@ -44,29 +54,30 @@ def study_report(run: Run, supplement_type: type[Supplement]) -> Report:
     findings = Findings(run)
     supplement = supplement_type(findings)
     by_name = {name: topic_type(findings) for name, topic_type in TOPICS.items()}
-    topics = [*by_name.values(), supplement]
-    _make_tables(findings, topics)
+    _make_tables(findings, [*by_name.values(), supplement])
+    topics = [topic for topic in by_name.values() if not topic.table_name or len(topic.table)]
 
-    caveats = [caveat for topic in [supplement, *by_name.values()] for caveat in topic.caveats()]
-    gravest, lesser = _shortlist(caveats)
-    methods = _methods(methods_paragraph(findings, topics, supplement.departures))
-    sections = [section for topic in by_name.values() for section in topic.sections()]
+    gravest, lesser = _shortlist(c for topic in [supplement, *topics] for c in topic.caveats())
+    methods = _methods(methods_paragraph(findings, [supplement, *topics]))
+    sections = [section for topic in topics for section in topic.sections()]
     if supplement.leads:
         sections = [*supplement.sections(), *(replace(s, is_detail=True) for s in sections)]
     else:
         sections += supplement.sections()
-    answer, basis = _answer(findings, supplement, by_name.values())
+    answer, basis = _answer(findings, supplement, topics)
+    table, *figures = _lead(findings, supplement)
     document = Document(
         run.manifest.name,
         answer,
-        _with_note(_lead(findings, supplement), basis),
+        [table, Paragraph(basis), *figures],
         gravest,
         [*sections, methods, lesser],
         "Times and memory differ from run to run, so each run writes them apart, to timings.md.",
     )
-    appendices = {name: found for name, topic in by_name.items() if (found := topic.appendix())}
     appendices = {
-        name: (arranged(page, findings.shown), table) for name, (page, table) in appendices.items()
+        name: (arranged(found[0]), found[1])
+        for name, topic in by_name.items()
+        if (found := topic.appendix())
     }
     return Report(arranged(document, findings.shown), findings.tables, appendices)
 
@@ -84,10 +95,8 @@ def _make_tables(findings: Findings, topics: Sequence[Topic]) -> None:
                 )
 
 
-def _answer(
-    findings: Findings, supplement: Supplement, topics: Iterable[Topic]
-) -> tuple[list[str], str]:
-    """Return the sentences of the first paragraph, and the note on the tests behind them."""
+def _answer(findings: Findings, supplement: Supplement, topics: list[Topic]) -> tuple[str, str]:
+    """Return the first paragraph, and the note on the tests behind it."""
     board, notices = findings.board, notices_by_code(findings.manifest)
     leading, focus = board.comparison, findings.focus or supplement.focus
     dataset = leading.only_dataset
@@ -95,29 +104,27 @@ def _answer(
     claim, basis = certainty(leading, focus, differences)
     headline = next(filter(None, (topic.headline() for topic in topics)), "")
     others = () if board.is_mixed else findings.comparisons.values()
-    sentences = [
+    answer = joined(
         notices[GIVEAWAY][1] if GIVEAWAY in notices else "",
         supplement.headline(),
         *verdict(findings, focus),
         claim,
         headline or other_winners(leading, others),
         *(notices[code][1] for code in (BLOCKS_FOUND, "cut_for_budget") if code in notices),
-    ]
-    return list(filter(None, sentences)), basis
-
-
-def _with_note(lead: list[TableBlock | Figure], note: str) -> list[TableBlock | Figure | Paragraph]:
-    return [lead[0], *[Paragraph(note)] * bool(note), *lead[1:]]
+    )
+    return answer, basis
 
 
 def _lead(findings: Findings, supplement: Supplement) -> list[TableBlock | Figure]:
     board, leading = findings.board, findings.board.comparison
     if board_leads(findings) and not supplement.leads:
-        return main_blocks(findings)
+        focus, models = findings.focus, main_rows(findings)
+        table = leaderboard_table(board, "leaderboard", focus, models)
+        return [table, *elo_figure(board, findings.looks, focus, models)]
     if len(leading.scores) == 1:
         [dataset] = leading.scores.index
         figures = score_figures(findings, findings.leading_metric(dataset))
-        return [one_dataset_table(findings, dataset, list(board.table.index)), *islice(figures, 1)]
+        return [one_dataset_table(findings, dataset), *islice(figures, 1)]
     return [supplement.main_table(), *critical_difference_diagram(leading, findings.looks)]
 
 
@@ -135,32 +142,31 @@ def _shortlist(caveats: Iterable[Caveat]) -> tuple[list[str], Section]:
 
 
 def _methods(text: str) -> Section:
-    return Section("Methods", [Paragraph(text, name="methods")] if text else [], is_detail=True)
+    return Section("Methods", [Paragraph(text, name="methods")], is_detail=True)
 
 
 def comparison_report(name: str, board: Leaderboard, notes: Sequence[str]) -> Report:
     """Return the report on a bare table of scores, which has no run for the topics to read."""
     comparison = board.comparison
-    scores = comparison.scores
+    scores, metric = comparison.scores, comparison.metric
     looks = looks_of({model: (model, None) for model in scores.columns})
-    table = by_dataset_table(comparison)
-    lead: list[TableBlock | Figure] = [table]
-    caveats = [Caveat(Gravity.PARTIAL, note) for note in notes]
-    caveats += left_out(comparison)
-    if comparison.is_testable:
-        lead = [leaderboard_table(board), *critical_difference_diagram(comparison, looks)]
-    gravest, lesser = _shortlist(caveats)
+    table = TableBlock(
+        "score",
+        f"Scores{'; lower is better' * metric.lower_is_better}. Each row's best is in bold.",
+        ["Dataset", *scores.columns],
+        [[d, *cells(row, digits(metric, row), metric.sign)] for d, row in scores.iterrows()],
+    )
     claim, basis = certainty(comparison)
-    answer = [standing(comparison, comparison.rules.focus), claim]
+    lead = [leaderboard_table(board) if comparison.is_testable else table, Paragraph(basis)]
+    caveats = [*notes, *(caveat.text for caveat in left_out(comparison))]
     sections = [
         Section("Scores", [table], is_detail=len(scores) > 4 * FEW_DATASETS),
         Section("Elo", list(elo_figure(board, looks)), is_detail=True),
         Section("Statistical tests", list(across_datasets(comparison)), is_detail=True),
-        _methods(" ".join(comparison_methods(comparison))),
-        lesser,
+        _methods(joined(*comparison_methods(comparison))),
     ]
+    answer = joined(standing(comparison, comparison.rules.focus), claim)
+    diagram = critical_difference_diagram(comparison, looks)
+    document = Document(name, answer, [*lead, *diagram], caveats, sections)
     tables = {"score": by_dataset(scores), "leaderboard": board.table.reset_index()}
-    document = Document(
-        name, list(filter(None, answer)), _with_note(lead, basis), gravest, sections
-    )
     return Report(arranged(document), tables | ranking_tables([comparison]))

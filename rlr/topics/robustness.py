@@ -1,17 +1,17 @@
 """What each model loses on a table that is spoilt on purpose, and gains from shuffled folds."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from functools import partial
 
 import numpy as np
 import pandas as pd
 
 from rlr.messages.wording import counted, listed
-from rlr.render.canvas import Canvas
-from rlr.render.document import Block, Figure, ModelName, Paragraph, TableBlock, pages
-from rlr.render.numbers import cells, digits, percent, title
-from rlr.topics.learning_curves import score_panels
-from rlr.topics.shared.topic import FEW_DATASETS, Caveat, Gravity, Tables, Topic, unless_empty
+from rlr.render.document import Block, ModelName, Paragraph, TableBlock
+from rlr.render.numbers import digits, percent, title
+from rlr.render.tables import cells
+from rlr.topics.shared.score_curves import score_curves
+from rlr.topics.shared.topic import FEW_DATASETS, Caveat, Gravity, Tables, Topic
 
 _VARIANT = ["perturbation", "level"]
 # By perturbation: its heading, and its sentence in the methods.
@@ -42,7 +42,7 @@ _GRADED = (*_SHARES, "junk_features")
 
 
 class Robustness(Topic):
-    title, detail_above = "Robustness", FEW_DATASETS
+    title, table_name, detail_above = "Robustness", "robustness", FEW_DATASETS
 
     def tables(self) -> Tables:
         """Give each variant's mean over the folds, and its change from the clean table's."""
@@ -59,18 +59,10 @@ class Robustness(Topic):
             self.findings.scores[metric][model].get(dataset, np.nan)
             for dataset, model, metric in found[["dataset", "model", "metric"]].to_numpy()
         ]
-        return unless_empty(robustness=found.assign(change=found["score"] - clean))
-
-    def _leading(self) -> pd.DataFrame:
-        """Return the rows of each dataset's leading metric, or none without perturbations."""
-        if (table := self.findings.tables.get("robustness")) is None:
-            return pd.DataFrame(columns=["dataset", "model", *_VARIANT, "metric", "score"])
-        leading = {name: record.rank_by for name, record in self.manifest.datasets.items()}
-        return table[table["metric"] == table["dataset"].map(leading)]
+        return {"robustness": found.assign(change=found["score"] - clean)}
 
     def blocks(self) -> Iterator[Block]:
-        if (rows := self._leading()).empty:
-            return
+        rows = self.findings.leading(self.table)
         yield Paragraph(
             "Every model was tuned and scored again on each variant of a table. Variants enter no "
             "rank or test, so a table counts as one dataset however many it has."
@@ -82,9 +74,16 @@ class Robustness(Topic):
             yield self._table(f"robustness_{at}" if alike.ngroups > 1 else "robustness", part)
         graded = rows[rows["perturbation"].isin(_GRADED)].dropna(subset="change")
         for kind, part in graded.groupby("perturbation", sort=False):
-            caption = f"{_WORDS[kind][0]}: each model's mean score, from the clean table at 0."
-            for name, datasets in pages(list(part["dataset"].unique()), f"robustness_{kind}"):
-                yield Figure(name, caption, partial(self._draw, kind, part, datasets))
+            heading, is_share = _WORDS[kind][0], kind in _SHARES
+            clean = part.assign(level=0, score=part["score"] - part["change"])
+            points = pd.concat([clean.drop_duplicates(["dataset", "model"]), part])
+            yield from score_curves(
+                self.findings,
+                f"robustness_{kind}",
+                f"{heading}: each model's mean score, from the clean table at 0.",
+                points.assign(x=points["level"] * (100 if is_share else 1)),
+                f"{heading} ({'%' if is_share else 'for each real one'})",
+            )
 
     def _table(self, name: str, rows: pd.DataFrame) -> TableBlock:
         metric, datasets = self.findings.metrics[rows["metric"].iloc[0]], rows["dataset"].unique()
@@ -104,18 +103,6 @@ class Robustness(Topic):
         if "shuffle" in set(rows["perturbation"]):
             caption += " A gain on shuffled folds is how much they would flatter a model."
         return TableBlock(name, caption, ["Variant", *map(ModelName, models)], body)
-
-    def _draw(self, kind: str, rows: pd.DataFrame, datasets: Sequence[str]) -> Canvas:
-        xlabel = f"{_WORDS[kind][0]} ({'%' if kind in _SHARES else 'for each real one'})"
-        canvas, axes = score_panels(self.findings, datasets, rows["model"].unique(), xlabel)
-        for panel, dataset in zip(axes, datasets, strict=True):
-            metric = self.findings.leading_metric(dataset)
-            for model, curve in rows[rows["dataset"] == dataset].groupby("model", sort=False):
-                clean = self.findings.scores[metric.name].at[dataset, model]
-                levels = np.append(0, curve["level"]) * (100 if kind in _SHARES else 1)
-                scores = np.append(clean, curve["score"]) * (100 if metric.in_percent else 1)
-                panel.plot(levels, scores, markersize=3.5, **self.findings.looks[model].dotted_line)
-        return canvas
 
     def caveats(self) -> Iterator[Caveat]:
         rows = self.run.perturbed

@@ -5,53 +5,72 @@ from functools import partial
 
 import numpy as np
 
+from rlr.core.metrics import area_under, roc_curve
 from rlr.core.prediction import Array
 from rlr.render.canvas import Canvas, short
 from rlr.render.document import Block, Figure, pages
 from rlr.render.looks import FAINT, Looks
 from rlr.render.tiles import TileAxis, broken_line, tiles
+from rlr.results.run import predictions_in_parts
+from rlr.stats.held_out import HeldOut, positions_by_code
 from rlr.topics.shared.diagnostic import MOST_LINES
-from rlr.topics.shared.findings import Findings, is_multiclass
-from rlr.topics.shared.predictions import FALSE_POSITIVE_RATES, Roc
+from rlr.topics.shared.predictions import parse
 from rlr.topics.shared.topic import Topic
 
+_FALSE_POSITIVE_RATES = np.linspace(0, 1, 201)
 _RATES = TileAxis(-0.02, 1.02, {0: "0", 0.5: "0.5", 1: "1"})
+
+# The AUC, then the true positive rates at _FALSE_POSITIVE_RATES.
+Roc = Array
 
 
 class RocCurves(Topic):
     title, detail_above = "ROC curves", 1
 
     def blocks(self) -> Iterator[Block]:
-        findings, rocs = self.findings, {}
-        for dataset in findings.datasets:
-            summaries = findings.summaries.get(dataset, {})
-            if curves := {model: found.roc for model, found in summaries.items() if found.roc}:
-                rocs[dataset] = curves
-        caption = _caption(findings, list(rocs))
-        shown = {dataset: _shown(findings, curves) for dataset, curves in rocs.items()}
-        if any(len(shown[dataset]) < len(curves) for dataset, curves in rocs.items()):
-            caption += f" A panel shows {'your models, then ' * bool(findings.focus)}the best few."
-        for name, page in pages(list(shown.items()), "roc"):
-            yield Figure(name, caption, partial(_draw, dict(page), findings.looks))
+        caption = (
+            "ROC curves of the leading models with their AUC, averaged over any folds. With more "
+            "than two classes, each counts against the rest."
+        )
+        for name, page in pages(list(self._curves().items()), "roc"):
+            yield Figure(name, caption, partial(_draw, dict(page), self.findings.looks))
+
+    def _curves(self) -> dict[str, dict[str, Roc]]:
+        """Return the mean curves by dataset and model. One repeat is in memory at a time."""
+        findings = self.findings
+        shown = {d: self._shown(d) for d, r in findings.datasets.items() if r.classes}
+        by_scores = [metric.name for metric in self.manifest.metrics if metric.needs == "scores"]
+        found: dict[str, dict[str, list[Roc]]] = {}
+        for dataset, model, rows in predictions_in_parts(self.run, "repeat") if shown else ():
+            if model in shown.get(dataset, ()):
+                # Each metric may have chosen other parameters. These are a metric of scores'.
+                record, present = findings.datasets[dataset], list(rows["metric"].unique())
+                metric = next(m for m in [*by_scores, record.rank_by, *present] if m in present)
+                for roc in _rocs(parse(rows, record, metric=metric)):
+                    found.setdefault(dataset, {}).setdefault(model, []).append(roc)
+        return {
+            d: {m: np.mean(r, axis=0) for m, r in found[d].items()} for d in shown if d in found
+        }
+
+    def _shown(self, dataset: str) -> list[str]:
+        """Return the user's models, then the best, in one regime each. All scored every fold."""
+        findings, by_learner = self.findings, dict[str, str]()
+        for model in sorted(findings.best_first(dataset), key=lambda m: m not in findings.focus):
+            if model in findings.fitted:
+                by_learner.setdefault(findings.models[model].learner, model)
+        return list(by_learner.values())[:MOST_LINES]
 
 
-def _caption(findings: Findings, datasets: list[str]) -> str:
-    caption = "ROC curves, averaged over the test folds, with each model's mean AUC."
-    if all(findings.split_counts[dataset] == 1 for dataset in datasets):
-        caption = "ROC curves, with each model's AUC."
-    tuning = findings.tuned_datasets
-    if findings.trials and len(tuning) > 1 and any(metric.needs == "scores" for metric in tuning):
-        caption += " Tuned models have the settings that were chosen for AUC or its like."
-    if any(is_multiclass(findings.datasets[dataset]) for dataset in datasets):
-        caption += " With more than two classes, each counts against the rest."
-    return caption
-
-
-def _shown(findings: Findings, rocs: dict[str, Roc]) -> dict[str, Roc]:
-    by_learner: dict[str, str] = {}
-    for model in sorted(rocs, key=lambda model: (model not in findings.focus, -rocs[model].auc)):
-        by_learner.setdefault(findings.models[model].learner, model)
-    return {model: rocs[model] for model in list(by_learner.values())[:MOST_LINES]}
+def _rocs(held_out: HeldOut) -> Iterator[Roc]:
+    """Yield a curve for each split and class, since scores from different fits share no scale."""
+    if (scores := held_out.prediction.scores) is None:
+        return
+    for (position, _), column in zip(held_out.one_vs_rest, scores.T, strict=True):
+        for split in positions_by_code(held_out.split):
+            true, weights = held_out.y[split] == position, held_out.row_weight[split]
+            if weights[true].any() and weights[~true].any():
+                curve = roc_curve(true, column[split], weights)
+                yield np.append(area_under(*curve), np.interp(_FALSE_POSITIVE_RATES, *curve))
 
 
 def _draw(by_dataset: dict[str, dict[str, Roc]], looks: Looks) -> Canvas:
@@ -62,13 +81,13 @@ def _draw(by_dataset: dict[str, dict[str, Roc]], looks: Looks) -> Canvas:
     axes.plot(*broken_line(diagonals), color=FAINT, linewidth=0.8)
     lines: dict[str, list[Array]] = {}
     for tile, rocs in zip(found, by_dataset.values(), strict=True):
-        for row, (model, roc) in enumerate(sorted(rocs.items(), key=lambda item: item[1].auc)):
-            curve = tile.place([0, *FALSE_POSITIVE_RATES], [0, *roc.true_positive_rates])
+        for row, (model, roc) in enumerate(sorted(rocs.items(), key=lambda item: item[1][0])):
+            curve = tile.place([0, *_FALSE_POSITIVE_RATES], [0, *roc[1:]])
             # The legend's sample is one more stretch of the line, far cheaper than a `Legend`.
             y = (0.11 + 0.125 * row) / height
             sample = tile.place([0.86, 1], [y, y])
             lines.setdefault(model, []).extend(map(np.transpose, (curve, sample)))
-            label = f"{short(model, 20)}  {roc.auc:.3f}"
+            label = f"{short(model, 20)}  {roc[0]:.3f}"
             axes.text(sample[0][0] - 0.04, sample[1][0], label, ha="right", va="center", size=8)
     for model, parts in lines.items():
         axes.plot(*broken_line(parts), **looks[model].line)

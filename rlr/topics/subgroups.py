@@ -10,23 +10,15 @@ import pandas as pd
 from rlr.core.metrics import Metric
 from rlr.messages.wording import counted, listed, quote
 from rlr.render.document import Block, Paragraph, TableBlock
-from rlr.render.numbers import (
-    RATE,
-    Digits,
-    count,
-    digits,
-    percent,
-    three_digits,
-    title,
-    with_interval,
-)
+from rlr.render.numbers import RATE, count, digits, percent, three_digits, title
+from rlr.render.tables import Columns, frame_table
 from rlr.stats.bootstrap import FROM_RANKS, Resamples, measured, resampled_errors, runnable
 from rlr.stats.calibration import slope_and_intercept
 from rlr.stats.comparison import Rules
 from rlr.stats.errors import rates
 from rlr.stats.held_out import HeldOut, Positions, positions_by_code
 from rlr.stats.intervals import Estimate, mean_interval, share_interval
-from rlr.topics.errors.classification import ABOUT_CALIBRATION, RATES
+from rlr.topics.errors.classification import ABOUT_CALIBRATION, CALIBRATION, RATES
 from rlr.topics.shared.diagnostic import DatasetView, Diagnostic, ModelTables
 from rlr.topics.shared.findings import Findings
 from rlr.topics.shared.topic import Caveat, Gravity
@@ -40,7 +32,7 @@ _HARDLY_ANY = 0.05
 
 
 class Subgroups(Diagnostic):
-    title = "Scores by subgroup"
+    title, table_name = "Scores by subgroup", "subgroups"
 
     def __init__(self, findings: Findings) -> None:
         super().__init__(findings)
@@ -54,9 +46,8 @@ class Subgroups(Diagnostic):
     def _partitions(self) -> dict[str, dict[str, tuple[list[str], Positions]]]:
         """By dataset and column: its values in order, and each row's place among them."""
         found: dict[str, dict[str, tuple[list[str], Positions]]] = {}
-        for (dataset, column), rows in self.run.subgroups.groupby(
-            ["dataset", "column"], sort=False
-        ):
+        by_column = self.run.subgroups.groupby(["dataset", "column"], sort=False)
+        for (dataset, column), rows in by_column:
             places, values = pd.factorize(rows["value"])
             order = sorted(values, key=_natural)
             codes = np.zeros(rows["row"].max() + 1, dtype=np.intp)
@@ -77,37 +68,26 @@ class Subgroups(Diagnostic):
             for at in (at for at, positions in enumerate(members) if len(positions)):
                 subgroup = held_out.at(members[at])
                 score = _score(subgroup, metric, rules, is_best and at in commonest)
-                row = {
-                    "column": column,
-                    "value": values[at],
-                    "rows": round(subgroup.fraction.sum()),
-                }
-                row |= {"metric": leading.name, **score.named("score")}
-                row |= _errors(subgroup, rules.alpha)
+                row = {"column": column, "value": values[at]}
+                row |= {"rows": round(subgroup.fraction.sum()), "metric": leading.name}
+                row |= score.named("score") | _errors(subgroup, rules.alpha)
                 rows.append(row | _calibration(subgroup, rules.alpha, at in commonest))
             yield "subgroups", pd.DataFrame(rows)
 
     def dataset_blocks(self, view: DatasetView) -> Iterator[Block]:
-        if view.leader_rows("subgroups").empty:
-            return
-        if text := _clearest_difference(view):
-            yield Paragraph(text)
-        yield _table(view)
-        yield from _calibration_table(view)
+        yield Paragraph(_clearest_difference(view))
+        yield from _tables(view)
 
     def caveats(self) -> Iterator[Caveat]:
-        for dataset, models in self.findings.diagnosed.items():
-            in_focus = [model for model in models if model in self.findings.focus]
-            for model in dict.fromkeys([*in_focus[:1], models[0]]):
-                rows = DatasetView(self.findings, dataset).rows("subgroups", model)
-                if len(rows) and (overall := self._overall.get((dataset, model))):
-                    yield from _failed_subgroups(rows, overall)
+        for view in self.views():
+            rows = view.rows("subgroups")
+            in_focus = [model for model in view.models if model in self.findings.focus]
+            for model in dict.fromkeys([*in_focus[:1], view.leader]):
+                if overall := self._overall.get((view.dataset, model)):
+                    yield from _failed_subgroups(rows[rows["model"] == model], overall)
 
     def methods(self) -> Iterator[str]:
-        if (
-            "subgroups" in (tables := self.findings.tables)
-            and tables["subgroups"]["score_low"].count()
-        ):
+        if self.table["score_low"].count():
             yield "A subgroup's score has a percentile bootstrap interval."
 
 
@@ -214,59 +194,31 @@ def _clearest_difference(view: DatasetView) -> str:
     )
 
 
-def _commonest(rows: pd.DataFrame) -> pd.DataFrame:
+def _tables(view: DatasetView) -> Iterator[TableBlock]:
+    metric, rows = view.findings.leading_metric(view.dataset), view.leader_rows("subgroups")
     place = rows.groupby("column", sort=False)["rows"].rank(method="first", ascending=False)
-    return rows[place <= _MOST_VALUES]
-
-
-def _cells(rows: pd.DataFrame, columns: dict[str, tuple[str, Digits]]) -> list[list[str]]:
-    return [
-        [
-            f"{row['column']}: {row['value']}",
-            count(row["rows"]),
-            *(with_interval(row, name, show) for name, show in columns.values()),
-        ]
-        for _, row in rows.iterrows()
-    ]
-
-
-def _calibration_table(view: DatasetView) -> Iterator[TableBlock]:
-    rows = _commonest(view.leader_rows("subgroups"))
-    if "predicted" in rows and rows["predicted"].count():
-        columns = {
-            "Predicted (%)": ("predicted", RATE),
-            "Observed (%)": ("observed", RATE),
-            "Slope": ("slope", Digits(2)),
-            "Intercept": ("intercept", Digits(2)),
-        }
-        yield TableBlock(
+    cut = f" Only a column's {_MOST_VALUES} commonest values are shown."
+    about = f"with {view.level} intervals.{cut * bool(place.max() > _MOST_VALUES)}"
+    rows = rows.assign(name=rows["column"] + ": " + rows["value"])[place <= _MOST_VALUES]
+    first: Columns = {"Subgroup": ("name", str), "Rows": ("rows", count)}
+    errors: Columns = {"Wrong (%)": ("error_rate", RATE)}
+    if view.record.target_type.has_positive_class:
+        errors = RATES
+    elif not view.record.target_type.has_classes:
+        errors = {"Mean residual": ("mean_residual", three_digits(rows["mean_residual"]))}
+    yield frame_table(
+        view.name("subgroups"),
+        f"{view.leader} by subgroup, over all held-out rows together, {about}"
+        + " A report cannot compute your own metric again." * (metric.formula == "custom"),
+        rows,
+        first | {title(metric): ("score", digits(metric, rows["score"]))} | errors,
+    )
+    if "predicted" in rows:
+        shares: Columns = {"Predicted (%)": ("predicted", RATE), "Observed (%)": ("observed", RATE)}
+        yield frame_table(
             view.name("subgroup_calibration"),
             f"{view.leader}'s mean probability of {quote(view.record.positive or '')} by subgroup, "
-            f"beside that class's true share, with {view.level} intervals. {ABOUT_CALIBRATION}",
-            ["Subgroup", "Rows", *columns],
-            _cells(rows, columns),
+            f"beside that class's true share, {about} {ABOUT_CALIBRATION}",
+            rows.dropna(subset="predicted"),
+            first | shares | CALIBRATION,
         )
-
-
-def _table(view: DatasetView) -> TableBlock:
-    metric, every = view.findings.leading_metric(view.dataset), view.leader_rows("subgroups")
-    rows = _commonest(every)
-    columns = {title(metric): ("score", digits(metric, rows["score"]))}
-    if view.record.target_type.has_positive_class:
-        columns |= {f"{RATES[name]} (%)": (name, RATE) for name in list(RATES)[:3]}
-    elif not view.record.target_type.has_classes:
-        columns["Mean residual"] = "mean_residual", three_digits(rows["mean_residual"])
-    elif metric.formula != "accuracy":
-        columns["Wrong (%)"] = "error_rate", RATE
-    notes = [
-        f" Only a column's {_MOST_VALUES} commonest values are shown." * (len(rows) < len(every)),
-        f" {metric.label} is your own function, which a report cannot compute again."
-        * (metric.formula == "custom"),
-    ]
-    return TableBlock(
-        view.name("subgroups"),
-        f"{view.leader} by subgroup, over all held-out rows together, with {view.level} intervals."
-        + "".join(notes),
-        ["Subgroup", "Rows", *columns],
-        _cells(rows, columns),
-    )

@@ -6,9 +6,10 @@ import pandas as pd
 
 from rlr.messages.wording import listed
 from rlr.render.canvas import Canvas, logarithmic, panels
-from rlr.render.document import Document, Figure, TableBlock
+from rlr.render.document import Document, Figure, TableBlock, joined
 from rlr.render.looks import GREY, in_grey_but
-from rlr.render.numbers import Digits, cells, number, score_rows, title
+from rlr.render.numbers import Digits, number, title
+from rlr.render.tables import Columns, frame_table, score_rows
 from rlr.results.run import Run
 from rlr.stats.leaderboard import pareto_front
 from rlr.topics.leaderboard import MOST_ROWS
@@ -21,20 +22,17 @@ _RATES = {"fit_seconds_per_1000": "Fit", "predict_seconds_per_1000": "Predict"}
 
 class Timings(Topic):
     def appendix(self) -> tuple[Document, pd.DataFrame]:
-        manifest = self.manifest
-        rates = _per_thousand_rows(self.run, self.findings.board.comparison.ranked.index)
-        times = rates.join(_costs(self.run)).rename_axis("model")
-        joined = f" The times of models from {listed(manifest.joined)} were taken where those ran."
-        answer = [f"Measured on one thread ({manifest.hardware}).{joined * bool(manifest.joined)}"]
-        if sources := by_source(manifest):
-            answer.append(
-                f"The times of the models in {listed(sources)} are as published. They come from "
-                "other hardware, some of it GPUs, and cannot be compared with ours."
-            )
-        document = Document(
-            f"{manifest.name}: timings", answer, list(_blocks(self.findings, times))
+        manifest, sources = self.manifest, by_source(self.manifest)
+        times = _per_thousand_rows(self.findings).join(_costs(self.run)).rename_axis("model")
+        about = joined(
+            f"Measured on one thread ({manifest.hardware}).",
+            f"The times of models from {listed(manifest.joined)} were taken where those ran."
+            * bool(manifest.joined),
+            f"The times of the models in {listed(sources)} are as published. They come from other "
+            "hardware, some of it GPUs, and cannot be compared with ours." * bool(sources),
         )
-        return document, times.reset_index()
+        blocks = list(_blocks(self.findings, times))
+        return Document(f"{manifest.name}: timings", about, blocks), times.reset_index()
 
 
 def _costs(run: Run) -> pd.DataFrame:
@@ -47,14 +45,14 @@ def _costs(run: Run) -> pd.DataFrame:
     return seconds.reindex(list(models)).join(whole)
 
 
-def _per_thousand_rows(run: Run, datasets: pd.Index) -> pd.DataFrame:
-    """Return, by model, CPU seconds for 1,000 rows: the median of these datasets' means.
+def _per_thousand_rows(findings: Findings) -> pd.DataFrame:
+    """Return, by model, CPU seconds for 1,000 rows: the median of the ranked datasets' means.
 
     Fitting includes the search. Folders of format 1 have no CPU times, so wall times stand in.
     """
     keys = ["dataset", "model", "repeat", "fold"]
-    leading = {name: record.rank_by for name, record in run.manifest.datasets.items()}
-    folds = run.folds[run.folds["metric"] == run.folds["dataset"].map(leading)]
+    run, datasets = findings.run, findings.board.comparison.ranked.index
+    folds = findings.leading(run.folds)
     folds = folds[folds["dataset"].isin(datasets) & folds["value"].notna()]
     folds = folds.merge(run.tasks[[*keys, "seconds"]], "left", keys)
     fit = folds["fit_cpu_seconds"].fillna(folds["seconds"])
@@ -84,27 +82,21 @@ def _blocks(findings: Findings, times: pd.DataFrame) -> Iterator[TableBlock | Fi
             yield from _front_figure(rates, scores, metric.sign, title(metric), findings)
         else:
             yield from _front_figure(rates, board.table["elo"], 1, "Elo", findings)
-    yield _costs_table(times[[not findings.models[model].is_published for model in times.index]])
-
-
-def _costs_table(costs: pd.DataFrame) -> TableBlock:
-    headings = {"fit_seconds": "Fit", "predict_seconds": "Predict", "task_seconds": "Outer fold"}
-    columns = {heading: cells(costs[name], _seconds) for name, heading in headings.items()}
-    caption = (
+    columns: Columns = {
+        "Model": ("model", str),
+        "Fit": ("fit_seconds", _seconds),
+        "Predict": ("predict_seconds", _seconds),
+        "Outer fold": ("task_seconds", _seconds),
+        "Peak memory (MB)": ("peak_megabytes", Digits(1)),
+    }
+    yield frame_table(
+        "time",
         "Mean seconds: one fit and one prediction at the chosen parameters, and a whole outer fold "
-        "with its tuning."
+        "with its tuning. Where a model solves its whole grid at once, a fit is one point's share, "
+        "and no prediction is timed. Peak memory is the most that one fit added to its process.",
+        times[[not findings.models[model].is_published for model in times.index]].reset_index(),
+        columns,
     )
-    if shared := listed(
-        costs.index[costs["fit_seconds"].notna() & costs["predict_seconds"].isna()]
-    ):
-        caption += (
-            f" {shared} solved the whole grid at once, so a fit is one point's share of that."
-        )
-    if costs["peak_megabytes"].notna().any():
-        columns["Peak memory (MB)"] = cells(costs["peak_megabytes"], Digits(1))
-        caption += " Peak memory is the most that any one fit added to its process."
-    rows = list(zip(costs.index, *columns.values(), strict=True))
-    return TableBlock("time", caption, ["Model", *columns], rows)
 
 
 def _seconds(value: float) -> str:

@@ -56,7 +56,7 @@ def _gap_closed(findings: Findings, model: str) -> pd.Series:
     shares = {}
     for dataset in findings.board.comparison.ranked.index:
         metric = findings.leading_metric(dataset)
-        scores, guess = findings.scores[metric.name], findings.guess(metric.name, dataset)
+        scores, guess = findings.scores[metric.name], findings.guess(metric.name, dataset)[0]
         perfect = perfect_score(scores, metric)
         gap = math.nan if perfect in (None, guess) else perfect - guess
         shares[dataset] = (scores.at[dataset, model] - guess) / gap
@@ -79,7 +79,7 @@ def _beats_guessing(findings: Findings, model: str, dataset: str) -> bool | None
     units = len(folds) if len(folds) > 1 else RESAMPLES
     widening = critical_value(units, strict) / critical_value(units, alpha)
     ends = score + widening * (_interval(findings, model, dataset) - score)
-    least = (metric.sign * (ends - findings.guess(metric.name, dataset))).min()
+    least = (metric.sign * (ends - findings.guess(metric.name, dataset)[0])).min()
     if len(folds) > 1:
         gains = metric.sign * (folds["value"] - folds["value_guess"]).to_numpy()
         least = max(least, estimator_for(folds, strict, abs(gains).max())(gains).low)
@@ -94,10 +94,8 @@ def _interval(findings: Findings, model: str, dataset: str) -> pd.Series:
 def _on_one_dataset(findings: Findings, model: str, dataset: str) -> str:
     """Return what follows "Its"."""
     metric = findings.leading_metric(dataset)
-    score, guess = (
-        findings.scores[metric.name].at[dataset, model],
-        findings.guess(metric.name, dataset),
-    )
+    score = findings.scores[metric.name].at[dataset, model]
+    guess, _ = findings.guess(metric.name, dataset)
     show, (low, high) = digits(metric, score), _interval(findings, model, dataset)
     text = f"{metric.label} is {show.amount(score)}"
     if high > low:

@@ -103,6 +103,6 @@ def test_any_name_comes_out_of_markdown_as_it_went_in(name):
         TableBlock("t", name, [name, name], [[name, Bold("1")]]),
     ]
     page = MARKDOWN.render(
-        to_markdown(Document(name, [name], sections=[Section("S", blocks)]), "r")["r"]
+        to_markdown(Document(name, name, sections=[Section("S", blocks)]), "r")["r"]
     )
     assert texts(page, "h1|h3|p|li|th|td") == [" ".join(name.split())] * 8 + ["1"]

@@ -78,15 +78,14 @@ def test_many_classes_regression_weights_and_repeats_are_diagnosed_in_one_study(
         diagnose=True,
     )
     files = pages(results)
-    assert {"figures/confusion_2_nine.png", "latex/confusion_3_three.tex"} <= set(files)
+    assert {"latex/confusion_2_nine.tex", "latex/confusion_3_three.tex"} <= set(files)
     assert {"figures/residuals_1_numbers.png", "figures/curves_3_three.png"} <= set(files)
     assert not re.search(r"\bnan\b", files["report.md"] + files["details.md"])
     rows = held_out(results, "Logistic", "accuracy").query("dataset == 'three'")
-    wrong = 1 - metrics.accuracy_score(
-        rows["label"], rows["predicted"], sample_weight=rows["weight"]
+    found = metrics.recall_score(
+        rows["label"], rows["predicted"], average=None, sample_weight=rows["weight"]
     )
-    # A third of the 90 rows have a weight of 0.
-    assert f"of the 60 held-out rows wrong ({wrong:.0%} by weight)" in files["report.md"]
+    assert f"({1 - found.min():.0%} by weight), and it raises" in files["report.md"]
     rows = held_out(results, "Line", "rmse").query("weight > 0")
     largest = metrics.max_error(rows["label"].astype(float), rows["score"])
     assert f"| {largest:.1f} |" in files["report.md"]

@@ -173,16 +173,8 @@ def test_the_methods_and_caveats_tell_what_happened(seed, splitting, trials, opt
         "is the mean of the models fitted in": "bagging",
         "probabilities of Bayes were calibrated": "calibrate",
         "On first, each row counts by its weight": "weights",
-        "one-hot": "towns",
     }.items():
         assert bool(says(pattern)) == (option in options)
-    # A test table's unseen categories are read as missing.
-    has_missing = "missing" in options or (
-        splitting == "test"
-        and not table["town"][ROWS:].isin(table["town"][:ROWS]).all()
-        and "towns" in options
-    )
-    assert bool(says("Any missing numbers were replaced")) == has_missing
 
 
 @pytest.mark.parametrize(

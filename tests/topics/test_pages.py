@@ -134,21 +134,6 @@ def test_a_winner_that_says_little_is_flagged(tmp_path):
     assert f"% against {100 * (1 - y.mean()):.2f}%." in text
 
 
-@pytest.mark.parametrize(
-    "axis",
-    [
-        {"class_weight": [{0: 1, 1: 1}, {0: 1, 1: 3}]},
-        {"class_weight": [None, "balanced", {1: 2.5}]},
-        {"gamma": [1, 1.0, "scale"]},
-    ],
-)
-def test_a_grid_of_any_values_has_its_heat_map(tmp_path, axis):
-    models = {"A": {"model": "svm", "grid": axis | {"C": [1, 2]}}}
-    results = fit_here(tmp_path, cv=QUICK, metrics=["auc"], models=models)
-    cells = results.figure("grid_1_a").axes[0].images[-1].get_array()
-    assert cells.count() == cells.size == 2 * len(*axis.values())
-
-
 @pytest.mark.slow
 def test_a_targets_unit_changes_nothing_across_datasets(tmp_path, pages):
     def study(unit):
@@ -175,8 +160,6 @@ def test_a_targets_unit_changes_nothing_across_datasets(tmp_path, pages):
     files = pages(scaled)
     assert files["latex/summary.tex"] == pages(plain)["latex/summary.tex"]
     assert "On n0 and n1, scores are means over shuffled 3-fold" in files["latex/methods.tex"]
-    points = scaled.figure("predicted_2_n1").axes[0].lines[0].get_xdata()
-    assert points == pytest.approx(pd.read_csv(tmp_path / "n1.csv")["y"].to_numpy())
 
 
 def test_a_control_that_is_only_a_regressor_is_placed_among_its_kind(tmp_path):
@@ -208,12 +191,7 @@ def test_a_search_is_traced_trial_by_trial_under_each_regime(tmp_path, pages):
     assert set(results.table("parameters").groupby(["dataset", "model"])["folds"].sum()) == {3}
     means = results.curves.groupby(["dataset", "size"])["value"].mean()
     assert list(results.table("learning_curves")["mean"]) == pytest.approx(list(means))
-    for name in ("score_against_trials", "learning_curves"):
-        assert results.figure(name).axes[0].lines
-    page = pages(results)["report.md"]
-    assert page.index("| Model | Place | Elo") < page.index(
-        "| Learner | Default | Tuned | Ensembled"
-    )
+    assert results.figure("learning_curves").axes[0].lines
     results.tasks.loc[0, "out_of_budget"] = True
     assert "time budget ended some searches early (1 of 6 for Tree)" in pages(results)["report.md"]
 

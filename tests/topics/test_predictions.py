@@ -1,11 +1,9 @@
 import numpy as np
 import pytest
-from numpy.testing import assert_allclose
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import roc_auc_score
 
 from rlr.results.run import predictions_in_parts
-from rlr.topics.shared.findings import Findings
 from tests.studies import benchmark
 
 
@@ -26,9 +24,7 @@ def test_repeats_are_read_one_at_a_time_even_across_chunks(results, monkeypatch)
     assert found == [(model, {at}, 270) for model in ("Bold", "Timid") for at in range(3)]
 
 
-def test_summaries_cover_every_repeat(results):
-    summary = Findings(results).summaries["heart"]["Timid"]
-    rows = results.predictions.query("model == 'Timid'")
-    folds = rows.groupby(["repeat", "fold"])
-    areas = [roc_auc_score(fold["label"], fold["score"]) for _, fold in folds]
-    assert_allclose(summary.roc.auc, np.mean(areas))
+def test_a_roc_curve_covers_every_repeat(results):
+    folds = results.predictions.query("model == 'Timid'").groupby(["repeat", "fold"])
+    area = np.mean([roc_auc_score(fold["label"], fold["score"]) for _, fold in folds])
+    assert f"Timid  {area:.3f}" in {text.get_text() for text in results.figure("roc").axes[0].texts}

@@ -8,12 +8,11 @@ import pandas as pd
 import pytest
 
 import rlr
-from rlr.data.target_types import TARGET_TYPES, Regression
 from rlr.render.document import Paragraph
 from rlr.topics.registry import TOPICS
 from rlr.topics.shared.diagnostic import Diagnostic
 from rlr.topics.shared.topic import Caveat, Gravity, Topic
-from tests.studies import BAYES, fit_here, numbers_table
+from tests.studies import BAYES, fit_here
 
 
 @pytest.fixture(scope="module")
@@ -58,29 +57,6 @@ def test_a_new_topics_table_never_replaces_a_metrics(folder, monkeypatch):
     monkeypatch.setitem(TOPICS, "clashing", Clashing)
     with pytest.raises(rlr.InputError, match='two tables of the report are named "accuracy"'):
         rlr.load(folder).table("accuracy")
-
-
-def test_a_new_kind_of_regression_gets_the_report_of_a_regression(tmp_path, monkeypatch, pages):
-    class Counts(Regression):
-        kind = task = "counts"
-
-    monkeypatch.setitem(TARGET_TYPES, "counts", Counts())
-    X, y = numbers_table()
-    X.assign(y=abs(y).round(), site=[*"ns"] * 45).to_csv(tmp_path / "t.csv", index=False)
-
-    def report(task):
-        dataset = {"path": "t.csv", "target": "y", "task": task, "subgroups": ["site"]}
-        models = {"Ridge": "sklearn.linear_model.Ridge", "KNN": "knn"}
-        study = {"metrics": ["rmse"], "cv": {"folds": 2, "inner_folds": 2}, "diagnose": True}
-        results = fit_here(tmp_path, datasets=[dataset], models=models, **study)
-        assert results.manifest.datasets["t"].kind == task
-        return {name: text for name, text in pages(results).items() if "tim" not in name}
-
-    counts = report("counts")
-    assert {"tables/residuals.csv", "tables/subgroups.csv", "figures/predicted_1_t.png"} <= {
-        *counts
-    }
-    assert counts == report("regression")
 
 
 def test_describing_a_dataset_needs_no_matplotlib():

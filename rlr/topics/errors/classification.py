@@ -1,44 +1,88 @@
-"""A classifier's errors: the leading model's in full, and a row for each of the others."""
+"""A classifier's errors: in words, as a confusion matrix, and as rates and curves."""
 
 import math
 from collections.abc import Iterator
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from rlr.messages.wording import listed, quote
-from rlr.render.document import Block, Bold, TableBlock
-from rlr.render.numbers import MISSING, RATE, Digits, count, percent, with_interval
+from rlr.render.document import Block, Bold, ModelName, Paragraph, TableBlock, joined
+from rlr.render.numbers import RATE, TWO_DECIMALS, Digits, count, percent, three_digits
+from rlr.render.tables import Columns, frame_table
 from rlr.stats.calibration import net_benefits, slope_and_intercept
 from rlr.stats.errors import RECALLS, confusion, precision_recall, rates
 from rlr.stats.held_out import HeldOut
 from rlr.stats.intervals import Estimate, share_interval
-from rlr.topics.errors.figures import confusion_figure, curves_figure, worst_classes
-from rlr.topics.shared.diagnostic import MOST_ROWS, DatasetView, ModelTables
-from rlr.topics.thresholds import about_threshold
+from rlr.topics.errors.curves import curves_figure, worst_classes
+from rlr.topics.shared.diagnostic import MOST_ROWS, DatasetView, Diagnostic, ModelTables
 
-RATES = {"sensitivity": "Sensitivity", "specificity": "Specificity", "ppv": "PPV", "npv": "NPV"}
+RATES: Columns = {
+    "Sensitivity (%)": ("sensitivity", RATE),
+    "Specificity (%)": ("specificity", RATE),
+    "PPV (%)": ("ppv", RATE),
+    "NPV (%)": ("npv", RATE),
+}
+CALIBRATION: Columns = {"Slope": ("slope", TWO_DECIMALS), "Intercept": ("intercept", TWO_DECIMALS)}
 ABOUT_CALIBRATION = (
     "A slope below 1 means that the probabilities are too confident, and an intercept below 0 that "
     "they are too high."
 )
-_ABOUT_RATES = (
-    "Sensitivity is the share of the class that is found. Specificity is the share of the rest "
-    "that is left alone. PPV is how often the model is right when it names the class, and NPV "
-    "when it does not."
-)
-_ABOUT_SCORES = (
-    f"Average precision is the area under the precision-recall curve. {ABOUT_CALIBRATION}"
-)
-_SCORES = ["Average precision", "Calibration slope", "Calibration intercept"]
-# With more classes, the confusion matrix is a figure.
-_MOST_CLASSES_IN_TABLE = 8
 # Departures from perfect calibration that are too small to act on.
 _SLOPES, _INTERCEPT = (0.8, 1.25), 0.2
 
 
-def model_tables(held_out: HeldOut, alpha: float) -> ModelTables:
+class Misclassification(Diagnostic):
+    title, table_name = "What a model gets wrong", "errors"
+
+    def model_tables(self, dataset: str, model: str, held_out: HeldOut) -> ModelTables:
+        return _tables(held_out, self.findings.rules.alpha) if held_out.classes else iter(())
+
+    def dataset_headline(self, view: DatasetView) -> str:
+        """Say what the leader gets wrong, in the words of someone who has a decision to make."""
+        row = worst_classes(view, 1).iloc[0]
+        label = f"{view.record.target} is {quote(row['class'])}"
+        if len(view.record.classes) > 2:
+            label += ", the class that it finds least often"
+        # The counts are of rows, and are not weighted.
+        share = percent(1 - row["sensitivity"]) + " by weight" * view.record.weighted
+        return (
+            f"Of the {count(row['cases'])} held-out rows in which {label}, {view.leader} misses "
+            f"{count(row['missed'])} ({share}), and it raises {count(row['false_alarms'])} false "
+            f"alarm{'s' * bool(row['false_alarms'] != 1)}."
+        )
+
+    def dataset_blocks(self, view: DatasetView) -> Iterator[Block]:
+        row = worst_classes(view, 1).iloc[0]
+        answer = (
+            f"When it answers {quote(row['class'])}, it is right {percent(row['ppv'])} of the time."
+        )
+        yield Paragraph(
+            joined(
+                self.dataset_headline(view),
+                answer * (not math.isnan(row["ppv"])),
+                *[_threshold(view, row), _risks(view, row)] * (len(view.record.classes) == 2),
+                "Each row counts once, however often it was held out.",
+            )
+        )
+        yield _confusion_table(view)
+        yield from _rate_tables(view)
+        yield from curves_figure(view)
+
+    def methods(self) -> Iterator[str]:
+        yield (
+            "Error rates are over all held-out predictions together. Their intervals are Wilson's, "
+            "widened for any groups, periods and weights."
+        )
+        if "calibration" in self.findings.tables:
+            yield (
+                "The calibration slope and intercept come from logistic regressions on the "
+                "predicted log odds (as an offset, for the intercept), with sandwich intervals. "
+                "Decision curves follow Vickers and Elkin (2006)."
+            )
+
+
+def _tables(held_out: HeldOut, alpha: float) -> ModelTables:
     yield "confusion", pd.DataFrame(confusion(held_out))
     scores, probabilities = held_out.prediction.scores, held_out.prediction.probabilities
     rows = []
@@ -62,60 +106,13 @@ def model_tables(held_out: HeldOut, alpha: float) -> ModelTables:
     yield "errors", pd.DataFrame(rows)
 
 
-def sentences(view: DatasetView) -> list[str]:
-    """Say what the leader gets wrong, in the words of someone who has a decision to make."""
-    splits = view.findings.run.splits
-    is_repeated = splits.loc[splits["dataset"] == view.dataset, "row"].duplicated().any()
-    note = "A row that was held out repeatedly counts once." * bool(is_repeated)
-    if not view.record.target_type.has_positive_class:
-        return [*_mistakes(view), note]
-    row = view.leader_rows("errors").iloc[0]
-    return [
-        _misses(view, row),
-        _alarms(row),
-        about_threshold(view, row),
-        _risks(view, row),
-        note,
-    ]
-
-
-def blocks(view: DatasetView) -> Iterator[Block]:
-    is_small = len(view.record.classes) <= _MOST_CLASSES_IN_TABLE
-    yield _confusion_table(view) if is_small else confusion_figure(view)
-    is_binary = view.record.target_type.has_positive_class
-    first, *rest = _binary_tables(view) if is_binary else _multiclass_tables(view)
-    yield first
-    yield from curves_figure(view)
-    yield from rest
-
-
-def _rows(rows: float, adjective: str = "") -> str:
-    return " ".join(filter(None, [count(rows), adjective, "row" if rows == 1 else "rows"]))
-
-
-def _share(view: DatasetView, share: float) -> str:
-    """It follows a count of rows, which is not weighted."""
-    return percent(share) + " by weight" * view.record.weighted
-
-
-def _misses(view: DatasetView, row: pd.Series) -> str:
-    label = f"{view.record.target} is {quote(row['class'])}"
-    if not row["cases"]:
-        return f"There is no held-out row in which {label}."
-    missed = f"{count(row['missed'])} ({_share(view, 1 - row['sensitivity'])})"
-    if row["missed"] in (0, row["cases"]):
-        missed = "all" if row["missed"] else "none"
-    alarms = count(row["false_alarms"]) if row["false_alarms"] else "no"
-    return (
-        f"Of the {_rows(row['cases'], 'held-out')} in which {label}, {view.leader} misses "
-        f"{missed}, and it raises {alarms} false alarm{'s' * (alarms != '1')}."
-    )
-
-
-def _alarms(row: pd.Series) -> str:
-    if math.isnan(row["ppv"]):
-        return f"It never answers {quote(row['class'])}."
-    return f"When it answers {quote(row['class'])}, it is right {percent(row['ppv'])} of the time."
+def _threshold(view: DatasetView, row: pd.Series) -> str:
+    """Give the leader's threshold, or suggest one if its `row` of errors has many misses."""
+    if len(chosen := view.leader_rows("thresholds")):
+        median = chosen["threshold"].median()
+        return f"Its median threshold is {three_digits(median)(median)}."
+    can_trade = bool(row["sensitivity"] < 0.5) and not math.isnan(row["average_precision"])
+    return 'The option "threshold", or --threshold, trades misses for false alarms.' * can_trade
 
 
 def _risks(view: DatasetView, row: pd.Series) -> str:
@@ -130,112 +127,52 @@ def _risks(view: DatasetView, row: pd.Series) -> str:
     }
     if not (found := [fault for fault, holds in faults.items() if holds]):
         return ""
-    remedy = ' The option "calibrate" may mend that.' * (
-        not view.findings.models[view.leader].calibrate
-    )
-    return f"Its probabilities are {listed(found)}.{remedy}"
-
-
-def _mistakes(view: DatasetView) -> Iterator[str]:
-    cells, errors = view.leader_rows("confusion"), view.leader_rows("errors")
-    wrong = cells[cells["true"] != cells["predicted"]]
-    every = _rows(round(cells["rows"].sum()), "held-out")
-    if wrong["weight"].any():
-        worst = errors.loc[errors["sensitivity"].idxmin()]
-        yield (
-            f"{view.leader} gets {count(wrong['rows'].sum())} of the {every} wrong "
-            f"({_share(view, wrong['weight'].sum() / cells['weight'].sum())}). It does worst on "
-            f"{quote(worst['class'])}, where it misses {count(worst['missed'])} of "
-            f"{_rows(worst['cases'])} ({_share(view, 1 - worst['sensitivity'])})."
-        )
-    else:
-        yield f"{view.leader} gets all {every} right."
-    if (top := wrong.loc[wrong["rows"].idxmax()])["rows"]:
-        yield (
-            f"Its commonest mistake is to take {quote(top['true'])} for {quote(top['predicted'])}, "
-            f"in {_rows(top['rows'])}."
-        )
+    remedy = 'The option "calibrate" may mend that.'
+    is_calibrated = view.findings.models[view.leader].calibrate
+    return joined(f"Its probabilities are {listed(found)}.", remedy * (not is_calibrated))
 
 
 def _confusion_table(view: DatasetView) -> TableBlock:
-    classes = list(view.record.classes)
+    classes, shown = list(view.record.classes), set(worst_classes(view, MOST_ROWS)["class"])
     cells = view.leader_rows("confusion")["rows"].to_numpy().reshape(len(classes), -1)
     return TableBlock(
         view.name("confusion"),
         f"{view.leader}'s confusion matrix: held-out rows by their true class, on the left, and "
-        "the predicted one. Right answers are in bold.",
+        f"the predicted one. Right answers are in bold.{_which_classes(view)}",
         ["True class", *(f"Predicted {label}" if len(classes) < 4 else label for label in classes)],
         [
             [label, *(Bold(count(n)) if j == i else count(n) for j, n in enumerate(cells[i]))]
             for i, label in enumerate(classes)
+            if label in shown or len(classes) == 2
         ],
     )
 
 
-def _rates(row: Any) -> list[str]:
-    return [with_interval(row, name, RATE) for name in RATES]
+def _which_classes(view: DatasetView) -> str:
+    is_cut = len(view.record.classes) > MOST_ROWS
+    return f" These are the {MOST_ROWS} classes that it misses most." * is_cut
 
 
-def _scores(row: Any) -> list[str]:
-    fits = [with_interval(row, name, Digits(2)) for name in ("slope", "intercept")]
-    return [Digits(3)(row["average_precision"]), *fits]
-
-
-def _binary_tables(view: DatasetView) -> Iterator[TableBlock]:
-    rows = {model: errors.iloc[0] for model, errors in view.by_model("errors")}
-    yield TableBlock(
+def _rate_tables(view: DatasetView) -> Iterator[TableBlock]:
+    """Give a row to each model or, with several classes, to each class under the leader."""
+    first: Columns = {"Model": ("model", ModelName)}
+    rows, whose = view.rows("errors"), f"on the class {quote(view.record.positive or '')}"
+    if not view.record.target_type.has_positive_class:
+        first, rows = {"Class": ("class", str)}, worst_classes(view, MOST_ROWS)
+        whose = f"of {view.leader} on each class against the rest"
+    whose += f", with {view.level} intervals.{_which_classes(view)}"
+    yield frame_table(
         view.name("errors"),
-        f"Errors on the class {quote(view.record.positive or '')}, and rates in percent with "
-        f"{view.level} intervals. {_ABOUT_RATES}",
-        ["Model", "Missed", "False alarms", *RATES.values()],
-        [[m, count(r["missed"]), count(r["false_alarms"]), *_rates(r)] for m, r in rows.items()],
+        f"Errors {whose} Sensitivity is the share of the class that is found. Specificity is the "
+        "share of the rest that is left alone. PPV is how often the model is right when it names "
+        "the class, and NPV when it does not.",
+        rows,
+        first | {"Missed": ("missed", count), "False alarms": ("false_alarms", count)} | RATES,
     )
-    scored = [[model, *_scores(row)] for model, row in rows.items()]
-    if scored := [row for row in scored if set(row[1:]) != {MISSING}]:
-        yield TableBlock(
-            view.name("calibration"),
-            f"Ranking and calibration, with {view.level} intervals. {_ABOUT_SCORES}",
-            ["Model", *_SCORES],
-            scored,
-        )
-
-
-def _multiclass_tables(view: DatasetView) -> Iterator[TableBlock]:
-    shown = worst_classes(view, MOST_ROWS)
-    rows = [row for _, row in shown.iterrows()]
-    which = f"the {len(rows)} classes that it misses most, each"
-    which = "each class" if len(rows) == len(view.record.classes) else which
-    yield TableBlock(
-        view.name("errors"),
-        f"{view.leader} on {which} against the rest: rates in percent, with {view.level} "
-        f"intervals. {_ABOUT_RATES}",
-        ["Class", "Rows", "Missed", *RATES.values()],
-        [[row["class"], count(row["cases"]), count(row["missed"]), *_rates(row)] for row in rows],
+    yield frame_table(
+        view.name("calibration"),
+        f"Ranking and calibration {whose} Average precision is the area under the "
+        f"precision-recall curve. {ABOUT_CALIBRATION}",
+        rows.dropna(subset=["average_precision", "intercept"], how="all"),
+        first | {"Average precision": ("average_precision", Digits(3))} | CALIBRATION,
     )
-    if shown[["average_precision", "intercept"]].notna().any(axis=None):
-        yield TableBlock(
-            view.name("calibration"),
-            f"{view.leader}'s ranking and calibration on those classes. {_ABOUT_SCORES}",
-            ["Class", *_SCORES],
-            [[row["class"], *_scores(row)] for row in rows],
-        )
-    if len(view.models) > 1:
-        yield TableBlock(
-            view.name("errors_by_model"),
-            "The class that each model misses most, and the percentage of that class which it "
-            "finds. The last two columns cover all classes.",
-            ["Model", "Worst class", "Sensitivity", "Wrong rows", "Average precision"],
-            [_in_brief(model, errors) for model, errors in view.by_model("errors")],
-            text_columns=2,
-        )
-
-
-def _in_brief(model: str, rows: pd.DataFrame) -> list[str]:
-    worst = rows.loc[rows["sensitivity"].idxmin()]
-    return [
-        model,
-        worst["class"] if rows["missed"].any() else MISSING,
-        with_interval(worst, "sensitivity", RATE),
-        count(rows["missed"].sum()),
-        Digits(3)(rows["average_precision"].mean()),
-    ]

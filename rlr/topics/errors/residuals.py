@@ -1,89 +1,87 @@
 """A regressor's errors. A residual is the true value less the predicted one."""
 
-from typing import Any
+from collections.abc import Iterator
 
 import numpy as np
 import pandas as pd
 
-from rlr.render.canvas import Canvas, label_axes, panels, tame_skew
-from rlr.render.document import Block, Figure, TableBlock
+from rlr.render.canvas import Canvas, panels, tame_skew
+from rlr.render.document import Block, Figure, ModelName, Paragraph, joined
 from rlr.render.looks import GREY
-from rlr.render.numbers import three_digits, with_interval
+from rlr.render.numbers import three_digits
+from rlr.render.tables import frame_table
 from rlr.stats.errors import residual_bins, residual_summary
 from rlr.stats.held_out import HeldOut
-from rlr.topics.shared.diagnostic import DatasetView, ModelTables
+from rlr.topics.shared.diagnostic import DatasetView, Diagnostic, ModelTables
 
 _MOST_POINTS = 1000
 
 
-def model_tables(held_out: HeldOut, alpha: float) -> ModelTables:
-    yield "residuals", pd.DataFrame([residual_summary(held_out, alpha)])
-    yield "residual_bins", pd.DataFrame(residual_bins(held_out, alpha))
-    # A sample of the rows, each as it was first held out. Every model gets the same.
-    first = np.unique(held_out.row, return_index=True)[1]
-    kept = np.sort(np.random.default_rng(0).permutation(len(first))[:_MOST_POINTS])
-    sample = held_out.at(first[kept])
-    points = {"row": sample.row, "predicted": sample.prediction.predicted}
-    yield "residual_points", pd.DataFrame(points | {"residual": sample.residuals})
+class Residuals(Diagnostic):
+    title, table_name = "How far off a model is", "residuals"
+
+    def model_tables(self, dataset: str, model: str, held_out: HeldOut) -> ModelTables:
+        if held_out.classes:
+            return
+        yield "residuals", pd.DataFrame([residual_summary(held_out, self.findings.rules.alpha)])
+        yield "residual_bins", pd.DataFrame(residual_bins(held_out, self.findings.rules.alpha))
+        # A sample of the rows, each as it was first held out. Every model gets the same.
+        first = np.unique(held_out.row, return_index=True)[1]
+        kept = np.sort(np.random.default_rng(0).permutation(len(first))[:_MOST_POINTS])
+        sample = held_out.at(first[kept])
+        points = {"row": sample.row, "predicted": sample.prediction.predicted}
+        yield "residual_points", pd.DataFrame(points | {"residual": sample.residuals})
+
+    def dataset_headline(self, view: DatasetView) -> str:
+        half, most = view.leader_rows("residuals").iloc[0][["median_error", "error_90"]]
+        show = three_digits([half, most])
+        return (
+            f"{view.leader} predicts {view.record.target} to within {show(half)} for half of the "
+            f"held-out rows, and to within {show(most)} for nine in ten."
+        )
+
+    def dataset_blocks(self, view: DatasetView) -> Iterator[Block]:
+        rows = view.rows("residuals")
+        show = three_digits(rows["median_error"])
+        yield Paragraph(joined(self.dataset_headline(view), _bias(rows.iloc[0])))
+        yield frame_table(
+            view.name("residuals"),
+            f"How far off the predictions of {view.record.target} are, for half of the held-out "
+            "rows, for nine in ten, and at worst. A residual is the true value minus the predicted "
+            f"one. Its mean has a {view.level} interval."
+            + " Rows count by their weights."
+            * view.record.weighted,
+            rows,
+            {
+                "Model": ("model", ModelName),
+                "Half": ("median_error", show),
+                "Nine in ten": ("error_90", show),
+                "Largest": ("largest_error", show),
+                "Mean residual": ("mean_residual", show),
+            },
+        )
+        yield _figure(view)
 
 
-def sentences(view: DatasetView) -> list[str]:
-    """Give the leader's typical error, and its bias if that is beyond chance."""
-    row = view.leader_rows("residuals").iloc[0]
-    show = three_digits([row["median_error"], row["error_90"]])
-    typical = (
-        f"{view.leader} predicts {view.record.target} to within {show(row['median_error'])} for "
-        f"half of the held-out rows, and to within {show(row['error_90'])} for nine in ten."
-    )
-    if not row["mean_residual_low"] * row["mean_residual_high"] > 0:
-        return [typical]
+def _bias(row: pd.Series) -> str:
+    """Give the mean residual, if it is beyond chance."""
     side, size = "low" if row["mean_residual"] > 0 else "high", abs(row["mean_residual"])
-    return [typical, f"On average it predicts {three_digits([size])(size)} too {side}."]
-
-
-def blocks(view: DatasetView) -> list[Block]:
-    return [_table(view), _figure(view)]
-
-
-def _table(view: DatasetView) -> TableBlock:
-    rows = {model: summary.iloc[0] for model, summary in view.by_model("residuals")}
-    show = three_digits([row["median_error"] for row in rows.values()])
-    sizes = ("median_error", "error_90", "largest_error")
-    return TableBlock(
-        view.name("residuals"),
-        f"How far off the predictions of {view.record.target} are, for half of the held-out rows, "
-        "for nine in ten, and at worst. A residual is the true value minus the predicted one. Its "
-        f"mean has a {view.level} interval.",
-        ["Model", "Half", "Nine in ten", "Largest", "Mean residual"],
-        [
-            [model, *(show(row[size]) for size in sizes), with_interval(row, "mean_residual", show)]
-            for model, row in rows.items()
-        ],
-    )
+    is_clear = bool(row["mean_residual_low"] * row["mean_residual_high"] > 0)
+    return f"On average it predicts {three_digits([size])(size)} too {side}." * is_clear
 
 
 def _figure(view: DatasetView) -> Figure:
     points, bins = (view.leader_rows(name) for name in ("residual_points", "residual_bins"))
-    ink, target = view.findings.looks[view.leader].colour, view.record.target
 
     def draw() -> Canvas:
-        canvas, [scatter, histogram] = panels(["", ""], 2.1, left=0.7, between=0.65, below=0.42)
-        scatter.axhline(0, color=GREY, linewidth=0.8)
-        dots: Any = {"color": ink, "markersize": 3.5, "alpha": 0.45, "markeredgewidth": 0}
-        scatter.plot(points["predicted"], points["residual"], ".", **dots)
-        scatter.plot(bins["predicted"], bins["mean_residual"], "k.-")
-        scatter.plot(bins["predicted"], bins[["residual_5", "residual_95"]], "k--", linewidth=0.7)
-        label_axes(scatter, f"Predicted {target}", "Residual", 0.48)
-        tame_skew(scatter, "x", points["predicted"])
-        tame_skew(scatter, "y", points["residual"])
-        tame_skew(histogram, "x", points["residual"])
-        # Bins that are equally wide as they are drawn.
-        scale = histogram.xaxis.get_transform()
-        drawn = scale.transform(points["residual"].to_numpy())
-        edges = np.histogram_bin_edges(drawn, min(40, 5 + len(points) // 20))
-        histogram.hist(points["residual"], list(scale.inverted().transform(edges)), color=ink)
-        histogram.axvline(0, color=GREY, linewidth=0.8)
-        label_axes(histogram, "Residual", "Rows")
+        canvas, [panel] = panels([""], 2.3, f"Predicted {view.record.target}", "Residual", left=0.5)
+        panel.axhline(0, color=GREY, linewidth=0.8)
+        ink = view.findings.looks[view.leader].colour
+        panel.plot(points["predicted"], points["residual"], ".", color=ink, alpha=0.45, mew=0)
+        panel.plot(bins["predicted"], bins["mean_residual"], "k.-")
+        panel.plot(bins["predicted"], bins[["residual_5", "residual_95"]], "k--", linewidth=0.7)
+        tame_skew(panel, "x", points["predicted"])
+        tame_skew(panel, "y", points["residual"])
         return canvas
 
     return Figure(

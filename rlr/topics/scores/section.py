@@ -10,8 +10,8 @@ from rlr.render.document import Block, Paragraph, Subheading
 from rlr.render.numbers import digits, title
 from rlr.stats.ranks import TIE
 from rlr.stats.units import best_scores, unit
-from rlr.topics.scores.intervals import within_methods
-from rlr.topics.scores.tables import by_dataset_table, intervals_table, summary_table
+from rlr.topics.scores.intervals import intervals_table, within_methods
+from rlr.topics.scores.tables import by_dataset_table, summary_table
 from rlr.topics.shared.findings import Findings
 from rlr.topics.shared.rank_diagram import critical_difference_diagram
 from rlr.topics.shared.sentences import certainty, standing
@@ -23,7 +23,6 @@ from rlr.topics.shared.topic import (
     Tables,
     Topic,
     by_dataset,
-    unless_empty,
 )
 
 # An accuracy is little above the trivial one if it avoids less than this share of its errors.
@@ -37,7 +36,7 @@ class ScoreTables(Topic):
         findings = self.findings
         return {
             **{name: by_dataset(findings.scores[name]) for name in findings.comparisons},
-            **unless_empty(trivial=findings.trivial),
+            "trivial": findings.trivial,
             "intervals": findings.stacked(findings.intervals).drop(columns="sd"),
         }
 
@@ -51,9 +50,9 @@ class ScoreTables(Topic):
             claim, _ = certainty(comparison, (), findings.differences[name])
             yield Paragraph(f"{standing(comparison)} {claim}".rstrip())
             if len(comparison.scores) == 1:
-                yield intervals_table(findings, comparison)
+                yield intervals_table(findings, comparison.metric)
             else:
-                yield by_dataset_table(comparison, findings)
+                yield by_dataset_table(findings, comparison)
             yield from critical_difference_diagram(comparison, findings.looks)
 
     def is_detail(self) -> bool:
@@ -70,7 +69,7 @@ class ScoreTables(Topic):
 
 
 def _near_guessing(findings: Findings, metric: Metric, scores: pd.DataFrame) -> Iterator[Caveat]:
-    trivial = findings.trivial_scores(metric.name)["mean"].reindex(scores.index)
+    trivial = pd.Series({d: findings.guess(metric.name, d)[0] for d in scores.index}, dtype=float)
     best = best_scores(scores, metric)
     gain = metric.sign * (best - trivial)
     is_beaten = gain <= [TIE * unit(value, metric) for value in trivial]

@@ -4,12 +4,12 @@ from collections.abc import Iterable, Iterator, Sequence
 
 import pandas as pd
 
-from rlr.render.document import Block, ModelName, Subheading, file_name
+from rlr.render.document import Block, Subheading, file_name
 from rlr.render.numbers import level
 from rlr.stats.held_out import HeldOut
 from rlr.topics.shared.findings import Findings
 from rlr.topics.shared.predictions import each_model
-from rlr.topics.shared.topic import Tables, Topic, unless_empty
+from rlr.topics.shared.topic import Tables, Topic
 
 # Of a table's rows, or a figure's. The CSV files have all.
 MOST_ROWS = 12
@@ -28,20 +28,20 @@ class DatasetView:
         self.models = findings.diagnosed[dataset]
         self.leader, self.level = self.models[0], level(findings.rules.alpha)
 
-    def rows(self, table: str, model: str | None = None) -> pd.DataFrame:
-        if (rows := self.findings.tables.get(table)) is None:
-            return pd.DataFrame()
-        is_kept = rows["dataset"] == self.dataset
-        return rows[is_kept if model is None else is_kept & (rows["model"] == model)]
+    def rows(self, table: str) -> pd.DataFrame:
+        """Return the rows of all `models`, the best model's first."""
+        if (rows := self.findings.table(table)).empty:
+            return rows
+        rows = rows[(rows["dataset"] == self.dataset) & rows["model"].isin(self.models)]
+        return rows.sort_values("model", key=lambda m: m.map(self.models.index), kind="stable")
 
     def leader_rows(self, table: str) -> pd.DataFrame:
-        return self.rows(table, self.leader)
+        return rows if (rows := self.rows(table)).empty else rows[rows["model"] == self.leader]
 
-    def by_model(self, table: str) -> Iterator[tuple[str, pd.DataFrame]]:
-        """Yield the models that have rows in a table, best first."""
-        return (
-            (ModelName(m), rows) for m in self.models if not (rows := self.rows(table, m)).empty
-        )
+    def best_rows(self, table: str) -> pd.DataFrame:
+        """Return the rows of the best model that has any."""
+        rows = self.rows(table)
+        return rows if rows.empty else rows[rows["model"] == rows["model"].iloc[0]]
 
     def name(self, stem: str) -> str:
         """Name a table or a figure."""
@@ -67,17 +67,21 @@ class Diagnostic(Topic):
         """Return a sentence for the verdict of a study of this one dataset."""
         return ""
 
+    def views(self) -> Iterator[DatasetView]:
+        for dataset in filter(self.applies_to, self.findings.diagnosed):
+            view = DatasetView(self.findings, dataset)
+            if not self.table_name or len(view.rows(self.table_name)):
+                yield view
+
     def headline(self) -> str:
-        dataset, *others = self.manifest.datasets
-        if others or dataset not in self.findings.diagnosed or not self.applies_to(dataset):
-            return ""
-        return self.dataset_headline(DatasetView(self.findings, dataset))
+        views = self.views() if len(self.manifest.datasets) == 1 else ()
+        return "".join(map(self.dataset_headline, views))
 
     def blocks(self) -> Iterator[Block]:
-        for dataset in filter(self.applies_to, self.findings.diagnosed):
+        for view in self.views():
             if len(self.manifest.datasets) > 1:
-                yield Subheading(dataset)
-            yield from self.dataset_blocks(DatasetView(self.findings, dataset))
+                yield Subheading(view.dataset)
+            yield from self.dataset_blocks(view)
 
     def is_detail(self) -> bool:
         return len(self.findings.diagnosed) > self.detail_above
@@ -104,4 +108,4 @@ def diagnose(
                 parts.setdefault(name, []).append(table)
     tables = {name: pd.concat(rows, ignore_index=True) for name, rows in parts.items()}
     models = {name: [m for m in order if (name, m) in seen] for name, order in ranked.items()}
-    return unless_empty(**tables), {name: order for name, order in models.items() if order}
+    return tables, {name: order for name, order in models.items() if order}

@@ -1,5 +1,6 @@
 """What more than one topic needs to know of a run, worked out once."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import replace
 from functools import cached_property
@@ -17,11 +18,7 @@ from rlr.stats.comparison import Comparison, Rules, compare
 from rlr.stats.leaderboard import Leaderboard, Meetings, leaderboard
 from rlr.stats.units import best_first, errors_of, merits, perfect_score
 from rlr.stats.within import within_datasets
-from rlr.topics.shared.predictions import (
-    PredictionSummary,
-    paired_bootstraps,
-    summarise_predictions,
-)
+from rlr.topics.shared.predictions import paired_bootstraps
 
 # Of more models than the first number, the printed tables show the user's and so many of the best.
 _MOST_MODELS, _BEST_SHOWN = 30, 6
@@ -50,7 +47,10 @@ class Findings:
         # By metric. All but `comparisons` also cover a metric that only tunes or ranks.
         self.metrics = {metric.name: metric for metric in run.manifest.tuning_metrics}
         self.scores = {name: self._comparable(run.scores(name)) for name in self.metrics}
-        # The same, with a score in place of each of the `imputed`. Ranks and tests go by these.
+        # The published model whose scores the `imputed` get. Without it, they get the trivial.
+        is_published = _STAND_IN in self.models and self.models[_STAND_IN].is_published
+        self.stand_in = _STAND_IN if is_published else None
+        # `scores`, with a score in place of each of the `imputed`. Ranks and tests go by these.
         self._filled = {name: self._with_imputed(name) for name in self.metrics}
         self.comparisons: dict[str, Comparison] = {}
         self.intervals: dict[str, pd.DataFrame] = {}
@@ -72,17 +72,14 @@ class Findings:
         # By diagnosed dataset: the models that predicted every fold, best first.
         self.diagnosed: dict[str, list[str]] = {}
 
+    def table(self, name: str) -> pd.DataFrame:
+        """Return one of `tables`, or an empty table if the study has none of that name."""
+        return self.tables[name] if name in self.tables else pd.DataFrame()
+
     def _comparable(self, scores: pd.DataFrame) -> pd.DataFrame:
         """Keep the datasets that published models have this metric on, if they have it at all."""
         published = scores[[model for model in scores if self.models[model].is_published]]
         return scores[published.notna().any(axis=1)] if len(published.columns) else scores
-
-    @property
-    def stand_in(self) -> str | None:
-        """The published model whose scores the `imputed` get. Without it, they get the trivial."""
-        return (
-            _STAND_IN if _STAND_IN in self.models and self.models[_STAND_IN].is_published else None
-        )
 
     @cached_property
     def imputed(self) -> list[tuple[str, str]]:
@@ -103,12 +100,21 @@ class Findings:
         scores = self.scores[metric].copy()
         for dataset, model in self.imputed:
             if dataset in scores.index and model in scores and pd.isna(scores.at[dataset, model]):
-                trivial = self.guess(metric, dataset)
+                trivial, _ = self.guess(metric, dataset)
                 scores.at[dataset, model] = scores.loc[dataset].get(self.stand_in, trivial)
         return scores
 
     def leading_metric(self, dataset: str) -> Metric:
         return self.metrics[self.datasets[dataset].rank_by]
+
+    def leading(self, rows: pd.DataFrame) -> pd.DataFrame:
+        """Keep the rows whose metric is the leading one of their dataset."""
+        leading = {name: record.rank_by for name, record in self.datasets.items()}
+        return rows[rows["metric"] == rows["dataset"].map(leading)]
+
+    def chosen(self, rows: pd.DataFrame) -> pd.DataFrame:
+        """Keep the rows whose metric is the one that their dataset is `chosen_by`."""
+        return rows[rows["metric"] == rows["dataset"].map(self.chosen_by)]
 
     def best_first(self, dataset: str) -> list[str]:
         """Order the models that have a score on a dataset, by its leading metric."""
@@ -121,28 +127,19 @@ class Findings:
         values = self.run.trivial.groupby(["metric", "dataset"], sort=False)["value"]
         return values.agg(mean="mean", sd="std")[values.count() == values.size()].reset_index()
 
-    def trivial_scores(self, metric: str) -> pd.DataFrame:
-        """Return the columns mean and sd by dataset, with no rows if the run has no baseline."""
-        return self.trivial[self.trivial["metric"] == metric].set_index("dataset")
-
     @cached_property
-    def _guesses(self) -> dict[tuple[str, str], float]:
-        return self.trivial.set_index(["metric", "dataset"])["mean"].to_dict()
+    def _guesses(self) -> dict[tuple[str, str], tuple[float, float]]:
+        return {(m, d): (mean, sd) for m, d, mean, sd in self.trivial.itertuples(index=False)}
 
-    def guess(self, metric: str, dataset: str) -> float:
-        """Return the trivial baseline's mean score, or NaN."""
-        return self._guesses.get((metric, dataset), float("nan"))
+    def guess(self, metric: str, dataset: str) -> tuple[float, float]:
+        """Return the trivial baseline's mean and sd, or NaN."""
+        return self._guesses.get((metric, dataset), (math.nan, math.nan))
 
     def stacked(self, by_metric: Mapping[str, pd.DataFrame]) -> pd.DataFrame:
         """Join the reported metrics' tables, with the metric as the first column."""
         reported = {name: by_metric[name] for name in self.comparisons}
         filled = {name: table for name, table in reported.items() if len(table)}
         return pd.concat(filled or reported, names=["metric"]).reset_index("metric").infer_objects()
-
-    @cached_property
-    def summaries(self) -> dict[str, dict[str, PredictionSummary]]:
-        """By dataset and model, for the models that predicted every fold."""
-        return summarise_predictions(self.run, self.split_counts)
 
     @cached_property
     def learners(self) -> dict[str, ModelRecord]:

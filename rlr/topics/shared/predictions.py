@@ -1,26 +1,19 @@
 """A run's stored predictions as arrays. They may not fit in memory, so they are read in parts."""
 
 from collections.abc import Collection, Iterator, Mapping
-from dataclasses import dataclass, field
-from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from rlr.core.metrics import area_under, roc_curve
-from rlr.core.outputs import further_outputs
-from rlr.core.prediction import Array, Prediction
+from rlr.core.prediction import INTERVAL_ENDS, Array, Prediction
 from rlr.results.manifest import DatasetRecord
-from rlr.results.run import Run, predictions_in_parts
+from rlr.results.run import Run
 from rlr.results.schema import per_class
 from rlr.stats.bootstrap import Bootstrap, Resamples, resampled_errors, runnable
 from rlr.stats.comparison import Rules
-from rlr.stats.held_out import HeldOut, Positions, positions_by_code
-
-FALSE_POSITIVE_RATES = np.linspace(0, 1, 201)
-MOST_POINTS = 500
+from rlr.stats.held_out import HeldOut, Positions
 
 
 def parse(
@@ -50,7 +43,7 @@ def parse(
         return None if np.isnan(values).any() else values
 
     outputs: dict[str, Array | None] = {
-        name: found[:, 0] for name in further_outputs() if (found := complete(name)) is not None
+        name: found[:, 0] for name in INTERVAL_ENDS if (found := complete(name)) is not None
     }
     if target_type.has_classes:
         p = complete(*per_class("probability", len(classes)))
@@ -110,69 +103,3 @@ def paired_bootstraps(run: Run, rules: Rules) -> dict[str, dict[str, Bootstrap]]
         bootstrap = found[name].setdefault(dataset, Bootstrap(resamples[dataset], {}))
         bootstrap.errors[model] = resampled_errors(metrics[name], held_out, resamples[dataset])
     return found
-
-
-class Roc(NamedTuple):
-    # At FALSE_POSITIVE_RATES.
-    true_positive_rates: Array
-    auc: float
-
-
-@dataclass
-class PredictionSummary:
-    """What every report keeps of one model's predictions on one dataset."""
-
-    splits: int = 0
-    # One for each split and class, since scores from different fits share no scale.
-    rocs: list[Roc] = field(default_factory=list)
-    # In regression, two rows: true values and predictions, for an even sample of the first repeat.
-    sample: Array | None = None
-
-    @cached_property
-    def roc(self) -> Roc | None:
-        if not self.rocs:
-            return None
-        rates, areas = zip(*self.rocs, strict=True)
-        return Roc(np.mean(rates, axis=0), float(np.mean(areas)))
-
-
-def summarise_predictions(
-    run: Run, split_counts: pd.Series
-) -> dict[str, dict[str, PredictionSummary]]:
-    """Read one repeat at a time. Return a summary by dataset and model, if no fold is missing."""
-    manifest, summaries = run.manifest, dict[tuple[str, str], PredictionSummary]()
-    by_scores = [metric.name for metric in manifest.metrics if metric.needs == "scores"]
-    for dataset, model, predictions in predictions_in_parts(run, "repeat"):
-        record, summary = (
-            manifest.datasets[dataset],
-            summaries.setdefault((dataset, model), PredictionSummary()),
-        )
-        # Each metric may have chosen other parameters. Curves show those of a metric of scores.
-        present = list(predictions["metric"].unique())
-        preferred = [*by_scores * record.target_type.has_classes, record.rank_by, *present]
-        metric = next(name for name in preferred if name in present)
-        held_out = parse(predictions, record, metric=metric)
-        summary.splits += held_out.split.max() + 1
-        if record.target_type.has_classes:
-            summary.rocs += _rocs(held_out)
-        elif summary.sample is None:
-            kept = np.linspace(0, len(held_out.y) - 1, min(len(held_out.y), MOST_POINTS))
-            sample = held_out.at(np.argsort(held_out.row)[kept.astype(int)])
-            summary.sample = np.array([sample.y, sample.prediction.predicted])
-    found: dict[str, dict[str, PredictionSummary]] = {}
-    for (dataset, model), summary in summaries.items():
-        if summary.splits >= split_counts[dataset]:
-            found.setdefault(dataset, {})[model] = summary
-    return found
-
-
-def _rocs(held_out: HeldOut) -> Iterator[Roc]:
-    if (scores := held_out.prediction.scores) is None:
-        return
-    splits = positions_by_code(held_out.split)
-    for (position, _), column in zip(held_out.one_vs_rest, scores.T, strict=True):
-        for split in splits:
-            true, weights = held_out.y[split] == position, held_out.row_weight[split]
-            if weights[true].any() and weights[~true].any():
-                curve = roc_curve(true, column[split], weights)
-                yield Roc(np.interp(FALSE_POSITIVE_RATES, *curve), area_under(*curve))

@@ -42,6 +42,8 @@ class Topic:
     """
 
     title = ""
+    # The table that it speaks of, if any. Where that has no rows, the topic says nothing.
+    table_name = ""
     # In a study of more datasets than this, the section is folded away. With 0 it always is.
     detail_above: float = math.inf
 
@@ -51,6 +53,10 @@ class Topic:
     def tables(self) -> Tables:
         """Return the files of tables/ by name, unrounded and the same on every run."""
         return {}
+
+    @property
+    def table(self) -> pd.DataFrame:
+        return self.findings.table(self.table_name)
 
     def blocks(self) -> Iterable[Block]:
         """Yield the content of the section. One with none is left out."""
@@ -76,10 +82,6 @@ class Topic:
     def appendix(self) -> tuple[Document, pd.DataFrame] | None:
         """Return what differs from run to run, for files of its own under the topic's name."""
         return None
-
-
-def unless_empty(**tables: pd.DataFrame) -> Tables:
-    return {name: table for name, table in tables.items() if not table.empty}
 
 
 def by_dataset(table: pd.DataFrame, label: str = "dataset") -> pd.DataFrame:

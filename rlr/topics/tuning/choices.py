@@ -10,11 +10,12 @@ import pandas as pd
 
 from rlr.core.metrics import Metric
 from rlr.messages.wording import counted, listed
-from rlr.render.document import Block, Bullets, ModelName, Paragraph, TableBlock
-from rlr.render.numbers import MISSING, settings
-from rlr.results.manifest import Manifest, ModelRecord
+from rlr.render.document import Block, Bullets, TableBlock
+from rlr.render.numbers import settings
+from rlr.render.tables import model_table
+from rlr.results.manifest import ModelRecord
 from rlr.topics.shared.topic import MOST_NAMED, Caveat, Gravity, Tables, Topic
-from rlr.topics.tuning.grids import ScoredGrid, grid_figures, scored_grids
+from rlr.topics.tuning.grids import winning_edges
 
 # Twenty random trials have two chances in three of meeting the best 5% of a space.
 _FEW_TRIALS = 20
@@ -36,29 +37,27 @@ class Choices(Topic):
         return {"parameters": counts.reset_index(name="folds")}
 
     @cached_property
-    def _grids(self) -> list[ScoredGrid]:
-        return scored_grids(self.findings)
-
-    @cached_property
     def _edges(self) -> list[tuple[str, str]]:
-        return [(grid.learner, text) for grid in self._grids for text in grid.edges()]
+        findings = self.findings
+        return [edge for m in findings.tuned_datasets for edge in winning_edges(findings, m)]
 
     def blocks(self) -> Iterator[Block]:
         counts = self.findings.tables["parameters"]
-        if counts.empty:
-            return
         for at, (metric, datasets) in enumerate(self.findings.tuned_datasets.items()):
             rows = counts[(counts["metric"] == metric.name) & counts["dataset"].isin(datasets)]
-            if not rows.empty:
-                name = f"parameters_{metric.name}" if at else "parameters"
-                yield _table(self.manifest, name, metric, datasets, rows)
-        if fixed := [name for name in self.findings.fitted if name not in set(counts["model"])]:
-            yield Paragraph(f"The study chose no parameters for {listed(fixed, len(fixed))}.")
-        if self._edges:
-            text = "Where the best point lies on a grid's edge, a wider grid may do better."
-            yield Paragraph(text, is_caution=True)
-            yield Bullets([sentence for _, sentence in self._edges])
-        yield from grid_figures(self.findings, self._grids)
+            yield self._table(f"parameters_{metric.name}" if at else "parameters", metric, rows)
+        yield Bullets([sentence for _, sentence in self._edges])
+
+    def _table(self, name: str, metric: Metric, counts: pd.DataFrame) -> TableBlock:
+        folds = counts.groupby(["dataset", "model"], sort=False)["folds"]
+        cells = {
+            (row.dataset, row.model): _choice(row.params, self.manifest.models[row.model])
+            + f" ({row.folds}/{total})" * self.manifest.nested
+            for row, total in zip(counts.loc[folds.idxmax()].itertuples(), folds.sum(), strict=True)
+        }
+        how = ": the commonest choice, and how many outer folds made it" * self.manifest.nested
+        caption = f"Parameters chosen for {metric.label}{how}."
+        return model_table(name, caption, "Dataset", cells, has_words=True)
 
     def caveats(self) -> Iterator[Caveat]:
         tasks = self.run.tasks.drop(self.run.failures.index)
@@ -102,36 +101,9 @@ def _settings_in(record: ModelRecord) -> float:
     return math.prod(map(size, (record.grid | record.space).values()))
 
 
-def _table(
-    manifest: Manifest, name: str, metric: Metric, datasets: list[str], counts: pd.DataFrame
-) -> TableBlock:
-    keys = ["dataset", "model"]
-    counts = counts.assign(total=counts.groupby(keys)["folds"].transform("sum"))
-    commonest = counts.sort_values("folds", ascending=False, kind="stable").drop_duplicates(keys)
-    cells = {
-        (row.dataset, row.model): _choice(row.params, manifest.models[row.model])
-        + f" ({row.folds}/{row.total})" * manifest.nested
-        for row in commonest.itertuples()
-    }
-    models = [ModelName(model) for model in manifest.models if model in set(counts["model"])]
-    rows = [[cells.get((dataset, model), MISSING) for model in models] for dataset in datasets]
-    table = [["Dataset", *models], *([d, *row] for d, row in zip(datasets, rows, strict=True))]
-    if len(datasets) == 1:
-        table = [["Model", *datasets], *map(list, zip(models, rows[0], strict=True))]
-    how = ": the commonest choice, and how many outer folds made it" * manifest.nested
-    return TableBlock(
-        name,
-        f"Parameters chosen for {metric.label}{how}.",
-        table[0],
-        table[1:],
-        text_columns=len(table[0]),
-    )
-
-
 def _choice(params: str, record: ModelRecord) -> str:
     values = json.loads(params)
-    if record.is_ensemble:
-        return counted(len(values["ensemble"]), "model")
-    if record.regime == "ensembled" and isinstance(values.get("ensemble"), dict):
-        return counted(len(values["ensemble"]), "candidate")
+    is_blend = record.is_ensemble or record.regime == "ensembled"
+    if is_blend and isinstance(values.get("ensemble"), dict):
+        return counted(len(values["ensemble"]), "member")
     return settings(values) or "default"

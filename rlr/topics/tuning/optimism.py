@@ -5,8 +5,9 @@ from functools import cached_property
 
 import pandas as pd
 
-from rlr.render.document import Block, ModelName, TableBlock
+from rlr.render.document import Block
 from rlr.render.numbers import PERCENT, digits, title
+from rlr.render.tables import model_table
 from rlr.stats.comparison import Comparison
 from rlr.stats.ranks import TIE
 from rlr.stats.units import unit
@@ -38,22 +39,17 @@ class Optimism(Topic):
         return gains.mask(ties, 0.0)
 
     def blocks(self) -> Iterator[Block]:
-        if not self._by_metric:
-            return
-        models, rows = self.manifest.models, []
+        cells = {}
         for name, gains in self._by_metric.items():
             metric, scores = self.findings.metrics[name], self.findings.scores[name]
             label, show = title(metric, " (points)"), digits(metric, scores)
             if metric.in_target_units:
                 label, show = f"{label} (% of the score)", PERCENT
                 gains = gains / scores.abs().where(gains != 0, 1)
-            means = gains.mean(skipna=False).reindex(list(models))
-            rows.append([label, *(show(mean, signed=True) for mean in means)])
-        yield TableBlock(
-            "optimism",
+            means = gains.mean(skipna=False)
+            cells |= {(label, model): show(mean, signed=True) for model, mean in means.items()}
+        caption = (
             "How much better each model would look if its settings were picked on the test folds, "
-            "on average over the datasets. A model with no grid has nothing to pick.",
-            ["Metric", *map(ModelName, models)],
-            rows,
-            [["Grid points", *(f"{record.candidates:,}" for record in models.values())]],
+            "on average over the datasets. A model with no grid has nothing to pick."
         )
+        yield model_table("optimism", caption, "Metric", cells)

@@ -24,8 +24,6 @@ from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullLocato
 from matplotlib.transforms import offset_copy
 from numpy.typing import ArrayLike
 
-from rlr.render.font import latin_family
-
 WIDTH = 7.0
 # Of the PNG, which is for screens. The PDF is for print.
 _DPI = 150
@@ -38,6 +36,7 @@ _SAVING: Any = {
     "pdf": {"metadata": {"CreationDate": None}},
 }
 _STYLE: Any = {
+    "font.family": ["STIXGeneral", "DejaVu Sans"],
     "font.size": 9.5,
     "axes.titlesize": 10,
     "axes.titlepad": 4,
@@ -83,7 +82,7 @@ def style() -> Iterator[None]:
     """Draw the same way whatever the user's own settings are."""
     with mpl.rc_context(), warnings.catch_warnings():
         mpl.rcdefaults()
-        mpl.rcParams.update(_STYLE | {"font.family": [latin_family(), "DejaVu Sans"]})
+        mpl.rcParams.update(_STYLE)
         warnings.filterwarnings("ignore", "Glyph .* missing from font")
         yield
 

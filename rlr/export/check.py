@@ -64,10 +64,8 @@ def _run(content: bytes, inputs: dict[str, Any]) -> dict[str, Any]:
         session.run(None, {name: cells[at : at + _ROWS_AT_ONCE] for name, cells in inputs.items()})
         for at in range(0, rows, _ROWS_AT_ONCE)
     ]
-    names = [output.name for output in session.get_outputs()]
-    return dict(
-        zip(names, (np.vstack(each)[:, 0] for each in zip(*parts, strict=True)), strict=True)
-    )
+    by_output = zip(session.get_outputs(), *parts, strict=True)
+    return {output.name: np.vstack(values)[:, 0] for output, *values in by_output}
 
 
 def _is_close(found: Any, wanted: Any, least: float) -> Any:

@@ -117,6 +117,11 @@ def _gaussian(model: Any, x: Tensor) -> Outputs:
     return _softmax(logistic, _gaussians(x, basis.kw_args["Y"], model.c))
 
 
+def _boosting(model: Any, x: Tensor) -> Outputs:
+    scores, classes = libraries.histogram_boosting(model, x), len(model.classes_)
+    return _from_logits(scores.columns([-1]) if classes == 2 else scores, classes)
+
+
 def _converted(convert: Callable[[Any, Tensor], Tensor]) -> Callable[[Any, Tensor], Outputs]:
     """Return a writer for a library's estimator, or for a wrapper around one."""
 
@@ -142,7 +147,8 @@ _WRITERS: dict[str, Callable[[Any, Tensor], Outputs]] = {
         "PolynomialLogistic": _polynomial,
         "GaussianLogistic": _gaussian,
         "MLPClassifier ScaledMLP GradientDescentLogistic": _converted(libraries.scikit_learn),
-        "HistGradientBoostingClassifier ScaledBoosting": _converted(libraries.histogram_boosting),
+        "HistGradientBoostingClassifier": _boosting,
+        "ScaledBoosting": _converted(libraries.histogram_boosting),
         "LightGBMClassifier LightGBMRegressor": _converted(libraries.lightgbm),
     }.items()
     for name in names.split()

@@ -8,7 +8,6 @@ import numpy as np
 import onnx
 from onnx import TensorProto, helper, numpy_helper
 
-PRODUCER = "rlr"
 _ML = "ai.onnx.ml"
 # The first that match text against a pattern. onnxruntime has them from 1.17.
 OPSETS, _IR_VERSION = {"": 20, _ML: 3}, 9
@@ -25,7 +24,7 @@ class Graph:
     """
 
     def __init__(self) -> None:
-        self._proto = onnx.GraphProto(name=PRODUCER)
+        self._proto = onnx.GraphProto(name="rlr")
         self._made: dict[Any, Tensor] = {}
 
     def input(self, name: str, kind: int, description: str) -> "Tensor":
@@ -69,7 +68,7 @@ class Graph:
             self._proto.output.append(helper.make_tensor_value_info(name, kind, ["rows", 1]))
         opsets = [helper.make_opsetid(*pair) for pair in OPSETS.items()]
         return helper.make_model(
-            self._proto, opset_imports=opsets, ir_version=_IR_VERSION, producer_name=PRODUCER
+            self._proto, opset_imports=opsets, ir_version=_IR_VERSION, producer_name="rlr"
         )
 
     def _new_name(self) -> str:

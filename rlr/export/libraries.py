@@ -2,7 +2,7 @@
 
 Their trees compare in float32, where LightGBM and scikit-learn's boosting compare doubles. So each
 threshold and each value is replaced by its rank among the thresholds, which float32 holds exactly.
-Each function returns probabilities, or the one column of a regression.
+Each function returns probabilities, or the one column of a regression, unless it says otherwise.
 
 XGBoost is left out: its conversion does not end in any useful time on a column of many categories.
 """
@@ -19,30 +19,32 @@ from onnxmltools.convert.common.data_types import FloatTensorType
 from sklearn.base import is_classifier
 
 from rlr.export.graph import OPSETS, NotExportableError, Tensor, count_below, where
+from rlr.results.library_trees import histogram_trees, lightgbm_field
 
 
-def scikit_learn(model: Any, x: Tensor, dtype: Any = np.float64) -> Tensor:
+def scikit_learn(model: Any, x: Tensor, dtype: Any = np.float64, **options: bool) -> Tensor:
     """A subclass of ours, which only scales the target, is converted as its base."""
     plain = copy.copy(model)
     plain.__class__ = next(c for c in type(model).__mro__ if c.__module__.startswith("sklearn."))
-    options = {"zipmap": False} if is_classifier(plain) else None
+    asked = {"zipmap": False, **options} if is_classifier(plain) else None
     example = np.zeros((1, model.n_features_in_), dtype)
-    converted = skl2onnx.to_onnx(plain, example, options=options, target_opset=dict(OPSETS))
+    converted = skl2onnx.to_onnx(plain, example, options=asked, target_opset=dict(OPSETS))
     return x.graph.include(converted, x)
 
 
 def histogram_boosting(model: Any, x: Tensor) -> Tensor:
+    """A classifier gives its decision values, in the last column if there are two classes."""
     if model.is_categorical_ is not None:
         raise NotExportableError("skl2onnx cannot convert boosting that splits on categories")
     model = copy.deepcopy(model)
-    # The trees have no public form.
-    trees = [tree.nodes for of_round in model._predictors for tree in of_round]
+    trees = [tree.nodes for tree in histogram_trees(model)]
     nodes = np.concatenate(trees)
     splits = nodes[nodes["is_leaf"] == 0]
     ranks = _Ranks(splits["feature_idx"], splits["num_threshold"], model.n_features_in_)
     for tree in trees:
         tree["num_threshold"] = ranks.of_thresholds(tree["feature_idx"], tree["num_threshold"])
-    found = scikit_learn(model, ranks.of_values(x).cast(TensorProto.FLOAT), np.float32)
+    ranked = ranks.of_values(x).cast(TensorProto.FLOAT)
+    found = scikit_learn(model, ranked, np.float32, raw_scores=True)
     # The converter leaves out the link.
     return found.exp() if model.loss in ("poisson", "gamma") else found
 
@@ -51,13 +53,10 @@ def lightgbm(model: Any, x: Tensor) -> Tensor:
     text, width = model.booster_.model_to_string(), model.n_features_in_
     for setting in re.findall(r"\[(zero_as_missing|linear_tree): 1\]", text):
         raise NotExportableError(f'onnxmltools cannot convert LightGBM\'s "{setting}"')
-
-    def by_tree(key: str, dtype: type) -> list[Any]:
-        return [np.array(line.split(), dtype) for line in re.findall(f"\n{key}=(.*)", text)]
-
-    features, thresholds = by_tree("split_feature", int), by_tree("threshold", float)
+    features = lightgbm_field(text, "split_feature")
+    thresholds = lightgbm_field(text, "threshold", float)
     # In a split on categories, which has the lowest bit set, the threshold points to their list.
-    on_categories = [kinds % 2 == 1 for kinds in by_tree("decision_type", int)]
+    on_categories = [kinds % 2 == 1 for kinds in lightgbm_field(text, "decision_type")]
     categorical = np.concatenate(features)[np.concatenate(on_categories)]
     ranks = _Ranks(np.concatenate(features), np.concatenate(thresholds), width)
     ranked = (

@@ -17,9 +17,10 @@ from rlr.export.dates import date_part
 from rlr.export.graph import Graph, NotExportableError, Tensor, hstack, take, unless, where
 from rlr.messages.wording import quote
 
-# By type of column: its input's type and description.
+# By type of column, or by its unit: its input's type and description.
 _INPUTS = {
     "number": (TensorProto.DOUBLE, "a number, or NaN"),
+    "%": (TensorProto.DOUBLE, "a fraction, such as 0.12 for 12%, or NaN"),
     "date": (TensorProto.DOUBLE, "seconds since 1970 in UTC, or NaN"),
     "category": (TensorProto.STRING, 'a category, or ""'),
 }
@@ -44,7 +45,7 @@ class InputTable:
 
     @classmethod
     def of(cls, graph: Graph, schema: Schema) -> "InputTable":
-        types = {feature.position: feature.column_type for feature in schema.features}
+        types = {f.position: "%" if f.unit == "%" else f.column_type for f in schema.features}
         cells = {}
         for at, name in input_names(schema).items():
             if (kind := types.get(at, "number")) not in _INPUTS:

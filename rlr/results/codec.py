@@ -27,7 +27,7 @@ from rlr.core.fitting.estimators import path_of
 from rlr.messages.errors import InputError
 from rlr.results.model_migrations import State, migrated_state, version_of
 from rlr.results.native_structures import parts_of
-from rlr.results.tags import TAGS, tag_of, tag_of_object
+from rlr.results.tags import TAGS, is_retired, tag_of, tag_of_object
 from rlr.results.trusted import load_skops
 
 # The zip file's members, by name.
@@ -111,10 +111,8 @@ def decode(payload: Payload, trust: bool) -> Any:
 
 def _decode_whole(payload: Payload, trust: bool) -> Any:
     """Format 1 has no records: our objects lie among the others, each in its version 1."""
-    if holds_code(payload):
-        root = _unpickled(payload[_CODE], _class_of)
-    else:
-        root = load_skops(payload[_SAFE], trust)
+    pickled = payload.get(_CODE)
+    root = _unpickled(pickled, _class_of) if pickled else load_skops(payload[_SAFE], trust)
     for part in reversed(list(parts_of(root))):
         if tag := tag_of_object(part):
             _fill(part, tag, 1, dict(vars(part)))
@@ -204,7 +202,7 @@ def _plain_path(kind: type) -> str | None:
 
 def _restored(path: str, state: State) -> Any:
     if path not in _PLAIN:
-        raise InputError(f'it holds a "{path}", which this rlr does not know. Upgrade rlr.')
+        raise _unknown(path)
     instance = object.__new__(pkgutil.resolve_name(path))
     instance.__setstate__(state)
     return instance
@@ -215,7 +213,8 @@ def _as_skops(pickled: bytes) -> bytes | None:
     import skops.io
 
     try:
-        others = _unpickled(pickled, _stand_in)
+        # A class's tag is no number, and so raises: only a pickle can hold a class.
+        others = _unpickled(pickled, lambda key: {_STAND_IN: int(key)})
         for part in parts_of(others):
             # Metadata routing is needed only for fitting, and skops refuses to store it.
             if hasattr(part, "get_metadata_routing"):
@@ -224,10 +223,6 @@ def _as_skops(pickled: bytes) -> bytes | None:
         return content
     except Exception:  # skops refuses in many ways what it cannot hold.
         return None
-
-
-def _stand_in(key: int | str) -> dict[str, int]:
-    return {_STAND_IN: int(key)}  # A class's tag raises: only a pickle can hold a class.
 
 
 def _with_ours(other: Any, objects: list[Any]) -> Any:
@@ -273,9 +268,13 @@ def _unpickled(content: bytes, by_key: Callable[[Any], Any]) -> Any:
 
 
 def _class_of(tag: str) -> Any:
-    if tag not in TAGS:
-        raise InputError(f'it holds a "{tag}", which this rlr does not know. Upgrade rlr.')
-    return pkgutil.resolve_name(TAGS[tag])
+    if not (path := TAGS.get("energy.retired" if is_retired(tag) else tag)):
+        raise _unknown(tag)
+    return pkgutil.resolve_name(path)
+
+
+def _unknown(name: str) -> InputError:
+    return InputError(f'it holds a "{name}", which this rlr does not know. Upgrade rlr.')
 
 
 def _fill(instance: Any, tag: str, version: int, state: State) -> None:

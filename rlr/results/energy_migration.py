@@ -181,11 +181,8 @@ def _of_expansions(expansions: list[Any]) -> Average:
     return Average(grids, [Summand(kernels, np.sum([e.b for e in expansions], axis=0))])
 
 
-# `dict` changes nothing, and stands for a version whose differences `_migrated` allows for.
 ENERGY_MIGRATIONS: dict[str, tuple[Callable[[State], State], ...]] = {
     "rlr_energy.classifier": (_migrated,),
     "rlr_energy.regressor": (_migrated,),
     "energy.columns": (lambda state: {"words": {}} | state,),
-    "energy.term_model": (dict, dict),
-    **dict.fromkeys(("energy.member", "energy.scale", "energy.full_kernel"), (dict,)),
 }

@@ -8,7 +8,7 @@ import re
 import sys
 from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
-from typing import Any, Literal
+from typing import Literal
 
 from filelock import FileLock, Timeout
 
@@ -43,7 +43,7 @@ class OutputFolder:
 
     def redact_older_files(self, redact: Callable[[str], str]) -> None:
         """An earlier release named directories in its log, and in a cache that is of no use now."""
-        if 0 < _format_version(_manifest_of(self.path)) < FORMAT_VERSION:
+        if 0 < _stored_run(self.path)[0] < FORMAT_VERSION:
             for entry in self.cache.glob("*-*.npz"):
                 entry.unlink()
             if (log := self.path / LOG).is_file():
@@ -78,7 +78,7 @@ class OutputFolder:
             return
         if not self.path.is_dir():
             raise InputError(f"{self.path}: this is a file. Give --out a folder.")
-        version = _format_version(manifest := _manifest_of(self.path))
+        version, is_a_merge = _stored_run(self.path)
         if version > FORMAT_VERSION:
             raise InputError(
                 f"{self.path}: written by a newer rlr. Upgrade, or choose another --out."
@@ -88,8 +88,6 @@ class OutputFolder:
         if self._command == "report":
             self._command = owner or "run"
         is_empty = {entry.name for entry in self.path.iterdir()} <= _IGNORED
-        # Older releases marked a merge as a run. A run with baselines is joined too, but has "own".
-        is_a_merge = manifest.get("joined") and not manifest.get("config", manifest).get("own")
         if not (is_empty or owner == self._command or (self._command == "merge" and is_a_merge)):
             raise InputError(
                 f"{self.path}: this folder holds files that `rlr {self._command}` did not write. "
@@ -154,17 +152,12 @@ def _is_free_for(folder: Path, source: Path) -> bool:
     return about.resolve() == source.resolve()
 
 
-def _manifest_of(folder: Path) -> dict[str, Any]:
+def _stored_run(folder: Path) -> tuple[int, bool]:
+    """Return the format of the folder's run, or 0 if it has none, and whether that is a merge."""
     try:
         manifest = json.loads((folder / MANIFEST).read_bytes())
-    except (OSError, ValueError):
-        return {}
-    return manifest if isinstance(manifest, dict) else {}
-
-
-def _format_version(manifest: dict[str, Any]) -> int:
-    """Return 0 if the manifest is not rlr's."""
-    try:
-        return int(manifest["format_version"]) if "rlr" in manifest["versions"] else 0
-    except (ValueError, KeyError, TypeError):
-        return 0
+        # Older releases marked a merge as a run. A run with baselines is joined too, but has "own".
+        is_a_merge = manifest.get("joined") and not manifest.get("config", manifest).get("own")
+        return int(manifest["format_version"]) * ("rlr" in manifest["versions"]), bool(is_a_merge)
+    except (OSError, ValueError, KeyError, TypeError, AttributeError):
+        return 0, False

@@ -16,7 +16,7 @@ from rlr.results.schema import TABLES, splits_checksum
 from rlr.results.tags import with_aliases
 
 # What `auc` stood for under the paper's protocol.
-_FORMAT_1_AUCS = [
+PAPERS_AUCS = [
     replace(METRICS["balanced_accuracy"], name="auc", label="hard-label AUC", in_percent=False),
     replace(METRICS["auc"], name="auc_scores", label="AUC from scores"),
 ]
@@ -200,9 +200,7 @@ def _from_format_1(stored: dict[str, Any], folder: Path) -> dict[str, Any]:
             asdict(replace(metric, function=None))
             for name in dict.fromkeys(filter(None, names))
             for metric in (
-                _FORMAT_1_AUCS
-                if (name, config["protocol"]) == ("auc", "paper")
-                else [METRICS[name]]
+                PAPERS_AUCS if (name, config["protocol"]) == ("auc", "paper") else [METRICS[name]]
             )
         ]
 

@@ -23,11 +23,11 @@ from rlr.data.schema import Schema, is_valid_schema
 from rlr.messages.errors import InputError
 from rlr.messages.wording import listed
 from rlr.results.codec import Payload, decode, holds_code
-from rlr.results.model_migrations import mend, migrated_card, migrated_payload
+from rlr.results.model_migrations import mend, metrics_named, migrated_card, migrated_payload
 from rlr.results.native_structures import is_sound
 from rlr.results.training_summary import TrainingSummary, summary_of_sample
 from rlr.results.trusted import ADD_TRUST
-from rlr.system.files import has_content, write_atomically
+from rlr.system.files import check_free, start_of, write_atomically
 
 MODEL_FORMAT = 3
 MAX_BYTES = 4_000_000_000
@@ -64,8 +64,8 @@ class Card(BaseModel):
     modules: dict[str, tuple[str, str]] = {}
     # The environment variables that stand for secrets in the user's own objects.
     variables: list[str] = []
-    # The best model of its study that `rlr export` takes, or "" if none does. None in older files.
-    exportable_choice: str | None = None
+    # The best model of its study that `rlr export` takes, if one is known.
+    exportable_choice: str = ""
     # When it was fitted, in ISO 8601, and what `rlr score` compares new rows with. Older files have
     # neither.
     trained: str | None = None
@@ -81,7 +81,17 @@ class Card(BaseModel):
 
     @cached_property
     def training(self) -> TrainingSummary:
-        return self.summary or summary_of_sample(self.columns, np.array(self.probe_rows), self.rows)
+        sample, metrics = np.array(self.probe_rows), metrics_named(self.scores)
+        return self.summary or summary_of_sample(self.columns, sample, self.rows, metrics)
+
+    def importable(self, is_trusted: bool) -> contextlib.AbstractContextManager[None]:
+        """Let the user's modules that the file holds be imported."""
+        if not (is_trusted and self.modules):
+            return contextlib.nullcontext()
+        from rlr.execution.user_code import Module, UserCode
+
+        held = {k: Module(file, text.encode("latin-1")) for k, (file, text) in self.modules.items()}
+        return UserCode("", held).importable()
 
     def is_identifier(self, column: str) -> bool:
         """Tell whether a column of new rows is copied beside their predictions."""
@@ -113,7 +123,7 @@ class ModelFile:
         write_atomically(path, self.content)
 
     def importable(self) -> contextlib.AbstractContextManager[None]:
-        return _importable(self.card, self.needs_trust)
+        return self.card.importable(self.needs_trust)
 
 
 def probe(predictor: Predictor, schema: Schema, rows: Array) -> Prediction:
@@ -131,15 +141,11 @@ def _checksum(stored: dict[str, Any], payload: Payload) -> str:
 
 
 def check_replaceable(path: Path) -> None:
-    """A model replaces only another model."""
-    if path.is_dir() or (has_content(path) and not _is_ours(path)):
-        raise InputError(f"{path}: this exists, and is not a saved model. Give --out another name.")
+    check_free(path, _is_ours, "is not a saved model")
 
 
 def _is_ours(path: Path) -> bool:
-    with path.open("rb") as file:
-        start = file.read(64)
-    return start.startswith(b"PK") and _CARD.encode() in start
+    return (start := start_of(path)).startswith(b"PK") and _CARD.encode() in start
 
 
 def read_model(path: Path, trust: bool) -> ModelFile:
@@ -159,23 +165,13 @@ def open_model(content: bytes, trust: bool) -> ModelFile:
         raise InputError(
             f"{card.name} holds code of its own, which loading it would run. {ADD_TRUST}"
         )
-    with warnings.catch_warnings(action="ignore"), _importable(card, needs_trust):
+    with warnings.catch_warnings(action="ignore"), card.importable(needs_trust):
         predictor = _decoded(card, payload, trust)
         if not _answers_as_saved(card, predictor):
             raise InputError(f"here it does not predict as it did when saved. {_remedy(card)}")
     if card.rlr_model_format < 3:
         mend(predictor, card.columns, np.array(card.probe_rows))
     return ModelFile(card, predictor, needs_trust, content)
-
-
-def _importable(card: Card, is_trusted: bool) -> contextlib.AbstractContextManager[None]:
-    """Let the user's modules that the file holds be imported."""
-    if not (is_trusted and card.modules):
-        return contextlib.nullcontext()
-    from rlr.execution.user_code import Module, UserCode
-
-    modules = {k: Module(file, text.encode("latin-1")) for k, (file, text) in card.modules.items()}
-    return UserCode("", modules).importable()
 
 
 def _remedy(card: Card) -> str:

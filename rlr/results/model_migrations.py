@@ -6,7 +6,7 @@ To change the attributes of a tagged class, append a migration here, which raise
 import io
 import json
 import zipfile
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from typing import Any
 
 import numpy as np
@@ -14,18 +14,16 @@ import numpy as np
 from rlr.core.choosing.final import Predictor
 from rlr.core.fitting.outputs import Member
 from rlr.core.fitting.preprocessing import SeenCategories
+from rlr.core.metrics import METRICS, Metric
 from rlr.core.prediction import Array
 from rlr.data.schema import Schema
 from rlr.messages.errors import InputError
+from rlr.results.migrate import PAPERS_AUCS
 from rlr.results.native_structures import parts_of
-from rlr.results.tags import TAGS, tag_of, tag_of_object
+from rlr.results.tags import ROLES, TAGS, WRAPPERS, is_retired, tag_of, tag_of_object
 
 State = dict[str, Any]
 Migration = Callable[[State], State]
-
-
-def renaming(**new_by_old: str) -> Migration:
-    return lambda state: {new_by_old.get(name, name): value for name, value in state.items()}
 
 
 def adding(**defaults: Any) -> Migration:
@@ -33,12 +31,10 @@ def adding(**defaults: Any) -> Migration:
 
 
 _UNSCALED = adding(centre_=0.0, spread_=1.0)
-_WRAPPERS = ("lightgbm", "xgboost", "catboost", "ebm", "forest", "knn")
-_ROLES = ("classifier", "regressor")
 # By tag. The first takes the attributes of version 1 to those of version 2, and so on.
 MIGRATIONS: dict[str, tuple[Migration, ...]] = {
-    **{f"{alias}.{role}": (_UNSCALED,) for alias in _WRAPPERS for role in _ROLES},
-    **{f"knn.{role}": (_UNSCALED, adding(weighted_=None)) for role in _ROLES},
+    **{f"{alias}.{role}": (_UNSCALED,) for alias in WRAPPERS for role in ROLES},
+    **{f"knn.{role}": (_UNSCALED, adding(weighted_=None)) for role in ROLES},
     "rlr.classifier": (adding(calibration_=np.ones(3)),),
     "boosting.regressor": (_UNSCALED,),
     "ridge.regressor": (adding(loss="squared_error"),),
@@ -62,7 +58,7 @@ def version_of(tag: str) -> int:
 
 def migrated_state(tag: str, version: int, state: State) -> State:
     """The tagged objects within the state have been migrated already."""
-    if version > version_of(tag):
+    if version > version_of(tag) and not is_retired(tag):
         raise InputError(f'it holds version {version} of "{tag}", which is newer. Upgrade rlr.')
     for migrate in _migrations(tag)[version - 1 :]:
         state = migrate(state)
@@ -72,17 +68,19 @@ def migrated_state(tag: str, version: int, state: State) -> State:
 def migrated_card(stored: State) -> State:
     if stored["rlr_model_format"] >= 3:
         return stored
-    features = [_with_column_type(feature) for feature in stored["columns"]["features"]]
+    for feature in stored["columns"]["features"]:
+        numeric = "date" if feature.get("date_part") else "number"
+        implied = numeric if feature.get("categories") is None else "category"
+        feature["column_type"] = feature.get("column_type") or implied
     # Format 1 has only what ranks the rows. And the made-up rows were drawn from real cells.
     answers = stored.get("probe_answers") or {"ranking": stored["probe_outputs"]}
-    columns = stored["columns"] | {"features": features}
-    return stored | {"columns": columns, "probe_answers": answers, "holds_rows": True}
+    return stored | {"probe_answers": answers, "holds_rows": True}
 
 
-def _with_column_type(feature: State) -> State:
-    numeric = "date" if feature.get("date_part") else "number"
-    implied = numeric if feature.get("categories") is None else "category"
-    return feature | {"column_type": feature.get("column_type") or implied}
+def metrics_named(names: Collection[str]) -> list[Metric]:
+    """Older files have only their metrics' names. The paper's protocol shows by its second AUC."""
+    known = METRICS | {metric.name: metric for metric in PAPERS_AUCS if "auc_scores" in names}
+    return [known[name] for name in names if name in known]
 
 
 def migrated_payload(payload: Mapping[str, bytes]) -> Mapping[str, bytes]:
@@ -145,7 +143,7 @@ def _was_adjusted_on_decisions(predictor: Predictor) -> bool:
 def _fault_of(estimator: Any, schema: Schema) -> str:
     alias = (tag_of_object(estimator) or "").partition(".")[0]
     state = getattr(estimator, "__dict__", {})
-    params = state.get("params", {}) if alias in _WRAPPERS else state
+    params = state.get("params", {}) if alias in WRAPPERS else state
     loss = str(params.get("objective") or params.get("loss"))
     directions = ("monotone", "monotone_constraints", "monotonic_cst")
     is_monotone = any(params.get(name) is not None for name in directions)

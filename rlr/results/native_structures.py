@@ -1,14 +1,16 @@
 """Whether a loaded model's arrays are safe for the compiled code that walks them.
 
 That code does not check the bounds of stored indices, so one out of range crashes the process, and
-a child that points back up a tree hangs it.
+a child that points back up a tree hangs it. The arrays that it walks are checked, even where
+they are private: the public ones are copies.
 """
 
-import json
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 import numpy as np
+
+from rlr.results.library_trees import histogram_trees, lightgbm_field, xgboost_trees
 
 
 def is_sound(model: Any) -> bool:
@@ -43,15 +45,10 @@ def _within(values: Any, low: Any, high: Any) -> bool:
     return bool(np.all((low <= np.asarray(values)) & (np.asarray(values) < high)))
 
 
-def _is_tree(left: Any, right: Any, is_split: Any, features: Any, width: int) -> bool:
+def _is_tree(nodes: int, children: Any, features: Any, width: int) -> bool:
     """Every split has a real feature, and children that exist and that no other split has."""
-    children = np.concatenate([np.asarray(side)[is_split] for side in (left, right)])
-    return (
-        len(left) > 0
-        and _within(children, 1, len(left))
-        and len(np.unique(children)) == len(children)
-        and _within(np.asarray(features)[is_split], 0, width)
-    )
+    exist = nodes > 0 and _within(children, 1, nodes) and _within(features, 0, width)
+    return exist and len(np.unique(children)) == np.size(children)
 
 
 def _decision_tree(model: Any) -> bool:
@@ -59,8 +56,9 @@ def _decision_tree(model: Any) -> bool:
         return True
     if not 0 < tree.node_count <= tree.capacity:
         return False
-    left = tree.children_left
-    return _is_tree(left, tree.children_right, left != -1, tree.feature, model.n_features_in_)
+    nodes = np.array([tree.children_left, tree.children_right, tree.feature])
+    *children, features = nodes[:, tree.children_left != -1]
+    return _is_tree(tree.node_count, children, features, model.n_features_in_)
 
 
 def _forest(model: Any) -> bool:
@@ -72,13 +70,12 @@ def _forest(model: Any) -> bool:
 
 
 def _histogram_boosting(model: Any) -> bool:
-    for tree in (tree for trees in getattr(model, "_predictors", ()) for tree in trees):
-        nodes, is_split = tree.nodes, tree.nodes["is_leaf"] == 0
-        by_category = nodes[is_split & (nodes["is_categorical"] != 0)]
+    for tree in histogram_trees(model):
+        splits = tree.nodes[tree.nodes["is_leaf"] == 0]
+        children = [splits["left"], splits["right"]]
+        by_category = splits[splits["is_categorical"] != 0]
         if not (
-            _is_tree(
-                nodes["left"], nodes["right"], is_split, nodes["feature_idx"], model.n_features_in_
-            )
+            _is_tree(len(tree.nodes), children, splits["feature_idx"], model.n_features_in_)
             and _within(by_category["bitset_idx"], 0, len(tree.raw_left_cat_bitsets))
             and model._bin_mapper.is_categorical_[by_category["feature_idx"]].all()
         ):
@@ -115,31 +112,20 @@ def _support_vectors(model: Any) -> bool:
 
 
 def _lightgbm(booster: Any) -> bool:
-    for text in booster.model_to_string(-1).partition("end of trees")[0].split("\nTree=")[1:]:
-        tree = dict(line.partition("=")[::2] for line in text.splitlines())
-        left, right, features = (
-            np.array(tree[key].split(), dtype=int)
-            for key in ("left_child", "right_child", "split_feature")
-        )
+    text, keys = booster.model_to_string(-1), ("left_child", "right_child", "split_feature")
+    for *sides, features in zip(*(lightgbm_field(text, key) for key in keys), strict=True):
         # LightGBM numbers leaves -1, -2 and so on. Renumber them as nodes after the splits.
-        splits = len(left)
-        left, right = (np.where(side < 0, splits - 1 - side, side) for side in (left, right))
-        left, right, features = (
-            np.pad(array, (0, splits + 1)) for array in (left, right, features)
-        )
-        is_split = np.arange(2 * splits + 1) < splits
-        if not _is_tree(left, right, is_split, features, booster.num_feature()):
+        children = [np.where(side < 0, len(features) - 1 - side, side) for side in sides]
+        if not _is_tree(2 * len(features) + 1, children, features, booster.num_feature()):
             return False
     return True
 
 
 def _xgboost(booster: Any) -> bool:
-    model = json.loads(booster.save_raw("json"))["learner"]["gradient_booster"]
-    for tree in model.get("gbtree", model)["model"].get("trees", ()):
-        left, right, features = (
-            tree[k] for k in ("left_children", "right_children", "split_indices")
-        )
-        if not _is_tree(left, right, np.array(left) != -1, features, booster.num_features()):
+    for tree in xgboost_trees(booster)[1]:
+        nodes = np.array([tree[k] for k in ("left_children", "right_children", "split_indices")])
+        *children, features = nodes[:, nodes[0] != -1]
+        if not _is_tree(nodes.shape[1], children, features, booster.num_features()):
             return False
     return True
 

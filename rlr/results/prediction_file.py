@@ -1,15 +1,13 @@
 """The file of predictions that `rlr predict` writes."""
 
 import hashlib
-import io
 from pathlib import Path
 
 import pandas as pd
 
-from rlr.messages.errors import InputError
 from rlr.messages.wording import quote
 from rlr.results.csv import guard, to_csv
-from rlr.system.files import has_content, write_atomically
+from rlr.system.files import check_free, write_atomically
 
 
 def write_predictions(path: Path, table: pd.DataFrame) -> None:
@@ -17,18 +15,15 @@ def write_predictions(path: Path, table: pd.DataFrame) -> None:
 
     A CSV file has no room for its checksum, so a hidden file beside it keeps that.
     """
-    content = _to_parquet(table) if is_parquet(path) else to_csv(table)
+    content = table.to_parquet(index=False) if is_parquet(path) else to_csv(table)
     if path.exists() and not (path.is_file() or path.is_dir()):  # Such as a pipe.
         path.write_bytes(content)
         return
     target = path.resolve()  # So that a link stays a link.
     mark = target.with_name(f".{target.name}.sha256")
     ours = {_checksum(content), mark.read_bytes() if mark.is_file() else b""}
-    if path.is_dir() or (has_content(path) and _checksum(path.read_bytes()) not in ours):
-        raise InputError(
-            f"{path}: this exists, and is not as `rlr predict` left it, so what it holds would be "
-            "lost. Give --out another name, or delete it."
-        )
+    otherwise = "is not as `rlr predict` left it, so what it holds would be lost"
+    check_free(path, lambda old: _checksum(old.read_bytes()) in ours, otherwise)
     write_atomically(target, content)
     write_atomically(mark, _checksum(content))
 
@@ -51,8 +46,3 @@ def apostrophe_note(table: pd.DataFrame) -> str:
                     "that no spreadsheet runs it as a formula. --out FILE.parquet keeps it exact."
                 )
     return ""
-
-
-def _to_parquet(table: pd.DataFrame) -> bytes:
-    table.to_parquet(buffer := io.BytesIO(), index=False)
-    return buffer.getvalue()

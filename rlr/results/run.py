@@ -4,6 +4,8 @@ import hashlib
 import json
 from collections.abc import Iterator
 from functools import cached_property
+from itertools import chain, groupby
+from operator import itemgetter
 from pathlib import Path
 from typing import Any
 
@@ -77,9 +79,22 @@ class Run:
         columns = (json.loads(params)["model"] for params in rows["params"].unique())
         return list(dict.fromkeys(self.manifest.models[column].learner for column in columns))
 
-    def held_out(self) -> Iterator[tuple[str, str, pd.DataFrame]]:
-        """Yield each dataset and model with its rows of `predictions`, one in memory at a time."""
-        return predictions_in_parts(self)
+    def held_out(self, *within: str) -> Iterator[tuple[str, str, pd.DataFrame]]:
+        """Yield each dataset and model with its rows of `predictions`, one in memory at a time.
+
+        It is yielded once for each value of the columns `within`.
+        """
+        # Go by learner, since the rows of its regimes alternate from fold to fold.
+        learners = {name: record.learner for name, record in self.manifest.models.items()}
+        parts = chain.from_iterable(
+            chunk.groupby(["dataset", chunk["model"].map(learners), *within], sort=False)
+            for chunk in self.chunks("predictions")
+        )
+        for (dataset, *_), of_learner in groupby(parts, key=itemgetter(0)):
+            rows = pd.concat((part for _, part in of_learner), ignore_index=True)
+            for model in (models := rows["model"].unique()):
+                own = rows[rows["model"] == model] if len(models) > 1 else rows
+                yield dataset, model, own if own is rows else own.reset_index(drop=True)
 
     def chunks(self, table: str) -> Iterator[pd.DataFrame]:
         """Yield a table in parts, in today's columns."""
@@ -101,10 +116,11 @@ class Run:
         path = self.folder / name
         if not (path.is_file() and path.resolve().is_relative_to(self.folder.resolve())):
             raise InputError(f"{path}: missing. {_RUN_AGAIN}")
-        expected = self.manifest.files[name]
-        # Git may have changed the line ends on the way.
-        if file_digest(path) != expected and expected != _digest_of_lines(path):
-            raise InputError(f"{path}: edited, or replaced by another run. {_RUN_AGAIN}")
+        if file_digest(path) != (expected := self.manifest.files[name]):
+            # Git may have changed the line ends on the way.
+            content = path.read_bytes().replace(b"\r\n", b"\n")
+            if hashlib.sha256(content).hexdigest() != expected:
+                raise InputError(f"{path}: edited, or replaced by another run. {_RUN_AGAIN}")
         return path
 
     def check(self) -> None:
@@ -118,37 +134,12 @@ class Run:
             getattr(self, table)
 
 
-def predictions_in_parts(run: Run, *within: str) -> Iterator[tuple[str, str, pd.DataFrame]]:
-    """Yield a dataset, a model and its rows, once for each value of the columns `within`."""
-    learners = {name: record.learner for name, record in run.manifest.models.items()}
-    held: list[pd.DataFrame] = []
-    current = None
-    for chunk in run.chunks("predictions"):
-        # Group by learner, since the rows of its regimes alternate from fold to fold.
-        keys = ["dataset", chunk["model"].map(learners), *within]
-        for cell, rows in chunk.groupby(keys, sort=False):
-            if cell != current:
-                yield from _by_model(held)
-                held, current = [], cell
-            held.append(rows)
-    yield from _by_model(held)
+predictions_in_parts = Run.held_out
 
 
 def file_digest(path: Path) -> str:
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
-
-
-def _digest_of_lines(path: Path) -> str:
-    return hashlib.sha256(path.read_bytes().replace(b"\r\n", b"\n")).hexdigest()
-
-
-def _by_model(parts: list[pd.DataFrame]) -> Iterator[tuple[str, str, pd.DataFrame]]:
-    if parts:
-        rows = pd.concat(parts, ignore_index=True)
-        for model in (models := rows["model"].unique()):
-            own = rows[rows["model"] == model].reset_index(drop=True) if len(models) > 1 else rows
-            yield rows["dataset"].iloc[0], model, own
 
 
 def _read_manifest(folder: Path) -> Manifest:

@@ -6,10 +6,23 @@ model_migrations.py.
 
 from typing import Any
 
-from rlr.results.energy_tags import ENERGY_TAGS, ENERGY_TAGS_BY_OLD_PATH
+from rlr.results.publishing.secrets import with_leaves
 
 _CORE, _LEARNERS, _LINEAR = "rlr.core", "rlr.learners", "rlr.models.linear"
 _ENERGY = "rlr.models.energy"
+ROLES = ("classifier", "regressor")
+# By alias: the path of its classifier and of its regressor, up to that word.
+WRAPPERS = {
+    "lightgbm": f"{_LEARNERS}.lightgbm.LightGBM",
+    "xgboost": f"{_LEARNERS}.xgboost.XGBoost",
+    "catboost": f"{_LEARNERS}.catboost.CatBoost",
+    "ebm": f"{_LEARNERS}.ebm.EBM",
+    "forest": f"{_LEARNERS}.classic.Forest",
+    "knn": f"{_LEARNERS}.classic.Neighbours",
+}
+_FUNCTIONS = ("Nodes", "Curve", "Surface", "Kernel", "Cell", "Process", "Unsaved")
+_LINKS = ("Sinh", "SoftLog", "LabelNoise")
+_MODEL = ("Average", "Summand", "Combinations", "Repeats", "Explanation", *_LINKS)
 # An estimator's tag is its alias and its role.
 TAGS = {
     "predictor": f"{_CORE}.choosing.final.Predictor",
@@ -21,18 +34,7 @@ TAGS = {
     "scores": f"{_CORE}.choosing.adjustment.Scores",
     "encoder": f"{_CORE}.fitting.preprocessing.Encoder",
     "seen_categories": f"{_CORE}.fitting.preprocessing.SeenCategories",
-    "lightgbm.classifier": f"{_LEARNERS}.lightgbm.LightGBMClassifier",
-    "lightgbm.regressor": f"{_LEARNERS}.lightgbm.LightGBMRegressor",
-    "xgboost.classifier": f"{_LEARNERS}.xgboost.XGBoostClassifier",
-    "xgboost.regressor": f"{_LEARNERS}.xgboost.XGBoostRegressor",
-    "catboost.classifier": f"{_LEARNERS}.catboost.CatBoostClassifier",
-    "catboost.regressor": f"{_LEARNERS}.catboost.CatBoostRegressor",
-    "ebm.classifier": f"{_LEARNERS}.ebm.EBMClassifier",
-    "ebm.regressor": f"{_LEARNERS}.ebm.EBMRegressor",
-    "forest.classifier": f"{_LEARNERS}.classic.ForestClassifier",
-    "forest.regressor": f"{_LEARNERS}.classic.ForestRegressor",
-    "knn.classifier": f"{_LEARNERS}.classic.NeighboursClassifier",
-    "knn.regressor": f"{_LEARNERS}.classic.NeighboursRegressor",
+    **{f"{name}.{role}": stem + role.title() for name, stem in WRAPPERS.items() for role in ROLES},
     "ridge.regressor": f"{_LEARNERS}.classic.RidgeRegression",
     "svm.regressor": f"{_LEARNERS}.classic.ScaledSVR",
     "mlp.regressor": f"{_LEARNERS}.classic.ScaledMLP",
@@ -45,14 +47,23 @@ TAGS = {
     "rlr.classifier": "rlr.models.paper.classifier.RLRClassifier",
     "rlr_energy.classifier": f"{_ENERGY}.classifier.EnergyRLRClassifier",
     "rlr_energy.regressor": f"{_ENERGY}.regressor.EnergyRLRRegressor",
-    **ENERGY_TAGS,
+    "energy.columns": f"{_ENERGY}.columns.Columns",
+    **{f"energy.fitted.{name.lower()}": f"{_ENERGY}.functions.{name}" for name in _FUNCTIONS},
+    **{f"energy.fitted.{name.lower()}": f"{_ENERGY}.model.{name}" for name in _MODEL},
+    "energy.retired": "rlr.results.energy_migration.OldPart",
 }
+_RETIRED_PATHS = (
+    *("kernel.basis.Expansion", "kernel.basis.Gaussians", "terms.bases.axes.Axis"),
+    *("terms.model.TermModel", "terms.model.Member", "terms.model.Reasons", "terms.model.Fading"),
+    *("terms.shapes.Function", "terms.shapes.Curve", "terms.shapes.Surface", "terms.shapes.Kernel"),
+    "terms.scale.Scale",
+)
 # Format 1, of models and of run folders, named classes by the paths that they had then.
 _TAGS_BY_PATH = {
     **{path: tag for tag, path in TAGS.items()},
     **{path.replace(_LINEAR, "rlr.models._linear"): tag for tag, path in TAGS.items()},
     f"{_CORE}.choosing.final.Member": "member",
-    **ENERGY_TAGS_BY_OLD_PATH,
+    **{f"{_ENERGY}.{path}": "energy.retired" for path in _RETIRED_PATHS},
 }
 _PUBLIC = {
     "rlr.classifier": "rlr.RLRClassifier",
@@ -70,13 +81,16 @@ def tag_of_object(instance: Any) -> str | None:
     return tag_of(f"{type(instance).__module__}.{type(instance).__qualname__}")
 
 
-def with_aliases(value: Any) -> Any:
+def is_retired(tag: str) -> bool:
+    """Tell a part of an earlier release's Energy RLR, which only a migration reads."""
+    return tag.count(".") == 1 and tag.startswith("energy.") and tag != "energy.columns"
+
+
+def with_aliases(values: Any) -> Any:
     """Replace the internal import paths of estimators, at any depth, by aliases or public paths."""
-    if isinstance(value, dict):
-        return {key: with_aliases(item) for key, item in value.items()}
-    if isinstance(value, list):
-        return list(map(with_aliases, value))
-    if not (isinstance(value, str) and (tag := tag_of(value))):
-        return value
-    alias, _, role = tag.partition(".")
-    return _PUBLIC.get(tag, alias) if role in ("classifier", "regressor") else value
+
+    def public(_: Any, value: Any) -> Any:
+        tag = isinstance(value, str) and tag_of(value)
+        return _PUBLIC.get(tag, tag.partition(".")[0]) if tag and tag.endswith(ROLES) else value
+
+    return with_leaves(values, public)

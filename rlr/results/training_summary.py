@@ -14,6 +14,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from rlr.core.choosing.final import Predictor
+from rlr.core.choosing.validation_rows import ValidationRows
 from rlr.core.metrics import Metric
 from rlr.core.prediction import Array, Prediction
 from rlr.data.blocks import Rows
@@ -107,10 +108,12 @@ def summarise(task: "Task", predictor: Predictor, made_up: Array) -> TrainingSum
     )
 
 
-def summary_of_sample(schema: Schema, sample: Array, rows: int) -> TrainingSummary:
+def summary_of_sample(
+    schema: Schema, sample: Array, rows: int, metrics: list[Metric]
+) -> TrainingSummary:
     """Stand in for the summary that older files lack. Their probe rows are random cells."""
     histograms = _histograms(schema, from_matrix(sample, schema), sample, np.arange(len(sample)))
-    return TrainingSummary(min(len(sample), rows), 1, histograms, [], [], rows, None)
+    return TrainingSummary(min(len(sample), rows), 1, histograms, [], metrics, rows, None)
 
 
 def answers(prediction: Prediction, classes: int) -> Array:
@@ -186,16 +189,11 @@ def _rows_per_unit(units: Rows) -> float:
 
 
 def _correlation(values: NDArray[np.number], units: Rows) -> float:
-    """Return the intraclass correlation, by one-way analysis of variance."""
-    _, units, sizes = np.unique(units, return_inverse=True, return_counts=True)
-    rows, count = len(units), len(sizes)
-    if count in (1, rows) or not np.ptp(values):
+    """Return the correlation within units that accounts for the rows' effective number."""
+    if (together := _rows_per_unit(units)) == 1:
         return 0.0
-    means = (np.bincount(units, values) / sizes)[units]
-    within = ((values - means) ** 2).sum() / (rows - count)
-    between = ((means - values.mean()) ** 2).sum() / (count - 1)
-    size = (rows - _rows_per_unit(units)) / (count - 1)
-    return max(0.0, float((between - within) / (between + (size - 1) * within)))
+    effective = ValidationRows(np.ones(len(units)), units).effective_size(values.astype(float))
+    return float((len(units) / effective - 1) / (together - 1))
 
 
 def _compared(schema: Schema) -> list[Feature]:

@@ -2,7 +2,10 @@
 
 import os
 import re
+from collections.abc import Callable
 from pathlib import Path
+
+from rlr.messages.errors import InputError
 
 
 def user_path(path: str | os.PathLike[str]) -> Path:
@@ -13,6 +16,18 @@ def user_path(path: str | os.PathLike[str]) -> Path:
 def has_content(path: Path) -> bool:
     """Tell whether writing here would lose something. An empty file or a pipe holds nothing."""
     return path.is_file() and path.stat().st_size > 0
+
+
+def check_free(path: Path, is_ours: Callable[[Path], bool], otherwise: str) -> None:
+    """Refuse an output's path if writing there would lose what rlr cannot write again."""
+    if path.is_dir() or (has_content(path) and not is_ours(path)):
+        raise InputError(f"{path}: this exists, and {otherwise}. Give --out another name.")
+
+
+def start_of(path: Path) -> bytes:
+    """Return enough of a file to tell its format."""
+    with path.open("rb") as file:
+        return file.read(64)
 
 
 def write_atomically(path: Path, content: bytes) -> None:

@@ -248,9 +248,9 @@ def typed_labels(classes: tuple[str, ...], label_type: str | None) -> Any:
 
 def _reading(options: dict[str, Any]) -> DatasetSpec:
     for key in options.keys() - set(READING_OPTIONS):
-        raise InputError(f'predict: there is no option "{key}". Use: {", ".join(READING_OPTIONS)}.')
+        raise InputError(f'there is no option "{key}". Use: {", ".join(READING_OPTIONS)}.')
     try:
         return DatasetSpec(**options)
     except ValidationError as error:
         fault = error.errors()[0]
-        raise InputError(f'predict: option "{fault["loc"][0]}": {fault["msg"]}.') from None
+        raise InputError(f'option "{fault["loc"][0]}": {fault["msg"]}.') from None

@@ -1,13 +1,12 @@
 """`rlr score`: measure a saved model on new rows, and what the shifts in their columns do to it."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from rlr.core.metrics import METRICS, Metric
+from rlr.core.metrics import Metric
 from rlr.core.prediction import Array, Prediction
 from rlr.data.assemble import read_groups, read_times, read_weights
 from rlr.data.blocks import Blocks, Rows
@@ -47,7 +46,7 @@ def examine(
     predicted = predicted if new.exposure is None else predicted / new.exposure[:, None]
     compared = shifts(summary, card.columns, new.X, groups)
     effects = _effects(file, new.X, [shift.feature for shift in compared if shift.is_clear])
-    labelled = _labelled(card, table, spec, found)
+    held_out, times = _labelled(card, table, spec, found)
     return Evidence(
         card=card,
         origin=table.origin,
@@ -55,9 +54,9 @@ def examine(
         shifts=sorted(compared, key=lambda shift: -effects.get(shift.feature.name, -1)),
         effects=effects,
         moved_answers=list(moved_answers(summary, predicted, groups)),
-        held_out=labelled.rows if labelled else None,
-        measures=list(_measures(card, labelled.rows)) if labelled else [],
-        periods=pd.DataFrame(_periods(card, labelled) if labelled else []),
+        held_out=held_out,
+        measures=list(_measures(card, held_out)) if held_out else [],
+        periods=pd.DataFrame(_periods(card, held_out, times) if held_out else []),
         notices=[*table.notes, *new.warnings],
     )
 
@@ -91,17 +90,13 @@ def _effects(file: ModelFile, X: pd.DataFrame, features: list[Feature]) -> dict[
     return effects
 
 
-@dataclass(frozen=True, eq=False)
-class _Labelled:
-    rows: HeldOut
-    times: Array | None
-
-
-def _labelled(card: Card, table: Table, spec: DatasetSpec, found: Prediction) -> _Labelled | None:
-    """Return the rows that have their target, in the groups and with the weights of the study."""
+def _labelled(
+    card: Card, table: Table, spec: DatasetSpec, found: Prediction
+) -> tuple[HeldOut | None, Array | None]:
+    """Return the rows that have their target, grouped and weighted as in the study, and when."""
     schema, target = card.columns, read_any_target(table, card.columns, spec)
     if target is None:
-        return None
+        return None, None
     table, rows = table.only(target.is_known), np.arange(len(target.y))
     columns = {role: _column(card, table, role) for role in schema.roles}
     groups = read_groups(table, columns["groups"], spec).codes if "groups" in columns else None
@@ -119,7 +114,7 @@ def _labelled(card: Card, table: Table, spec: DatasetSpec, found: Prediction) ->
         y=target.y,
         prediction=found.rows(np.flatnonzero(target.is_known)),
     )
-    return _Labelled(held_out, times)
+    return held_out, times
 
 
 def _column(card: Card, table: Table, role: str) -> Column:
@@ -133,8 +128,7 @@ def _column(card: Card, table: Table, role: str) -> Column:
 
 def _metrics(card: Card) -> list[Metric]:
     """A user's own metric is left out, since its code is not in the file."""
-    stored = card.training.metrics or [METRICS[name] for name in card.scores if name in METRICS]
-    return [metric for metric in map(runnable, stored) if metric]
+    return [metric for metric in map(runnable, card.training.metrics) if metric]
 
 
 def _measures(card: Card, rows: HeldOut) -> Iterator[Measure]:
@@ -190,15 +184,15 @@ def _inside(rows: HeldOut) -> Any:
     return (outputs["lower"] <= rows.y) & (rows.y <= outputs["upper"])
 
 
-def _periods(card: Card, labelled: _Labelled) -> Iterator[dict[str, float]]:
+def _periods(card: Card, labelled: HeldOut, times: Array | None) -> Iterator[dict[str, float]]:
     """Cut the distinct times into periods, and measure each."""
-    if (times := labelled.times) is None:
+    if times is None:
         return
     moments, moment = np.unique(times, return_inverse=True)
     count = max(1, min(_MOST_PERIODS, len(moments), len(times) // _ROWS_PER_PERIOD))
     period: Rows = moment * count // len(moments)
     for members in positions_by_code(period):
-        if not (rows := labelled.rows.at(members)).weight.any():
+        if not (rows := labelled.at(members)).weight.any():
             continue
         found = {"from": times[members].min(), "to": times[members].max(), "rows": len(members)}
         found |= {metric.name: measured(metric, rows) for metric in _metrics(card)}

@@ -120,12 +120,21 @@ def test_trees_keep_thresholds_that_float32_cannot_tell_apart(model, tmp_path):
     assert_graph_matches(export(tmp_path), model, rows)
 
 
-def test_a_column_of_percents_enters_as_fractions(tmp_path):
+@pytest.mark.parametrize("kind", ["binary", "multiclass"])
+def test_boosting_is_calibrated_on_the_scores_that_it_was_fitted_on(kind, tmp_path):
+    table = easy_table(kind, 120)[["age", "dose", "outcome"]]
+    models = {"Model": rlr.Learner("boosting", params={"max_iter": 5}, calibrate=True)}
+    model = saved(tmp_path, table, models)
+    assert_graph_matches(export(tmp_path), model, table)
+
+
+def test_a_column_of_percents_enters_as_fractions(tmp_path, capsys):
     table = easy_table("regression", 80)[["age", "outcome"]]
     written = table.assign(age=table["age"].astype(str) + "%")
     model = saved(tmp_path, written, learner("ridge"))
     found = served(export(tmp_path), table / 100)
     assert_allclose(found, model.predict(written)[["prediction"]], atol=1e-9)
+    assert "0.12 for 12%, or NaN: age" in capsys.readouterr().out
 
 
 def test_a_graph_that_differs_from_its_model_is_not_written(tmp_path):

@@ -10,6 +10,7 @@ from sklearn import metrics
 
 import rlr
 from tests.results.test_older_models import CALLS, FORMAT_1, FORMAT_2, TABLE, VISITS, load_or_skip
+from tests.results.test_saved_model import with_card
 from tests.studies import ROOT, benchmark, fit
 
 pytestmark = pytest.mark.filterwarnings("ignore")
@@ -202,6 +203,17 @@ def test_an_older_model_is_scored_and_says_what_it_lacks(path, rows, column):
     assert rows == VISITS or set(model.scores) < set(checkup.scores["metric"])
     moved = pd.concat([table.assign(**{column: table[column] + 100})] * 10)
     assert model.score(moved).verdict.startswith(f'"{column}" has moved')
+
+
+def test_an_older_model_of_the_papers_protocol_is_scored_by_its_hard_label_auc(tmp_path):
+    load_or_skip(FORMAT_2 / "linear.rlr")
+    scores = {"auc": 0.6, "auc_scores": 0.7}
+    (tmp_path / "m.rlr").write_bytes(with_card(FORMAT_2 / "linear.rlr", scores=scores))
+    model = rlr.Model.load(tmp_path / "m.rlr")
+    found, y = model.predict(TABLE), pd.read_csv(TABLE)["left"]
+    hard = metrics.balanced_accuracy_score(y, found["prediction"])
+    ranked = metrics.roc_auc_score(y, found["probability_yes"])
+    assert list(model.score(TABLE).scores["score"][:2]) == pytest.approx([hard, ranked])
 
 
 ONE_ROW = """

@@ -53,7 +53,10 @@ def test_models_load_after_a_class_is_moved_and_renamed_and_so_is_an_attribute(t
         source = re.sub(r"\bAdjustment\b", "Finish", source).replace("reads_decisions", "by_margin")
         path.write_text(source, encoding="utf-8")
     with (package / "results" / "model_migrations.py").open("a", encoding="utf-8") as migrations:
-        migrations.write('MIGRATIONS["adjustment"] = (renaming(reads_decisions="by_margin"),)\n')
+        migrations.write(
+            'MIGRATIONS["adjustment"] = (lambda state: {\n'
+            '    k.replace("reads_decisions", "by_margin"): v for k, v in state.items()},)\n'
+        )
     with (package / "results" / "tags.py").open("a", encoding="utf-8") as tags:
         tags.write(
             'TAGS["adjustment"] = "rlr.core.choosing.finish.Finish"\n'

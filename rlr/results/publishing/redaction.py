@@ -1,13 +1,10 @@
 """Text, source and settings as a run folder may hold them."""
 
-import io
 import os
 import re
-import tokenize
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from itertools import accumulate
 from pathlib import Path, PureWindowsPath
 from typing import Any
 
@@ -39,6 +36,8 @@ _SHORTEST, _DISTINCTIVE = 3, 8
 _WORD = re.compile(r"""(?<=["'])(?:~?/|\w:\\)[^"'\n{}]*(?=["'])|[^\s"'`{}()\[\]<>,]+""")
 _NUMBER = re.compile(r"(?<![\w.])\d+(\.\d+)?(?!\w)")
 _QUOTED = re.compile(r"""(?<=["'])[^"'\n]+(?=["'])""")
+# A comment, or a string of any kind. One that is left open runs to the end.
+_TEXT_IN_CODE = re.compile(r"#[^\n]*|(\"{3}|'{3}|\"|')(?:\\.|.)*?(?:\1|\Z)", re.DOTALL)
 _PATH = re.compile(r"(.*?(?:^|=|:///?(?=/)))((?:~?/|[A-Za-z]:[\\/]).+)")
 
 
@@ -137,24 +136,9 @@ class Redactor:
 
         It gets one kind of line end, so that its checksum survives git on any system.
         """
-        known = set(filter(_is_distinctive, self.secrets))
-        known |= secrets_in_source(source)
+        known = {*filter(_is_distinctive, self.secrets), *secrets_in_source(source)}
         text = source.replace(b"\r\n", b"\n").decode(errors="surrogateescape")
-        starts = [0, *accumulate(map(len, io.StringIO(text)))]
-        try:
-            spans = [
-                (
-                    starts[token.start[0] - 1] + token.start[1],
-                    starts[token.end[0] - 1] + token.end[1],
-                )
-                for token in tokenize.generate_tokens(io.StringIO(text).readline)
-                if tokenize.tok_name[token.type] in ("STRING", "FSTRING_MIDDLE", "COMMENT")
-            ]
-        except (SyntaxError, ValueError, tokenize.TokenError):
-            spans = [(0, len(text))]
-        for start, end in reversed(spans):
-            if (redacted := self._without(known, text[start:end])) != text[start:end]:
-                text = text[:start] + redacted + text[end:]
+        text = _TEXT_IN_CODE.sub(lambda found: self._without(known, found[0]), text)
         return text.encode(errors="surrogateescape")
 
     def _doubtful_arguments(self, entries: list[dict[str, Any]]) -> Iterator[Place]:

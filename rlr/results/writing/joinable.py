@@ -1,7 +1,7 @@
 """Whether the scores of two runs can be compared, and so joined."""
 
 import sys
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from itertools import combinations, product
 from typing import Any
 
@@ -16,7 +16,6 @@ from rlr.results.run import Run
 from rlr.results.schema import SCORE
 
 _FACTS = ("rows", "target", "classes", "numeric_features", "categorical_features", "missing_cells")
-_REMEDY = "Run both with the same code, or name them apart."
 
 
 def check_runs(runs: Mapping[str, Run]) -> None:
@@ -24,13 +23,9 @@ def check_runs(runs: Mapping[str, Run]) -> None:
     sources = sources_in(runs.values())
     for (place, run), (other_place, other) in combinations(runs.items(), 2):
         check_joinable(run.manifest, place, other.manifest, other_place)
+        check_same_code({place: run.manifest, other_place: other.manifest}, sources)
         both = run.folds.merge(other.folds, on=SCORE).dropna(subset=["value_x", "value_y"])
         conflicts = both[~np.isclose(both["value_x"], both["value_y"], rtol=1e-6, atol=0)]
-        # Equal scores on all of one run's datasets show a model to be the same, whatever its code.
-        datasets, others = (each.manifest.datasets.keys() for each in (run, other))
-        is_shown = conflicts.empty and (datasets <= others or others <= datasets)
-        manifests = {place: run.manifest, other_place: other.manifest}
-        check_same_code(manifests, sources, of_models=not is_shown)
         for model, rows in conflicts.groupby("model", sort=False):
             raise InputError(
                 f'"{model}" has other scores on {listed(rows["dataset"].unique(), most=4)} in '
@@ -40,8 +35,36 @@ def check_runs(runs: Mapping[str, Run]) -> None:
 
 def check_joinable(first: Manifest, place: str, second: Manifest, other_place: str) -> None:
     """Refuse two runs, and name the first setting that differs."""
-    for what, a, b, remedy in _differences(first, second):
-        raise InputError(f"{what} is {a} in {place} and {b} in {other_place}. {remedy}.")
+
+    def require_equal(what: str, a: Any, b: Any, remedy: str = "Run both with the same") -> None:
+        if a != b:
+            raise InputError(f"{what} is {a} in {place} and {b} in {other_place}. {remedy}.")
+
+    for key in ("protocol", "bagging"):
+        require_equal(key, getattr(first.spec, key), getattr(second.spec, key))
+    cv, other_cv = (manifest.spec.to_values()["cv"] for manifest in (first, second))
+    for key in sorted({*cv, *other_cv} - {"legacy_splits"}):
+        # The checksums below compare the folds that only Python knew.
+        if PYTHON_OBJECT not in f"{cv.get(key)}{other_cv.get(key)}":
+            require_equal(f"cv.{key}", cv.get(key), other_cv.get(key))
+    same_data = "The data differ: use the same table and options, or name them apart"
+    if any(study.is_migrated for study in (*first.provenance, *second.provenance)):
+        same_data += ". If they are the same, an earlier release read them otherwise: run it again"
+    is_one_older = first.spec.cv.legacy_splits != second.spec.cv.legacy_splits
+    same_splits = "Use the same splits" + ": set cv.legacy_splits for the newer" * is_one_older
+    for name in (name for name in first.datasets if name in second.datasets):
+        mine, theirs, of = first.datasets[name], second.datasets[name], f'dataset "{name}"'
+        for fact, a, b in _data_differences(mine, theirs):
+            require_equal(f"{of}: {fact}", a, b, same_data)
+        a, b = mine.splits_sha256[:16], theirs.splits_sha256[:16]
+        require_equal(f"{of}: the checksum of its splits", a, b, same_splits)
+        require_equal(f"{of}: select_by", mine.tuned_by, theirs.tuned_by)
+    if not set(first.metrics) & set(second.metrics):
+        a, b = (", ".join(metric.name for metric in run.metrics) for run in (first, second))
+        raise InputError(
+            f"metrics is {a} in {place} and {b} in {other_place}. Give them one in common: that "
+            "refits little."
+        )
     their_learners = {record.learner for record in second.models.values()}
     for name, record in first.models.items():
         # The same entry has different records in a classification run and in a regression run.
@@ -56,20 +79,18 @@ def check_joinable(first: Manifest, place: str, second: Manifest, other_place: s
             )
 
 
-def check_same_code(
-    manifests: Mapping[str, Manifest], sources: Mapping[str, bytes], of_models: bool = True
-) -> None:
+def check_same_code(manifests: Mapping[str, Manifest], sources: Mapping[str, bytes]) -> None:
     """Refuse two versions of a model, metric or splitter. Tables are told apart by their values."""
     place, other_place = manifests
     studies = ([p for p in manifest.provenance if p.learners] for manifest in manifests.values())
     for mine, theirs in product(*studies):
         learners = {name for _, name in mine.cells} & {name for _, name in theirs.cells}
-        models = {subject("model", name) for name in learners if of_models}
+        models = {subject("model", name) for name in learners}
         for name, what in code_changes(mine, theirs, sources).items():
             if name in models or not name.startswith(("the model", "the dataset")):
                 raise InputError(
                     f"{name} has other code in {place} than in {other_place}: {what} differs. "
-                    f"{_REMEDY}"
+                    "Run both with the same code, or name them apart."
                 )
         if models and not (mine.evidence and theirs.evidence):
             print(
@@ -84,48 +105,14 @@ def _identity(record: ModelRecord) -> Any:
     return record.params.get("sha256") if record.is_published else record
 
 
-def _differences(first: Manifest, second: Manifest) -> Iterator[tuple[str, Any, Any, str]]:
-    """Yield what differs, its value in each run, and the remedy."""
-    shared = [
-        (f'dataset "{name}"', record, second.datasets[name])
-        for name, record in first.datasets.items()
-        if name in second.datasets
-    ]
-    remedy = "The data differ: use the same table and options, or name them apart"
-    if any(study.is_migrated for study in (*first.provenance, *second.provenance)):
-        remedy += ". If they are the same, an earlier release read them otherwise: run it again"
-    for dataset, a, b in shared:
-        if a.sha256 != b.sha256:
-            for fact, mine, theirs in differing_facts(a, b):
-                yield f"{dataset}: {fact}", mine, theirs, remedy
-            yield f"{dataset}: the checksum of its values", a.sha256[:8], b.sha256[:8], remedy
-    for key in ("protocol", "bagging"):
-        if (mine := getattr(first.spec, key)) != (theirs := getattr(second.spec, key)):
-            yield key, mine, theirs, "Run both with the same"
-    cv, other_cv = (manifest.spec.to_values()["cv"] for manifest in (first, second))
-    for key in [key for key in cv | other_cv if key != "legacy_splits"]:
-        mine, theirs = cv.get(key), other_cv.get(key)
-        # The checksums below compare the folds that only Python knew.
-        if mine != theirs and PYTHON_OBJECT not in f"{mine}{theirs}":
-            yield f"cv.{key}", mine, theirs, "The splits differ: run both with the same"
-    is_one_older = first.spec.cv.legacy_splits != second.spec.cv.legacy_splits
-    same_splits = "Use the same splits" + ": set cv.legacy_splits for the newer" * is_one_older
-    for dataset, a, b in shared:
-        if a.splits_sha256 != b.splits_sha256:
-            sums = a.splits_sha256[:8], b.splits_sha256[:8]
-            yield f"{dataset}: the checksum of its splits", *sums, same_splits
-        if a.tuned_by != b.tuned_by:
-            yield f"{dataset}: select_by", a.tuned_by, b.tuned_by, "Run both with the same"
-    if not set(first.metrics) & set(second.metrics):
-        mine, theirs = (", ".join(metric.name for metric in run.metrics) for run in (first, second))
-        yield "metrics", mine, theirs, "Give them one in common: that refits little"
-
-
-def differing_facts(first: DatasetRecord, second: DatasetRecord) -> Iterator[tuple[str, Any, Any]]:
-    for fact in _FACTS:
-        mine, theirs = getattr(first, fact), getattr(second, fact)
-        if mine != theirs and "" not in (mine, theirs):  # Format 1 has no target's name.
-            yield fact.replace("_", " "), mine, theirs
+def _data_differences(first: DatasetRecord, second: DatasetRecord) -> list[tuple[str, Any, Any]]:
+    """Return the facts in which two tables of other values differ, or else their checksums."""
+    if first.sha256 == second.sha256:
+        return []
+    facts = ((k.replace("_", " "), getattr(first, k), getattr(second, k)) for k in _FACTS)
+    # Format 1 has no target's name.
+    found = [(fact, a, b) for fact, a, b in facts if a != b and "" not in (a, b)]
+    return found or [("the checksum of its values", first.sha256[:16], second.sha256[:16])]
 
 
 def may_be_read_otherwise(study: Provenance, then: DatasetRecord, now: DatasetRecord) -> bool:
@@ -136,8 +123,8 @@ def may_be_read_otherwise(study: Provenance, then: DatasetRecord, now: DatasetRe
 
 def data_change(first: DatasetRecord, second: DatasetRecord) -> str:
     """Say how the values of two tables differ, as far as their records tell."""
-    facts = "; ".join(f"{fact} {a} → {b}" for fact, a, b in differing_facts(first, second))
-    return f"has other values ({facts or f'checksum {first.sha256[:8]} → {second.sha256[:8]}'})"
+    facts = "; ".join(f"{fact} {a} → {b}" for fact, a, b in _data_differences(first, second))
+    return f"has other values ({facts})"
 
 
 def check_own_metrics_agree(runs: Sequence[Run], joined: Manifest) -> None:

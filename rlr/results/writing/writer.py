@@ -71,14 +71,14 @@ class RunWriter:
     def add_candidates(self, dataset: str, predictions: pa.Table) -> None:
         """Add to a dataset's Parquet file. Datasets come one after the other."""
         if dataset != self._dataset:
-            self._close_parquet()
+            self._flush_parquet(closes=True)
             self._dataset, path = dataset, self._staging / parquet_name(self._manifest, dataset)
             repetitive = [field.name for field in predictions.schema if field.type != pa.float64()]
             self._parquet = pq.ParquetWriter(path, predictions.schema, use_dictionary=repetitive)
         self._candidates.append(predictions)
         rows = sum(map(len, self._candidates))
         if rows > _ROWS_PER_GROUP or len(self._candidates) > _BLOCKS_HELD:
-            self._flush_parquet()
+            self._flush_parquet(closes=False)
 
     def table(self, name: str) -> pd.DataFrame:
         """Return the rows that are about to be put in place."""
@@ -89,7 +89,7 @@ class RunWriter:
     def commit(self, provenance: list[Provenance], earlier: Run | None) -> None:
         for table in TABLES:
             self._flush(table)
-        self._close_parquet()
+        self._flush_parquet(closes=True)
         staged = sorted(filter(Path.is_file, self._staging.rglob("*")))
         files = {path.relative_to(self._staging).as_posix(): file_digest(path) for path in staged}
         if earlier:
@@ -140,16 +140,12 @@ class RunWriter:
             self.add_rows(table, frame(self._kinds[table], self._blocks[table]))
         self._blocks[table], self._sizes[table] = [], 0
 
-    def _flush_parquet(self) -> None:
+    def _flush_parquet(self, closes: bool) -> None:
         if self._candidates:
             self._parquet.write_table(pa.concat_tables(self._candidates))
-        self._candidates = []
-
-    def _close_parquet(self) -> None:
-        if self._parquet:
-            self._flush_parquet()
+        if self._parquet and closes:
             self._parquet.close()
-        self._parquet = None
+        self._candidates = []
 
 
 def _in_json(change: Callable[[Any], Any]) -> Callable[[str], str]:

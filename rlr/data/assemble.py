@@ -1,30 +1,36 @@
 """A table and its options to a dataset."""
 
 import contextlib
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from rlr.data.column_types.base import ColumnType, TrainingTable
-from rlr.data.column_types.date import Date
-from rlr.data.column_types.registry import type_options
-from rlr.data.columns.categories import Coded, encode, holds_codes, is_kept
-from rlr.data.columns.dates import holds_dates, read_dates
-from rlr.data.columns.numbers import read_exposure, read_numbers
+from rlr.data.columns.categories import Coded, encode, holds_codes
+from rlr.data.columns.dates import Dates, holds_dates, read_dates
+from rlr.data.columns.numbers import read_numbers
 from rlr.data.columns.spellings import MISSING_CATEGORY, NO_VALUE
+from rlr.data.columns.target import Target
 from rlr.data.dataset import AsRead, Dataset, Split
-from rlr.data.features import read_features
+from rlr.data.features import FeatureReader
 from rlr.data.folds import among_labelled, read_folds
 from rlr.data.limits import MAX_SUBGROUPS
 from rlr.data.schema import Feature, Schema
 from rlr.data.spec import ROLES, DatasetSpec
 from rlr.data.table import Column, Table, decimal_mark, refuse_options
-from rlr.data.target_types import read_target, without_weightless_rows
+from rlr.data.target_types import read_target
 from rlr.messages.errors import InputError
 from rlr.messages.notice import Notice
 from rlr.messages.wording import counted, quote, quoted
+
+# No column may be in both options of a pair.
+_EXCLUSIVE = [
+    *(("target", option) for option in (*ROLES[1:], "drop", "fold")),
+    ("drop", "keep"),
+    ("categorical", "text"),
+]
 
 
 def assemble(
@@ -32,47 +38,44 @@ def assemble(
 ) -> Dataset:
     """Give each column its role and convert it. `splits` count the rows of `table`."""
     decimal_mark(spec, table.origin)  # A wrong one is refused even if no column needs it.
-    as_read = AsRead(table, spec)
+    as_read, names, notes = AsRead(table, spec), table.names, list(table.notes)
     roles, feature_positions = _roles(table, spec)
-    listed = _listed_types(table, spec)
-    if roles.get("time") in listed:
-        feature_positions = [at for at in feature_positions if at != roles["time"]]
-    notes = list(table.notes)
     column = table.columns[roles["target"]]
-
     target = read_target(table, column, spec)
     table = table.only(target.is_known)
     splits, splitting = among_labelled(splits, target.is_known), "the OpenML task's official splits"
-    if folds := [table.columns[table.position("fold", wanted)] for wanted in spec.fold]:
+    if folds := [table.columns[at] for at in table.listed(spec, "fold")]:
         refuse_options(spec, table.origin, 'a dataset with "fold"', "time", "test")
         splits = read_folds(table, folds)
         splitting = f"the {counted(len(splits), 'fold')} given in {quoted([c.name for c in folds])}"
+
     columns = {role: table.columns[at] for role, at in roles.items()}
     weights = read_weights(table, columns.get("weights"), spec, notes)
     is_counted = np.ones(len(target.y), dtype=bool) if weights is None else weights > 0
     if not is_counted.all():
-        target = without_weightless_rows(target, table, roles["target"], is_counted, spec)
-    times, time = _order_in_time(table, roles["time"], spec) if "time" in roles else (None, None)
-    training = TrainingTable(table, spec, is_counted, roles.get("time"))
-    features = read_features(training, feature_positions, listed)
-    X = pd.DataFrame({feature.name: values for feature, values in features.items()})
+        target = _of_counted_rows(target, table, roles["target"], is_counted, spec)
+    times = time = groups = exposure = None
+    if (at := roles.get("time")) is not None:
+        times, dates = _times_and_dates(table, columns["time"], spec, None)
+        time = dates.stored_in(Feature(names[at], names[at], at)) if dates else None
+    reader = FeatureReader(table, spec, is_counted)
+    reader.read(feature_positions)
+    X = pd.DataFrame({feature.name: values for feature, values in reader.features.items()})
     _refuse_totals(table, X, target.y)
-    names = table.names
-    groups = read_groups(table, columns["groups"], spec) if "groups" in roles else None
-    subgroups = {
-        names[at]: read_subgroups(table, table.columns[at], spec, at in listed)
-        for at in (table.position("subgroups", wanted) for wanted in spec.subgroups)
-    }
-    used = {feature.position for feature in features} - {roles.get("time")}
-    set_aside = set(range(len(names))) - {*used, roles["target"], roles.get("weights")}
-    if groups:
+    if "groups" in columns:
+        groups = read_groups(table, columns["groups"], spec)
         notes += groups.merging_notices(columns["groups"].name)
+    if "exposure" in columns:
+        exposure = read_exposure(table, columns["exposure"], spec, is_counted)
+    as_text = reader.listed["categorical"] + reader.listed["text"]
+    used = {feature.position for feature in reader.features} - {roles.get("time")}
+    set_aside = set(range(len(names))) - {*used, roles["target"], roles.get("weights")}
     return Dataset(
         name=spec.name or name,
         X=X,
         y=target.y,
         schema=Schema(
-            tuple(features),
+            tuple(reader.features),
             column.name,
             target.classes,
             spec.missing,
@@ -86,34 +89,23 @@ def assemble(
         ),
         groups=groups.codes if groups else None,
         group_names=groups.values if groups else (),
-        subgroups=subgroups,
+        subgroups={
+            names[at]: read_subgroups(table, table.columns[at], spec, at in as_text)
+            for at in table.listed(spec, "subgroups")
+        },
         identifiers=tuple(names[at] for at in sorted(set_aside)),
         times=times,
         weights=weights,
-        exposure=read_exposure(table, columns["exposure"], spec, weights)
-        if "exposure" in roles
-        else None,
+        exposure=exposure,
         weights_are_counts=spec.weights_are_counts,
         official_splits=splits,
         splitting=splitting if splits else None,
         task_is_stated=spec.task is not None or holds_codes(column),
         source=source,
         unlabelled_rows=int((~target.is_known).sum()),
-        notes=(*notes, *target.notes, *training.notes),
+        notes=(*notes, *target.notes, *reader.notes),
         as_read=as_read,
     )
-
-
-def _listed_types(table: Table, spec: DatasetSpec) -> dict[int, ColumnType[Any]]:
-    listed: dict[int, ColumnType[Any]] = {}
-    for option, column_type in type_options().items():
-        for at in (table.position(option, wanted) for wanted in getattr(spec, option)):
-            if (other := listed.setdefault(at, column_type)) is not column_type:
-                raise InputError(
-                    f'{table.origin}: {quote(table.names[at])} is in both "{other.option}" and '
-                    f'"{option}". Remove it from one.'
-                )
-    return listed
 
 
 def _roles(table: Table, spec: DatasetSpec) -> tuple[dict[str, int], list[int]]:
@@ -123,36 +115,48 @@ def _roles(table: Table, spec: DatasetSpec) -> tuple[dict[str, int], list[int]]:
             f'{table.origin}: the target is never guessed. Set the option "target" to its '
             f"column's name, or its position from 0. The columns are {quoted(table.names, 20)}."
         )
-    roles = {
-        role: table.position(role, wanted)
-        for role in ROLES
-        if (wanted := getattr(spec, role)) is not None
-    }
-    dropped = {table.position("drop", column) for column in spec.drop}
-    clashes = [role for role, at in roles.items() if at == roles["target"]][1:]
-    folds = {table.position("fold", column) for column in spec.fold}
-    clashes += [
-        key for key, named in (("drop", dropped), ("fold", folds)) if roles["target"] in named
-    ]
-    for option in clashes:
-        raise InputError(
-            f"{table.origin}: {quote(table.names[roles['target']])} is the target. "
-            f'Remove it from the option "{option}".'
-        )
-    for at in range(len(table.columns)):
-        if at not in dropped or at in roles.values():
-            table.readable(at, ' Leave it out with the option "drop".')
-    for at in dropped & {table.position("keep", column) for column in spec.kept}:
-        raise InputError(
-            f'{table.origin}: {quote(table.names[at])} is in both "drop" and "keep". '
-            "Remove it from one."
-        )
-    # Dates that order the rows still give their calendar.
-    has_calendar = "time" in roles and holds_dates(table.columns[roles["time"]], spec.missing)
-    unused = (
-        dropped | folds | {at for role, at in roles.items() if role != "time" or not has_calendar}
-    )
+    listed = {option: table.listed(spec, option) for pair in _EXCLUSIVE for option in pair}
+    for first, second in _EXCLUSIVE:
+        for at in set(listed[first]) & set(listed[second]):
+            raise InputError(
+                f'{table.origin}: {quote(table.names[at])} is in both "{first}" and "{second}". '
+                "Remove it from one."
+            )
+    roles = {role: at for role in ROLES for at in listed[role]}
+    unused = {*listed["drop"], *listed["fold"]}
+    for at in sorted({*range(len(table.columns))} - {*listed["drop"]} | {*roles.values()}):
+        table.readable(at, ' Leave it out with the option "drop".')
+    for role, at in roles.items():
+        # Dates that order the rows still give their calendar.
+        is_free = role == "time" and at not in listed["categorical"] + listed["text"]
+        if not (is_free and holds_dates(table.columns[at], spec.missing)):
+            unused.add(at)
     return roles, [at for at in range(len(table.columns)) if at not in unused]
+
+
+def _of_counted_rows(
+    target: Target, table: Table, at: int, is_counted: NDArray[np.bool_], spec: DatasetSpec
+) -> Target:
+    """Read the target again, so that rows of weight 0 decide neither its kind nor its classes."""
+    counted_table = table.only(is_counted)
+    found = read_target(counted_table, counted_table.columns[at], spec)
+    if found.classes == target.classes:
+        return target
+    y = np.full(len(is_counted), found.y[0])
+    y[is_counted] = found.y
+    return replace(found, is_known=target.is_known, y=y)
+
+
+def read_exposure(
+    table: Table, column: Column, spec: DatasetSpec, is_counted: Any = True
+) -> NDArray[np.float64]:
+    """Return how long, or how much, each row was at risk. A row of weight 0 may hold anything."""
+    numbers = read_numbers(table, column, spec)
+    values = np.where(is_counted, np.nan if numbers is None else numbers, 1.0)
+    if not (values > 0).all():
+        problem = "is no exposure. Give every row a number above 0."
+        raise table.cell_error(column, ~(values > 0), problem)
+    return values
 
 
 def read_weights(
@@ -169,41 +173,28 @@ def read_weights(
     return weights
 
 
-def _order_in_time(
-    table: Table, at: int, spec: DatasetSpec
-) -> tuple[NDArray[np.float64], Feature | None]:
-    """Return each row's time and, for dates, how they were read."""
-    column = table.columns[at]
-    if not holds_dates(column, spec.missing):
-        return read_times(table, column, spec), None
-    dates = read_dates(table, column, spec.missing, spec.dayfirst)
-    reading = dates.stored_in(Feature(column.name, column.name, at, column_type=Date.name))
-    return _in_every_row(dates.part("days"), table, column), reading
-
-
 def read_times(
     table: Table, column: Column, spec: DatasetSpec, trained: Feature | None = None
 ) -> NDArray[np.float64]:
     """Return numbers, or days since 1970. For a test table, `trained` is `Schema.time`."""
+    return _times_and_dates(table, column, spec, trained)[0]
+
+
+def _times_and_dates(
+    table: Table, column: Column, spec: DatasetSpec, trained: Feature | None
+) -> tuple[NDArray[np.float64], Dates | None]:
     values: NDArray[np.float64] | None
+    dates = None
     if trained or holds_dates(column, spec.missing):
-        dates = read_dates(table, column, spec.missing, spec.dayfirst, trained)
+        dates = read_dates(table, column, spec, trained)
         values = (dates.in_zone(trained.zone) if trained and trained.zone else dates).part("days")
     elif (values := read_numbers(table, column, spec)) is not None and _ends_with_years(values):
-        problem = (
-            "ends with its year, so it would sort by month. Write it as 2010-01 or 2010-01-31."
-        )
+        problem = "ends with its year, so it would sort by month. Write 2010-01 or 2010-01-31."
         raise table.cell_error(column, True, problem)
-    return _in_every_row(values, table, column)
-
-
-def _in_every_row(
-    values: NDArray[np.float64] | None, table: Table, column: Column
-) -> NDArray[np.float64]:
     if values is None or np.isnan(values).any():
         problem = 'is no time. The option "time" needs a date or a number in every row.'
         raise table.cell_error(column, values is None or np.isnan(values), problem)
-    return values
+    return values, dates
 
 
 def _ends_with_years(values: NDArray[np.float64]) -> bool:
@@ -229,8 +220,7 @@ def read_subgroups(table: Table, column: Column, spec: DatasetSpec, as_text: boo
 
 
 def read_groups(table: Table, column: Column, spec: DatasetSpec) -> Coded:
-    as_typed = spec.keeps_every_column or is_kept(table, column, spec)
-    coded = encode(column.cells, {*NO_VALUE, *spec.missing}, as_typed)
+    coded = encode(column.cells, {*NO_VALUE, *spec.missing}, table.is_kept(column, spec))
     if (coded.codes < 0).any():
         raise InputError(
             f"{table.place(int(coded.codes.argmin()))}: the row has no value in "

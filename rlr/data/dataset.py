@@ -11,7 +11,6 @@ from numpy.typing import NDArray
 
 from rlr.data.blocks import Blocks
 from rlr.data.blocks import Rows as Rows
-from rlr.data.column_types.registry import COLUMN_TYPES
 from rlr.data.columns.categories import as_number
 from rlr.data.columns.target import guess_note
 from rlr.data.schema import Feature, Schema
@@ -21,6 +20,7 @@ from rlr.data.target_types import TargetType, target_type_of
 from rlr.messages.notice import Notice
 
 IN_MEMORY = "A table in memory"
+_COMMON_LETTERS = np.array([*"etaoinsrhl  "])
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,10 +59,10 @@ class ShuffledGap:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Dataset:
-    """A table with a target, not yet imputed, encoded or scaled. Users get `public.Dataset`."""
+    """A table with a target, not yet imputed, encoded or scaled. See `public.UserDataset`."""
 
     name: str
-    # Each feature in its `ColumnType`'s dtype: float64 with NaN for missing values, or categories.
+    # Each feature is float64 with NaN for a missing value, categories, or strings of free text.
     X: pd.DataFrame
     # Positions in `classes`, or the numbers to predict.
     y: NDArray[Any]
@@ -183,10 +183,17 @@ def with_numbers_for_classes(dataset: Dataset) -> Dataset | None:
 
 
 def as_floats(column: pd.Series) -> NDArray[np.float64]:
-    """Return a feature's values as its `ColumnType` turns them into floats. NaN is missing."""
-    for column_type in COLUMN_TYPES.values():
-        if isinstance(column.dtype, column_type.dtype):
-            return column_type.as_floats(column)
+    """Return floats that differ where a feature's values do, with NaN for a missing value.
+
+    The cache's keys and a dataset's checksum are hashes of these.
+    """
+    if isinstance(column.dtype, pd.CategoricalDtype):
+        codes = column.array.codes
+        return np.where(codes < 0, np.nan, codes.astype(np.float64))
+    if isinstance(column.dtype, pd.StringDtype):
+        texts = column.to_numpy(object)
+        # A float holds 53 bits of the hash exactly.
+        return np.where(texts == "", np.nan, pd.util.hash_array(texts) >> np.uint64(11))
     return column.to_numpy()
 
 
@@ -197,7 +204,15 @@ def as_matrix(X: pd.DataFrame) -> NDArray[np.float64]:
 
 
 def from_floats(feature: Feature, floats: NDArray[np.float64]) -> Any:
-    return COLUMN_TYPES[feature.column_type].from_floats(feature, floats)
+    """Undo `as_floats`. Text is made up, of common letters, so that a model knows some of it."""
+    if feature.column_type == "text":
+        seeds = np.nan_to_num(floats).astype(np.int64)[:, None] % 2**31
+        places = seeds * (1 + np.arange(40) ** 2) % 1009 % len(_COMMON_LETTERS)
+        return pd.array(["".join(row) for row in _COMMON_LETTERS[places]], "string[python]")
+    if feature.column_type == "category":
+        codes = np.nan_to_num(floats, nan=-1).astype(int)
+        return pd.Categorical.from_codes(codes, feature.categories)
+    return floats
 
 
 def from_matrix(matrix: NDArray[np.float64], schema: Schema) -> pd.DataFrame:

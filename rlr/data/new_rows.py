@@ -11,20 +11,26 @@ import pandas as pd
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from rlr.data.column_types.new_table import NewTable
-from rlr.data.column_types.registry import COLUMN_TYPES
-from rlr.data.columns.categories import as_text
-from rlr.data.columns.numbers import read_exposure
-from rlr.data.columns.target import Target
+from rlr.data.assemble import read_exposure
+from rlr.data.columns.categories import categorical, match, read_texts
+from rlr.data.columns.dates import Dates, read_dates
+from rlr.data.columns.numbers import proofs_in, require_numbers
+from rlr.data.columns.spellings import MISSING_CATEGORY, MISSING_LABEL, as_text
+from rlr.data.columns.target import Target, number_target
+from rlr.data.doubts import Doubts
 from rlr.data.formats.files import read_file
-from rlr.data.schema import Schema
-from rlr.data.sources.python import frame_table, is_records, records_table
+from rlr.data.formats.typed import frame_table, is_records, records_table
+from rlr.data.schema import UNSEEN_CATEGORY, Feature, Schema
 from rlr.data.spec import DatasetSpec, NewRowsSpec
 from rlr.data.table import Column, Table, find
-from rlr.data.target_types import target_type_of
 from rlr.messages.errors import InputError, did_you_mean
 from rlr.messages.notice import Notice
 from rlr.messages.wording import quote, quoted
+
+_NO_NUMBER = (
+    "is not a number, unlike the column in the training table. Mend it, or list it in the option "
+    '"missing".'
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,16 +44,6 @@ class NewRows:
     unseen: dict[str, NDArray[np.intp]]
     exposure: NDArray[np.float64] | None = None
 
-    def with_unseen_missing(self) -> pd.DataFrame:
-        """Return the features with the training table's categories alone."""
-        names = [name for name, rows in self.unseen.items() if len(rows)]
-        return self.X.assign(
-            **{
-                name: self.X[name].cat.set_categories(self.X[name].cat.categories[:-1])
-                for name in names
-            }
-        )
-
 
 def open_rows(source: Any, schema: Schema, spec: DatasetSpec, has_target: bool = False) -> Table:
     """Open a file, DataFrame, array or list of dicts. Nameless columns get the training table's."""
@@ -60,10 +56,8 @@ def open_rows(source: Any, schema: Schema, spec: DatasetSpec, has_target: bool =
     else:
         has_names = not had_no_header if spec.header is None else spec.header
         options: Any = dict(spec) | {"target": _header_name(schema), "header": has_names}
-        needed = {schema.exposure_position, *(feature.position for feature in schema.features)}
-        has_one_feature = len(needed - {None}) == 1
         # A test file of one named column is read too, so that the error can name what it lacks.
-        needs_one = has_one_feature and (has_names or not has_target)
+        needs_one = len(_needed(schema)) == 1 and (has_names or not has_target)
         reading = NewRowsSpec(
             **options,
             width=len(schema.columns),
@@ -83,41 +77,97 @@ def open_rows(source: Any, schema: Schema, spec: DatasetSpec, has_target: bool =
 
 
 def read_rows(table: Table, schema: Schema, spec: DatasetSpec, has_target: bool = False) -> NewRows:
-    """Return the features, each read by its `ColumnType`."""
-    positions = [feature.position for feature in schema.features]
-    columns = _locate(table, schema, positions + [schema.target_position] * has_target)
-    new = NewTable(table, schema, spec, columns)
-    readers = {
-        name: column_type.read_again(schema.of_type(name), new)
-        for name, column_type in COLUMN_TYPES.items()
-    }
-    # The types take turns, so that the warnings come in the order of the columns.
-    values = {feature.name: next(readers[feature.column_type]) for feature in schema.features}
-    new.check_empty_rows(values.values())
-    X, exposure = pd.DataFrame(values, copy=False), _exposure(table, schema, spec)
-    return NewRows(X, tuple(new.notices), new.remarks_by_row(), new.unseen, exposure)
-
-
-def _exposure(table: Table, schema: Schema, spec: DatasetSpec) -> NDArray[np.float64] | None:
-    if (at := schema.exposure_position) is None:
-        return None
-    if not table.has(schema.columns[at]):
-        raise InputError(
-            f"{table.origin}: the exposure {quote(schema.columns[at])} is missing. Add that "
-            "column: with 1 in every row, the predictions are rates."
+    """Return the features, each read by the rule that its `Feature` stores."""
+    columns = _locate(table, schema, has_target)
+    spec, doubts = _with_training_missing(spec, schema), Doubts(table, not has_target)
+    numbers = {
+        feature.position: require_numbers(
+            table, columns[feature.position], spec.missing, _NO_NUMBER
         )
-    spec = spec.model_copy(update={"missing": (*schema.missing, *spec.missing)})
-    return read_exposure(table, _locate(table, schema, [at])[at], spec)
+        for feature in schema.of_type("number")
+    }
+    proofs = {found.proof for found in numbers.values()}
+    dates: dict[int, Dates] = {}
+    X, unseen = {}, {}
+    for feature in schema.features:
+        at, name = feature.position, feature.name
+        if feature.column_type == "number":
+            trained = _as_the_others(feature, "decimal", schema) if numbers[at].marks else feature
+            X[name] = numbers[at].as_trained(trained, spec, proofs)
+            doubts.check_numbers(feature, X[name])
+        elif feature.column_type == "date":
+            if at not in dates:
+                trained = _as_the_others(feature, "dayfirst", schema)
+                found = read_dates(table, columns[at], spec, trained)
+                dates[at] = _in_training_zone(found, feature, doubts.notices)
+            X[name] = dates[at].part(str(feature.date_part))
+            doubts.check_numbers(feature, X[name])
+        elif feature.column_type == "text":
+            X[name] = read_texts(columns[at], spec.missing)
+            doubts.check_missing(feature, np.asarray(X[name]) == "")
+        else:
+            categories = feature.categories or ()
+            matched = match(columns[at], categories, spec.missing, MISSING_CATEGORY)
+            unseen[name] = np.flatnonzero(matched.is_unseen)
+            codes = np.where(matched.is_unseen, len(categories), matched.codes)
+            X[name] = categorical(codes, categories + (UNSEEN_CATEGORY,) * bool(matched.unseen))
+            doubts.check_categories(feature, matched)
+            doubts.check_missing(feature, codes < 0)
+    doubts.check_empty_rows(X.values())
+    exposure = None
+    if schema.exposure_position is not None:
+        exposure = read_exposure(table, columns[schema.exposure_position], spec)
+    features = pd.DataFrame(X, copy=False)
+    return NewRows(features, tuple(doubts.notices), doubts.remarks_by_row(), unseen, exposure)
+
+
+def _with_training_missing(spec: DatasetSpec, schema: Schema) -> DatasetSpec:
+    return spec.model_copy(update={"missing": (*schema.missing, *spec.missing)})
+
+
+def _as_the_others(feature: Feature, field: str, schema: Schema) -> Feature:
+    """A column that never showed its decimal mark or order of dates follows the table's others."""
+    if getattr(feature, field) is not None:
+        return feature
+    shown = {getattr(other, field) for other in schema.features} - {None}
+    return replace(feature, **{field: shown.pop()}) if len(shown) == 1 else feature
+
+
+def _in_training_zone(dates: Dates, feature: Feature, notices: list[Notice]) -> Dates:
+    """The model learnt the hours and weekdays of the training table's time zone."""
+    name, sentence = quote(feature.column), ""
+    moved = dates if feature.zone is None else dates.in_zone(feature.zone)
+    if feature.zone is None and dates.has_zone.any():
+        sentence = f"Took the hours in {name} as written, since training had no single time zone."
+    elif feature.zone and (dates.has_zone != dates.local.notna()).any():
+        sentence = f"Took the times in {name} that give no zone to be in {feature.zone}."
+    elif not moved.local.equals(dates.local):
+        sentence = f"Moved the times in {name} to the training zone, {feature.zone}."
+    if sentence:
+        notices.append(Notice("time_zone", sentence, feature.column))
+    return moved
 
 
 def read_known_target(table: Table, schema: Schema, spec: DatasetSpec) -> Target:
-    """Return the target of a test file, with classes coded as the training table's are."""
-    if not (target := _target(table, schema, spec)).is_known.any():
-        raise InputError(
-            f"{table.origin}: no row has a value in the target {quote(schema.target)}, so there "
-            "is nothing to test against."
+    """Return the target of new rows, with classes coded as the training table's are."""
+    columns = _locate(table, schema, has_target=True)
+    column, spec = columns[schema.target_position], _with_training_missing(spec, schema)
+    if not schema.classes:
+        feature = Feature(schema.target, schema.target, schema.target_position)
+        numbers = require_numbers(table, column, spec.missing, _NO_NUMBER)
+        trained = _as_the_others(feature, "decimal", schema)
+        # The table's other columns may hold anything, so only its features prove a decimal mark.
+        others = tuple(columns[other.position] for other in schema.of_type("number"))
+        values = numbers.as_trained(trained, spec, proofs_in(replace(table, columns=others), spec))
+        return number_target(values, table, column, schema.task)
+    matched = match(column, schema.classes, spec.missing, MISSING_LABEL)
+    if matched.unseen:
+        problem = (
+            f"is no class of the training table, which has {quoted(schema.classes)}. "
+            'Mend it, remove the row, or list it in the option "missing".'
         )
-    return target
+        raise table.cell_error(column, matched.is_unseen, problem)
+    return Target(matched.codes >= 0, matched.codes[matched.codes >= 0], schema.classes)
 
 
 def read_any_target(table: Table, schema: Schema, spec: DatasetSpec) -> Target | None:
@@ -126,13 +176,7 @@ def read_any_target(table: Table, schema: Schema, spec: DatasetSpec) -> Target |
     before, now = (_by_name(names, str.casefold) for names in (schema.columns, table.names))
     if len(now.get(name, ())) < len(before.get(name, [name])):  # A feature may share its name.
         return None
-    return target if (target := _target(table, schema, spec)).is_known.any() else None
-
-
-def _target(table: Table, schema: Schema, spec: DatasetSpec) -> Target:
-    positions = [schema.target_position, *(feature.position for feature in schema.features)]
-    new = NewTable(table, schema, spec, _locate(table, schema, positions))
-    return target_type_of(schema.task, len(schema.classes)).read_again(new)
+    return target if (target := read_known_target(table, schema, spec)).is_known.any() else None
 
 
 def texts_of_column(table: Table, name: str | int) -> NDArray[np.object_]:
@@ -184,14 +228,20 @@ def _named_by_position(table: Table, schema: Schema) -> Table:
     )
 
 
-def _locate(table: Table, schema: Schema, positions: list[int]) -> dict[int, Column]:
+def _needed(schema: Schema) -> list[int]:
+    """Return the positions of the training table's columns that a prediction needs."""
+    positions = [*(feature.position for feature in schema.features), schema.exposure_position]
+    return [at for at in dict.fromkeys(positions) if at is not None]
+
+
+def _locate(table: Table, schema: Schema, has_target: bool) -> dict[int, Column]:
     """Find the training table's columns by name. Those that shared a name keep their order."""
     indexes = [
         (spelt, _by_name(schema.columns, spelt), _by_name(table.names, spelt))
         for spelt in (str, str.casefold)
     ]
     found, absent = {}, []
-    for at in dict.fromkeys(positions):
+    for at in [schema.target_position] * has_target + _needed(schema):
         name = schema.columns[at]
         for spelt, trained, new in indexes:
             before, now = trained[spelt(name)], new.get(spelt(name), [])
@@ -221,6 +271,11 @@ def _by_name(names: Iterable[str], spelt: Callable[[str], str]) -> dict[str, lis
 
 
 def _absence(table: Table, schema: Schema, absent: list[str], has_some: bool) -> InputError:
+    if (at := schema.exposure_position) is not None and absent == [schema.columns[at]]:
+        return InputError(
+            f"{table.origin}: the exposure {quoted(absent)} is missing. Add that column: with 1 in "
+            "every row, the predictions are rates."
+        )
     trained = {name.casefold() for name in schema.columns}
     spare = [name for name in table.names if name.casefold() not in trained]
     if close := did_you_mean(absent[0], spare):

@@ -1,29 +1,17 @@
 """A dataset without the cells that could name a person, to fit a model that will be shared."""
 
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 import numpy as np
 
-from rlr.data.columns.categories import FEWEST_ROWS, digests, is_digest
-from rlr.data.dataset import Dataset
+from rlr.data.columns.categories import FEWEST_ROWS, digests
+from rlr.data.dataset import Dataset, Rows
 
 
 def with_rare_categories_hashed(dataset: Dataset) -> Dataset:
     """Rename them to digests, which new rows still match, so that no prediction changes."""
-    X, features = dataset.X.copy(deep=False), []
-    for feature in dataset.schema.features:
-        if feature.categories:
-            codes = X[feature.name].cat.codes.to_numpy()
-            rows = np.bincount(codes[codes >= 0], minlength=len(feature.categories))
-            names = np.where(
-                rows < FEWEST_ROWS,
-                digests(feature.categories),
-                np.array(feature.categories, dtype=object),
-            )
-            feature = replace(feature, categories=tuple(names.tolist()))
-            X[feature.name] = X[feature.name].cat.rename_categories(names.tolist())
-        features.append(feature)
-    return dataset.changed(X=X, schema=replace(dataset.schema, features=tuple(features)))
+    return _renamed(dataset, digests)[0]
 
 
 def with_rare_categories_unseen(dataset: Dataset) -> Dataset:
@@ -31,17 +19,24 @@ def with_rare_categories_unseen(dataset: Dataset) -> Dataset:
 
     Their own rows are marked as unseen too, so that the model is scored as it will be used.
     """
-    hashed, unseen = with_rare_categories_hashed(dataset), dict(dataset.unseen)
-    X, features = dataset.X.copy(deep=False), []
-    for feature in hashed.schema.features:
-        categories = feature.categories or ()
-        if rare := [at for at, name in enumerate(categories) if is_digest(name)]:
-            rows = np.flatnonzero(X[feature.name].cat.codes.isin(rare))
-            unseen[feature.name] = np.union1d(unseen.get(feature.name, rows), rows)
-            # No cell is read with a space of no width in it.
-            names = [f"\u200brare {at}" if is_digest(n) else n for at, n in enumerate(categories)]
-            feature = replace(feature, categories=tuple(names))
-            X[feature.name] = X[feature.name].cat.rename_categories(names)
-        features.append(feature)
-    schema = replace(dataset.schema, features=tuple(features))
-    return dataset.changed(X=X, schema=schema, unseen=unseen)
+    # No cell is read with a space of no width in it.
+    renamed, rare = _renamed(dataset, lambda old: [f"\u200brare {at}" for at in range(len(old))])
+    unseen = {name: np.union1d(dataset.unseen.get(name, rows), rows) for name, rows in rare.items()}
+    return renamed.changed(unseen={**dataset.unseen, **unseen})
+
+
+def _renamed(
+    dataset: Dataset, new_names: Callable[[Sequence[str]], list[str]]
+) -> tuple[Dataset, dict[str, Rows]]:
+    """Give the rare categories their new names. Return their rows too, by feature."""
+    X, features, rare = dataset.X.copy(deep=False), list(dataset.schema.features), {}
+    for at, feature in enumerate(features):
+        if old := feature.categories:
+            codes = X[feature.name].cat.codes.to_numpy()
+            is_rare = np.bincount(codes[codes >= 0], minlength=len(old)) < FEWEST_ROWS
+            if is_rare.any():
+                names = np.where(is_rare, new_names(old), np.array(old, dtype=object)).tolist()
+                features[at] = replace(feature, categories=tuple(names))
+                X[feature.name] = X[feature.name].cat.rename_categories(names)
+                rare[feature.name] = np.flatnonzero(is_rare[codes] & (codes >= 0))
+    return dataset.changed(X=X, schema=replace(dataset.schema, features=tuple(features))), rare

@@ -3,13 +3,20 @@
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+from pydantic import ValidationError
+
 from rlr.data import dataset
 from rlr.data.folds import with_first_splits
-from rlr.data.sources.python import read_objects
+from rlr.data.sources.python import assemble_objects
 from rlr.data.sources.test_table import with_test_table
+from rlr.data.spec import FILE_OPTIONS, ROLES, SOURCES, DatasetSpec
+from rlr.messages.errors import InputError, did_you_mean
+
+_KEYS = [key for key in DatasetSpec.model_fields if key not in (*SOURCES, *FILE_OPTIONS, "folder")]
 
 
-class Dataset(dataset.Dataset):
+class UserDataset(dataset.Dataset):
     """A table with a target, not yet imputed, encoded or scaled: that happens inside the folds.
 
     Parameters
@@ -32,6 +39,21 @@ class Dataset(dataset.Dataset):
     """
 
     def __init__(self, frame: Any, target: Any, **options: Any) -> None:
-        training, spec = read_objects(frame, target, options)
-        training = with_first_splits(training, spec.splits)
-        super().__init__(**vars(with_test_table(training, spec, Path())))
+        options["target"] = target
+        values = {role: options.pop(role) for role in ROLES if np.ndim(options.get(role, 0))}
+        for key in options.keys() - _KEYS:
+            raise InputError(f'Dataset: there is no option "{key}".{did_you_mean(key, _KEYS)}')
+        if options.get("positive") is not None:
+            options["positive"] = str(options["positive"])
+        options["missing"] = [str(text) for text in np.ravel(options.get("missing", [])).tolist()]
+        try:
+            spec = DatasetSpec(**options)
+        except ValidationError as error:
+            fault = error.errors()[0]
+            raise InputError(f'Dataset: option "{fault["loc"][0]}": {fault["msg"]}.') from None
+        found = assemble_objects(frame, values, spec, spec.name or "table")
+        found = with_test_table(with_first_splits(found, spec.splits), spec, Path())
+        super().__init__(**vars(found) | {"source": dataset.IN_MEMORY})
+
+
+Dataset = UserDataset

@@ -38,7 +38,7 @@ class Feature:
     is_complete: bool = False
     # The time zone of its dates, if they had one: a region's name, or an offset such as +02:00.
     zone: str | None = None
-    # Its key in `COLUMN_TYPES`.
+    # "number", "date", "category" or "text".
     column_type: str = "number"
 
 

@@ -9,8 +9,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from rlr.data.columns.numbers import NumberColumn
-from rlr.data.columns.spellings import MISSING_NUMBER, is_number
+from rlr.data.columns.numbers import require_numbers
 from rlr.data.formats.files import read_file
 from rlr.data.spec import DatasetSpec
 from rlr.data.table import Column, Table, tidy
@@ -102,23 +101,7 @@ def matched(texts: Iterable[str], known: Sequence[str]) -> list[str | None]:
 def numbers_of(
     table: Table, columns: Sequence[Column], decimal: str | None
 ) -> list[NDArray[np.float64]]:
-    read = []
-    for column in columns:
-        try:
-            numbers = NumberColumn.of(table, column, _DASHES)
-        except InputError:
-            numbers = None  # That message names options which a table of scores lacks.
-        if numbers is None:
-            missing = {*MISSING_NUMBER, *_DASHES}
-            is_word = [
-                not (is_number(text) or text.lower() in missing) for text in texts_of(column)
-            ]
-            problem = "is not a number. Give one score, or leave it empty."
-            raise table.cell_error(column, is_word, problem)
-        read.append(numbers)
-    marks = {mark for numbers in read for mark in numbers.proof}
-    values = [numbers.values(decimal, marks) for numbers in read]
-    for column, scores in zip(columns, values, strict=True):
-        if np.isinf(scores).any():
-            raise table.cell_error(column, np.isinf(scores), "is infinite. Leave it empty.")
-    return values
+    problem = "is not a number. Give one score, or leave it empty."
+    read = [require_numbers(table, column, _DASHES, problem) for column in columns]
+    spec, proofs = DatasetSpec(decimal=decimal), {numbers.proof for numbers in read}
+    return [numbers.values(numbers.mark(spec, proofs), ()) for numbers in read]

@@ -105,6 +105,17 @@ class Table:
         """Find the column that an option refers to."""
         return find(self.names, wanted, f'{self.origin}: option "{option}"', "column")
 
+    def listed(self, spec: DatasetSpec, option: str) -> list[int]:
+        """Find all the columns that an option refers to, be they none, one or several."""
+        given = spec.kept if option == "keep" else getattr(spec, option)
+        wanted = given if isinstance(given, list | tuple) else [given] * (given is not None)
+        return [self.position(option, column) for column in wanted]
+
+    def is_kept(self, column: Column, spec: DatasetSpec) -> bool:
+        """Whether the column's spellings are to be taken as they are."""
+        kept = (self.columns[at] for at in self.listed(spec, "keep"))
+        return spec.keeps_every_column or column in kept
+
 
 def tidy(text: str) -> str:
     """Drop what cannot be seen: surrounding spaces, and how accents and spaces are encoded."""

@@ -4,7 +4,6 @@ import pytest
 
 from rlr import InputError
 from rlr.data import new_rows
-from rlr.data import profile as profiles
 from rlr.data.formats.files import read_file
 from rlr.data.sources import load as loading
 from rlr.data.spec import DatasetSpec
@@ -68,9 +67,3 @@ def new(tmp_path):
         return new_rows.read_rows(table, dataset.schema, spec)
 
     return new
-
-
-@pytest.fixture
-def profile():
-    """Return a dataset's counts and warnings, as `rlr check` shows them."""
-    return profiles.profile

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 from rlr import InputError
+from rlr.data.giveaways import giveaway_warnings
 from tests.studies import ROOT, SHARED
 
 REFERENCE = SHARED / "reference/uci"
@@ -33,12 +34,12 @@ def test_values_classes_and_row_order_equal_the_reference(bundled, name):
 
 
 @pytest.mark.parametrize("name", CATALOGUE)
-def test_catalogue_describes_each_table(bundled, profile, name):
+def test_catalogue_describes_each_table(bundled, name):
     dataset, entry = bundled(name), CATALOGUE[name]
     assert dataset.matrix().shape == (entry["rows"], entry["features"])
     assert len(dataset.classes) == entry["classes"]
     assert list(map(str, dataset.notes)) == entry["traps"]
-    assert profile(dataset).warnings == ()
+    assert giveaway_warnings(dataset) == []
 
 
 def test_modules_stay_light():

@@ -63,7 +63,7 @@ def test_folds_that_split_a_group_are_remarked_on():
         (["trian", *np.where(FOLDS, "train", "test")[1:]], {}, "this row alone"),
         (FOLDS, {"splits": 4}, "comes with 3 splits"),
         (FOLDS, {"time": "x0"}, '"time" does not apply'),
-        (FOLDS, {"fold": "y"}, "is the target"),
+        (FOLDS, {"fold": "y"}, 'both "target" and "fold"'),
     ],
 )
 def test_unclear_folds_are_refused(cells, options, message):

@@ -26,6 +26,7 @@ def with_column(name, values, **options):
         ("CUSTID", np.sort(LONG)),
         ("case_number", RUN * 9),
         ("wer", np.r_[RUN[::2], RUN[1::2]]),
+        ("Kunde", 1000 + np.cumsum(1 + RUN % 5)),
         ("Unnamed: 0", RUN * 3),
         ("who", [f"Person {at}" for at in RUN]),
         ("contact", [f"user{at // 8}@example.org" for at in RUN]),
@@ -73,3 +74,15 @@ def test_a_column_that_is_given_a_type_stays(option):
 
 def test_a_star_keeps_every_column():
     assert with_column("id", RUN, keep="*").feature_names == ("signal", "id")
+
+
+def test_sparse_rising_numbers_stay_with_a_warning_unless_they_are_known():
+    [warning] = with_column("Kunde", np.sort(LONG)).notes
+    assert (warning.code, warning.is_warning) == ("may_be_identifier", True)
+    assert with_column("Kunde", np.sort(LONG), keep="Kunde").notes == ()
+    assert with_column("price", np.sort(LONG)).notes == ()
+
+
+def test_a_dense_measurement_that_sorts_the_table_stays():
+    dataset = with_column("paid", np.sort(rng.integers(1000, size=ROWS)))
+    assert (dataset.feature_names, dataset.notes) == (("signal", "paid"), ())

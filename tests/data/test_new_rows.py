@@ -8,7 +8,7 @@ from pydantic import TypeAdapter
 
 from rlr import Dataset, InputError
 from rlr.data.private import with_rare_categories_hashed
-from rlr.data.schema import UNSEEN_CATEGORY
+from rlr.data.schema import UNSEEN_CATEGORY, is_valid_schema
 
 TRAINING = """id,dose,Code,seen,ok,y
 001,1.5,007,2024-01-15,TRUE,no
@@ -106,7 +106,6 @@ def test_unseen_categories_and_far_values_are_counted(trained, new):
     rows = new(text, trained)
     assert rows.X["dose"].tolist() == [4, 90, -70, 1]
     assert rows.X["Code"].cat.codes.tolist() == [3, 3, 3, -1]
-    assert rows.with_unseen_missing().dtypes.equals(trained.X.dtypes)
     assert [(note.code, note.place) for note in rows.warnings] == [
         ("far_outside_range", "dose"),
         ("unseen_category", "Code"),
@@ -351,3 +350,24 @@ def test_a_test_file_without_names_holds_its_target_after_the_comma(read, tmp_pa
     (tmp_path / "held.csv").write_text("1,0\n2,1\n", encoding="utf-8")
     dataset = read("5,0\n6,1\n", target=1, header=False, test=str(tmp_path / "held.csv"))
     assert dataset.X["column 0"].tolist() == [5, 6, 1, 2]
+
+
+@pytest.mark.parametrize(
+    ("at", "fault"),
+    [
+        (0, {"decimal": ";"}),
+        (0, {"position": 4}),
+        (0, {"name": "b"}),
+        (0, {"column_type": "sound"}),
+        (1, {"categories": None}),
+        (1, {"categories": ("u", "u")}),
+        (2, {"date_part": "century"}),
+        (2, {"zone": "Europe/Atlantis"}),
+    ],
+)
+def test_a_schema_that_no_table_could_give_is_not_valid(read, at, fault):
+    schema = read("a,b,c,y\n1.5,u,2024-01-15T10:00+01,p\n2,v,2024-01-22T10:00+01,q\n").schema
+    features = list(schema.features)
+    features[at] = dataclasses.replace(features[at], **fault)
+    assert is_valid_schema(schema)
+    assert not is_valid_schema(dataclasses.replace(schema, features=tuple(features)))

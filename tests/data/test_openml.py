@@ -135,7 +135,7 @@ def test_a_suite_has_distinct_names_and_a_second_load_makes_no_request(load, ser
         ({}, {"openml_task": 72}, "test on training rows"),
         ({}, {"openml_task": 73}, "damaged"),
         ({}, {"openml_task": 74}, "damaged"),
-        ({}, {"openml_task": 75}, "reply cannot be used"),
+        ({}, {"openml_task": 75}, "a proxy answers"),
         ({}, {"openml": 7, "target": "klass"}, 'Did you mean "class"'),
         ({}, {"openml": 7, "sep": ";"}, "does not apply"),
         ({"default_target_attribute": None}, {"openml": 7}, "declares no target"),
@@ -222,7 +222,7 @@ def test_a_broken_transfer_is_named_and_does_not_spoil_the_next_run(load, server
     server.add_dataset(7)
     server.add_task(70, 7)
     server.broken = {path}
-    with pytest.raises(InputError, match="cannot be reached or broke off"):
+    with pytest.raises(InputError, match="broke off"):
         load(openml_task=70)
     server.broken = set()
     assert len(load(openml_task=70)[0].official_splits) == 2

@@ -9,7 +9,7 @@ EXPECTED = json.loads((SAMPLES / "expected.json").read_text()) if SAMPLES.is_dir
 
 @pytest.mark.parametrize("tell_header", [True, False])
 @pytest.mark.parametrize("name", EXPECTED)
-def test_public_sample_reads_as_expected(load, profile, name, tell_header):
+def test_public_sample_reads_as_expected(load, name, tell_header):
     expected = EXPECTED[name]
     header = expected["header"] if tell_header else None
     (dataset,) = load(
@@ -18,7 +18,6 @@ def test_public_sample_reads_as_expected(load, profile, name, tell_header):
         drop=expected["id_columns"],
         header=header,
     )
-    found = profile(dataset)
     assert dataset.matrix().shape == (expected["n_rows"], expected["n_features"])
-    assert dict(zip(dataset.classes, found.class_counts, strict=True)) == expected["class_counts"]
-    assert found.missing_cells == expected["n_missing"]
+    assert dataset.class_counts == expected["class_counts"]
+    assert dataset.X.isna().to_numpy().sum() == expected["n_missing"]

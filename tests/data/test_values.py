@@ -233,7 +233,7 @@ def test_a_number_is_a_name_only_where_it_cannot_be_a_position(read, refusal):
         ({"target": 9}, "from 0 to 3"),
         ({"target": "same"}, 'only one class, "k"'),
         ({"drop": "a", "keep": "a"}, 'both "drop" and "keep"'),
-        ({"drop": "y"}, "is the target"),
+        ({"drop": "y"}, 'both "target" and "drop"'),
         ({"drop": ["a", "shop", "same"]}, "no feature is left"),
         ({"categorical": "zzz"}, 'The columns are "a", "shop", "same" and "y"'),
         ({"groups": "shop"}, "t.csv:3: the row has no value"),
@@ -264,3 +264,27 @@ def test_a_frames_two_digit_numbers_as_text_are_numbers():
 def test_labels_that_would_change_the_task_unseen_are_refused(labels, remedy):
     with pytest.raises(InputError, match=remedy):
         Dataset(np.zeros((120, 1)), labels)
+
+
+@pytest.mark.parametrize("mark", ["-", "–", "."])
+@pytest.mark.parametrize("numbers", [["1", "2", "3", "2"] * 8, ["1.5", "2"]])
+def test_a_recurring_dash_among_few_numbers_is_no_category(read, refusal, mark, numbers):
+    cells = [*numbers, *[mark] * 8]
+    assert f'"{mark}" is not a number' in refusal(column(*cells))
+    assert read(column(*cells), missing=mark).X["a"].isna().sum() == 8
+    assert mark in read(column(*cells), categorical="a").categories[0]
+    frame, y = pd.DataFrame({"a": cells}), np.arange(len(cells)) % 2
+    with pytest.raises(InputError, match="is not a number"):
+        Dataset(frame, y)
+    assert Dataset(frame, y, missing=mark).categories == (None,)
+
+
+def test_a_dash_is_no_date_and_no_class_among_numbers_but_a_level_among_signs(read, refusal):
+    assert '"-" is not a date' in refusal(column("2024-01-31", "2024-03-15", *"---"))
+    assert 't.csv:4: column "y": "-" may be a class' in refusal(labelled(*"01-" * 8))
+    assert read(labelled(*"01-" * 8), missing="-").classes == ("0", "1")
+    assert set(read(column(*"+0-" * 8)).categories[0]) == set("+0-")
+
+
+def test_months_with_a_point_do_not_prove_the_targets_decimal_mark(refusal):
+    assert "ambiguous" in refusal("t;y\n01.2015;1,234\n02.2015;2,345\n", task="regression")

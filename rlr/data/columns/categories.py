@@ -1,6 +1,5 @@
 """Columns of text to codes: of their own values, or of a training table's categories."""
 
-import contextlib
 import functools
 import hashlib
 import math
@@ -17,10 +16,18 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from rlr.data.columns.spellings import NO_VALUE, matches
-from rlr.data.names import names_a_measurement, names_a_record, names_an_id
-from rlr.data.spec import DatasetSpec
-from rlr.data.table import Column, Table, tidy
+from rlr.data.columns.spellings import (
+    MISSING_CATEGORY,
+    MISSING_NUMBER,
+    NO_VALUE,
+    NUMBER,
+    PLACEHOLDERS,
+    as_text,
+    matches,
+    without,
+)
+from rlr.data.identifiers import names_a_measurement, names_a_record, names_an_id
+from rlr.data.table import Column, tidy
 from rlr.messages.notice import Notice
 from rlr.messages.wording import quote, quoted
 
@@ -64,20 +71,11 @@ def same_value(text: str) -> str:
     return whole[1] if (whole := _WHOLE_NUMBER.fullmatch(text)) else text
 
 
-def as_text(cells: pa.ChunkedArray) -> pa.ChunkedArray:
-    """Return the cells as text, with "" for a missing value."""
-    if pa.types.is_floating(cells.type):
-        cells = pc.if_else(pc.is_nan(cells), None, cells)
-        # With a missing value pandas holds long codes as floats, which print as 1.2345678901e+10.
-        with contextlib.suppress(pa.ArrowInvalid):
-            cells = cells.cast(pa.int64())
-    texts = cells if cells.type == pa.string() else cells.cast(pa.string())
-    return texts.fill_null("") if texts.null_count else texts
-
-
-def is_kept(table: Table, column: Column, spec: DatasetSpec) -> bool:
-    """Whether the option "keep" lists it, so that it is taken as it is."""
-    return any(table.columns[table.position("keep", wanted)] is column for wanted in spec.kept)
+def has_placeholders(distinct: pa.Array) -> bool:
+    """Whether these cells are numbers but for a mark such as "-", which is then no category."""
+    known = without(distinct, *MISSING_NUMBER).drop_null()
+    others = without(known, *PLACEHOLDERS).drop_null()
+    return 0 < len(others) < len(known) and bool(matches(others, NUMBER).all())
 
 
 def holds_codes(column: Column) -> bool:
@@ -92,9 +90,10 @@ def holds_codes(column: Column) -> bool:
     if column.kind == "text":
         distinct = column.cells.unique().drop_null()
         has_one_length = len(pc.utf8_length(distinct).unique()) == 1
-        if len(distinct) <= np.clip(len(column.cells) / 4, 5, 20) or (
-            has_one_length and matches(distinct, r"^\d\d\d+$").all()
-        ):
+        if len(distinct) <= np.clip(len(column.cells) / 4, 5, 20):
+            if not has_placeholders(distinct):
+                return True
+        elif has_one_length and matches(distinct, r"^\d\d\d+$").all():
             return True
     # A few cells rule most columns out. Two digits, as in 08, are a month, an hour or an age.
     numbers = (text for text in column.cells[:20].to_pylist() if text and text[0].isdigit())
@@ -156,6 +155,12 @@ def read_categories(
     if "NA" in coded.absent and all(re.fullmatch("[A-Z]{2}", text) for text in coded.values):
         return encode(column.cells, {*(usual - {"na"}), *missing}, as_typed)
     return coded
+
+
+def read_texts(column: Column, missing: Collection[str]) -> pd.array:
+    """Read free text. A missing value is "", which text vectorisers take, as they do not NaN."""
+    coded = encode(column.cells, {*MISSING_CATEGORY, *missing}, as_typed=True)
+    return pd.array(np.array([*coded.values, ""], dtype=object)[coded.codes], "string[python]")
 
 
 def _case_has_meaning(texts: Collection[str]) -> bool:

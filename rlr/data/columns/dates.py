@@ -13,16 +13,18 @@ import pandas as pd
 import pyarrow as pa
 from numpy.typing import ArrayLike, NDArray
 
-from rlr.data.columns.categories import as_text
 from rlr.data.columns.spellings import (
     DATE,
     MISSING_CATEGORY,
     MONTH_AND_YEAR,
+    PLACEHOLDERS,
     TIME,
+    as_text,
     matches,
     without,
 )
 from rlr.data.schema import Feature
+from rlr.data.spec import DatasetSpec
 from rlr.data.table import Column, Table
 
 _EPOCH = pd.Timestamp(0, unit="s")
@@ -45,7 +47,7 @@ PARTS: dict[str, Callable[[pd.DatetimeIndex], pd.Index]] = {
     "weekday": lambda moments: moments.day_of_week,
     "hour": lambda moments: (moments - moments.normalize()) / _DAY * 24,
 }
-CYCLE_DAYS = {"month": 365, "weekday": 7, "hour": 1}
+_CYCLE_DAYS = {"month": 365, "weekday": 7, "hour": 1}
 
 # Raises an error about the first of the marked cells. The text ends its sentence.
 Refuse = Callable[[ArrayLike, str], NoReturn]
@@ -97,17 +99,14 @@ class Dates:
 
     def stored_in(self, feature: Feature) -> Feature:
         """Add all that new rows need in order to be read as these were."""
-        return replace(
-            feature, dayfirst=self.dayfirst, first_year=self._first_year(), zone=self._zone()
-        )
-
-    def _first_year(self) -> int | None:
-        """Return the start of the hundred years around these dates, if those hold them all."""
         years = self.local.year.dropna()
         years = years[(years >= 1600) & (years < 2200)]  # The others mean "always" or "never".
-        if years.empty or years.max() - years.min() > 99:
-            return None
-        return int(years.min() + years.max()) // 2 - 49
+        # Two-digit years will lie in the hundred around these, if that holds them all.
+        fits = not years.empty and years.max() - years.min() <= 99
+        first = int(years.min() + years.max()) // 2 - 49 if fits else None
+        return replace(
+            feature, column_type="date", dayfirst=self.dayfirst, first_year=first, zone=self._zone()
+        )
 
     def part(self, name: str) -> NDArray[np.float64]:
         if name == "hour" and self.are_bare_times:
@@ -123,14 +122,11 @@ class Dates:
         are_months = (days.day == 1).all()
         return [name for name in parts if not (are_months and name == "weekday")]
 
-
-def covers(days: NDArray[np.float64], cycle: str) -> bool:
-    """Whether these times run through a whole cycle, in steps that are shorter than it."""
-    steps = np.diff(np.unique(days))
-    if not len(steps):
-        return False
-    step, length = np.median(steps), CYCLE_DAYS[cycle]
-    return bool(step < 0.9 * length and steps.sum() + step > 0.99 * length)
+    def covers(self, part: str, among: NDArray[np.bool_]) -> bool:
+        """Whether the part is a cycle that these rows run through, in steps shorter than it."""
+        steps, length = np.diff(np.unique(self.part("days")[among])), _CYCLE_DAYS.get(part, 0)
+        step = np.median(steps)
+        return bool(step < 0.9 * length and steps.sum() + step > 0.99 * length)
 
 
 def holds_dates(column: Column, missing: Collection[str]) -> bool:
@@ -142,7 +138,7 @@ def holds_dates(column: Column, missing: Collection[str]) -> bool:
     if all(_NUMBER.fullmatch(text or "") and text not in missing for text in firsts):
         return False
     for cells in (column.cells[:200], column.cells):
-        cells = without(cells, *MISSING_CATEGORY, *missing).drop_null()
+        cells = without(cells, *MISSING_CATEGORY, *PLACEHOLDERS, *missing).drop_null()
         has_dates = 2 * matches(cells, DATE).sum() > len(cells)
         if not (has_dates or matches(cells, MONTH_AND_YEAR).all()):
             return False
@@ -151,19 +147,12 @@ def holds_dates(column: Column, missing: Collection[str]) -> bool:
 
 
 def read_dates(
-    table: Table,
-    column: Column,
-    missing: Collection[str],
-    dayfirst: bool | None,
-    trained: Feature | None = None,
+    table: Table, column: Column, spec: DatasetSpec, trained: Feature | None = None
 ) -> Dates:
-    """Read new rows as the `trained` column was. Refuse what is no date, or could be either of two.
-
-    `dayfirst` is the user's option.
-    """
+    """Read new rows as the `trained` column was. Refuse what is no date, or may be one of two."""
     encoded = as_text(column.cells).dictionary_encode().combine_chunks()
-    texts = without(pa.chunked_array([encoded.dictionary]), *MISSING_CATEGORY, *missing)
-    codes = encoded.indices.to_numpy()
+    texts = without(pa.chunked_array([encoded.dictionary]), *MISSING_CATEGORY, *spec.missing)
+    codes, dayfirst = encoded.indices.to_numpy(), spec.dayfirst
     with contextlib.suppress(pa.ArrowInvalid):  # Arrow is quick, and takes ISO 8601 alone.
         texts[:200].cast(pa.timestamp("us"))  # A long cast is slow to fail.
         moments = pd.DatetimeIndex(texts.cast(pa.timestamp("us")).to_numpy())

@@ -3,6 +3,7 @@
 The patterns of cells are in the subset that Python and Arrow share, and ignore letter case.
 """
 
+import contextlib
 import re
 
 import numpy as np
@@ -14,6 +15,8 @@ NO_VALUE = frozenset({"", "?"})
 MISSING_CATEGORY = NO_VALUE | {"na", "n/a", "#n/a", "<na>", "nan", "null", "<null>"}
 MISSING_NUMBER = MISSING_CATEGORY | {"none", "-nan"}
 MISSING_LABEL = MISSING_CATEGORY | {"-nan", "#div/0!", "#value!", "#num!", "#ref!", "#name?"}
+# Among numbers or dates, these may mean that a value is missing, or that it is 0.
+PLACEHOLDERS = frozenset({"-", "--", "---", "–", "—", "−", ".", "..", "...", "…", "*", "_", "/"})
 
 CURRENCY = "[$€£¥₹]"
 GROUPING = "[ '’\xa0\u202f\u2009]"
@@ -67,6 +70,17 @@ def matches(cells: pa.Array, pattern: str) -> NDArray[np.bool_]:
 
 def marked(flags: pa.Array | pa.ChunkedArray) -> NDArray[np.bool_]:
     return np.array(flags.fill_null(False).to_numpy(zero_copy_only=False), dtype=bool)
+
+
+def as_text(cells: pa.ChunkedArray) -> pa.ChunkedArray:
+    """Return the cells as text, with "" for a missing value."""
+    if pa.types.is_floating(cells.type):
+        cells = pc.if_else(pc.is_nan(cells), None, cells)
+        # With a missing value pandas holds long codes as floats, which print as 1.2345678901e+10.
+        with contextlib.suppress(pa.ArrowInvalid):
+            cells = cells.cast(pa.int64())
+    texts = cells if cells.type == pa.string() else cells.cast(pa.string())
+    return texts.fill_null("") if texts.null_count else texts
 
 
 def without(cells: pa.ChunkedArray, *spellings: str) -> pa.ChunkedArray:

@@ -6,18 +6,19 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 from numpy.typing import NDArray
 
 from rlr.data.columns.categories import (
     Coded,
     as_number,
+    has_placeholders,
     holds_codes,
-    is_kept,
     read_categories,
     same_value,
 )
 from rlr.data.columns.numbers import read_numbers
-from rlr.data.columns.spellings import MISSING_LABEL, NO_VALUE, matches
+from rlr.data.columns.spellings import MISSING_LABEL, NO_VALUE, PLACEHOLDERS, matches
 from rlr.data.spec import DatasetSpec
 from rlr.data.table import Column, Table, refuse_options, tidy
 from rlr.messages.errors import InputError
@@ -49,31 +50,36 @@ def guess_note(name: str) -> Notice:
     return Notice("target_read_as_numbers", sentence, name)
 
 
-def cannot_be_classes(table: Table, column: Column, spec: DatasetSpec) -> bool:
-    """Whether it holds three numbers or more of which one occurs once, or six with fractions."""
+def guess_target(table: Table, column: Column, spec: DatasetSpec) -> Target:
+    """Read classes, unless it has three numbers or more and one occurs once, or six fractions."""
+    if (values := _numbers_in(table, column, spec)) is not None:
+        distinct, counts = np.unique(values[~np.isnan(values)], return_counts=True)
+        if not spec.keeps_every_column and len(strays := _strays(distinct, counts)):
+            problem = (
+                "is too rare for a class, unlike the target's other values. Mend it, list it in "
+                'the option "missing", or set "task" to regression.'
+            )
+            raise table.cell_error(column, np.isin(values, strays), problem)
+        has_fractions = len(distinct) > 5 and (distinct % 1 != 0).any()
+        if len(distinct) > 2 and (counts.min() == 1 or has_fractions):
+            target = as_amounts(values, table, column, spec)
+            return replace(target, notes=(guess_note(column.name),))
+    return read_classes(table, column, spec)
+
+
+def _numbers_in(table: Table, column: Column, spec: DatasetSpec) -> NDArray[np.float64] | None:
     if holds_codes(column) or spec.positive is not None:
-        return False
+        return None
     if column.kind != "number" and matches(column.cells[:1000], r"^\s*0\d+\s*$").any():
-        return False  # Codes, such as 07.
+        return None  # Codes, such as 07.
     try:
-        values = read_numbers(table, column, spec)
+        return read_numbers(table, column, spec)
     except InputError:
         # A stray word or an unclear mark matters only if the column is mostly rare values.
         is_mostly_distinct = len(column.cells.unique()) > max(20, len(table.lines) / 5)
         if is_mostly_distinct or column.kind == "number" or matches(column.cells, _INFINITE).any():
             raise
-        return False
-    if values is None:
-        return False
-    distinct, counts = np.unique(values[~np.isnan(values)], return_counts=True)
-    if not spec.keeps_every_column and len(strays := _strays(distinct, counts)):
-        problem = (
-            "is too rare for a class, unlike the target's other values. Mend it, list it in the "
-            'option "missing", or set "task" to regression.'
-        )
-        raise table.cell_error(column, np.isin(values, strays), problem)
-    has_fractions = len(distinct) > 5 and (distinct % 1 != 0).any()
-    return len(distinct) > 2 and bool(counts.min() == 1 or has_fractions)
+        return None
 
 
 def _strays(values: NDArray[np.float64], counts: NDArray[np.intp]) -> NDArray[np.float64]:
@@ -91,25 +97,36 @@ def _strays(values: NDArray[np.float64], counts: NDArray[np.intp]) -> NDArray[np
     return rare[~(is_close & (sizes[distances.argmin(axis=1)] < sizes.max() / 2))]
 
 
-def read_number_target(table: Table, column: Column, spec: DatasetSpec) -> Target:
+def as_amounts(
+    values: NDArray[np.float64] | None, table: Table, column: Column, spec: DatasetSpec
+) -> Target:
+    """Check a column as a regression's target. Its `values` are None if it holds words."""
     refuse_options(spec, table.origin, "a target of numbers", "positive")
-    values = read_numbers(table, column, spec)
     if values is None:
         raise InputError(
             f"{table.origin}: the target {quote(column.name)} holds words, and regression needs "
             'numbers. Check the options "target" and "task".'
         )
-    is_known = ~np.isnan(values)
-    if not is_known.any() or np.ptp(values[is_known]) == 0:
+    target = number_target(values, table, column, spec.task)
+    if not len(target.y) or np.ptp(target.y) == 0:
         raise InputError(
             f"{table.origin}: the target {quote(column.name)} has fewer than two different "
             'numbers, so there is nothing to predict. Check the option "target".'
         )
-    return Target(is_known, values[is_known])
+    return target
+
+
+def number_target(
+    values: NDArray[np.float64], table: Table, column: Column, task: str | None
+) -> Target:
+    if task == "counts" and (values < 0).any():
+        problem = 'is no count. Mend it, list it in the option "missing", or change "task".'
+        raise table.cell_error(column, values < 0, problem)
+    return Target(~np.isnan(values), values[~np.isnan(values)])
 
 
 def read_classes(table: Table, column: Column, spec: DatasetSpec) -> Target:
-    as_typed = spec.keeps_every_column or is_kept(table, column, spec)
+    as_typed = table.is_kept(column, spec)
     labels = read_categories(
         column, spec.missing, NO_VALUE if as_typed else MISSING_LABEL, as_typed
     )
@@ -134,11 +151,14 @@ def read_classes(table: Table, column: Column, spec: DatasetSpec) -> Target:
 
 
 def _refuse_doubtful_class(table: Table, column: Column, labels: Coded) -> None:
-    """Refuse what may be two classes and NA, or two classes that are spelt in several ways."""
+    """Refuse NA beside two classes, a dash among numbers, and yes or no in several spellings."""
     classes = labels.values
-    if len(classes) == 3 and "NA" in classes:
-        problem = 'may be a third class or no label. List it in "missing", or the target in "keep".'
-        raise table.cell_error(column, labels.codes == classes.index("NA"), problem)
+    if (len(classes) == 3 and "NA" in classes) or (
+        len(classes) > 2 and has_placeholders(pa.array(classes))
+    ):
+        doubtful = [at for at, label in enumerate(classes) if label in {"NA", *PLACEHOLDERS}]
+        problem = 'may be a class or no label. List it in "missing", or the target in "keep".'
+        raise table.cell_error(column, np.isin(labels.codes, doubtful), problem)
     all_recur = (np.bincount(labels.codes[labels.codes >= 0]) > 1).all()
     if len(classes) > 2 and all_recur and {label.casefold() for label in classes} <= _YES_AND_NO:
         raise InputError(

@@ -1,17 +1,14 @@
 """Parquet. Its columns keep their types."""
 
-from dataclasses import replace
-
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from rlr.data.formats.source_file import SourceFile
+from rlr.data.formats.typed import is_text, typed_column
 from rlr.data.limits import check_bytes, check_shape
-from rlr.data.table import Column, Table, refuse_options, tidy_name
-
-_TICKS_PER_SECOND = {"s": 1.0, "ms": 1e3, "us": 1e6, "ns": 1e9}
+from rlr.data.table import Table, refuse_options, tidy_name
 
 
 def is_parquet(file: SourceFile) -> bool:
@@ -29,7 +26,7 @@ def read_parquet(file: SourceFile) -> Table:
         texts = (part for part in parts if part.physical_type == "BYTE_ARRAY")
         check_bytes(origin, sum(part.total_uncompressed_size for part in texts))
         schema = metadata.schema.to_arrow_schema()
-        names = [field.name for field in schema if _is_text(field.type)]
+        names = [field.name for field in schema if is_text(field.type)]
         # A text that recurs is stored once, so it is measured before it is written out in full.
         with pq.ParquetFile(file.path, read_dictionary=names) as parquet:
             stored = parquet.read()
@@ -45,33 +42,8 @@ def read_parquet(file: SourceFile) -> Table:
     return Table(origin, columns, np.arange(1, len(stored) + 1), line_prefix=", row ")
 
 
-def _is_text(stored: pa.DataType) -> bool:
-    return stored in (pa.string(), pa.large_string(), pa.binary(), pa.large_binary())
-
-
 def _decoded_bytes(cells: pa.ChunkedArray) -> int:
-    if not (pa.types.is_dictionary(cells.type) and _is_text(cells.type.value_type)):
+    if not (pa.types.is_dictionary(cells.type) and is_text(cells.type.value_type)):
         return 0
     lengths = (pc.binary_length(chunk.dictionary).take(chunk.indices) for chunk in cells.chunks)
     return sum(pc.sum(part, min_count=0).as_py() for part in lengths)
-
-
-def typed_column(name: str, cells: pa.ChunkedArray, stored: pa.DataType) -> Column:
-    if pa.types.is_dictionary(stored):
-        values = stored.value_type
-        return replace(typed_column(name, cells.cast(values), values), kind="category")
-    if pa.types.is_boolean(stored):
-        return Column(name, pc.if_else(cells, "True", "False"), "category")
-    if pa.types.is_integer(stored) or pa.types.is_float64(stored):
-        return Column(name, cells, "number")
-    if pa.types.is_duration(stored):
-        ticks = cells.cast(pa.int64()).cast(pa.float64(), safe=False)
-        return Column(name, pc.divide(ticks, _TICKS_PER_SECOND[stored.unit]), "number")
-    if pa.types.is_floating(stored) or pa.types.is_decimal(stored):
-        return Column(name, cells.cast(pa.float64()), "number")
-    if pa.types.is_string(cells.type):
-        return Column(name, cells, is_text=True)
-    try:
-        return Column(name, cells.cast(pa.string()), is_text=_is_text(stored))
-    except pa.ArrowException:  # Lists and the like are refused only if they are not dropped.
-        return Column(name, cells, "other")

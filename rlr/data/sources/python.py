@@ -1,22 +1,20 @@
 """DataFrames, arrays and lists of dicts, given directly or returned by a function."""
 
 import pkgutil
-from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
-from pydantic import ValidationError
 
 from rlr.data.assemble import assemble
-from rlr.data.dataset import IN_MEMORY, Dataset
-from rlr.data.formats.parquet import typed_column
-from rlr.data.limits import check_shape
-from rlr.data.spec import FILE_OPTIONS, ROLES, SOURCES, DatasetSpec
-from rlr.data.table import Column, Table, refuse_options, tidy_name
-from rlr.messages.errors import InputError, did_you_mean
+from rlr.data.dataset import Dataset
+from rlr.data.formats.typed import cells_by_name as cells_by_name
+from rlr.data.formats.typed import frame_column, frame_table
+from rlr.data.formats.typed import is_records as is_records
+from rlr.data.spec import FILE_OPTIONS, SOURCES, DatasetSpec
+from rlr.data.table import refuse_options
+from rlr.messages.errors import InputError
 
 # A finished Dataset has settled what its columns mean, so it refuses every other option.
 _STILL_OPEN = (*SOURCES, *FILE_OPTIONS, "name", "args", "test", "header", "decimal", "dayfirst")
@@ -52,7 +50,7 @@ def load_call(spec: DatasetSpec) -> Dataset:
         refuse_options(spec, origin, "a pair (X, y)", "target")
         result, values["target"] = result
     # The arguments are left out of the source, since they may hold a password or a path.
-    return _assemble(result, values, spec, origin).changed(name=name)
+    return assemble_objects(result, values, spec, origin).changed(name=name)
 
 
 def _as_it_is(dataset: Dataset, spec: DatasetSpec, name: str) -> Dataset:
@@ -61,58 +59,7 @@ def _as_it_is(dataset: Dataset, spec: DatasetSpec, name: str) -> Dataset:
     return dataset.changed(name=name)
 
 
-def read_objects(frame: Any, target: Any, options: dict[str, Any]) -> tuple[Dataset, DatasetSpec]:
-    """Read the arguments of `rlr.Dataset`. A role may be given as values in place of a name."""
-    options = options | {"target": target}
-    values = {role: options.pop(role) for role in ROLES if np.ndim(options.get(role, 0))}
-    known = [
-        key for key in DatasetSpec.model_fields if key not in (*SOURCES, *FILE_OPTIONS, "folder")
-    ]
-    for key in options.keys() - known:
-        raise InputError(f'Dataset: there is no option "{key}".{did_you_mean(key, known)}')
-    if options.get("positive") is not None:
-        options["positive"] = str(options["positive"])
-    options["missing"] = [str(text) for text in np.ravel(options.get("missing", [])).tolist()]
-    try:
-        spec = DatasetSpec(**options)
-    except ValidationError as error:
-        fault = error.errors()[0]
-        raise InputError(f'Dataset: option "{fault["loc"][0]}": {fault["msg"]}.') from None
-    return _assemble(frame, values, spec, spec.name or "table").changed(source=IN_MEMORY), spec
-
-
-def frame_table(frame: Any, origin: str) -> Table:
-    if np.ndim(frame) != 2 and not hasattr(frame, "toarray"):
-        raise InputError(
-            f"{origin}: expected a DataFrame or an array of rows × columns, "
-            f"not {'nothing' if frame is None else f'this {type(frame).__name__}'}."
-        )
-    check_shape(origin, *np.shape(frame))
-    if not isinstance(frame, pd.DataFrame):
-        names = getattr(frame, "columns", [f"x{at}" for at in range(np.shape(frame)[1])])
-        cells = frame.toarray() if hasattr(frame, "toarray") else frame
-        frame = pd.DataFrame(cells if isinstance(cells, list) else np.asarray(cells), columns=names)
-    columns = tuple(_column(str(name), values) for name, values in frame.items())
-    return Table(origin, columns, np.arange(len(frame)), line_prefix=", row ")
-
-
-def is_records(rows: Any) -> bool:
-    """Tell whether these are rows that each map names to cells."""
-    return isinstance(rows, list | tuple) and all(isinstance(row, Mapping) for row in rows)
-
-
-def cells_by_name(rows: Sequence[Mapping[Any, Any]]) -> dict[Any, list[Any]]:
-    """A name that a row lacks is a missing cell, as in a DataFrame of the same rows."""
-    names = dict.fromkeys(name for row in rows for name in row)
-    return {name: [row.get(name) for row in rows] for name in names}
-
-
-def records_table(rows: Sequence[Mapping[Any, Any]], origin: str) -> Table:
-    columns = tuple(_column(str(name), cells) for name, cells in cells_by_name(rows).items())
-    return Table(origin, columns, np.arange(len(rows)), line_prefix=", row ")
-
-
-def _assemble(frame: Any, values: dict[str, Any], spec: DatasetSpec, origin: str) -> Dataset:
+def assemble_objects(frame: Any, values: dict[str, Any], spec: DatasetSpec, origin: str) -> Dataset:
     table = frame_table(frame, origin)
     for role, given in values.items():
         cells = given.iloc[:, 0] if isinstance(given, pd.DataFrame) else given
@@ -127,31 +74,5 @@ def _assemble(frame: Any, values: dict[str, Any], spec: DatasetSpec, origin: str
         # New rows cannot have a column of times that was given apart, so it gives no features.
         dropped = (*spec.drop, at) if role == "time" else spec.drop
         spec = spec.model_copy(update={role: at, "drop": dropped})
-        table = replace(table, columns=(*table.columns, _column(name, cells)))
+        table = replace(table, columns=(*table.columns, frame_column(name, cells)))
     return assemble(table, spec, origin, origin)
-
-
-def _column(name: str, values: pd.Series | list[Any]) -> Column:
-    if isinstance(values, pd.Series):
-        values = _in_plain_types(values)
-    try:
-        cells = pa.array(values, from_pandas=True)
-    except (pa.ArrowException, OverflowError):  # Objects of several types, or a very long code.
-        texts = pd.Series(values, dtype=object).map(str, na_action="ignore")
-        cells = pa.array(texts, pa.string(), from_pandas=True)
-    cells = cells if isinstance(cells, pa.ChunkedArray) else pa.chunked_array([cells])
-    column = typed_column(tidy_name(name), cells, cells.type)
-    return replace(column, kind="text") if column.kind is None else column
-
-
-def _in_plain_types(values: pd.Series) -> pd.Series:
-    """Replace the types that only pandas knows, such as the intervals of `pd.cut`."""
-    dtype = values.dtype
-    if isinstance(dtype, pd.SparseDtype):
-        return values.sparse.to_dense()
-    if isinstance(dtype, pd.PeriodDtype):
-        return values.dt.to_timestamp()
-    categories = dtype.categories.dtype if isinstance(dtype, pd.CategoricalDtype) else dtype
-    if isinstance(categories, pd.IntervalDtype):
-        return values.astype("category").cat.rename_categories(str)
-    return values

@@ -12,7 +12,7 @@ from rlr.data.folds import read_folds
 from rlr.data.formats.files import read_file
 from rlr.data.scores import read_score_table, texts_of
 from rlr.data.sources.openml import load_task
-from rlr.data.sources.openml_downloads import UnavailableError
+from rlr.data.sources.openml_requests import UnavailableError
 from rlr.data.spec import DatasetSpec
 from rlr.data.table import refuse_options
 from rlr.messages.errors import InputError, did_you_mean

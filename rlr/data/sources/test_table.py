@@ -14,7 +14,7 @@ from rlr.data.columns.categories import encode
 from rlr.data.dataset import Dataset, Split
 from rlr.data.new_rows import open_rows, read_known_target, read_rows
 from rlr.data.spec import FILE_OPTIONS, READING_OPTIONS, DatasetSpec
-from rlr.data.table import Column, find
+from rlr.data.table import Column
 from rlr.messages.errors import InputError
 from rlr.messages.notice import Notice
 from rlr.messages.wording import counted
@@ -33,44 +33,39 @@ def with_test_table(dataset: Dataset, spec: DatasetSpec, base: Path) -> Dataset:
     schema, reading = dataset.schema, DatasetSpec(**{key: getattr(spec, key) for key in options})
     table = open_rows(source, schema, reading, has_target=True)
     target = read_known_target(table, schema, reading)
+    if not target.is_known.any():
+        raise InputError(f"{table.origin}: no row has a value in the target, to test against.")
     table = table.only(target.is_known)
     new = read_rows(table, schema, reading, has_target=True)
-    n, count = len(dataset.y), len(target.y)
+    n, count, roles = len(dataset.y), len(target.y), schema.roles
     notes = [*table.notes, *new.warnings]
     if unlabelled := int((~target.is_known).sum()):
         notes.append(
             Notice("unlabelled_rows", f"Left out {counted(unlabelled, 'row')} with no label.")
         )
 
-    def column(option: str, wanted: Any) -> Column:
-        """Go by its name in the training table, since its position may differ here."""
-        name = schema.columns[find(schema.columns, wanted, dataset.name, "column")]
+    def column(option: str, name: str) -> Column:
         return table.columns[table.position(option, name)]
 
     joined: dict[str, Any] = {}
     if dataset.groups is not None:
-        groups = read_groups(table, column("groups", spec.groups), reading)
+        groups = read_groups(table, column("groups", roles["groups"]), reading)
         joined["groups"] = np.append(dataset.groups, len(dataset.group_names) + groups.codes)
         # Read together, the two tables' spellings of one group become one.
         names = encode(pa.chunked_array([[*dataset.group_names, *groups.values]]), ())
         joined["group_names"] = tuple(names.values[code] for code in names.codes)
     if dataset.weights is not None:
-        given = None if spec.weights is None else column("weights", spec.weights)
+        given = column("weights", roles["weights"]) if "weights" in roles else None
         weights = read_weights(table, given, reading, notes)
-        joined["weights"] = np.append(
-            dataset.weights, [1.0] * count if weights is None else weights
-        )
+        weights = np.ones(count) if weights is None else weights
+        joined["weights"] = np.append(dataset.weights, weights)
     if dataset.exposure is not None and new.exposure is not None:
         joined["exposure"] = np.append(dataset.exposure, new.exposure)
     if dataset.times is not None:
-        try:
-            times = column("time", spec.time)
-        except InputError:  # Without the column, these rows are taken to come last.
-            joined["times"] = np.append(dataset.times, np.full(count, np.inf))
-        else:
-            joined["times"] = np.append(
-                dataset.times, read_times(table, times, reading, schema.time)
-            )
+        times = np.full(count, np.inf)  # Without the column, these rows are taken to come last.
+        if table.has(roles["time"]):
+            times = read_times(table, column("time", roles["time"]), reading, schema.time)
+        joined["times"] = np.append(dataset.times, times)
     subgroups = {
         name: np.append(
             values,
@@ -78,8 +73,12 @@ def with_test_table(dataset: Dataset, spec: DatasetSpec, base: Path) -> Dataset:
         )
         for name, values in dataset.subgroups.items()
     }
+    # An unseen category is missing here, and `unseen` tells it from the others that are.
+    seen = {
+        name: new.X[name].cat.set_categories(dataset.X[name].cat.categories) for name in new.unseen
+    }
     return dataset.changed(
-        X=pd.concat([dataset.X, new.with_unseen_missing()], ignore_index=True),
+        X=pd.concat([dataset.X, pd.DataFrame(dict(new.X) | seen)], ignore_index=True),
         y=np.append(dataset.y, target.y),
         official_splits=(Split(0, 0, None, np.arange(n, n + count)),),
         test_rows=count,

@@ -2,6 +2,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from rlr.data.giveaways import giveaway_warnings
+
 ROWS = 200
 rng = np.random.default_rng(0)
 Y = rng.integers(2, size=ROWS)
@@ -15,23 +17,15 @@ HONEST = {
 
 
 @pytest.fixture
-def warnings(read, profile):
-    return lambda **columns: (
-        profile(
-            read(pd.DataFrame(HONEST | columns).to_csv(index=False), task="classification")
-        ).warnings
+def warnings(read):
+    return lambda **columns: giveaway_warnings(
+        read(pd.DataFrame(HONEST | columns).to_csv(index=False), task="classification")
     )
 
 
-def test_counts(profile, read):
-    found = profile(read("a,c,y\n1,u,no\n?,,yes\n3,v,no\n"))
-    assert (found.rows, found.numeric_features, found.categorical_features) == (3, 1, 1)
-    assert (found.missing_cells, found.class_counts) == (2, (2, 1))
-
-
 def test_an_honest_table_has_no_warning(warnings):
-    assert warnings() == ()
-    assert warnings(y=rng.integers(10, size=ROWS)) == ()
+    assert warnings() == []
+    assert warnings(y=rng.integers(10, size=ROWS)) == []
 
 
 @pytest.mark.parametrize(

@@ -1,1 +1,0 @@
-"""Internal: the types of feature column. `registry` lists them."""

@@ -1,10 +1,6 @@
 """What in new rows is unlike the training table: warnings by column, and remarks by row."""
 
-from collections.abc import Collection
-from typing import Any
-
 import numpy as np
-import pandas as pd
 from numpy.typing import NDArray
 
 from rlr.data.columns.categories import Matched
@@ -72,16 +68,6 @@ class Doubts:
                 f"{f'{value} ' * self.quotes_cells}at {self.table.place(row)}."
             )
             self._warn("far_outside_range", feature, finding)
-
-    def check_empty_rows(self, features: Collection[Any]) -> None:
-        is_empty = np.ones(len(self.table.lines), dtype=bool)
-        for values in features:
-            if not (is_empty := is_empty & pd.isna(values)).any():
-                return
-        if len(features) > 1 and (rows := self._remark("no usable feature", is_empty)):
-            place = self.table.place(int(is_empty.argmax()))
-            sentence = f"{rows} no feature to go by, first at {place}."
-            self.notices.append(Notice("empty_rows", sentence, place, is_warning=True))
 
     def _remark(
         self, remark: str, applies: NDArray[np.bool_], verb: str = "has", plural: str = "have"

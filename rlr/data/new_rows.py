@@ -113,7 +113,6 @@ def read_rows(table: Table, schema: Schema, spec: DatasetSpec, has_target: bool 
             X[name] = categorical(codes, categories + (UNSEEN_CATEGORY,) * bool(matched.unseen))
             doubts.check_categories(feature, matched)
             doubts.check_missing(feature, codes < 0)
-    doubts.check_empty_rows(X.values())
     exposure = None
     if schema.exposure_position is not None:
         exposure = read_exposure(table, columns[schema.exposure_position], spec)

@@ -174,23 +174,11 @@ def decimal_mark(spec: DatasetSpec, origin: str) -> str | None:
     return spec.decimal and _DECIMAL_MARKS[spec.decimal.lower()]
 
 
-def text_columns(rows: Iterator[Sequence[str]], width: int) -> list[pa.ChunkedArray]:
-    """Turn any number of rows into columns, a block at a time."""
-    blocks = iter(lambda: list(islice(rows, rows_per_block(width))), [])
-    return joined([transposed(block, width) for block in blocks], width)
-
-
-def transposed(rows: Sequence[Sequence[str | None]], width: int) -> list[pa.Array]:
+def text_columns(rows: Iterator[Sequence[str | None]], width: int) -> list[pa.ChunkedArray]:
     """Turn rows of `width` cells into columns of text."""
-    columns = zip(*rows, strict=True) if rows else [()] * width
-    return [pa.array(cells, pa.string()) for cells in columns]
-
-
-def joined(blocks: Sequence[Sequence[pa.Array]], width: int) -> list[pa.ChunkedArray]:
-    """Stack blocks of columns, without copying."""
-    return [pa.chunked_array([block[at] for block in blocks], pa.string()) for at in range(width)]
-
-
-def rows_per_block(width: int) -> int:
-    """Enough rows to hide the cost of an array per column, few enough to hold as Python objects."""
-    return max(200, 200_000 // width)
+    # Enough rows to hide the cost of an array per column, few enough to hold as Python objects.
+    blocks = iter(lambda: list(islice(rows, max(200, 200_000 // width))), [])
+    parts = [
+        [pa.array(cells, pa.string()) for cells in zip(*block, strict=True)] for block in blocks
+    ]
+    return [pa.chunked_array([part[at] for part in parts], pa.string()) for at in range(width)]

@@ -93,7 +93,7 @@ def test_times_separated_by_spaces_are_not_libsvm(read):
         ("a,b,y\n1,2,p\n3,4,5,q\n5,6,p\n", {}, "t.csv:3: the row has 4 fields"),
         ("a,b,y,\n1,2,p,\n3,4,5,q,\n5,6,p,\n", {}, "t.csv:3: the row has 4 fields"),
         ("a,b,y\n1,2,p,\n3,q,\n5,6,p,\n", {}, "t.csv:3: the row has 2 fields"),
-        ("a,y\nr1,1,p\nr2,2,q\nr3,3,p\n", {}, "the header names 2"),
+        ("a,y\nr1,1,p\nr2,2,q\nr3,3,p\n", {}, "the table has 2 columns"),
         ('a,b,y\n1,"x,p\n2,"z,q\n3,w,p\n4,w,q\n', {}, "t.csv:2: a quote opens"),
         ('a,b,y\n1,x,p\n2,z,q\n3,w,"p\n', {}, "t.csv:4: a quote opens"),
         ("a,y\n1,p\n2,é\n".encode("cp1252"), {}, "t.csv:3: the file is not UTF-8"),

@@ -224,18 +224,18 @@ def test_a_merged_value_fills_its_range_but_titles_and_totals_stay_apart(table):
     }
 
 
-def test_codes_and_durations_are_read_as_the_workbook_shows_them(table):
+def test_codes_and_durations_are_read_as_the_workbook_shows_them(table, read):
     spent = datetime.timedelta(hours=42, minutes=33)
     rows = [["zip", "long", "price", "spent", "y"], [501, 5011234, 5, spent, "p"]]
     rows += [[123456, 100010001, 7.5, -spent / 120, "q"]]
     shapes = {"A": "00000", "B": r"00000\-0000", "C": "0.00"}
     formats = {f"{column}{row}": shape for column, shape in shapes.items() for row in (2, 3)}
-    assert list(cells_of(table(edited(rows, formats=formats), target="y")).values())[:4] == [
+    assert list(cells_of(table(edited(rows, formats=formats), target="y")).values())[:3] == [
         ["00501", "123456"],
         ["00501-1234", "10001-0001"],
         ["5", "7.5"],
-        ["42:33:00", "-0:21:16.5"],
     ]
+    assert read(edited(rows), drop="long").X["spent"].tolist() == [153_180, -1276.5]
 
 
 FORMULAS = [["a", "b", "y"], [1, 2, "p"], [2, "=1+1", "q"]]

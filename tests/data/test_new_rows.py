@@ -233,7 +233,6 @@ def test_the_training_tables_missing_values_and_the_new_files_both_count(read, n
     dataset = read("a,b,y\n1,u,p\n-999,v,q\n2,none,q\n", missing=["-999", "none"])
     rows = new("a,b\n-999,none\n-,-\n", dataset, missing="-")
     assert rows.X.isna().all(axis=None)
-    assert list(map(str, rows.warnings)) == ["2 rows have no feature to go by, first at new.csv:2."]
 
 
 def test_columns_without_names_go_by_position_with_or_without_the_target(read, new):

@@ -11,7 +11,6 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from itertools import chain
 
-import arff
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -33,7 +32,6 @@ _TOKEN = re.compile(
 )
 _NEEDS_TOKENS = re.compile(r"""[\s{}%'"]""")
 _OTHER_KEYWORDS = ("@relation", "@input", "@inputs", "@output", "@outputs")
-_UNREADABLE = (arff.ArffException, csv.Error, ValueError)
 
 _Lines = Iterator[tuple[int, str]]
 
@@ -79,8 +77,13 @@ def read_arff(file: SourceFile) -> Table:
 
 def _decoded(rows: Iterable[str], width: int) -> Iterator[list[str]]:
     """Return dense rows of unquoted values, with None for a bare question mark."""
+    import arff
+
     header = ["@relation r", *(f"@attribute a{at} string" for at in range(width)), "@data"]
-    return arff.load(chain(header, rows), return_type=arff.DENSE_GEN)["data"]
+    try:
+        yield from arff.load(chain(header, rows), return_type=arff.DENSE_GEN)["data"]
+    except (arff.ArffException, csv.Error) as error:
+        raise ValueError(type(error).__name__) from None
 
 
 def _tokens(text: str) -> list[str]:
@@ -105,7 +108,7 @@ def _read_header(content: _Lines, origin: str) -> tuple[list[_Attribute], int]:
             continue
         try:
             attributes.append(_attribute(keyword, tokens))
-        except _UNREADABLE:
+        except ValueError:
             raise InputError(
                 f"{origin}:{line}: cannot read {quote(text)}. An attribute is numeric, string, "
                 'date or nominal, as in "@attribute age numeric" or "@attribute class {yes, no}". '
@@ -149,7 +152,7 @@ def _read_rows(content: _Lines, attributes: list[_Attribute], origin: str) -> Ta
 
     try:
         cells = text_columns(_decoded(tidied(), width), width)
-    except _UNREADABLE:
+    except ValueError:
         raise InputError(
             f"{origin}:{lines[-1]}: cannot read the row. Give it {counted(width, 'value')}, or "
             f'write it like "{{0 1.5, 3 yes}}" with indices up to {width - 1}. A value with '

@@ -32,20 +32,19 @@ class Dialect:
     def normalised(self, lines: Iterable[str]) -> Iterable[str]:
         return (" ".join(line.split()) + "\n" for line in lines) if self.sep == " " else lines
 
-    def rows(self, lines: Iterable[str], first_line: int = 1) -> Iterator[Row]:
+    def rows(self, lines: Iterable[str]) -> Iterator[Row]:
         """Split normalised lines. A row with a line break in quotes takes several."""
         reader = csv.reader(lines, delimiter=self.sep, quotechar=self.quote, skipinitialspace=True)
-        line = first_line
+        line = 1
         for cells in reader:
-            end = first_line + reader.line_num
-            yield Row(line, cells, end - line)
-            line = end
+            yield Row(line, cells)
+            line = 1 + reader.line_num
 
     def top(self, head: list[str]) -> list[Row]:
         """Return the rows of `head` that hold anything."""
         rows: list[Row] = []
         with suppress(csv.Error):  # The pass over the whole file reports it, with its line.
-            rows.extend(row for row in self.rows(self.normalised(head)) if row.filled)
+            rows.extend(row for row in self.rows(self.normalised(head)) if row.span)
         return rows
 
 
@@ -116,7 +115,7 @@ def _try(sep: str, head: list[str], spec: DatasetSpec) -> _Trial:
         width,
         misfits=sum(not row.span <= width <= len(row.cells) for row in rows),
         numbers=sum(is_number(cell.strip()) for row in rows[-30:] for cell in row.cells[:100]),
-        has_target=any(row.names(spec.target) for row in rows[:20]),
+        has_target=any(row.positions_of(spec.target) for row in rows[:20]),
     )
 
 

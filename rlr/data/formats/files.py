@@ -1,5 +1,6 @@
 """A file to a table. The format is told from the content, since extensions mislead."""
 
+import csv
 import zipfile
 import zlib
 from collections.abc import Callable
@@ -16,7 +17,7 @@ from rlr.data.table import Table
 from rlr.messages.errors import InputError, did_you_mean
 
 # zipfile raises RuntimeError for a password, and for a method or version that it does not know.
-_DAMAGE = (OSError, EOFError, RuntimeError, zipfile.BadZipFile, zlib.error)
+_DAMAGE = (OSError, EOFError, RuntimeError, zipfile.BadZipFile, zlib.error, csv.Error)
 
 
 def read_file(path: Path, origin: str, spec: DatasetSpec) -> Table:

@@ -5,8 +5,8 @@ import re
 from collections import Counter
 from collections.abc import Container, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from statistics import median_high
-from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -21,7 +21,7 @@ from rlr.messages.errors import InputError
 from rlr.messages.notice import Notice
 from rlr.messages.wording import counted, quote, quoted
 
-MOST_FOOTER_ROWS = 20
+_MOST_FOOTER_ROWS = 20
 _COLUMNS_EXAMINED = 200
 _SUMMARY = re.compile(
     r"(?:(?P<surely>(?:grand|sub) ?)?(?P<sum>totals?|totaux|totale|sum|summe|gesamt)"
@@ -30,28 +30,22 @@ _SUMMARY = re.compile(
 )
 
 
-class Row(NamedTuple):
-    line: int
-    cells: list[str]
-    height: int = 1  # In lines.
+class Row:
+    def __init__(self, line: int, cells: list[str]) -> None:
+        self.line, self.cells = line, cells
+        # The number of cells up to the last that holds anything.
+        self.span = next((at for at in range(len(cells), 0, -1) if cells[at - 1].strip()), 0)
 
-    @property
+    @cached_property
     def filled(self) -> list[str]:
         return [text for cell in self.cells if (text := cell.strip())]
-
-    @property
-    def span(self) -> int:
-        """The number of cells up to the last that holds anything."""
-        return next((at for at in range(len(self.cells), 0, -1) if self.cells[at - 1].strip()), 0)
 
     @property
     def is_comment(self) -> bool:
         return self.cells[0].lstrip().startswith(("#", "%", "//"))
 
-    def names(self, column: str | int | None) -> bool:
-        return bool(self.positions_of(column))
-
     def positions_of(self, column: str | int | None) -> set[int]:
+        """Return where the row holds this name."""
         name = tidy_name(column).casefold() if isinstance(column, str) else None
         return {at for at, cell in enumerate(self.cells) if tidy_name(cell).casefold() == name}
 
@@ -71,12 +65,8 @@ class Heading:
     notes: tuple[Notice, ...]
     spec: DatasetSpec
 
-    @property
-    def keeps_empty_rows(self) -> bool:
-        return _is_to_predict(self.spec)
 
-
-def _is_to_predict(spec: DatasetSpec) -> bool:
+def is_to_predict(spec: DatasetSpec) -> bool:
     """Such rows each get an answer, so nothing that could be one of them is set aside."""
     return isinstance(spec, NewRowsSpec) and spec.keeps_empty_rows
 
@@ -92,13 +82,13 @@ def read_heading(top: list[Row], spec: DatasetSpec, origin: str, line_prefix: st
         said = f"Skipped {counted(start, 'line')} above the table, from {quote(top[0].filled[0])}."
         notes.append(Notice("titles_skipped", said))
     new = spec if isinstance(spec, NewRowsSpec) else None
-    if not rest and not (new and (spec.header is False or first.names(spec.target))):
+    if not rest and not (new and (spec.header is False or first.positions_of(spec.target))):
         raise InputError(
             f"{origin}: there is only one row, so no data under a header. Check the file."
         )
     has_header = spec.header
     if has_header is None:
-        has_header = _is_header(first, rest, spec, f"{origin}{line_prefix}{first.line}")
+        has_header = _is_header(first, rest, spec.target, f"{origin}{line_prefix}{first.line}")
         if not has_header:
             said = "The first row looks like the others, so it was read as data."
             notes.append(Notice("no_header", said))
@@ -109,7 +99,7 @@ def read_heading(top: list[Row], spec: DatasetSpec, origin: str, line_prefix: st
         width = max(row.span for row in body if len(row.cells) == fields)
         if new:  # Among few rows, the last columns may well be empty.
             width = max(width, min(fields, new.width))
-        line = 1 if _is_to_predict(spec) and not start else first.line
+        line = 1 if is_to_predict(spec) and not start else first.line
         return Heading(line, None, width, fields, target, tuple(notes), spec)
     # A last column may lack a name, but one stray cell there is a shifted row, not a column.
     width = max(first.span, min(len(first.cells), median_high(row.span for row in body)))
@@ -129,13 +119,15 @@ def _skip_titles(top: list[Row], spec: DatasetSpec) -> int:
     fields = _commonest([len(row.cells) for row in uncommented])
     for at, row in enumerate(top[:-1]):
         filled, below = row.filled, top[at + 1]
-        if _is_to_predict(spec) and spec.header is False and len(row.cells) == fields:
+        if is_to_predict(spec) and spec.header is False and len(row.cells) == fields:
             is_title = False
         elif len(filled) == 1 and usual > 1:
             # A lone number may be a row of data whose other cells are missing.
-            is_title = not is_number(filled[0]) and not (usual == 2 and row.names(spec.target))
+            is_title = not is_number(filled[0]) and not (
+                usual == 2 and row.positions_of(spec.target)
+            )
         elif row.is_comment and (len(row.cells) != fields or below.is_comment):
-            is_title = not row.names(spec.target) or len(filled) < usual
+            is_title = not row.positions_of(spec.target) or len(filled) < usual
         elif spec.header is False:
             is_title = False
         else:
@@ -149,82 +141,65 @@ def _is_above_header(row: Row, below: list[Row], spec: DatasetSpec, usual: int) 
     """Whether `row` is a remark, such as "Exported, 2024-01-31", with a better header below it."""
     if sum(map(is_number, row.filled)) > len(row.filled) / 2:
         return False
-    if row.names(spec.target) and len(row.filled) >= max(len(other.filled) for other in below):
+    if row.positions_of(spec.target) and len(row.filled) >= max(
+        len(other.filled) for other in below
+    ):
         return False
     for at, other in enumerate(below[:10]):
         if len(other.filled) < max(usual, 2):
             continue
-        if other.names(spec.target) and not row.names(spec.target):
-            return not _Evidence.of(other, below[at + 1 :]).as_data
+        if other.positions_of(spec.target) and not row.positions_of(spec.target):
+            return not _compared(other, below[at + 1 :])[1]
         if len(other.filled) != len(row.filled) or other.span != row.span:
-            evidence = _Evidence.of(other, below[at + 1 :])
-            if evidence.as_header and not evidence.as_data:
+            differing, fitting = _compared(other, below[at + 1 :])
+            if differing and not fitting:
                 return True
         if any(map(is_number, other.filled)):
             break
     return False
 
 
-@dataclass(frozen=True)
-class _Evidence:
-    """The columns in which a row differs from those below it, and those in which it fits in."""
+def _compared(row: Row, below: list[Row]) -> tuple[int, int]:
+    """Count the cells of a row that differ from those below them, and the cells that fit in.
 
-    as_header: set[int]  # A word above numbers.
-    as_data: set[int]  # A number above numbers, or a word that recurs.
-    recurring: set[int]
-
-    @classmethod
-    def of(cls, row: Row, below: list[Row]) -> "_Evidence":
-        evidence = cls(set(), set(), set())
-        below = [other for other in below if other.cells != row.cells] or below
-        positions = range(len(row.cells))
-        for at in {*positions[:_COLUMNS_EXAMINED], *positions[-_COLUMNS_EXAMINED:]}:
-            cell = row.cells[at].strip()
-            column = [other.cells[at].strip() for other in below if at < len(other.cells)]
-            values = [text for text in column if text.lower() not in MISSING_NUMBER]
-            if cell and cell in column:
-                evidence.recurring.add(at)
-            if cell.lower() in MISSING_NUMBER or not values:
-                continue
-            if sum(map(is_number, values[:20])) > len(values[:20]) / 2:
-                (evidence.as_data if is_number(cell) else evidence.as_header).add(at)
-            elif at in evidence.recurring:
-                evidence.as_data.add(at)
-        return evidence
+    A word above numbers differs. A number above numbers fits in, as does a word that recurs.
+    """
+    differing = fitting = 0
+    below = [other for other in below if other.cells != row.cells] or below
+    positions = range(len(row.cells))
+    for at in {*positions[:_COLUMNS_EXAMINED], *positions[-_COLUMNS_EXAMINED:]}:
+        cell = row.cells[at].strip()
+        values = [text for text in _column(below, at) if text.lower() not in MISSING_NUMBER]
+        if cell.lower() not in MISSING_NUMBER:
+            are_numbers = sum(map(is_number, values[:20])) > len(values[:20]) / 2
+            differing += are_numbers and not is_number(cell)
+            fitting += is_number(cell) if are_numbers else cell in values
+    return differing, fitting
 
 
-def _is_header(first: Row, rest: list[Row], spec: DatasetSpec, place: str) -> bool:
-    evidence = _Evidence.of(first, rest)
-    cells = [tidy_name(cell) for cell in first.cells]
-    if isinstance(spec.target, str):
-        if first.names(spec.target):
-            # A column may be named after one of its classes, as "spam" often is.
-            is_label = first.positions_of(spec.target) <= evidence.recurring
-            if evidence.as_header or not is_label or len(evidence.as_data) <= len(cells) / 2:
-                return True
-        elif evidence.as_header or len(evidence.as_data) <= len(cells) / 2:
-            return True  # The target is misspelt, which is reported with the names at hand.
-        raise InputError(
-            f"{place}: the first row ({quoted(cells, most=4)}) looks like data, so no column is "
-            f'named {quote(spec.target)}. Give the option "target" as a position from 0, with '
-            '"header" set to false; or set "header" to true if this row names the columns.'
-        )
-    if evidence.as_header and not evidence.as_data:
+def _column(rows: list[Row], at: int) -> list[str]:
+    return [row.cells[at].strip() for row in rows if at < len(row.cells)]
+
+
+def _is_header(first: Row, rest: list[Row], target: str | int | None, place: str) -> bool:
+    """A target that is not found is reported later, with the names in this row at hand."""
+    cells, (differing, fitting) = list(map(tidy_name, first.cells)), _compared(first, rest)
+    is_position = isinstance(target, int) and target < len(cells)
+    positions = {target} if isinstance(target, int) else first.positions_of(target)
+    # A label recurs below. So may a name, as "spam" often does, which is why the other cells count.
+    others = [row for row in rest if row.cells != first.cells]
+    is_label = all(cells[at] in _column(others, at) for at in positions if at < len(cells))
+    is_like_data = not differing and fitting > len(cells) / 2 and is_label
+    if not is_position and not (isinstance(target, str) and is_like_data):
         return True
-    if spec.target is None or spec.target >= len(cells):
-        # Either an error follows whatever the answer, or the number is a column's name.
-        return str(spec.target) in cells or not evidence.as_data
-    counts_up = cells[:3] in (["0", "1", "2"], ["1", "2", "3"], ["0", "1"])
-    if (
-        not evidence.as_header
-        and not counts_up
-        and spec.target in evidence.recurring
-        and len(evidence.as_data) > len(cells) / 2
-    ):
+    if is_position and differing and not fitting:
+        return True
+    counts_up = cells[:3] in (["0", "1", "2"], ["1", "2", "3"], ["0", "1"])  # As pandas names them.
+    if is_position and is_like_data and not counts_up:
         return False
     raise InputError(
-        f"{place}: the first row ({quoted(cells, most=4)}) may be column names or data. "
-        'Set the option "header" to true or false.'
+        f"{place}: the first row ({quoted(cells, most=4)}) may be column names or data. Set the "
+        'option "header" to true, or to false with "target" as a position from 0.'
     )
 
 
@@ -251,8 +226,8 @@ def make_table(
         keep[again] = False
         said = f"Skipped the header where it is repeated, first on line {lines[again[0]]:,}."
         notes.append(Notice("repeated_header_skipped", said))
-    for row in np.flatnonzero(keep)[:0:-1][:MOST_FOOTER_ROWS]:
-        if heading.keeps_empty_rows and lines[row] not in short_lines:
+    for row in np.flatnonzero(keep)[:0:-1][:_MOST_FOOTER_ROWS]:
+        if is_to_predict(heading.spec) and lines[row] not in short_lines:
             break
         if (footer := _footer_text(table, row, keep, heading)) is None:
             break
@@ -261,7 +236,7 @@ def make_table(
         is_empty[np.flatnonzero(keep)[-1] :] = False
         said = f"Skipped line {lines[row]:,}, {quote(footer)}, as a footer."
         notes.append(Notice("footer_skipped", said, f"line {lines[row]}"))
-    if heading.keeps_empty_rows:
+    if is_to_predict(heading.spec):
         keep |= is_empty
     return replace(table.only(keep), notes=tuple(notes))
 
@@ -294,7 +269,7 @@ def _footer_text(table: Table, row: int, keep: NDArray[np.bool_], heading: Headi
         return None
     above = table.only(keep)
     is_among_numbers = is_number(tidy(above.columns[at].cells[-2].as_py()))
-    is_sure = summary["surely"] or is_among_numbers or heading.keeps_empty_rows
+    is_sure = summary["surely"] or is_among_numbers or is_to_predict(heading.spec)
     return text if is_sure or _sums_up(above, text, bool(summary["sum"]), heading.spec) else None
 
 

@@ -1,6 +1,5 @@
 """Excel workbooks."""
 
-import datetime
 import zipfile
 from collections.abc import Iterator
 from dataclasses import replace
@@ -10,7 +9,7 @@ from typing import Any
 import numpy as np
 from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
-from rlr.data.formats.layout import Row, make_table, read_heading
+from rlr.data.formats.layout import Row, is_to_predict, make_table, read_heading
 from rlr.data.formats.sheet_survey import SheetSurvey, survey_sheets
 from rlr.data.formats.source_file import ZIP, SourceFile
 from rlr.data.spec import DatasetSpec
@@ -71,7 +70,7 @@ def _read_sheet(values: _Values, merged: _Merged, spec: DatasetSpec, origin: str
     width, lines = heading.width, []
 
     def body() -> Iterator[list[str]]:
-        for row in _rows(values, heading.first_line, heading.keeps_empty_rows):
+        for row in _rows(values, heading.first_line, is_to_predict(heading.spec)):
             if row.span > width:
                 raise InputError(
                     f"{origin}{_ROW_PREFIX}{row.line}: {quote(row.filled[-1])} lies to the right "
@@ -143,14 +142,7 @@ def _rows(values: _Values, first_line: int, empty_too: bool = False) -> Iterator
 
 
 def _text(cell: Any) -> str:
-    if isinstance(cell, float):
-        return repr(cell).removesuffix(".0")
-    if isinstance(cell, datetime.timedelta):
-        minutes, seconds = divmod(abs(cell), datetime.timedelta(minutes=1))
-        sign = "-" * (cell.days < 0)
-        fraction = f".{seconds.microseconds:06}".rstrip("0") if seconds.microseconds else ""
-        return f"{sign}{minutes // 60}:{minutes % 60:02}:{seconds.seconds:02}{fraction}"
-    return str(cell)
+    return repr(cell).removesuffix(".0") if isinstance(cell, float) else str(cell)
 
 
 def _choose_sheet(book: CalamineWorkbook, spec: DatasetSpec, origin: str) -> str:
@@ -167,7 +159,9 @@ def _choose_sheet(book: CalamineWorkbook, spec: DatasetSpec, origin: str) -> str
     tops = {name: book.get_sheet_by_name(name).to_python(nrows=30) for name in names}
     tables = [name for name in names if any(len(row.filled) > 1 for row in _rows(tops[name], 1))]
     with_target = [
-        name for name in tables if any(row.names(spec.target) for row in _rows(tops[name], 1))
+        name
+        for name in tables
+        if any(row.positions_of(spec.target) for row in _rows(tops[name], 1))
     ]
     for candidates in (tables, with_target):
         if len(candidates) == 1:

@@ -53,7 +53,7 @@ class UserDataset(dataset.Dataset):
             raise InputError(f'Dataset: option "{fault["loc"][0]}": {fault["msg"]}.') from None
         found = assemble_objects(frame, values, spec, spec.name or "table")
         found = with_test_table(with_first_splits(found, spec.splits), spec, Path())
-        super().__init__(**vars(found) | {"source": dataset.IN_MEMORY})
+        super().__init__(**vars(found.changed(source=dataset.IN_MEMORY)))
 
 
 Dataset = UserDataset

@@ -370,3 +370,9 @@ def test_a_schema_that_no_table_could_give_is_not_valid(read, at, fault):
     features[at] = dataclasses.replace(features[at], **fault)
     assert is_valid_schema(schema)
     assert not is_valid_schema(dataclasses.replace(schema, features=tuple(features)))
+
+
+def test_comments_blank_lines_and_an_end_of_file_mark_are_no_rows_to_predict(read, new):
+    dataset = read("a,b,y\n1,2,p\n3,4,q\n")
+    for other in ("# checked", "", " ", "\x1a"):
+        assert new(f"a,b\n1,2\n{other}\n3,4\n{other}", dataset).X["a"].tolist() == [1, 3]

@@ -118,7 +118,8 @@ class NumberColumn:
         elif not is_ambiguous.any():
             return "."
         else:
-            shown, before = set(proofs) - {""}, trained.decimal if trained else None
+            shown = set(proofs) - {""}
+            before = trained.decimal if trained and trained.decimal else ""
             is_familiar = self.marks == {before} or (trained and trained.has_thousands)
             if before and (shown == {before} or (is_familiar and not shown)):
                 return before
@@ -249,9 +250,9 @@ def _plain_values(cells: pa.ChunkedArray) -> NDArray[np.float64] | None:
 def _plain_column(table: Table, column: Column) -> NumberColumn | None:
     """A shortcut for numbers and missing values as programs write them."""
     cells = column.cells
-    if (plain := _plain_values(cells)) is None:
-        cells = pc.if_else(pc.is_in(cells, _USUAL_MISSING), None, cells)
-        plain = _plain_values(cells)
+    plain = _plain_values(cells)
+    if plain is None and pc.any(is_absent := pc.is_in(cells, _USUAL_MISSING)).as_py():
+        plain = _plain_values(cells := pc.if_else(is_absent, None, cells))
     return None if plain is None else NumberColumn(table, column, cells, plain)
 
 

@@ -22,7 +22,7 @@ from rlr.messages.errors import InputError
 from rlr.messages.notice import Notice
 from rlr.messages.wording import counted, quote
 
-_BLOCK = 40_000_000  # In bytes: more than the longest line that is let through.
+_BLOCK = 16_000_000  # The most bytes that a line within the limit can take.
 _TABS = Dialect("\t", '"')
 _COMMA_NUMBER_OR_BLANK = re.compile(r"\s*(?:[-+]?\d+(?:,\d+)?\s*)?")
 
@@ -80,12 +80,15 @@ class _Body:
         self.origin, self.dialect, self.heading = file.origin, dialect, heading
         self.fields = max(heading.fields, heading.width)
         self.short: dict[int, int] = {}  # Line to its count of fields.
-        self.comments = 0
         content = self._content(file)
-        self.cells, self.lines, irregular = self._split(content)
+        self.cells, self.lines, others = self._split(content)
+        # "#12" may be an id, so a comment has a space after its mark or no separator.
+        comment = re.compile(rf" *#( |[^{re.escape(dialect.sep)}]*$)")
+        irregular = {line: text for line, text in others.items() if not comment.match(text)}
+        self.comments = len(others) - len(irregular)
         if irregular:
             added = text_columns(self._padded(irregular), heading.width)
-            lines = np.append(self.lines, list(irregular))
+            lines = np.append(self.lines, np.fromiter(irregular, np.int64))
             cells = pa.concat_tables([self.cells, pa.table(added, self.cells.column_names)])
             self.cells, self.lines = cells.take(lines.argsort()), np.sort(lines)
         if is_to_predict(heading.spec):
@@ -101,13 +104,14 @@ class _Body:
         with file.open() as stream:
             for _ in range(self.heading.first_line - 1):
                 stream.readline()
-            blocks = iter(lambda: stream.read(_BLOCK // 10), "")
+            blocks = iter(lambda: stream.read(_BLOCK // 4), "")
             parts = self.dialect.normalised(stream) if self.dialect.sep == " " else blocks
-            content = b"".join([*map(str.encode, parts), b"\n\n"])
+            content = b"".join(map(str.encode, parts))
+        content += b"\n" if content.endswith(b"\n") else b"\n\n"
         sep, mark = re.escape(self.dialect.sep), self.dialect.quote
         if self.dialect.sep != " " and f" {mark}".encode() in content:
-            # Arrow would take a quote that follows a space for part of the value.
-            padded = rf"(?<![^{sep}\n]) *+((?:{mark}[^{mark}]*+{mark})++)"
+            # Arrow would take a quote that spaces pad for part of the value.
+            padded = rf"(?<![^{sep}\n]) *+((?:{mark}[^{mark}]*+{mark})++)(?: ++(?=[{sep}\n]))?"
             content = re.sub(padded.encode(), rb"\1", content)
         return content
 
@@ -140,7 +144,7 @@ class _Body:
         starts = self.heading.first_line + np.arange(content.count(b"\n"))
         if len(cells) + len(others) != len(starts):
             starts = self._first_lines(content)
-        lines = np.delete(starts, list(others))
+        cells, lines = cells[:-1], np.delete(starts, list(others))[:-1]  # Less the added line.
         # Beyond the table's width there may only be trailing separators.
         for at in reversed(range(self.heading.width, self.fields)):
             for line in lines[matches(cells.column(at), r"\S")][:1]:
@@ -168,15 +172,9 @@ class _Body:
         return np.array(starts[:-1])
 
     def _padded(self, irregular: dict[int, str]) -> Iterator[list[str]]:
-        """Yield these rows at the table's width, and remove the comments from among them."""
         width = self.heading.width
-        for line, row in zip([*irregular], self.dialect.rows([*irregular.values()]), strict=True):
+        for line, row in zip(irregular, self.dialect.rows(irregular.values()), strict=True):
             count = len(row.cells)
-            # "#12" may be an id, so a comment has a space after its mark or no separator.
-            if row.span and row.cells[0].startswith("#" if count == 1 else "# "):
-                self.comments += 1
-                del irregular[line]
-                continue
             if row.span > width:
                 raise self.misfit(line, row.span)
             # A trailing separator may hide the lack of a field.

@@ -37,7 +37,7 @@ class Dialect:
         reader = csv.reader(lines, delimiter=self.sep, quotechar=self.quote, skipinitialspace=True)
         line = 1
         for cells in reader:
-            yield Row(line, cells)
+            yield Row(line, cells, 1 + reader.line_num - line)
             line = 1 + reader.line_num
 
     def top(self, head: list[str]) -> list[Row]:

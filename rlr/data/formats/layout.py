@@ -31,14 +31,14 @@ _SUMMARY = re.compile(
 
 
 class Row:
-    def __init__(self, line: int, cells: list[str]) -> None:
-        self.line, self.cells = line, cells
+    def __init__(self, line: int, cells: list[str], height: int = 1) -> None:
+        self.line, self.cells, self.height = line, cells, height  # The height is in lines.
         # The number of cells up to the last that holds anything.
         self.span = next((at for at in range(len(cells), 0, -1) if cells[at - 1].strip()), 0)
 
     @cached_property
     def filled(self) -> list[str]:
-        return [text for cell in self.cells if (text := cell.strip())]
+        return list(filter(None, map(str.strip, self.cells)))
 
     @property
     def is_comment(self) -> bool:
@@ -183,20 +183,20 @@ def _column(rows: list[Row], at: int) -> list[str]:
 
 def _is_header(first: Row, rest: list[Row], target: str | int | None, place: str) -> bool:
     """A target that is not found is reported later, with the names in this row at hand."""
-    cells, (differing, fitting) = list(map(tidy_name, first.cells)), _compared(first, rest)
+    cells = list(map(tidy_name, first.cells))
     is_position = isinstance(target, int) and target < len(cells)
     positions = {target} if isinstance(target, int) else first.positions_of(target)
-    # A label recurs below. So may a name, as "spam" often does, which is why the other cells count.
     others = [row for row in rest if row.cells != first.cells]
-    is_label = all(cells[at] in _column(others, at) for at in positions if at < len(cells))
-    is_like_data = not differing and fitting > len(cells) / 2 and is_label
-    if not is_position and not (isinstance(target, str) and is_like_data):
+    recurs = all(cells[at] in _column(others, at) for at in positions if at < len(cells))
+    if not is_position and not (isinstance(target, str) and recurs):
         return True
-    if is_position and differing and not fitting:
-        return True
+    # A label recurs below. So may a name, as "spam" often does, so the other cells decide.
+    differing, fitting = _compared(first, rest)
+    is_like_data = recurs and not differing and fitting > len(cells) / 2
+    is_like_names = differing and not fitting if is_position else not is_like_data
     counts_up = cells[:3] in (["0", "1", "2"], ["1", "2", "3"], ["0", "1"])  # As pandas names them.
-    if is_position and is_like_data and not counts_up:
-        return False
+    if is_like_names or (is_position and is_like_data and not counts_up):
+        return bool(is_like_names)
     raise InputError(
         f"{place}: the first row ({quoted(cells, most=4)}) may be column names or data. Set the "
         'option "header" to true, or to false with "target" as a position from 0.'

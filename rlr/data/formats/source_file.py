@@ -11,8 +11,6 @@ from itertools import islice
 from pathlib import Path
 from typing import IO, TextIO
 
-from xopen import xopen
-
 from rlr.data.limits import check_bytes, check_shape
 from rlr.data.spec import DatasetSpec
 from rlr.messages.errors import InputError
@@ -23,6 +21,7 @@ _HEAD_LINES = 300
 _MOST_HEAD_LINES = 10_000  # Counting empty ones.
 _HEAD_CHARACTERS = 300_000
 ZIP = b"PK\x03\x04"
+_COMPRESSED = {b"\x1f\x8b": "gz", b"BZh": "bz2", b"\xfd7zXZ": "xz", b"\x28\xb5\x2f\xfd": "zst"}
 
 
 @dataclass(frozen=True)
@@ -46,7 +45,7 @@ class SourceFile:
         # Undecodable bytes are let through, so that `line_count` can name their line.
         with (
             self._bytes() as binary,
-            xopen(binary, "rt", threads=0, encoding=encoding, errors="surrogateescape") as stream,
+            io.TextIOWrapper(binary, encoding, "surrogateescape") as stream,
         ):
             yield stream
 
@@ -115,10 +114,13 @@ class SourceFile:
 
     def _bytes(self) -> IO[bytes]:
         check_bytes(self.origin, self.path.stat().st_size)
+        for magic, compression in _COMPRESSED.items():
+            if self.starts_with(magic):
+                from xopen import xopen  # Slow to import, and most files are plain.
+
+                return xopen(self.path, "rb", threads=0, format=compression)
         if not self.starts_with(ZIP):
-            file = io.FileIO(self.path)
-            file.name = ""  # Without a name, xopen tells the compression from the content.
-            return io.BufferedReader(file)
+            return self.path.open("rb")
         with zipfile.ZipFile(self.path) as archive:
             members = [
                 member

@@ -1,5 +1,6 @@
 """What is known about each bundled table. Listing it needs no numerical library."""
 
+import functools
 import tomllib
 from dataclasses import dataclass
 
@@ -24,6 +25,7 @@ class Entry:
     generated: bool = False
 
 
+@functools.cache
 def catalogue() -> dict[str, Entry]:
     """Return the bundled tables by name, the public ones first."""
     text = (bundled("datasets") / "catalogue.toml").read_text(encoding="utf-8")

@@ -109,8 +109,6 @@ class Document:
     # Gravest first.
     caveats: Sequence[str] = ()
     sections: Sequence[Section] = ()
-    # Follows the list of contents.
-    see_also: str = ""
 
     def blocks(self) -> Iterator[Block]:
         yield from self.lead
@@ -133,7 +131,7 @@ def arranged(document: Document, models: Collection[str] = ()) -> Document:
                     continue
             yield block
 
-    seen = {(type(block), block.name) for block in document.lead if block.name}
+    seen = {(type(block), block.name) for block in document.lead}
     counts: Counter[type] = Counter()
     sections = []
     for part in sorted(document.sections, key=lambda part: part.is_detail):

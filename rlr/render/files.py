@@ -2,7 +2,7 @@
 
 import sys
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 import pandas as pd
 from tqdm import tqdm
@@ -21,12 +21,13 @@ class Report:
     document: Document
     # Unrounded, by name. Each that has rows is written as tables/NAME.csv.
     tables: Mapping[str, pd.DataFrame]
-    # By name: a document with pages of its own, and the table that is written as NAME.csv.
-    appendices: Mapping[str, tuple[Document, pd.DataFrame]] = field(default_factory=dict)
+    # What differs from run to run: a page of its own, and the table of timings.csv.
+    timings: Document | None = None
+    times: pd.DataFrame | None = None
 
     @property
     def documents(self) -> dict[str, Document]:
-        return {"report": self.document} | {name: d for name, (d, _) in self.appendices.items()}
+        return {"report": self.document} | ({"timings": self.timings} if self.timings else {})
 
     @property
     def figures(self) -> dict[str, Figure]:
@@ -36,7 +37,8 @@ class Report:
 
 def to_files(report: Report) -> dict[str, bytes]:
     files = {f"tables/{name}.csv": to_csv(t) for name, t in report.tables.items() if len(t)}
-    files |= {f"{name}.csv": to_csv(table) for name, (_, table) in report.appendices.items()}
+    if report.times is not None:
+        files["timings.csv"] = to_csv(report.times.reset_index())
     # A log file gets a line now and then in place of a moving bar.
     interval = 0.2 if sys.stderr.isatty() else 30
     figures = tqdm(report.figures.items(), "Drawing", unit="figure", delay=1, mininterval=interval)

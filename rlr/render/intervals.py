@@ -22,12 +22,13 @@ def interval_panels(
 
     A panel's baseline is a dashed line.
     """
+    bins, row_height = (3, 0.145) if len(panels) > 1 else (5, 0.22)
     scales = [
-        (title, _scale([*np.ravel([*intervals.values()]), baselines.get(title, np.nan)]))
+        (title, _scale([*np.ravel([*intervals.values()]), baselines.get(title, np.nan)], bins))
         for title, intervals in panels.items()
     ]
     y = TileAxis(len(rows) - 0.3, -0.7, dict(enumerate(map(short, rows))))
-    height = min(7.5, (0.145 if len(panels) > 1 else 0.22) * len(rows)) + 0.08
+    height = min(7.5, row_height * len(rows)) + 0.08
     canvas, axes, found = tiles(scales, y, height, xlabel, columns=3 + (len(rows) > 10))
     by_title = dict(zip(panels, found, strict=True))
     for title in filter(by_title.get, baselines):
@@ -45,10 +46,10 @@ def interval_panels(
     return canvas
 
 
-def _scale(values: Sequence[float]) -> TileAxis:
+def _scale(values: Sequence[float], bins: int) -> TileAxis:
     low, high = float(np.nanmin(values)), float(np.nanmax(values))
     is_level = math.isclose(low, high, rel_tol=1e-5)
     margin = 0.06 * (abs(high) or 1 if is_level else high - low)
     low, high = low - margin, high + margin
-    ticks = MaxNLocator(3, steps=[1, 2, 2.5, 5, 10]).tick_values(low, high)
+    ticks = MaxNLocator(bins, steps=[1, 2, 2.5, 5, 10]).tick_values(low, high)
     return TileAxis(low, high, {tick: brief(tick) for tick in ticks if low <= tick <= high})

@@ -38,7 +38,7 @@ def to_markdown(document: Document, name: str) -> dict[str, str]:
         (detail if page else body).extend([f"## {_escape(heading)}", *map(_block, section.blocks)])
     if len(contents) > 1:
         parts += ["## Contents", "\n".join(contents)]
-    pages = {name: [*parts, _line(document.see_also), *body]}
+    pages = {name: [*parts, *body]}
     if detail:
         back = f"The verdict and the contents are on [the first page]({name})."
         pages[DETAILS] = [f"# {_escape(document.title)}: details", back, *detail]

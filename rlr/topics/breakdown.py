@@ -4,9 +4,9 @@ from collections.abc import Callable, Iterator
 
 import pandas as pd
 
-from rlr.render.document import Block, ModelName, TableBlock
+from rlr.render.document import Block
 from rlr.render.numbers import TWO_DECIMALS, count, percent
-from rlr.render.tables import cells
+from rlr.render.tables import model_table
 from rlr.results.manifest import DatasetRecord
 from rlr.stats.ranks import mean_ranks
 from rlr.stats.units import merits
@@ -39,22 +39,17 @@ class RankBreakdown(Topic):
 
     def blocks(self) -> Iterator[Block]:
         comparison = self.findings.board.comparison
-        columns = [("All", comparison.ranks, len(comparison.ranked))]
-        for (by, *ends, size), rows in self.table.groupby(list(self.table)[:4], sort=False):
-            noun, show = _HEADINGS[by]
-            heading = f"{noun} {'–'.join(dict.fromkeys(map(show, ends)))}"
-            columns.append((heading, rows["mean_rank"], size))
-        headings, ranks, sizes = zip(*columns, strict=True)
-        texts = [cells(column, TWO_DECIMALS, -1) for column in ranks]
-        yield TableBlock(
-            "rank_breakdown",
+        shown = {("All", model): TWO_DECIMALS(rank) for model, rank in comparison.ranks.items()}
+        for row in self.table.itertuples():
+            noun, show = _HEADINGS[row.by]
+            ends = "–".join(dict.fromkeys(map(show, (row.least, row.most))))
+            shown[f"{noun} {ends} ({row.datasets})", row.model] = TWO_DECIMALS(row.mean_rank)
+        caption = (
             f"Mean rank on {comparison.metric.label}, with the datasets cut as nearly in half as "
-            "their rows, features or share of categorical features allow. Each column's best is "
-            "in bold. Nothing here is tested, and a half is noisier than the whole.",
-            ["Model", *headings],
-            list(zip(map(ModelName, comparison.ranks.index), *texts, strict=True)),
-            [["Datasets", *map(count, sizes)]],
+            "their rows, features or share of categorical features allow. Their number is in "
+            "brackets. Nothing here is tested, and a half is noisier than the whole."
         )
+        yield model_table("rank_breakdown", caption, "Datasets", shown, models_as_rows=True)
 
 
 def _traits(record: DatasetRecord) -> dict[str, float]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -13,12 +14,12 @@ from rlr.data.schema import Feature
 from rlr.messages.notice import Notice
 from rlr.messages.wording import counted, listed, quote, quoted
 from rlr.render import numbers
-from rlr.render.canvas import Canvas, inches, label_axes, panels, short
+from rlr.render.canvas import Canvas, inches, panels, short
 from rlr.render.document import Document, Figure, Section, TableBlock, arranged
 from rlr.render.files import Report
 from rlr.render.looks import FAINT, GREY, Look
 from rlr.render.numbers import MISSING, percent
-from rlr.render.tables import with_interval
+from rlr.render.tables import Columns, frame_table, with_interval
 from rlr.render.text import to_text
 from rlr.results.model_file import Card
 from rlr.results.training_summary import LARGE_GAP, Shift
@@ -91,18 +92,27 @@ class Checkup:
     """
 
     def __init__(self, evidence: Evidence) -> None:
+        card, effects = evidence.card, evidence.effects
         self.passed = not (evidence.moved or evidence.moved_answers or evidence.worse)
         self.verdict, self.periods = " ".join(_verdict(evidence)), evidence.periods
         self.shifts = pd.DataFrame(
-            {
-                "column": shift.feature.column,
-                "has_moved": shift.is_clear,
-                "effect": evidence.effects.get(shift.feature.name, np.nan),
-                "rows_that_are": _event(evidence.card, shift)[0],
-                "share_in_training": _event(evidence.card, shift)[1],
-                "share": _event(evidence.card, shift)[2],
-            }
-            for shift in evidence.shifts
+            [
+                (
+                    s.feature.column,
+                    s.is_clear,
+                    effects.get(s.feature.name, np.nan),
+                    *_event(card, s),
+                )
+                for s in evidence.shifts
+            ],
+            columns=[
+                "column",
+                "has_moved",
+                "effect",
+                "rows_that_are",
+                "share_in_training",
+                "share",
+            ],
         )
         self.scores = pd.DataFrame(
             {"metric": each.metric.name, **each.found.named("score")}
@@ -110,7 +120,7 @@ class Checkup:
             for each in evidence.measures
         )
         tables = {"shifts": self.shifts, "scores": self.scores, "periods": self.periods}
-        self.report = Report(_document(evidence, self.verdict), tables)
+        self.report = Report(_document(evidence, self.verdict, self.shifts), tables)
 
     def __repr__(self) -> str:
         return to_text(self.report.document)
@@ -124,7 +134,7 @@ def _verdict(evidence: Evidence) -> Iterator[str]:
         yield (
             f"{quote(first.feature.column)} has moved: {percent(now)} of the rows are {event}, "
             f"against {percent(before)} in training. That moves the predictions by about "
-            f"{_effect(evidence, first)}."
+            f"{_effect(card, evidence.effects[first.feature.name])}."
         )
         if names := [shift.feature.column for shift in others]:
             yield f"{quoted(names, 4)} {'has' if len(names) == 1 else 'have'} moved too."
@@ -174,9 +184,10 @@ def _bin_names(card: Card, feature: Feature, show: Any) -> list[str]:
     return [*names, "rare or new" if categories else "given", "missing"]
 
 
-def _effect(evidence: Evidence, shift: Shift) -> str:
-    effect = evidence.effects[shift.feature.name]
-    if evidence.card.columns.classes:
+def _effect(card: Card, effect: float) -> str:
+    if np.isnan(effect):
+        return MISSING
+    if card.columns.classes:
         return f"{100 * effect:.1f} points"
     return numbers.two_digits(effect) if effect else "0"
 
@@ -202,10 +213,10 @@ def _caveats(evidence: Evidence) -> Iterator[str]:
     yield from map(str, evidence.notices)
 
 
-def _document(evidence: Evidence, verdict: str) -> Document:
-    card, rows = evidence.card, evidence.held_out
-    lead = [_shift_table(evidence, "moved", evidence.moved[:5])] * (len(evidence.moved) > 1)
-    inputs: list[Any] = [_shift_figure(evidence), _shift_table(evidence, "shifts", evidence.shifts)]
+def _document(evidence: Evidence, verdict: str, shifts: pd.DataFrame) -> Document:
+    card, rows, moved = evidence.card, evidence.held_out, shifts[shifts["has_moved"]]
+    lead = [_shift_table(card, "moved", moved[:5])] * (len(moved) > 1)
+    inputs: list[Any] = [_shift_figure(evidence), _shift_table(card, "shifts", shifts)]
     scores: list[Any] = []
     if rows is not None:
         lead.append(_score_table(evidence, rows))
@@ -239,18 +250,20 @@ def _score_table(evidence: Evidence, rows: HeldOut) -> TableBlock:
     return TableBlock("scores", caption, ["", "New rows", "Expected", ""], cells)
 
 
-def _shift_table(evidence: Evidence, name: str, shifts: list[Shift]) -> TableBlock:
-    cells = []
-    for shift in shifts:
-        event, before, now = _event(evidence.card, shift)
-        effect = _effect(evidence, shift) if shift.is_clear else MISSING
-        cells.append([shift.feature.column, event, percent(before), percent(now), effect])
-    caption = (
+def _shift_table(card: Card, name: str, shifts: pd.DataFrame) -> TableBlock:
+    return frame_table(
+        name,
         "The share of each column that changed most. A column has moved if that is by "
-        f"{100 * LARGE_GAP:g} points or more, and not by chance."
+        f"{100 * LARGE_GAP:g} points or more, and not by chance.",
+        shifts,
+        {
+            "Column": ("column", str),
+            "Rows that are": ("rows_that_are", str),
+            "In training": ("share_in_training", percent),
+            "Now": ("share", percent),
+            "Moves predictions by": ("effect", partial(_effect, card)),
+        },
     )
-    header = ["Column", "Rows that are", "In training", "Now", "Moves predictions by"]
-    return TableBlock(name, caption, header, cells, text_columns=2)
 
 
 def _shift_figure(evidence: Evidence) -> Figure:
@@ -283,7 +296,7 @@ def _shift_figure(evidence: Evidence) -> Figure:
 
 def _calibration_figure(card: Card, rows: HeldOut) -> Figure:
     def draw() -> Canvas:
-        canvas, [panel] = panels([""], 2, width=3.4, left=0.7, below=0.45)
+        canvas, [panel] = panels([""], 2, "Predicted", "Observed", width=3.4, left=0.5)
         points = [
             np.average(each.observed_and_predicted, axis=1, weights=each.weight)
             for each, _ in rows.bins(rows.observed_and_predicted[1])
@@ -292,7 +305,6 @@ def _calibration_figure(card: Card, rows: HeldOut) -> Figure:
         ends = np.min(points), np.max(points)
         panel.plot(ends, ends, color=FAINT)
         panel.plot(predicted, observed, **Look(0).dotted_line)
-        label_axes(panel, "Predicted", "Observed", 0.45)
         return canvas
 
     what = _answer(card, 0) if len(rows.classes) < 3 else "probability of the predicted class"
@@ -319,13 +331,9 @@ def _by_period(evidence: Evidence) -> tuple[Figure, TableBlock]:
             last.label1.set_horizontalalignment("right")
         return canvas
 
-    header = ["From", "To", "Rows", *(numbers.title(each.metric) for each in shown)]
-    cells = [
-        [show(row["from"]), show(row["to"]), numbers.count(row["rows"])]
-        + [each.digits(row[each.metric.name]) for each in shown]
-        for _, row in periods.iterrows()
-    ]
+    columns: Columns = {"From": ("from", show), "To": ("to", show), "Rows": ("rows", numbers.count)}
+    columns |= {numbers.title(each.metric): (each.metric.name, each.digits) for each in shown}
     return (
         Figure("periods", "The scores in each period, with what was expected in grey.", draw),
-        TableBlock("periods", "The scores in each period.", header, cells, text_columns=2),
+        frame_table("periods", "The scores in each period.", periods, columns),
     )

@@ -7,7 +7,7 @@ import pandas as pd
 from rlr.messages.notice import Notice
 from rlr.messages.wording import counted, listed, quoted
 from rlr.render.document import Block, Bullets, TableBlock
-from rlr.render.numbers import MISSING, percent
+from rlr.render.numbers import MISSING, count, percent
 from rlr.results.manifest import DatasetRecord, Manifest
 from rlr.topics.shared.topic import MOST_NAMED, Caveat, Gravity, Tables, Topic
 
@@ -72,28 +72,22 @@ def _unseen_categories(record: DatasetRecord) -> Iterator[Notice]:
 
 
 def datasets_table(manifest: Manifest) -> TableBlock:
-    records = manifest.datasets.values()
-    words = {"Dataset": list(manifest.datasets)}
-    counts: dict[str, list[int | None]] = {
-        "Rows": [record.rows for record in records],
-        "Features": [
-            r.numeric_features + r.categorical_features + r.text_features for r in records
-        ],
-        "Categorical": [record.categorical_features for record in records],
-        "Missing cells": [record.missing_cells for record in records],
-    }
-    caption = "The datasets as they were read."
-    if not all(record.target_type.has_classes for record in records):
-        words["Target"] = [record.target or MISSING for record in records]
-    if any(record.positive for record in records):
-        words["Positive class"] = [record.positive or MISSING for record in records]
-        caption += " With two classes, the positive one is named."
-    if any(record.target_type.has_classes for record in records):
-        counts["Classes"] = [len(record.classes) or None for record in records]
-        counts["Smallest class"] = [min(r.classes.values(), default=None) for r in records]
-    numbers = [[MISSING if n is None else f"{n:,}" for n in column] for column in counts.values()]
-    rows = list(zip(*words.values(), *numbers, strict=True))
-    return TableBlock("datasets", caption, [*words, *counts], rows, text_columns=len(words))
+    rows = [
+        {
+            "Dataset": name,
+            "Target": r.target or MISSING,
+            "Positive class": r.positive or MISSING,
+            "Rows": count(r.rows),
+            "Features": count(r.numeric_features + r.categorical_features + r.text_features),
+            "Categorical": count(r.categorical_features),
+            "Missing cells": count(r.missing_cells),
+            "Classes": count(len(r.classes)) if r.classes else MISSING,
+            "Smallest class": count(min(r.classes.values())) if r.classes else MISSING,
+        }
+        for name, r in manifest.datasets.items()
+    ]
+    body = [list(row.values()) for row in rows]
+    return TableBlock("datasets", "The datasets as they were read.", list(rows[0]), body, (), 3)
 
 
 def about_dataset(record: DatasetRecord) -> list[Notice]:

@@ -7,7 +7,7 @@ from rlr.core.metrics import PENALISED_METRICS
 from rlr.messages.wording import listed
 from rlr.render.document import Block, ModelName, TableBlock
 from rlr.render.numbers import RATE
-from rlr.topics.shared.topic import Caveat, Gravity, Tables, Topic
+from rlr.topics.shared.topic import Tables, Topic
 
 _KEYS = ["dataset", "repeat", "fold"]
 
@@ -47,22 +47,6 @@ class Ensemble(Topic):
                 for name, mean in means.items()
             ],
         )
-
-    def caveats(self) -> Iterator[Caveat]:
-        findings, lacking = self.findings, dict[str, None]()
-        for dataset, members in self.table.groupby("dataset", sort=False)["member"]:
-            joined = {findings.models[name].learner for name in [*members, str(self._name())]}
-            if findings.datasets[dataset].target_type.has_classes:
-                scored = (
-                    m.learner for n, m in findings.fitted.items() if dataset in findings.scored[n]
-                )
-                lacking |= dict.fromkeys(learner for learner in scored if learner not in joined)
-        if lacking:
-            yield Caveat(
-                Gravity.WEAK,
-                f"The ensemble leaves out {listed(lacking)}. A member needs probabilities, which "
-                '"calibrate: true" adds.',
-            )
 
     def methods(self) -> Iterator[str]:
         findings, members = self.findings, list(self.table["member"].unique())

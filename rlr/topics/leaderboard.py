@@ -38,7 +38,6 @@ class Leaderboards(Topic):
             if board.comparison.is_testable:
                 whole = "_whole" * (board is findings.board and len(board.table) > MOST_ROWS)
                 yield leaderboard_table(board, name + whole, findings.focus)
-        yield from elo_figure(findings.board, findings.looks, findings.focus, main_rows(findings))
 
     def is_detail(self) -> bool:
         return not board_leads(self.findings) or len(self.findings.board.table) > MOST_ROWS
@@ -111,15 +110,14 @@ def leaderboard_table(
 ) -> TableBlock:
     table, comparison = board.table.loc[list(models) or board.table.index], board.comparison
     ranked = comparison.ranks.index
-    places = [f"{comparison.place(model)}" if model in ranked else MISSING for model in table.index]
-    intervals = [
-        MISSING if pd.isna(low) else f"{_WHOLE(low)} to {_WHOLE(high)}"
-        for low, high in zip(table["elo_low"], table["elo_high"], strict=True)
-    ]
     columns = {
-        "Place": places,
+        "Model": [Bold(f"{model} *") if model in focus else model for model in table.index],
+        "Place": [f"{comparison.place(m)}" if m in ranked else MISSING for m in table.index],
         "Elo": cells(table["elo"], _WHOLE, 1),
-        f"{level(comparison.rules.alpha)} interval": intervals,
+        f"{level(comparison.rules.alpha)} interval": [
+            MISSING if pd.isna(low) else f"{_WHOLE(low)} to {_WHOLE(high)}"
+            for low, high in zip(table["elo_low"], table["elo_high"], strict=True)
+        ],
         "Wins (%)": cells(table["win_rate"], RATE, 1),
         "Mean rank": cells(table["mean_rank"], TWO_DECIMALS, -1),
     }
@@ -140,17 +138,10 @@ def leaderboard_table(
             " Elo cannot measure the gap to a model that wins or loses on nearly every dataset, so "
             "read a figure that is far from the rest as having no bound."
         )
-    marked = [model for model in table.index if model in focus]
+    caption += " The verdict is about those marked *." * bool(table.index.isin(focus).any())
     if len(table) < len(board.table):
-        caption += (
-            f" Of {len(board.table)} models, this shows each family's best"
-            f'{" and the neighbours of those marked *" * bool(marked)}. "Leaderboard" has all.'
-        )
-    elif marked:
-        caption += " The verdict is about those marked *."
-    names = [Bold(f"{model} *") if model in marked else model for model in table.index]
-    rows = list(zip(names, *columns.values(), strict=True))
-    return TableBlock(name, caption, ["Model", *columns], rows)
+        caption += f' "Leaderboard" has all {len(board.table)} models.'
+    return TableBlock(name, caption, list(columns), list(zip(*columns.values(), strict=True)))
 
 
 def elo_figure(

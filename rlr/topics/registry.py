@@ -21,7 +21,6 @@ from rlr.topics.shared.topic import Topic
 from rlr.topics.significance import Significance
 from rlr.topics.subgroups import Subgroups
 from rlr.topics.thresholds import Thresholds
-from rlr.topics.timings import Timings
 from rlr.topics.tuning.choices import Choices
 from rlr.topics.tuning.optimism import Optimism
 from rlr.topics.tuning.trials import Trials
@@ -52,5 +51,4 @@ TOPICS: dict[str, type[Topic]] = {
     "tuning": Choices,
     "datasets": Datasets,
     "fit_warnings": FitWarnings,
-    "timings": Timings,
 }

@@ -1,12 +1,11 @@
 """A whole report: its verdict, main table and caveats, then a section from each topic."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from itertools import islice
 
 from rlr.messages.errors import InputError
 from rlr.render.document import (
-    Bullets,
     Document,
     Figure,
     Paragraph,
@@ -31,11 +30,13 @@ from rlr.topics.shared.diagnostic import Diagnostic, diagnose
 from rlr.topics.shared.findings import Findings
 from rlr.topics.shared.rank_diagram import critical_difference_diagram
 from rlr.topics.shared.sentences import certainty, other_winners, standing
-from rlr.topics.shared.topic import FEW_DATASETS, Caveat, Gravity, Topic, by_dataset
+from rlr.topics.shared.topic import FEW_DATASETS, Topic, by_dataset
 from rlr.topics.significance import across_datasets, comparison_methods, ranking_tables
+from rlr.topics.timings import timings
 from rlr.topics.verdict import verdict
 
-_MOST_CAVEATS = 6
+_APART = "Times and memory differ from run to run, so each run writes them apart, to timings.md."
+_TIMINGS = Section("Timings", [Paragraph(_APART)], is_detail=True)
 
 
 class Supplement(Topic):
@@ -53,12 +54,11 @@ class Supplement(Topic):
 def study_report(run: Run, supplement_type: type[Supplement]) -> Report:
     findings = Findings(run)
     supplement = supplement_type(findings)
-    by_name = {name: topic_type(findings) for name, topic_type in TOPICS.items()}
-    _make_tables(findings, [*by_name.values(), supplement])
-    topics = [topic for topic in by_name.values() if not topic.table_name or len(topic.table)]
+    topics = [topic_type(findings) for topic_type in TOPICS.values()]
+    _make_tables(findings, [*topics, supplement])
+    topics = [topic for topic in topics if not topic.table_name or len(topic.table)]
 
-    gravest, lesser = _shortlist(c for topic in [supplement, *topics] for c in topic.caveats())
-    methods = _methods(methods_paragraph(findings, [supplement, *topics]))
+    caveats = dict.fromkeys(caveat for topic in [supplement, *topics] for caveat in topic.caveats())
     sections = [section for topic in topics for section in topic.sections()]
     if supplement.leads:
         sections = [*supplement.sections(), *(replace(s, is_detail=True) for s in sections)]
@@ -70,16 +70,10 @@ def study_report(run: Run, supplement_type: type[Supplement]) -> Report:
         run.manifest.name,
         answer,
         [table, Paragraph(basis), *figures],
-        gravest,
-        [*sections, methods, lesser],
-        "Times and memory differ from run to run, so each run writes them apart, to timings.md.",
+        [caveat.text for caveat in sorted(caveats, key=lambda caveat: caveat.gravity)],
+        [*sections, _methods(methods_paragraph(findings, [supplement, *topics])), _TIMINGS],
     )
-    appendices = {
-        name: (arranged(found[0]), found[1])
-        for name, topic in by_name.items()
-        if (found := topic.appendix())
-    }
-    return Report(arranged(document, findings.shown), findings.tables, appendices)
+    return Report(arranged(document, findings.shown), findings.tables, *timings(findings))
 
 
 def _make_tables(findings: Findings, topics: Sequence[Topic]) -> None:
@@ -126,19 +120,6 @@ def _lead(findings: Findings, supplement: Supplement) -> list[TableBlock | Figur
         figures = score_figures(findings, findings.leading_metric(dataset))
         return [one_dataset_table(findings, dataset), *islice(figures, 1)]
     return [supplement.main_table(), *critical_difference_diagram(leading, findings.looks)]
-
-
-def _shortlist(caveats: Iterable[Caveat]) -> tuple[list[str], Section]:
-    """Return the gravest caveats, and a section for the rest."""
-    ordered = sorted(dict.fromkeys(caveats), key=lambda caveat: caveat.gravity)
-    texts = [caveat.text for caveat in ordered]
-    # What makes the answer misleading is never folded away.
-    kept = max(_MOST_CAVEATS - 1, sum(caveat.gravity <= Gravity.MISLEADING for caveat in ordered))
-    if len(texts) <= kept + 1:
-        return texts, Section("More caveats", [])
-    shown, rest = texts[:kept], texts[kept:]
-    pointer = f'{len(rest)} lesser ones are under "More caveats".'
-    return [*shown, pointer], Section("More caveats", [Bullets(rest)], is_detail=True)
 
 
 def _methods(text: str) -> Section:

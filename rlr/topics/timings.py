@@ -6,33 +6,30 @@ import pandas as pd
 
 from rlr.messages.wording import listed
 from rlr.render.canvas import Canvas, logarithmic, panels
-from rlr.render.document import Document, Figure, TableBlock, joined
+from rlr.render.document import Document, Figure, TableBlock, arranged, joined
 from rlr.render.looks import GREY, in_grey_but
 from rlr.render.numbers import Digits, number, title
-from rlr.render.tables import Columns, frame_table, score_rows
+from rlr.render.tables import Columns, frame_table
 from rlr.results.run import Run
 from rlr.stats.leaderboard import pareto_front
 from rlr.topics.leaderboard import MOST_ROWS
 from rlr.topics.published import by_source
 from rlr.topics.shared.findings import Findings
-from rlr.topics.shared.topic import Topic
-
-_RATES = {"fit_seconds_per_1000": "Fit", "predict_seconds_per_1000": "Predict"}
 
 
-class Timings(Topic):
-    def appendix(self) -> tuple[Document, pd.DataFrame]:
-        manifest, sources = self.manifest, by_source(self.manifest)
-        times = _per_thousand_rows(self.findings).join(_costs(self.run)).rename_axis("model")
-        about = joined(
-            f"Measured on one thread ({manifest.hardware}).",
-            f"The times of models from {listed(manifest.joined)} were taken where those ran."
-            * bool(manifest.joined),
-            f"The times of the models in {listed(sources)} are as published. They come from other "
-            "hardware, some of it GPUs, and cannot be compared with ours." * bool(sources),
-        )
-        blocks = list(_blocks(self.findings, times))
-        return Document(f"{manifest.name}: timings", about, blocks), times.reset_index()
+def timings(findings: Findings) -> tuple[Document, pd.DataFrame]:
+    """Return the page of timings, and its table by model."""
+    manifest, sources = findings.manifest, by_source(findings.manifest)
+    times = _per_thousand_rows(findings).join(_costs(findings.run)).rename_axis("model")
+    about = joined(
+        f"Measured on one thread ({manifest.hardware}).",
+        f"The times of models from {listed(manifest.joined)} were taken where those ran."
+        * bool(manifest.joined),
+        f"The times of the models in {listed(sources)} are as published. They come from other "
+        "hardware, some of it GPUs, and cannot be compared with ours." * bool(sources),
+    )
+    page = Document(f"{manifest.name}: timings", about, list(_blocks(findings, times)))
+    return arranged(page), times
 
 
 def _costs(run: Run) -> pd.DataFrame:
@@ -66,24 +63,23 @@ def _per_thousand_rows(findings: Findings) -> pd.DataFrame:
 
 
 def _blocks(findings: Findings, times: pd.DataFrame) -> Iterator[TableBlock | Figure]:
-    board = findings.board
-    ranked, metric = board.comparison.ranked, board.comparison.metric
-    if not ranked.empty:
-        rates = times.loc[board.comparison.ranks.index, list(_RATES)]
-        yield TableBlock(
-            "time_per_1000",
-            "Seconds for 1,000 rows, in the leaderboard's order: to fit, the search included, and "
-            "to predict. Each is the median over the datasets. Ours are CPU seconds.",
-            ["Model", *_RATES.values()],
-            score_rows(rates, _seconds),
-        )
-        if len(ranked) == 1:
-            scores = ranked.iloc[0] * (100 if metric.in_percent else 1)
-            yield from _front_figure(rates, scores, metric.sign, title(metric), findings)
-        else:
-            yield from _front_figure(rates, board.table["elo"], 1, "Elo", findings)
     columns: Columns = {
         "Model": ("model", str),
+        "Fit": ("fit_seconds_per_1000", _seconds),
+        "Predict": ("predict_seconds_per_1000", _seconds),
+    }
+    ranked = times.loc[findings.board.comparison.ranks.index].rename_axis("model")
+    yield frame_table(
+        "time_per_1000",
+        "Seconds for 1,000 rows, in the leaderboard's order: to fit, the search included, and to "
+        "predict. Each is the median over the datasets. Ours are CPU seconds.",
+        ranked.reset_index(),
+        columns,
+    )
+    if len(seconds := ranked["fit_seconds_per_1000"].dropna()):
+        # A clock too coarse for a quick model gives zero, which has no logarithm.
+        yield _front_figure(findings, seconds.clip(lower=1e-5))
+    columns |= {
         "Fit": ("fit_seconds", _seconds),
         "Predict": ("predict_seconds", _seconds),
         "Outer fold": ("task_seconds", _seconds),
@@ -103,32 +99,29 @@ def _seconds(value: float) -> str:
     return number(value, 1 if value >= 100 else 2 if value >= 1 else 4)
 
 
-def _front_figure(
-    rates: pd.DataFrame, scores: pd.Series, sign: int, label: str, findings: Findings
-) -> Iterator[Figure]:
-    # A clock too coarse for a quick model gives zero, which has no logarithm.
-    timed = {_RATES[name]: column.dropna().clip(lower=1e-5) for name, column in rates.items()}
-    timed = {name: seconds for name, seconds in timed.items() if len(seconds)}
-    ours = [model for model in findings.fitted if model in rates.index]
+def _front_figure(findings: Findings, seconds: pd.Series) -> Figure:
+    ranked, metric = findings.board.comparison.ranked, findings.board.comparison.metric
+    scores, sign, label = findings.board.table["elo"], 1, "Elo"
+    if len(ranked) == 1:
+        scores = ranked.iloc[0] * (100 if metric.in_percent else 1)
+        sign, label = metric.sign, title(metric)
+    ours = [model for model in findings.fitted if model in seconds.index]
     named = [model for model in ours if len(ours) <= MOST_ROWS or model in findings.shown]
     looks = in_grey_but(findings.looks, named)
 
     def draw() -> Canvas:
-        legend = {model: looks[model].dot for model in named}
-        xlabel = "Seconds for 1,000 rows"
-        canvas, axes = panels(list(timed), 2.5, xlabel, label, left=0.45, legend=legend)
-        for panel, seconds in zip(axes, timed.values(), strict=True):
-            if best := pareto_front(seconds.reindex(ours), sign * scores):
-                x, y = [*seconds[best], 2 * seconds.max()], [*scores[best], scores[best[-1]]]
-                panel.step(x, y, where="post", color=GREY, linewidth=0.7)
-            for model, value in seconds.items():
-                size = 6 if model in named else 3
-                panel.plot(value, scores[model], markersize=size, zorder=size, **looks[model].dot)
-            logarithmic(panel, seconds.min() / 2, 2 * seconds.max())
+        legend, xlabel = {model: looks[model].dot for model in named}, "Seconds to fit 1,000 rows"
+        canvas, [panel] = panels([""], 2.5, xlabel, label, width=6, left=0.45, legend=legend)
+        if best := pareto_front(seconds[ours], sign * scores):
+            x, y = [*seconds[best], 2 * seconds.max()], [*scores[best], scores[best[-1]]]
+            panel.step(x, y, where="post", color=GREY, linewidth=0.7)
+        for model, value in seconds.items():
+            size = 6 if model in named else 3
+            panel.plot(value, scores[model], markersize=size, zorder=size, **looks[model].dot)
+        logarithmic(panel, seconds.min() / 2, 2 * seconds.max())
         return canvas
 
-    if timed:
-        caption = f"{label} against time. The line joins the models that none beats in both."
-        if by_source(findings.manifest):
-            caption += " It leaves out the published ones, in grey, which ran on other hardware."
-        yield Figure("score_against_time", caption, draw)
+    caption = f"{label} against time. The line joins the models that none beats in both."
+    if by_source(findings.manifest):
+        caption += " It leaves out the published ones, in grey, which ran on other hardware."
+    return Figure("score_against_time", caption, draw)

@@ -28,8 +28,8 @@ class Results(Run):
 
     def leaderboard(self) -> pd.DataFrame:
         """Return the leaderboard by model, best first, with CPU seconds for 1,000 rows."""
-        _, times = self._report.appendices["timings"]
-        rates = times.set_index("model").filter(like="per_1000")
+        assert self._report.times is not None
+        rates = self._report.times.filter(like="per_1000")
         return self.table("leaderboard").set_index("model").join(rates)
 
     def figure(self, name: str) -> "Figure":

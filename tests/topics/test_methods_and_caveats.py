@@ -42,8 +42,7 @@ def read(results):
     """Return the methods paragraph, and every caveat."""
     document = study_report(results, Paper).document
     sections = {section.title: section.blocks for section in document.sections}
-    more = [item for block in sections.get("More caveats", ()) for item in block.items]
-    return sections["Methods"][0].text, "\n".join([*document.caveats, *more])
+    return sections["Methods"][0].text, "\n".join(document.caveats)
 
 
 def made_up(seed, options):

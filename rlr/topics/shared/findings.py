@@ -30,6 +30,7 @@ class Findings:
     def __init__(self, run: Run) -> None:
         self.run, self.manifest = run, run.manifest
         self.datasets, self.models = run.manifest.datasets, run.manifest.models
+        self.leading_metric = run.manifest.leading_metric
         self.spec = spec = run.manifest.spec
         tested = frozenset(name for name, record in self.datasets.items() if record.is_bootstrapped)
         own = tuple(run.manifest.own)
@@ -103,9 +104,6 @@ class Findings:
                 trivial, _ = self.guess(metric, dataset)
                 scores.at[dataset, model] = scores.loc[dataset].get(self.stand_in, trivial)
         return scores
-
-    def leading_metric(self, dataset: str) -> Metric:
-        return self.metrics[self.datasets[dataset].rank_by]
 
     def leading(self, rows: pd.DataFrame) -> pd.DataFrame:
         """Keep the rows whose metric is the leading one of their dataset."""

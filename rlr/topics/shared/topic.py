@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import pandas as pd
 
-from rlr.render.document import Block, Document, Section
+from rlr.render.document import Block, Section
 from rlr.topics.shared.findings import Findings
 
 Tables = Mapping[str, pd.DataFrame]
@@ -78,10 +78,6 @@ class Topic:
     def methods(self) -> Iterable[str]:
         """Yield sentences for the methods paragraph."""
         return ()
-
-    def appendix(self) -> tuple[Document, pd.DataFrame] | None:
-        """Return what differs from run to run, for files of its own under the topic's name."""
-        return None
 
 
 def by_dataset(table: pd.DataFrame, label: str = "dataset") -> pd.DataFrame:

@@ -30,23 +30,27 @@ def winning_edges(findings: Findings, metric: Metric) -> Iterator[tuple[str, str
     """Yield a learner and a sentence for each end of an axis that is best by this metric."""
     column = "inner_score" if findings.manifest.nested else "test_score"
     merits = metric.sign * candidate_scores(findings, metric, column)
+    by_search: dict[tuple[str, str], dict[str, float]] = {}
+    for (learner, dataset, point), merit in merits.items():
+        by_search.setdefault((learner, dataset), {})[point] = merit
     won: dict[tuple[str, str], list[str]] = {}
-    for (learner, dataset), merit in merits.groupby(["model", "dataset"], sort=False):
-        record, points = findings.learners[learner], merit.index.get_level_values("params")
+    for (learner, dataset), points in by_search.items():
+        record = findings.learners[learner]
         if dataset in findings.tuned_datasets[metric] and record.search == "grid":
-            is_best = merit.to_numpy() >= merit.max() - TIE * unit(merit, metric)
-            for edge in _edges(record.grid, points[is_best], points[~is_best]):
+            least = max(points.values()) - TIE * unit([*points.values()], metric)
+            best = [point for point, merit in points.items() if merit >= least]
+            for edge in _edges(record.grid, best, list(points)):
                 won.setdefault((learner, edge), []).append(dataset)
     for (learner, edge), datasets in won.items():
         yield learner, f"On {metric.label}, {learner} does best at {edge}, on {listed(datasets)}."
 
 
-def _edges(grid: dict[str, list[Any]], best: pd.Index, others: pd.Index) -> Iterator[str]:
+def _edges(grid: dict[str, list[Any]], best: list[str], every: list[str]) -> Iterator[str]:
     """Name each end of a numeric axis that beats every other value on it, not merely ties."""
     for name, axis in grid.items():
         if len(axis) > 2 and is_numeric(axis):
             for side, end in (("lowest", min(axis)), ("highest", max(axis))):
                 wins = all(json.loads(point).get(name) == end for point in best)
                 # No grid can go below a strength of zero.
-                if wins and end and any(json.loads(point).get(name) != end for point in others):
+                if wins and end and any(json.loads(point).get(name) != end for point in every):
                     yield f"the grid's {side} {name}, {setting(end)}"

@@ -354,7 +354,7 @@ def test_a_grid_of_class_weights_gets_its_report(tmp_path):
         "heart", Learner("logistic_l2", grid=grid), cv=2, metrics="f1", out=tmp_path, debug=True
     )
     assert json.loads(results.candidates["params"][3]) == {"class_weight": {"0": 1, "1": 3}, "C": 1}
-    assert list(tmp_path.glob("figures/grid_*.pdf"))
+    assert "class_weight={" in (tmp_path / "details.md").read_text("utf-8").replace("\\", "")
 
 
 def test_predictions_say_what_their_scores_are_and_every_candidates_are_kept():

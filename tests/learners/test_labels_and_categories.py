@@ -39,6 +39,13 @@ def test_class_weight_favours_the_label_that_it_names(labels, learner):
     assert_allclose(rows["probability"], FAVOURS_FIRST.predict_proba(SCALED[60:])[:, 1], atol=1e-6)
 
 
+def test_class_weight_tells_apart_labels_that_differ_in_case_alone():
+    data = Dataset(X.assign(y=np.array(["A", "a"])[Y]), "y", keep=["y"])
+    learner = Learner("linear", params={"class_weight": {"A": 10}})
+    rows = benchmark(data, learner, cv=FOLDS, metrics="auc").predictions
+    assert_allclose(rows["probability"], FAVOURS_FIRST.predict_proba(SCALED[60:])[:, 1], atol=1e-6)
+
+
 def test_a_class_weight_for_no_label_is_refused():
     with pytest.raises(InputError, match=r'class_weight: .* names "7", but the labels are "1"'):
         benchmark((X, Y + 1), Learner("linear", params={"class_weight": {7: 10}}))

@@ -39,14 +39,12 @@ def by_position(name: str, value: Any, classes: Sequence[str]) -> Any:
     if not name.endswith(_BY_CLASS):
         inner = {key: by_position(str(key), item, classes) for key, item in value.items()}
         return value if all(inner[key] is value[key] for key in value) else inner
-    for names in (classes, range(len(classes))):
-        positions = {_spelling(label): at for at, label in enumerate(names)}
-        if all(_spelling(key) in positions for key in value):
-            return {positions[_spelling(key)]: weight for key, weight in value.items()}
+    # Exact spellings come first, since two labels may differ in case alone.
+    for names, spelt in ((classes, str), (classes, str.casefold), (range(len(classes)), str)):
+        positions = {spelt(same_value(str(label))): at for at, label in enumerate(names)}
+        keys = [spelt(same_value(str(key))) for key in value]
+        if positions.keys() >= set(keys):
+            return {positions[key]: item for key, item in zip(keys, value.values(), strict=True)}
     raise ValueError(
         f"{name} names {quoted(list(map(str, value)))}, but the labels are {quoted(classes)}."
     )
-
-
-def _spelling(label: Any) -> str:
-    return same_value(str(label)).casefold()

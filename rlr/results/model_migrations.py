@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 
+from rlr.core.choosing.adjustment import Adjustment
 from rlr.core.choosing.final import Predictor
 from rlr.core.fitting.outputs import Member
 from rlr.core.fitting.preprocessing import SeenCategories
@@ -108,9 +109,11 @@ def migrated_payload(payload: Mapping[str, bytes]) -> Mapping[str, bytes]:
 def mend(predictor: Predictor, schema: Schema, probe_rows: Array) -> None:
     """Correct in place what a model of format 1 or 2 answered wrongly, or else refuse it."""
     for part in parts_of(predictor):
-        if isinstance(part, Predictor) and _was_adjusted_on_decisions(part):
+        if isinstance(part, Adjustment) and (
+            part.cuts_decisions or (part.calibrator and part.calibrator.estimator.are_decisions)
+        ):
             # Format 1 gave such a calibration or threshold the mean of a bag's probabilities.
-            vars(part.adjustment)["reads_decisions"] = True
+            vars(part)["reads_decisions"] = True
         if isinstance(part, SeenCategories):
             part.stand_ins_ = _commonest_categories(part, schema, probe_rows)
         if isinstance(part, Member) and (fault := _fault_of(part.estimator, schema)):
@@ -133,11 +136,6 @@ def _commonest_categories(part: SeenCategories, schema: Schema, probe_rows: Arra
             }
             found[at] = max(seen, key=counts.__getitem__)
     return found
-
-
-def _was_adjusted_on_decisions(predictor: Predictor) -> bool:
-    adjustment, calibrator = predictor.adjustment, predictor.adjustment.calibrator
-    return adjustment.cuts_decisions or bool(calibrator and calibrator.estimator.are_decisions)
 
 
 def _fault_of(estimator: Any, schema: Schema) -> str:

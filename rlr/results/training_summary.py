@@ -103,7 +103,7 @@ def summarise(task: "Task", predictor: Predictor, made_up: Array) -> TrainingSum
             for each in found.T
         ],
         metrics=[replace(metric, function=None) for metric in task.metrics],
-        tested_rows=data.test_rows or len(rows),
+        tested_rows=len(np.unique(np.concatenate([s.test for s in task.study.splits[data.name]]))),
         coverage=task.interval,
     )
 
@@ -149,6 +149,11 @@ def shifts(
             for each in (histogram.shares, shares)
         )
         gaps = np.abs(now - before)
+        if feature.categories and now[-2] > before[-2]:
+            # Categories that only just counted as common were lucky, so more new rows are "rare":
+            # by Good and Turing's estimate, as many more as those categories had.
+            is_lucky = np.round(before[:-2] * summary.rows) == FEWEST_ROWS
+            gaps[-2] = max(0, gaps[-2] - before[:-2][is_lucky].sum())
         # Missing cells lower every sum as well, and are then the cause to name.
         at = len(gaps) - 1 if gaps[-1] >= max(LARGE_GAP, 0.8 * gaps.max()) else int(gaps.argmax())
         variance = _variance(summary, histogram.correlation, len(X), groups)
@@ -216,7 +221,7 @@ def _histograms(
             # The first bin is for what is lower still, such as -999 where most cells were 0.
             edges = np.append(edges[:1] - 1e-6 * (np.abs(edges).max(initial=0) or 1), edges)
         bins = _bins(feature, column, edges.tolist())
-        shares = _shares(bins, edges.tolist()).round(6).tolist()
+        shares = _shares(bins, edges.tolist()).round(10).tolist()
         found[feature.name] = Histogram(edges.tolist(), shares, _correlation(bins, units))
     return found
 

@@ -17,8 +17,8 @@ from pydantic import ValidationError
 from rlr.core.prediction import INTERVAL_ENDS, Failure, Prediction, concatenated
 from rlr.data.columns.categories import as_number
 from rlr.data.dataset import from_matrix
+from rlr.data.formats.typed import cells_by_name, is_records
 from rlr.data.new_rows import NewRows, open_rows, read_rows, texts_of_column
-from rlr.data.sources.python import cells_by_name, is_records
 from rlr.data.spec import READING_OPTIONS, DatasetSpec
 from rlr.data.table import Table
 from rlr.messages.errors import InputError

@@ -90,6 +90,19 @@ def test_rows_like_the_training_table_pass(model):
     assert sum(passed) >= 19
 
 
+def test_a_column_of_many_small_categories_has_not_moved_by_the_luck_of_its_common_ones():
+    def with_codes(seed, among=400):
+        codes = np.random.default_rng(seed).integers(0, among, 1500)
+        return customers(1500, seed).assign(area=[f"z{code}" for code in codes])
+
+    model = fitted(with_codes(0), "left", independent=True)
+    moved = [
+        model.score(rows.drop(columns="left")).shifts["has_moved"].any()
+        for rows in (with_codes(0), with_codes(1), with_codes(2), with_codes(3, among=4000))
+    ]
+    assert moved == [False, False, False, True]
+
+
 def test_a_shift_that_is_significant_but_small_passes(model):
     rows = customers(20_000, 2).drop(columns="left")
     assert model.score(rows.assign(noise=rows["noise"] + 0.12)).passed

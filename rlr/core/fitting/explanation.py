@@ -10,7 +10,7 @@ import pandas as pd
 
 from rlr.core.fitting.outputs import Member
 from rlr.core.metrics import Metric
-from rlr.core.prediction import Finding, Prediction
+from rlr.core.prediction import Finding, Prediction, concatenated
 from rlr.core.resampling import subsample
 from rlr.data.columns.categories import FEWEST_ROWS
 from rlr.data.dataset import Dataset, Rows
@@ -26,7 +26,8 @@ _LEADING = 4
 _EFFECT_ROWS = 100
 _EFFECT_POINTS = 12
 
-Predict = Callable[[pd.DataFrame], Prediction]
+# Takes rows, and perhaps their `exposure`.
+Predict = Callable[..., Prediction]
 
 
 def explain(
@@ -36,9 +37,7 @@ def explain(
     predict = partial(model.predict, classes=len(dataset.classes))
     most = max(_FEWEST_SHUFFLED, _PREDICTED_ROWS // dataset.X.shape[1])
     rows = subsample(dataset, rows, most, seed)
-    findings = _importances(
-        dataset, rows, partial(predict, exposure=dataset.exposure_at(rows)), metric, seed
-    )
+    findings = _importances(dataset, rows, predict, metric, seed)
     if in_full:
         for leader in sorted(findings, key=lambda finding: -finding.value)[:_LEADING]:
             # A date has several features, and any of them may be the one that matters.
@@ -76,15 +75,22 @@ def _importances(
     from sklearn.inspection import permutation_importance
 
     X, weights, classes = dataset.X.take(rows), dataset.weights_at(rows), len(dataset.classes)
-    sources = [feature.column for feature in dataset.schema.features]
-    owners, columns = pd.factorize(np.array(sources))
+    owners, columns = pd.factorize(np.array([each.column for each in dataset.schema.features]))
     if len(columns) > MOST_COLUMNS:
         return []
+    unshuffled = predict(X, exposure=dataset.exposure_at(rows))
+    codes = np.column_stack([pd.factorize(X[name])[0] for name in X])
 
     # What gets shuffled is each column's row numbers, so that a date's features move together.
     def score(_: Any, orders: Any, y: Any) -> float:
-        mixed = {name: X[name].array[orders[:, at]] for name, at in zip(X, owners, strict=True)}
-        return metric.sign * metric.measure(y, predict(pd.DataFrame(mixed)), weights, classes)[0]
+        sources, answer = orders[:, owners], unshuffled
+        # A row that drew a value equal to its own is not predicted again.
+        if (moved := (np.take_along_axis(codes, sources, axis=0) != codes).any(axis=1)).any():
+            mixed = {name: X[name].array[sources[moved, at]] for at, name in enumerate(X)}
+            again = predict(pd.DataFrame(mixed), exposure=dataset.exposure_at(rows[moved]))
+            places = np.where(moved, len(rows) + moved.cumsum() - 1, np.arange(len(rows)))
+            answer = concatenated([unshuffled, again]).rows(places)
+        return metric.sign * metric.measure(y, answer, weights, classes)[0]
 
     orders, y = np.tile(np.arange(len(rows))[:, None], len(columns)), dataset.y[rows]
     shuffles = min(_MOST_SHUFFLES, math.ceil(_FEWEST_SHUFFLED / len(rows)))

@@ -5,8 +5,8 @@ from typing import Any
 
 import pandas as pd
 
+from rlr.config.config import read_config
 from rlr.config.objects import config_values
-from rlr.config.reading import read_config
 from rlr.system.files import user_path
 from rlr.workflow.fitting import Options
 from rlr.workflow.model import Model

@@ -18,8 +18,8 @@ from sklearn.datasets import make_classification
 
 import rlr
 from rlr.config.building import build_study
+from rlr.config.config import read_config
 from rlr.config.objects import config_values
-from rlr.config.reading import read_config
 from rlr.execution.workers.local import ThisProcess
 from rlr.workflow.fitting import Options
 from rlr.workflow.refit import refit

@@ -3,27 +3,29 @@
 import shlex
 import sys
 from argparse import Namespace
+from collections import Counter
 from collections.abc import Iterator
 
 from rlr.cli.arguments import data_options, study_flags
 from rlr.cli.report import announce
 from rlr.config.building import build_study
+from rlr.config.config import Config, read_config
 from rlr.config.one_table import one_table_config
-from rlr.config.reading import StudyDraft, read_config
 from rlr.core.prediction import Failure
-from rlr.core.study import ENSEMBLE, Task
+from rlr.core.study import Task
 from rlr.messages.errors import InputError
 from rlr.messages.wording import counted, listed
 from rlr.results.manifest import DatasetRecord
-from rlr.workflow.fitting import Options, TaskFailed
+from rlr.workflow.fitting import Options
+from rlr.workflow.storing import TaskFailed
 from rlr.workflow.study import merge_folders, run_config
 
 
 def run(arguments: Namespace) -> int:
-    draft = _draft(arguments)
+    config = _config(arguments)
     options = Options(arguments.jobs, arguments.scheduler, arguments.fresh, arguments.debug)
     try:
-        results, out = run_config(draft, arguments.out, options)
+        results, out = run_config(config, arguments.out, options)
     except (Exception, SystemExit) as error:
         if not options.debug or isinstance(error, InputError):
             raise
@@ -37,13 +39,14 @@ def run(arguments: Namespace) -> int:
         print(f"  rlr fit {shlex.quote(str(out))} --out {model}")
         print(f"  rlr predict {model} NEW_FILE --out predictions.csv")
     # A budget is meant to cut the study short, so long as some model finished.
-    failures = results.failures[results.failures["model"].isin([*draft.models, ENSEMBLE])]
+    own = [name for _, name in results.manifest.provenance[0].cells]
+    failures = results.failures[results.failures["model"].isin(own)]
     has_scores = results.tasks["model"].nunique() > failures["model"].nunique()
     return 0 if failures.empty or (has_scores and failures["out_of_budget"].all()) else 1
 
 
 def check(arguments: Namespace) -> None:
-    study = build_study(draft := _draft(arguments))
+    study = build_study(_config(arguments))
     for name, record in study.manifest.datasets.items():
         print(name, *_describe(record), sep="\n  ")
     models = {
@@ -52,10 +55,11 @@ def check(arguments: Namespace) -> None:
         if not (m.is_published or m.is_ensemble)
     }
     print(f"\nModels: {', '.join(models.values())}.")
-    for scores in draft.published_scores:
-        print(f"Published in {scores.source}: {counted(len(scores.models), 'model')}.")
+    published = Counter(m.model for m in study.manifest.models.values() if m.is_published)
+    for source, count in published.items():
+        print(f"Published in {source}: {counted(count, 'model')}.")
     for problem in study.warnings:
-        print(f"  warning: {study.origin.describe(problem)}")
+        print(f"  warning: {study.config.describe(problem)}")
     fits = [_most_fits(task) for task in study.tasks()]
     work = f"{counted(len(fits), 'task')}, at most {counted(sum(fits), 'fit')}"
     print(f"Protocol: {study.spec.protocol}. {work}.")
@@ -68,7 +72,7 @@ def merge(arguments: Namespace) -> None:
 
 def _most_fits(task: Task) -> int:
     """Return an upper bound: metrics that choose the same candidate share its refit."""
-    study, candidates = task.study, task.search.size
+    study, candidates = task.study, task.learner.n_candidates
     if not task.uses_inner_folds:
         return candidates
     regimes = study.columns(task.name)
@@ -82,7 +86,7 @@ def _most_fits(task: Task) -> int:
     return candidates * (inner + study.tests_every_candidate) + refits
 
 
-def _draft(arguments: Namespace) -> StudyDraft:
+def _config(arguments: Namespace) -> Config:
     options, flags = data_options(arguments), study_flags(arguments)
     if (arguments.config is None) == (arguments.data is None):
         raise InputError("Give either a config, or --data FILE with --target COLUMN.")

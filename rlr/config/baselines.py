@@ -8,11 +8,12 @@ from typing import Any
 from rlr.config import tabarena
 from rlr.config.stored import inherited_values
 from rlr.core.metrics import Metric
-from rlr.core.spec import Spec
 from rlr.data.sources.tabarena import is_offline_copy
 from rlr.messages.errors import InputError
+from rlr.results.manifest import Manifest, ModelRecord
 from rlr.results.published import PublishedScores, read_scores
 from rlr.results.run import MANIFEST, Run
+from rlr.results.writing.joinable import check_joinable
 from rlr.system.bundled import bundled
 from rlr.system.files import user_path
 
@@ -30,7 +31,13 @@ class Baselines:
     # Its offline copy, if the config names one.
     tabarena_folder: str | None = None
 
-    def add(self, name: str, home: Path) -> None:
+    def open(self, given: Any, home: Path) -> None:
+        """`given` is not validated yet, since the baselines may supply what a config lacks."""
+        for name in given if isinstance(given, list | tuple) else [given]:
+            if isinstance(name, str):
+                self._add(name, home)
+
+    def _add(self, name: str, home: Path) -> None:
         path, word = home / user_path(name), name.strip().lower()
         is_run = (path / MANIFEST).exists()
         if path.is_file():
@@ -51,23 +58,33 @@ class Baselines:
             run.check()
             self.settings = self.settings or inherited_values(run)
 
-    def completed(self, values: dict[str, Any]) -> dict[str, Any]:
-        if self.has_tabarena:
-            datasets = tabarena.with_its_datasets(values["datasets"], self.tabarena_folder)
-            values["datasets"] = datasets
-        return values
-
-    def splitting_alike(self, spec: Spec) -> Spec:
-        """Beside a run of an earlier release, rows are split as that release split them."""
-        if not any(run.manifest.spec.cv.legacy_splits for run in self.runs.values()):
-            return spec
-        return spec.model_copy(update={"cv": spec.cv.model_copy(update={"legacy_splits": True})})
-
     def read_tables(self, metrics: Sequence[Metric]) -> None:
-        while self.unread:
-            self.published.append(read_scores(self.unread.pop(0), metrics))
+        self.published += [read_scores(path, metrics) for path in self.unread]
 
     @property
     def models(self) -> list[str]:
         fitted = [name for run in self.runs.values() for name in run.manifest.models]
         return fitted + [name for scores in self.published for name in scores.models]
+
+    def with_published(self, models: dict[str, ModelRecord]) -> dict[str, ModelRecord]:
+        for scores in self.published:
+            _refuse_clash(models, records := scores.records(), scores.source)
+            models = models | records
+        return models
+
+    def check_beside(self, study: Manifest) -> None:
+        for name, run in self.runs.items():
+            check_joinable(study, "this study", run.manifest, name)
+            if not study.datasets.keys() & run.manifest.datasets.keys():
+                raise InputError(
+                    f'{name} has none of these datasets. Use its names, or leave out "datasets".'
+                )
+            own = {k: m for k, m in study.models.items() if not (m.is_published or m.is_ensemble)}
+            _refuse_clash(own, run.manifest.models, name)
+
+
+def _refuse_clash(ours: dict[str, ModelRecord], theirs: dict[str, ModelRecord], place: str) -> None:
+    taken = {*ours, *(record.learner for record in ours.values())}
+    for name, record in theirs.items():
+        for clash in taken & {name, record.learner}:
+            raise InputError(f'{place} has a model named "{clash}" too. Rename yours.')

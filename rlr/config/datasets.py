@@ -1,20 +1,22 @@
 """A config's datasets, loaded and split into their outer folds."""
 
 import sys
-from pathlib import Path
+from collections.abc import Mapping
+from dataclasses import replace
 
 import numpy as np
 
-from rlr.config.problems import Problem
-from rlr.config.reading import StudyDraft
+from rlr.config.config import Config
+from rlr.config.problems import Problem, noted
 from rlr.core.budget import within_budget
 from rlr.core.checked_splits import TooFewOfAClass, checked_splits, split_notices
 from rlr.core.copies import find_copies
 from rlr.core.finding_blocks import with_finding, with_found_blocks
 from rlr.core.fitting.preprocessing import Encoder, make_preprocessor
 from rlr.core.learner import Learner
-from rlr.core.metrics import MEANS_OVER_ROWS
-from rlr.core.search import make_search
+from rlr.core.metrics import MEANS_OVER_ROWS, Metric
+from rlr.core.spec import Spec
+from rlr.core.study import Study
 from rlr.data.dataset import Dataset, Split, with_numbers_for_classes
 from rlr.data.sources.load import load
 from rlr.data.spec import DatasetSpec
@@ -24,67 +26,64 @@ from rlr.messages.notice import Notice
 from rlr.messages.wording import counted, listed
 
 MAX_TASKS = 200_000
-# A dataset, its outer folds, and what to know of those.
-SplitDataset = tuple[Dataset, list[Split], list[Notice]]
 
 
-def load_datasets(draft: StudyDraft) -> dict[str, SplitDataset]:
-    loaded: dict[str, SplitDataset] = {}
-    problems, left_out, too_long, spec = [], [], [], draft.spec
-    per_dataset = spec.cv.repeats * len(draft.models) * (1 + len(spec.sizes))
+def load_datasets(
+    config: Config, spec: Spec, study: Study, tuned_by: Mapping[str, Metric]
+) -> tuple[Study, dict[str, list[Notice]]]:
+    """Return the study with its datasets and their splits, and what to know of those splits."""
+    per_dataset = spec.cv.folds * spec.cv.repeats * len(study.learners) * (1 + len(spec.sizes))
+    if per_dataset * len(spec.datasets) > MAX_TASKS:
+        message = f"a study may have at most {MAX_TASKS:,} tasks. Use fewer repeats."
+        raise config.error([Problem(("datasets",), message)])
+    datasets, splits, notices = [], dict[str, list[Split]](), dict[str, list[Notice]]()
+    problems, left_out, too_long = list[Problem](), [], []
     for position, entry in enumerate(spec.datasets):
-        try:
-            if spec.cv.folds * per_dataset * len(spec.datasets) > MAX_TASKS:
-                raise InputError(
-                    f"a study may have at most {MAX_TASKS:,} tasks. Use fewer repeats."
-                )
-            for dataset in load(entry, Path(draft.code.folder)):
-                if dataset.name in loaded:
-                    raise InputError(f'two datasets are named "{dataset.name}". Give one a "name".')
+        with noted(problems, "datasets", position):
+            for dataset in load(entry, config.folder.resolve()):
+                if (name := dataset.name) in splits:
+                    raise InputError(f'two datasets are named "{name}". Give one a "name".')
                 if len(dataset.y) > (spec.max_rows or np.inf):
-                    too_long.append(dataset.name)
+                    too_long.append(name)
                     continue
                 try:
-                    loaded[dataset.name] = _split(draft, entry, dataset)
+                    dataset, splits[name], notices[name] = _split(study, entry, dataset, tuned_by)
                 except InputError as error:
-                    if entry.openml_suite is None:
+                    if (suite := entry.openml_suite) is None:
                         raise
-                    left_out.append(
-                        f"Left a task of OpenML suite {entry.openml_suite} out. {error}"
-                    )
-                    print(left_out[-1], file=sys.stderr)
-                    continue
-                _check_width(draft, loaded[dataset.name][0])
-        except InputError as error:
-            problems.append(Problem(("datasets", position), str(error)))
+                    left_out.append(f"Left a task of OpenML suite {suite} out. {error}")
+                else:
+                    datasets.append(dataset)
+                    _check_width(study, dataset)
     if too_long:
         left_out.append(
             f'"max_rows" leaves out {counted(len(too_long), "dataset")} of over '
             f"{spec.max_rows:,} rows: {listed(too_long, len(too_long))}."
         )
-        print(left_out[-1], file=sys.stderr)
-    if problems or not loaded:
-        raise draft.origin.error(problems or [Problem(("datasets",), left_out[0])])
-    _, _, notices = next(iter(loaded.values()))
-    notices += (Notice("datasets_left_out", sentence, is_warning=True) for sentence in left_out)
-    return loaded
+    if problems or not datasets:
+        raise config.error(problems or [Problem(("datasets",), left_out[0])])
+    for sentence in left_out:
+        print(sentence, file=sys.stderr)
+        notices[datasets[0].name].append(Notice("datasets_left_out", sentence, is_warning=True))
+    return replace(study, datasets=datasets, splits=splits), notices
 
 
-def uses_inner_folds(draft: StudyDraft, learners: list[tuple[str, Learner]]) -> bool:
+def uses_inner_folds(study: Study, learners: list[tuple[str, Learner]]) -> bool:
     """Tell whether any learner, on its kind of dataset, is bagged, tuned, adjusted or ensembled."""
-    spec = draft.spec
-    return draft.ensemble is not None or any(
-        learner.is_bagged(spec.bagging)
-        or (spec.interval is not None and not TARGET_TYPES[kind].has_classes)
+    return study.ensemble is not None or any(
+        learner.is_bagged(study.bagging)
+        or (study.interval is not None and not TARGET_TYPES[kind].has_classes)
         or learner.adjusts(kind)
-        or (make_search(learner, 0).size > 1 and not draft.resampling.tunes_on_test)
+        or (learner.n_candidates > 1 and not study.resampling.tunes_on_test)
         for kind, learner in learners
     )
 
 
-def _split(draft: StudyDraft, entry: DatasetSpec, dataset: Dataset) -> SplitDataset:
+def _split(
+    study: Study, entry: DatasetSpec, dataset: Dataset, tuned_by: Mapping[str, Metric]
+) -> tuple[Dataset, list[Split], list[Notice]]:
     """Find the dataset's blocks and split it by them, unless someone has chosen its splits."""
-    resampling = draft.resampling
+    resampling = study.resampling
     is_fixed = entry.is_benchmark or resampling.tunes_on_test or resampling.legacy_splits
     is_drawn = not (is_fixed or resampling.outer is not None or dataset.official_splits)
     if is_drawn and dataset.blocks.are_independent:
@@ -92,7 +91,7 @@ def _split(draft: StudyDraft, entry: DatasetSpec, dataset: Dataset) -> SplitData
     copies = find_copies(dataset)
     dataset = dataset.changed(as_read=None, copies=None if is_fixed else copies)
     try:
-        dataset, splits = _with_splits(draft, dataset)
+        dataset, splits = _with_splits(study, dataset, tuned_by)
     except InputError as error:
         raise with_finding(error, dataset.shuffled_gap) if dataset.shuffled_gap else error from None
     # Copies that fixed splits must ignore are still remarked on.
@@ -103,17 +102,18 @@ def _split(draft: StudyDraft, entry: DatasetSpec, dataset: Dataset) -> SplitData
     return dataset, splits, notices
 
 
-def _with_splits(draft: StudyDraft, dataset: Dataset) -> tuple[Dataset, list[Split]]:
+def _with_splits(
+    study: Study, dataset: Dataset, tuned_by: Mapping[str, Metric]
+) -> tuple[Dataset, list[Split]]:
     """A numeric target that was taken for classes becomes regression if some class is too rare."""
-    resampling = draft.resampling
-    learners = [(dataset.kind, variants[0].learner) for variants in draft.models.values()]
-    has_inner = uses_inner_folds(draft, learners)
+    resampling = study.resampling
+    learners = [(dataset.kind, learner) for learner in _one_of_each(study)]
+    has_inner = uses_inner_folds(study, learners)
     numeric = with_numbers_for_classes(dataset)
     folds = min(resampling.folds, getattr(resampling.outer, "n_splits", resampling.folds))
     if numeric and np.bincount(dataset.y[dataset.counted]).min() < folds:
-        return _with_splits(draft, numeric)
-    tuned_by = draft.choosers["select_by"].get(dataset.kind)
-    is_rowwise = tuned_by is not None and tuned_by.formula in MEANS_OVER_ROWS
+        return _with_splits(study, numeric, tuned_by)
+    is_rowwise = dataset.kind in tuned_by and tuned_by[dataset.kind].formula in MEANS_OVER_ROWS
     validates_every_class = not is_rowwise or any(learner.adjusts(k) for k, learner in learners)
     try:
         return dataset, checked_splits(resampling, dataset, has_inner, validates_every_class)
@@ -121,12 +121,17 @@ def _with_splits(draft: StudyDraft, dataset: Dataset) -> tuple[Dataset, list[Spl
         # Splits in time, or the user's own, can leave even a common class out of a fold.
         if numeric is None or resampling.outer is not None or dataset.times is not None:
             raise
-        return _with_splits(draft, numeric)
+        return _with_splits(study, numeric, tuned_by)
 
 
-def _check_width(draft: StudyDraft, dataset: Dataset) -> None:
+def _one_of_each(study: Study) -> list[Learner]:
+    """A model's classifier and regressor are tuned, bagged and encoded alike."""
+    return [next(iter(by_kind.values())) for by_kind in study.learners.values()]
+
+
+def _check_width(study: Study, dataset: Dataset) -> None:
     """Refuse a table too wide to one-hot encode. In an OpenML task, only such models fail."""
-    for variants in () if dataset.official_splits else draft.models.values():
-        encoder = make_preprocessor(variants[0].learner, 0)
+    for learner in () if dataset.official_splits else _one_of_each(study):
+        encoder = make_preprocessor(learner, 0)
         if isinstance(encoder, Encoder) and (fault := encoder.too_wide(dataset.X)):
             raise InputError(f"{dataset.source}: {fault}")

@@ -1,49 +1,45 @@
-"""An entry of a config's ``models`` to learners, with its aliases and shorthands spelt out.
+"""A spec's models as learners, with aliases and shorthands spelt out, and its other code.
 
-None of the user's code is imported here, since the learners tell which modules that will be.
+None of the user's code is imported here, since this tells which modules that will be.
 """
 
-import contextlib
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import numpy as np
-from pydantic import ValidationError
 
 from rlr.config.parameters import main_name
 from rlr.core.fitting.estimators import is_description, parameters, path_of
 from rlr.core.learner import BuiltInLearner, Learner
-from rlr.core.spec import ModelSpec
+from rlr.core.spec import ModelSpec, Spec, threshold_rule
+from rlr.data.dataset import Dataset
 from rlr.data.spec import lower
 from rlr.learners.aliases import ALIASES, usual_preprocessing
+from rlr.results.evidence import SPLITTER, subject
 
 DEFAULT_TRIALS = 25
 
 
-def unchecked_learners(entry: Any) -> list[Learner]:
+def unchecked_learners(entry: ModelSpec) -> list[Learner]:
     """Return the entry's learner or, if it has a classifier and a regressor, both."""
-    given = _valid_keys({"model": entry} if isinstance(entry, str) else entry)
-    if "model" not in given:
-        return []
-    model = given["model"].strip() if isinstance(given["model"], str) else given["model"]
+    model = entry.model.strip() if isinstance(entry.model, str) else entry.model
     alias = ALIASES.get(model.lower()) if isinstance(model, str) else None
-    params, grid, space = (given.get(key, {}) for key in ("params", "grid", "space"))
+    params, grid, space = entry.params, entry.grid, entry.space
     for name, own in alias.synonyms.items() if alias else ():
         if name in params and own not in params:
             params = {own if key == name else key: value for key, value in params.items()}
-    if alias and not (space or grid) and (given.get("trials") or given.get("search")):
+    if alias and not (space or grid) and (entry.trials or entry.search):
         fixed = {main_name(alias.classifier, name) for name in params}
         space = {name: axis for name, axis in alias.space.items() if name not in fixed}
-    given |= {"grid": _axes(grid), "space": _axes(space)}
+    given = dict(entry, grid=_axes(grid), space=_axes(space), regressor=None)
     if space:
-        given["search"] = given.get("search") or "random"
-        given["trials"] = given.get("trials") or DEFAULT_TRIALS
-    given["threshold"] = threshold_rule(given.get("threshold"))
+        given |= {"search": entry.search or "random", "trials": entry.trials or DEFAULT_TRIALS}
+    given["threshold"] = threshold_rule(entry.threshold)
 
-    preprocess, regressor = lower(given.get("preprocess")), given.pop("regressor", None)
+    preprocess = lower(entry.preprocess)
     paths = (alias.classifier, alias.regressor) if alias else (model, None)
     learners = []
-    for path in (paths[0], paths[1] if regressor is None else regressor):
+    for path in (paths[0], paths[1] if entry.regressor is None else entry.regressor):
         if path is None:
             continue
         on_object: dict[str, Any] = {}
@@ -66,21 +62,24 @@ def unchecked_learners(entry: Any) -> list[Learner]:
     return learners
 
 
-def threshold_rule(threshold: Any) -> dict[str, Any] | None:
-    if isinstance(threshold, dict | None):
-        return threshold
-    return (
-        {"metric": threshold.lower()} if isinstance(threshold, str) else {"probability": threshold}
-    )
+def other_code(spec: Spec) -> Iterator[tuple[str, Any]]:
+    """Yield the metrics, dataset functions and splitters that may be code, by their `subject`.
 
+    Each is an object, or is described as {model: import path}.
+    """
 
-def _valid_keys(entry: Any) -> dict[str, Any]:
-    """Leave out what the schema will refuse, so that the other keys' faults are reported too."""
-    valid = {}
-    for key in entry.keys() & ModelSpec.model_fields if isinstance(entry, dict) else ():
-        with contextlib.suppress(ValidationError):
-            valid[key] = getattr(ModelSpec.model_validate({"model": "", key: entry[key]}), key)
-    return valid
+    def described(value: Any) -> Any:
+        return {"model": value} if isinstance(value, str) else value
+
+    for metric in (entry for entry in spec.metrics or () if isinstance(entry, dict)):
+        # A `call` with no dot is a built-in metric, renamed.
+        if not isinstance(call := metric.get("call"), str) or {*".:"} & {*call}:
+            yield subject("metric", str(metric.get("name"))), described(call)
+    for entry in spec.datasets:
+        if not isinstance(entry.call, Dataset | None):
+            yield subject("dataset", entry.name or path_of(entry.call)), described(entry.call)
+    splitters = map(described, (spec.cv.outer, spec.cv.inner))
+    yield SPLITTER, [s for s in splitters if is_description(s) or hasattr(s, "get_n_splits")]
 
 
 def _axes(axes: Mapping[str, Any]) -> dict[str, Any]:

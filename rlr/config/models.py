@@ -1,15 +1,13 @@
 """Checking a config's learners without fitting them, and expanding their ranges."""
 
 import importlib.util
-import json
 import math
-from collections import Counter
-from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from numbers import Integral, Real
+from statistics import mode
 from typing import Any
 
-import numpy as np
 from pydantic import ValidationError
 from sklearn.base import is_classifier, is_regressor
 
@@ -17,67 +15,74 @@ from rlr.config.parameters import (
     construct,
     impossible_value,
     main_name,
-    misspelt_parameter,
+    name_problems,
     nested_problems,
-    unknown_parameter,
 )
 from rlr.config.problems import Place, Problem, explain
-from rlr.core.fitting.estimators import is_description, parameters, plain
+from rlr.core.fitting.estimators import instantiate, is_description
 from rlr.core.learner import Learner
-from rlr.core.search import SCALES, SEARCHES, grid_size
-from rlr.core.spec import LOG_OF_ZERO, MAX_CANDIDATES, Range
+from rlr.core.search import SCALES, SEARCHES
+from rlr.core.spec import LOG_OF_ZERO, MAX_CANDIDATES, Range, Spec
+from rlr.data.target_types import TARGET_TYPES
 from rlr.messages.errors import did_you_mean
 
+# By name, then by kind of dataset.
+Learners = dict[str, dict[str, Learner]]
+
 MAX_SAMPLED_GRID = 10**18
-# The code of the warning that a model takes a parameter whose name looks like a slip.
-MISSPELT = "parameter_misspelt"
 # Of a longer range, only the ends and this many values between them are checked.
 _MOST_CHECKED = 20
+_ROLES = ("classifier", "regressor")
 
 
-@dataclass(frozen=True, eq=False)
-class CheckedLearner:
-    """A checked learner: an entry's classifier, its regressor, or a model that may be either."""
+def read_models(
+    spec: Spec, variants: dict[str, list[Learner]], problems: list[Problem]
+) -> tuple[Learners, dict[Learner, list[Problem]]]:
+    """Return the checked learners for every kind of dataset, and each one's own problems.
 
-    learner: Learner
-    # Of "classifier" and "regressor", those that it can be.
-    roles: set[str]
-    problems: list[Problem]
-    warnings: list[Problem]
-    # Unfitted, at the fixed parameters. None if it cannot be built.
-    estimator: Any
-
-
-def check_entry(name: str, entry: Any, learners: list[Learner]) -> list[CheckedLearner]:
-    """Check an entry's learner or, if it has a classifier and a regressor, both in that order."""
-    # Only the parameters that the user fixed can clash with a grid, not an alias's defaults.
-    params = entry.get("params") if isinstance(entry, dict) else None
-    fixed = params if isinstance(params, dict) else {}
-    variants = [_check(learner, ("models", name), fixed) for learner in learners]
-    if len(variants) == 2:
-        return [
-            replace(variants[0], roles={"classifier"}),
-            replace(variants[1], roles={"regressor"}),
-        ]
-    return variants
+    `variants` are each model's learner, or its classifier and its regressor. If only one of those
+    two is at fault, the data decide if that matters.
+    """
+    learners: Learners = {name: {} for name in variants}
+    problems_of: dict[Learner, list[Problem]] = {}
+    for name, entry in (spec.models or {}).items():
+        for role, given in zip(_ROLES, variants[name], strict=False):
+            learner, estimator = _check(given, ("models", name), entry.params, own := [])
+            problems_of[learner] = own
+            roles = [role] if len(variants[name]) == 2 else _roles(estimator)
+            learners[name] |= {k: learner for k, t in TARGET_TYPES.items() if t.estimator in roles}
+        found = [problems_of[learner] for learner in learners[name].values()]
+        if all(any(not problem.code for problem in own) for own in found):
+            problems += found[0]
+    return learners, problems_of
 
 
-def _check(learner: Learner, place: Place, fixed: Any) -> CheckedLearner:
-    problems: list[Problem] = []
-    # A required parameter may be given in the grid alone.
-    firsts = {
-        k: v[0]
-        for k, v in learner.grid.items()
-        if isinstance(v, list) and v and is_description(v[0])
-    }
-    is_tuned = bool(learner.grid or learner.space)
-    estimator = construct(learner.model, firsts | dict(learner.params), place, problems, is_tuned)
-    if estimator is not None and not (hasattr(estimator, "fit") and hasattr(estimator, "predict")):
-        message = (
-            f"{type(estimator).__name__} is not a classifier or regressor: "
-            "it needs the methods fit and predict."
-        )
+def estimator_of(learner: Learner) -> Any:
+    """Return a checked learner's estimator, unfitted and at its fixed parameters."""
+    return instantiate(learner.model, {k: v for k, v in _fixed(learner).items() if "__" not in k})
+
+
+def _fixed(learner: Learner) -> dict[str, Any]:
+    """An estimator that another requires may be given in the grid alone. Take the first."""
+    lists = {name: axis for name, axis in learner.grid.items() if isinstance(axis, list) and axis}
+    return {k: axis[0] for k, axis in lists.items() if is_description(axis[0])} | {**learner.params}
+
+
+def _check(
+    learner: Learner, place: Place, typed: Any, problems: list[Problem]
+) -> tuple[Learner, Any]:
+    """Return it with its ranges expanded, and its estimator if that can be built."""
+    if (estimator := construct(learner.model, _fixed(learner), place, problems)) is None:
+        return replace(learner, grid={}), None
+    if not (hasattr(estimator, "fit") and hasattr(estimator, "predict")):
+        message = "is not a classifier or regressor: it needs the methods fit and predict."
+        problems.append(Problem((*place, "model"), f"{type(estimator).__name__} {message}"))
+    is_object = isinstance(learner.model, type(estimator))
+    if is_object and (learner.grid or learner.space) and not hasattr(estimator, "set_params"):
+        message = "it has no set_params. Pass its class, not an object."
         problems.append(Problem((*place, "model"), message))
+    for key in ("grid", "space"):
+        problems += name_problems(estimator, getattr(learner, key), (*place, key))
     grid = {
         name: _axis(estimator, name, axis, (*place, "grid", name), problems)
         for name, axis in learner.grid.items()
@@ -85,31 +90,22 @@ def _check(learner: Learner, place: Place, fixed: Any) -> CheckedLearner:
     for name, axis in learner.space.items():
         problems += _space_problems(estimator, name, axis, (*place, "space", name))
     learner = replace(learner, grid=grid)
-    problems += _repeated_parameters(learner, place, fixed)
+    # Only the parameters that the user typed can clash with a grid, not an alias's defaults.
+    problems += _repeated_parameters(learner, place, typed)
     problems += [Problem((*place, key), fault) for key, fault in _search_faults(learner)]
-    if learner.threshold is not None and (fault := threshold_fault(learner.threshold)):
-        problems.append(Problem((*place, "threshold"), fault))
     problems += _preprocessing_problems(learner.preprocess, (*place, "preprocess"))
-
-    named = {"params": parameters(estimator), "grid": grid, "space": learner.space}
-    warnings = [
-        Problem((*place, key, name), doubt, code=MISSPELT)
-        for key in named
-        for name in named[key]
-        if estimator is not None and (doubt := misspelt_parameter(estimator, name))
-    ]
-    return CheckedLearner(learner, _roles(estimator), problems, warnings, estimator)
+    return learner, estimator
 
 
-def _roles(estimator: Any) -> set[str]:
+def _roles(estimator: Any) -> Sequence[str]:
     try:
         classifies, regresses = is_classifier(estimator), is_regressor(estimator)
     except AttributeError:  # It has no tags.
         classifies = regresses = False
     has_scores = hasattr(estimator, "predict_proba") or hasattr(estimator, "decision_function")
     if regresses:
-        return {"regressor"}
-    return {"classifier"} if classifies or has_scores else {"classifier", "regressor"}
+        return ["regressor"]
+    return ["classifier"] if classifies or has_scores else _ROLES
 
 
 def _repeated_parameters(learner: Learner, place: Place, fixed: Any) -> Iterator[Problem]:
@@ -142,28 +138,10 @@ def _search_faults(learner: Learner) -> Iterator[tuple[str, str]]:
         yield "search", 'tpe is an extra. In the checkout, run: pip install ".[tpe]"'
     elif learner.search == "tpe" and any(hasattr(axis, "rvs") for axis in learner.space.values()):
         yield "space", "tpe takes no distributions. Give bounds, as in {log: [0.01, 1]}."
-    if (size := grid_size(learner.grid)) > (MAX_SAMPLED_GRID if learner.sample else MAX_CANDIDATES):
+    if (size := learner.grid_size) > (MAX_SAMPLED_GRID if learner.sample else MAX_CANDIDATES):
         remedy = "" if learner.sample else ', or add "sample: 100" to try 100 points at random'
         limit = f"At most {MAX_CANDIDATES:,} can be tried, sampled from at most 10^18"
         yield "grid", f"the grid has {size:,} points. {limit}. Shorten its lists{remedy}."
-
-
-def threshold_fault(threshold: dict[str, Any]) -> str | None:
-    """A metric's name is checked once the study's metrics are known."""
-    rules = {"probability": 1, "sensitivity": 1, "cost": np.inf, "metric": None}
-    goal: Any
-    rule, goal = next(iter(threshold.items()), ("", None))
-    if len(threshold) != 1 or rule not in rules:
-        return (
-            f"give a probability, a metric's name, {{cost: 5}} or "
-            f"{{sensitivity: 0.9}}.{did_you_mean(rule, rules)}"
-        )
-    if (most := rules[rule]) is None:
-        return None if isinstance(goal, str) else "name a metric, such as f1."
-    is_number = isinstance(goal, int | float) and not isinstance(goal, bool)
-    if not (is_number and 0 < goal <= most and goal != np.inf):
-        return f"the {rule} must be a number above 0{' and at most 1, such as 0.9' * (most == 1)}."
-    return None
 
 
 def _preprocessing_problems(preprocess: Any, place: Place) -> list[Problem]:
@@ -205,7 +183,7 @@ def _space_fault(axis: Any) -> str | None:
 
 
 def _space_problems(estimator: Any, name: str, axis: Any, place: Place) -> Iterator[Problem]:
-    if fault := _space_fault(axis) or unknown_parameter(estimator, name):
+    if fault := _space_fault(axis):
         yield Problem(place, fault)
     elif isinstance(axis, list):
         yield from _value_problems(estimator, name, axis, place, by_position=True)
@@ -218,8 +196,6 @@ def _space_problems(estimator: Any, name: str, axis: Any, place: Place) -> Itera
 
 def _axis(estimator: Any, name: str, axis: Any, place: Place, problems: list[Problem]) -> list[Any]:
     """Return one parameter's values in a grid, and add their problems."""
-    if unknown := unknown_parameter(estimator, name):
-        problems.append(Problem(place, unknown))
     if isinstance(axis, dict) and not is_description(axis):
         try:
             values = _range_values(estimator, name, axis)
@@ -231,13 +207,12 @@ def _axis(estimator: Any, name: str, axis: Any, place: Place, problems: list[Pro
 
     if axis is None or not values:
         problems.append(Problem(place, "has no values. Give a list such as [0.1, 1, 10]."))
-    elif len(set(map(repr, values))) < len(values):
-        repeated = Counter(json.dumps(plain(value)) for value in values).most_common(1)[0][0]
-        problems.append(Problem(place, f"{repeated} is listed twice. Remove one."))
-    if values and not unknown:
-        is_listed, stride = isinstance(axis, list), 1 + len(values) // _MOST_CHECKED
-        checked = values if is_listed else [*values[::stride], values[-1]]
-        problems += _value_problems(estimator, name, checked, place, by_position=is_listed)
+        return []
+    if len(set(shown := list(map(repr, values)))) < len(values):
+        problems.append(Problem(place, f"{mode(shown)} is listed twice. Remove one."))
+    is_listed, stride = isinstance(axis, list), 1 + len(values) // _MOST_CHECKED
+    checked = values if is_listed else [*values[::stride], values[-1]]
+    problems += _value_problems(estimator, name, checked, place, by_position=is_listed)
     return values
 
 
@@ -245,7 +220,7 @@ def _value_problems(
     estimator: Any, name: str, values: list[Any], place: Place, by_position: bool
 ) -> Iterator[Problem]:
     """Blame each listed value by its position, or else a whole range for its first bad value."""
-    for position, value in enumerate(values if estimator is not None else ()):
+    for position, value in enumerate(values):
         faults = list(nested_problems(value, (*place, position)))
         if not faults and (fault := impossible_value(estimator, name, value)):
             faults = [Problem((*place, position) if by_position else place, fault)]

@@ -1,6 +1,7 @@
 """Python's objects to the values that a config file would hold."""
 
 import os
+import re
 from collections.abc import Iterable, Mapping
 from typing import Any
 
@@ -22,6 +23,9 @@ def config_values(datasets: Any, models: Any, settings: dict[str, Any]) -> dict[
     metrics = values.get("metrics")
     if isinstance(metrics, Mapping) and "call" not in metrics:
         values["metrics"] = [_metric(name, metric) for name, metric in metrics.items()]
+    elif metrics is not None:
+        entries = metrics if isinstance(metrics, list | tuple) else [metrics]
+        values["metrics"] = [_metric(_name_of(m), m) if callable(m) else m for m in entries]
     return values
 
 
@@ -82,6 +86,11 @@ def _model(model: Any) -> Any:
     if isinstance(model, Learner):
         return {key: value for key, value in vars(model).items() if value is not None}
     return model if isinstance(model, str | dict) else {"model": model}
+
+
+def _name_of(function: Any) -> str:
+    scorer = re.match(r"make_scorer\((\w+)", repr(function))
+    return scorer[1] if scorer else getattr(function, "__name__", "score").strip("<>")
 
 
 def _metric(name: str, metric: Any) -> dict[str, Any]:

@@ -2,12 +2,10 @@
 
 import importlib.util
 import re
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from rlr.config.problems import Origin
-from rlr.config.reading import StudyDraft, draft_study
+from rlr.config.config import Config
 from rlr.data.columns.categories import as_number
 from rlr.learners.aliases import ALIASES, DEFAULT_MODELS, DefaultModels
 
@@ -18,7 +16,8 @@ _CHEAPEST_FIRST = (
 )
 _QUICK = {
     # At its rate of 0.1, a loss that has not fallen for so many rounds seldom does again.
-    "XGBoost": {"early_stopping_rounds": 20},
+    # With no cap, it would be fitted twice wherever a column has more categories.
+    "XGBoost": {"early_stopping_rounds": 20, "max_categories": 32},
     # At its own default, which combines categories and is patient, it takes minutes for one fit.
     "CatBoost": {
         "learning_rate": 0.08,
@@ -36,7 +35,7 @@ _TUNED_BY["regression"] = "rmse"
 _INTERVAL = 0.9
 
 
-def one_table_config(path: Path, options: dict[str, Any], flags: dict[str, Any]) -> StudyDraft:
+def one_table_config(path: Path, options: dict[str, Any], flags: dict[str, Any]) -> Config:
     """`options` are the dataset's. `flags` may hold metric, threshold, interval and budget."""
     metric, threshold = flags.get("metric"), _threshold(flags.get("threshold"))
     cut = {} if threshold is None else {"threshold": threshold}
@@ -51,8 +50,7 @@ def one_table_config(path: Path, options: dict[str, Any], flags: dict[str, Any])
         "diagnose": True,
     }
     defaults = DefaultModels({name: e | cut for name, e in _models().items()}, _QUADRATIC_ROWS)
-    draft = draft_study(values, path.stem, Path(), Origin(from_flags=True), defaults=defaults)
-    return replace(draft, source=path, inherited=frozenset({"interval"} - flags.keys()))
+    return Config(values, source=path, implied={"interval"} - flags.keys(), defaults=defaults)
 
 
 def _models() -> dict[str, dict[str, Any]]:

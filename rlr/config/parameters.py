@@ -1,18 +1,13 @@
 """Whether a model exists and accepts its parameters, without fitting it."""
 
+import contextlib
 import importlib
 import inspect
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from typing import Any
 
 from rlr.config.problems import Place, Problem
-from rlr.core.fitting.estimators import (
-    build,
-    instantiate,
-    is_description,
-    parameters,
-    path_of,
-)
+from rlr.core.fitting.estimators import build, instantiate, is_description, parameters, path_of
 from rlr.core.learner import factory_of
 from rlr.data.target_types import LOG_LINK_LOSSES
 from rlr.learners.aliases import ALIASES
@@ -21,22 +16,25 @@ from rlr.messages.errors import did_you_mean
 from rlr.models.capabilities import capabilities_of
 from rlr.models.parameters import parameter_fault, rules_of
 
+# The code of the warning that a model takes a parameter whose name looks like a slip.
+MISSPELT = "parameter_misspelt"
 _NEAR_MISS = 0.85
 
 
-def construct(
-    model: Any,
-    params: Mapping[str, Any],
-    place: Place,
-    problems: list[Problem],
-    tuned: bool = False,
-) -> Any:
+def construct(model: Any, params: Mapping[str, Any], place: Place, problems: list[Problem]) -> Any:
     """Build a model from its valid parameters, and list the others. None if it cannot be built."""
-    if fault := _unusable(model, needs_parameters=tuned or bool(params)):
-        problems.append(Problem((*place, "model"), fault))
+    if (path := path_of(model)).startswith("__main__") and isinstance(model, str):
+        message = (
+            "workers cannot import from a script or notebook. Move the class to a module beside "
+            "the config, or pass the object to rlr.benchmark."
+        )
+        problems.append(Problem((*place, "model"), message))
         return None
-    path, factory = path_of(model), factory_of(model)
-    declared = list(inspect.signature(factory).parameters)
+    try:
+        declared = list(inspect.signature(factory := factory_of(model)).parameters)
+    except (Exception, SystemExit) as error:
+        problems.append(Problem((*place, "model"), cannot_import(path, error)))
+        return None
     accepted = {}
     # A name with "__" is for a nested estimator, which exists only once this one is built.
     for name in (name for name in params if "__" not in name):
@@ -52,30 +50,12 @@ def construct(
     except Exception as error:
         problems.append(Problem(place, f"cannot construct {path}: {error}"))
         return None
-
-    for name in (name for name in params if name in accepted or "__" in name):
-        # A function's arguments need not be parameters of the estimator that it returns.
-        is_parameter = isinstance(built, factory) if inspect.isclass(factory) else "__" in name
-        unknown = is_parameter and unknown_parameter(built, name)
-        if fault := unknown or impossible_value(built, name, params[name]):
+    nested = [name for name in params if "__" in name]
+    problems += name_problems(built, [*parameters(built), *nested], (*place, "params"))
+    for name in (*accepted, *nested):
+        if fault := impossible_value(built, name, params[name]):
             problems.append(Problem((*place, "params", name), fault))
     return built
-
-
-def _unusable(model: Any, needs_parameters: bool) -> str | None:
-    if isinstance(model, str) and model.startswith("__main__"):
-        return (
-            "workers cannot import from a script or notebook. Move the class to a module beside "
-            "the config, or pass the object to rlr.benchmark."
-        )
-    try:
-        inspect.signature(factory := factory_of(model))
-    except (Exception, SystemExit) as error:
-        return cannot_import(path_of(model), error)
-    is_object = not isinstance(model, str) and factory is not model
-    if is_object and needs_parameters and not hasattr(model, "set_params"):
-        return "it has no set_params. Pass its class, not an object."
-    return None
 
 
 def nested_problems(value: Any, place: Place) -> Iterator[Problem]:
@@ -83,60 +63,43 @@ def nested_problems(value: Any, place: Place) -> Iterator[Problem]:
     if is_description(value):
         problems: list[Problem] = []
         construct(value["model"], value.get("params", {}), place, problems)
-        yield from problems
+        yield from (problem for problem in problems if not problem.code)
     elif isinstance(value, list):
         for position, item in enumerate(value):
             yield from nested_problems(item, (*place, position))
 
 
-def unknown_parameter(estimator: Any, name: str) -> str | None:
-    if estimator is None:  # It could not be built, which is reported already.
-        return None
-    owner, own = _engine(estimator), _alias_parameters(estimator)
-    if isinstance(estimator, Wrapper) and name in estimator.ignored:
-        return "this would have no effect, since rlr chooses the rows to stop on. Remove it."
-    if name in own:
-        return None
-    if "__" not in name and _takes_any(owner):
-        known = [*_declared(owner), *own]
-        is_refused = isinstance(estimator, Wrapper) and (
-            estimator.knows_every_name or did_you_mean(name, known, cutoff=_NEAR_MISS)
-        )
-        return _unknown(name, owner.__name__, known) if is_refused and name not in known else None
-    further = parameters(estimator) if owner is type(estimator) else ["random_state"]
-    known = [*_declared(owner), *further]
-    return None if name in known else _unknown(name, owner.__name__, known)
-
-
-def misspelt_parameter(estimator: Any, name: str) -> str | None:
-    """Warn of a near miss that the **kwargs of a user's class would swallow, or may well take."""
-    known = _declared(owner := type(estimator))
-    if isinstance(estimator, Wrapper) or name in known or not _takes_any(owner):
-        return None
-    hint = did_you_mean(name, known, cutoff=_NEAR_MISS)
-    return hint and f'{owner.__name__} does not list "{name}", and may ignore it.{hint}'
+def name_problems(estimator: Any, names: Collection[str], place: Place) -> Iterator[Problem]:
+    """Refuse unknown parameters. Where a class takes any name, go by how near a miss it is."""
+    if not names:
+        return
+    is_alias = isinstance(estimator, Wrapper)
+    owner = estimator.engine if is_alias else type(estimator)
+    known, takes_any = _declared(owner), _takes_any(owner)
+    if is_alias:
+        known += [*estimator.synonyms, *estimator.parameter_rules, "random_state"]
+        takes_any &= not estimator.knows_every_name
+    else:
+        known += (name for name in parameters(estimator) if "__" in name or not takes_any)
+    for name in names:
+        if is_alias and name in estimator.ignored:
+            message = "this would have no effect, since rlr chooses the rows to stop on. Remove it."
+            yield Problem((*place, name), message)
+        elif name not in known:
+            near = did_you_mean(name, known, cutoff=_NEAR_MISS)
+            if "__" in name or not takes_any or (near and is_alias):
+                yield Problem((*place, name), _unknown(name, owner.__name__, known))
+            elif near:
+                message = f'{owner.__name__} does not list "{name}", and may ignore it.{near}'
+                yield Problem((*place, name), message, code=MISSPELT)
 
 
 def main_name(model: Any, name: str) -> str:
     """Return the one name under which an alias passes on a parameter that has several."""
-    try:
-        factory = factory_of(model)
-    except (Exception, SystemExit):  # `construct` reports it.
-        return name
-    is_wrapper = inspect.isclass(factory) and issubclass(factory, Wrapper)
-    return factory.synonyms.get(name, name) if is_wrapper else name
-
-
-def _alias_parameters(estimator: Any) -> list[str]:
-    """Return the parameters that an alias takes beside those that its library's class lists."""
-    if not isinstance(estimator, Wrapper):
-        return []
-    return [*estimator.synonyms, *estimator.parameter_rules]
-
-
-def _engine(estimator: Any) -> Any:
-    """Return the class that gets the parameters."""
-    return estimator.engine if isinstance(estimator, Wrapper) else type(estimator)
+    with contextlib.suppress(Exception, SystemExit):  # `construct` reports a failed import.
+        if issubclass(factory := factory_of(model), Wrapper):
+            return factory.synonyms.get(name, name)
+    return name
 
 
 def _takes_any(factory: Any) -> bool:
@@ -171,7 +134,9 @@ def impossible_value(estimator: Any, name: str, value: Any) -> str | None:
         return parameter_fault(owner, leaf, build(value))
     if isinstance(value, str):
         # Without declared constraints, the default's type is all there is to go by.
-        parameter = inspect.signature(type(owner)).parameters.get(leaf) if owner else None
+        parameter = (
+            inspect.signature(type(owner)).parameters.get(leaf) if owner is not None else None
+        )
         default = parameter and parameter.default
         if isinstance(default, bool) and value.lower() in ("yes", "no", "on", "off"):
             return f'"{value}" would be passed as a word. Write true or false.'

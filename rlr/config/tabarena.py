@@ -48,7 +48,7 @@ def scores() -> PublishedScores:
     return PublishedScores(NAME, pd.DataFrame(rows), _NOTE)
 
 
-def with_its_datasets(entries: Any, folder: str | None) -> Any:
+def with_datasets(entries: Any, folder: str | None) -> Any:
     """Let a bare name or a task's id stand for that table of TabArena's, on its first split."""
     by_task = {task["task"]: name for name, task in tasks().items()}
 

@@ -2,39 +2,33 @@
 
 from collections.abc import Iterator
 
+from rlr.config.config import Config
 from rlr.config.datasets import uses_inner_folds
 from rlr.config.problems import Place, Problem
-from rlr.config.reading import StudyDraft
 from rlr.core.scorers import UserCall
-from rlr.core.search import grid_size, make_search
-from rlr.core.spec import CrossValidation
+from rlr.core.spec import CrossValidation, Spec
 from rlr.core.study import Study
 from rlr.data.columns.categories import same_value
 from rlr.data.target_types import TARGET_TYPES
 from rlr.messages.wording import listed
 
 
-def unused_settings(draft: StudyDraft, study: Study) -> list[Problem]:
-    causes = [*_of_the_study(draft, study), *_of_splits(draft, study), *_of_models(draft, study)]
+def unused_settings(config: Config, spec: Spec, study: Study) -> list[Problem]:
+    causes = [*_of_the_study(spec, study), *_of_splits(spec, study), *_of_models(spec, study)]
     return [
         Problem(place, f"this does nothing, since {cause}.", code="no_effect")
         for place, cause in causes
-        if place[0] not in draft.inherited
+        if config.values.get(str(place[0])) is not None and place[0] not in config.implied
     ] + list(_labels_unlike_positions(study))
 
 
-def _is_tuned(study: Study) -> bool:
-    learners = (learner for by_kind in study.learners.values() for learner in by_kind.values())
-    return any(make_search(learner, 0).size > 1 for learner in learners)
-
-
-def _of_the_study(draft: StudyDraft, study: Study) -> Iterator[tuple[Place, str]]:
-    spec = draft.spec
+def _of_the_study(spec: Spec, study: Study) -> Iterator[tuple[Place, str]]:
+    is_tuned = any(v.n_candidates > 1 for kinds in study.learners.values() for v in kinds.values())
     # Without tuning, `select_by` still ranks if it is given by kind, and must match the baselines'.
     # It also chooses the ensemble's weights.
     selects = isinstance(spec.select_by, str) and not (spec.baselines or study.ensemble)
     for key in ("regimes", "optimism", *["select_by"] * selects):
-        if getattr(spec, key) and not _is_tuned(study):
+        if getattr(spec, key) and not is_tuned:
             yield (key,), "no model has a grid or a search"
     for at, size in enumerate(spec.sizes):
         if not any(study.rows_for(size, dataset) for dataset in study.datasets):
@@ -43,7 +37,7 @@ def _of_the_study(draft: StudyDraft, study: Study) -> Iterator[tuple[Place, str]
         yield ("interval",), "no dataset is for regression"
     if study.ensemble and sum(map(len, map(study.columns, study.learners))) < 2:
         yield ("ensemble",), "there is only one model"
-    is_one_score = len(study.datasets) + len(study.learners) < 3 and not draft.baselines
+    is_one_score = len(study.datasets) + len(study.learners) < 3 and not spec.baselines
     if spec.contenders and is_one_score:
         yield ("contenders",), "there is nothing to compare"
     if all(dataset.weights is None for dataset in study.datasets):
@@ -52,10 +46,10 @@ def _of_the_study(draft: StudyDraft, study: Study) -> Iterator[tuple[Place, str]
                 yield ("datasets", at, "weights_are_counts"), 'the dataset has no "weights"'
 
 
-def _of_splits(draft: StudyDraft, study: Study) -> Iterator[tuple[Place, str]]:
-    cv, causes = draft.spec.cv, {}
+def _of_splits(spec: Spec, study: Study) -> Iterator[tuple[Place, str]]:
+    cv, causes = spec.cv, {}
     learners = [pair for by_kind in study.learners.values() for pair in by_kind.items()]
-    has_inner_folds = uses_inner_folds(draft, learners)
+    has_inner_folds = uses_inner_folds(study, learners)
     if cv.outer is not None:
         causes["folds"] = '"outer" makes the folds'
     if cv.inner is not None:
@@ -76,20 +70,19 @@ def _of_splits(draft: StudyDraft, study: Study) -> Iterator[tuple[Place, str]]:
             yield ("cv", key), cause
 
 
-def _of_models(draft: StudyDraft, study: Study) -> Iterator[tuple[Place, str]]:
-    for name, by_kind in study.learners.items() if draft.spec.models else ():
+def _of_models(spec: Spec, study: Study) -> Iterator[tuple[Place, str]]:
+    for name, by_kind in study.learners.items():
         learner = next(iter(by_kind.values()))
         roles = {TARGET_TYPES[kind].estimator for kind in by_kind}
         if learner.calibrate and "classifier" not in roles:
             yield ("models", name, "calibrate"), "no dataset is for classification"
-        entry = (draft.spec.models or {}).get(name)
-        if entry and entry.regressor is not None and "regressor" not in roles:
+        if (spec.models or {})[name].regressor is not None and "regressor" not in roles:
             yield ("models", name, "regressor"), "no dataset is for regression"
         if learner.bagging is study.bagging:
             yield ("models", name, "bagging"), f"the study's is {str(study.bagging).lower()} too"
-        if learner.budget and make_search(learner, 0).size == 1:
+        if learner.budget and learner.n_candidates == 1:
             yield ("models", name, "budget"), "the model has no grid or search to end"
-        if learner.sample and learner.sample >= grid_size(learner.grid):
+        if learner.sample and learner.sample >= learner.grid_size:
             yield ("models", name, "sample"), "the grid has no more points than that"
 
 

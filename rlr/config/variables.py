@@ -20,7 +20,7 @@ class Variables:
         # By a value as it is used: as it was typed.
         self.templates: dict[str, str] = {}
         self.secrets: set[str] = set()
-        self.problems: list[Problem] = []
+        self.unset: list[Problem] = []
 
     def expanded(self, values: Mapping[str, Any]) -> dict[str, Any]:
         return with_leaves(dict(values), self._expand)
@@ -33,7 +33,7 @@ class Variables:
                 message = f"the environment variable {found[2]} is not set. Set it."
                 if found[2] == variable_for(place):
                     message += " It stands for what was typed here, which may be private."
-                self.problems.append(Problem(place, message))
+                self.unset.append(Problem(place, message))
                 return found[0]
             self.secrets.add(value)
             return value

@@ -7,7 +7,7 @@ from typing import Any, ClassVar
 
 import yaml
 
-from rlr.config.problems import Origin, Place, Problem
+from rlr.config.problems import Place, Problem
 from rlr.messages.errors import InputError
 
 MAX_BYTES = 500_000
@@ -34,8 +34,8 @@ _DATASET_TEXT_KEYS = (
 )
 
 
-def parse(path: Path) -> tuple[Any, Origin, list[Problem]]:
-    """Read a config file. A name stays exactly as it was typed."""
+def parse(path: Path) -> tuple[Any, dict[Place, int], list[Problem]]:
+    """Return a file's values, their lines, and its slips. A name stays exactly as it was typed."""
     with path.open("rb") as file:
         content = file.read(MAX_BYTES + 1)
     if len(content) > MAX_BYTES:
@@ -46,28 +46,27 @@ def parse(path: Path) -> tuple[Any, Origin, list[Problem]]:
         value = None if root is None else walker.value(root, ())
     except yaml.MarkedYAMLError as error:
         raise InputError(_explain(path, error)) from None
+    except RecursionError:
+        raise InputError(f"{path}: {_TOO_DEEP}") from None
     except yaml.reader.ReaderError as error:
         raise InputError(
             f"{path}: position {error.position} is not UTF-8 text. Save the config as UTF-8."
         ) from None
-    return value, Origin(str(path), walker.lines), walker.problems
+    return value, walker.lines, walker.problems
 
 
 def _explain(path: Path, error: yaml.MarkedYAMLError) -> str:
     line = error.problem_mark.line + 1 if error.problem_mark else 1
     if isinstance(error, _Refusal):
         return f"{path}:{line}: {error.problem}"
-    if "'\\t'" in str(error.problem):
-        return f"{path}:{line}: YAML does not allow a tab here. Use spaces."
-    text = error.problem_mark.buffer if error.problem_mark else None
-    if text and "\xa0" in text:
-        line = text.count("\n", 0, text.index("\xa0")) + 1
-        return f"{path}:{line}: not valid YAML, and this line has a no-break space. Retype it."
     context = error.context or ""
     if context and error.context_mark:
         context += f" from line {error.context_mark.line + 1}"
     cause = ", ".join(filter(None, [context, error.problem]))
-    return f"{path}:{line}: not valid YAML: {cause}. Check the indentation, brackets and quotes."
+    return (
+        f"{path}:{line}: not valid YAML: {cause}. Check the indentation, brackets and quotes, and "
+        "retype any tab or no-break space."
+    )
 
 
 class _Refusal(yaml.MarkedYAMLError):
@@ -83,18 +82,9 @@ _DECIMAL_COMMA = (
 
 
 class _Loader(yaml.SafeLoader):
-    """Leaves unquoted scalars for `_Walker` to interpret, and bounds the nesting."""
+    """Leaves unquoted scalars for `_Walker` to interpret."""
 
     yaml_implicit_resolvers: ClassVar = {None: [(_PLAIN, re.compile(""))]}  # type: ignore[misc]
-    _depth = 0
-
-    def compose_node(self, parent: Any, index: Any) -> Any:
-        self._depth += 1
-        if self._depth > MAX_DEPTH:
-            raise _Refusal(_TOO_DEEP, self.get_mark())
-        node = super().compose_node(parent, index)
-        self._depth -= 1
-        return node
 
 
 class _Walker:

@@ -4,14 +4,24 @@ A config, flags and Python's arguments all become one, and a run folder stores i
 """
 
 import math
+import sys
 from pathlib import PurePath
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, WithJsonSchema, model_validator
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    WithJsonSchema,
+    model_validator,
+)
 from pydantic.json_schema import SkipJsonSchema
 
 from rlr.core.metrics import Needs
 from rlr.data.spec import DatasetSpec, lower, one_or_many
+from rlr.messages.errors import did_you_mean
 
 MAX_AXIS = 10_000
 MAX_CANDIDATES = 100_000
@@ -88,6 +98,32 @@ def _model(value: Any) -> Any:
     return value
 
 
+def threshold_rule(given: Any) -> dict[str, Any] | None:
+    """Spell out a bare probability or metric."""
+    if isinstance(given, dict | None):
+        return given
+    return {"metric": given.lower()} if isinstance(given, str) else {"probability": given}
+
+
+def _threshold(given: Any) -> Any:
+    """A metric's name is checked once the study's metrics are known."""
+    kinds = ("probability", "sensitivity", "cost", "metric")
+    match list((threshold_rule(given) or {}).items()):
+        case [("metric", str())]:
+            pass
+        case [("probability" | "sensitivity" | "cost" as kind, goal)]:
+            most = sys.float_info.max if kind == "cost" else 1
+            if isinstance(goal, bool) or not (isinstance(goal, int | float) and 0 < goal <= most):
+                raise ValueError(
+                    f"the {kind} must be a number above 0{' and at most 1' * (most == 1)}."
+                )
+        case rules if given is not None:
+            hint = did_you_mean(rules[0][0], kinds) if rules else ""
+            forms = "a probability, a metric's name, {cost: 5} or {sensitivity: 0.9}"
+            raise ValueError(f"give {forms}.{hint}")
+    return given
+
+
 _Lower = BeforeValidator(lower)
 # From Python these may be objects. They are checked where they are built.
 _Path = Annotated[Any, WithJsonSchema({"type": "string"})]
@@ -97,7 +133,11 @@ _Regime = Annotated[Literal["default", "tuned", "ensembled"], _Lower]
 _Size = Annotated[float, Field(strict=True, gt=0, allow_inf_nan=False)]
 _Name = Annotated[str, Field(pattern=r"\S", max_length=200)]
 _Count = Annotated[int, Field(strict=True, ge=1, le=MAX_CANDIDATES)]
-_Threshold = Annotated[Any, WithJsonSchema({"type": ["number", "string", "object", "null"]})]
+_Threshold = Annotated[
+    Any,
+    AfterValidator(_threshold),
+    WithJsonSchema({"type": ["number", "string", "object", "null"]}),
+]
 # YAML reads a key with nothing after it as None.
 _MayBeBlank = BeforeValidator(lambda value: {} if value is None else value)
 # The grid's values are checked with the model, which gives better messages than a union does.

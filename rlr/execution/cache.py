@@ -10,7 +10,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from rlr.core.outputs import OUTPUTS
 from rlr.core.prediction import Failure, Finding, Prediction, Seconds
 from rlr.execution.fingerprints import digest
 from rlr.execution.loaded import Modules
@@ -94,7 +93,7 @@ class Cache:
         self._note(code, learner)
         facts, stacks = {}, defaultdict(list)
         for candidate, fit in fits.items():
-            if isinstance(fit, Prediction) and not fit.faults:
+            if isinstance(fit, Prediction):
                 given = {**fit.outputs, "mesh": fit.mesh, "held_out": fit.held_out}
                 arrays = {name: values for name, values in given.items() if values is not None}
                 facts[candidate] = [
@@ -124,7 +123,7 @@ class Cache:
                 if set(names) <= rows.keys():  # Damage to the archive's index may hide an array.
                     arrays = {name: next(rows[name]) for name in names}
                     found[candidate] = Prediction(
-                        {name: arrays[name] for name in names if name in OUTPUTS},
+                        {name: arrays[name] for name in names if name not in ("mesh", "held_out")},
                         arrays.get("mesh"),
                         Seconds(*seconds),
                         warned,

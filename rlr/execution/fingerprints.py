@@ -16,7 +16,7 @@ from typing import Any
 import numpy as np
 
 from rlr.data.dataset import Dataset, as_floats
-from rlr.execution.loaded import is_tracked, locate
+from rlr.execution.loaded import is_tracked, locate, source_digest
 from rlr.execution.packages import versions_of
 
 CORE_LIBRARIES = ("numpy", "pandas", "scipy", "sklearn")
@@ -36,11 +36,6 @@ _BOOKKEEPING = re.compile(
 def digest(value: Any) -> str:
     """Hash any value. A class or function that cannot be imported counts by its code."""
     return hashlib.sha256(json.dumps(_Canonical().of(value)).encode()).hexdigest()
-
-
-def libraries_in(value: Any) -> set[str]:
-    """Return the top-level names of the modules that an object's classes come from."""
-    return {path.partition(".")[0] for path in walk(value)[0]} - sys.stdlib_module_names
 
 
 def walk(value: Any) -> tuple[set[str], list[Any]]:
@@ -187,10 +182,11 @@ def installed_files(library: str) -> list[Any]:
 
 def own_code(*parts: str) -> str:
     """Hash rlr's source in these folders and files."""
-    paths = [_PACKAGE / part for part in parts]
-    files = [file for path in paths for file in sorted(path.rglob("*.*")) or [path]]
-    sources = [file.read_text("utf-8") for file in files if file.suffix in (".py", ".jinja")]
-    return digest(sources)[:12]
+    total = hashlib.sha256()
+    for path in (_PACKAGE / part for part in parts):
+        for file in sorted([*path.rglob("*.py"), *path.rglob("*.jinja")]) or [path]:
+            total.update(source_digest(file.read_bytes()).encode())
+    return total.hexdigest()[:12]
 
 
 def _version(library: str) -> str:

@@ -3,13 +3,19 @@
 import ast
 import contextlib
 import importlib
+import inspect
+import linecache
 import sys
-from collections.abc import Iterable, Iterator, Mapping
+import textwrap
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from rlr.core.fitting.estimators import import_paths
+from rlr.execution.fingerprints import walk
 from rlr.execution.loaded import SourceImporter, is_tracked, locate, source_digest
+from rlr.learners.aliases import wrapped_libraries
 
 
 class Module(NamedTuple):
@@ -24,6 +30,8 @@ class UserCode:
     folder: str = ""
     modules: Mapping[str, Module] = field(default_factory=dict)
     libraries: frozenset[str] = frozenset()
+    # The classes and functions that no module holds, such as a notebook's or a script's.
+    unimportable: Sequence[Any] = ()
 
     @contextlib.contextmanager
     def importable(self, tracks: bool = False) -> Iterator[None]:
@@ -130,3 +138,46 @@ def imports_of(name: str, module: Module) -> Iterator[str]:
             # What `from package import *` loads.
             items = (item for item in ast.walk(node.value) if isinstance(item, ast.Constant))
             yield from (f"{name}.{item.value!s}" for item in items)
+
+
+def code_behind(value: Any, beside: UserCode) -> UserCode:
+    """Return the whole files and the libraries behind a value's import paths and objects.
+
+    A module that is among those `beside` the config is taken as it was read then.
+    """
+    paths, unimportable = list(import_paths(value)), list[Any]()
+    with contextlib.suppress(Exception):  # A metric may refer to anything, such as a connection.
+        imported, unimportable = walk(value)
+        paths += imported
+    # Every study has rlr's core, so "rlr" among the libraries stands for its models.
+    paths = [path for path in paths if not path.startswith("rlr.core.")]
+    found = collect(beside.folder, paths, anywhere=True)
+    modules = {name: beside.modules.get(name, module) for name, module in found.modules.items()}
+    return UserCode(found.folder, modules, found.libraries | wrapped_libraries(paths), unimportable)
+
+
+def notebook_source(code: Iterable[UserCode]) -> bytes:
+    """Return the text of the unimportable classes and functions, for people to read."""
+    values = [value for each in code for value in each.unimportable]
+    names, texts = {value.__qualname__ for value in values}, []
+    for value in values:
+        if value.__qualname__.rpartition(".")[0] not in names:  # A method is in its class's text.
+            text = f"# Python kept no source for {value.__qualname__}.\n"
+            with contextlib.suppress(OSError, TypeError, SyntaxError, StopIteration):
+                text = _class_source(value) if inspect.isclass(value) else inspect.getsource(value)
+            texts.append(textwrap.dedent(text))
+    return "\n\n".join(dict.fromkeys(texts)).encode()
+
+
+def _class_source(cls: type) -> str:
+    """A notebook's class has no file, but its methods know their cell."""
+    for method in (getattr(value, "__func__", value) for value in vars(cls).values()):
+        if inspect.isfunction(method) and method.__qualname__.startswith(f"{cls.__qualname__}."):
+            code = inspect.unwrap(method).__code__
+            lines = linecache.getlines(code.co_filename)
+            for node in ast.walk(ast.parse("".join(lines))):
+                if isinstance(node, ast.ClassDef) and node.name == cls.__name__:
+                    first = min([node.lineno, *(part.lineno for part in node.decorator_list)])
+                    if first <= code.co_firstlineno <= (node.end_lineno or 0):
+                        return "".join(lines[first - 1 : node.end_lineno])
+    return inspect.getsource(cls)

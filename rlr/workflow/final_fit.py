@@ -27,20 +27,22 @@ from rlr.data.dataset import Split
 from rlr.data.private import with_rare_categories_hashed, with_rare_categories_unseen
 from rlr.execution.cache import Cache
 from rlr.execution.fingerprints import versions
-from rlr.execution.keys import libraries_of
 from rlr.execution.user_code import collect
 from rlr.messages.errors import InputError
 from rlr.messages.wording import quoted
 from rlr.paper.protocol import on_all_rows
 from rlr.results.codec import encode, holds_code
+from rlr.results.evidence import subject
 from rlr.results.library_cells import remove_cells
+from rlr.results.manifest import Provenance
 from rlr.results.model_file import Card, ModelFile, open_model, probe
 from rlr.results.privacy import Secrets, gets_raw_table, holds_rows, made_up_rows
 from rlr.results.publishing.secrets import secrets_in_source
 from rlr.results.run import Run
 from rlr.results.training_summary import summarise
 from rlr.results.writing.describe import own_version
-from rlr.workflow.fitting import Options, outcomes, progress_bar
+from rlr.results.writing.joinable import may_be_read_otherwise
+from rlr.workflow.fitting import Options, fitting
 
 
 @dataclass(frozen=True)
@@ -58,11 +60,26 @@ class Refitter:
     """
 
     def __init__(
-        self, run: Run, study: CheckedStudy, dataset: str, options: Options, exportable: bool
+        self,
+        run: Run,
+        provenance: Provenance,
+        study: CheckedStudy,
+        dataset: str,
+        options: Options,
+        exportable: bool,
     ) -> None:
-        self._run, self._study, self._options = run, study, options
+        then, now = run.manifest.datasets[dataset], study.manifest.datasets.get(dataset)
+        # An earlier release may have read it otherwise. Such a model's scores are measured again.
+        is_alike = now and now.kind == then.kind and may_be_read_otherwise(provenance, then, now)
+        if not (is_alike or (now and now.sha256 == then.sha256)):
+            raise InputError(
+                f'{run.folder}: the data of "{dataset}" have changed since the study, so its '
+                "scores no longer describe them. Run the study again."
+            )
+        self._run, self.study, self._options = run, study, options
         self.dataset = next(data for data in study.datasets if data.name == dataset)
-        self.splits, self._hashed = study.splits[dataset], with_rare_categories_hashed(self.dataset)
+        self._cache = _ReadOnlyCache(run.folder / "cache", study.code)
+        self._hashed = with_rare_categories_hashed(self.dataset)
         self.forgets_rare_categories = exportable and self._hashed.schema != self.dataset.schema
         if self.forgets_rare_categories:
             self.dataset = self._hashed = with_rare_categories_unseen(self.dataset)
@@ -73,7 +90,7 @@ class Refitter:
             )
 
     def exports(self, name: str) -> bool:
-        return self._study.learners[name][self.dataset.kind].capabilities.exports
+        return self.study.learners[name][self.dataset.kind].capabilities.exports
 
     def scores(
         self, learners: Collection[str], members: Collection[str], compares: bool = False
@@ -83,23 +100,22 @@ class Refitter:
         Where the study `compares` models, each is also fitted in the inner folds.
         """
         # Any ensemble makes every task use its inner folds.
-        ensemble = (self._study.ensemble or Learner(None)) if members or compares else None
-        tasks = list(self._nested(learners, ensemble).tasks())
-        with self._study.code.importable():
-            pairs = self._outcomes(tasks, "Scoring")
+        ensemble = (self.study.ensemble or Learner(None)) if members or compares else None
+        study = self._nested(learners, ensemble)
+        with fitting(study, "Scoring", self._options, self._cache, list(study.tasks())) as pairs:
             return list(fold_scores(with_ensembles(pairs, lambda task: task.name in members)))
 
-    def holds_rows(self, name: str) -> bool:
-        """A learner that declares nothing is fitted once, to see what it keeps."""
+    def is_private(self, name: str) -> bool:
+        """Tell whether it holds no rows. One that declares nothing is fitted once, to see."""
         [task] = self._on_all_rows(self._nested([name], None))
-        with self._study.code.importable():
+        with self.study.code.importable():
             if self._shows_rare_categories([task]):
-                return True
-            try:
-                with _fitting(name):
-                    return holds_rows(task, _first_member(task))
-            except InputError:  # Another of its settings may fit, and that fit is looked into too.
                 return False
+            try:
+                with _in_this_process(name):
+                    return not holds_rows(task, _first_member(task))
+            except InputError:  # Another of its settings may fit, and that fit is looked into too.
+                return True
 
     def _shows_rare_categories(self, tasks: list[Task]) -> bool:
         """Their names are hashed, unless a user's own code gets the table and may go by them."""
@@ -112,18 +128,18 @@ class Refitter:
         `of_study` are the card's fields that come from the study, such as `scores`.
         """
         record = self._run.manifest.models[column]
-        study = self._nested(learners, self._study.ensemble if record.is_ensemble else None)
+        study = self._nested(learners, self.study.ensemble if record.is_ensemble else None)
         if not record.is_ensemble:
             study = replace(study, regimes=(record.regime,) if record.regime else ())
         tasks = self._on_all_rows(study)
-        with self._study.code.importable():
+        with self.study.code.importable():
             for task in tasks:
-                if fault := too_many_rows(study, task.learner, None, task.dataset, [task.split]):
+                if fault := too_many_rows(study, task.learner, task.dataset, [task.split]):
                     raise InputError(f"{column} cannot be fitted on all rows: {fault}")
             data = self.dataset if self._shows_rare_categories(tasks) else self._hashed
-            pairs = self._outcomes(tasks, "Tuning")
-            tuned = {replace(task, dataset=data): outcome for task, outcome in pairs}
-            with _fitting(column):
+            with fitting(study, "Tuning", self._options, self._cache, tasks) as pairs:
+                tuned = {replace(task, dataset=data): outcome for task, outcome in pairs}
+            with _in_this_process(column):
                 if record.is_ensemble:
                     fitted = _fit_ensemble(tuned)
                 else:
@@ -138,8 +154,8 @@ class Refitter:
     def _file(
         self, column: str, fitted: _Fitted, of_study: dict[str, Any], shows_rare_categories: bool
     ) -> ModelFile:
-        predictor, parts, redactor = fitted.predictor, fitted.parts, self._study.redactor
-        task, folder = parts[0][0], self._study.code.folder
+        predictor, parts, redactor = fitted.predictor, fitted.parts, self.study.redactor
+        task, folder = parts[0][0], self.study.code.folder
         data, learners = task.dataset, [task.learner for task, _ in parts]
         modules = collect(folder, import_paths(learners)).modules
         in_source = (text for _, source in modules.values() for text in secrets_in_source(source))
@@ -149,7 +165,8 @@ class Refitter:
             made_up_rows(data.matrix()[task.train]),
         )
         answers = probe(predictor, data.schema, probe_rows).outputs
-        libraries = versions({name for each in learners for name in libraries_of(each, folder)})
+        code = (self.study.code_by_subject[subject("model", task.name)] for task, _ in parts)
+        libraries = versions({library for each in code for library in each.libraries})
         card = Card(
             name=column,
             dataset=data.name,
@@ -183,9 +200,9 @@ class Refitter:
                 ) from None
         return file
 
-    def _nested(self, learners: Collection[str], ensemble: Learner | None) -> Study:
+    def _nested(self, learners: Collection[str], ensemble: Learner | None) -> CheckedStudy:
         """Return the study of these learners alone, in which no test row has any say."""
-        study, resampling = self._study, self._study.resampling
+        study, resampling = self.study, self.study.resampling
         if resampling.tunes_on_test:
             resampling = replace(on_all_rows(resampling), scales_on_all_rows=False)
         return replace(
@@ -194,6 +211,8 @@ class Refitter:
             learners={name: study.learners[name] for name in learners},
             resampling=resampling,
             ensemble=ensemble,
+            # In a joined run, the report's leading metric may not be this study's.
+            ranked_by={self.dataset.kind: self._run.manifest.datasets[self.dataset.name].rank_by},
             tests_every_candidate=False,
             diagnoses=False,
             sizes=(),
@@ -211,13 +230,6 @@ class Refitter:
             Task(study, data, n, kinds[data.kind], split) for n, kinds in study.learners.items()
         ]
 
-    def _outcomes(self, tasks: list[Task], label: str) -> Iterator[tuple[Task, Outcome]]:
-        cache = _ReadOnlyCache(self._run.folder / "cache", self._study.code)
-        with progress_bar(label, len(tasks), self._options) as bar:
-            for pair in zip(tasks, outcomes(self._study, tasks, self._options, cache), strict=True):
-                bar.update()
-                yield pair
-
 
 class _ReadOnlyCache(Cache):
     def put(self, *entry: Any, **arrays: Any) -> None:
@@ -225,7 +237,7 @@ class _ReadOnlyCache(Cache):
 
 
 @contextlib.contextmanager
-def _fitting(name: str) -> Iterator[None]:
+def _in_this_process(name: str) -> Iterator[None]:
     """Let a model fit in this process. What it prints stays out of the command's output."""
     try:
         with contextlib.redirect_stdout(sys.stderr):
@@ -241,7 +253,7 @@ def _fitting(name: str) -> Iterator[None]:
 
 def _first_member(task: Task) -> Iterator[Member]:
     """Fit the search's first candidate, once it is asked for."""
-    yield from fit_members(task, refit_rows(task), [(next(task.search.batches())[0], 1.0)])
+    yield from fit_members(task, refit_rows(task), [(next(task.proposals())[0], 1.0)])
 
 
 def _choice(task: Task, outcome: Outcome, regime: str) -> Choice:

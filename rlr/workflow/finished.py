@@ -1,4 +1,4 @@
-"""A finished study, cached as the checksums of its files, so that an unchanged rerun is instant."""
+"""A finished study, cached as its files' sizes and times, so that an unchanged rerun is instant."""
 
 from collections.abc import Iterable
 from pathlib import Path
@@ -43,13 +43,17 @@ def remember(run: Run, cache: Cache, key: str, report: Iterable[str]) -> None:
 
 
 def _put(out: Path, cache: Cache, key: str, names: Iterable[str], code: LoadedCode) -> None:
-    cache.put(key, {name: file_digest(out / name) for name in names}, code)
+    cache.put(key, {name: _stamp(out / name) for name in names}, code)
+
+
+def _stamp(path: Path) -> list[int]:
+    return [(stat := path.stat()).st_size, stat.st_mtime_ns] if path.is_file() else []
 
 
 def reuse(out: Path, cache: Cache, key: str) -> bool:
     """Tell whether the folder holds this very study and its report. If so, mark it as reused."""
     for files, code, _ in cache.entries(key):
-        if all((out / name).is_file() and file_digest(out / name) == files[name] for name in files):
+        if all(_stamp(out / name) == stamp for name, stamp in files.items()):
             if not (run := Run(out)).tasks["reused"].all():
                 write_atomically(out / "tasks.csv", to_csv(run.tasks.assign(reused=True)))
                 run.manifest.files["tasks.csv"] = file_digest(out / "tasks.csv")

@@ -8,11 +8,9 @@ from pathlib import Path
 from rlr.config.building import CheckedStudy
 from rlr.execution import packages
 from rlr.execution.cache import Cache
-from rlr.execution.definitions import Definition, source_of
 from rlr.execution.fingerprints import CORE_LIBRARIES, digest, own_code
-from rlr.execution.keys import libraries_of
 from rlr.execution.loaded import Modules, source_digest
-from rlr.execution.user_code import Module
+from rlr.execution.user_code import Module, UserCode, notebook_source
 from rlr.results import evidence
 from rlr.results.evidence import source_name, subject
 from rlr.results.manifest import Provenance
@@ -30,24 +28,19 @@ def provenance_of(
     study: CheckedStudy, out: Path, cache: Cache
 ) -> tuple[Provenance, dict[str, bytes]]:
     """Return a study's record, and its evidence by name. The cache knows what the fits loaded."""
-    definitions, home = dict(study.definitions), Path(study.code.folder)
-    for learner, by_kind in study.learners.items():
-        found = definitions[name := subject("model", learner)]
-        definitions[name] = replace(
-            found,
-            modules=_unedited(cache.loaded[learner]) | found.modules,
-            libraries=found.libraries.union(
-                *(libraries_of(v, str(home)) for v in by_kind.values())
-            ),
+    subjects, home = dict(study.code_by_subject), Path(study.code.folder)
+    for learner in study.learners:
+        found = subjects[name := subject("model", learner)]
+        subjects[name] = replace(
+            found, modules={**_unedited(cache.loaded[learner]), **found.modules}
         )
-    modules = dict(study.code.modules)
-    for found in definitions.values():
-        modules |= found.modules
+    modules = {k: v for found in (study.code, *subjects.values()) for k, v in found.modules.items()}
     sources = {name: study.redactor.source(module.source) for name, module in modules.items()}
-    code = {name: _digests(name, found, sources) for name, found in definitions.items()}
+    code = {name: _digests(name, found, sources) for name, found in subjects.items()}
     [begun] = study.manifest.provenance
     for entry in (entry for entry in begun.spec.metrics or () if isinstance(entry, dict)):
-        code[subject("metric", entry["name"])]["its function"] = entry["call"].replace(":", ".")
+        pieces = code.setdefault(subject("metric", entry["name"]), {})
+        pieces["its function"] = entry["call"].replace(":", ".")
     libraries = {*study.keys.libraries, *cache.libraries, *packages.loaded_libraries()}
     versions = packages.with_dependencies(["rlr", *packages.versions_of(libraries)])
     provenance = begun.model_copy(
@@ -64,7 +57,7 @@ def provenance_of(
     files = {source_name(name, modules[name].file): text for name, text in sources.items()}
     files[evidence.CONFIG] = evidence.to_yaml(begun.spec)
     files[evidence.REQUIREMENTS] = "\n".join(lines).encode()
-    if notebook := source_of(definitions.values()):
+    if notebook := notebook_source(subjects.values()):
         files[evidence.NOTEBOOK_SOURCE] = study.redactor.source(notebook)
     return provenance, {f"{evidence.FOLDER}/{name}": content for name, content in files.items()}
 
@@ -80,12 +73,12 @@ def _unedited(loaded: Modules) -> dict[str, Module]:
     }
 
 
-def _digests(name: str, found: Definition, sources: dict[str, bytes]) -> dict[str, str]:
+def _digests(name: str, found: UserCode, sources: dict[str, bytes]) -> dict[str, str]:
     """Return what tells two versions of a model, metric or splitter apart."""
     pieces = {module: source_digest(sources[module]) for module in found.modules}
     if found.unimportable:
         pieces["code from a notebook or script"] = digest(found.unimportable)
-    if found.builds_on_rlr_models:
+    if "rlr" in found.libraries:
         pieces[evidence.OUR_MODELS] = own_code("models", "learners")
     common = {*CORE_LIBRARIES, "rlr"} - ({"sklearn"} if name.startswith("the model") else set())
     defining = packages.versions_of(found.libraries - common)

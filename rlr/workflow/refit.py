@@ -1,41 +1,40 @@
 """`rlr fit`: pick one of a study's models, estimate its scores, and fit it on all rows."""
 
 import contextlib
+import functools
 import sys
-from collections.abc import Collection
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Callable, Collection, Iterable
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
 
 from rlr.config.building import CheckedStudy
-from rlr.config.rebuilding import study_again
+from rlr.config.entries import unchecked_learners
 from rlr.core.budget import CUT_FOR_BUDGET
 from rlr.core.choosing.contest import own_scores, scores_of_choosing
 from rlr.core.fitting.estimators import import_paths
-from rlr.core.learner import Learner
 from rlr.core.metrics import Metric
 from rlr.core.study import ENSEMBLE
 from rlr.data.columns.categories import FEWEST_ROWS
-from rlr.learners.aliases import ALIASES
 from rlr.messages.errors import InputError, did_you_mean
+from rlr.messages.wording import listed
 from rlr.results.run import Run
-from rlr.results.schema import splits_checksum
-from rlr.results.writing.describe import data_checksum
+from rlr.workflow.again import studies_again
 from rlr.workflow.final_fit import Refitter
 from rlr.workflow.fitting import Options
 from rlr.workflow.model import Model
 
 
 @dataclass(frozen=True)
-class _Pick:
+class _Rival:
     refitter: Refitter
-    # The model's name in the report.
-    column: str
     # One learner, or those that an ensemble may choose from.
     learners: list[str]
-    scores: pd.Series
+
+
+# By their names in the report.
+_Rivals = dict[str, _Rival]
 
 
 def refit(
@@ -45,179 +44,180 @@ def refit(
 
     With `exportable`, only those that `rlr export` takes are picked, or join an ensemble.
     """
-    dataset = _find(dataset, list(run.manifest.datasets), "dataset", run)
-    stored = _stored_scores(run, dataset)
+    dataset = _find(dataset, run.manifest.datasets, "dataset", run)
+    stored, leading = _stored_scores(run, dataset), run.manifest.leading_metric(dataset)
+    values = stored[leading.name]
     if model is None:
-        pick, notes = _default_pick(run, dataset, stored, options, exportable)
+        columns = [c for c in values.dropna().index if not run.manifest.models[c].is_published]
     else:
-        column, notes = _find(model, stored.index, "model", run), []
-        learners = _learners_of(run, dataset, column)
-        refitter = Refitter(run, study_again(run, dataset, learners), dataset, options, exportable)
-        if exportable and not (learners := list(filter(refitter.exports, learners))):
-            raise _not_exportable(run, dataset, column)
-        pick = _scored_alone(run, refitter, column, learners, stored)
-    file = pick.refitter.fit(
-        pick.column,
-        pick.learners,
-        scores=pick.scores.dropna().to_dict(),
-        exportable_choice=_best_exportable(run, dataset),
-    )
-    if pick.refitter.forgets_rare_categories:
-        notes.append(
-            f"It answers a category of under {FEWEST_ROWS} rows as an unseen one, so that its "
-            "graph need not name it. Its scores allow for that."
-        )
-    if file.card.holds_rows:
-        if model is None:  # Its tuned settings keep what its first did not.
-            raise _name_needed(run, pick.column)
-        notes.append(
-            f"{pick.column} holds training rows. Share its file only as you would the data."
-        )
-    if any(each.code == CUT_FOR_BUDGET for each in run.manifest.datasets[dataset].notices):
-        fold = pick.refitter.splits[0]
-        trained = len(fold.training_rows(len(pick.refitter.dataset.y)))
-        notes.append(
-            f"It was fitted on all {file.card.rows:,} rows. Its scores are from the study, whose "
-            f"budget let a model train on {trained:,}."
-        )
-    for note in notes:
-        print(f"note: {note}", file=sys.stderr)
-    return Model(file)
+        columns = [_find(model, stored.index, "model", run)]
+    every = _set_up(run, dataset, columns, options, exportable)
+    best = _best(values[list(every)], leading) if model is None else columns[0]
+    rivals = allowed = _keeping(every, Refitter.exports) if exportable else every
+    if not allowed:
+        raise _not_exportable(run, best, _best_exportable(run, dataset, values))
+    if model is None and not (rivals := _keeping(allowed, Refitter.is_private, fewest_members=2)):
+        raise _name_needed(run, _best(values[list(allowed)], leading))
 
-
-def _learners_of(run: Run, dataset: str, column: str) -> list[str]:
-    record = run.manifest.models[column]
-    if record.is_published:
-        raise InputError(
-            f"{run.folder}: {column} has only scores, published in {record.model}. Give --model "
-            "one of your own."
-        )
-    learners = run.ensemble_members(dataset) if record.is_ensemble else [record.learner]
-    if not learners:
-        raise InputError(
-            f"{run.folder}: {column} has no members on {dataset}. Give another --model."
-        )
-    return learners
-
-
-def _default_pick(
-    run: Run, dataset: str, stored: pd.DataFrame, options: Options, exportable: bool
-) -> tuple[_Pick, list[str]]:
-    """Return the best model that holds no training row, and what to say of that choice."""
-    records, leading = run.manifest.models, _leading_metric(run, dataset)
-    values = stored.loc[[not records[name].is_published for name in stored.index], leading.name]
-    if (values := values.dropna()).empty:
-        raise InputError(
-            f"{run.folder}: no model has a {leading.label} on {dataset}. Mend the study, or "
-            f"give --model."
-        )
-    parts = {column: _learners_of(run, dataset, column) for column in values.index}
-    singles = [column for column in parts if not records[column].is_ensemble]
-    learners = list(dict.fromkeys(records[column].learner for column in singles))
-    notes: list[str] = []
-    study = _study_of_any(run, dataset, learners, notes)
-    refitter = Refitter(run, study, dataset, options, exportable)
-    available = [name for name in learners if name in study.learners]
-    allowed = list(filter(refitter.exports, available)) if exportable else available
-    private = {name for name in allowed if not refitter.holds_rows(name)}
-    rivals = {column: parts[column] for column in singles if private.issuperset(parts[column])}
-    if not rivals:
-        if not (usable := [column for column in parts if set(parts[column]) <= set(allowed)]):
-            raise _not_exportable(run, dataset, _best(values, leading))
-        raise _name_needed(run, _best(values[usable], leading))
-    for ensemble in parts.keys() - singles:
-        members = [name for name in parts[ensemble] if name in private]
-        if sum(names[0] in members for names in rivals.values()) > 1:
-            rivals[ensemble] = members
     if len(rivals) == 1:
-        [(column, names)] = rivals.items()
-        pick = _scored_alone(run, refitter, column, names, stored)
-        own = values[pick.column]
+        [column] = rivals
+        scores, reported = _scores_alone(run, column, rivals[column], stored), values[column]
     else:
-        pick, own = _contest(run, refitter, rivals, values)
-        notes.append(
-            f"{pick.column} is the best of {len(rivals)} models that hold no training row"
+        column, scores, reported = _contest(run, rivals, stored, leading)
+        _note(
+            f"{column} is the best of {len(rivals)} models that hold no training row"
             f"{' and can be exported' * exportable}. Its scores allow for the luck in that choice, "
             "so they may be worse than the report's."
         )
-    best = _best(values, leading)
-    holders = set(study.learners).intersection(parts[best]) - private
-    if holders and leading.sign * (values[best] - own) > 0:
-        subject = "The ensemble of all the models" if records[best].is_ensemble else best
-        cause = "holds training rows" if holders <= set(allowed) else "cannot be exported"
-        notes.append(
-            f"{subject} is better by {short(abs(values[best] - own))} in {leading.label} "
-            f"({short(values[best])} against {short(own)}), but {cause}. To save it, "
-            f'give --model "{best}"{" without --exportable" * (not holders <= set(allowed))}.'
+    if rivals.get(best) != every[best] and leading.sign * (values[best] - reported) > 0:
+        subject = "The ensemble of all the models" if best == ENSEMBLE else best
+        exports = allowed.get(best) == every[best]
+        _note(
+            f"{subject} is better by {short(abs(values[best] - reported))} in {leading.label} "
+            f"({short(values[best])} against {short(reported)}), but "
+            f"{'holds training rows' if exports else 'cannot be exported'}. To save it, "
+            f'give --model "{best}"{" without --exportable" * (not exports)}.'
         )
-    return pick, notes
+
+    refitter = rivals[column].refitter
+    file = refitter.fit(
+        column,
+        rivals[column].learners,
+        scores=scores.reindex(stored.columns).dropna().to_dict(),
+        exportable_choice=_best_exportable(run, dataset, values),
+    )
+    if file.card.holds_rows:
+        if model is None:  # Its tuned settings keep what its first did not.
+            raise _name_needed(run, column)
+        _note(f"{column} holds training rows. Share its file only as you would the data.")
+    if refitter.forgets_rare_categories:
+        _note(
+            f"It answers a category of under {FEWEST_ROWS} rows as an unseen one, so that its "
+            "graph need not name it. Its scores allow for that."
+        )
+    if any(each.code == CUT_FOR_BUDGET for each in run.manifest.datasets[dataset].notices):
+        trained = run.folds.loc[run.folds["dataset"] == dataset, "n_train"].max()
+        _note(
+            f"It was fitted on all {file.card.rows:,} rows. Its scores are from the study, whose "
+            f"budget let a model train on {trained:,}."
+        )
+    return Model(file)
 
 
-def _study_of_any(run: Run, dataset: str, learners: list[str], notes: list[str]) -> CheckedStudy:
+def _set_up(
+    run: Run, dataset: str, columns: list[str], options: Options, exportable: bool
+) -> _Rivals:
     """Leave out, with a note, any that cannot be set up, such as one that lived in a notebook."""
-    try:
-        return study_again(run, dataset, learners)
-    except InputError:
-        available = []
-        for name in learners:
-            try:
-                study_again(run, dataset, [name])
-                available.append(name)
-            except InputError as error:
-                notes.append(f"Left out {name}. {error}")
-        if not available:
-            raise
-        return study_again(run, dataset, available)
+    manifest, rivals, errors = run.manifest, {}, {}
+    records = {column: manifest.models[column] for column in columns}
+    for column in (column for column in columns if records[column].is_published):
+        raise InputError(
+            f"{run.folder}: {column} has only scores, published in {records[column].model}. Give "
+            "--model one of your own."
+        )
+    for provenance in manifest.provenance:
+        parts = {
+            column: run.ensemble_members(dataset) if record.is_ensemble else [record.learner]
+            for column, record in records.items()
+            if manifest.provenance_of(dataset, record.learner) is provenance
+        }
+        cells = list(dict.fromkeys((dataset, name) for names in parts.values() for name in names))
+        if provenance is manifest.provenance[0] and isinstance(run.study, CheckedStudy):
+            studies: Iterable = [(run.study, cells)]
+        else:
+            studies = studies_again(run, provenance, cells)
+        for study, part in studies if cells else ():
+            names = [name for _, name in part]
+            if isinstance(study, InputError):
+                errors[listed(names)] = study
+                continue
+            refitter = Refitter(run, provenance, study, dataset, options, exportable)
+            for column, learners in parts.items():
+                if learners and set(learners) <= set(names):
+                    rivals[column] = _Rival(refitter, learners)
+    if not rivals:
+        cause = f"no model has a score on {dataset}. Mend the study, or give another --model."
+        raise InputError(f"{run.folder}: {next(iter(errors.values()), cause)}")
+    for name, error in errors.items():
+        _note(f"Left out {name}. {error}")
+    return {column: rivals[column] for column in columns if column in rivals}
+
+
+def _keeping(
+    rivals: _Rivals, is_kept: Callable[[Refitter, str], bool], fewest_members: int = 1
+) -> _Rivals:
+    """Leave out the other learners, as rivals and as members of the ensemble."""
+    is_kept, kept = functools.cache(is_kept), {}
+    for column, rival in rivals.items():
+        learners = [name for name in rival.learners if is_kept(rival.refitter, name)]
+        members = sum(len(rival.refitter.study.columns(name)) for name in learners)
+        if members >= (fewest_members if column == ENSEMBLE else 1):
+            kept[column] = replace(rival, learners=learners)
+    return kept
 
 
 def _contest(
-    run: Run, refitter: Refitter, rivals: dict[str, list[str]], stored: pd.Series
-) -> tuple[_Pick, float]:
-    """Return the rival that is best on the test folds, as in the report, and its score there.
+    run: Run, rivals: _Rivals, stored: pd.DataFrame, leading: Metric
+) -> tuple[str, pd.Series, float]:
+    """Return the rival that is best on the test folds, its scores to save, and the one it won by.
 
-    That score includes its luck. So the choosing is scored too, by making it in each fold on the
-    inner folds alone, and the pick gets the worse of the two scores in each metric.
+    That last includes its luck. So the choosing is scored too, by making it in each fold on the
+    inner folds alone, and the winner gets the worse of the two scores in each metric.
     """
-    leading = _leading_metric(run, refitter.dataset.name)
-    learners = dict.fromkeys(name for names in rivals.values() for name in names)
-    folds = refitter.scores(learners, rivals.get(ENSEMBLE, ()), compares=True)
-    folds = [each for each in folds if each.column in rivals]
+    folds = []
+    for refitter in dict.fromkeys(rival.refitter for rival in rivals.values()):
+        own = {c: rival.learners for c, rival in rivals.items() if rival.refitter is refitter}
+        learners = dict.fromkeys(name for names in own.values() for name in names)
+        found = refitter.scores(learners, own.get(ENSEMBLE, ()), compares=True)
+        folds += [each for each in found if each.column in own]
     table = own_scores(folds)
     # One that cannot be fitted in inner folds may still be saved, with no scores.
-    values = table[leading.name].fillna(stored)
+    values = table[leading.name].fillna(stored[leading.name])
     column = _best(values, leading)
-    signs = pd.Series({m.name: m.sign for m in run.manifest.tuning_metrics})[table.columns]
-    scores = signs * np.minimum(signs * table.loc[column], signs * scores_of_choosing(folds))
-    return _Pick(refitter, column, rivals[column], scores), values[column]
+    signs = pd.Series({metric.name: metric.sign for metric in run.manifest.tuning_metrics})
+    both = pd.DataFrame([table.loc[column], scores_of_choosing(folds)]) * signs
+    return column, both.min(skipna=False) * signs, values[column]
 
 
-def _scored_alone(
-    run: Run, refitter: Refitter, column: str, learners: list[str], stored: pd.DataFrame
-) -> _Pick:
-    """Take the study's scores, unless each metric had its own settings or test rows had a say.
+def _scores_alone(run: Run, column: str, rival: _Rival, stored: pd.DataFrame) -> pd.Series:
+    """Take the study's scores if they are this very model's, and else measure them again.
 
-    They had under the paper's protocol, and where an earlier release read or split the rows
-    otherwise. Nor do its scores hold for a model that was changed so that it can be exported.
+    They are not if each metric had its own settings, if test rows had a say, if an earlier release
+    fitted it, or if it was changed so that it can be exported or shared.
     """
-    data, splits = refitter.dataset, refitter.splits
-    is_whole = learners == _learners_of(run, data.name, column)
-    is_as_scored = is_whole and run.manifest.nested and not refitter.forgets_rare_categories
-    rows = run.folds[(run.folds["dataset"] == data.name) & (run.folds["model"] == column)]
-    has_one_setting = (rows.groupby(["repeat", "fold"])["params"].nunique() == 1).all()
-    checksum = splits_checksum((split.repeat, split.fold, split.test) for split in splits)
-    sizes = {len(split.training_rows(len(data.y))) for split in splits}
-    record = run.manifest.datasets[data.name]
-    has_same_splits = (checksum, data_checksum(data)) == (record.splits_sha256, record.sha256)
-    if is_as_scored and has_one_setting and has_same_splits and sizes == {*rows["n_train"]}:
-        return _Pick(refitter, column, learners, stored.loc[column])
-    members = learners if run.manifest.models[column].is_ensemble else ()
-    scores = own_scores(refitter.scores(learners, members)).loc[column]
-    return _Pick(refitter, column, learners, scores)
+    record, dataset = run.manifest.models[column], rival.refitter.dataset.name
+    rows = run.folds[(run.folds["dataset"] == dataset) & (run.folds["model"] == column)]
+    members = rival.learners if record.is_ensemble else []
+    if (
+        (rows.groupby(["repeat", "fold"])["params"].nunique() == 1).all()
+        and run.manifest.nested
+        and not run.manifest.provenance_of(dataset, record.learner).is_migrated
+        and not rival.refitter.forgets_rare_categories
+        and (not members or members == run.ensemble_members(dataset))
+    ):
+        return stored.loc[column]
+    return own_scores(rival.refitter.scores(rival.learners, members)).loc[column]
 
 
-def _leading_metric(run: Run, dataset: str) -> Metric:
-    rank_by = run.manifest.datasets[dataset].rank_by
-    return next(metric for metric in run.manifest.tuning_metrics if metric.name == rank_by)
+def _best_exportable(run: Run, dataset: str, values: pd.Series) -> str:
+    """Name the best single model that `rlr export` takes, if any. Holders of rows come last."""
+    merits, holds_rows = run.manifest.leading_metric(dataset).sign * values.dropna(), {}
+    for column in merits.sort_values(ascending=False, kind="stable").index:
+        entry = run.manifest.entry_of(run.manifest.models[column].learner)
+        if entry and not run.manifest.models[column].is_published:
+            learner = unchecked_learners(entry)[0 if run.manifest.datasets[dataset].classes else -1]
+            # A user's code is never exported, so it is not imported either.
+            if all(path.startswith(("rlr.", "sklearn.")) for path in import_paths(learner)):
+                with contextlib.suppress(ImportError, AttributeError):  # It is not installed here.
+                    if learner.capabilities.exports:
+                        holds_rows[column] = bool(learner.capabilities.holds_rows)
+    return min(holds_rows, key=holds_rows.__getitem__, default="")
+
+
+def _not_exportable(run: Run, column: str, best: str) -> InputError:
+    remedy = f'The best model that can is "{best}": give --model "{best}".'
+    remedy = remedy if best else 'Nor can any other here: add one that can, such as "linear".'
+    return InputError(f"{run.folder}: {column} cannot be exported. {remedy}")
 
 
 def _name_needed(run: Run, best: str) -> InputError:
@@ -227,38 +227,8 @@ def _name_needed(run: Run, best: str) -> InputError:
     )
 
 
-def _best_exportable(run: Run, dataset: str) -> str:
-    """Name the best single model that `rlr export` takes, if any. Holders of rows come last."""
-    leading, holders = _leading_metric(run, dataset), []
-    merits = leading.sign * _stored_scores(run, dataset)[leading.name].dropna()
-    has_classes = bool(run.manifest.datasets[dataset].classes)
-    for column in merits.sort_values(ascending=False, kind="stable").index:
-        record = run.manifest.models[column]
-        path: Any = record.model if has_classes else record.regressor or record.model
-        if alias := ALIASES.get(path):
-            path = alias.classifier if has_classes else alias.regressor
-        learner = Learner(
-            path, params=record.params, grid=record.grid, preprocess=record.preprocess
-        )
-        # A user's code is never exported, so it is not imported either.
-        if all(each.startswith(("rlr.", "sklearn.")) for each in import_paths(learner)):
-            with contextlib.suppress(ImportError, AttributeError):  # It is not installed here.
-                if learner.capabilities.exports:
-                    if not learner.capabilities.holds_rows:
-                        return column
-                    holders.append(column)
-    return next(iter(holders), "")
-
-
-def _not_exportable(run: Run, dataset: str, column: str) -> InputError:
-    if not (best := _best_exportable(run, dataset)):
-        return InputError(
-            f'{run.folder}: none of its models can be exported. Add one that can, such as "linear".'
-        )
-    return InputError(
-        f'{run.folder}: {column} cannot be exported. The best model that can is "{best}": give '
-        f'--model "{best}".'
-    )
+def _note(sentence: str) -> None:
+    print(f"note: {sentence}", file=sys.stderr)
 
 
 def short(value: float) -> str:

@@ -11,8 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from rlr.config.building import CheckedStudy, build_study
-from rlr.config.problems import Origin
-from rlr.config.reading import StudyDraft, draft_study
+from rlr.config.config import Config
 from rlr.core.budget import CUT_FOR_BUDGET
 from rlr.execution.cache import Cache
 from rlr.messages.errors import InputError
@@ -23,21 +22,22 @@ from rlr.results.writing.joinable import check_runs
 from rlr.results.writing.merge import merge
 from rlr.workflow import finished
 from rlr.workflow.diff import replaced
-from rlr.workflow.fitting import Options, fit_and_store, say_reused, task_count
+from rlr.workflow.fitting import Options
 from rlr.workflow.presentation import Results, render
+from rlr.workflow.storing import fit_and_store, say_reused
 
 
 def run_study(study: CheckedStudy, out: Path, options: Options) -> Results:
     """Fit what the folder lacks, store the results, and only then write their report."""
     _say(_remarks(study, options))
     _refuse_if_among(out, study.baselines.values(), "the baselines")
-    with claim(out, "run", study.source) as folder:
+    with claim(out, "run", study.config.source) as folder:
         # Debugging stores no fits, so with `fresh` it must not clear the cache either.
         stored_in = None if options.debug and options.fresh else folder.cache
         cache = Cache(stored_in, study.code, options.fresh, study.redactor.text)
         key = None if options.debug else finished.key_of(study)
         if key and finished.reuse(out, cache, key):
-            say_reused(total := task_count(study), total)
+            say_reused(study)
             return Results(out)
         folder.redact_older_files(study.redactor.text)
         _say(replaced(fit_and_store(study, folder, cache, options), out))
@@ -49,17 +49,17 @@ def run_study(study: CheckedStudy, out: Path, options: Options) -> Results:
     return results
 
 
-def run_config(draft: StudyDraft, out: Path | None, options: Options) -> tuple[Results, Path]:
+def run_config(config: Config, out: Path | None, options: Options) -> tuple[Results, Path]:
     """Run the study of a config or data file. Also return its folder as typed, for messages."""
-    study = build_study(draft)
-    assert study.source
-    out = out or default_folder(study.source)
+    assert config.source
+    study = build_study(config)
+    out = out or default_folder(config.source)
     return run_study(study, out, options), out
 
 
 def run_objects(values: dict[str, Any], out: Path | None, options: Options) -> Results:
     """Without `out`, the folder has no report, and lasts for as long as the results do."""
-    study = build_study(draft_study(values, "Study", Path(), Origin()))
+    study = build_study(Config(values))
     with contextlib.ExitStack() as cleanup:
         if out is None:
             out, options = Path(tempfile.mkdtemp(prefix="rlr-")), replace(options, renders=False)
@@ -87,7 +87,7 @@ def merge_folders(paths: Sequence[Path], out: Path, renders: bool = True) -> Non
 
 def _remarks(study: CheckedStudy, options: Options) -> Iterable[str]:
     """Yield what a user should hear before the wait: doubts, and splits that rlr chose."""
-    yield from (f"warning: {study.origin.describe(problem)}" for problem in study.warnings)
+    yield from (f"warning: {study.config.describe(problem)}" for problem in study.warnings)
     if options.debug and study.spec.timeout:
         yield 'warning: "timeout" does not apply while debugging.'
     for name, record in study.manifest.datasets.items():

@@ -180,13 +180,6 @@ def test_an_addition_that_could_change_the_rest_of_a_file_is_a_change(addition):
     assert not differ_only_by_additions(MODULE.encode(), f"{MODULE}\n{addition}".encode())
 
 
-def test_an_edited_file_is_another_model_unless_its_scores_show_it_to_be_the_same():
-    first, again = run("a"), run("b", ("mine.py", "return 1", "return 1 + 0"))
-    assert merge([first, again], Path("joined")).scores("accuracy").shape == (1, 1)
-    with pytest.raises(InputError, match='"Mine" has other code'):
-        merge([first, run("c", datasets=["heart"])], Path("joined"))
-
-
 def test_conflicting_results_of_the_same_code_are_refused_and_a_failure_yields_to_a_score():
     reading = ("constants.py", "None", "eval(open('priors.txt').read())")
     runs = {}

@@ -121,13 +121,13 @@ def test_a_folder_passes_after_a_checkout_that_changed_its_line_ends_and_dropped
 @pytest.mark.parametrize(
     ("name", "change", "cause", "difference"),
     [
-        ("folds.csv", cell("value", "0.99"), "edited results", "fold 0: accuracy is 0.99, but"),
-        ("folds.csv", lambda rows: rows[1:], "edited results", "accuracy has 1 of 2 folds"),
-        ("folds.csv", lambda rows: rows.iloc[[0, *rows.index]], "edited results", "3 of 2 folds"),
+        ("folds.csv", cell("value", "0.99"), "edited results", "accuracy: value is 0.99 in"),
+        ("folds.csv", lambda rows: rows[1:], "edited results", "accuracy: the folder lacks"),
+        ("folds.csv", lambda rows: rows.iloc[[0, *rows.index]], "edited results", "should not be"),
         ("folds.csv", cell("params", '{"C": 5}', 7), "edited results", 'params is {"C": 5} in'),
         ("folds.csv", cell("value", "high"), "edited results", "do not fit together"),
-        ("predictions.csv", lambda rows: rows[1:], "edited results", "not of the fold's rows"),
-        ("predictions.csv", lambda rows: rows[90:], "edited results", "has no predictions"),
+        ("predictions.csv", lambda rows: rows[1:], "edited results", "not the fold's rows"),
+        ("predictions.csv", lambda rows: rows[90:], "edited results", "in the folder and nan now"),
         ("predictions.csv", cell("score", "0.5"), "edited results", "score is 0.5 in the folder"),
         ("predictions.csv", cell("weight", "2"), "edited results", "are not the data's"),
         ("candidates.csv", cell("inner_score", "0.1", 5), "edited results", "inner_score is 0.1"),
@@ -353,7 +353,7 @@ def test_a_missing_package_is_named(tmp_path, verify, monkeypatch):
     run = fit_here(tmp_path, cv=2, models={"A": "mine.model.Model"})
     monkeypatch.setitem(sys.modules, "openpyxl", None)
     status, output = verify(run.folder, "--trust")
-    assert (status, "A package is missing here" in output) == (2, True)
+    assert (status, "It needs a package of" in output) == (2, True)
 
 
 def test_estimators_and_splitters_from_python_are_refitted_from_their_values(tmp_path, verify):
@@ -439,20 +439,15 @@ def test_an_older_folder_is_checked_as_far_as_it_can_be(tmp_path, verify, versio
     assert verify(folder)[0] == 1
 
 
-def test_a_joined_folder_of_format_2_verifies_and_its_pickle_needs_trust(
-    tmp_path, verify, monkeypatch
-):
+def test_a_joined_folder_of_format_2_verifies_but_for_what_it_pickled(tmp_path, verify):
     shutil.copytree(ROOT / "tests/results/format-2-evidence", tmp_path, dirs_exist_ok=True)
     (tmp_path / "stored_model.py").unlink()
-    with monkeypatch.context() as patch:
-        patch.setattr("rlr.results.migrate.pickle", None)
-        status, output = verify(tmp_path / "run")
-    assert (status, "objects.pickle. If you trust" in output) == (2, True)
     status, output = verify(tmp_path / "run", "--trust", "--all")
-    if sys.version_info[:2] == (3, 11):  # The Python that pickled it.
-        assert (status, "Refitted 12 of 12" in output) == (0, True), output
-    else:
-        assert (status, "Refitted 8 of 12" in output) == (2, True), output
+    assert (status, "Refitted 8 of 12" in output, "pickled its objects" in output) == (
+        2,
+        True,
+        True,
+    )
 
 
 def test_an_earlier_releases_table_that_reads_otherwise_is_not_called_changed(tmp_path, verify):

@@ -10,8 +10,10 @@ from hypothesis import strategies as st
 from sklearn.tree import DecisionTreeClassifier
 
 from rlr import InputError, Learner
-from rlr.config.reading import read_config
-from rlr.core.search import make_search
+from rlr.config.building import build_study
+from rlr.config.config import read_config
+from rlr.config.reading import read_spec
+from rlr.core.search import propose
 from rlr.core.spec import Spec
 from tests.studies import ROOT, benchmark, classes_table, fit
 
@@ -37,7 +39,7 @@ def write(folder, text):
 @pytest.fixture
 def load(tmp_path):
     """How a value was typed shows in no output short of a whole run, so read the config itself."""
-    return lambda text: read_config(write(tmp_path, text))
+    return lambda text: build_study(read_config(write(tmp_path, text)))
 
 
 @pytest.fixture
@@ -50,12 +52,16 @@ def refusal(tmp_path, rlr_command):
     return of_text
 
 
-def learner_of(config):
-    return config.models["A"][0].learner
+def spec_of(folder, text):
+    return read_spec(read_config(write(folder, text)), [])[0]
+
+
+def learner_of(study):
+    return study.learners["A"]["binary"]
 
 
 def candidates(learner, seed=0):
-    return next(make_search(learner, seed).batches())
+    return next(propose(learner, seed))
 
 
 def one_model(entry):
@@ -130,8 +136,8 @@ def test_a_config_saved_or_typed_another_way_reads_the_same(load, text):
         ("datasets: sonar", "must be a list"),
         ("datasets: [{name: x}]", "exactly one of"),
         ("datasets: [{path: x, target: 1.5}]", r"datasets[0].target: must be"),
-        ("datasets:\n\t- sonar", ":2: YAML does not allow a tab"),
-        ("name:\xa0x\ndatasets: [sonar]", ":1: not valid YAML, and this line has a no-break space"),
+        ("datasets:\n\t- sonar", ":2: not valid YAML"),
+        ("name:\xa0x\ndatasets: [sonar]", "retype any tab or no-break space"),
         (one_model("__main__.Model"), "Move the class"),
         ("datasets: [sonar", "not valid YAML"),
         (CLEAN.encode("latin-1"), "Save the config as UTF-8"),
@@ -212,21 +218,23 @@ def test_ranges_expand_and_integers_stay_integers(load, name, axis, values):
     assert list(map(type, found)) == list(map(type, values))
 
 
-def test_names_stay_as_typed(load):
-    study = load(
+def test_names_stay_as_typed(tmp_path):
+    study = spec_of(
+        tmp_path,
         "datasets: [{name: 007, path: 1e3, positive: +1, target: 01}]\nmodels: "
-        "{010: svm, null: svm}\ncontrol: 010"
+        "{010: svm, null: svm}\ncontrol: 010",
     )
-    [spec] = study.spec.datasets
+    [spec] = study.datasets
     assert (spec.name, spec.path, spec.positive, spec.target) == ("007", "1e3", "+1", "01")
     assert list(study.models) == ["010", "null"]
 
 
-def test_a_functions_arguments_are_numbers_unless_padded_with_zeros(load):
-    study = load(
-        "datasets: [{call: a.b, args: [0.1, 0, 0e0, -0.5, 007], target: 0.5}]\nmodels: {A: svm}"
+def test_a_functions_arguments_are_numbers_unless_padded_with_zeros(tmp_path):
+    study = spec_of(
+        tmp_path,
+        "datasets: [{call: a.b, args: [0.1, 0, 0e0, -0.5, 007], target: 0.5}]\nmodels: {A: svm}",
     )
-    [spec] = study.spec.datasets
+    [spec] = study.datasets
     assert (spec.args, spec.target) == ([0.1, 0, 0.0, -0.5, "007"], "0.5")
 
 

@@ -6,7 +6,7 @@ import pytest
 
 import rlr
 from rlr.config.building import build_study
-from rlr.config.reading import read_config
+from rlr.config.config import read_config
 from rlr.core.spec import Spec
 from rlr.results.manifest import Manifest
 from rlr.results.publishing.redaction import Redactor

@@ -53,8 +53,10 @@ def warm_up(order: Order) -> None:
     """Fit on a few rows and drop the result, so that no timed fit pays for loading or compiling."""
     dataset, batch = _held["dataset"], pickle.loads(order.batch)
     train = subsample(dataset, batch.train, _WARM_UP_ROWS, batch.seed)
+    stop = batch.validation
+    stop = None if stop is None else subsample(dataset, stop, _WARM_UP_ROWS, batch.seed)
     few = replace(batch, candidates=batch.candidates[:1], train=train, test=batch.test[:10])
-    fit_batch(dataset, replace(few, draws_mesh=False, explains=None))
+    fit_batch(dataset, replace(few, validation=stop, draws_mesh=False, explains=None))
 
 
 def run(order: Order) -> tuple[list[Prediction | Failure], Modules, frozenset[str]]:

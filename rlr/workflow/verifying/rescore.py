@@ -1,7 +1,6 @@
 """Every stored score, computed again from the stored predictions."""
 
-from collections import Counter
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -9,12 +8,14 @@ import numpy as np
 import pandas as pd
 
 from rlr.config.metrics import read_metric
+from rlr.config.stored import Cell
 from rlr.core.metrics import METRICS, Metric
 from rlr.core.study import Study
 from rlr.results.run import Run
-from rlr.results.schema import MEAN_SCORE, SCORE
-from rlr.stats.held_out import HeldOut, positions_by_code
+from rlr.results.schema import SCORE
+from rlr.stats.held_out import HeldOut
 from rlr.topics.shared.predictions import parse
+from rlr.workflow.verifying.comparison import differences
 from rlr.workflow.verifying.verdict import EDITED, Verdict
 
 _ROUNDING = 1e-9
@@ -22,112 +23,87 @@ _ROUNDING = 1e-9
 _COMPLEMENT = 2e-7
 
 
-def place_of(dataset: str, model: str, repeat: int, fold: int) -> str:
-    return f"{model} on {dataset}, repeat {repeat}, fold {fold}"
-
-
-class Rescorer:
-    """Is given each model's predictions on each dataset, and ticks off the scores they explain."""
-
-    def __init__(self, run: Run, verdict: Verdict) -> None:
-        self._run, self.verdict = run, verdict
-        self._learners = {name: record.learner for name, record in run.manifest.models.items()}
-        self._metrics = {metric.name: metric for metric in run.manifest.tuning_metrics}
-        self._has_scores = set(run.folds.dropna(subset="value").value_counts(MEAN_SCORE).index)
-        keys = run.folds[SCORE].itertuples(index=False, name=None)
-        self._scores = dict(zip(keys, run.folds["value"], strict=True))
-        by_fold = run.splits.groupby(["dataset", "repeat", "fold"])["row"]
-        self._test_rows = {fold: np.sort(rows) for fold, rows in by_fold}
-
-    def rescore(self, dataset: str, model: str, rows: pd.DataFrame, study: Study | None) -> None:
-        """With a study, its own metrics are used, and the labels are compared with its data."""
-        for _, alike in rows.groupby(["metric", "score_kind"], sort=False):
-            for text in self._contradictions(dataset, model, alike, study):
-                self.verdict.differences[EDITED].append(text)
-
-    def _contradictions(
-        self, dataset: str, model: str, rows: pd.DataFrame, study: Study | None
-    ) -> Iterator[str]:
-        record, verdict = self._run.manifest.datasets[dataset], self.verdict
-        stored, held_out = self._metrics[rows["metric"].iloc[0]], parse(rows, record)
-        built = {m.name: m for m in study.metrics}.get(stored.name) if study else None
-        if study and not _has_the_labels(held_out, study, dataset):
-            yield f"{model} on {dataset}: the labels or weights are not the data's"
-        if built and (built.formula, built.sign) != (stored.formula, stored.sign):
-            yield f"the manifest's {stored.label} is not the config's"
-        metric, name = built or _built_in(stored), f"the {stored.label} of {model}"
-        if metric is None:
-            verdict.unchecked["The metric is the study's own code, which was not run."].append(name)
-        elif self._lacks_probabilities(metric, (dataset, model), rows["score_kind"].iloc[0]):
-            verdict.uncheckable["Its release stored no probabilities."].append(name)
-            metric = None
-        folds = rows[["repeat", "fold"]].to_numpy()
-        for at in positions_by_code(held_out.split):
-            repeat, fold = folds[at[0]].tolist()
-            place = f"{place_of(dataset, model, repeat, fold)}: {stored.label}"
-            score = self._scores.pop((dataset, model, repeat, fold, stored.name), np.nan)
-            test_rows = self._test_rows.get((dataset, repeat, fold), ())
-            if not np.array_equal(np.sort(held_out.row[at]), test_rows):
-                yield f"{place} is not of the fold's rows"
-            elif metric:
-                verdict.counts["rescored"] += not np.isnan(score)
-                if not _agrees(score, found := _measured(metric, held_out, at, record.weighted)):
-                    yield f"{place} is {score:.10g}, but its predictions give {found[0]:.10g}"
-
-    def _lacks_probabilities(self, metric: Metric, cell: tuple[str, str], score_kind: str) -> bool:
-        """Format 1 stored none, and so has a score where its predictions give none."""
-        has_score = (*cell, metric.name) in self._has_scores
-        return metric.needs == "probabilities" and not score_kind and has_score
-
-    def account_for_the_rest(self, fitted: Collection[tuple[str, str]]) -> None:
-        """Report the scores that no predictions explained, and the folds that have no score."""
-        manifest, verdict, found = self._run.manifest, self.verdict, []
-        for (dataset, model, repeat, fold, metric), score in self._scores.items():
-            if np.isnan(score):
-                continue
-            if (dataset, self._learners[model]) in fitted:
-                found += [f"{place_of(dataset, model, repeat, fold)}: {metric} has no predictions"]
+def rescore(run: Run, studies: Mapping[Cell, Study | None], verdict: Verdict) -> None:
+    """Make these cells' rows of folds.csv again. A study gives its own metrics, and its labels."""
+    manifest, splits = run.manifest, run.splits.groupby(["dataset", "repeat", "fold"])["row"]
+    test_rows = {fold: np.sort(rows) for fold, rows in splits}
+    found = {
+        (dataset, model, repeat, fold, metric.name): np.nan
+        for dataset, repeat, fold in test_rows
+        for model, record in manifest.models.items()
+        for metric in manifest.tuning_metrics
+        if (dataset, record.learner) in studies
+        if metric.applies_to(manifest.datasets[dataset].kind)
+    }
+    is_ours = [(d, manifest.models[m].learner) in studies for d, m in run.folds[SCORE[:2]].values]
+    stored = run.folds.loc[is_ours, [*SCORE, "value"]]
+    claimed = stored.set_index(SCORE)["value"].to_dict()
+    for dataset, model, predictions in run.held_out():
+        if (cell := (dataset, manifest.models[model].learner)) not in studies:
+            continue
+        study, record = studies[cell], manifest.datasets[dataset]
+        is_older = manifest.provenance_of(*cell).is_migrated
+        metrics = {
+            m.name: _computable(m, study)
+            for m in manifest.tuning_metrics
+            if m.applies_to(record.kind)
+        }
+        for (repeat, fold, name), rows in predictions.groupby(SCORE[2:]):
+            key, held_out = (dataset, model, repeat, fold, name), parse(rows, record)
+            place = f"predictions.csv, {model} on {dataset}, repeat {repeat}, fold {fold}"
+            faults = _faults(held_out, test_rows.get((dataset, repeat, fold), ()), study, dataset)
+            verdict.differ(EDITED, (f"{place}, metric {name}: {fault}" for fault in faults))
+            found[key] = score = claimed.get(key, np.nan)
+            if (metric := metrics[name]) is None:
+                verdict.skip(
+                    f"the {name} of {model}", "It is the study's own code, and was not run."
+                )
+            elif _lacks_probabilities(metric, held_out) and is_older and not np.isnan(score):
+                verdict.skip(
+                    f"the {name} of {model}", "Its release stored no probabilities.", False
+                )
             else:
-                is_own = model in (manifest.own or [model])
-                is_baseline = not is_own or manifest.models[model].is_published
-                left = verdict.uncheckable if is_baseline else verdict.unchecked
-                left["The folder has their scores alone, with no predictions."].append(model)
-        splits, lost = Counter(dataset for dataset, _, _ in self._test_rows), set(fitted)
-        for (dataset, model, metric), count in self._run.folds.value_counts(MEAN_SCORE).items():
-            lost.discard(cell := (dataset, self._learners[model]))
-            if cell in fitted and count != splits[dataset]:
-                found += [f"{model} on {dataset}: {metric} has {count} of {splits[dataset]} folds"]
-        found += [f"the scores of {name} on {dataset} are gone" for dataset, name in sorted(lost)]
-        for text in found:
-            verdict.differences[EDITED].append(text)
+                found[key] = _measured(metric, held_out, record.weighted, score)
+                verdict.counts["rescored"] += not np.isnan(score)
+    again = pd.DataFrame([(*key, value) for key, value in found.items()], columns=stored.columns)
+    verdict.differ(EDITED, differences("folds", stored, again, _ROUNDING))
 
 
-def _built_in(metric: Metric) -> Metric | None:
-    if metric.formula in METRICS:
-        return replace(metric, function=METRICS[metric.formula].function)
+def _computable(stored: Metric, study: Study | None) -> Metric | None:
+    """Give a manifest's metric its function, unless that is code which may not be run."""
+    if study:
+        built = {metric.name: metric for metric in study.metrics}[stored.name]
+        if (built.formula, built.sign) != (stored.formula, stored.sign):
+            raise ValueError(f"the manifest's {stored.label} is not the config's")
+        return built
+    if stored.formula in METRICS:
+        return replace(stored, function=METRICS[stored.formula].function)
     # Any other but the user's own is one of scikit-learn's scorers.
-    return None if metric.formula == "custom" else read_metric(metric.formula, (), [])
+    return None if stored.formula == "custom" else read_metric(stored.formula)
 
 
-def _has_the_labels(held_out: HeldOut, study: Study, name: str) -> bool:
-    dataset = next(dataset for dataset in study.datasets if dataset.name == name)
-    weights = dataset.weights_at(rows := held_out.row.clip(0, len(dataset.y) - 1))
-    are_weighted_alike = (held_out.row_weight == (1 if weights is None else weights)).all()
-    return bool(are_weighted_alike and (held_out.y == dataset.y[rows]).all())
+def _lacks_probabilities(metric: Metric, held_out: HeldOut) -> bool:
+    return metric.needs == "probabilities" and held_out.prediction.probabilities is None
 
 
-def _measured(metric: Metric, held_out: HeldOut, at: Any, is_weighted: bool) -> list[float]:
-    """Return a fold's score and, if it rests on a probability that is not stored, its bounds."""
-    prediction, classes = held_out.prediction.rows(at), len(held_out.classes)
+def _faults(held_out: HeldOut, rows: Any, study: Study | None, name: str) -> Iterator[str]:
+    if not np.array_equal(np.sort(held_out.row), rows):
+        yield "these are not the fold's rows"
+    elif study:
+        dataset = next(dataset for dataset in study.datasets if dataset.name == name)
+        weights = 1 if dataset.weights is None else dataset.weights[held_out.row]
+        if (held_out.row_weight != weights).any() or (held_out.y != dataset.y[held_out.row]).any():
+            yield "the labels or weights are not the data's"
+
+
+def _measured(metric: Metric, held_out: HeldOut, is_weighted: bool, claimed: float) -> float:
+    """Return a fold's score. If it is known only within bounds, take the nearest to the claim."""
+    prediction, classes = held_out.prediction, len(held_out.classes)
     versions, p = [prediction], prediction.probabilities
     if metric.needs == "probabilities" and classes == 2 and p is not None:
         shifted = ((p + np.array([shift, 0])).clip(0, 1) for shift in (-_COMPLEMENT, _COMPLEMENT))
         versions += [prediction.having(probability=values) for values in shifted]
-    weights = held_out.row_weight[at] if is_weighted else None
+    weights = held_out.row_weight if is_weighted else None
     measure = metric.for_labels(held_out.classes).measure
-    return [measure(held_out.y[at], version, weights, classes)[0] for version in versions]
-
-
-def _agrees(score: float, found: list[float]) -> bool:
-    nearest = np.clip(score, min(found), max(found)) if not np.isnan(score) else found[0]
-    return bool(np.isclose(score, nearest, rtol=_ROUNDING, atol=1e-15, equal_nan=True))
+    found = [measure(held_out.y, version, weights, classes)[0] for version in versions]
+    return found[0] if np.isnan(claimed) else np.clip(claimed, min(found), max(found))

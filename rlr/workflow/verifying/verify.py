@@ -1,27 +1,37 @@
-"""Verifying a run folder: check its checksums and scores, run its spec again, and compare."""
+"""Verifying a run folder: check its files, make its tables again, and compare."""
 
-import random
+import io
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 
 import pandas as pd
 import yaml
 
 from rlr.config.building import CheckedStudy
-from rlr.core.choosing.ensemble import NO_MEMBERS
+from rlr.config.stored import Cell
 from rlr.core.prediction import one_line
+from rlr.execution.fingerprints import versions
 from rlr.execution.loaded import source_digest
+from rlr.execution.packages import installed
 from rlr.messages.errors import InputError
 from rlr.messages.wording import listed
-from rlr.results.evidence import CONFIG, FOLDER, read_evidence, source_name, to_yaml
+from rlr.render.latex import to_latex
+from rlr.render.markdown import to_markdown
+from rlr.render.text import to_text
+from rlr.results.csv import to_csv
+from rlr.results.evidence import CONFIG, read_evidence, source_name, to_yaml, version_changes
 from rlr.results.manifest import FORMAT_VERSION, Provenance
 from rlr.results.run import Run, file_digest
+from rlr.results.writing.describe import hardware
+from rlr.results.writing.joinable import data_change, may_be_read_otherwise
+from rlr.workflow.again import studies_again
 from rlr.workflow.fitting import Options
-from rlr.workflow.verifying.refits import Refits, other_versions
-from rlr.workflow.verifying.replay import TaskKey, keys_of
-from rlr.workflow.verifying.report import report_files
-from rlr.workflow.verifying.rescore import Rescorer
-from rlr.workflow.verifying.setup import Cell, StoredStudy
+from rlr.workflow.presentation import compose
+from rlr.workflow.provenance import environment
+from rlr.workflow.verifying.refits import refit_differences, sample
+from rlr.workflow.verifying.rescore import rescore
+from rlr.workflow.verifying.trust import stored_code, vetted
 from rlr.workflow.verifying.verdict import EDITED, EDITED_SOURCE, Verdict
 
 
@@ -30,20 +40,17 @@ def verify_folder(folder: Path, refits_all: bool, trust: bool, options: Options)
     _check_files(run, verdict)
     try:
         verdict.counts.update(scores=int(run.folds["value"].count()), tasks=len(run.tasks))
-        rescorer, fitted = Rescorer(run, verdict), list[Cell]()
+        fitted = _fitted_cells(run, verdict)
         for provenance in run.manifest.provenance:
-            if cells := _fitted_cells(run, provenance):
-                _check_record(run, provenance, verdict)
-                _check_study(
-                    StoredStudy(run, provenance, trust), cells, rescorer, refits_all, options
-                )
-                fitted += cells
-        rescorer.account_for_the_rest(set(fitted))
+            if cells := [cell for cell in provenance.cells if cell in fitted]:
+                _check_evidence(run, provenance, verdict)
+                _check_study(run, provenance, cells, refits_all, trust, options, verdict)
         if EDITED not in verdict.differences:
-            _check_report(run, verdict)
-    # An edit may leave anything in a table, such as a model that the manifest does not know.
-    except (ValueError, LookupError, TypeError, AttributeError) as error:
-        verdict.differences[EDITED].append(f"its files do not fit together ({one_line(error)})")
+            cause = "an edited report, which `rlr report` would draw again"
+            verdict.differ(cause, _report_differences(run, verdict))
+    # An edit may leave anything in a file, such as a model that the manifest does not know.
+    except (ValueError, LookupError, TypeError, AttributeError, yaml.YAMLError) as error:
+        verdict.differ(EDITED, [f"its files do not fit together ({one_line(error)})"])
     return verdict
 
 
@@ -55,128 +62,144 @@ def _check_files(run: Run, verdict: Verdict) -> None:
             if name.endswith(".csv"):
                 raise InputError(f"{path}: missing. Verify a copy of the whole folder.")
             # No check reads the candidates' predictions, which are often too large to pass on.
-            left = verdict.uncheckable if name.endswith(".parquet") else verdict.unchecked
-            left["Missing from the folder."].append(name)
+            verdict.skip(name, "Missing from the folder.", is_needed=not name.endswith(".parquet"))
             del run.manifest.files[name]
             continue
         verdict.counts["files"] += 1
         try:
             run.checked(name)
         except InputError:
-            verdict.differences[cause].append(f"{name} does not match its checksum")
+            verdict.differ(cause, [f"{name} does not match its checksum"])
             run.manifest.files[name] = file_digest(path)
 
 
-def _fitted_cells(run: Run, provenance: Provenance) -> list[Cell]:
-    """Leave out the baselines that are scores alone, which have no evidence and no predictions."""
-    if provenance.evidence:
-        return provenance.cells
-    predicted = {
-        (dataset, run.manifest.models[model].learner) for dataset, model, _ in run.held_out()
-    }
-    return [cell for cell in provenance.cells if cell in predicted]
+def _fitted_cells(run: Run, verdict: Verdict) -> set[Cell]:
+    """Leave out the models that are scores alone, which have no evidence and no predictions."""
+    models, studies = run.manifest.models, run.manifest.provenance
+    fitted = {cell for study in studies if study.evidence for cell in study.cells}
+    if others := {cell for study in studies for cell in study.cells} - fitted:
+        fitted |= others & {(data, models[model].learner) for data, model, _ in run.held_out()}
+    for dataset, model in run.folds.dropna(subset="value").groupby(["dataset", "model"]).groups:
+        if (dataset, models[model].learner) not in fitted:
+            is_own = model in (run.manifest.own or [model]) and not models[model].is_published
+            verdict.skip(model, "The folder has their scores alone, with no predictions.", is_own)
+    return fitted
 
 
-def _check_record(run: Run, provenance: Provenance, verdict: Verdict) -> None:
+def _check_evidence(run: Run, provenance: Provenance, verdict: Verdict) -> None:
     """What a reader is shown of the study must be what is run."""
-    shown = read_evidence(run, provenance, CONFIG)
+    shown, place = read_evidence(run, provenance, CONFIG), provenance.evidence
     is_ours = shown is not None and run.manifest.format_version == FORMAT_VERSION
-    try:
-        differs = is_ours and yaml.safe_load(shown or "") != yaml.safe_load(
-            to_yaml(provenance.spec)
-        )
-    except yaml.YAMLError:
-        differs = True
-    if differs:
-        verdict.differences[EDITED].append(
-            f"{provenance.evidence}/{CONFIG} and the manifest differ"
-        )
-    ran = {
-        module: digest for pieces in provenance.code.values() for module, digest in pieces.items()
-    }
+    if is_ours and yaml.safe_load(shown or "") != yaml.safe_load(to_yaml(provenance.spec)):
+        verdict.differ(EDITED, [f"{place}/{CONFIG} and the manifest differ"])
+    ran = {module: digest for of in provenance.code.values() for module, digest in of.items()}
     for module in ran.keys() & provenance.modules.keys():
-        source = read_evidence(
-            run, provenance, name := source_name(module, provenance.modules[module])
-        )
+        name = source_name(module, provenance.modules[module])
+        source = read_evidence(run, provenance, name)
         if source is not None and source_digest(source) != ran[module]:
-            text = f"{provenance.evidence}/{name} is not the source that the study ran"
-            verdict.differences[EDITED_SOURCE].append(text)
-    if not provenance.evidence:
+            verdict.differ(EDITED_SOURCE, [f"{place}/{name} is not the source that the study ran"])
+    if not place:
         verdict.notes.append(
-            f"Results of an older release have no {FOLDER}/, so the source and the packages that "
+            "Results of an older release have no evidence, so the source and the packages that "
             "made them cannot be checked."
         )
-    if changes := other_versions(provenance):
-        verdict.notes.append(f"The versions here differ: {listed(changes, most=8)}.")
 
 
 def _check_study(
-    stored: StoredStudy, cells: list[Cell], rescorer: Rescorer, refits_all: bool, options: Options
+    run: Run,
+    provenance: Provenance,
+    cells: list[Cell],
+    refits_all: bool,
+    trust: bool,
+    options: Options,
+    verdict: Verdict,
 ) -> None:
-    run, verdict = stored.run, rescorer.verdict
-    with (code := stored.code()).importable():
-        studies: dict[Cell, CheckedStudy | None] = dict.fromkeys(cells)
-        sampled: dict[Refits, set[TaskKey]] = {}
-        for study, part in stored.parts(cells, code):
-            if isinstance(study, str):
-                verdict.unchecked[study] += [f"{name} on {dataset}" for dataset, name in part]
+    changes = listed(_other_versions(provenance), most=8)
+    verdict.notes += [f"The versions here differ: {changes}."] * bool(changes)
+    is_other_machine = provenance.hardware != hardware()
+    cause = f"{EDITED} or code, or a model that is unseeded or reads other files"
+    if EDITED_SOURCE in verdict.differences:
+        cause = EDITED_SOURCE
+    elif changes:
+        cause = f"a version: {changes}"
+    elif is_other_machine and provenance.hardware:
+        cause = f"the arithmetic of another machine ({provenance.hardware}), or {EDITED}"
+
+    code = stored_code(run, provenance, trust)
+    vet = partial(vetted, run=run, provenance=provenance, code=code, trust=trust)
+    studies: dict[Cell, CheckedStudy | None] = dict.fromkeys(cells)
+    with code.importable():
+        for study, part in studies_again(run, provenance, cells, vet):
+            if isinstance(study, InputError):
+                for dataset, name in part:
+                    verdict.skip(f"{name} on {dataset}", str(study))
                 continue
-            refits = Refits(run, stored.provenance, study, verdict)
-            unchanged = set(filter(refits.has_the_data, dict(part)))
-            part = [cell for cell in part if cell[0] in unchanged]
+            same = [
+                d for d in dict(part) if _has_the_data(run, provenance, study, d, cause, verdict)
+            ]
+            part = [cell for cell in part if cell[0] in same]
             studies |= dict.fromkeys(part, study)
-            sampled[refits] = set(_sample(run, study, part, refits_all, verdict))
-        predictions = list(_rescore(run, studies, set().union(*sampled.values()), rescorer))
-        for refits, keys in sampled.items():
-            if keys:
-                refits.compare(keys, predictions, options)
+            if keys := set(sample(run, study, part, refits_all, verdict)):
+                is_elsewhere = is_other_machine or bool(changes)
+                found = refit_differences(run, study, keys, is_elsewhere, options, verdict)
+                verdict.differ(cause, found)
+        rescore(run, studies, verdict)
 
 
-def _sample(
-    run: Run, study: CheckedStudy, cells: list[Cell], refits_all: bool, verdict: Verdict
-) -> Iterator[TaskKey]:
-    """Yield every task, or one fold of each learner on each dataset."""
-    # Seeded by the predictions, so that whoever edits them cannot know the sample beforehand.
-    seed = run.manifest.files.get("predictions.csv", "")
-    scored = set(keys_of(run.folds[run.folds["value"].notna()], run.manifest))
-    # Whatever its status says, a task that has a score must give it again.
-    is_stopped = (run.failures["status"] != "error") | (run.failures["error"] == NO_MEMBERS)
-    stopped = set(keys_of(run.failures[is_stopped], run.manifest)) - scored
-    for dataset, learner in cells:
-        every = [(dataset, learner, s.repeat, s.fold) for s in study.splits[dataset]]
-        if len(keys := [key for key in every if key not in stopped]) < len(every):
-            reason = "Tasks that crashed or timed out are not tried again."
-            verdict.uncheckable[reason].append(f"{learner} on {dataset}")
-        # The paper's protocol picks by all the folds, so none can be checked alone.
-        if keys and not (refits_all or study.resampling.tunes_on_test):
-            verdict.counts["skipped"] += len(keys) - 1
-            # An ensemble needs its models on one fold, so there they all draw the same.
-            draw = random.Random(repr([seed, dataset, None if study.ensemble else learner]))
-            keys = [draw.choice([key for key in keys if key in scored] or keys)]
-        yield from keys
+def _has_the_data(
+    run: Run, provenance: Provenance, study: CheckedStudy, name: str, cause: str, verdict: Verdict
+) -> bool:
+    then, now = run.manifest.datasets[name], study.manifest.datasets[name]
+    if now.sha256 != then.sha256 and may_be_read_otherwise(provenance, then, now):
+        reason = "Either it has changed, or the release that ran it read the table otherwise."
+        verdict.skip(f'"{name}"', f"{reason} Run the study again to have it refitted.")
+    elif (now.sha256, now.classes) != (then.sha256, then.classes):
+        paths = [entry.path for entry in study.spec.entries_of(name) if entry.path]
+        text = f'"{name}" {data_change(then, now)}, as read from {listed(paths) or now.source}'
+        verdict.differ("the data have changed", [text])
+    elif then.splits_sha256 != now.splits_sha256:
+        verdict.differ(cause, [f'"{name}" has other splits'])
+    else:
+        return True
+    return False
 
 
-def _rescore(
-    run: Run, studies: dict[Cell, CheckedStudy | None], keys: set[TaskKey], rescorer: Rescorer
-) -> Iterator[pd.DataFrame]:
-    """Also yield the predictions of the tasks to refit."""
-    for dataset, model, rows in run.held_out():
-        if (cell := (dataset, run.manifest.models[model].learner)) in studies:
-            rescorer.rescore(dataset, model, rows, studies[cell])
-            if folds := [key[2:] for key in keys if key[:2] == cell]:
-                yield rows[pd.MultiIndex.from_frame(rows[["repeat", "fold"]]).isin(folds)]
+def _other_versions(provenance: Provenance) -> list[str]:
+    """List the packages whose versions here are not those that a study ran on."""
+    ours = environment() if provenance.evidence else versions(["rlr"])
+    return version_changes(provenance.versions, installed(provenance.versions) | ours)
 
 
-def _check_report(run: Run, verdict: Verdict) -> None:
+def _report_differences(run: Run, verdict: Verdict) -> Iterator[str]:
+    """Another release words and tests differently, so then only the tables of scores count."""
+    if not (run.folder / "tables").is_dir() and not (run.folder / "report.md").is_file():
+        return
     drawn_with = ("rlr ", "numpy ", "scipy ", "pandas ")
     is_drawn_alike = any(
-        study.evidence and not any(text.startswith(drawn_with) for text in other_versions(study))
+        study.evidence and not any(text.startswith(drawn_with) for text in _other_versions(study))
         for study in run.manifest.provenance
     )
-    for name, agrees in report_files(run, is_drawn_alike):
-        verdict.counts["report"] += 1
-        if not agrees:
-            cause = "an edited report, which `rlr report` would draw again"
-            verdict.differences[cause].append(f"{name} is not what the scores give")
-    if verdict.counts["report"] and not is_drawn_alike:
+    report, metrics = compose(run), [metric.name for metric in run.manifest.metrics]
+    tables = {name: t for name, t in report.tables.items() if is_drawn_alike or name in metrics}
+    files = {f"tables/{name}.csv": to_csv(table).decode() for name, table in tables.items()}
+    if is_drawn_alike:
+        files |= to_markdown(report.document, "report.md")
+        files |= {f"latex/{k}": v for k, v in to_latex(report.document, "results.tex").items()}
+        files["summary.txt"] = to_text(report.document)
+    else:
         verdict.notes.append("Other versions drew the report, so only its scores were compared.")
+    for name in (name for name in files if (run.folder / name).is_file()):
+        verdict.counts["report"] += 1
+        stored, drawn = (run.folder / name).read_bytes(), files[name].encode()
+        is_same = stored.splitlines() == drawn.splitlines()
+        if not (is_same or (name.endswith(".csv") and _is_close(stored, drawn))):
+            yield f"{name} is not what the scores give"
+
+
+def _is_close(*tables: bytes) -> bool:
+    try:
+        stored, drawn = (pd.read_csv(io.BytesIO(content)) for content in tables)
+        pd.testing.assert_frame_equal(stored, drawn, check_dtype=False, rtol=1e-6, atol=1e-12)
+    except (AssertionError, ValueError):
+        return False
+    return True

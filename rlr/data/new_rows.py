@@ -55,7 +55,9 @@ def open_rows(source: Any, schema: Schema, spec: DatasetSpec, has_target: bool =
         has_names = hasattr(source, "columns")
     else:
         has_names = not had_no_header if spec.header is None else spec.header
-        options: Any = dict(spec) | {"target": _header_name(schema), "header": has_names}
+        # Readers tell the header from a title by the target's name. New rows offer a feature's.
+        name = next(filter(None, (schema.columns[at] for at in _needed(schema))), schema.target)
+        options: Any = dict(spec) | {"target": name, "header": has_names}
         # A test file of one named column is read too, so that the error can name what it lacks.
         needs_one = len(_needed(schema)) == 1 and (has_names or not has_target)
         reading = NewRowsSpec(
@@ -65,7 +67,7 @@ def open_rows(source: Any, schema: Schema, spec: DatasetSpec, has_target: bool =
             keeps_empty_rows=not has_target,
         )
         table = read_file(source, source.name, reading)
-        if _is_libsvm(table.names) and table.line_prefix == ":":
+        if table.is_libsvm:
             return _with_absent_zeros(table, schema)
         # Parquet and ARFF name their columns whatever the option says.
         has_names = has_names or table.columns[0].name != "column 0"
@@ -80,12 +82,8 @@ def read_rows(table: Table, schema: Schema, spec: DatasetSpec, has_target: bool 
     """Return the features, each read by the rule that its `Feature` stores."""
     columns = _locate(table, schema, has_target)
     spec, doubts = _with_training_missing(spec, schema), Doubts(table, not has_target)
-    numbers = {
-        feature.position: require_numbers(
-            table, columns[feature.position], spec.missing, _NO_NUMBER
-        )
-        for feature in schema.of_type("number")
-    }
+    numeric = [feature.position for feature in schema.of_type("number")]
+    numbers = {at: require_numbers(table, columns[at], spec.missing, _NO_NUMBER) for at in numeric}
     proofs = {found.proof for found in numbers.values()}
     dates: dict[int, Dates] = {}
     X, unseen = {}, {}
@@ -184,26 +182,10 @@ def texts_of_column(table: Table, name: str | int) -> NDArray[np.object_]:
     return np.asarray(as_text(table.readable(at).cells).to_numpy(), dtype=object)
 
 
-def _header_name(schema: Schema) -> str:
-    """Readers tell the header from a title by the target's name. New rows offer a feature's."""
-    if _is_libsvm(schema.columns):
-        return "label"
-    names = (schema.columns[feature.position] for feature in schema.features)
-    return next(filter(None, names), schema.target)
-
-
-def _is_libsvm(names: Iterable[str]) -> bool:
-    first, *rest = names
-    return first == "label" and all(re.fullmatch(r"feature \d+|qid", name) for name in rest)
-
-
 def _with_absent_zeros(table: Table, schema: Schema) -> Table:
     """A LIBSVM file leaves zeros out, so a feature that is zero throughout has no column."""
-    if any(column.kind != "number" and column.name != "qid" for column in table.columns[1:]):
-        return table  # Delimited text under the same names.
-    present = {*table.names, "qid"}
-    zeros = pa.chunked_array([np.zeros(len(table.lines))])
-    absent = [name for name in schema.columns if name not in present] * _is_libsvm(schema.columns)
+    present, zeros = set(table.names), pa.chunked_array([np.zeros(len(table.lines))])
+    absent = [n for n in schema.columns if re.fullmatch(r"feature \d+", n) and n not in present]
     return replace(table, columns=(*table.columns, *(Column(n, zeros, "number") for n in absent)))
 
 

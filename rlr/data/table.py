@@ -51,8 +51,8 @@ class Table:
     notes: tuple[Notice, ...] = ()
     # The rows' weights, where the format has them apart from the columns.
     weights: NDArray[np.float64] | None = None
-    # The name of a column that the format itself declares to group the rows.
-    group_column: str | None = None
+    # In that format a feature with no column is 0 throughout, and "qid" groups the rows.
+    is_libsvm: bool = False
 
     @property
     def names(self) -> tuple[str, ...]:

@@ -7,6 +7,7 @@ import pyarrow as pa
 
 from rlr.data.formats.source_file import SourceFile
 from rlr.data.limits import check_shape
+from rlr.data.spec import NewRowsSpec
 from rlr.data.table import Column, Table, refuse_options
 from rlr.messages.errors import InputError
 from rlr.messages.wording import quote
@@ -30,7 +31,7 @@ def read_libsvm(file: SourceFile) -> Table:
     """scikit-learn's reader names no line in its errors, and turns labels into floats."""
     origin, spec = file.origin, file.spec
     refuse_options(spec, origin, "a LIBSVM file", "sep", "decimal", "sheet")
-    if spec.target not in (0, "label"):
+    if spec.target not in (0, "label") and not isinstance(spec, NewRowsSpec):
         raise InputError(f'{origin}: in LIBSVM the label comes first. Set "target" to 0.')
     rows, width = [], 0
     with file.open() as stream:
@@ -57,9 +58,9 @@ def read_libsvm(file: SourceFile) -> Table:
     columns = [Column("label", pa.chunked_array([list(labels)], pa.string()))]
     for index in range(0 if (features == 0).any() else 1, width + 1):
         columns.append(Column(f"feature {index}", pa.chunked_array([matrix[index]]), "number"))
-    if group_column := "qid" if any(queries) else None:
+    if any(queries):
         columns.append(Column("qid", pa.chunked_array([list(queries)], pa.string())))
-    return Table(origin, tuple(columns), np.array(lines), group_column=group_column)
+    return Table(origin, tuple(columns), np.array(lines), is_libsvm=True)
 
 
 def _uncommented(line: str) -> str:

@@ -57,28 +57,24 @@ def _load(spec: DatasetSpec, base: Path) -> list[Dataset]:
 
 def _load_file(path: Path, spec: DatasetSpec) -> Dataset:
     table = read_file(path, path.name, spec)
-    if table.group_column:
-        table, spec = _with_declared_groups(table, table.group_column, spec)
+    if table.is_libsvm and table.has("qid"):
+        table, spec = _with_queries_as_groups(table, spec)
     unpacked = Path(path.stem) if path.suffix.lower() in _COMPRESSED else path
     return assemble(table, spec, unpacked.stem, path.name)
 
 
-def _with_declared_groups(
-    table: Table, column: str, spec: DatasetSpec
-) -> tuple[Table, DatasetSpec]:
-    """Keep each group in one fold, unless the options say how to split or give it another role."""
-    listed = (*spec.categorical, *spec.keep, *spec.fold, *spec.drop)
-    if column in (str(name).lower() for name in (*listed, *(getattr(spec, r) for r in ROLES))):
+def _with_queries_as_groups(table: Table, spec: DatasetSpec) -> tuple[Table, DatasetSpec]:
+    """Keep each query in one fold, unless the options say how to split or give it another role."""
+    options = (*ROLES, "categorical", "keep", "fold", "drop")
+    if any(table.names[at] == "qid" for key in options for at in table.listed(spec, key)):
         return table, spec
-    is_split = (
-        spec.groups is not None or spec.time is not None or spec.fold or spec.test is not None
-    )
+    is_split = spec.fold or any(given is not None for given in (spec.groups, spec.time, spec.test))
     if is_split or spec.independent or spec.keeps_every_column:
-        spec = spec.model_copy(update={"drop": (*spec.drop, column)})
-        note = Notice("qid_left_out", f"Left out {quote(column)}, which only marks groups.", column)
+        spec = spec.model_copy(update={"drop": (*spec.drop, "qid")})
+        note = Notice("qid_left_out", 'Left out "qid", which only marks groups.', "qid")
     else:
-        spec = spec.model_copy(update={"groups": column})
-        note = Notice("qid_groups", f"Rows with one {quote(column)} stay in one fold.", column)
+        spec = spec.model_copy(update={"groups": "qid"})
+        note = Notice("qid_groups", 'Rows with one "qid" stay in one fold.', "qid")
     return replace(table, notes=(*table.notes, note)), spec
 
 

@@ -6,7 +6,7 @@ import json
 import os
 import re
 import sys
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Set
 from pathlib import Path
 from typing import Literal
 
@@ -51,25 +51,18 @@ class OutputFolder:
 
     def replace_report(self, files: Mapping[str, bytes]) -> None:
         """Write the report, and remove the files of an earlier one that it has no use for."""
-        earlier = self._read_marker()[1:]
+        earlier = set(self._read_marker()[1:])
         # With no list, as in a copy without hidden files, our files cannot be told from the user's.
-        for name in sorted(files.keys() - earlier) if earlier else ():
-            if has_content(path := self.path / name):
-                raise taken_error(path)
-        self._write_marker({*earlier, *files})
+        make_way(self.path, files.keys(), earlier or files.keys())
+        self._write_marker(files.keys())
         for name, content in files.items():
             write_atomically(self.path / name, content)
-        for name in set(earlier) - set(files):
-            stale = self.path / name
-            if stale.resolve().is_relative_to(self.path.resolve()) and stale.is_file():
-                stale.unlink()
-        self._write_marker(set(files))
 
     def _read_marker(self) -> list[str]:
         marker = self.path / _MARKER
         return marker.read_text("utf-8", "replace").splitlines() if marker.is_file() else []
 
-    def _write_marker(self, names: set[str]) -> None:
+    def _write_marker(self, names: Iterable[str]) -> None:
         lines = [self._command, *sorted(names), ""]
         write_atomically(self.path / _MARKER, "\n".join(lines).encode())
 
@@ -95,11 +88,19 @@ class OutputFolder:
             )
 
 
-def taken_error(path: Path) -> InputError:
-    return InputError(
-        f"{path}: rlr did not write this file, and now needs the name. Move it, and repeat the "
-        "command."
-    )
+def make_way(folder: Path, new: Set[str], ours: Set[str]) -> None:
+    """Refuse new files that would replace a user's. Remove those of ours that nothing replaces."""
+    for path in filter(has_content, (folder / name for name in sorted(new - ours))):
+        raise InputError(
+            f"{path}: rlr did not write this file, and now needs the name. Move it, and repeat the "
+            "command."
+        )
+    for stale in (folder / name for name in ours - new):
+        # The names come from a file in the folder, and must not lead out of it.
+        if stale.is_file() and stale.resolve().is_relative_to(folder.resolve()):
+            stale.unlink()
+            with contextlib.suppress(OSError):  # It is not empty.
+                os.removedirs(stale.parent)
 
 
 @contextlib.contextmanager
@@ -115,7 +116,7 @@ def claim(path: Path, command: Command, source: Path | None = None) -> Iterator[
             f"{path}: another rlr is working in this folder. Wait for it, or choose another --out."
         ) from None
     with held:
-        folder._write_marker(set(folder._read_marker()[1:]))
+        folder._write_marker(folder._read_marker()[1:])
         if source is not None:
             write_atomically(path / _SOURCE, os.fsencode(veiled(source, path)))
         yield folder

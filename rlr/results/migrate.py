@@ -1,7 +1,6 @@
 """Older formats of the run folder, brought up to date as they are read."""
 
 import json
-import pickle
 import re
 from dataclasses import asdict, replace
 from pathlib import Path, PurePosixPath, PureWindowsPath
@@ -37,16 +36,6 @@ def migrate(stored: dict[str, Any], folder: Path) -> dict[str, Any]:
     """Return a manifest in today's shape. The columns that old tables lack are read as blank."""
     stored = _from_format_1(stored, folder) if stored["format_version"] == 1 else stored
     return _from_format_2(stored, folder) if stored["format_version"] < 3 else stored
-
-
-def with_pickled_objects(values: dict[str, Any], pickled: bytes) -> dict[str, Any]:
-    """Put the objects that format 2 pickled into a spec's values. Loading them runs their code."""
-    objects = pickle.loads(pickled)
-    models = {k: objects.get(f'the model "{k}"', entry) for k, entry in values["models"].items()}
-    datasets = [objects.get(f'the dataset "{e.get("name")}"', e) for e in values["datasets"]]
-    metrics = objects.get("the metrics", values["metrics"])
-    cv = objects.get("the splitter", values["cv"]) | {"legacy_splits": True}
-    return values | {"models": models, "datasets": datasets, "metrics": metrics, "cv": cv}
 
 
 def _from_format_2(stored: dict[str, Any], folder: Path) -> dict[str, Any]:

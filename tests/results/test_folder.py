@@ -104,6 +104,19 @@ def test_a_new_report_removes_only_rlrs_own_stale_files(tmp_path):
     assert [path.name for path in (tmp_path / "figures").iterdir()] == ["mine.png"]
 
 
+def test_a_rerun_replaces_no_file_of_the_users_and_removes_none_outside_its_folder(tmp_path):
+    benchmark("heart", BAYES, cv=2, out=(out := tmp_path / "run"))
+    manifest = json.loads((out / "manifest.json").read_bytes())
+    manifest["files"]["../mine.txt"] = ""
+    (out / "manifest.json").write_text(json.dumps(manifest))
+    for path in (mine := (tmp_path / "mine.txt", out / "curves.csv")):
+        path.write_text("mine")
+    with pytest.raises(InputError, match=r"curves\.csv: rlr did not write this file"):
+        benchmark("heart", BAYES, cv=2, sizes=0.5, out=out)
+    benchmark("heart", BAYES, cv=2, metrics="f1", out=out)
+    assert [path.read_text() for path in mine] == ["mine", "mine"]
+
+
 @given(
     rows=st.lists(
         st.tuples(st.text("'=+-@\t\r\n,\" 0.7NA"), st.floats(allow_infinity=False)), min_size=1

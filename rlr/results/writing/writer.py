@@ -1,6 +1,5 @@
 """A run's data files, written as its tasks end and put in place once all are whole."""
 
-import contextlib
 import json
 import shutil
 from collections.abc import Callable, Mapping
@@ -12,8 +11,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from rlr.results.csv import read_chunks, to_csv
-from rlr.results.evidence import FOLDER as EVIDENCE
-from rlr.results.folder import taken_error
+from rlr.results.folder import make_way
 from rlr.results.manifest import FORMAT_VERSION, Manifest, Provenance
 from rlr.results.publishing.redaction import Redactor
 from rlr.results.run import MANIFEST, Run, file_digest
@@ -93,30 +91,21 @@ class RunWriter:
         staged = sorted(filter(Path.is_file, self._staging.rglob("*")))
         files = {path.relative_to(self._staging).as_posix(): file_digest(path) for path in staged}
         if earlier:
-            self._make_way_for(files, earlier.manifest.files)
+            # A run that was stopped right here has left files that no manifest lists.
+            left = {
+                name
+                for name, digest in files.items()
+                if name not in earlier.manifest.files
+                and (path := self.folder / name).is_file()
+                and (name.startswith("predictions") or file_digest(path) == digest)
+            }
+            make_way(self.folder, files.keys(), left.union(earlier.manifest.files))
         for name in files:
             (self.folder / name).parent.mkdir(parents=True, exist_ok=True)
             (self._staging / name).replace(self.folder / name)
         update = {"format_version": FORMAT_VERSION, "provenance": provenance, "files": files}
         manifest = self._redactor.records(self._manifest).model_copy(update=update)
         write_atomically(self.folder / MANIFEST, manifest.to_json())
-
-    def _make_way_for(self, files: Mapping[str, str], earlier: Mapping[str, str]) -> None:
-        """Remove the earlier run's files that nothing replaces, and replace none of the user's."""
-        # Found by looking, so that no name in the manifest can lead out of the folder.
-        paths = [*self.folder.glob("*.csv")]
-        for folder in ("predictions", EVIDENCE):
-            paths += sorted((self.folder / folder).rglob("*"), reverse=True)
-        found = {path.relative_to(self.folder).as_posix(): path for path in paths}
-        for name in sorted(found.keys() & files.keys() - earlier.keys()):
-            if not name.startswith("predictions") and file_digest(found[name]) != files[name]:
-                raise taken_error(found[name])
-        for name, path in found.items():
-            if name in earlier and name not in files and path.is_file():
-                path.unlink()
-            elif any(other.startswith(f"{name}/") for other in earlier):
-                with contextlib.suppress(OSError):  # It is not empty.
-                    path.rmdir()
 
     def _redacted(self, rows: pd.DataFrame) -> pd.DataFrame:
         text, values = self._redactor.text, self._redactor.values

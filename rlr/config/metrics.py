@@ -6,10 +6,8 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
-from pydantic import ValidationError
-
 from rlr.config.parameters import cannot_import
-from rlr.config.problems import Problem, explain, noted
+from rlr.config.problems import Problem, noted
 from rlr.core.metrics import METRICS, Metric
 from rlr.core.scorers import UnclearDirection, make_metric
 from rlr.core.spec import MetricSpec, Spec
@@ -39,14 +37,11 @@ def read_metrics(spec: Spec, problems: list[Problem]) -> tuple[list[Metric], Cho
     defaults = [name for target in TARGET_TYPES.values() for name in target.default_metrics]
     by_name: dict[str, Metric] = {}
     for at, entry in enumerate(spec.metrics or defaults):
-        try:
-            with noted(problems, "metrics", at):
-                metric = read_metric(entry)
-                if metric.name.lower() in by_name and not isinstance(entry, str):
-                    raise InputError(f'two metrics are named "{metric.name}". Rename one.')
-                by_name.setdefault(metric.name.lower(), metric)
-        except ValidationError as error:
-            problems += explain(error, ("metrics", at))
+        with noted(problems, "metrics", at):
+            metric = read_metric(entry)
+            if metric.name.lower() in by_name and not isinstance(entry, str):
+                raise InputError(f'two metrics are named "{metric.name}". Rename one.')
+            by_name.setdefault(metric.name.lower(), metric)
 
     metrics, choosers = list(by_name.values()), {}
     as_reported = paper_metrics if spec.protocol == "paper" else list

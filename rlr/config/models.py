@@ -8,7 +8,6 @@ from numbers import Integral, Real
 from statistics import mode
 from typing import Any
 
-from pydantic import ValidationError
 from sklearn.base import is_classifier, is_regressor
 
 from rlr.config.parameters import (
@@ -18,20 +17,18 @@ from rlr.config.parameters import (
     name_problems,
     nested_problems,
 )
-from rlr.config.problems import Place, Problem, explain
+from rlr.config.problems import Place, Problem, noted
 from rlr.core.fitting.estimators import instantiate, is_description
 from rlr.core.learner import Learner
 from rlr.core.search import SCALES, SEARCHES
 from rlr.core.spec import LOG_OF_ZERO, MAX_CANDIDATES, Range, Spec
 from rlr.data.target_types import TARGET_TYPES
-from rlr.messages.errors import did_you_mean
+from rlr.messages.errors import InputError, did_you_mean
 
 # By name, then by kind of dataset.
 Learners = dict[str, dict[str, Learner]]
 
 MAX_SAMPLED_GRID = 10**18
-# Of a longer range, only the ends and this many values between them are checked.
-_MOST_CHECKED = 20
 _ROLES = ("classifier", "regressor")
 
 
@@ -81,14 +78,15 @@ def _check(
     if is_object and (learner.grid or learner.space) and not hasattr(estimator, "set_params"):
         message = "it has no set_params. Pass its class, not an object."
         problems.append(Problem((*place, "model"), message))
-    for key in ("grid", "space"):
-        problems += name_problems(estimator, getattr(learner, key), (*place, key))
-    grid = {
-        name: _axis(estimator, name, axis, (*place, "grid", name), problems)
-        for name, axis in learner.grid.items()
-    }
-    for name, axis in learner.space.items():
-        problems += _space_problems(estimator, name, axis, (*place, "space", name))
+    grid = {}
+    for key, axes in (("grid", learner.grid), ("space", learner.space)):
+        problems += name_problems(estimator, axes, (*place, key))
+        for name, axis in axes.items():
+            with noted(problems, *(here := (*place, key, name))):
+                if key == "grid":
+                    grid[name] = _grid_values(estimator, name, axis)
+                values = grid[name] if key == "grid" else _space_values(axis)
+                problems += _value_problems(estimator, name, values, here, isinstance(axis, list))
     learner = replace(learner, grid=grid)
     # Only the parameters that the user typed can clash with a grid, not an alias's defaults.
     problems += _repeated_parameters(learner, place, typed)
@@ -161,79 +159,54 @@ def _preprocessing_problems(preprocess: Any, place: Place) -> list[Problem]:
     return problems
 
 
-def _space_fault(axis: Any) -> str | None:
-    """Say what is wrong with one parameter of a space."""
+def _grid_values(estimator: Any, name: str, axis: Any) -> list[Any]:
+    if isinstance(axis, dict) and not is_description(axis):
+        values = Range.model_validate(axis).values()
+        # A range that is given in integers yields integers, rounded if only those are allowed.
+        if all(isinstance(axis.get(key, 0), int) for key in ("start", "stop", "step")):
+            rounded = list(dict.fromkeys(map(round, values)))
+            if rounded == values or impossible_value(estimator, name, values[-1]):
+                return rounded
+        return values
+    values = axis if isinstance(axis, list) else [axis]
+    if axis is None or not values:
+        raise InputError("has no values. Give a list such as [0.1, 1, 10].")
+    if len(set(shown := list(map(repr, values)))) < len(values):
+        raise InputError(f"{mode(shown)} is listed twice. Remove one.")
+    return values
+
+
+def _space_values(axis: Any) -> list[Any]:
+    """Return a list's choices, or the ends of a range. A distribution's values are not known."""
     if hasattr(axis, "rvs") or (isinstance(axis, list) and axis):
-        return None
+        return axis if isinstance(axis, list) else []
     if not (isinstance(axis, dict) and len(axis) == 1 and set(axis) <= set(SCALES)):
         hint = did_you_mean(next(iter(axis), ""), SCALES) if isinstance(axis, dict) else ""
-        scales = ", ".join(SCALES)
-        return f"give a list to choose from, or one of {scales}, as in {{log: [0.01, 1]}}.{hint}"
+        raise InputError(
+            f"give a list, or one of {', '.join(SCALES)}, as in {{log: [0.01, 1]}}.{hint}"
+        )
     [(scale, bounds)] = axis.items()
     kind, noun = (Integral, "whole numbers") if scale.endswith("int") else (Real, "numbers")
     if not (isinstance(bounds, list | tuple) and len(bounds) == 2) or not all(
         isinstance(x, kind) and not isinstance(x, bool) and math.isfinite(x) for x in bounds
     ):
-        return f"{scale} needs two {noun}: the lowest and the highest."
-    if bounds[0] >= bounds[1]:
-        return "the range is empty. Put the lower number first."
-    if scale.startswith("log") and bounds[0] <= 0:
-        return LOG_OF_ZERO
-    return None
-
-
-def _space_problems(estimator: Any, name: str, axis: Any, place: Place) -> Iterator[Problem]:
-    if fault := _space_fault(axis):
-        yield Problem(place, fault)
-    elif isinstance(axis, list):
-        yield from _value_problems(estimator, name, axis, place, by_position=True)
-    elif isinstance(axis, dict):
-        [(scale, (low, high))] = axis.items()
-        if not scale.endswith("int"):  # Draws from a range of floats never hit its ends.
-            low, high = [low + (high - low) * t for t in (1e-6, 1 - 1e-6)]
-        yield from _value_problems(estimator, name, [low, high], place, by_position=False)
-
-
-def _axis(estimator: Any, name: str, axis: Any, place: Place, problems: list[Problem]) -> list[Any]:
-    """Return one parameter's values in a grid, and add their problems."""
-    if isinstance(axis, dict) and not is_description(axis):
-        try:
-            values = _range_values(estimator, name, axis)
-        except ValidationError as error:
-            problems += explain(error, place)
-            return []
-    else:
-        values = axis if isinstance(axis, list) else [axis]
-
-    if axis is None or not values:
-        problems.append(Problem(place, "has no values. Give a list such as [0.1, 1, 10]."))
-        return []
-    if len(set(shown := list(map(repr, values)))) < len(values):
-        problems.append(Problem(place, f"{mode(shown)} is listed twice. Remove one."))
-    is_listed, stride = isinstance(axis, list), 1 + len(values) // _MOST_CHECKED
-    checked = values if is_listed else [*values[::stride], values[-1]]
-    problems += _value_problems(estimator, name, checked, place, by_position=is_listed)
-    return values
+        raise InputError(f"{scale} needs two {noun}: the lowest and the highest.")
+    low, high = bounds
+    if low >= high:
+        raise InputError("the range is empty. Put the lower number first.")
+    if scale.startswith("log") and low <= 0:
+        raise InputError(LOG_OF_ZERO)
+    # Draws from a range of floats never hit its ends.
+    return [low, high] if kind is Integral else [low + (high - low) * t for t in (1e-6, 1 - 1e-6)]
 
 
 def _value_problems(
-    estimator: Any, name: str, values: list[Any], place: Place, by_position: bool
+    estimator: Any, name: str, values: list[Any], place: Place, is_listed: bool
 ) -> Iterator[Problem]:
-    """Blame each listed value by its position, or else a whole range for its first bad value."""
-    for position, value in enumerate(values):
-        faults = list(nested_problems(value, (*place, position)))
-        if not faults and (fault := impossible_value(estimator, name, value)):
-            faults = [Problem((*place, position) if by_position else place, fault)]
-        yield from faults
-        if faults and not by_position:
-            return
-
-
-def _range_values(estimator: Any, name: str, axis: dict[str, Any]) -> list[Any]:
-    """Expand a range. One given in integers yields integers, rounded if only those are allowed."""
-    values = Range.model_validate(axis).values()
-    if not all(isinstance(axis.get(key, 0), int) for key in ("start", "stop", "step")):
-        return values
-    rounded = list(dict.fromkeys(map(round, values)))
-    only_integers = impossible_value(estimator, name, values[-1])
-    return rounded if rounded == values or only_integers else values
+    """Blame each listed value by its position. Of a range, the ends stand for the rest."""
+    for at, value in enumerate(values if is_listed else [*values[:1], *values[-1:]]):
+        here = (*place, at) if is_listed else place
+        if faults := list(nested_problems(value, here)):
+            yield from faults
+        elif fault := impossible_value(estimator, name, value):
+            yield Problem(here, fault)

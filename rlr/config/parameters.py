@@ -124,19 +124,15 @@ def impossible_value(estimator: Any, name: str, value: Any) -> str | None:
     owner = parameters(estimator).get(prefix) if prefix else estimator
     if isinstance(value, str) and value == "None":
         return 'YAML reads None as a word. Write null, or "none" if the word is meant.'
-    declared = capabilities_of(owner)
     # Only rlr's own models declare their losses.
-    is_ours = type(owner).__module__.startswith("rlr.")
-    if is_ours and leaf == "loss" and value in LOG_LINK_LOSSES and value not in declared.losses:
-        has = ", ".join(declared.losses) or "none"
-        return f"of the losses {', '.join(LOG_LINK_LOSSES)}, this model has: {has}."
+    is_ours = leaf == "loss" and type(owner).__module__.startswith("rlr.")
+    if is_ours and value in LOG_LINK_LOSSES and value not in (has := capabilities_of(owner).losses):
+        return f"of the losses {', '.join(LOG_LINK_LOSSES)}, it has: {', '.join(has) or 'none'}."
     if leaf in rules_of(owner):
         return parameter_fault(owner, leaf, build(value))
-    if isinstance(value, str):
+    if isinstance(value, str) and owner is not None:
         # Without declared constraints, the default's type is all there is to go by.
-        parameter = (
-            inspect.signature(type(owner)).parameters.get(leaf) if owner is not None else None
-        )
+        parameter = inspect.signature(type(owner)).parameters.get(leaf)
         default = parameter and parameter.default
         if isinstance(default, bool) and value.lower() in ("yes", "no", "on", "off"):
             return f'"{value}" would be passed as a word. Write true or false.'

@@ -26,11 +26,13 @@ class Problem:
 
 @contextlib.contextmanager
 def noted(problems: list[Problem], *place: str | int) -> Iterator[None]:
-    """Add an `InputError` to the problems, so that the checks can go on."""
+    """Add an error in the input to the problems, so that the checks can go on."""
     try:
         yield
     except InputError as error:
         problems.append(Problem(place, str(error)))
+    except ValidationError as error:
+        problems += explain(error, place)
 
 
 def explain(error: ValidationError, root: Place = ()) -> Iterator[Problem]:

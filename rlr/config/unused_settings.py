@@ -78,8 +78,6 @@ def _of_models(spec: Spec, study: Study) -> Iterator[tuple[Place, str]]:
             yield ("models", name, "calibrate"), "no dataset is for classification"
         if (spec.models or {})[name].regressor is not None and "regressor" not in roles:
             yield ("models", name, "regressor"), "no dataset is for regression"
-        if learner.bagging is study.bagging:
-            yield ("models", name, "bagging"), f"the study's is {str(study.bagging).lower()} too"
         if learner.budget and learner.n_candidates == 1:
             yield ("models", name, "budget"), "the model has no grid or search to end"
         if learner.sample and learner.sample >= learner.grid_size:

@@ -27,6 +27,7 @@ from rlr.data.dataset import Split
 from rlr.data.private import with_rare_categories_hashed, with_rare_categories_unseen
 from rlr.execution.cache import Cache
 from rlr.execution.fingerprints import versions
+from rlr.execution.loaded import source_digest
 from rlr.execution.user_code import collect
 from rlr.messages.errors import InputError
 from rlr.messages.wording import quoted
@@ -78,6 +79,7 @@ class Refitter:
             )
         self._run, self.study, self._options = run, study, options
         self.dataset = next(data for data in study.datasets if data.name == dataset)
+        self._provenance = provenance
         self._cache = _ReadOnlyCache(run.folder / "cache", study.code)
         self._hashed = with_rare_categories_hashed(self.dataset)
         self.forgets_rare_categories = exportable and self._hashed.schema != self.dataset.schema
@@ -88,6 +90,14 @@ class Refitter:
                 f"{run.folder}: no model that reads free text can be exported. Run the study "
                 f'again, with {quoted(texts)} in the option "drop".'
             )
+
+    def has_the_same_code(self, name: str) -> bool:
+        """Tell whether this release ran the study, with the user's modules as they are today."""
+        then = self._provenance.code.get(key := subject("model", name), {})
+        return not self._provenance.is_migrated and all(
+            then.get(module) == source_digest(self.study.redactor.source(source))
+            for module, (_, source) in self.study.code_by_subject[key].modules.items()
+        )
 
     def exports(self, name: str) -> bool:
         return self.study.learners[name][self.dataset.kind].capabilities.exports

@@ -182,7 +182,7 @@ def _contest(
 def _scores_alone(run: Run, column: str, rival: _Rival, stored: pd.DataFrame) -> pd.Series:
     """Take the study's scores if they are this very model's, and else measure them again.
 
-    They are not if each metric had its own settings, if test rows had a say, if an earlier release
+    They are not if each metric had its own settings, if test rows had a say, if other code
     fitted it, or if it was changed so that it can be exported or shared.
     """
     record, dataset = run.manifest.models[column], rival.refitter.dataset.name
@@ -191,7 +191,7 @@ def _scores_alone(run: Run, column: str, rival: _Rival, stored: pd.DataFrame) ->
     if (
         (rows.groupby(["repeat", "fold"])["params"].nunique() == 1).all()
         and run.manifest.nested
-        and not run.manifest.provenance_of(dataset, record.learner).is_migrated
+        and all(map(rival.refitter.has_the_same_code, rival.learners))
         and not rival.refitter.forgets_rare_categories
         and (not members or members == run.ensemble_members(dataset))
     ):

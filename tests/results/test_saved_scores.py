@@ -12,7 +12,7 @@ from sklearn.model_selection import GridSearchCV, KFold, cross_val_predict, cros
 from sklearn.pipeline import make_pipeline
 
 from rlr import Learner
-from tests.studies import Here, benchmark, classes_table, fit, fit_here, numbers_table
+from tests.studies import Here, benchmark, classes_table, fit, fit_here, merge, numbers_table
 
 OUTER, INNER = (KFold(3, shuffle=True, random_state=seed) for seed in (1, 2))
 CV = {"outer": OUTER, "inner": INNER}
@@ -91,6 +91,25 @@ def test_the_cache_spares_the_outer_fits_and_the_scores_are_the_same_without_it(
     assert (len(pool.fitted), sorted(folder.rglob("*"))) == (6, before)
     shutil.rmtree(folder / "cache")
     assert fit(folder).scores == model.scores
+
+
+def test_a_model_that_was_edited_since_its_study_is_scored_again(tmp_path):
+    source = "from sklearn.naive_bayes import GaussianNB as Model"
+    (tmp_path / "mine.py").write_text(source)
+    results = fit_here(tmp_path, cv=2, metrics="auc", models={"A": "mine.Model"})
+    shutil.rmtree(results.folder / "cache")
+    (tmp_path / "mine.py").write_text("from sklearn.dummy import DummyClassifier as Model")
+    assert fit(results.folder, "A").scores["auc"] == 0.5 < results.scores("auc")["A"].item()
+
+
+def test_a_merge_of_runs_with_other_metrics_is_picked_from_by_its_leading_one(tmp_path):
+    runs = [
+        benchmark("heart", {name: name}, cv=2, metrics=metrics)
+        for name, metrics in (("linear", ["f1", "auc"]), ("logistic_l1", ["mcc", "auc"]))
+    ]
+    joined = merge(runs, tmp_path / "joined")
+    saved = fit(joined)
+    assert (saved.name, list(saved.scores)) == (joined.scores("auc").iloc[0].idxmax(), ["auc"])
 
 
 @pytest.mark.slow

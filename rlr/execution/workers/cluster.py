@@ -31,7 +31,7 @@ from rlr.messages.errors import InputError
 _CONNECT_SECONDS = 15
 # How often to look whether the cluster has grown.
 _RECOUNT_SECONDS = 5
-# An idle child process ends after so long, since a client that was killed cannot close it.
+# An idle child process ends after so long, whether its client has finished or was killed.
 _IDLE_SECONDS = 10
 
 
@@ -46,11 +46,12 @@ class ClusterPool:
             ) from None
         self._address, self._run, self._numbers = address, uuid.uuid4().hex, itertools.count()
         self._datasets: dict[str, Any] = {}
+        # Dask cancels a task that nobody holds.
         self._pending: set[Any] = set()
         self._counted = (-float("inf"), 1)
         with contextlib.ExitStack() as stack:
             stack.enter_context(warnings.catch_warnings())
-            # The versions that matter are checked below, and datasets are large on purpose.
+            # Each worker checks the versions that matter, and datasets are large on purpose.
             warnings.filterwarnings("ignore", "Mismatched versions|Sending large graph")
             try:
                 client = distributed.Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
@@ -61,9 +62,8 @@ class ClusterPool:
                 ) from None
             self._client = client
             stack.callback(client.close)
-            expected = versions(code.libraries)
-            _check_workers(client, expected, code)
-            self._setting = self._send((code, expected))
+            _await_workers(client)
+            self._setting = self._send((code, versions(code.libraries)))
             self._stack = stack.pop_all()
 
     @property
@@ -85,9 +85,8 @@ class ClusterPool:
         return future
 
     def close(self) -> None:
-        with self._stack, contextlib.suppress(OSError, CancelledError):
-            if not self._pending:
-                self._client.run(_close_idle, self._run, on_error="ignore")
+        with contextlib.suppress(OSError, CancelledError):
+            self._stack.close()
 
     def _settle(self, remote: Any, future: Future[Reply]) -> None:
         from distributed import KilledWorker
@@ -114,28 +113,13 @@ class ClusterPool:
         return self._client.submit(function, *args, key=f"rlr-{self._run}-{next(self._numbers)}")
 
 
-def _check_workers(client: Any, expected: dict[str, str], code: UserCode) -> None:
+def _await_workers(client: Any) -> None:
     if not client.nthreads():
         print("Waiting for the cluster's first worker.", file=sys.stderr)
         client.wait_for_workers(1)
     for address, found in client.run(importlib.util.find_spec, "rlr").items():
         if found is None:
             raise InputError(f"the worker at {address} has no rlr. Install the same version there.")
-    faults = client.run(_mismatch, expected, code.libraries, on_error="return")
-    for address, fault in faults.items():
-        if fault:
-            raise InputError(f"the worker at {address}: {fault}")
-
-
-def _mismatch(expected: dict[str, str], libraries: frozenset[str]) -> str:
-    """Say how this machine's libraries differ from the client's, if they do."""
-    found = versions(libraries)
-    differences = [
-        f"{name} is {found.get(name)} there and {version} here"
-        for name, version in expected.items()
-        if found.get(name) != version
-    ]
-    return f"{'; '.join(differences)}. Install the same versions on both." if differences else ""
 
 
 def _run_order(run: str, setting: bytes, dataset: bytes, order: bytes) -> bytes:
@@ -144,7 +128,7 @@ def _run_order(run: str, setting: bytes, dataset: bytes, order: bytes) -> bytes:
 
     host = get_worker()
     key = host.get_current_task()
-    idle = _idle(host, run)
+    idle = vars(host).setdefault("rlr_idle_workers", {}).setdefault(run, {})
     try:
         worker, timer = idle.popitem()
         timer.cancel()
@@ -192,23 +176,16 @@ def _resident_bytes(process: psutil.Process) -> int:
     return total
 
 
-def _close_idle(run: str, dask_worker: Any) -> None:
-    idle = _idle(dask_worker, run)
-    with contextlib.suppress(KeyError):
-        while True:
-            worker, timer = idle.popitem()
-            timer.cancel()
-            worker.close()
-
-
-def _idle(host: Any, run: str) -> dict[Worker, threading.Timer]:
-    return vars(host).setdefault("rlr_idle_workers", {}).setdefault(run, {})
-
-
 def _new_worker(address: str, code: UserCode, expected: dict[str, str]) -> Worker:
-    # Checked again here, for a Dask worker that joined after the run began.
-    if fault := _mismatch(expected, code.libraries):
-        raise InputError(f"the worker at {address}: {fault}")
+    found = versions(code.libraries)
+    if differences := [
+        f"{name} is {found.get(name)} there and {version} here"
+        for name, version in expected.items()
+        if found.get(name) != version
+    ]:
+        raise InputError(
+            f"the worker at {address}: {'; '.join(differences)}. Install the same versions on both."
+        )
     # Dask marks its workers as daemons, which Python forbids to have children.
     multiprocessing.current_process().daemon = False
     return Worker(code)

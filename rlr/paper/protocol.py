@@ -6,12 +6,8 @@ from sklearn.model_selection import KFold
 
 from rlr.core.metrics import METRICS, Metric
 from rlr.core.resampling import Resampling
+from rlr.results.migrate import PAPERS_AUCS
 
-# The paper computes its "AUC" from predicted labels, which makes it balanced accuracy.
-_BOTH_AUCS = [
-    replace(METRICS["balanced_accuracy"], name="auc", label="hard-label AUC", in_percent=False),
-    replace(METRICS["auc"], name="auc_scores", label="AUC from scores"),
-]
 # Config keys that need inner folds, which this protocol has none of.
 NEEDS_INNER_FOLDS = (
     "optimism",
@@ -31,7 +27,8 @@ def paper_resampling(resampling: Resampling) -> Resampling:
 
 
 def paper_metrics(metrics: list[Metric]) -> list[Metric]:
-    replaced = (_BOTH_AUCS if metric == METRICS["auc"] else [metric] for metric in metrics)
+    """The paper computes its "AUC" from predicted labels, which makes it balanced accuracy."""
+    replaced = (PAPERS_AUCS if metric == METRICS["auc"] else [metric] for metric in metrics)
     return [metric for group in replaced for metric in group]
 
 

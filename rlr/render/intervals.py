@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
+from typing import Any
 
 import numpy as np
 from matplotlib.ticker import MaxNLocator
@@ -41,7 +42,7 @@ def interval_panels(
             if row in intervals
         ]
         if bars:
-            stroke = look.dot | {"linestyle": "-", "markevery": slice(1, None, 4)}
+            stroke: Any = look.dot | {"linestyle": "-", "markevery": slice(1, None, 4)}
             axes.plot(*broken_line(bars), **stroke)
     return canvas
 

@@ -160,7 +160,11 @@ def _verdict(evidence: Evidence) -> Iterator[str]:
         yield f"No row has a value in {quote(card.columns.target)}, so the model was not scored."
     elif np.count_nonzero(rows.weight) < FEWEST_LABELS or not rows.unit.any():
         yield "Too few rows, groups or periods have their target to judge the scores."
-    elif not worse and any(each.metric.name in card.scores for each in evidence.measures):
+    elif not any(
+        m.metric.name in card.scores and not np.isnan(m.found.value) for m in evidence.measures
+    ):
+        yield "None of the study's metrics has a value on these rows, so the model was not judged."
+    elif not worse:
         yield "The model is not clearly worse than its study estimated."
 
 

@@ -140,7 +140,7 @@ def leaderboard_table(
         )
     caption += " The verdict is about those marked *." * bool(table.index.isin(focus).any())
     if len(table) < len(board.table):
-        caption += f' "Leaderboard" has all {len(board.table)} models.'
+        caption += f' These are {len(table)} of {len(board.table)} models. "Leaderboard" has all.'
     return TableBlock(name, caption, list(columns), list(zip(*columns.values(), strict=True)))
 
 
@@ -153,7 +153,6 @@ def elo_figure(
         return
     if focus and len(board.table) > MOST_ROWS:
         looks = in_grey_but(looks, focus)
-
     if board.is_unbounded:
         table = table.clip(table["elo"].min() - 500, table["elo"].max() + 500)
     intervals = {"": dict(zip(table.index, table.to_numpy(), strict=True))}

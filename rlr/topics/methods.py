@@ -12,7 +12,7 @@ from rlr.results.schema import MEAN
 from rlr.topics.shared.findings import Findings, is_multiclass
 from rlr.topics.shared.topic import Topic
 from rlr.topics.thresholds import adjustment_methods
-from rlr.topics.tuning.grids import is_numeric
+from rlr.topics.tuning.candidates import is_numeric
 
 _LONGEST_AXIS = 6
 

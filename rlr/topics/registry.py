@@ -23,7 +23,6 @@ from rlr.topics.subgroups import Subgroups
 from rlr.topics.thresholds import Thresholds
 from rlr.topics.tuning.choices import Choices
 from rlr.topics.tuning.optimism import Optimism
-from rlr.topics.tuning.trials import Trials
 
 TOPICS: dict[str, type[Topic]] = {
     "missing_results": MissingResults,
@@ -31,7 +30,6 @@ TOPICS: dict[str, type[Topic]] = {
     "published_baselines": PublishedBaselines,
     "ablation": Ablation,
     "rank_breakdown": RankBreakdown,
-    "trials": Trials,
     "scores": ScoreTables,
     "ensemble": Ensemble,
     "coverage": Coverage,

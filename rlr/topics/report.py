@@ -5,15 +5,7 @@ from dataclasses import replace
 from itertools import islice
 
 from rlr.messages.errors import InputError
-from rlr.render.document import (
-    Document,
-    Figure,
-    Paragraph,
-    Section,
-    TableBlock,
-    arranged,
-    joined,
-)
+from rlr.render.document import Document, Figure, Paragraph, Section, TableBlock, arranged, joined
 from rlr.render.files import Report
 from rlr.render.looks import looks_of
 from rlr.render.numbers import digits
@@ -138,7 +130,7 @@ def comparison_report(name: str, board: Leaderboard, notes: Sequence[str]) -> Re
         [[d, *cells(row, digits(metric, row), metric.sign)] for d, row in scores.iterrows()],
     )
     claim, basis = certainty(comparison)
-    lead = [leaderboard_table(board) if comparison.is_testable else table, Paragraph(basis)]
+    main = leaderboard_table(board) if comparison.is_testable else table
     caveats = [*notes, *(caveat.text for caveat in left_out(comparison))]
     sections = [
         Section("Scores", [table], is_detail=len(scores) > 4 * FEW_DATASETS),
@@ -148,6 +140,6 @@ def comparison_report(name: str, board: Leaderboard, notes: Sequence[str]) -> Re
     ]
     answer = joined(standing(comparison, comparison.rules.focus), claim)
     diagram = critical_difference_diagram(comparison, looks)
-    document = Document(name, answer, [*lead, *diagram], caveats, sections)
+    document = Document(name, answer, [main, Paragraph(basis), *diagram], caveats, sections)
     tables = {"score": by_dataset(scores), "leaderboard": board.table.reset_index()}
     return Report(arranged(document), tables | ranking_tables([comparison]))

@@ -11,7 +11,6 @@ from rlr.render.canvas import Canvas, short
 from rlr.render.document import Block, Figure, pages
 from rlr.render.looks import FAINT, Looks
 from rlr.render.tiles import TileAxis, broken_line, tiles
-from rlr.results.run import predictions_in_parts
 from rlr.stats.held_out import HeldOut, positions_by_code
 from rlr.topics.shared.diagnostic import MOST_LINES
 from rlr.topics.shared.predictions import parse
@@ -29,8 +28,8 @@ class RocCurves(Topic):
 
     def blocks(self) -> Iterator[Block]:
         caption = (
-            "ROC curves of the leading models with their AUC, averaged over any folds. With more "
-            "than two classes, each counts against the rest."
+            "ROC curves of the leading models, averaged over any folds. With more than two "
+            "classes, each counts against the rest."
         )
         for name, page in pages(list(self._curves().items()), "roc"):
             yield Figure(name, caption, partial(_draw, dict(page), self.findings.looks))
@@ -38,27 +37,32 @@ class RocCurves(Topic):
     def _curves(self) -> dict[str, dict[str, Roc]]:
         """Return the mean curves by dataset and model. One repeat is in memory at a time."""
         findings = self.findings
-        shown = {d: self._shown(d) for d, r in findings.datasets.items() if r.classes}
+        shown = self._shown()
         by_scores = [metric.name for metric in self.manifest.metrics if metric.needs == "scores"]
         found: dict[str, dict[str, list[Roc]]] = {}
-        for dataset, model, rows in predictions_in_parts(self.run, "repeat") if shown else ():
-            if model in shown.get(dataset, ()):
+        for dataset, model, rows in self.run.held_out("repeat") if shown else ():
+            if dataset in shown.get(model, ()):
                 # Each metric may have chosen other parameters. These are a metric of scores'.
                 record, present = findings.datasets[dataset], list(rows["metric"].unique())
                 metric = next(m for m in [*by_scores, record.rank_by, *present] if m in present)
                 for roc in _rocs(parse(rows, record, metric=metric)):
                     found.setdefault(dataset, {}).setdefault(model, []).append(roc)
         return {
-            d: {m: np.mean(r, axis=0) for m, r in found[d].items()} for d in shown if d in found
+            d: {m: np.mean(r, axis=0) for m, r in found[d].items()}
+            for d in findings.datasets
+            if d in found
         }
 
-    def _shown(self, dataset: str) -> list[str]:
-        """Return the user's models, then the best, in one regime each. All scored every fold."""
-        findings, by_learner = self.findings, dict[str, str]()
-        for model in sorted(findings.best_first(dataset), key=lambda m: m not in findings.focus):
-            if model in findings.fitted:
-                by_learner.setdefault(findings.models[model].learner, model)
-        return list(by_learner.values())[:MOST_LINES]
+    def _shown(self) -> dict[str, list[str]]:
+        """Return the user's classifiers, then the best, in one regime each, with their datasets."""
+        findings, by_learner = self.findings, dict[str, tuple[str, list[str]]]()
+        # The models that scored every fold.
+        whole = {d: findings.best_first(d) for d, r in findings.datasets.items() if r.classes}
+        order = [m for m in [*findings.board.table.index, *findings.models] if m in findings.fitted]
+        for model in sorted(order, key=lambda model: model not in findings.focus):
+            if datasets := [d for d, models in whole.items() if model in models]:
+                by_learner.setdefault(findings.models[model].learner, (model, datasets))
+        return dict(list(by_learner.values())[:MOST_LINES])
 
 
 def _rocs(held_out: HeldOut) -> Iterator[Roc]:
@@ -81,14 +85,13 @@ def _draw(by_dataset: dict[str, dict[str, Roc]], looks: Looks) -> Canvas:
     axes.plot(*broken_line(diagonals), color=FAINT, linewidth=0.8)
     lines: dict[str, list[Array]] = {}
     for tile, rocs in zip(found, by_dataset.values(), strict=True):
-        for row, (model, roc) in enumerate(sorted(rocs.items(), key=lambda item: item[1][0])):
+        for model, roc in rocs.items():
             curve = tile.place([0, *_FALSE_POSITIVE_RATES], [0, *roc[1:]])
-            # The legend's sample is one more stretch of the line, far cheaper than a `Legend`.
-            y = (0.11 + 0.125 * row) / height
-            sample = tile.place([0.86, 1], [y, y])
-            lines.setdefault(model, []).extend(map(np.transpose, (curve, sample)))
-            label = f"{short(model, 20)}  {roc[0]:.3f}"
-            axes.text(sample[0][0] - 0.04, sample[1][0], label, ha="right", va="center", size=8)
-    for model, parts in lines.items():
-        axes.plot(*broken_line(parts), **looks[model].line)
+            lines.setdefault(model, []).append(np.transpose(curve))
+    for row, (model, parts) in enumerate(reversed(lines.items())):
+        # The legend's sample is one more stretch of the line, far cheaper than a `Legend`.
+        x, y = found[0].place([0.86, 1], [(0.11 + 0.125 * row) / height] * 2)
+        axes.plot(*broken_line([*parts, np.transpose([x, y])]), **looks[model].line)
+        auc = f" (AUC {rocs[model][0]:.3f})" if len(by_dataset) == 1 else ""
+        axes.text(x[0] - 0.04, y[0], short(model, 20) + auc, ha="right", va="center", size=8)
     return canvas

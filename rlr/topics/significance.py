@@ -15,7 +15,7 @@ from rlr.stats.paired import MOST_EXACT
 from rlr.stats.ranks import Friedman
 from rlr.topics.scores.intervals import interval_kind, score_figures
 from rlr.topics.shared.rank_diagram import critical_difference_diagram
-from rlr.topics.shared.topic import MOST_NAMED, Tables, Topic
+from rlr.topics.shared.topic import Tables, Topic
 
 # A pair's last field is its gains on each dataset, which the tables of scores give.
 _PAIRS = ["metric", *Pair._fields[:-1], "p_better", "p_equivalent", "p_worse"]
@@ -151,8 +151,8 @@ def _within_datasets(comparison: Comparison, differences: pd.DataFrame) -> Table
         cells[row.dataset, row.second] = Bold(text) if row.p_holm <= rules.alpha else text
     caption = (
         f"{title(metric, ' (points)')} of each dataset's reference model minus that of each other, "
-        f"± half its {interval_kind(rules, differences['dataset'])}. The reference is the best of "
-        f"{listed(rules.focus, MOST_NAMED) or 'all'}. Bold is significant after Holm's correction. "
-        "A difference that never varies has no interval, and gets the sign test."
+        f"± half its {interval_kind(rules, differences['dataset'])}. The reference is the control, "
+        "or else your best model. Bold is significant after Holm's correction. A difference that "
+        "never varies has no interval, and gets the sign test."
     )
     return model_table(f"differences_{metric.name}", caption, "Dataset", cells)

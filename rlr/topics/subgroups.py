@@ -68,7 +68,7 @@ class Subgroups(Diagnostic):
             for at in (at for at, positions in enumerate(members) if len(positions)):
                 subgroup = held_out.at(members[at])
                 score = _score(subgroup, metric, rules, is_best and at in commonest)
-                row = {"column": column, "value": values[at]}
+                row: dict[str, object] = {"column": column, "value": values[at]}
                 row |= {"rows": round(subgroup.fraction.sum()), "metric": leading.name}
                 row |= score.named("score") | _errors(subgroup, rules.alpha)
                 rows.append(row | _calibration(subgroup, rules.alpha, at in commonest))

@@ -105,8 +105,8 @@ def test_results_give_their_tables_and_figures(single, files):
     assert isinstance(figure, matplotlib.figure.Figure)
     assert figure._repr_png_()[0].startswith(b"\x89PNG")
     legend = {text.get_text() for text in figure.axes[0].texts}
-    assert {text for text in legend if "  " in text} == {
-        f"{m}  {auc:.3f}" for m, auc in single.scores("auc").iloc[0].items()
+    assert {text for text in legend if "AUC" in text} == {
+        f"{m} (AUC {auc:.3f})" for m, auc in single.scores("auc").iloc[0].items()
     }
     assert "<td>Bayes</td>" in single._repr_html_()
     assert repr(pickle.loads(pickle.dumps(single))) == repr(single)
@@ -121,6 +121,13 @@ def test_a_study_in_which_everything_failed_still_has_a_report(tmp_path, pages):
     files = pages(fit_here(tmp_path, optimism=True, models=models))
     assert "Bad failed in 5 tasks, on table: RuntimeError: no luck" in files["report.md"]
     assert files["tables/accuracy.csv"] == "dataset,Bad\ntable,\n"
+
+
+def test_several_regressions_with_no_score_still_have_a_report(tmp_path, pages):
+    datasets = [write_numbers(tmp_path / f"n{i}.csv", i) for i in (0, 1)]
+    models = {"Bad": {"model": RIDGE, "params": {"alpha": -1}}}
+    files = pages(fit_here(tmp_path, cv=QUICK, datasets=datasets, models=models))
+    assert files["summary.txt"].startswith("No model has enough results to be ranked")
 
 
 def test_a_winner_that_says_little_is_flagged(tmp_path):

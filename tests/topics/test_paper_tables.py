@@ -177,8 +177,9 @@ def test_no_metric_can_take_the_name_of_a_table(many, one):
     for results in (many, one[1]):
         names = {*printed(results), *study_report(results, Paper).tables}
         for name in names - {metric.name for metric in results.manifest.metrics}:
-            is_of_a_dataset = name.endswith("_1_table")
-            assert is_of_a_dataset or not read_metric({"name": name, "call": "f1"}, (), []), name
+            if not name.endswith("_1_table"):  # It is one dataset's.
+                with pytest.raises(rlr.InputError, match="a table of the report"):
+                    read_metric({"name": name, "call": "f1"})
 
 
 def test_drawing_shows_its_progress(pages, monkeypatch, capsys):

@@ -124,7 +124,7 @@ class Narrow(LinearRegression):
 
 @pytest.mark.parametrize(("rival", "whose"), [("RF (default)", "RF (default)"), ("RF", "guessing")])
 def test_beside_published_scores_a_crash_is_imputed_and_no_front_joins_their_times(
-    tmp_path, rival, whose
+    tmp_path, pages, rival, whose
 ):
     X, y = numbers_table(seed=2)
     tables = {"a": numbers_table(), "b": numbers_table(seed=1), "c": (X.assign(x=X["x0"] ** 3), y)}
@@ -140,6 +140,8 @@ def test_beside_published_scores_a_crash_is_imputed_and_no_front_joins_their_tim
     scores.at["c", "Mine"] = guess if whose == "guessing" else 2.5
     assert results.leaderboard()["mean_rank"].to_dict() == scores.rank(axis=1).mean().to_dict()
     assert f"no score for Mine on c. The ranks and tests impute that of {whose}" in repr(results)
+    # A mean of scores takes in no imputed one.
+    assert re.search(r"\| Mine \| [\d.]+ \| — \|", pages(results)["report.md"])
     assert re.search(rf"\nGood +1 +{results.table('leaderboard')['elo'][0]:,.0f} ", repr(results))
     front = results.figure("score_against_time").axes[0].lines[0]
     assert set(front.get_ydata()) == {results.leaderboard().at["Mine", "elo"]}

@@ -15,7 +15,7 @@ from rlr.render.numbers import settings
 from rlr.render.tables import model_table
 from rlr.results.manifest import ModelRecord
 from rlr.topics.shared.topic import MOST_NAMED, Caveat, Gravity, Tables, Topic
-from rlr.topics.tuning.grids import winning_edges
+from rlr.topics.tuning.candidates import trial_curves, winning_edges
 
 # Twenty random trials have two chances in three of meeting the best 5% of a space.
 _FEW_TRIALS = 20
@@ -25,7 +25,7 @@ class Choices(Topic):
     title, detail_above = "Tuning", 0
 
     def tables(self) -> Tables:
-        """Count the folds that chose each candidate, by metric, dataset and model."""
+        """Count the folds that chose each candidate, and trace each search trial by trial."""
         models, folds = self.manifest.models, self.run.folds
         # A search's first candidate sets nothing, and is a choice like any other.
         searched = [
@@ -34,7 +34,9 @@ class Choices(Topic):
         params = folds["params"]
         tuned = folds[(params != "") & ((params != "{}") | folds["model"].isin(searched))]
         counts = tuned.groupby(["metric", "dataset", "model", "params"], sort=False).size()
-        return {"parameters": counts.reset_index(name="folds")}
+        columns = ["dataset", "model", "metric", "trials", "inner_score", "test_score"]
+        trials = pd.DataFrame(trial_curves(self.findings), columns=columns)
+        return {"parameters": counts.reset_index(name="folds"), "trials": trials}
 
     @cached_property
     def _edges(self) -> list[tuple[str, str]]:

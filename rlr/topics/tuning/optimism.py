@@ -12,7 +12,7 @@ from rlr.stats.comparison import Comparison
 from rlr.stats.ranks import TIE
 from rlr.stats.units import unit
 from rlr.topics.shared.topic import Tables, Topic, by_dataset
-from rlr.topics.tuning.grids import candidate_scores
+from rlr.topics.tuning.candidates import candidate_scores
 
 
 class Optimism(Topic):
@@ -39,7 +39,7 @@ class Optimism(Topic):
         return gains.mask(ties, 0.0)
 
     def blocks(self) -> Iterator[Block]:
-        cells = {}
+        cells: dict[tuple[str, str], str] = {}
         for name, gains in self._by_metric.items():
             metric, scores = self.findings.metrics[name], self.findings.scores[name]
             label, show = title(metric, " (points)"), digits(metric, scores)

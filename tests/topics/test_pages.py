@@ -125,7 +125,7 @@ def test_a_study_in_which_everything_failed_still_has_a_report(tmp_path, pages):
 
 def test_several_regressions_with_no_score_still_have_a_report(tmp_path, pages):
     datasets = [write_numbers(tmp_path / f"n{i}.csv", i) for i in (0, 1)]
-    models = {"Bad": {"model": RIDGE, "params": {"alpha": -1}}}
+    models = {"Bad": "sklearn.linear_model.GammaRegressor"}  # It needs targets above zero.
     files = pages(fit_here(tmp_path, cv=QUICK, datasets=datasets, models=models))
     assert files["summary.txt"].startswith("No model has enough results to be ranked")
 

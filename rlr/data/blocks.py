@@ -86,11 +86,11 @@ class Blocks:
             raise ValueError("a fold is left with no rows to train or to test on")
         return [(rows[train], rows[test]) for train, test in pairs]
 
-    def hold_out(self, rows: Rows, seed: Seed, strata: Any = None, thin: bool = True) -> Pair:
+    def hold_out(self, rows: Rows, seed: Seed, strata: Any = None) -> Pair:
         """Return rows to train on, and about a fifth to stop early or to calibrate on."""
         kinds = 1 if strata is None else len(np.unique(strata))
         count = max(2, min(_HOLD_OUT_FOLDS, _numbered(self.together, rows)[1] // kinds))
-        return self.folds(rows, count, seed, strata, thin)[-1]
+        return self.folds(rows, count, seed, strata)[-1]
 
     def leaks(self, train: Rows, test: Rows) -> dict[str, NDArray[np.bool_]]:
         """Mark the training rows that tell of the test rows, by cause: groups, time or copies."""

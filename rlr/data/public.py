@@ -56,4 +56,4 @@ class UserDataset(dataset.Dataset):
         super().__init__(**vars(found.changed(source=dataset.IN_MEMORY)))
 
 
-Dataset = UserDataset
+Dataset = UserDataset  # The name that users know it by.

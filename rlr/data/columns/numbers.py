@@ -31,11 +31,11 @@ from rlr.messages.errors import InputError
 from rlr.messages.wording import quote
 
 _OTHER_MARK = {".": ",", ",": "."}
-# A number's digits, under each decimal mark. The thousands may be grouped the Indian way.
+# A number's digits, under each decimal mark. The thousands may be grouped the Indian way, and are
+# never grouped before an exponent.
 _VALID = {
-    mark: rf"^[-+]?(?:(?:(?:\d+|[1-9]\d{{0,2}}(?:[{other}]\d\d\d)+"
-    rf"|[1-9]\d?(?:[{other}]\d\d)+[{other}]\d\d\d)"
-    rf"(?:[{mark}]\d*)?|[{mark}]\d+)(?:e[-+]?\d+)?|inf|infinity)$"
+    mark: rf"^[-+]?(?:(?:\d+(?:[{mark}]\d*)?|[{mark}]\d+)(?:e[-+]?\d+)?|inf|infinity"
+    rf"|[1-9](?:\d?\d?(?:[{other}]\d\d\d)+|\d?(?:[{other}]\d\d)+[{other}]\d\d\d)(?:[{mark}]\d*)?)$"
     for mark, other in _OTHER_MARK.items()
 }
 # A number such as 1.234 or 1,234, which is valid under either mark.

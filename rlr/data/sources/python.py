@@ -9,9 +9,7 @@ import pandas as pd
 
 from rlr.data.assemble import assemble
 from rlr.data.dataset import Dataset
-from rlr.data.formats.typed import cells_by_name as cells_by_name
 from rlr.data.formats.typed import frame_column, frame_table
-from rlr.data.formats.typed import is_records as is_records
 from rlr.data.spec import FILE_OPTIONS, SOURCES, DatasetSpec
 from rlr.data.table import refuse_options
 from rlr.messages.errors import InputError

@@ -134,9 +134,6 @@ class Run:
             getattr(self, table)
 
 
-predictions_in_parts = Run.held_out
-
-
 def file_digest(path: Path) -> str:
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()

@@ -154,6 +154,12 @@ def test_a_metric_of_ones_own_is_named_as_not_measured(new):
     assert 'lacks the code of "hits"' in repr(model.score(new))
 
 
+def test_rows_on_which_no_metric_has_a_value_are_not_said_to_show_a_good_model(new):
+    model = fitted(customers(90, 0), "left", {"metrics": "auc"}, independent=True)
+    verdict = model.score(new.assign(left="yes")).verdict
+    assert verdict.endswith("so the model was not judged.")
+
+
 def shops(count, seed, rows=40):
     """A shop's size, and most of its error, is the same in all its rows."""
     rng = np.random.default_rng(seed)

@@ -137,8 +137,8 @@ class _Progress:
         *others, last = batches
         explaining, self.to_explain = self.to_explain, {}
         *results, [result] = yield [*others, replace(last, **explaining)]
-        if explaining and isinstance(result, Prediction):
-            self.outcome.explanation = result.explanation
+        if isinstance(result, Prediction):
+            self.outcome.explanation = result.explanation or self.outcome.explanation
         elif explaining:  # If only the explanation failed, no score may be lost.
             self.unexplained = result.error
             [[result]] = yield [last]

@@ -78,7 +78,6 @@ class Prediction:
     mesh: NDArray[Any] | None = None
     seconds: Seconds = Seconds()  # noqa: RUF009
     warnings: Mapping[str, int] = field(default_factory=dict)
-    faults: ClassVar = ()
     reused: bool = False
     # The decision threshold, if the labels come from one and not from the model's `predict`.
     threshold: float = np.nan

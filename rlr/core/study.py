@@ -9,7 +9,7 @@ from rlr.core.metrics import Metric
 from rlr.core.perturbation import Perturbation
 from rlr.core.prediction import Prediction
 from rlr.core.resampling import Resampling
-from rlr.core.search import Batches, Search, make_search
+from rlr.core.search import Batches, propose
 from rlr.data.dataset import Dataset, Rows, Split
 
 ENSEMBLE = "Ensemble"
@@ -151,12 +151,8 @@ class Task:
         resampling = self.study.resampling.for_bag(self.learner.bagging)
         return resampling.inner_splits(self.dataset, self.train)
 
-    @property
-    def search(self) -> Search:
-        return make_search(self.learner, self.study.resampling.seed)
-
     def proposals(self) -> Batches:
-        return self.search.batches()
+        return propose(self.learner, self.study.resampling.seed)
 
     def deciding(self, metric: Metric | None = None) -> int:
         """Return the position of the metric that tunes for this one, or that steers the search."""

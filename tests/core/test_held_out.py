@@ -192,6 +192,22 @@ def test_a_bag_is_explained_by_one_of_its_own_models():
     assert (count, found.groupby("feature")["value"].mean().idxmax()) == (2 * 3, "x0")
 
 
+@pytest.mark.parametrize("settings", [{}, {"bagging": True}, {"interval": 0.8}])
+def test_an_explanation_that_fails_loses_no_score(settings):
+    class Fussy(Numbers):
+        def predict(self, X):
+            if len(X) > 90:
+                raise ValueError("too many rows")
+            return super().predict(X)
+
+    data = table_of(*numbers_table())
+    found, plain = (
+        benchmark(data, m, cv=2, diagnose=True, **settings) for m in (Fussy(), Numbers())
+    )
+    np.testing.assert_array_equal(values(found, "rmse"), values(plain, "rmse"))
+    assert list(found.tasks["warning_codes"].str.contains("not_explained")) == [True, False]
+
+
 def test_own_predictions_are_charged_a_little_and_still_mix_with_others():
     X, y = numbers_table(600)
     models = {"M": Numbers(), "Near": "knn"}

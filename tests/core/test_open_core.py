@@ -22,7 +22,7 @@ from sklearn.tree import ExtraTreeClassifier
 import rlr
 from rlr import Dataset, InputError, Learner
 from rlr.core.metrics import METRICS, Metric
-from rlr.core.search import SEARCHES, Search
+from rlr.core.search import SEARCHES
 from tests.studies import benchmark, classes_table, fit_here, numbers_table, values
 
 ALPHAS = {"alpha": [0.01, 10, 300]}
@@ -384,18 +384,17 @@ def test_a_new_metric_search_or_format_is_one_entry(tmp_path, monkeypatch):
     from rlr.data.formats import files
     from rlr.data.sources.python import frame_table
 
-    class Ends(Search):
-        def batches(self):
-            [(name, axis)] = self.learner.space.items()
-            scores = yield [{name: axis[0]}]
-            yield [{name: axis[-1] * scores[0]}]
+    def ends(learner, seed):
+        [(name, axis)] = learner.space.items()
+        scores = yield [{name: axis[0]}]
+        yield [{name: axis[-1] * scores[0]}]
 
     json_format = (
         lambda f: f.starts_with(b"[{"),
         lambda f: frame_table(pd.read_json(f.path), f.origin),
     )
     monkeypatch.setattr(files, "FORMATS", [json_format, *files.FORMATS])
-    monkeypatch.setitem(SEARCHES, "ends", Ends)
+    monkeypatch.setitem(SEARCHES, "ends", ends)
     hits = Metric("hits", "hits", "hits", function=lambda y, p, *_: (y == p.predicted).sum())
     monkeypatch.setitem(METRICS, "hits", hits)
     X, y = classes_table()

@@ -17,7 +17,7 @@ from sklearn.model_selection import KFold
 from sklearn.tree import ExtraTreeClassifier
 
 from rlr import Dataset, InputError, Learner
-from rlr.core.search import make_search
+from rlr.core.search import propose
 from tests.studies import Here, benchmark, classes_table, numbers_table, values
 
 SPACE = {
@@ -31,9 +31,7 @@ REGIMES = ["default", "tuned", "ensembled"]
 
 
 def trials(count, seed=0, space=SPACE):
-    return next(
-        make_search(Learner(None, space=space, trials=count, search="random"), seed).batches()
-    )
+    return next(propose(Learner(None, space=space, trials=count, search="random"), seed))
 
 
 @given(st.integers(1, 8), st.integers(0, 2**32 - 1))
@@ -76,9 +74,7 @@ def test_raising_trials_fits_only_the_new_ones(tmp_path, search):
 
 
 def test_tpe_moves_towards_good_scores():
-    batches = make_search(
-        Learner(None, space={"x": {"linear": [0, 10]}}, trials=40, search="tpe"), 0
-    ).batches()
+    batches = propose(Learner(None, space={"x": {"linear": [0, 10]}}, trials=40, search="tpe"), 0)
     tried, batch = [], next(batches)
     while len(tried := tried + [trial.get("x", 0) for trial in batch]) < 40:
         batch = batches.send([-abs(trial.get("x", 0) - 7) for trial in batch])

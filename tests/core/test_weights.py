@@ -266,5 +266,5 @@ def test_rows_of_weight_0_are_as_good_as_absent_whatever_their_label(label):
 
 def test_a_fold_with_only_rows_of_weight_0_is_refused():
     X, y, _ = weighted_table()
-    with pytest.raises(InputError, match="fold 0 has .* only rows of weight 0"):
+    with pytest.raises(InputError, match=r"fold 0 has .* only rows of weight 0"):
         benchmark(Dataset(X, y, weights=1.0 * (np.arange(400) < 300)), "linear", cv=FOLDS)

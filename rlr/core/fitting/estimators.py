@@ -1,10 +1,9 @@
-"""Import paths, classes and objects to fresh estimators, and back to plain values."""
+"""Import paths, classes and objects to fresh estimators, seeded and kept to one thread."""
 
 import contextlib
 import functools
 import inspect
 import random
-import re
 from collections.abc import Iterator, Mapping
 from typing import Any
 
@@ -160,29 +159,6 @@ def takes_default_loss(learner: Learner, candidate: Candidate, loss: str) -> boo
 def path_of(model: Any) -> str:
     factory = None if isinstance(model, str) else factory_of(model)
     return model if factory is None else f"{factory.__module__}.{factory.__qualname__}"
-
-
-def plain(value: Any) -> Any:
-    """Return any value as JSON can hold it, and the same on every run."""
-    if isinstance(value, np.generic | np.ndarray):
-        return plain(value.tolist())
-    if value is None or isinstance(value, str | int | float):
-        return value
-    if isinstance(value, Mapping):
-        return {
-            k if isinstance(k := plain(key), str | int) else str(k): plain(value[key])
-            for key in value
-        }
-    if isinstance(value, list | tuple | range):
-        return [plain(item) for item in value]
-    if is_estimator(value):
-        defaults = _defaults(value.__class__)
-        params = plain(value.get_params(deep=False))
-        changed = {k: v for k, v in params.items() if repr(v) != repr(plain(defaults.get(k)))}
-        return {"model": path_of(value), "params": changed}
-    if inspect.isclass(value) or inspect.isfunction(value):
-        return path_of(value)
-    return re.sub(r" at 0x[0-9a-fA-F]+", "", repr(value))
 
 
 def is_estimator(value: Any) -> bool:

@@ -95,7 +95,7 @@ def build_study(config: Config) -> CheckedStudy:
         keys = Keys(study, of_models)
         redactor = redactor_of(config, spec, study, variables, by_subject.values())
         manifest = manifest_of(
-            config, spec, redactor, study, metrics, notices, keys.libraries, baselines
+            config, spec, redactor, study, metrics, notices, keys.versions, baselines
         )
         with config.blaming("baselines"):
             baselines.check_beside(manifest)

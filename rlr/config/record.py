@@ -13,7 +13,7 @@ from rlr.config.variables import Variables
 from rlr.core.metrics import Metric
 from rlr.core.spec import Spec
 from rlr.core.study import ENSEMBLE, Study
-from rlr.execution.fingerprints import globals_of, versions
+from rlr.execution.fingerprints import globals_of
 from rlr.execution.user_code import UserCode, notebook_source
 from rlr.messages.notice import Notice
 from rlr.paper.printed import read_published
@@ -75,7 +75,7 @@ def manifest_of(
     study: Study,
     metrics: Sequence[Metric],
     notices: Mapping[str, Sequence[Notice]],
-    libraries: Collection[str],
+    versions: Mapping[str, str],
     baselines: Baselines,
 ) -> Manifest:
     """`metrics` are those to report, and `notices` are of the splits."""
@@ -99,7 +99,7 @@ def manifest_of(
         models=models,
         own=list(own) if baselines.published else [],
         published=published,
-        versions={"rlr": own_version(), **versions(libraries)},
+        versions={"rlr": own_version(), **versions},
         hardware=hardware(),
         metrics=tuple(metrics),
         tuning_metrics=study.metrics,

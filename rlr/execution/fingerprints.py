@@ -20,6 +20,8 @@ from rlr.execution.loaded import is_tracked, locate, source_digest
 from rlr.execution.packages import versions_of
 
 CORE_LIBRARIES = ("numpy", "pandas", "scipy", "sklearn")
+# Among the `versions`, the key of rlr's own models.
+OUR_MODELS = "rlr models"
 _DISTRIBUTIONS = {"sklearn": "scikit-learn"}
 _PACKAGE = Path(__file__).resolve().parents[1]
 # All that a code object does, without its file or line numbers.
@@ -164,7 +166,7 @@ def versions(libraries: Iterable[str]) -> dict[str, str]:
     }
     for name in sorted({*CORE_LIBRARIES, *libraries}):
         if name == "rlr":
-            found["rlr models"] = own_code("models", "learners")
+            found[OUR_MODELS] = own_code("models", "learners")
         else:
             found[_DISTRIBUTIONS.get(name, name)] = _version(name)
     return found
@@ -172,7 +174,7 @@ def versions(libraries: Iterable[str]) -> dict[str, str]:
 
 def installed_files(library: str) -> list[Any]:
     """Return what tells apart two installs of a library under one version number."""
-    file = None if library in (*CORE_LIBRARIES, "rlr") else locate(library)
+    file = locate(library)
     if file is None or is_tracked(library, file) or not Path(file).is_file():
         return []
     root = Path(file)

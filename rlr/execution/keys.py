@@ -1,8 +1,6 @@
 """The cache's keys for one study. Metrics, names, paths and the number of workers stay out."""
 
-import functools
 from collections.abc import Mapping
-from typing import Any
 from weakref import WeakKeyDictionary
 
 from rlr.core.fitting.batch import Batch
@@ -11,14 +9,13 @@ from rlr.core.study import Study
 from rlr.data.dataset import Dataset
 from rlr.execution.fingerprints import (
     CORE_LIBRARIES,
+    OUR_MODELS,
     data_digest,
     digest,
     installed_files,
     versions,
 )
 from rlr.execution.user_code import UserCode
-
-_ALWAYS_THERE = {"rlr", *CORE_LIBRARIES}
 
 
 class Keys:
@@ -28,14 +25,17 @@ class Keys:
         # A perturbed table shares its name with the clean one, and lives only as long as its task.
         self._digests = WeakKeyDictionary({d: self.datasets[d.name] for d in study.datasets})
         self.libraries = {library for found in code.values() for library in found.libraries}
-        # Versions are slow to read, and most learners have the same libraries.
-        installed = functools.cache(_installed)
+        self.versions = versions(self.libraries)
+        further = self.libraries - {"rlr", *CORE_LIBRARIES}
+        installed = {name: [self.versions[name], installed_files(name)] for name in further}
         # rlr's own models need no version: an entry lists them with the modules that it loaded.
-        self.learners = {
-            learner: digest([_fixed(learner), installed(code[name].libraries - _ALWAYS_THERE)])
-            for name, by_kind in study.learners.items()
-            for learner in set(by_kind.values())
-        }
+        common = {k: v for k, v in self.versions.items() if k not in (*further, OUR_MODELS)}
+        self.learners: dict[Learner, str] = {}
+        for name, by_kind in study.learners.items():
+            libraries = common | {k: installed[k] for k in code[name].libraries & further}
+            for each in set(by_kind.values()):
+                fixed = [type(each).__name__, each.model, dict(each.params), each.preprocess]
+                self.learners[each] = digest([fixed, libraries])
 
     def names(self, dataset: Dataset, batch: Batch) -> tuple[str, str]:
         if dataset not in self._digests:
@@ -46,11 +46,3 @@ class Keys:
         """Return the key under which any candidate for this batch's rows is stored."""
         rest = {k: v for k, v in vars(batch).items() if k not in ("learner", "candidates")}
         return digest([self.names(dataset, batch), rest])
-
-
-def _fixed(learner: Learner) -> list[Any]:
-    return [type(learner).__name__, learner.model, dict(learner.params), learner.preprocess]
-
-
-def _installed(libraries: frozenset[str]) -> list[Any]:
-    return [versions(libraries), list(map(installed_files, sorted(libraries)))]

@@ -1,5 +1,6 @@
 """A finished study, cached as its files' sizes and times, so that an unchanged rerun is instant."""
 
+from collections import ChainMap
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -38,7 +39,9 @@ def remember(run: Run, cache: Cache, key: str, report: Iterable[str]) -> None:
     """Note a study as finished, unless some task or score is still to be tried again."""
     has_variants = all(rows["value"].notna().all() for rows in (run.curves, run.perturbed))
     if (run.tasks["status"] == "ok").all() and has_variants:
-        modules = {name: pair for loaded in cache.loaded.values() for name, pair in loaded.items()}
+        loaded = ChainMap(*cache.loaded.values())
+        # The key has all of rlr's own modules already.
+        modules = {name: loaded[name] for name in loaded if not name.startswith("rlr.")}
         _put(run.folder, cache, key, [MANIFEST, *run.manifest.files, *report], LoadedCode(modules))
 
 

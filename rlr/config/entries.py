@@ -31,7 +31,7 @@ def unchecked_learners(entry: ModelSpec) -> list[Learner]:
     if alias and not (space or grid) and (entry.trials or entry.search):
         fixed = {main_name(alias.classifier, name) for name in params}
         space = {name: axis for name, axis in alias.space.items() if name not in fixed}
-    given = dict(entry, grid=_axes(grid), space=_axes(space), regressor=None)
+    given: dict[str, Any] = dict(entry, grid=_axes(grid), space=_axes(space), regressor=None)
     if space:
         given |= {"search": entry.search or "random", "trials": entry.trials or DEFAULT_TRIALS}
     given["threshold"] = threshold_rule(entry.threshold)

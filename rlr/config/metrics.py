@@ -43,11 +43,11 @@ def read_metrics(spec: Spec, problems: list[Problem]) -> tuple[list[Metric], Cho
                 raise InputError(f'two metrics are named "{metric.name}". Rename one.')
             by_name.setdefault(metric.name.lower(), metric)
 
-    metrics, choosers = list(by_name.values()), {}
+    metrics = list(by_name.values())
+    choosers: Choosers = {"select_by": {}, "rank_by": {}}
     as_reported = paper_metrics if spec.protocol == "paper" else list
-    for key in ("select_by", "rank_by"):
+    for key in choosers:
         with noted(problems, key):
-            choosers[key] = {}
             for kind, metric in _by_kind(getattr(spec, key), metrics).items():
                 choosers[key][kind] = as_reported([metric])[0]
     return as_reported(metrics), choosers

@@ -44,7 +44,8 @@ def read_models(
     problems_of: dict[Learner, list[Problem]] = {}
     for name, entry in (spec.models or {}).items():
         for role, given in zip(_ROLES, variants[name], strict=False):
-            learner, estimator = _check(given, ("models", name), entry.params, own := [])
+            own: list[Problem] = []
+            learner, estimator = _check(given, ("models", name), entry.params, own)
             problems_of[learner] = own
             roles = [role] if len(variants[name]) == 2 else _roles(estimator)
             learners[name] |= {k: learner for k, t in TARGET_TYPES.items() if t.estimator in roles}

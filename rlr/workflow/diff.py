@@ -24,7 +24,7 @@ from rlr.stats.within import corrected_t
 
 # Scores that differ by less, relative to their size, differ by rounding alone.
 _ROUNDING = 1e-9
-_LARGEST_SHOWN = 3
+_FEW = 3
 _LONGEST_VALUE = 60
 
 
@@ -34,41 +34,30 @@ class _Move(NamedTuple):
     ratio: float
 
 
-def changes(before: Run, after: Run) -> Iterator[str]:
+def changes(before: Run, after: Run, most: int | None = None) -> Iterator[str]:
+    """Say what changed under each heading, in at `most` so many lines."""
     for heading, lines in _causes(before, after).items():
         yield f"{heading}:" if lines else f"{heading}: the same."
-        yield from (f"  {line}" for line in lines)
+        yield from _listing(lines, most)
     moves, compared = _moves(before, after)
-    within = [move for move in moves if move.ratio <= 1]
-    beyond = sum(move.ratio > 1 for move in moves)
+    within, beyond = sum(m.ratio <= 1 for m in moves), sum(m.ratio > 1 for m in moves)
     ending = f", {beyond:,} by more than their noise:" if moves else "."
     yield f"Scores: {len(moves):,} of {compared:,} changed{ending}"
-    shown = moves[: len(moves) - len(within) + _LARGEST_SHOWN]
-    yield from _listing(shown, len(moves))
+    yield from _listing([move.text for move in moves], most or len(moves) - within + _FEW)
 
 
 def replaced(kept: Path | None, folder: Path) -> Iterator[str]:
-    """Say in a few lines where a folder's earlier scores are kept, and how the new ones differ."""
-    if kept is None:
-        return
-    yield f"The scores that this replaces are kept in {kept}."
-    with contextlib.suppress(InputError):  # They were edited by hand.
-        moves, compared = _moves(before := Run(kept), after := Run(folder))
-        causes = {heading: lines for heading, lines in _causes(before, after).items() if lines}
-        for heading, lines in causes.items():
-            more = f"; and {len(lines) - 2} more" * (len(lines) > 2)
-            yield f"  {heading}: {'; '.join(lines[:2])}{more}."
-        if not causes:
-            yield "  Nothing on record changed. A model may be unseeded, or read other files."
-        if moves:
-            yield f"  {len(moves):,} of {counted(compared, 'score')} changed:"
-            yield from _listing(moves[:_LARGEST_SHOWN], len(moves))
+    """Say where a folder's earlier scores are kept, and in brief how the new ones differ."""
+    if kept is not None:
+        yield f"The scores that this replaces are kept in {kept}."
+        with contextlib.suppress(InputError):  # They were edited by hand.
+            yield from (f"  {line}" for line in changes(Run(kept), Run(folder), _FEW))
 
 
-def _listing(shown: list[_Move], total: int) -> Iterator[str]:
-    yield from (f"  {move.text}" for move in shown)
-    if total > len(shown):
-        yield f"  … and {counted(total - len(shown), 'other change')}."
+def _listing(lines: list[str], most: int | None) -> Iterator[str]:
+    yield from (f"  {line}" for line in lines[:most])
+    if most and len(lines) > most:
+        yield f"  … and {counted(len(lines) - most, 'other change')}."
 
 
 def _causes(before: Run, after: Run) -> dict[str, list[str]]:
@@ -77,16 +66,9 @@ def _causes(before: Run, after: Run) -> dict[str, list[str]]:
     # The studies that share a model, in a joined run.
     pairs = [(a, b) for a, b in product(old.provenance, new.provenance) if {*a.cells} & {*b.cells}]
     pairs = pairs or [(old.provenance_of(), new.provenance_of())]
-    versions = (
-        version_changes(
-            *(
-                (a.versions, b.versions)
-                if a.evidence and b.evidence
-                else (old.versions, new.versions)
-            )
-        )
-        for a, b in pairs
-    )
+    # A study with no evidence has only the few versions that a manifest lists.
+    records = ((a, b) if a.evidence and b.evidence else (old, new) for a, b in pairs)
+    versions = (version_changes(a.versions, b.versions) for a, b in records)
     return {
         "Data": list(_data_changes(old, new)),
         "Config": list(_changes(_settings(old), _settings(new))),

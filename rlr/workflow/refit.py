@@ -208,7 +208,8 @@ def _best_exportable(run: Run, dataset: str, values: pd.Series) -> str:
             learner = unchecked_learners(entry)[0 if run.manifest.datasets[dataset].classes else -1]
             # A user's code is never exported, so it is not imported either.
             if all(path.startswith(("rlr.", "sklearn.")) for path in import_paths(learner)):
-                with contextlib.suppress(ImportError, AttributeError):  # It is not installed here.
+                # It may not be installed here, or may have a step that only Python knew.
+                with contextlib.suppress(ImportError, AttributeError, ValueError):
                     if learner.capabilities.exports:
                         holds_rows[column] = bool(learner.capabilities.holds_rows)
     return min(holds_rows, key=holds_rows.__getitem__, default="")

@@ -78,10 +78,14 @@ def test_a_rerun_says_why_it_replaces_different_results_and_only_then(capsys):
     noise = stats.t.ppf(0.975, 4) * np.sqrt((1 / 5 + 1 / 4) * (after - before).var(ddof=1))
     assert capsys.readouterr().err.splitlines()[1:] == [
         f"The scores that this replaces are kept in {Path('out/replaced/1')}.",
-        "  Config: models.Bayes was removed.",
-        '  Code: constants.py changed, in the model "Mine".',
-        "  1 of 1 score changed:",
-        f"  Mine on heart, accuracy: {before.mean():.2%} → {after.mean():.2%} "
+        "  Data: the same.",
+        "  Config:",
+        "    models.Bayes was removed",
+        "  Code:",
+        '    constants.py changed, in the model "Mine"',
+        "  Versions: the same.",
+        "  Scores: 1 of 1 changed, 1 by more than their noise:",
+        f"    Mine on heart, accuracy: {before.mean():.2%} → {after.mean():.2%} "
         f"(beyond its noise of ±{100 * noise:.2f})",
     ]
 

@@ -3,6 +3,7 @@
 import inspect
 import math
 import pkgutil
+import sys
 from collections.abc import Mapping
 from dataclasses import KW_ONLY, dataclass, field, replace
 from numbers import Integral
@@ -18,7 +19,9 @@ Candidate = dict[str, Any]
 def factory_of(model: Any) -> Any:
     """Return the class or function that makes such a model."""
     if isinstance(model, str):
-        return pkgutil.resolve_name(model)
+        module, _, name = model.rpartition(".")
+        # Quicker than `resolve_name`, which would first try to import the class as a module.
+        return getattr(sys.modules.get(module), name, None) or pkgutil.resolve_name(model)
     return model if inspect.isclass(model) or inspect.isfunction(model) else type(model)
 
 

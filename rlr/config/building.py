@@ -176,14 +176,15 @@ def _learners_in_use(config: Config, spec: Spec, study: Study) -> Learners:
         if kinds & by_kind.keys()
     }
     if config.names_models:
-        message = 'it suits no dataset: it is a {}. Name another model, or set a dataset\'s "task".'
-        config.refuse(
-            [
-                Problem(("models", name, "model"), message.format(TARGET_TYPES[kind].estimator))
-                for name, (kind, *_) in study.learners.items()
-                if name not in learners
-            ]
-        )
+        problems, noun = [], study.datasets[0].target_type.noun
+        for name in study.learners.keys() - learners.keys():
+            other = TARGET_TYPES[next(iter(study.learners[name]))]
+            message = (
+                f"this is a {other.estimator}, and every target was read as {noun}. Name another "
+                f'model, or set the dataset\'s "task" to {other.task}.'
+            )
+            problems.append(Problem(("models", name, "model"), message))
+        config.refuse(problems)
         return learners
 
     def drop(is_unsuited: Callable[[str], bool], sentence: str) -> None:

@@ -43,25 +43,19 @@ def rescore(run: Run, studies: Mapping[Cell, Study | None], verdict: Verdict) ->
             continue
         study, record = studies[cell], manifest.datasets[dataset]
         is_older = manifest.provenance_of(*cell).is_migrated
-        metrics = {
-            m.name: _computable(m, study)
-            for m in manifest.tuning_metrics
-            if m.applies_to(record.kind)
-        }
+        applying = (metric for metric in manifest.tuning_metrics if metric.applies_to(record.kind))
+        metrics = {metric.name: _computable(metric, study) for metric in applying}
         for (repeat, fold, name), rows in predictions.groupby(SCORE[2:]):
             key, held_out = (dataset, model, repeat, fold, name), parse(rows, record)
             place = f"predictions.csv, {model} on {dataset}, repeat {repeat}, fold {fold}"
             faults = _faults(held_out, test_rows.get((dataset, repeat, fold), ()), study, dataset)
             verdict.differ(EDITED, (f"{place}, metric {name}: {fault}" for fault in faults))
             found[key] = score = claimed.get(key, np.nan)
+            what = f"the {name} of {model}"
             if (metric := metrics[name]) is None:
-                verdict.skip(
-                    f"the {name} of {model}", "It is the study's own code, and was not run."
-                )
+                verdict.skip(what, "It is the study's own code, and was not run.")
             elif _lacks_probabilities(metric, held_out) and is_older and not np.isnan(score):
-                verdict.skip(
-                    f"the {name} of {model}", "Its release stored no probabilities.", False
-                )
+                verdict.skip(what, "Its release stored no probabilities.", is_needed=False)
             else:
                 found[key] = _measured(metric, held_out, record.weighted, score)
                 verdict.counts["rescored"] += not np.isnan(score)

@@ -74,6 +74,9 @@ BY_RANK = 0.6
 REDUNDANT = 1e-5
 # Rescaling is repeated while it lowers the loss by this share (less on many rows).
 RESCALING_GAIN, MOST_RESCALINGS = 0.04, 3
+# On a table twice as long as this, the scales are found on so many rows. It takes more if under
+# this share of them lie outside the commonest class.
+RESCALING_ROWS, RESCALING_MINORITY = 2000, 0.25
 # A feature with less than this share of the largest scale leaves the smooth kernel.
 NEGLIGIBLE_SCALE = 0.03
 # For a given c or λ: the default number of centres, the rows held in memory, and the least pivot.
@@ -130,21 +133,23 @@ COMPONENTS, DIFFERENCES, CORRELATED = 12, 12, 0.6
 # --- The Gaussian process: its metric
 
 # Each step sees a batch of rows, drawn from the first METRIC_ROWS.
-BATCH_ROWS, METRIC_ROWS = 400, 30_000
-# A target with less than this share of noise repays batches twice as large, in the later steps.
-CLEAN = 0.1
-# Adam takes a step for every so many rows, within limits. Its first rate is TRAVEL over the steps.
-ROWS_PER_STEP, METRIC_STEPS, TRAVEL = 13, (30, 60), 12.0
+BATCH_ROWS, METRIC_ROWS = 640, 30_000
+# Adam's first rate is TRAVEL over its steps.
+METRIC_STEPS, TRAVEL = 40, 12.0
 LEAST_POWER = 0.2
 # Added to r², whose rounding error a small power would otherwise magnify.
 SOFTENING = 1e-5
-# The precision of the prior that the groups' log scales are equal. Two classes say little a row.
-SCALE_PRECISION, BINARY_SCALE_PRECISION = 0.7, 4.0
+# The precisions of the prior on the effects of groups, features and kinds. Two classes say little
+# a row.
+SCALE_PRECISIONS, BINARY_SCALE_PRECISIONS = (1.2, 1.2, 1.0), (6.0, 6.0, 1.0)
+# Three effects move each scale, so each takes this share of Adam's step.
+EFFECT_RATE = 0.7
 # With no noise, the evidence for labels grows without bound as the rows of a class draw together.
 # So the noise is at least this until the groups' scales are fixed, for the last quarter of steps.
 LABEL_NOISE = 0.25
-# Relative to the amplitude: the least noise, and the least at which float32 is safe.
-JITTER, SINGLE_PRECISION_NOISE = 1e-8, 1e-3
+# Relative to the amplitude: the least noise, and the least at which float32 is safe, to fit and to
+# predict.
+JITTER, SINGLE_PRECISION_NOISE, SINGLE_PREDICTION_NOISE = 1e-8, 1e-3, 0.05
 
 # --- The Gaussian process: its fit
 

@@ -70,7 +70,11 @@ def fit_cells(
     fits, held_out = problem.threads.map(fit, grow_cells(x)), np.tile(mean, (len(x), 1))
     for _, scored, values in fits:
         held_out[scored] += values
-    process = Process(metric.coordinates, metric.power, np.array(positions), [c for c, *_ in fits])
+    cells, is_single = (
+        [cell for cell, *_ in fits],
+        bool(noises.min() > const.SINGLE_PREDICTION_NOISE),
+    )
+    process = Process(metric.coordinates, metric.power, np.array(positions), cells, is_single)
     return process, mean, held_out[: problem.n_scored]
 
 

@@ -3,7 +3,7 @@
 import numpy as np
 
 from rlr.models.energy import constants as const
-from rlr.models.energy.functions import Curve, Nodes, Positions, embed
+from rlr.models.energy.functions import Curve, Index, Nodes, Positions, embed
 from rlr.models.energy.model import Combinations
 from rlr.models.energy.terms.axes import Axis, find_axis
 from rlr.models.energy.terms.curves import (
@@ -46,36 +46,44 @@ def find_combinations(
     return Combinations(scores, combined, [Nodes(axis.nodes, False) for axis in found]), found
 
 
-def coordinate_groups(
+def process_coordinates(
     axes: list[Axis], features: list[int], added: list[Axis], rng: np.random.RandomState
-) -> dict[int, list[Array]]:
-    """Return the groups of each feature and then combination, as tables flat beyond its range."""
-    n_ramps = min(
-        const.PROCESS_RAMPS, const.COORDINATES // max(sum(axis.is_ordered for axis in axes), 1) - 2
-    )
-    counts = [n_ramps] * len(axes) + [const.COMBINATION_RAMPS] * len(added)
-    left_out = set(range(len(axes))) - set(features)
-    return {
-        j: _of_numbers(axis, counts[j]) if axis.is_ordered else _of_levels(axis, rng)
-        for j, axis in enumerate(axes + added)
-        if axis.varies and j not in left_out
-    }
+) -> tuple[list[Curve], Index]:
+    """Return the coordinates of each feature and then combination, flat beyond its range.
+
+    Also return, 3 × columns, each column's group, feature and kind, all numbered from 0.
+    """
+    n_ordered = max(sum(axis.is_ordered for axis in axes), 1)
+    n_ramps = min(const.PROCESS_RAMPS, const.COORDINATES // n_ordered - 2)
+    curves, labels, widths = [], [], []
+    for j, axis in [*((j, axes[j]) for j in features), *enumerate(added, len(axes))]:
+        if not axis.varies:
+            continue
+        is_added = j >= len(axes)
+        count = const.COMBINATION_RAMPS if is_added else n_ramps
+        groups = _of_numbers(axis, count) if axis.is_ordered else _of_levels(axis, rng)
+        curves.append(Curve(j, np.hstack([table for _, table in groups])))
+        labels += [(j, f"combined {kind}" if is_added else kind) for kind, _ in groups]
+        widths += [table.shape[1] for _, table in groups]
+    numbers = [np.unique(each, return_inverse=True)[1] for each in zip(*labels, strict=True)]
+    return curves, np.repeat([np.arange(len(labels)), *numbers], widths, axis=1)
 
 
-def _of_numbers(axis: Axis, n_ramps: int) -> list[Array]:
-    groups = [_scores(axis)]
+def _of_numbers(axis: Axis, n_ramps: int) -> list[tuple[str, Array]]:
+    groups = [("score", _scores(axis))]
     if n_ramps > 1:
-        groups.append(unit_variance(axis, axis.centred(axis.ranks[:, None])))
+        groups.append(("rank", unit_variance(axis, axis.centred(axis.ranks[:, None]))))
         # In the ramps, squared distance is about the difference in rank.
         table = unit_variance(axis, axis.centred(ramps(axis, n_ramps)))
         n_stretches = max(table.shape[1] // const.RAMPS_PER_STRETCH, 1)
-        groups += np.array_split(n_stretches**0.25 * table, n_stretches, axis=1)
+        stretches = np.array_split(n_stretches**0.25 * table, n_stretches, axis=1)
+        groups += [("ramps", stretch) for stretch in stretches]
     if axis.mass[-2] > 0:
-        groups.append(unit_variance(axis, missing_indicator(axis)))
+        groups.append(("levels", unit_variance(axis, missing_indicator(axis))))
     return groups
 
 
-def _of_levels(axis: Axis, rng: np.random.RandomState) -> list[Array]:
+def _of_levels(axis: Axis, rng: np.random.RandomState) -> list[tuple[str, Array]]:
     common = common_levels(axis, const.PROCESS_LEVELS)
     groups = [one_hot(axis, common)]
     if np.count_nonzero(axis.mass) > const.PROCESS_LEVELS:
@@ -83,7 +91,7 @@ def _of_levels(axis: Axis, rng: np.random.RandomState) -> list[Array]:
         codes = rng.choice([-1.0, 1.0], (axis.size, const.CODE_LENGTH))
         codes[common] = 0
         groups.append(codes)
-    return [unit_variance(axis, group) for group in groups]
+    return [("levels", unit_variance(axis, group)) for group in groups]
 
 
 def _scores(axis: Axis) -> Array:

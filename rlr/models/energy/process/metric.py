@@ -1,6 +1,8 @@
 """The kernel k = exp(−(r²)ᵖ), with r² = Σ s_g² r_g² over groups g, and how it is learnt.
 
 The scales s, the power p, the amplitude and the noise climb the Gaussian log evidence by Adam.
+A group's log scale is the sum of three effects: its own, its feature's and its kind's. So what the
+rows say of one group also moves the others of that feature, and of that kind.
 """
 
 from dataclasses import dataclass
@@ -12,6 +14,7 @@ from scipy.special import expit
 from rlr.models.energy import constants as const
 from rlr.models.energy.functions import (
     Curve,
+    Index,
     Positions,
     batches,
     centre_factors,
@@ -20,7 +23,7 @@ from rlr.models.energy.functions import (
     softened,
 )
 from rlr.models.energy.model import Combinations
-from rlr.models.energy.process.coordinates import coordinate_groups, find_combinations
+from rlr.models.energy.process.coordinates import find_combinations, process_coordinates
 from rlr.models.energy.solver.rows import FitProblem
 from rlr.models.energy.solver.triangular import inverse_root
 from rlr.models.energy.terms.axes import Axis
@@ -66,36 +69,39 @@ def learn_metric(
 ) -> LearntMetric:
     positions, problem = positions[: const.METRIC_ROWS], problem.rows(slice(const.METRIC_ROWS))
     combinations, added = find_combinations(axes, features, positions, problem.weights)
-    groups = coordinate_groups(axes, features, added, rng)
-    widths = np.array([table.shape[1] for tables in groups.values() for table in tables])
-    curves = [Curve(j, np.hstack(tables)) for j, tables in groups.items()]
+    curves, columns = process_coordinates(axes, features, added, rng)
     x = embed(curves, combinations.appended(positions) if combinations else positions, np.float32)
     # At first the mean r² between two rows is 1.
-    unit, squares = 1 / np.sqrt(2 * x.var(axis=0, dtype=float).sum()), x**2
+    unit = 1 / np.sqrt(2 * x.var(axis=0, dtype=float).sum())
 
     weights, shares = relative_weights(problem), problem.weights / problem.weights.sum()
     y = problem.y - shares @ problem.y
     y /= np.sqrt(np.mean(shares @ y**2)) or 1.0
     is_labels = problem.loss.link == "logit"
-    precision = (
-        const.BINARY_SCALE_PRECISION if is_labels and y.shape[1] == 1 else const.SCALE_PRECISION
-    )
+    is_binary = is_labels and y.shape[1] == 1
+    precisions = const.BINARY_SCALE_PRECISIONS if is_binary else const.SCALE_PRECISIONS
 
-    # The groups' log scales, then their common one, log amplitude, log noise and p's logit.
-    theta = np.concatenate([np.zeros(len(widths)), [0, 0, np.log(0.3), 0.5]])
-    pull = np.concatenate([np.full(len(widths), precision), [0.1, 0.1, 0.01, 0.1]])
+    # θ holds the effects on the log scales: of each group, each feature and each kind of group.
+    # Then come the common log scale, log amplitude, log noise and p's logit.
+    counts = columns.max(axis=1) + 1
+    effects = columns + (np.cumsum(counts) - counts)[:, None]
+    theta = np.concatenate([np.zeros(counts.sum()), [0, 0, np.log(0.3), 0.5]])
+    pull = np.concatenate([np.repeat(precisions, counts), [0.1, 0.1, 0.01, 0.1]])
+
+    def scales() -> Array:
+        return unit * np.exp(theta[effects].sum(axis=0) + theta[-4])
+
     mean, square = np.zeros_like(theta), np.zeros_like(theta)
-    steps = int(np.clip(len(y) / const.ROWS_PER_STEP, *const.METRIC_STEPS))
+    steps = const.METRIC_STEPS
     for step in range(1, steps + 1):
-        scales = (unit * np.exp(theta[:-4] + theta[-4])).repeat(widths).astype(np.float32)
-        is_clean = not is_labels and step > steps / 2 and np.exp(theta[-2]) < const.CLEAN
-        batch = _batch(x, squares, scales, const.BATCH_ROWS * (2 if is_clean else 1), rng)
+        s = scales().astype(np.float32)
+        batch = _batch(x, s, const.BATCH_ROWS, rng)
         copies = np.sum(1 / problem.left_out[batch] - 1)
         by_column, by_rest = evidence_gradient(
-            x[batch] * scales, y[batch], weights[batch], copies, theta[-3:]
+            x[batch] * s, y[batch], weights[batch], copies, theta[-3:]
         )
-        by_group = np.add.reduceat(by_column, np.cumsum(widths) - widths)
-        gradient = np.concatenate([by_group, [by_group.sum()], by_rest])
+        by_effect = np.bincount(effects.ravel(), np.tile(by_column, len(effects)))
+        gradient = np.concatenate([by_effect, [by_column.sum()], by_rest])
         # Neither batches nor classes are independent, so they count by their square roots.
         gradient = gradient * (len(y) / len(batch) / y.shape[1]) ** 0.5 - pull * theta
         mean += 0.2 * (gradient - mean)
@@ -103,19 +109,19 @@ def learn_metric(
         move = mean / (1 - 0.8**step) / (np.sqrt(square / (1 - 0.95**step)) + 1e-3)
         remaining = 1 - (step - 1) / steps
         move *= remaining * const.TRAVEL / steps
+        move[:-4] *= const.EFFECT_RATE
         if is_labels and remaining <= 1 / 4:
             theta[-4:] += 4 * move[-4:]
         else:
             theta += move
             theta[-2] = max(theta[-2], np.log(const.LABEL_NOISE) if is_labels else -np.inf)
 
-    ends = np.cumsum([curve.table.shape[1] for curve in curves])
-    by_curve = np.split(unit * np.exp(theta[:-4] + theta[-4]).repeat(widths), ends[:-1])
+    by_curve = np.split(scales(), np.cumsum([curve.table.shape[1] for curve in curves])[:-1])
     curves = [Curve(c.feature, c.table * scale) for c, scale in zip(curves, by_curve, strict=True)]
-    # Each scale that the rows moved costs up to a nat, and more where scales outnumber rows.
+    # Each effect that the rows moved costs up to a nat, and more where groups outnumber rows.
     # Batches see each row of a long table seldom, so there it costs less.
-    moved = np.minimum(precision * theta[:-4] ** 2, 1).sum()
-    optimism = float(moved * (1 + min(len(widths) / len(y), 2)) * (len(batch) / len(y)) ** 0.5)
+    moved = np.minimum(pull * theta**2, 1)[:-4].sum()
+    optimism = float(moved * (1 + min(counts[0] / len(y), 2)) * (len(batch) / len(y)) ** 0.5)
     relevance = _relevance(curves, axes + added, combinations)
     noise = float(np.exp(theta[-2] - theta[-3]))
     return LearntMetric(combinations, curves, _power(theta[-1]), noise, optimism, relevance)
@@ -189,17 +195,18 @@ def evidence_gradient(
     return -2 * power * (sums @ z**2 - 2 * products), np.array([by_amplitude, by_noise, by_power])
 
 
-def _batch(
-    x: NDArray, squares: NDArray, scales: NDArray, size: int, rng: np.random.RandomState
-) -> NDArray[np.intp]:
-    """Draw from the rows near a random one, so that fine scales are seen on a long table."""
+def _batch(x: NDArray, scales: NDArray, size: int, rng: np.random.RandomState) -> Index:
+    """Return the rows nearest to a random one, among a random number of rows.
+
+    So some batches see the whole table thinly, and others see its fine scales.
+    """
     if len(x) <= size:
         return np.arange(len(x))
-    n_near = int(size * (len(x) / size) ** rng.random_sample())
-    # This is r² but for a constant.
-    r2 = squares @ scales**2 - x @ (2 * scales**2 * x[rng.randint(len(x))])
-    near = np.flatnonzero(r2 <= np.partition(r2, n_near - 1)[n_near - 1])
-    return near[np.argsort(rng.random_sample(len(x))[near])[:size]]
+    rows = rng.permutation(len(x))[: int(size * (len(x) / size) ** rng.random_sample())]
+    differences = x[rows]
+    differences -= x[rows[0]]
+    r2 = np.square(differences, out=differences) @ scales**2
+    return rows[np.argsort(r2, kind="stable")[:size]]
 
 
 def _power(logit: float) -> float:

@@ -6,7 +6,7 @@ Z is the n × p design matrix, C holds the loss's second derivatives, and τ the
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import DTypeLike, NDArray
 from sklearn.utils import gen_batches
 
 from rlr.models.energy import constants as const
@@ -85,20 +85,33 @@ class Curvature:
         )
 
     def posterior(self, tau: Array, factor: float = 1.0) -> Posterior:
-        """Return the posterior for prior variances τ, with every curvature times the factor."""
+        """Return the posterior for prior variances τ, with every curvature times the factor.
+
+        ZᵀCZ is factorised in its own precision, and in double only if that fails.
+        """
         root = np.sqrt(tau * factor)
-        scaled = self.matrix * root
         if self.by_rows:
-            inner = scaled @ scaled.T
-        else:
-            inner = scaled
-            inner *= root[:, None]
-        diagonal = np.einsum("ii->i", inner)
-        # Add the identity, and enough jitter to stay positive definite despite rounding.
-        rounding = np.finfo(np.float64 if self.by_rows else self.matrix.dtype).eps
-        diagonal += 1 + 2 * np.sqrt(len(inner)) * rounding * diagonal
-        V = inverse_root(inner)
-        return Posterior(np.sqrt(tau), lower_times(V, scaled) if self.by_rows else V, self.by_rows)
+            scaled = self.matrix * root
+            V = lower_times(inverse_root(_plus_identity(scaled @ scaled.T, np.float64)), scaled)
+            return Posterior(np.sqrt(tau), V, by_rows=True)
+
+        def inverse_root_in(dtype: DTypeLike) -> Array:
+            inner = self.matrix * root.astype(dtype)
+            inner *= root.astype(dtype)[:, None]
+            return inverse_root(_plus_identity(inner, self.matrix.dtype)).astype(float, copy=False)
+
+        try:
+            V = inverse_root_in(self.matrix.dtype)
+        except np.linalg.LinAlgError:
+            V = inverse_root_in(np.float64)
+        return Posterior(np.sqrt(tau), V, by_rows=False)
+
+
+def _plus_identity(A: NDArray, precision: DTypeLike) -> NDArray:
+    """Add the identity to A, and enough jitter to stay positive definite despite its rounding."""
+    diagonal = np.einsum("ii->i", A)
+    diagonal += 1 + 2 * np.sqrt(len(A)) * np.finfo(precision).eps * diagonal
+    return A
 
 
 def curvature_of(

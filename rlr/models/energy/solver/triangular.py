@@ -48,7 +48,7 @@ def inverted(L: NDArray, first: int = 0) -> NDArray:
 
     The last third of the columns costs a twenty-seventh of the whole.
     """
-    for block, _, after in reversed(_blocks(len(L))[first // const.FACTOR_BLOCK : -1]):
+    for block, _, after in reversed(_blocks(len(L))[first // _block_size(len(L)) : -1]):
         L[after, block] = lower_times(L[after, after], L[after, block] @ -L[block, block])
     return L[first:, first:]
 
@@ -63,4 +63,9 @@ def lower_times(V: NDArray, B: NDArray) -> NDArray:
 
 def _blocks(n: int) -> list[tuple[slice, slice, slice]]:
     """Return each block, with all before it and all after it."""
-    return [(b, slice(b.start), slice(b.stop, n)) for b in batches(n, const.FACTOR_BLOCK)]
+    return [(b, slice(b.start), slice(b.stop, n)) for b in batches(n, _block_size(n))]
+
+
+def _block_size(n: int) -> int:
+    """Work within a block is slow, and only a large matrix has enough products to outweigh it."""
+    return const.FACTOR_BLOCK if n > 10 * const.FACTOR_BLOCK else const.FACTOR_BLOCK // 2

@@ -5,6 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
+from rlr.models.decisions import every_class
 from rlr.models.energy import constants as const
 from rlr.models.energy.functions import Curve, Kernel, Positions, Surface, Term
 from rlr.models.energy.solver.design import Basis, Dense, Streamed, spans, terms_of
@@ -57,6 +58,10 @@ class TermSearch:
     positions: Positions
     problem: FitProblem
     plan: BasisSizes
+
+    @property
+    def has_labels(self) -> bool:
+        return self.problem.loss.link == "logit"
 
     @cached_property
     def used(self) -> list[int]:
@@ -178,34 +183,45 @@ class TermSearch:
         return [self._fit(explainer.bases + kernels, explainer, is_warm=True)]
 
     def _smooth(self, explainer: Candidate, relevance: Array) -> list[Candidate]:
-        """Fit lines and two widths of Gaussians, then again with features scaled by u's slope."""
-        lines = self._curve_bases(0) if self.plan.options.has_terms else []
-        scales = (relevance + relevance[self.used].mean()) ** 0.25
-        plain, m = {j: smooth_coordinates(self.axes[j]) for j in self.free}, self.plan.n_centres
+        """Return the last two rescaled fits or, if a part of the rows can find the scales, one."""
+        scales, problem = (relevance + relevance[self.used].mean()) ** 0.25, self.problem
+        minority = 1 - every_class(problem.y).mean(axis=0).max() if self.has_labels else 1
+        n = int(const.RESCALING_ROWS / np.clip(minority / const.RESCALING_MINORITY, 0.1, 1))
+        if len(self.positions) <= 2 * n:
+            return self._rescaled(scales, explainer)[0][-2:]
+        first = replace(problem.rows(slice(n)), n_scored=n)
+        part = replace(self, positions=self.positions[:n], problem=first)
+        levels = replace(explainer.levels, held_out=explainer.levels.held_out[:n])
+        scales = part._rescaled(scales, replace(explainer, levels=levels))[1]
+        return [self._fit(self._smooth_bases(scales), explainer)]
+
+    def _rescaled(self, scales: Array, explainer: Candidate) -> tuple[list[Candidate], Array]:
+        """Fit, and scale the features by u's slope, while that pays. Return the last scales too."""
         margin = min(const.RESCALING_GAIN, 1.5 / len(self.positions) ** 0.5)
-
-        def fit(scales: Array) -> Candidate:
-            least = const.NEGLIGIBLE_SCALE * scales[self.free].max()
-            tables = {j: scales[j] * plain[j] for j in self.free if scales[j] >= least}
-            kernels = self._kernels(tables, {const.WIDE_C: -(-m // 2), const.SMOOTH_C: m})
-            return self._fit(lines + kernels, explainer)
-
-        found = [fit(scales)]
+        found = [self._fit(self._smooth_bases(scales), explainer)]
         for _ in range(0 if self.plan.is_wide else const.MOST_RESCALINGS):
             kernels = [term for term in found[-1].terms()[0] if isinstance(term, Kernel)]
             slopes = kernel_slopes(kernels, *self._some_rows())
             if not slopes.any():
                 break
             scales = scales * slopes / slopes.max()
-            found.append(fit(scales))
+            found.append(self._fit(self._smooth_bases(scales), explainer))
             before, after = (self.problem.held_out_loss(fit.held_out) for fit in found[-2:])
             if after >= (1 - margin) * before:
                 break
-        return found[-2:]
+        return found, scales
+
+    def _smooth_bases(self, scales: Array) -> list[Basis]:
+        """Return lines, and two widths of Gaussians on the scaled features."""
+        least, m = const.NEGLIGIBLE_SCALE * scales[self.free].max(), self.plan.n_centres
+        kept = [j for j in self.free if scales[j] >= least]
+        tables = {j: scales[j] * smooth_coordinates(self.axes[j]) for j in kept}
+        kernels = self._kernels(tables, {const.WIDE_C: -(-m // 2), const.SMOOTH_C: m})
+        return self._curve_bases(0) + kernels if self.plan.options.has_terms else kernels
 
     def _mislabelled(self, candidates: list[Candidate]) -> list[Candidate]:
         """Fit the candidates again with floors under the probabilities, if the best needs them."""
-        if self.problem.loss.link != "logit":
+        if not self.has_labels:
             return []
         held_out = min((fit.held_out for fit in candidates), key=self.problem.held_out_loss)
         if (found := find_mislabelling(self.problem.scored, held_out)) is None:

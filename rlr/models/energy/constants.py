@@ -46,6 +46,8 @@ OVERSHOOT = 0.5
 # The approximate budget of columns for all the curves of one class.
 CURVE_COLUMNS = 800
 MOST_RAMPS, MOST_PAIRS = 48, 24
+# Waves pay only beside so many ramps, which takes about 10,000 rows.
+WAVES_FROM = 30
 # A pair's ramps on each side and its columns: below so many rows, and from there on.
 FINE_PAIRS_FROM, PAIR_RAMPS, PAIR_COLUMNS = 10_000, (6, 12), (24, 36)
 # Indicators are scaled to unit variance, with this floor so that a rare one is not inflated.
@@ -74,8 +76,8 @@ BY_RANK = 0.6
 REDUNDANT = 1e-5
 # Rescaling is repeated while it lowers the loss by this share (less on many rows).
 RESCALING_GAIN, MOST_RESCALINGS = 0.04, 3
-# On a table twice as long as this, the scales are found on so many rows. It takes more if under
-# this share of them lie outside the commonest class.
+# On a table twice as long as this, the scales are found on so many rows, or a quarter of all. It
+# takes more if under this share of them lie outside the commonest class.
 RESCALING_ROWS, RESCALING_MINORITY = 2000, 0.25
 # A feature with less than this share of the largest scale leaves the smooth kernel.
 NEGLIGIBLE_SCALE = 0.03

@@ -22,7 +22,7 @@ def curve_basis(
         blocks = [(Kind.STANDOUT if stands_out else Kind.LINE, line(axis))]
         if n_ramps > 1:
             blocks.append((Kind.RAMPS, unit_variance(axis, axis.centred(ramps(axis, n_ramps)))))
-        if n_ramps > 1 and len(axis.nodes) > 7:
+        if n_ramps >= const.WAVES_FROM and len(axis.nodes) > 7:
             blocks.append((Kind.WAVES, unit_variance(axis, axis.centred(_waves(axis)))))
         if axis.mass[-2] > 0:
             blocks.append((Kind.MISSING, missing_indicator(axis)))

@@ -187,6 +187,7 @@ class TermSearch:
         scales, problem = (relevance + relevance[self.used].mean()) ** 0.25, self.problem
         minority = 1 - every_class(problem.y).mean(axis=0).max() if self.has_labels else 1
         n = int(const.RESCALING_ROWS / np.clip(minority / const.RESCALING_MINORITY, 0.1, 1))
+        n = max(n, len(self.positions) // 4)
         if len(self.positions) <= 2 * n:
             return self._rescaled(scales, explainer)[0][-2:]
         first = replace(problem.rows(slice(n)), n_scored=n)

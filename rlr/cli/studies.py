@@ -54,7 +54,8 @@ def check(arguments: Namespace) -> None:
         for m in study.manifest.models.values()
         if not (m.is_published or m.is_ensemble)
     }
-    print(f"\nModels: {', '.join(models.values())}.")
+    which = " that `rlr run --data` would compare" * bool(arguments.data)
+    print(f"\nModels{which}: {', '.join(models.values())}.")
     published = Counter(m.model for m in study.manifest.models.values() if m.is_published)
     for source, count in published.items():
         print(f"Published in {source}: {counted(count, 'model')}.")

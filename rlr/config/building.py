@@ -189,7 +189,8 @@ def _learners_in_use(config: Config, spec: Spec, study: Study) -> Learners:
 
     def drop(is_unsuited: Callable[[str], bool], sentence: str) -> None:
         if names := list(filter(is_unsuited, learners)):
-            print(sentence.format(listed(names)), file=sys.stderr)
+            shown = ["the paper's RLR" if name == "RLR" else name for name in names]
+            print(sentence.format(listed(shown)), file=sys.stderr)
         for name in names:
             del learners[name]
 

@@ -69,9 +69,9 @@ def what_reproduces(published: pd.DataFrame) -> str:
     counts = [f"{count} for {model}" for model, count in match_counts(published).items()]
     near = int((published["verdict"] == "near").sum())
     return (
-        f"Of the printed figures, this run reproduces {listed(counts, _MOST_NAMED)}. A figure "
-        "counts if rounding or cutting ours gives it."
-        + f" The run misses {near} more by at most one in the last digit."
+        f"Of the paper's published scores, this run reproduces {listed(counts, _MOST_NAMED)}. "
+        "That means that our score, rounded or truncated, has the same digits."
+        + f" Another {near} {'is' if near == 1 else 'are'} off by at most 1 in the last digit."
         * bool(near)
     )
 
@@ -87,7 +87,7 @@ def published_tables(findings: Findings, published: pd.DataFrame) -> Iterator[Ta
             cells[row.dataset, row.model] = Bold(text) if row.verdict == "matches" else text
         caption = (
             f"{title(metric)}: ours / printed, and whether ours matches, is near, is higher or is "
-            "lower. A match, in bold, gives the printed figure when its digits are rounded or cut. "
+            "lower. A match, in bold, gives the printed score when it is rounded or truncated. "
             "Near is no match, but within one unit of the last printed digit."
         )
         yield model_table(f"published_{name}", caption, "Dataset", cells, has_words=True)

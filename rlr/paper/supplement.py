@@ -14,7 +14,7 @@ from rlr.topics.shared.topic import Caveat, Gravity, Tables, by_dataset
 _OPTIMISTIC = (
     "These scores are optimistic, and more so for a model with a larger grid. The RLR paper's "
     "protocol standardises all rows before splitting, and picks each model's parameters on the "
-    "test folds. Its tests only describe the results."
+    "test folds. So the significance tests here are only a rough guide."
 )
 _HARD_LABELS = (
     'The paper computes its "AUC" from predicted labels, which makes it balanced accuracy. Here '
@@ -48,7 +48,7 @@ class Paper(Supplement):
         if self._published.empty:
             return super().main_table()
         table = summary_table(self.findings, {"Reproduced": match_counts(self._published)})
-        note = "Reproduced counts the printed figures that ours match."
+        note = "Reproduced counts the published scores that ours match."
         return replace(table, caption=f"{table.caption} {note}")
 
     def caveats(self) -> list[Caveat]:

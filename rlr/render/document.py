@@ -12,6 +12,9 @@ from rlr.system.files import slug
 if TYPE_CHECKING:
     from rlr.render.canvas import Canvas
 
+# A caption's sentence that plain text leaves out.
+BEST_IN_BOLD = "The best are in bold."
+
 
 @dataclass(frozen=True)
 class Subheading:

@@ -2,7 +2,7 @@
 
 import unicodedata
 
-from rlr.render.document import Document, TableBlock
+from rlr.render.document import BEST_IN_BOLD, Document, TableBlock
 
 
 def to_text(document: Document) -> str:
@@ -10,7 +10,7 @@ def to_text(document: Document) -> str:
     parts.append("\n".join(f"- {_plain(caveat)}" for caveat in document.caveats))
     for block in document.lead:
         if isinstance(block, TableBlock):
-            parts += [_plain(block.caption), _table(block)]
+            parts += [_plain(block.caption.replace(f" {BEST_IN_BOLD}", "")), _table(block)]
     return "\n\n".join(filter(None, parts))
 
 

@@ -70,8 +70,9 @@ class Ablation(Topic):
             cells[heading, row.model] = Bold(text) if row.p_holm <= rules.alpha else text
         caption = (
             f"Each model's score minus that of {rules.control}, with its {' or its '.join(kinds)}. "
-            "Each interval stands alone. Bold is significant after Holm's correction."
-            + " Across datasets that goes by Wilcoxon's test."
+            "Bold is significant after Holm's correction for making several comparisons. The "
+            "intervals have no such correction, so one may exclude 0 and not be bold."
+            + " Across datasets, significance is by Wilcoxon's test."
             * bool(self.table["datasets"].max() > 1)
         )
         yield model_table("ablation", caption, "Metric", cells, models_as_rows=True)

@@ -42,6 +42,12 @@ class Measure:
     is_worse: bool = False
 
     @property
+    def is_short(self) -> bool:
+        """Tell whether its whole interval is worse than expected, which is less than `is_worse`."""
+        ends = self.found.low, self.found.high
+        return all(self.metric.sign * (self.expected - end) > 0 for end in ends)
+
+    @property
     def digits(self) -> numbers.Digits:
         if self.metric.in_target_units:
             return numbers.digits(self.metric, [self.expected, *self.found[:3]])
@@ -133,7 +139,8 @@ def _verdict(evidence: Evidence) -> Iterator[str]:
         event, before, now = _event(card, first)
         yield (
             f"{quote(first.feature.column)} has moved: {percent(now)} of the rows are {event}, "
-            f"against {percent(before)} in training. That moves the predictions by about "
+            f"against {percent(before)} in training. That moves the "
+            f"{'predicted probabilities' if card.columns.classes else 'predictions'} by about "
             f"{_effect(card, evidence.effects[first.feature.name])}."
         )
         if names := [shift.feature.column for shift in others]:
@@ -166,6 +173,14 @@ def _verdict(evidence: Evidence) -> Iterator[str]:
         yield "None of the study's metrics has a value on these rows, so the model was not judged."
     elif not worse:
         yield "The model is not clearly worse than its study estimated."
+        behind = [m for m in evidence.measures if m.metric.name in card.scores and m.is_short]
+        for each in behind[:1]:
+            yield (
+                f"Its {each.metric.label} is {each.digits.amount(each.found.value)} where "
+                f"{each.digits.amount(each.expected)} was expected, which is outside its "
+                "interval. But the gap is small, or could be chance, since the study's estimate is "
+                "uncertain too."
+            )
 
 
 def _event(card: Card, shift: Shift) -> tuple[str, float, float]:
@@ -192,7 +207,7 @@ def _effect(card: Card, effect: float) -> str:
     if np.isnan(effect):
         return MISSING
     if card.columns.classes:
-        return f"{100 * effect:.1f} points"
+        return f"{100 * effect:.1f} percentage points"
     return numbers.two_digits(effect) if effect else "0"
 
 
@@ -258,7 +273,7 @@ def _shift_table(card: Card, name: str, shifts: pd.DataFrame) -> TableBlock:
     return frame_table(
         name,
         "The share of each column that changed most. A column has moved if that is by "
-        f"{100 * LARGE_GAP:g} points or more, and not by chance.",
+        f"{100 * LARGE_GAP:g} percentage points or more, and not by chance.",
         shifts,
         {
             "Column": ("column", str),

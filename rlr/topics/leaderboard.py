@@ -135,10 +135,12 @@ def leaderboard_table(
         caption += " The last column compares models split by split, as TabArena does."
     if board.is_unbounded:
         caption += (
-            " Elo cannot measure the gap to a model that wins or loses on nearly every dataset, so "
-            "read a figure that is far from the rest as having no bound."
+            " A model that wins or loses on nearly every dataset gets an extreme Elo, which shows "
+            "its place but not the size of its gap to the others."
         )
-    caption += " The verdict is about those marked *." * bool(table.index.isin(focus).any())
+    caption += " A * marks the models that the summary is about." * bool(
+        table.index.isin(focus).any()
+    )
     if len(table) < len(board.table):
         caption += f' These are {len(table)} of {len(board.table)} models. "Leaderboard" has all.'
     return TableBlock(name, caption, list(columns), list(zip(*columns.values(), strict=True)))

@@ -15,6 +15,15 @@ from rlr.topics.thresholds import adjustment_methods
 from rlr.topics.tuning.candidates import is_numeric
 
 _LONGEST_AXIS = 6
+# These baselines are recorded by their alias, and all other models by their import path.
+_BASELINES = {
+    "lightgbm": "gradient boosting by LightGBM",
+    "xgboost": "gradient boosting by XGBoost",
+    "catboost": "gradient boosting by CatBoost",
+    "ebm": "an explainable boosting machine",
+    "forest": "a random forest",
+    "knn": "a k-nearest-neighbours model",
+}
 
 
 def methods_paragraph(findings: Findings, topics: Iterable[Topic]) -> str:
@@ -70,7 +79,9 @@ def _model(findings: Findings, record: ModelRecord) -> str:
     own = [name for name, other in findings.fitted.items() if other.learner == record.learner]
     kinds = {findings.datasets[d].target_type.has_classes for m in own for d in findings.scored[m]}
     paths = [record.model] * (True in kinds) + [record.regressor] * (False in kinds)
-    classes = dict.fromkeys(path.rpartition(".")[2] for path in paths if path)
+    classes = dict.fromkeys(
+        _BASELINES.get(path, f"implemented by {path}") for path in paths if path
+    )
     parts = [settings(record.params)]
     if any(findings.models[name].regime != "default" for name in own):
         parts += [_range(name, values) for name, values in (record.grid | record.space).items()]

@@ -5,7 +5,16 @@ from dataclasses import replace
 from itertools import islice
 
 from rlr.messages.errors import InputError
-from rlr.render.document import Document, Figure, Paragraph, Section, TableBlock, arranged, joined
+from rlr.render.document import (
+    BEST_IN_BOLD,
+    Document,
+    Figure,
+    Paragraph,
+    Section,
+    TableBlock,
+    arranged,
+    joined,
+)
 from rlr.render.files import Report
 from rlr.render.looks import looks_of
 from rlr.render.numbers import digits
@@ -125,7 +134,7 @@ def comparison_report(name: str, board: Leaderboard, notes: Sequence[str]) -> Re
     looks = looks_of({model: (model, None) for model in scores.columns})
     table = TableBlock(
         "score",
-        f"Scores{'; lower is better' * metric.lower_is_better}. Each row's best is in bold.",
+        f"Scores on each dataset{'; lower is better' * metric.lower_is_better}. {BEST_IN_BOLD}",
         ["Dataset", *scores.columns],
         [[d, *cells(row, digits(metric, row), metric.sign)] for d, row in scores.iterrows()],
     )

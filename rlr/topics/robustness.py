@@ -64,8 +64,8 @@ class Robustness(Topic):
     def blocks(self) -> Iterator[Block]:
         rows = self.findings.leading(self.table)
         yield Paragraph(
-            "Every model was tuned and scored again on each variant of a table. Variants enter no "
-            "rank or test, so a table counts as one dataset however many it has."
+            "Every model was fitted and scored again on each variant of a table, with any tuning "
+            "repeated. Only the clean tables enter the ranks and tests."
         )
         # Scores in a target's own units cannot be averaged with another dataset's.
         in_units = rows["metric"].map(lambda name: self.findings.metrics[name].in_target_units)

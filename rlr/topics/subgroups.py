@@ -93,9 +93,9 @@ class Subgroups(Diagnostic):
 
 def _failed_subgroups(rows: pd.DataFrame, overall: dict[str, float]) -> Iterator[Caveat]:
     """Name the subgroup in which most of a class is missed, if it is far worse than the whole."""
-    for rate, cases in (
-        ("sensitivity", rows["cases"]),
-        ("specificity", rows["rows"] - rows["cases"]),
+    for rate, side, cases in (
+        ("sensitivity", "positive", rows["cases"]),
+        ("specificity", "negative", rows["rows"] - rows["cases"]),
     ):
         is_worse = (rows[rate] < overall[rate] / 2) & (rows[f"{rate}_high"] < overall[rate])
         failed = rows[(cases >= _LEAST_CASES) & (is_worse | (rows[rate] < _HARDLY_ANY))]
@@ -103,9 +103,9 @@ def _failed_subgroups(rows: pd.DataFrame, overall: dict[str, float]) -> Iterator
             worst, more = failed.loc[failed[rate].idxmin()], len(failed) - 1
             yield Caveat(
                 Gravity.MISLEADING,
-                f"{worst['dataset']}: {worst['model']}'s {rate} is {percent(worst[rate])} where "
-                f"{worst['column']} is {quote(worst['value'])}, against {percent(overall[rate])} "
-                f"over all rows."
+                f"{worst['dataset']}: where {worst['column']} is {quote(worst['value'])}, "
+                f"{worst['model']} gets only {percent(worst[rate])} of the {side} rows right. Over "
+                f"all rows that share, its {rate}, is {percent(overall[rate])}."
                 + f" It is also low in {counted(more, 'more subgroup')}."
                 * bool(more),
             )

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import pandas as pd
 
-from rlr.render.numbers import digits, percent
+from rlr.render.numbers import digits, level, percent
 from rlr.stats.bootstrap import RESAMPLES
 from rlr.stats.intervals import critical_value
 from rlr.stats.ranks import TIE
@@ -97,17 +97,19 @@ def _on_one_dataset(findings: Findings, model: str, dataset: str) -> str:
     score = findings.scores[metric.name].at[dataset, model]
     guess, _ = findings.guess(metric.name, dataset)
     show, (low, high) = digits(metric, score), _interval(findings, model, dataset)
-    text = f"{metric.label} is {show.amount(score)}"
+    meaning = " (how often it ranks a positive row above a negative one)"
+    text = f"{metric.label}{meaning * (metric.formula == 'auc')} is {show.amount(score)}"
     if high > low:
         text += f", give or take {show.difference((high - low) / 2)}"
+        text += f" at {level(findings.rules.alpha)} confidence"
     if not math.isnan(guess):
         text += f", where guessing gives {show.amount(guess)}"
     if not (closed := _gap_closed(findings, model)[dataset]) > TIE:
         return f"{text}."
     chance = {
-        True: "The gain is unlikely to be chance.",
-        False: "The gain could be chance.",
-        None: "One score cannot show whether the gain is chance.",
+        True: "The gain over guessing is unlikely to be chance.",
+        False: "The gain over guessing could be chance.",
+        None: "One score cannot show whether the gain over guessing is chance.",
     }[_beats_guessing(findings, model, dataset)]
     return f"{text}. That closes {percent(closed)} {_GAP}. {chance}"
 

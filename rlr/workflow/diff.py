@@ -42,7 +42,8 @@ def changes(before: Run, after: Run, most: int | None = None) -> Iterator[str]:
     moves, compared = _moves(before, after)
     within, beyond = sum(m.ratio <= 1 for m in moves), sum(m.ratio > 1 for m in moves)
     ending = f", {beyond:,} by more than their noise:" if moves else "."
-    yield f"Scores: {len(moves):,} of {compared:,} changed{ending}"
+    changed = f"{len(moves):,} of {compared:,} changed{ending}"
+    yield f"Scores: {changed if compared else 'the two runs have none to compare.'}"
     yield from _listing([move.text for move in moves], most or len(moves) - within + _FEW)
 
 

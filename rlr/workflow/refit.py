@@ -65,9 +65,9 @@ def refit(
     else:
         column, scores, reported = _contest(run, rivals, stored, leading)
         _note(
-            f"{column} is the best of {len(rivals)} models that hold no training row"
-            f"{' and can be exported' * exportable}. Its scores allow for the luck in that choice, "
-            "so they may be worse than the report's."
+            f"{column} is the best of {len(rivals)} models whose files hold no training row"
+            f"{' and can be exported' * exportable}. A winner is partly lucky, so its "
+            "saved scores are corrected for that, and may be worse than the report's."
         )
     if rivals.get(best) != every[best] and leading.sign * (values[best] - reported) > 0:
         subject = "The ensemble of all the models" if best == ENSEMBLE else best

@@ -177,8 +177,9 @@ def test_the_guides_config_runs(copy, tmp_path, monkeypatch):
     monkeypatch.setenv("RLR_TABARENA", str(copy))
     page = (ROOT / "docs" / "guide-method.md").read_text(encoding="utf-8")
     for text, name in re.findall(r"^(# (\w+\.\w+)\n.*?)^```", page, re.DOTALL | re.MULTILINE):
-        (tmp_path / name).write_text(text, encoding="utf-8")
-    assert fit_config(tmp_path / "field.yaml").tasks["status"].tolist() == ["ok"] * len(KINDS)
+        changed = text.replace("baselines: arena", "baselines: tabarena\nmax_rows: 10000")
+        (tmp_path / name).write_text(changed, encoding="utf-8")
+    assert fit_config(tmp_path / "mine.yaml").tasks["status"].tolist() == ["ok"] * len(KINDS)
 
 
 def test_a_score_is_that_of_the_first_split(copy):

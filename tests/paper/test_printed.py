@@ -54,10 +54,14 @@ def test_a_faulty_file_of_printed_figures_is_refused(tmp_path, text, cause):
 @pytest.mark.parametrize(
     ("printed", "sentence"),
     [
-        (73.5, "reproduces 1 of 1 for A. A figure counts if rounding or cutting ours gives it."),
+        (
+            73.5,
+            "1 of 1 for A. That means that our score, rounded or truncated, has the same digits.",
+        ),
         (
             73.6,
-            "0 of 1 for A. A figure counts if rounding or cutting ours gives it. The run misses 1",
+            "0 of 1 for A. That means that our score, rounded or truncated, has the same digits. "
+            "Another 1 is off",
         ),
     ],
 )

@@ -254,3 +254,13 @@ def test_loading_and_predicting_import_nothing_of_studies_or_reports(model, tmp_
         "rlr.models.energy",
     )
     assert [name for name in loaded.split() if name.startswith(unwanted)] == []
+
+
+def test_a_passing_score_whose_interval_misses_the_estimate_is_explained(model, new):
+    checkups = (
+        model.score(new.assign(left=np.r_[np.roll(new["left"][:n], 1), new["left"][n:]]))
+        for n in range(0, 200, 10)
+    )
+    first = next(each for each in checkups if "outside its interval" in each.verdict)
+    assert first.passed
+    assert "not clearly worse" in first.verdict

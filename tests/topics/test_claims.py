@@ -41,7 +41,10 @@ def on_one_table(scores, rules):
 
 
 def sizes_in(text):
-    return [float(size) for size in re.findall(r"\d\.\d+", text.partition("be about")[2])]
+    return [
+        float(size)
+        for size in re.findall(r"\d\.\d+", text.partition("real difference of about")[2])
+    ]
 
 
 @pytest.mark.parametrize("family", FAMILIES)

@@ -131,7 +131,7 @@ def test_on_a_test_table_the_paired_bootstrap_decides_and_is_named(tmp_path, pag
     results = on_test_table(tmp_path)
     files = pages(results)
     assert "Bayes is significantly better than Guess." in files["summary.txt"]
-    assert "compared by the paired bootstrap" in files["report.md"]
+    assert "we used the paired bootstrap" in files["report.md"]
     assert "paired bootstrap of the test table's rows" in files["latex/methods.tex"]
     assert not re.search(
         "(?i)corrected|over the (test )?folds", files["report.md"] + files["details.md"]

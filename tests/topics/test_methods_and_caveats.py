@@ -203,7 +203,8 @@ def test_published_scores_and_one_bagged_model_are_not_taken_for_the_rest(tmp_pa
     study = {"cv": {"folds": 2, "inner_folds": 2}, "baselines": tmp_path / "scores.csv"}
     results = benchmark("haberman", models, metrics=["auc"], **study)
     methods, _ = read(results)
-    assert methods.startswith("We evaluated Bag and Plain on 1 dataset. Bag is GaussianNB.")
+    assert methods.startswith("We evaluated Bag and Plain on 1 dataset. Bag is implemented by ")
+    assert "by sklearn.naive_bayes.GaussianNB. Plain is" in methods
     assert "2-fold cross-validation (seed 0). Every model that we fitted had" in methods
     assert "A test prediction by Bag is the mean" in methods
     note = study_report(results, Paper).document.lead[1].text
@@ -230,7 +231,10 @@ def test_a_subgroup_whose_cases_are_missed_is_a_caveat(seed, signal, is_weighted
         np.average(rows["predicted"] == "1", weights=rows["weight"])
         for rows in (cases[cases["row"] < 100], cases)
     )
-    text = f'sensitivity is {percent(young)} where age is "young", against {percent(overall)} over'
+    text = (
+        f'where age is "young", GaussianNB gets only {percent(young)} of the positive rows right. '
+        f"Over all rows that share, its sensitivity, is {percent(overall)}."
+    )
     assert (text in repr(results)) == ("sensitivity" in repr(results)) == (not signal)
 
 
@@ -238,5 +242,8 @@ def test_each_model_is_described_with_its_grid():
     models = {"A": {"model": "svm", "grid": {"C": [1, 2, 3]}, "sample": 2}}
     cv = {"folds": 2, "inner_folds": 2}
     methods, _ = read(benchmark("haberman", models, cv=cv, select_by="f1"))
-    assert "A is SVC (gamma=auto; C in {1, 2, 3}; 2 grid points drawn" in methods
+    assert (
+        "A is implemented by sklearn.svm.SVC (gamma=auto; C in {1, 2, 3}; 2 grid points drawn"
+        in methods
+    )
     assert "for F1, by an inner stratified 2-fold" in methods

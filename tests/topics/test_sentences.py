@@ -151,7 +151,7 @@ def test_no_sentence_depends_on_a_targets_unit(table, factor):
         (
             {name: 0.9 - at / 10 + STEPS[:6] for at, name in enumerate("ABCDE")},
             None,
-            "it needs 9 datasets",
+            "it needs at least 9 datasets",
         ),
         (
             {"A": 0.7 + np.r_[0.1 + np.arange(15) / 100, [-0.001] * 15], "B": [0.7] * 30},

@@ -37,7 +37,7 @@ def test_the_verdict_gives_the_model_its_gain_over_guessing_and_its_intervals_wi
     text = opening(results)
     assert text.startswith(f"Use Line. Its RMSE is {score:.3f}, give or take ")
     assert f"guessing gives {guess:.3f}. That closes {1 - score / guess:.0%} of the gap" in text
-    assert "The gain is unlikely to be chance." in text
+    assert "The gain over guessing is unlikely to be chance." in text
     width = float(re.search(r"are (\S+) wide on average", text)[1])
     assert width == pytest.approx((rows["upper"] - rows["lower"]).mean(), rel=0.005)
     assert "t-test" not in text
@@ -55,6 +55,15 @@ def test_a_large_gain_that_the_folds_disagree_on_is_not_recommended():
     results = benchmark(classes_table(), GaussianNB(), metrics=["auc"], cv=3)
     results.folds["value"] = [0.4, 0.7, 0.95]
     assert "is not clearly better than guessing" in opening(results)
+
+
+@pytest.mark.parametrize(
+    ("gain", "how"), [(-0.2, "worse"), (0, "no better"), (0.01, "little better")]
+)
+def test_a_score_near_or_below_guessing_is_called_what_it_is(gain, how):
+    results = benchmark(classes_table(), GaussianNB(), metrics=["accuracy"], cv=3)
+    results.folds["value"] = results.trivial["value"].to_numpy() + gain
+    assert f"the best accuracy is {how} than guessing" in repr(results)
 
 
 @pytest.mark.parametrize(("models", "start"), [(1, "Use 0."), (6, "Even the best model, 0,")])

@@ -46,11 +46,12 @@ class Misclassification(Diagnostic):
             label += ", the class that it finds least often"
         # The counts are of rows, and are not weighted.
         share = percent(1 - row["sensitivity"]) + " by weight" * view.record.weighted
-        return (
+        errors = (
             f"Of the {count(row['cases'])} held-out rows in which {label}, {view.leader} misses "
             f"{count(row['missed'])} ({share}), and it raises {count(row['false_alarms'])} false "
             f"alarm{'s' * bool(row['false_alarms'] != 1)}."
         )
+        return joined(errors, _threshold(view, row) if len(view.record.classes) == 2 else "")
 
     def dataset_blocks(self, view: DatasetView) -> Iterator[Block]:
         row = worst_classes(view, 1).iloc[0]
@@ -61,7 +62,7 @@ class Misclassification(Diagnostic):
             joined(
                 self.dataset_headline(view),
                 answer * (not math.isnan(row["ppv"])),
-                *[_threshold(view, row), _risks(view, row)] * (len(view.record.classes) == 2),
+                _risks(view, row) * (len(view.record.classes) == 2),
                 "Each row counts once, however often it was held out.",
             )
         )

@@ -72,14 +72,18 @@ def _near_guessing(findings: Findings, metric: Metric, scores: pd.DataFrame) -> 
     trivial = pd.Series({d: findings.guess(metric.name, d)[0] for d in scores.index}, dtype=float)
     best = best_scores(scores, metric)
     gain = metric.sign * (best - trivial)
-    is_beaten = gain <= [TIE * unit(value, metric) for value in trivial]
+    tie = trivial.map(lambda value: TIE * unit(value, metric))
+    is_beaten, is_worse = gain <= tie, gain < -tie
     is_near = ~is_beaten & (metric.formula == "accuracy") & (gain < _LITTLE * (1 - trivial))
     for found, gravity, how in (
-        (is_beaten, Gravity.MISLEADING, "no"),
-        (is_near, Gravity.MISLEADING if is_near.mean() > 0.5 else Gravity.WEAK, "little"),
+        (is_worse, Gravity.MISLEADING, "worse"),
+        (is_beaten & ~is_worse, Gravity.MISLEADING, "no better"),
+        (is_near, Gravity.MISLEADING if is_near.mean() > 0.5 else Gravity.WEAK, "little better"),
     ):
         if datasets := list(found.index[found]):
             where, show = listed(datasets, MOST_NAMED), digits(metric, best).amount
-            text = f"On {where}, the best {metric.label} is {how} better than guessing"
+            text = f"On {where}, the best {metric.label} is {how} than guessing"
             values = f": {show(best[datasets[0]])} against {show(trivial[datasets[0]])}"
-            yield Caveat(gravity, f"{text}{values * (len(datasets) == 1)}.")
+            why = " Where most rows are of one class, accuracy can hide what a model has learnt."
+            why *= metric.formula == "accuracy" and bool(trivial[datasets].max() > 2 / 3)
+            yield Caveat(gravity, f"{text}{values * (len(datasets) == 1)}.{why}")

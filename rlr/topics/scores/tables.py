@@ -7,7 +7,7 @@ import numpy as np
 from rlr.core.metrics import Metric
 from rlr.core.prediction import Array
 from rlr.messages.wording import listed
-from rlr.render.document import ModelName, TableBlock, joined
+from rlr.render.document import BEST_IN_BOLD, ModelName, TableBlock, joined
 from rlr.render.numbers import MISSING, PERCENT, TWO_DECIMALS, Digits, digits, title
 from rlr.render.tables import cells, emphasised
 from rlr.stats.comparison import Comparison
@@ -54,7 +54,7 @@ def _notes(findings: Findings, comparisons: Sequence[Comparison] = ()) -> str:
     """End a caption. `comparisons` are those that its table sums up over the datasets."""
     answers = dict.fromkeys(found.trivial_answer for found in findings.target_types)
     return joined(
-        "The best are in bold.",
+        BEST_IN_BOLD,
         '"Behind best" is the gap to the best score on a dataset, as a share of the larger.'
         * any(c.metric.in_target_units for c in comparisons),
         "Means leave out the datasets that the ranks do."
@@ -74,7 +74,7 @@ def one_dataset_table(findings: Findings, dataset: str) -> TableBlock:
     metrics = {metric.name: metric for metric in [findings.leading_metric(dataset), *reported]}
     order = list(findings.board.table.index)
     columns = {title(m): _on_datasets(findings, m, order)[dataset] for m in metrics.values()}
-    where = ": mean ± SD over the folds" * bool(findings.split_counts[dataset] > 1)
+    where = ": mean ± standard deviation over the folds" * bool(findings.split_counts[dataset] > 1)
     where = "'s test table" if findings.datasets[dataset].test_file else where
     losses = listed(metric.label for metric in metrics.values() if metric.lower_is_better)
     lower = f"Lower is better for {losses}." * bool(losses)

@@ -39,6 +39,8 @@ def score_curves(
                     panel.fill_between(curve["x"], *band, color=ink, alpha=0.1, linewidth=0)
             if log:
                 logarithmic(panel, points["x"].min() / 1.15, points["x"].max() * 1.15)
+            else:
+                panel.set_xticks(points["x"].unique())
         return canvas
 
     for page, datasets in pages(list(rows["dataset"].unique()), name):

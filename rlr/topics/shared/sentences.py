@@ -12,6 +12,8 @@ from rlr.stats.comparison import Comparison
 from rlr.stats.paired import POWER
 from rlr.topics.shared.topic import MOST_NAMED
 
+_POINTS = " percentage points"
+
 
 class Certainty(NamedTuple):
     # Which differences are more than chance, in plain words.
@@ -104,46 +106,52 @@ def _on_one_dataset(
     if not outcomes:
         return Certainty("One score per model cannot tell whether that is chance.")
     test = "paired bootstrap" if dataset in rules.bootstrapped else "corrected t-test"
-    basis = f"Models were compared by the {test} with Holm's correction, at α = {rules.alpha:g}."
+    basis = _tested_by(f"the {test}", rules.alpha)
     if dataset in rules.bootstrapped:
         basis += " That holds for these fits, and other training rows may change it."
     if untested := comparison.ranks.index.drop([subject, *outcomes]).tolist():
         basis += f" Nothing tests {subject} against {listed(untested, MOST_NAMED, 'or')}."
     if any(outcomes.values()):
         return Certainty(_claim(subject, outcomes), basis)
-    limit, power = _power(sizes, " points" * metric.in_percent, "This table is too small")
+    limit, power = _power(sizes, _POINTS * metric.in_percent, "With a table of this size")
     return Certainty(_claim(subject, outcomes) + limit, basis + power)
 
 
 def _across_datasets(comparison: Comparison, subject: str) -> Certainty:
     metric = comparison.metric
-    basis = (
-        "Models were compared by Wilcoxon's test with Holm's correction, at "
-        f"α = {comparison.rules.alpha:g}. Unlike a rank, it weighs the size of each difference."
-    )
+    basis = _tested_by("Wilcoxon's test", comparison.rules.alpha)
+    basis += " Unlike a mean rank, the test weighs the size of each difference."
     if comparison.has_too_few_datasets:
         return Certainty(
             f"{comparison.most_shared} datasets are too few to tell any two models apart.",
-            f"{basis} Here it needs {comparison.datasets_needed} datasets to find one.",
+            f"{basis} With this many models, it needs at least {comparison.datasets_needed} "
+            "datasets to call any difference significant.",
         )
     outcomes = {m: comparison.outcome(subject, m) for m in comparison.ranks.index.drop(subject)}
     if any(outcomes.values()):
         return Certainty(_claim(subject, outcomes), basis)
-    unit = "%" if metric.in_target_units else " points" * metric.in_percent
-    limit, power = _power(comparison.detectable(subject), unit, "These datasets are too few")
+    unit = "%" if metric.in_target_units else _POINTS * metric.in_percent
+    limit, power = _power(comparison.detectable(subject), unit, "With this many datasets")
     return Certainty(_claim(subject, outcomes) + limit, basis + power)
 
 
-def _power(detectable: Iterable[float], unit: str, too_little: str) -> Certainty:
+def _tested_by(test: str, alpha: float) -> str:
+    return (
+        f"To tell real differences from chance, we used {test} at α = {alpha:g}, with Holm's "
+        "correction for making several comparisons."
+    )
+
+
+def _power(detectable: Iterable[float], unit: str, with_data: str) -> Certainty:
     """Say how large a difference the tests should have found. One with a unit is in percent."""
     sizes = sorted(size * (100 if unit else 1) for size in detectable if 0 < size < math.inf)
     if not sizes:
         return Certainty()
     ends = list(dict.fromkeys(map(two_digits, (sizes[0], sizes[-1]))))
     return Certainty(
-        f" {too_little} to show a difference below about {ends[0]}{unit}.",
-        f" To be found {percent(POWER)} of the time, a true difference would have to be about "
-        f"{' to '.join(ends)}{unit}{', depending on the rival' * (len(ends) > 1)}.",
+        f" {with_data}, a real difference of under about {ends[0]}{unit} could go unnoticed.",
+        f" The test would notice a real difference of about {' to '.join(ends)}{unit}"
+        f"{', depending on the rival,' * (len(ends) > 1)} in {percent(POWER)} of such studies.",
     )
 
 

@@ -39,7 +39,8 @@ class Verdict:
         yield (
             f"Checked {counted(counts['files'], 'file')} against their checksums, "
             f"{counts['rescored']:,} of {counted(counts['scores'], 'score')} against the stored "
-            f"predictions, and {counted(counts['report'], 'file')} of the report against those."
+            f"predictions, and {counted(counts['report'], 'file')} of the report against the "
+            "scores."
         )
         yield f"Refitted {counts['refitted']:,} of {counted(counts['tasks'], 'task')}."
         yield from (f"Note: {note}" for note in dict.fromkeys(self.notes))

@@ -23,7 +23,13 @@ from rlr.data.schema import Schema, is_valid_schema
 from rlr.messages.errors import InputError
 from rlr.messages.wording import listed
 from rlr.results.codec import Payload, decode, holds_code
-from rlr.results.model_migrations import mend, metrics_named, migrated_card, migrated_payload
+from rlr.results.model_migrations import (
+    excuse_scores,
+    mend,
+    metrics_named,
+    migrated_card,
+    migrated_payload,
+)
 from rlr.results.native_structures import is_sound
 from rlr.results.training_summary import TrainingSummary, summary_of_sample
 from rlr.results.trusted import ADD_TRUST
@@ -167,6 +173,8 @@ def open_model(content: bytes, trust: bool) -> ModelFile:
         )
     with warnings.catch_warnings(action="ignore"), card.importable(needs_trust):
         predictor = _decoded(card, payload, trust)
+        if card.rlr_model_format < 3:
+            excuse_scores(predictor)
         if not _answers_as_saved(card, predictor):
             raise InputError(f"here it does not predict as it did when saved. {_remedy(card)}")
     if card.rlr_model_format < 3:

@@ -106,6 +106,13 @@ def migrated_payload(payload: Mapping[str, bytes]) -> Mapping[str, bytes]:
     return {"others.skops": buffer.getvalue()}
 
 
+def excuse_scores(predictor: Predictor) -> None:
+    """Let a model of format 1 or 2 answer without scores that fail, unless it decides by them."""
+    if predictor.adjustment.calibrator is None and predictor.adjustment.threshold is None:
+        for member in predictor.own_members:
+            vars(member)["needs_scores"] = False
+
+
 def mend(predictor: Predictor, schema: Schema, probe_rows: Array) -> None:
     """Correct in place what a model of format 1 or 2 answered wrongly, or else refuse it."""
     for part in parts_of(predictor):

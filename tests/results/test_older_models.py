@@ -77,3 +77,13 @@ def test_an_unseen_category_does_not_get_the_effect_of_a_missing_one(name):
         model.predict(rows.assign(town=town)).select_dtypes("float") for town in ("Rome", None)
     )
     assert not np.allclose(unseen, missing)
+
+
+def test_it_gives_its_labels_with_a_warning_where_its_probabilities_fail(monkeypatch):
+    model = load_or_skip(FORMAT_2 / "paper-rlr.rlr")
+    member = read_model(FORMAT_2 / "paper-rlr.rlr", trust=False).predictor.members[0]
+    expected = model.predict(VISITS)["prediction"]
+    monkeypatch.setattr(type(member.estimator), "predict_proba", lambda _, X: X * np.nan)
+    with pytest.warns(UserWarning, match="gives no probabilities"):
+        found = model.predict(VISITS)
+    assert (found["prediction"].equals(expected), list(found.filter(like="probab"))) == (True, [])

@@ -1,14 +1,17 @@
 """A fitted estimator's outputs, checked and put in the order of the classes."""
 
+import contextlib
+import warnings
+from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy.special import expit, softmax
 
 from rlr.core.fitting.preprocessing import for_model
-from rlr.core.prediction import Array, Prediction
+from rlr.core.prediction import Array, Prediction, one_line
 from rlr.models.capabilities import capabilities_of
 
 # With a column for each class, the largest names the predicted one in at least this share of rows.
@@ -24,11 +27,13 @@ class Member:
     weight: float
     # The exposure for which the estimator predicts.
     exposure_unit: float = 1.0
+    # Set on a model of an earlier release, which gave its labels even if its scores failed.
+    needs_scores: ClassVar[bool] = True
 
     def predict(self, X: Any, classes: int, exposure: Array | None = None) -> Prediction:
         rows = for_model(self.preprocessor, X)
         main = main_output(self.estimator, rows, classes)
-        prediction = with_scores(self.estimator, rows, main, classes)
+        prediction = with_scores(self.estimator, rows, main, classes, self.needs_scores)
         return prediction.times(None if exposure is None else exposure / self.exposure_unit)
 
 
@@ -58,18 +63,32 @@ def following_from(method: str, values: Array) -> Prediction:
     return Prediction.of(label=logits.argmax(axis=1), decision=values, probability=expit(logits))
 
 
-def with_scores(estimator: Any, rows: Any, main: Prediction, classes: int) -> Prediction:
+def with_scores(
+    estimator: Any, rows: Any, main: Prediction, classes: int, are_needed: bool = True
+) -> Prediction:
     """Add a classifier's probabilities, and its decision values if they rank the rows."""
     if not classes or main.probabilities is not None:
         return main
-    if hasattr(estimator, "predict_proba"):
-        main = main.having(probability=_ask(estimator, "predict_proba", rows, classes))
+    if has_probabilities := hasattr(estimator, "predict_proba"):
+        with _asking_for("probabilities", are_needed):
+            main = main.having(probability=_ask(estimator, "predict_proba", rows, classes))
     # As in scikit-learn's AUC scorers. But `predict_grid` always gives them, and `fit` must agree.
     if hasattr(estimator, "decision_function") and (
-        classes == 2 or main.probabilities is None or capabilities_of(estimator).solves_grids
+        classes == 2 or not has_probabilities or capabilities_of(estimator).solves_grids
     ):
-        main = main.having(decision=_decisions(estimator, rows, main.predicted, classes))
+        with _asking_for("decision values", are_needed):
+            main = main.having(decision=_decisions(estimator, rows, main.predicted, classes))
     return main
+
+
+@contextlib.contextmanager
+def _asking_for(what: str, are_needed: bool) -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:
+        if are_needed:
+            raise
+        warnings.warn(f"The model gives no {what} for these rows: {one_line(error)}", stacklevel=1)
 
 
 def _decisions(estimator: Any, rows: Any, labels: NDArray[Any], classes: int) -> Array:

@@ -435,8 +435,20 @@ def test_an_older_folder_is_checked_as_far_as_it_can_be(tmp_path, verify, versio
     assert ["8 of 8 scores", "12 of 12 scores"][version - 1] in output
     assert "the source and the packages that made them cannot be checked" in output
     assert ["add --trust", "table.csv"][version - 1] in output
-    edit(folder, "folds.csv", cell("value", "0.5"))
-    assert verify(folder)[0] == 1
+    for value in ("0.5", "inf"):
+        edit(folder, "folds.csv", cell("value", value))
+        status, output = verify(folder)
+        assert (status, f"value is {value} in the folder" in output) == (1, True)
+
+
+def test_an_older_baseline_excuses_no_blank_in_a_new_studys_tables(tmp_path, verify):
+    shutil.copytree(ROOT / "tests/results/format-2", tmp_path, dirs_exist_ok=True)
+    config = {"baselines": "run", "models": {"New": {"model": "linear", "grid": {"C": [0.1, 1]}}}}
+    (tmp_path / "new.yaml").write_text(yaml.safe_dump(config))
+    folder = Here().run(tmp_path / "new.yaml", tmp_path / "new").folder
+    assert "New on" not in verify(folder)[1]
+    edit(folder, "candidates.csv", lambda rows: rows[rows["model"] != "New"])
+    assert "candidates.csv, New on" in verify(folder)[1]
 
 
 def test_a_joined_folder_of_format_2_verifies_but_for_what_it_pickled(tmp_path, verify):

@@ -40,7 +40,8 @@ def differences(
             size = old.abs()
             if table == "predictions":
                 size = old.groupby([both[key] for key in keys[:-1]]).transform("std").fillna(size)
-            differs &= ~((old - new).abs() <= tolerance * size + 1e-12 * old.abs() + 1e-15)
+            # Strictly less, or a stored infinity would be near every number.
+            differs &= ~((old - new).abs() < tolerance * size + 1e-12 * old.abs() + 1e-15)
         for at in both[differs & (texts == "")].drop_duplicates(task).index:
             texts[at] = f"{column} is {_shown(old[at])} in the folder and {_shown(new[at])} now"
     for at, row in both[texts != ""].drop_duplicates(task).iterrows():

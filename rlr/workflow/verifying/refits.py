@@ -85,6 +85,7 @@ def refit_differences(
         return rows[_keys_of(rows, run).isin(keys) & ~(rows["model"].isin(budgeted) & is_variant)]
 
     is_older = any(provenance.is_migrated for provenance in run.manifest.provenance)
+    is_this_older = any(run.manifest.provenance_of(*key[:2]).is_migrated for key in keys)
     tables = ["tasks", "predictions", *SCORES, "splits", "trivial"]
     # On another machine a losing candidate may be unstable. The other tables hold the results.
     tables += ["candidates"] * (not is_elsewhere)
@@ -92,7 +93,8 @@ def refit_differences(
     tables += ["subgroups"] * (not (run.manifest.joined or is_older))
     for table in tables:
         stored = pd.concat(sampled(chunk, table) for chunk in run.chunks(table))
-        if is_older:  # It left some tables and columns blank.
+        # An older release left some tables and columns blank. That excuses no other study's tasks.
+        if is_older and ("model" not in stored or is_this_older):
             stored = stored.loc[:, ~(stored.isna() | stored.isin(["", -1])).all()]
         if len(stored.columns):
             yield from differences(table, stored, sampled(found[table], table))

@@ -59,3 +59,12 @@ REFUSED = [
 @pytest.mark.parametrize(("content", "options", "words"), REFUSED, ids=[row[2] for row in REFUSED])
 def test_refusal_names_its_cause(refusal, content, options, words):
     assert words in refusal(content, **options)
+
+
+def test_an_unusual_first_row_or_a_decimal_comma_does_not_make_it_delimited_text(read, refusal):
+    rows = "1.5 1:2 2:3\n2.5 1:4 2:5\n"
+    assert read(f"1.0E-4 1:1 2:1\n{rows}", target=0).y.tolist() == [1e-4, 1.5, 2.5]
+    assert ":1: cannot read" in refusal(f"1 1:1 2: 1\n{rows}", target=0)
+    assert ":1: cannot read" in refusal("0 1:0,5 2:1,5\n1 1:2,5 2:0,5\n" * 2, target=0)
+    times = "".join(f"2024-01-0{day} 12:30,{day % 2}\n" for day in range(1, 5))
+    assert read(times, target=1, header=False).classes == ("0", "1")

@@ -376,3 +376,9 @@ def test_comments_blank_lines_and_an_end_of_file_mark_are_no_rows_to_predict(rea
     dataset = read("a,b,y\n1,2,p\n3,4,q\n")
     for other in ("# checked", "", " ", "\x1a"):
         assert new(f"a,b\n1,2\n{other}\n3,4\n{other}", dataset).X["a"].tolist() == [1, 3]
+
+
+def test_weights_given_as_values_leave_the_test_rows_equal():
+    table = pd.DataFrame({"a": [0.5, 1.5, 2.5, 3.5], "y": [0, 1, 0, 1]})
+    dataset = Dataset(table, "y", weights=[1, 2, 3, 4], test=table[:2])
+    assert dataset.weights.tolist() == [1, 2, 3, 4, 1, 1]

@@ -118,6 +118,9 @@ class _Body:
     def _split(self, content: bytes) -> tuple[pa.Table, NDArray[np.int64], dict[int, str]]:
         """Return the rows that have the usual fields, their lines, and the others by line."""
         names, others = list(map(str, range(self.fields))), {}
+        # Small blocks spare memory, but each must hold a row. Only quotes hide a row's length.
+        has_quotes = self.dialect.quote.encode() in content
+        block = _BLOCK if has_quotes else 2**20 + max(map(len, io.BytesIO(content)))
 
         def set_aside(row: pyarrow.csv.InvalidRow) -> str:
             others[row.number - 1] = row.text
@@ -126,7 +129,7 @@ class _Body:
         try:
             cells = pyarrow.csv.read_csv(
                 pa.BufferReader(content),
-                pyarrow.csv.ReadOptions(column_names=names, use_threads=False, block_size=_BLOCK),
+                pyarrow.csv.ReadOptions(column_names=names, use_threads=False, block_size=block),
                 pyarrow.csv.ParseOptions(
                     delimiter=self.dialect.sep,
                     quote_char=self.dialect.quote,

@@ -13,18 +13,21 @@ from rlr.messages.errors import InputError
 from rlr.messages.wording import quote
 
 _VALUE = r"[-+]?(?:(?:\d+(?:\.\d*)?|\.\d+)(?:e[-+]?\d+)?|nan|inf)"
+# Looser than `_ROW`, so that several labels or a decimal comma are refused, and not read as CSV.
+_LIKE_A_ROW = re.compile(r"[-+]?(?:[.,\d]|[eE][-+]?)+(\s+(?:qid|\d+):[^\s,;]+(?:,\d+)?)*+")
 _ROW = re.compile(
     rf"([^\s:,;]+)(?:\s+qid:(\d+))?((?:\s+\d{{1,18}}:{_VALUE})*+)", re.IGNORECASE | re.ASCII
 )
 
 
 def is_libsvm(file: SourceFile) -> bool:
-    """Whether the first row, and most, are a number with any pairs. Faults are found later."""
+    """Whether most rows are a label with any pairs, under no header. Faults are found later."""
     rows = [text for line in file.head if (text := _uncommented(line))][:20]
-    found = [re.fullmatch(r"[-+.,\de]+(\s+(qid|\d+):[^\s,;]+)*+", text) for text in rows]
+    found = [_LIKE_A_ROW.fullmatch(text) for text in rows]
     has_pairs = any(row and row[1] for row in found)
     is_mostly = sum(map(bool, found)) > len(rows) / 2
-    return file.spec.sep is None and has_pairs and is_mostly and bool(found[0])
+    has_header = has_pairs and not (found[0] or re.search(r"\s\d+:", rows[0]))
+    return file.spec.sep is None and has_pairs and is_mostly and not has_header
 
 
 def read_libsvm(file: SourceFile) -> Table:

@@ -55,7 +55,8 @@ def with_test_table(dataset: Dataset, spec: DatasetSpec, base: Path) -> Dataset:
         names = encode(pa.chunked_array([[*dataset.group_names, *groups.values]]), ())
         joined["group_names"] = tuple(names.values[code] for code in names.codes)
     if dataset.weights is not None:
-        given = column("weights", roles["weights"]) if "weights" in roles else None
+        # Weights that were given as values are of the training rows alone.
+        given = None if spec.weights is None else column("weights", roles["weights"])
         weights = read_weights(table, given, reading, notes)
         weights = np.ones(count) if weights is None else weights
         joined["weights"] = np.append(dataset.weights, weights)

@@ -6,7 +6,6 @@ from scipy.linalg import qr
 from rlr.models.paper.kernel_products import KernelProducts, Rows, Single, TrainingKernel
 
 _RANK = 32
-_POWER_ITERATIONS = 2
 # σ'(0), the slope at every row while w = 0.
 FIRST_SLOPE = 0.25
 
@@ -14,24 +13,22 @@ FIRST_SLOPE = 0.25
 class Preconditioner:
     """Approximates (JᵀJ + ηD)⁻¹, with D = diag(JᵀJ), for each system of a batch.
 
-    The few large eigenvalues of JᵀJ are what slows conjugate gradients. On one kernel their span
-    V (rank × n) hardly moves with λ or from step to step, so JᵀJ ≈ VᵀEV with one small E per
-    system, and Woodbury's identity inverts VᵀEV + ηD.
+    The few large eigenvalues of JᵀJ are what slows conjugate gradients. On one kernel the span Q
+    (rank × n) of their images hardly moves with λ or from step to step. So JᵀJ ≈ BᵀB, with
+    B = QJ = QΦ/4 − λQL, and Woodbury's identity inverts BᵀB + ηD.
     """
 
     def __init__(self, products: KernelProducts, damping: Single) -> None:
         """`damping` is the first step's ηD, batch × n."""
         n = damping.shape[1]
-        start = np.random.default_rng(0).standard_normal((min(_RANK, n), n)).astype(np.float32)
+        rank = min(_RANK, n)
+        start = np.random.default_rng(0).standard_normal((rank, n)).astype(np.float32)
         self._spans, cores = {}, []
         for at, rows in products.parts:
-            V, phi_part, lap_part = _sketch(products.kernels[at], start)
-            parts = np.vstack([phi_part, lap_part]).astype(np.float64)
-            [[pp, pl], [lp, ll]] = (np.hsplit(half, 2) for half in np.vsplit(parts @ parts.T, 2))
-            lam = products.lam[rows, :, None].astype(np.float64)
-            E = pp - lam * (pl + lp) + lam * lam * ll
-            inner = (V / damping[rows, None]) @ V.T
-            cores.append(np.linalg.solve(np.eye(len(V)) + E @ inner, E))
+            V = _sketch(products.kernels[at], start)
+            B = V[:rank] - products.lam[rows, :, None] * V[rank:]
+            inner = (B / damping[rows, None]) @ B.swapaxes(1, 2)
+            cores.append(np.linalg.inv(np.eye(rank) + inner))
             self._spans[at] = V, np.ascontiguousarray(V.T)
         self._cores = np.concatenate(cores, dtype=np.float32)
         self._first_root = np.sqrt(damping)
@@ -44,28 +41,29 @@ class Preconditioner:
     def apply(self, r: Single, products: KernelProducts, systems: Rows) -> Single:
         """Precondition r for those systems of the batch, which are the ones that `products` has."""
         scales = self._scales[systems]
-        low_rank = r * scales
-        coordinates = np.empty((len(r), self._cores.shape[1]), np.float32)
+        low_rank, rank = r * scales, self._cores.shape[1]
+        coordinates = np.empty((len(r), 2 * rank), np.float32)
         for at, rows in products.parts:
             np.matmul(low_rank[rows], self._spans[at][1], out=coordinates[rows])
-        coordinates = (coordinates[:, None] @ self._cores[systems])[:, 0]
+        projected = coordinates[:, :rank] - products.lam * coordinates[:, rank:]
+        solved = (projected[:, None] @ self._cores[systems])[:, 0]
+        coordinates[:, :rank], coordinates[:, rank:] = solved, -products.lam * solved
         for at, rows in products.parts:
             np.matmul(coordinates[rows], self._spans[at][0], out=low_rank[rows])
         low_rank *= scales
         return np.subtract(r * self._inverse[systems], low_rank, out=low_rank)
 
 
-def _sketch(kernel: TrainingKernel, basis: Single) -> tuple[Single, Single, Single]:
-    """Return V by power iteration at λ = 1, and J's Φ and L parts applied to V's dual basis."""
+def _sketch(kernel: TrainingKernel, basis: Single) -> Single:
+    """Return QΦ/4 stacked on QL, with Q from one power iteration at λ = 1."""
     single, batch = (
         KernelProducts([kernel], np.zeros(count, np.intp), np.ones(count))
         for count in (1, len(basis))
     )
     slope = np.full_like(basis, FIRST_SLOPE)
-    norms = np.sqrt(single.varying_diagonal(slope[:1]) + single.fixed_diagonal()) / kernel.roots
-    for _ in range(_POWER_ITERATIONS):
-        # With one slope for every row, J is symmetric.
-        sketch = batch.transposed(slope, batch.transposed(slope, basis / norms)) / norms
-        basis = qr(sketch.T, mode="economic", check_finite=False)[0].T
-    _, phi_part, lap_part = batch.with_images(basis / norms)
-    return basis * norms, FIRST_SLOPE * phi_part, lap_part
+    diagonal = (single.varying_diagonal(slope[:1]) + single.fixed_diagonal()) / kernel.roots**2
+    # With one slope for every row, J is symmetric.
+    sketch = batch.transposed(slope, batch.transposed(slope, basis) / diagonal)
+    Q = qr(sketch.T, mode="economic", check_finite=False)[0].T
+    _, phi_part, lap_part = batch.with_images(Q)
+    return np.vstack([FIRST_SLOPE * phi_part, lap_part])

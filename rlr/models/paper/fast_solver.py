@@ -10,6 +10,7 @@ through the last stops and the next, and only the leap's final step is made to h
 """
 
 from dataclasses import dataclass, replace
+from functools import cache
 from math import log, prod
 
 import numpy as np
@@ -29,8 +30,7 @@ _MAX_ROUNDS = 60
 _HISTORY = 4
 # The ridge of that combination. The steps are nearly parallel, so less would amplify rounding.
 _RIDGE = 1e-5
-# The most that Φw may land off the polynomial's course, relative to its largest value. The miss
-# is weighed by how far D has moved, since it does no harm where J is constant.
+# The most that a leap's Φw may land off course (relative), times the share by which D has moved.
 _LARGEST_MISS = 2e-3
 # The most that the accumulated Φw may differ from a recomputed one, relative to its largest value.
 _LARGEST_DRIFT = 2e-4
@@ -99,11 +99,11 @@ def solve_fast(
         return FIRST_SLOPE - s * s, centred - roots * s + state[2]
 
     for at, stop in enumerate(stops[1:]):
-        step, known = stop - 1, stops[max(at - _HISTORY, 0) : at + 1]
+        step, known = stop - 1, tuple(stops[max(at - _HISTORY, 0) : at + 1])
         # δ is the whole move to this stop. The step itself is `part` of δ, plus `past`.
         part, past = np.float32(1), np.float32(0)
         if is_leap := step > known[-1]:
-            shares = _shares([*known, stop], step)
+            shares = _shares((*known, stop), step)
             part, past = shares[-1], np.tensordot(shares[:-1], history[0], 1)
             rise = -np.tensordot(_shares(known, step), history[1], 1)
             slope, error = linearise(state[1] + rise)
@@ -148,7 +148,8 @@ def solve_fast(
     return (w / roots).astype(np.float64), trusted
 
 
-def _shares(stops: list[int], step: int) -> Single:
+@cache
+def _shares(stops: tuple[int, ...], step: int) -> Single:
     """Return how much of each move between the stops lies after `step`, on their polynomial."""
     now, *times = (log(at + 5) for at in (step, *stops))  # On this scale w bends evenly.
     lagrange = [prod((now - u) / (t - u) for u in times if u != t) for t in times[:-1]]

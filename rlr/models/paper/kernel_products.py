@@ -33,6 +33,7 @@ class TrainingKernel:
         self.padded = n + -n % _panel_width(n)
         # A sparse kernel drops more: each φ under 1e-6, while a row's sum of them is under 1e-3.
         kept = r2 < 2 * log(max(1e6, 1e3 * counts.sum())) / c
+        self.is_nearly_diagonal = np.count_nonzero(kept) < min(8, _SPARSE_BELOW * n) * n
         self.plain: _Panels | _Sparse
         self.squared: _Panels | _Sparse
         if np.count_nonzero(kept) < _SPARSE_BELOW * kept.size:

@@ -23,43 +23,42 @@ class Preconditioner:
         n = damping.shape[1]
         rank = min(_RANK, n)
         start = np.random.default_rng(0).standard_normal((rank, n)).astype(np.float32)
-        self._spans, cores = {}, []
+        self._spans, self._cores = {}, np.zeros((len(damping), rank, rank), np.float32)
         for at, rows in products.parts:
+            if products.kernels[at].is_nearly_diagonal:
+                continue  # It has no large eigenvalues.
             V = _sketch(products.kernels[at], start)
             B = V[:rank] - products.lam[rows, :, None] * V[rank:]
             inner = (B / damping[rows, None]) @ B.swapaxes(1, 2)
-            cores.append(np.linalg.inv(np.eye(rank) + inner))
+            self._cores[rows] = np.linalg.inv(np.eye(rank) + inner)
             self._spans[at] = V, np.ascontiguousarray(V.T)
-        self._cores = np.concatenate(cores, dtype=np.float32)
         self._first_root = np.sqrt(damping)
-        self.rescale(damping)
 
     def rescale(self, damping: Single) -> None:
-        """Follow ηD to a later step."""
+        """Follow ηD. Each step must call this before `apply`."""
         self._inverse, self._scales = 1 / damping, 1 / (np.sqrt(damping) * self._first_root)
 
     def apply(self, r: Single, products: KernelProducts, systems: Rows) -> Single:
         """Precondition r for those systems of the batch, which are the ones that `products` has."""
         scales = self._scales[systems]
-        low_rank, rank = r * scales, self._cores.shape[1]
-        coordinates = np.empty((len(r), 2 * rank), np.float32)
-        for at, rows in products.parts:
-            np.matmul(low_rank[rows], self._spans[at][1], out=coordinates[rows])
+        scaled, low_rank, rank = r * scales, np.zeros_like(r), self._cores.shape[1]
+        coordinates = np.zeros((len(r), 2 * rank), np.float32)
+        parts = [(rows, *self._spans[at]) for at, rows in products.parts if at in self._spans]
+        for rows, _, transposed in parts:
+            np.matmul(scaled[rows], transposed, out=coordinates[rows])
         projected = coordinates[:, :rank] - products.lam * coordinates[:, rank:]
         solved = (projected[:, None] @ self._cores[systems])[:, 0]
         coordinates[:, :rank], coordinates[:, rank:] = solved, -products.lam * solved
-        for at, rows in products.parts:
-            np.matmul(coordinates[rows], self._spans[at][0], out=low_rank[rows])
+        for rows, V, _ in parts:
+            np.matmul(coordinates[rows], V, out=low_rank[rows])
         low_rank *= scales
         return np.subtract(r * self._inverse[systems], low_rank, out=low_rank)
 
 
 def _sketch(kernel: TrainingKernel, basis: Single) -> Single:
     """Return QΦ/4 stacked on QL, with Q from one power iteration at λ = 1."""
-    single, batch = (
-        KernelProducts([kernel], np.zeros(count, np.intp), np.ones(count))
-        for count in (1, len(basis))
-    )
+    batch = KernelProducts([kernel], np.zeros(len(basis), np.intp), np.ones(len(basis)))
+    single = batch.only(np.arange(len(basis)) == 0)
     slope = np.full_like(basis, FIRST_SLOPE)
     diagonal = (single.varying_diagonal(slope[:1]) + single.fixed_diagonal()) / kernel.roots**2
     # With one slope for every row, J is symmetric.

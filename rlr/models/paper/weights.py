@@ -16,8 +16,8 @@ from rlr.models.paper.kernel_products import KernelProducts, TrainingKernel
 # With less damping, the steps amplify float32 rounding beyond the promised agreement.
 _LEAST_FAST_ETA = 1e-2
 # Batching saves Python's overhead, but past these sizes a batch falls out of the CPU's cache.
-_BATCH_CELLS = 30_000
-_BATCH_BYTES = 5_000_000
+_BATCH_CELLS = 20_000
+_BATCH_BYTES = 8_000_000
 # One kernel's products are no faster per system beyond this many.
 _SYSTEMS_PER_KERNEL = 64
 # The most steps that one solve covers. Systems that fail so are tried again step by step.
@@ -104,7 +104,6 @@ def _batches(
             kernels.append(kernel)
             is_last = value == values[-1] and part[-1] == systems[-1]
             size = sum(kernel.bytes for kernel in kernels)
-            is_full = size > _BATCH_BYTES or len(rows) * len(r2) > _BATCH_CELLS
-            if is_last or is_full:
+            if is_last or size > _BATCH_BYTES or len(rows) * len(r2) > _BATCH_CELLS:
                 yield rows, KernelProducts(kernels, np.array(owners), lam[rows])
                 rows, owners, kernels = [], [], []

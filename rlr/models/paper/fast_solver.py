@@ -94,14 +94,14 @@ def solve_fast(
     while stops[0]:
         stops.insert(0, stops[0] - min(max(stops[0] // 5, 1), longest))
 
-    def linearise(u: Single) -> tuple[Single, Single]:
+    def linearise(u: Single) -> tuple[np.ndarray, np.ndarray]:
         s = 0.5 * np.tanh(halves * u)
         return FIRST_SLOPE - s * s, centred - roots * s + state[2]
 
     for at, stop in enumerate(stops[1:]):
         step, known = stop - 1, tuple(stops[max(at - _HISTORY, 0) : at + 1])
         # δ is the whole move to this stop. The step itself is `part` of δ, plus `past`.
-        part, past = np.float32(1), np.float32(0)
+        part, past = np.float32(1), np.zeros_like(error)
         if is_leap := step > known[-1]:
             shares = _shares((*known, stop), step)
             part, past = shares[-1], np.tensordot(shares[:-1], history[0], 1)

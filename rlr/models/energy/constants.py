@@ -7,8 +7,8 @@ MOSTLY_NUMBERS = 0.8
 # A row with less than this share of the largest weight is left out.
 NO_WEIGHT = 1e-100
 MOST_COPIES = 1e6
-# Copies guide an equal new row only if chance makes fewer than this share of the rows equal.
-SELDOM = 0.02
+# Copies are fully trusted if chance makes fewer than this share of the rows equal.
+SELDOM = 0.05
 # A warning is given if one of so many rows or more holds this share of y's variance.
 DOMINANT_AMONG, DOMINANT = 50, 0.9
 # The compact form keeps nothing that stands for fewer rows than this.

@@ -219,7 +219,8 @@ def fit_average(data: TrainingData, loss: Loss, options: FitOptions) -> Fitted:
     repeats = None
     if has_process and not options.monotone and rows.roles is None:
         problem = replace(whole[0], loss=with_dispersion(scored, scored.offset + move).loss)
-        repeats = find_repeats(free, fitter.positions, problem, rows.copies, held_out, fitter.y)
+        in_own_units = fitter.y, loss.mean(linear.back(held_out))
+        repeats = find_repeats(free, fitter.positions, problem, rows, held_out, in_own_units)
     model = Average(
         [Nodes(axis.nodes, axis.is_category) for axis in axes],
         merged(summands, constant),

@@ -9,7 +9,7 @@ from rlr.models.energy import constants as const
 from rlr.models.energy.functions import Positions
 from rlr.models.energy.model import Repeats, linked, row_keys
 from rlr.models.energy.solver.prior import sums_by
-from rlr.models.energy.solver.rows import FitProblem
+from rlr.models.energy.solver.rows import DistinctRows, FitProblem
 from rlr.models.gaussians import Array
 
 
@@ -17,14 +17,15 @@ def find_repeats(
     features: list[int],
     positions: Positions,
     problem: FitProblem,
-    copies: Array,
+    distinct: DistinctRows,
     held_out: Array,
-    y: Array,
+    in_own_units: tuple[Array, Array],
 ) -> Repeats | None:
     """Weigh the copies against the sample's held-out u, by leaving out one copy at a time.
 
-    y is the problem's target in its own units.
+    `in_own_units` has the problem's target, and its held-out mean.
     """
+    copies, (y, held_out_y) = distinct.copies, in_own_units
     keys, group = np.unique(row_keys(positions, features), return_inverse=True)
     weights = problem.weights * (copies.sum() / problem.weights.sum())
     totals, sums = np.bincount(group, weights), sums_by(group, weights[:, None] * problem.y)
@@ -41,4 +42,11 @@ def find_repeats(
         return None
     means = sums_by(group, weights[:, None] * y) / totals[:, None]
     shares = totals / (totals + strengths[np.argmin(losses)])
-    return Repeats(features, keys, means, shares, loss.link)
+    # The model's own prediction has seen the copies. Pool with the held-out one where there is
+    # one, as was just tested, so that they do not count twice.
+    counts = np.bincount(group[: len(held_out)], minlength=len(keys))
+    has = counts > 0
+    own = sums_by(group[: len(held_out)], held_out_y, len(keys))[has] / counts[has, None]
+    means[has] += (1 - shares[has, None]) * (own - means[has])
+    shares[has] = 1
+    return Repeats(features, keys, means, distinct.trust * shares, loss.link)

@@ -80,3 +80,12 @@ def test_whole_weights_and_oversampling_do_not_overfit_a_table_of_few_values(sha
     u = model.decision_function(X[400:]) - np.log(8) * (way == "one class")
     plain = EnergyRLRClassifier().fit(X[:400], y[:400]).predict_proba(X[400:])
     assert log_loss(y[400:], expit(u)) < 1.08 * log_loss(y[400:], plain)
+
+
+def test_records_entered_several_times_guide_their_next_copy_though_some_rows_match_by_chance():
+    rng = np.random.default_rng(0)
+    X, y = rng.integers(4, size=(300, 6)), rng.random(300) < 0.5
+    rows = np.arange(300).repeat(rng.integers(1, 5, 300))
+    model = EnergyRLRClassifier().fit(X[rows], y[rows])
+    # The labels are noise, so only the copies can beat log 2.
+    assert log_loss(y, model.predict_proba(X)) < 0.5 * np.log(2)

@@ -108,6 +108,8 @@ class DistinctRows:
     thinning: Array
     roles: Roles | None
     places: Index
+    # From 0 to 1: how far a row's copies may guide the prediction for an equal new row.
+    trust: float
 
     @property
     def n_sampled(self) -> int:
@@ -157,11 +159,10 @@ def distinct_rows(data: TrainingData, n_sampled: int, rng: np.random.RandomState
     sums = np.bincount(same_row, data.sample_weights / unit)
     copies = np.bincount(same_row, data.copies).astype(float)
 
-    power, are_a_guide = 1.0, True
+    power = trust = 1.0
     if copies.max() > 1:
-        power, are_a_guide = _independence(data.values, index, same_x, classes, copies)
+        power, trust = _independence(data.values, index, same_x, classes, copies)
     observations = copies**power
-    trusted = copies if are_a_guide else np.ones(len(copies))
     weights = sums * (data.class_weights / data.class_weights.max())[classes]
     # Kish's effective sample size, in which a class's surplus copies count as its extra weight.
     surplus = np.bincount(classes, copies)[classes] / np.bincount(classes, observations)[classes]
@@ -173,8 +174,9 @@ def distinct_rows(data: TrainingData, n_sampled: int, rng: np.random.RandomState
     places = np.full(len(order), -1)
     places[order[: len(is_fair)][is_fair]] = np.flatnonzero(is_fair)
     roles = None if roles is None else roles[index[order]]
-    counts = trusted[order], weights[order], 1 / observations[order]
-    return DistinctRows(index[order], classes[order], *counts, thinning, roles, places[same_row])
+    counts = copies[order], weights[order], 1 / observations[order]
+    index, classes = index[order], classes[order]
+    return DistinctRows(index, classes, *counts, thinning, roles, places[same_row], trust)
 
 
 def _unless_copies(groups: Index | None, same_row: NDArray) -> Index | None:
@@ -197,14 +199,16 @@ def _ranks(ranks: NDArray[np.int64], values: NDArray) -> NDArray[np.int64]:
 
 def _independence(
     values: Array, index: Index, same_x: NDArray, classes: NDArray, copies: Array
-) -> tuple[float, bool]:
-    """Return the power of a row's copies that are separate observations, and if they are a guide.
+) -> tuple[float, float]:
+    """Return the power of a row's copies that are separate observations, and the trust in them.
 
     The power is the greatest, up to 1, at which chance would give no more than is seen of either:
     the features' combinations, were the columns independent, or the combinations with several
     targets, were the targets noise.
 
-    Copies are a guide to an equal new row if chance explains them all, or seldom makes rows equal.
+    Copies that chance does not explain may be oversampling, and then mislead on each new row that
+    is equal by chance. That harm grows as the share of such rows times the square of the trust, so
+    the trust keeps their product under `SELDOM`.
     """
     n_targets = np.bincount(same_x)
     chance = np.ones(len(n_targets))
@@ -224,7 +228,8 @@ def _independence(
         return bool(np.sum(1 - agreeing) <= np.sum(n_targets > 1))
 
     power = float(next((power for power in np.arange(10, 0, -1) / 10 if is_plausible(power)), 0))
-    return power, power == 1 or bool(chance.sum() + np.mean(n_targets > 1) < const.SELDOM)
+    equal_by_chance = max(float(chance.sum() + np.mean(n_targets > 1)), const.SELDOM)
+    return power, 1.0 if power == 1 else (const.SELDOM / equal_by_chance) ** 0.5
 
 
 def _sample_first(

@@ -54,7 +54,7 @@ def check_joinable(first: Manifest, place: str, second: Manifest, other_place: s
     same_splits = "Use the same splits" + ": set cv.legacy_splits for the newer" * is_one_older
     for name in (name for name in first.datasets if name in second.datasets):
         mine, theirs, of = first.datasets[name], second.datasets[name], f'dataset "{name}"'
-        for fact, a, b in _data_differences(mine, theirs):
+        for fact, a, b in _data_differences(mine, theirs) if mine.sha256 != theirs.sha256 else ():
             require_equal(f"{of}: {fact}", a, b, same_data)
         a, b = mine.splits_sha256[:16], theirs.splits_sha256[:16]
         require_equal(f"{of}: the checksum of its splits", a, b, same_splits)
@@ -107,8 +107,6 @@ def _identity(record: ModelRecord) -> Any:
 
 def _data_differences(first: DatasetRecord, second: DatasetRecord) -> list[tuple[str, Any, Any]]:
     """Return the facts in which two tables of other values differ, or else their checksums."""
-    if first.sha256 == second.sha256:
-        return []
     facts = ((k.replace("_", " "), getattr(first, k), getattr(second, k)) for k in _FACTS)
     # Format 1 has no target's name.
     found = [(fact, a, b) for fact, a, b in facts if a != b and "" not in (a, b)]

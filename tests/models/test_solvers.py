@@ -2,7 +2,7 @@ import warnings
 
 import numpy as np
 import pytest
-from hypothesis import example, given, settings
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 from scipy.optimize import approx_fprime
@@ -155,7 +155,6 @@ def test_the_papers_settings_need_no_fallback(case):
 
 
 @settings(max_examples=120)
-@example(n=20, d=5, seed=10, duplicates=False, log_c=-1, lam=0, log_eta=0, steps=40)  # Leaps stray.
 @given(
     n=st.integers(4, 60),
     d=st.sampled_from([1, 2, 5, 40]),

@@ -37,7 +37,7 @@ class Damping:
     def at(self, step: int, slope: Single) -> Single:
         """Return ηD at this step. Steps must come in order."""
         if step == 0:
-            return self.first
+            return self.first.copy()
         guess, since = self._extrapolate(step), step - self._known[-1][0]
         self.is_fresh = since > _GROWTH * step or step == self._last_step
         if not self.is_fresh:

@@ -4,14 +4,11 @@ Each step solves (JᵀJ + ηD) δ = Jᵀ(y − g), with D = diag(JᵀJ), by prec
 gradients. Arrays hold one row per system. A vector v is stored with its images, stacked as
 [v, Φv, λLv], so that Jv = slope ⊙ Φv − λLv costs no further matrix product.
 
-Each step starts from the best combination of the last four. Later steps change so smoothly that
-one solve leaps over several, as in a backward differentiation formula: w follows the polynomial
-through the last stops and the next, and only the leap's final step is made to hold.
+Each step starts from the best combination of the last three. A system that stalls, goes uphill or
+saturates is left to the direct solver.
 """
 
 from dataclasses import dataclass, replace
-from functools import cache
-from math import log, prod
 
 import numpy as np
 
@@ -24,14 +21,12 @@ from rlr.models.paper.preconditioner import FIRST_SLOPE, Preconditioner
 # A step's error, relative to the solution so far.
 _TOLERANCE = 2e-5
 # Within this factor of the tolerance, one more round is taken and its residual is not computed.
-_LAST_ROUND = 21
+_LAST_ROUND = 30
 _MAX_ROUNDS = 60
-# Earlier steps that the warm start combines, and the polynomial follows.
-_HISTORY = 4
+# Earlier steps that the warm start combines.
+_HISTORY = 3
 # The ridge of that combination. The steps are nearly parallel, so less would amplify rounding.
 _RIDGE = 1e-5
-# The most that a leap's Φw may land off course (relative), times the share by which D has moved.
-_LARGEST_MISS = 2e-3
 # The most that the accumulated Φw may differ from a recomputed one, relative to its largest value.
 _LARGEST_DRIFT = 2e-4
 # If g has moved less than this from ½, opposite labels cancelled and w is only rounding error.
@@ -67,13 +62,11 @@ class _System:
         return self.preconditioner.apply(r, self.products, self.rows)
 
 
-def solve_fast(
-    products: KernelProducts, y: Array, eta: Array, steps: int, longest: int
-) -> tuple[Array, Mask]:
-    """Take `steps` steps from w = 0, at most `longest` at once. y is batch × n, with an η each.
+def solve_fast(products: KernelProducts, y: Array, eta: Array, steps: int) -> tuple[Array, Mask]:
+    """Take `steps` steps from w = 0. y is batch × n, and η has one value per system.
 
     Returns w, batch × n, and for each system whether w can be trusted to follow the exact
-    iterates. It cannot once a step fails to converge, goes uphill, saturates σ or leaps astray.
+    iterates. It cannot once a step fails to converge, goes uphill or saturates σ.
     """
     batch, n = y.shape
     # Errors add up over the steps, and most where η is far from 1: light damping amplifies them,
@@ -90,26 +83,8 @@ def solve_fast(
     centred = error = roots * (y - 0.5).astype(np.float32)
     loss = _dot(error, error)
 
-    stops = [steps]  # Counted back from the end, each a fifth less than the next.
-    while stops[0]:
-        stops.insert(0, stops[0] - min(max(stops[0] // 5, 1), longest))
-
-    def linearise(u: Single) -> tuple[np.ndarray, np.ndarray]:
-        s = 0.5 * np.tanh(halves * u)
-        return FIRST_SLOPE - s * s, centred - roots * s + state[2]
-
-    for at, stop in enumerate(stops[1:]):
-        step, known = stop - 1, tuple(stops[max(at - _HISTORY, 0) : at + 1])
-        # δ is the whole move to this stop. The step itself is `part` of δ, plus `past`.
-        part, past = np.float32(1), np.zeros_like(error)
-        if is_leap := step > known[-1]:
-            shares = _shares((*known, stop), step)
-            part, past = shares[-1], np.tensordot(shares[:-1], history[0], 1)
-            rise = -np.tensordot(_shares(known, step), history[1], 1)
-            slope, error = linearise(state[1] + rise)
-            error += slope * rise
-        diagonal = damping.at(step, slope)
-        system = _System(products, preconditioner, slope, part * diagonal, slice(None))
+    for step in range(steps):
+        system = _System(products, preconditioner, slope, damping.at(step, slope), slice(None))
         trusted &= damping.reliable
         if not trusted.any():
             break
@@ -117,26 +92,21 @@ def solve_fast(
             # Reset the systems that were given up, so that they cannot overflow or give NaN.
             system.damping[~trusted] = 1
             history[:, :, ~trusted] = state[:, ~trusted] = 0
-        preconditioner.rescale(system.damping)
+        if damping.is_fresh:
+            preconditioner.rescale(system.damping)
 
-        pull = diagonal * past
-        delta = _warm_start(system, history, error, pull)
+        delta = _warm_start(system, history, error)
         r = products.transposed(slope, error - system.image(delta))
-        r -= system.damping * delta[0] + pull
+        r -= system.damping * delta[0]
         p = system.precondition(r)
         if damping.is_fresh:
             goal = tolerance**2 * damping.share * _size(system, state + delta, r, p)
-        # The first steps are small beside the final w, and later ones damp their errors.
-        slack = max(1, min(8, steps / 5) / stop) ** 4
-        trusted &= _refine(system, delta, r, p, np.where(trusted, slack * goal, np.inf))
+        trusted &= _refine(system, delta, r, p, np.where(trusted, goal, np.inf))
+        history[:, step % _HISTORY] = delta
         state += delta
-        if is_leap:
-            miss = delta[1] + np.tensordot(_shares(known, stop), history[1], 1)
-            harm = np.abs(1 - damping.share) * np.abs(miss).max(axis=1)
-            trusted &= harm <= _LARGEST_MISS * np.abs(state[1]).max(axis=1)
-        history = np.concatenate([history[:, 1:], delta[:, None]], axis=1)
 
-        slope, error = linearise(state[1])
+        s = 0.5 * np.tanh(halves * state[1])
+        slope, error = FIRST_SLOPE - s * s, centred - roots * s + state[2]
         previous, loss = loss, _dot(error, error)
         trusted &= ~overshoots(previous, loss, n)
 
@@ -148,15 +118,7 @@ def solve_fast(
     return (w / roots).astype(np.float64), trusted
 
 
-@cache
-def _shares(stops: tuple[int, ...], step: int) -> Single:
-    """Return how much of each move between the stops lies after `step`, on their polynomial."""
-    now, *times = (log(at + 5) for at in (step, *stops))  # On this scale w bends evenly.
-    lagrange = [prod((now - u) / (t - u) for u in times if u != t) for t in times[:-1]]
-    return np.cumsum(lagrange).astype(np.float32)
-
-
-def _warm_start(system: _System, history: Single, error: Single, pull: Single) -> Single:
+def _warm_start(system: _System, history: Single, error: Single) -> Single:
     """Return the combination of earlier steps that solves this step best, with its images."""
     images, damped = system.image(history), system.damping * history[0]
     gram = np.empty((len(error), _HISTORY, _HISTORY))
@@ -165,8 +127,7 @@ def _warm_start(system: _System, history: Single, error: Single, pull: Single) -
         gram[:, i, i:] = gram[:, i:, i] = row.T
     diagonal = np.einsum("bii->bi", gram)
     diagonal += _RIDGE * diagonal + 1e-200  # At first the earlier steps are zero.
-    gradient = _dot(images, error) - _dot(history[0], pull)
-    weights = np.linalg.solve(gram, gradient.T[:, :, None]).astype(np.float32)
+    weights = np.linalg.solve(gram, _dot(images, error).T[:, :, None]).astype(np.float32)
     return np.einsum("bh,khbn->kbn", weights[:, :, 0], history)
 
 

@@ -16,7 +16,7 @@ Rows = slice | NDArray[np.intp]
 # Past this c r², φ is under 1e-8 and vanishes in a float32 sum beside Φ's diagonal of ones.
 CUTOFF = -2 * log(1e-8)
 # Below this share of non-zeros, SciPy's sparse product beats BLAS.
-_SPARSE_BELOW = 0.09
+_SPARSE_BELOW = 0.06
 # BLAS works on four rows at a time: 12 rows take less time than 10.
 _ROWS = 4
 
@@ -31,9 +31,7 @@ class TrainingKernel:
     def __init__(self, r2: Array, c: float, d: int, counts: NDArray[np.intp]) -> None:
         n, self.roots = len(r2), np.sqrt(counts, dtype=np.float32)
         self.padded = n + -n % _panel_width(n)
-        # A sparse kernel drops more: each φ under 1e-6, while a row's sum of them is under 1e-3.
-        kept = r2 < 2 * log(max(1e6, 1e3 * counts.sum())) / c
-        self.is_nearly_diagonal = np.count_nonzero(kept) < min(8, _SPARSE_BELOW * n) * n
+        kept = r2 < CUTOFF / c
         self.plain: _Panels | _Sparse
         self.squared: _Panels | _Sparse
         if np.count_nonzero(kept) < _SPARSE_BELOW * kept.size:

@@ -16,12 +16,12 @@ from rlr.models.paper.kernel_products import KernelProducts, TrainingKernel
 # With less damping, the steps amplify float32 rounding beyond the promised agreement.
 _LEAST_FAST_ETA = 1e-2
 # Batching saves Python's overhead, but past these sizes a batch falls out of the CPU's cache.
-_BATCH_CELLS = 20_000
-_BATCH_BYTES = 8_000_000
+_BATCH_CELLS = 30_000
+_BATCH_BYTES = 5_000_000
+# A kernel larger than this ends its batch: its products need the whole cache.
+_SHARING_BYTES = 1_600_000
 # One kernel's products are no faster per system beyond this many.
 _SYSTEMS_PER_KERNEL = 64
-# The most steps that one solve covers. Systems that fail so are tried again step by step.
-_LONGEST_LEAP = 5
 # Smaller entries change no float64 sum, and their products turn subnormal, which slows BLAS down.
 _FLUSH_BELOW = 1e-30
 
@@ -79,12 +79,9 @@ def _fit_fast(
         r2 = r2[distinct].take(distinct, axis=1)
         y = np.array([np.bincount(copies, labels) for labels in y]) / counts
     w, solved = np.empty_like(y), np.zeros(len(y), dtype=bool)
-    for longest in (_LONGEST_LEAP, 1):
-        left = np.flatnonzero(~solved)
-        for batch, products in _batches(r2, d, counts, c[left], lam[left]):
-            rows = left[batch]
-            with contextlib.suppress(np.linalg.LinAlgError):
-                w[rows], solved[rows] = solve_fast(products, y[rows], eta[rows], steps, longest)
+    for rows, products in _batches(r2, d, counts, c, lam):
+        with contextlib.suppress(np.linalg.LinAlgError):
+            w[rows], solved[rows] = solve_fast(products, y[rows], eta[rows], steps)
     return w[:, copies], solved
 
 
@@ -104,6 +101,7 @@ def _batches(
             kernels.append(kernel)
             is_last = value == values[-1] and part[-1] == systems[-1]
             size = sum(kernel.bytes for kernel in kernels)
-            if is_last or size > _BATCH_BYTES or len(rows) * len(r2) > _BATCH_CELLS:
+            is_full = size > _BATCH_BYTES or len(rows) * len(r2) > _BATCH_CELLS
+            if is_last or is_full or kernel.bytes > _SHARING_BYTES:
                 yield rows, KernelProducts(kernels, np.array(owners), lam[rows])
                 rows, owners, kernels = [], [], []

@@ -70,10 +70,8 @@ def fit_cells(
     fits, held_out = problem.threads.map(fit, grow_cells(x)), np.tile(mean, (len(x), 1))
     for _, scored, values in fits:
         held_out[scored] += values
-    cells, is_single = (
-        [cell for cell, *_ in fits],
-        bool(noises.min() > const.SINGLE_PREDICTION_NOISE),
-    )
+    cells = [cell for cell, *_ in fits]
+    is_single = bool(noises.min() > const.SINGLE_PREDICTION_NOISE)
     process = Process(metric.coordinates, metric.power, np.array(positions), cells, is_single)
     return process, mean, held_out[: problem.n_scored]
 

@@ -54,7 +54,8 @@ def check_joinable(first: Manifest, place: str, second: Manifest, other_place: s
     same_splits = "Use the same splits" + ": set cv.legacy_splits for the newer" * is_one_older
     for name in (name for name in first.datasets if name in second.datasets):
         mine, theirs, of = first.datasets[name], second.datasets[name], f'dataset "{name}"'
-        for fact, a, b in _data_differences(mine, theirs) if mine.sha256 != theirs.sha256 else ():
+        if mine.sha256 != theirs.sha256:
+            fact, a, b = _data_differences(mine, theirs)[0]
             require_equal(f"{of}: {fact}", a, b, same_data)
         a, b = mine.splits_sha256[:16], theirs.splits_sha256[:16]
         require_equal(f"{of}: the checksum of its splits", a, b, same_splits)

@@ -95,7 +95,7 @@ def learn_metric(
     steps = const.METRIC_STEPS
     for step in range(1, steps + 1):
         s = scales().astype(np.float32)
-        batch = _batch(x, s, const.BATCH_ROWS, rng)
+        batch = _batch(x, s, rng)
         copies = np.sum(1 / problem.left_out[batch] - 1)
         by_column, by_rest = evidence_gradient(
             x[batch] * s, y[batch], weights[batch], copies, theta[-3:]
@@ -195,12 +195,12 @@ def evidence_gradient(
     return -2 * power * (sums @ z**2 - 2 * products), np.array([by_amplitude, by_noise, by_power])
 
 
-def _batch(x: NDArray, scales: NDArray, size: int, rng: np.random.RandomState) -> Index:
+def _batch(x: NDArray, scales: NDArray, rng: np.random.RandomState) -> Index:
     """Return the rows nearest to a random one, among a random number of rows.
 
     So some batches see the whole table thinly, and others see its fine scales.
     """
-    if len(x) <= size:
+    if len(x) <= (size := const.BATCH_ROWS):
         return np.arange(len(x))
     rows = rng.permutation(len(x))[: int(size * (len(x) / size) ** rng.random_sample())]
     differences = x[rows]

@@ -77,6 +77,11 @@ class TermSearch:
         return rare_levels(self.axes, self.plan.n_levels) if self.plan.options.has_terms else {}
 
     @cached_property
+    def unscaled(self) -> dict[int, Array]:
+        """Each free feature's coordinates in the smooth kernels, which every rescaling shares."""
+        return {j: smooth_coordinates(self.axes[j]) for j in self.free}
+
+    @cached_property
     def standouts(self) -> set[int]:
         """The features whose lone association with y stands out from all the others.
 
@@ -215,8 +220,7 @@ class TermSearch:
     def _smooth_bases(self, scales: Array) -> list[Basis]:
         """Return lines, and two widths of Gaussians on the scaled features."""
         least, m = const.NEGLIGIBLE_SCALE * scales[self.free].max(), self.plan.n_centres
-        kept = [j for j in self.free if scales[j] >= least]
-        tables = {j: scales[j] * smooth_coordinates(self.axes[j]) for j in kept}
+        tables = {j: scales[j] * table for j, table in self.unscaled.items() if scales[j] >= least}
         kernels = self._kernels(tables, {const.WIDE_C: -(-m // 2), const.SMOOTH_C: m})
         return self._curve_bases(0) + kernels if self.plan.options.has_terms else kernels
 

@@ -173,7 +173,9 @@ def open_model(content: bytes, trust: bool) -> ModelFile:
         )
     with warnings.catch_warnings(action="ignore"), card.importable(needs_trust):
         predictor = _decoded(card, payload, trust)
-        if card.rlr_model_format < 3:
+        # A bag decides by its mean scores, unless it was saved without them.
+        is_bag = len(predictor.members) > 1
+        if card.rlr_model_format < 3 and not (is_bag and _answers_as_saved(card, predictor)):
             excuse_scores(predictor)
         if not _answers_as_saved(card, predictor):
             raise InputError(f"here it does not predict as it did when saved. {_remedy(card)}")

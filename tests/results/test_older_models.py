@@ -1,5 +1,7 @@
 """The saved models of earlier releases answer as they did, or rightly, or are refused."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -7,6 +9,7 @@ import sklearn
 from numpy.testing import assert_allclose
 
 import rlr
+from rlr.results import model_file
 from rlr.results.model_file import read_model
 from tests.studies import ROOT
 
@@ -77,6 +80,24 @@ def test_an_unseen_category_does_not_get_the_effect_of_a_missing_one(name):
         model.predict(rows.assign(town=town)).select_dtypes("float") for town in ("Rome", None)
     )
     assert not np.allclose(unseen, missing)
+
+
+def test_a_bag_does_not_turn_to_votes_where_its_probabilities_fail(monkeypatch):
+    path, decode = FORMAT_2 / "paper-rlr.rlr", model_file.decode
+
+    def as_a_bag(*arguments):
+        predictor = decode(*arguments)
+        return replace(predictor, members=predictor.members * 2)
+
+    load_or_skip(path)
+    card, payload = model_file._unpack(path.read_bytes())
+    del card.probe_answers["decision"]  # A bag keeps only its mean probabilities.
+    monkeypatch.setattr(model_file, "_unpack", lambda _: (card, payload))
+    monkeypatch.setattr(model_file, "decode", as_a_bag)
+    model, member = rlr.Model.load(path), read_model(path, trust=False).predictor.members[0]
+    monkeypatch.setattr(type(member.estimator), "predict_proba", lambda _, X: X * np.nan)
+    with pytest.raises(rlr.InputError, match="predict_proba"):
+        model.predict(VISITS)
 
 
 def test_it_gives_its_labels_with_a_warning_where_its_probabilities_fail(monkeypatch):

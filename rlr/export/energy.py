@@ -17,7 +17,7 @@ from rlr.export.graph import (
 )
 from rlr.models.energy import constants as const
 from rlr.models.energy import functions
-from rlr.models.energy.functions import Curve, Kernel, Nodes, Process, Surface
+from rlr.models.energy.functions import Curve, Kernel, Lookup, Nodes, Process, Surface
 from rlr.models.energy.model import Average, LabelNoise, Repeats, Sinh, SoftLog, Summand
 
 
@@ -135,18 +135,16 @@ def _kernel_matrix(x: Tensor, centres: Any, power: float = 1.0) -> Tensor:
     return (-r2).maximum(const.LEAST_EXPONENT).exp()
 
 
-_TERMS: dict[type, Any] = {Surface: _surface, Kernel: _kernel, Process: _process}
+def _lookup(lookup: Lookup, positions: Tensor) -> Tensor:
+    at, outputs = _place_among(lookup.keys, positions, lookup.features), lookup.table.shape[1]
+    return where(at >= 0, take(lookup.table, at * outputs + np.arange(outputs)), 0)
+
+
+_TERMS: dict[type, Any] = {Surface: _surface, Kernel: _kernel, Process: _process, Lookup: _lookup}
 
 
 def _repeats(repeats: Repeats, u: Tensor, positions: Tensor) -> Tensor:
-    count, outputs = repeats.means.shape
-    at = _row_keys(positions, repeats.features).apply(
-        "LabelEncoder",
-        keys_int64s=repeats.keys.view(np.int64).tolist(),
-        values_int64s=range(count),
-        default_int64=-1,
-    )
-    at = at.cast()
+    at, outputs = _place_among(repeats.keys, positions, repeats.features), repeats.means.shape[1]
     share, means = take(repeats.shares, at), take(repeats.means, at * outputs + np.arange(outputs))
     if repeats.link == "logit":
         pooled = (1 - share) * (expit(u) if outputs == 1 else softmax(u)) + share * means
@@ -157,6 +155,17 @@ def _repeats(repeats: Repeats, u: Tensor, positions: Tensor) -> Tensor:
     else:
         pooled = (1 - share) * u + share * means
     return where(at >= 0, pooled, u)
+
+
+def _place_among(keys: Any, positions: Tensor, features: list[int]) -> Tensor:
+    """Return the place of each row's key, or −1."""
+    at = _row_keys(positions, features).apply(
+        "LabelEncoder",
+        keys_int64s=keys.view(np.int64).tolist(),
+        values_int64s=range(len(keys)),
+        default_int64=-1,
+    )
+    return at.cast()
 
 
 def _row_keys(positions: Tensor, features: list[int]) -> Tensor:

@@ -8,7 +8,16 @@ from onnx import TensorProto
 
 from rlr.export.energy import average
 from rlr.export.graph import Graph, hstack
-from rlr.models.energy.functions import Cell, Curve, Kernel, Nodes, Process, Surface
+from rlr.models.energy.functions import (
+    Cell,
+    Curve,
+    Kernel,
+    Lookup,
+    Nodes,
+    Process,
+    Surface,
+    row_keys,
+)
 from rlr.models.energy.model import (
     Average,
     Combinations,
@@ -17,7 +26,6 @@ from rlr.models.energy.model import (
     Sinh,
     SoftLog,
     Summand,
-    row_keys,
 )
 
 
@@ -37,10 +45,12 @@ def test_the_graph_follows_a_model_with_every_kind_of_part(link, classes):
     positions = more.appended(bare.positions(values))
     coordinates = [Curve(1, draw((7, 1))), Curve(2, draw((5, 2))), Curve(4, draw((7, 1)))]
     places = np.array([0, 0.4, 1, 1.5, 2, 3, 4]), np.array([0.0, 1, 1, 2, 3])
+    pairs = np.unique(row_keys(positions[:50], [2, 0]))
     terms = [
         *(Curve(j, draw((grid.size, width))) for j, grid in enumerate(grids)),
         Surface((0, 2), places, (5, 4), draw((20, width))),
         Kernel(coordinates, draw((6, 4)), draw((6, width))),
+        Lookup([2, 0], pairs, draw((len(pairs), width))),
     ]
     cells = [
         Cell(np.arange(at, 20, 2), draw((10, width)), draw((2, 4)), np.full(2, 0.5))

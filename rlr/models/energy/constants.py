@@ -136,8 +136,8 @@ COMPONENTS, DIFFERENCES, CORRELATED = 12, 12, 0.6
 
 # Each step sees a batch of rows, drawn from the first METRIC_ROWS.
 BATCH_ROWS, METRIC_ROWS = 640, 30_000
-# Adam's first rate is TRAVEL over its steps.
-METRIC_STEPS, TRAVEL = 40, 12.0
+# Adam's steps, on pure noise and on a clean table. Its first rate is TRAVEL over its steps.
+METRIC_STEPS, TRAVEL = (30, 80), 12.0
 LEAST_POWER = 0.2
 # Added to r², whose rounding error a small power would otherwise magnify.
 SOFTENING = 1e-5
@@ -155,9 +155,14 @@ JITTER, SINGLE_PRECISION_NOISE, SINGLE_PREDICTION_NOISE = 1e-8, 1e-3, 0.05
 
 # --- The Gaussian process: its fit
 
-# A table of up to WHOLE_ROWS is one cell. Otherwise a cell has CELL_ROWS at most, and the cells
-# together hold each row OVERLAP times.
-WHOLE_ROWS, CELL_ROWS, OVERLAP = 4500, 3200, 2.0
+# The most rows of a cell, on pure noise and on a clean table. The cells together hold each row
+# OVERLAP times. A table of up to WHOLE_CELLS times those rows is one cell.
+CELL_ROWS, OVERLAP, WHOLE_CELLS = (1800, 3600), 2.0, 1.4
+# For two classes: a row's least curvature, the power of it that is its weight, and the furthest
+# that its working response lies from u.
+LEAST_CURVATURE, TEMPERING, LONGEST_STEP = 1e-4, 0.6, 25.0
+# A second process, on the labels, is fitted if the first lowered the loss by this share.
+SECOND_PROCESS_GAIN = 0.003
 # It takes this many rows at most. On a longer table, a trial on a few rows must first lower their
 # loss by this share.
 PROCESS_ROWS, TRIAL_ROWS, TRIAL_GAIN = 100_000, 5000, 0.01
@@ -166,6 +171,19 @@ PROCESS_ROWS, TRIAL_ROWS, TRIAL_GAIN = 100_000, 5000, 0.01
 CALIBRATION_PRIOR, CALIBRATION_ENTRIES = ((-3.0, 0.0, 0.0, 0.0), (1.0, 4.0, 0.4, 4.0)), 30_000
 # Under a log link, of a target whose mean is 1: the width and the floor of `SoftLog`.
 SOFT_LOG_WIDTH, SOFT_LOG_FLOOR = 0.1, -3.0
+
+# --- Effects of exact values
+
+# Values recur enough if the distinct ones are under this share of the rows.
+DISTINCT_SHARE = 0.8
+# Pairs are made of so many of the most relevant features.
+PAIRED_VALUES = 24
+# A term is tried above this z-score, in which a value counts as about so many rows at most.
+VALUE_SCORE, VALUE_ROWS = 2.0, 20
+# It is kept if it gains so many nats. The search ends after so many terms, or so many failures.
+VALUE_GAIN, MOST_VALUE_TERMS, VALUE_FAILURES = 3.0, 8, 3
+# What the best of so many terms gains on noise, in nats.
+VALUE_OPTIMISM = 6.0
 
 # --- The average
 
@@ -184,6 +202,8 @@ OPTIMISM, OPTIMISM_PER_ROW = 4.0, 0.03
 # What the average must gain beyond that to be believed: nats for each term that was picked by its
 # fit, and a multiple of the metric's estimated optimism. Both are about what pure noise gives.
 PICKED_OPTIMISM, METRIC_OPTIMISM = 2.5, 2.0
+# The multiple of that estimate which is charged when the shares are chosen.
+CHARGED_OPTIMISM = 0.6
 # A repeated row's copies are used only if they lower the held-out loss by this many nats.
 REPEATS_GAIN = 10.0
 

@@ -160,7 +160,31 @@ class Process:
         return kept.setdefault(i, factors) if keep else factors
 
 
+@dataclass(frozen=True)
+class Lookup:
+    """An effect for some exact values of the `features`, and 0 for others. The keys are sorted."""
+
+    features: list[int]
+    keys: NDArray[np.uint64]
+    table: Array
+
+    def __call__(self, positions: Positions) -> Array:
+        keys = row_keys(positions, self.features)
+        at = np.minimum(np.searchsorted(self.keys, keys), len(self.keys) - 1)
+        return self.table[at] * (self.keys[at] == keys)[:, None]
+
+
 Term = Curve | Surface | Kernel
+
+
+def row_keys(positions: Positions, features: list[int]) -> NDArray[np.uint64]:
+    """Hash the positions in single precision, so that a value's last digits seldom matter."""
+    keys = np.zeros(len(positions), np.uint64)
+    for j in features:
+        bits = positions[:, j].astype(np.float32).view(np.uint32)
+        keys = (keys + bits) * np.uint64(0x9E3779B97F4A7C15)
+        keys ^= keys >> np.uint64(29)
+    return keys
 
 
 def centre_factors(centres: NDArray) -> NDArray:

@@ -11,6 +11,7 @@ from rlr.models.decisions import decisions_from, every_class
 from rlr.models.energy import constants as const
 from rlr.models.energy.functions import (
     Curve,
+    Lookup,
     Nodes,
     Positions,
     Process,
@@ -19,6 +20,7 @@ from rlr.models.energy.functions import (
     batches,
     embed,
     locate,
+    row_keys,
 )
 from rlr.models.gaussians import Array
 
@@ -72,7 +74,7 @@ class LabelNoise:
 class Summand:
     """One part of the average: factor × link(intercept + Σ terms)."""
 
-    terms: list[Term | Process]
+    terms: list[Term | Process | Lookup]
     intercept: Array
     link: Callable[[Array], Array] | None = None
     factor: float = 1.0
@@ -167,16 +169,6 @@ class Explanation:
     errors: list[Array] = field(default_factory=list)
     shown: list[NDArray[np.intp]] = field(default_factory=list)
     pairs: list[Surface] = field(default_factory=list)
-
-
-def row_keys(positions: Positions, features: list[int]) -> NDArray[np.uint64]:
-    """Hash the positions in single precision, so that a value's last digits seldom matter."""
-    keys = np.zeros(len(positions), np.uint64)
-    for j in features:
-        bits = positions[:, j].astype(np.float32).view(np.uint32)
-        keys = (keys + bits) * np.uint64(0x9E3779B97F4A7C15)
-        keys ^= keys >> np.uint64(29)
-    return keys
 
 
 def mean_of(u: Array, link: str) -> Array:

@@ -6,8 +6,8 @@ It is a random effect for each distinct row, and changes no prediction for any o
 import numpy as np
 
 from rlr.models.energy import constants as const
-from rlr.models.energy.functions import Positions
-from rlr.models.energy.model import Repeats, linked, row_keys
+from rlr.models.energy.functions import Positions, row_keys
+from rlr.models.energy.model import Repeats, linked
 from rlr.models.energy.solver.prior import sums_by
 from rlr.models.energy.solver.rows import DistinctRows, FitProblem
 from rlr.models.gaussians import Array

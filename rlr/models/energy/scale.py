@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from rlr.models.energy import constants as const
-from rlr.models.energy.functions import Process, Term
+from rlr.models.energy.functions import Lookup, Process, Term
 from rlr.models.energy.model import Sinh, Summand
 from rlr.models.gaussians import Array
 
@@ -43,7 +43,7 @@ class Scale:
         return Summand(terms, intercept, self.sinh or z.link, self.unit)
 
 
-def times(term: Term | Process, factor: float) -> Term | Process:
+def times(term: Term | Process | Lookup, factor: float) -> Term | Process | Lookup:
     if isinstance(term, Process):
         return replace(term, cells=[replace(c, table=factor * c.table) for c in term.cells])
     return replace(term, table=factor * term.table)

@@ -34,8 +34,9 @@ def test_told_the_groups_it_does_not_memorise_them():
 def test_held_out_predictions_by_group_do_not_know_the_groups_own_level(
     monkeypatch, n_centers, is_long
 ):
-    for name in ("SAMPLE_ROWS", "WHOLE_ROWS", "CELL_ROWS") if is_long else ():
-        monkeypatch.setattr(constants, name, 350)
+    if is_long:
+        monkeypatch.setattr(constants, "SAMPLE_ROWS", 350)
+        monkeypatch.setattr(constants, "CELL_ROWS", (350, 350))
     X, y, who = subjects(60, 0)
     model = EnergyRLRRegressor(n_centers=n_centers).fit(X, y, groups=[f"s{i}" for i in who])
     # The fourth feature explains a fifth of the variance.

@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.optimize import minimize
 from scipy.spatial.distance import cdist
 from scipy.special import expit
 from scipy.stats import multivariate_normal
@@ -16,14 +17,15 @@ from rlr.models.energy.constants import SOFTENING
 from rlr.models.energy.folds import find_roles
 from rlr.models.energy.functions import Curve, Process
 from rlr.models.energy.process.cells import fit_cells
+from rlr.models.energy.process.fit import working_problem
 from rlr.models.energy.process.metric import LearntMetric, evidence_gradient
-from rlr.models.energy.solver.losses import Squared
+from rlr.models.energy.solver.losses import Logistic, Squared
 from rlr.models.energy.solver.rows import FitProblem
 from rlr.results import codec
 
 # Two features whose coordinates are their positions, from 0 to 3.
 PLAIN = [Curve(j, np.arange(5.0)[:, None]) for j in range(2)]
-METRIC = LearntMetric(None, PLAIN, power=0.8, noise=0.05, optimism=0, relevance=np.ones(2))
+METRIC = LearntMetric(PLAIN, power=0.8, noise=0.05, optimism=0, relevance=np.ones(2))
 
 
 def kernel(x, centres, power=METRIC.power):
@@ -46,8 +48,7 @@ def ridge(x, problem, rows, mean, new):
 
 @pytest.fixture
 def small_cells(monkeypatch):
-    monkeypatch.setattr(constants, "WHOLE_ROWS", 200)
-    monkeypatch.setattr(constants, "CELL_ROWS", 200)
+    monkeypatch.setattr(constants, "CELL_ROWS", (150, 200))
 
 
 def test_equal_rows_far_from_the_origin_with_little_noise_still_give_a_gradient():
@@ -82,7 +83,7 @@ def test_the_gradient_is_that_of_the_gaussian_log_density(n, error):
 @pytest.mark.parametrize(("n", "error"), [(150, 1e-6), (300, 1e-3)])  # The second is in float32.
 def test_one_cell_is_kernel_ridge_and_its_held_out_values_are_those_of_refits(n, error):
     x, problem = surface(n)
-    fit, mean, held_out = fit_cells(METRIC, x, replace(problem, n_scored=40))
+    fit, mean, held_out = fit_cells(METRIC, x, replace(problem, n_scored=40), n)
     new = x[:20, ::-1]
     np.testing.assert_allclose(
         fit(new) + mean, ridge(x, problem, np.arange(n), mean, new), atol=error
@@ -98,7 +99,7 @@ def test_values_held_out_by_folds_are_those_of_refits(given):
     groups, time = np.arange(150) % 23, np.random.default_rng(0).integers(30, size=150)
     blocks = None if given == "time" else groups, None if given == "groups" else time
     problem = replace(problem, roles=find_roles(*blocks, np.random.RandomState(0)))
-    held_out, folds = fit_cells(METRIC, x, problem)[2], list(problem.folds())
+    held_out, folds = fit_cells(METRIC, x, problem, 150)[2], list(problem.folds())
     assert len(folds) >= 3
     for train, test in folds:
         mean = np.average(problem.y[train], 0, problem.weights[train])
@@ -107,10 +108,9 @@ def test_values_held_out_by_folds_are_those_of_refits(given):
         )
 
 
-@pytest.mark.usefixtures("small_cells")
 def test_cells_hold_each_row_twice_and_join_without_a_jump():
     x, problem = surface(800)
-    fit, mean, held_out = fit_cells(METRIC, x, problem)
+    fit, mean, held_out = fit_cells(METRIC, x, problem, 200)
     sizes = [len(cell.rows) for cell in fit.cells]
     assert max(sizes) <= 200
     assert sum(sizes) == pytest.approx(1600, rel=0.02)
@@ -121,7 +121,19 @@ def test_cells_hold_each_row_twice_and_join_without_a_jump():
 
     # A row's own target must not reach its held-out value, but by way of the mean.
     problem.y[0] += 10
-    assert fit_cells(METRIC, x, problem)[2][0] == pytest.approx(held_out[0], abs=0.01)
+    assert fit_cells(METRIC, x, problem, 200)[2][0] == pytest.approx(held_out[0], abs=0.01)
+
+
+def test_steps_on_the_working_response_lead_to_the_penalised_logistic_fit():
+    x, problem = surface(60)
+    labels = replace(problem, loss=Logistic(), y=problem.y > 0)
+    K, u = kernel(x, x), np.zeros((60, 1))
+    for _ in range(200):
+        working = working_problem(labels, u)
+        u = K @ np.linalg.solve(K + np.diag(1 / working.weights), working.y)
+    root = np.linalg.cholesky(K)
+    best = minimize(lambda w: labels.total_loss(root @ w[:, None]) + w @ w / 2, np.zeros(60)).x
+    np.testing.assert_allclose(u[:, 0], root @ best, atol=1e-3)
 
 
 def test_every_row_as_a_centre_learns_a_local_signal_that_a_few_centres_miss():

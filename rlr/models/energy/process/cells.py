@@ -30,7 +30,7 @@ from rlr.models.gaussians import Array, squared_norms
 
 
 def fit_cells(
-    metric: LearntMetric, positions: Positions, problem: FitProblem
+    metric: LearntMetric, positions: Positions, problem: FitProblem, cell_rows: int
 ) -> tuple[Process, Array, Array]:
     """Regress each column of y on the kernel, about its mean.
 
@@ -67,7 +67,7 @@ def fit_cells(
         held_out = cell.share(x[scored])[:, None] * (part.y - mean - residuals)
         return replace(cell, rows=rows, table=alpha), scored, held_out
 
-    fits, held_out = problem.threads.map(fit, grow_cells(x)), np.tile(mean, (len(x), 1))
+    fits, held_out = problem.threads.map(fit, grow_cells(x, cell_rows)), np.tile(mean, (len(x), 1))
     for _, scored, values in fits:
         held_out[scored] += values
     cells = [cell for cell, *_ in fits]
@@ -91,10 +91,10 @@ def _fold_residuals(V: NDArray, y: Array, roles: NDArray) -> Array:
     return found[roles[left] == TESTED]
 
 
-def grow_cells(x: Array) -> list[Cell]:
+def grow_cells(x: Array, cell_rows: int) -> list[Cell]:
     """Return cells that hold each row `OVERLAP` times on average. They have no coefficients yet."""
-    is_whole = len(x) <= const.WHOLE_ROWS
-    depth = 0 if is_whole else int(np.ceil(np.log2(const.OVERLAP * len(x) / const.CELL_ROWS)))
+    is_whole = len(x) <= const.WHOLE_CELLS * cell_rows
+    depth = 0 if is_whole else int(np.ceil(np.log2(const.OVERLAP * len(x) / cell_rows)))
     cells = [Cell(np.arange(len(x)), np.empty(0), np.empty((0, x.shape[1])), np.empty(0))]
     for _ in range(depth):
         halves = []

@@ -1,5 +1,7 @@
 """The groups of coordinates in which the process measures distance. Each gets a scale."""
 
+from dataclasses import dataclass
+
 import numpy as np
 
 from rlr.models.energy import constants as const
@@ -16,7 +18,36 @@ from rlr.models.energy.terms.curves import (
 from rlr.models.gaussians import Array
 
 
-def find_combinations(
+@dataclass(frozen=True)
+class Space:
+    """The unscaled coordinates of each feature and then combination, flat beyond its range.
+
+    `axes` has those of the combinations too. `labels` gives, 3 × columns, each column's group,
+    feature and kind, all numbered from 0.
+    """
+
+    combinations: Combinations | None
+    axes: list[Axis]
+    curves: list[Curve]
+    labels: Index
+
+    def appended(self, positions: Positions) -> Positions:
+        return self.combinations.appended(positions) if self.combinations else positions
+
+
+def find_space(
+    axes: list[Axis],
+    features: list[int],
+    positions: Positions,
+    weights: Array,
+    rng: np.random.RandomState,
+) -> Space:
+    first = slice(const.METRIC_ROWS)
+    combinations, added = _combinations(axes, features, positions[first], weights[first])
+    return Space(combinations, axes + added, *_coordinates(axes, features, added, rng))
+
+
+def _combinations(
     axes: list[Axis], features: list[int], positions: Positions, weights: Array
 ) -> tuple[Combinations | None, list[Axis]]:
     """Return the leading principal components and differences of correlated features, with axes.
@@ -46,13 +77,9 @@ def find_combinations(
     return Combinations(scores, combined, [Nodes(axis.nodes, False) for axis in found]), found
 
 
-def process_coordinates(
+def _coordinates(
     axes: list[Axis], features: list[int], added: list[Axis], rng: np.random.RandomState
 ) -> tuple[list[Curve], Index]:
-    """Return the coordinates of each feature and then combination, flat beyond its range.
-
-    Also return, 3 × columns, each column's group, feature and kind, all numbered from 0.
-    """
     n_ordered = max(sum(axis.is_ordered for axis in axes), 1)
     n_ramps = min(const.PROCESS_RAMPS, const.COORDINATES // n_ordered - 2)
     curves, labels, widths = [], [], []

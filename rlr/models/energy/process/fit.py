@@ -24,11 +24,15 @@ class Rest:
 
 
 def fit_processes(
-    metric: LearntMetric, positions: Positions, problems: list[FitProblem], rests: list[Rest]
+    metric: LearntMetric,
+    positions: Positions,
+    problems: list[FitProblem],
+    rests: list[Rest],
+    cell_rows: int,
 ) -> list[tuple[list[Summand], Array]]:
     """Return each problem's summands and held-out u. The problems share their factorisations."""
     together = replace(problems[0], y=np.hstack([rest.y[: len(positions)] for rest in rests]))
-    process, means, held_out = fit_cells(metric, positions, together)
+    process, means, held_out = fit_cells(metric, positions, together, cell_rows)
     found, spans = [], np.split(np.arange(len(means)), len(problems))
     for problem, rest, columns in zip(problems, rests, spans, strict=True):
         cells = [replace(cell, table=cell.table[:, columns]) for cell in process.cells]
@@ -45,6 +49,21 @@ def fit_processes(
             added = replace(added, intercept=constant)
         found.append(([Summand([own], mean, link), added], link(f) + of_curves + added.intercept))
     return found
+
+
+def working_problem(problem: FitProblem, u: Array) -> FitProblem:
+    """Return the regression whose fit is a Newton step from u, for two classes.
+
+    A process on the labels treats all rows alike. This one attends to those whose class is in
+    doubt. Its weights are tempered, since u itself is uncertain.
+    """
+    slopes, curvatures = problem.loss.derivatives(problem.y, u)
+    curvatures = np.maximum(curvatures, const.LEAST_CURVATURE)
+    mean = np.average(curvatures, 0, problem.weights)
+    weights = mean * (curvatures / mean) ** const.TEMPERING
+    # A confidently wrong row would otherwise become an outlier that the metric bends to.
+    weights = np.maximum(weights, np.abs(slopes) / const.LONGEST_STEP)
+    return replace(problem, y=u - slopes / weights, weights=problem.weights * weights[:, 0])
 
 
 def calibrating(shares: Array, parameters: Array) -> tuple[SoftLog, Array]:

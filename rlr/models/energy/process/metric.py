@@ -22,11 +22,9 @@ from rlr.models.energy.functions import (
     negative_squares,
     softened,
 )
-from rlr.models.energy.model import Combinations
-from rlr.models.energy.process.coordinates import find_combinations, process_coordinates
+from rlr.models.energy.process.coordinates import Space
 from rlr.models.energy.solver.rows import FitProblem
 from rlr.models.energy.solver.triangular import inverse_root
-from rlr.models.energy.terms.axes import Axis
 from rlr.models.gaussians import Array
 
 
@@ -38,7 +36,6 @@ class LearntMetric:
     `relevance` is each feature's variance in the coordinates.
     """
 
-    combinations: Combinations | None
     coordinates: list[Curve]
     power: float
     noise: float
@@ -61,16 +58,10 @@ def relative_weights(problem: FitProblem) -> Array:
 
 
 def learn_metric(
-    axes: list[Axis],
-    features: list[int],
-    positions: Positions,
-    problem: FitProblem,
-    rng: np.random.RandomState,
+    space: Space, positions: Positions, problem: FitProblem, steps: int, rng: np.random.RandomState
 ) -> LearntMetric:
-    positions, problem = positions[: const.METRIC_ROWS], problem.rows(slice(const.METRIC_ROWS))
-    combinations, added = find_combinations(axes, features, positions, problem.weights)
-    curves, columns = process_coordinates(axes, features, added, rng)
-    x = embed(curves, combinations.appended(positions) if combinations else positions, np.float32)
+    curves, columns, problem = space.curves, space.labels, problem.rows(slice(const.METRIC_ROWS))
+    x = embed(curves, positions[: const.METRIC_ROWS], np.float32)
     # At first the mean r² between two rows is 1.
     unit = 1 / np.sqrt(2 * x.var(axis=0, dtype=float).sum())
 
@@ -92,7 +83,6 @@ def learn_metric(
         return unit * np.exp(theta[effects].sum(axis=0) + theta[-4])
 
     mean, square = np.zeros_like(theta), np.zeros_like(theta)
-    steps = const.METRIC_STEPS
     for step in range(1, steps + 1):
         s = scales().astype(np.float32)
         batch = _batch(x, s, rng)
@@ -122,12 +112,12 @@ def learn_metric(
     # Batches see each row of a long table seldom, so there it costs less.
     moved = np.minimum(pull * theta**2, 1)[:-4].sum()
     optimism = float(moved * (1 + min(counts[0] / len(y), 2)) * (len(batch) / len(y)) ** 0.5)
-    relevance = _relevance(curves, axes + added, combinations)
     noise = float(np.exp(theta[-2] - theta[-3]))
-    return LearntMetric(combinations, curves, _power(theta[-1]), noise, optimism, relevance)
+    return LearntMetric(curves, _power(theta[-1]), noise, optimism, _relevance(curves, space))
 
 
-def _relevance(curves: list[Curve], axes: list[Axis], combinations: Combinations | None) -> Array:
+def _relevance(curves: list[Curve], space: Space) -> Array:
+    axes, combinations = space.axes, space.combinations
     variances = np.zeros(len(axes))
     for curve in curves:
         variances[curve.feature] = axes[curve.feature].variance(curve.table)

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from rlr.models.energy import constants as const
-from rlr.models.energy.functions import Curve, Positions
+from rlr.models.energy.functions import Curve, Index, Positions
 from rlr.models.energy.solver.prior import sums_by
 from rlr.models.energy.solver.rows import FitProblem
 from rlr.models.energy.terms.axes import Axis
@@ -47,24 +47,31 @@ def level_effects(
     effects, variances, held_out = [], [], np.zeros(u.shape)
     for feature, is_rare in rare.items():
         rows = np.flatnonzero(is_rare[positions[:, feature].astype(np.intp)])
-        codes, a = positions[rows, feature].astype(np.intp), problem.weights[rows, None]
-        y, start = problem.y[rows], u[rows] + held_out[rows]
-        effect, tau = np.zeros((len(is_rare), u.shape[1])), 0.1
-        for _ in range(const.LEVEL_ROUNDS):
-            slope, curvature = problem.loss.derivatives(y, start + effect[codes])
-            # As in IRLS: each row's weighted working response, and its working weight.
-            response, weight = a * (curvature * effect[codes] - slope), a * curvature
-            responses, weights = (sums_by(codes, part, len(effect)) for part in (response, weight))
-            variance = 1 / (weights + 1 / tau)
-            # Damp the step, since all classes move at once and there is no line search.
-            effect += 0.7 * np.clip(responses * variance - effect, -1, 1)
-            best = responses * variance
-            tau = float(
-                np.clip(np.sum(best**2) / (np.sum(weights * variance) + 1e-12), *const.LEVEL_TAUS)
-            )
-        share = problem.left_out[rows, None]
-        others = (effect / variance)[codes] - share * response
-        held_out[rows] += others / (1 / variance[codes] - share * weight)
+        codes, start = positions[rows, feature].astype(np.intp), u[rows] + held_out[rows]
+        effect, variance, shift = random_effects(codes, len(is_rare), problem.rows(rows), start)
+        held_out[rows] += shift
         effects.append(Curve(feature, effect))
         variances.append(Curve(feature, variance * is_rare[:, None]))
     return LevelEffects(effects, variances, held_out)
+
+
+def random_effects(
+    codes: Index, n_levels: int, problem: FitProblem, u: Array
+) -> tuple[Array, Array, Array]:
+    """Return the levels' effects on u, their variances, and each row's effect without that row."""
+    a, effect, tau = problem.weights[:, None], np.zeros((n_levels, u.shape[1])), 0.1
+    for _ in range(const.LEVEL_ROUNDS):
+        slope, curvature = problem.loss.derivatives(problem.y, u + effect[codes])
+        # As in IRLS: each row's weighted working response, and its working weight.
+        response, weight = a * (curvature * effect[codes] - slope), a * curvature
+        responses, weights = (sums_by(codes, part, n_levels) for part in (response, weight))
+        variance = 1 / (weights + 1 / tau)
+        # Damp the step, since all classes move at once and there is no line search.
+        effect += 0.7 * np.clip(responses * variance - effect, -1, 1)
+        best = responses * variance
+        tau = float(
+            np.clip(np.sum(best**2) / (np.sum(weights * variance) + 1e-12), *const.LEVEL_TAUS)
+        )
+    share = problem.left_out[:, None]
+    others = (effect / variance)[codes] - share * response
+    return effect, variance, others / (1 / variance[codes] - share * weight)

@@ -20,7 +20,7 @@ _MOST_SHUFFLES = 3
 MOST_COLUMNS = 200
 # Rows × columns to predict, which bounds the cost whatever the table's length. A wide table still
 # gets the fewest rows.
-_PREDICTED_ROWS, _FEWEST_SHUFFLED = 10_000, 300
+_PREDICTED_ROWS, _FEWEST_SHUFFLED = 6000, 300
 # So many of the most important features get a partial dependence curve.
 _LEADING = 4
 _EFFECT_ROWS = 100

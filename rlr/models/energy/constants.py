@@ -66,7 +66,7 @@ PAIR_LEVELS = 16
 
 # --- The small kernels
 
-CENTRES = 300
+CENTRES = 240
 # Values of c in exp(−c r²/2), for coordinates whose total variance is 1.
 ROUGH_C, WIDE_C, SMOOTH_C = 4.0, 0.25, 1.0
 KERNEL_LEVELS, ROUGH_RAMPS = 24, 8
@@ -157,7 +157,7 @@ JITTER, SINGLE_PRECISION_NOISE, SINGLE_PREDICTION_NOISE = 1e-8, 1e-3, 0.05
 
 # The most rows of a cell, on pure noise and on a clean table. The cells together hold each row
 # OVERLAP times. A table of up to WHOLE_CELLS times those rows is one cell.
-CELL_ROWS, OVERLAP, WHOLE_CELLS = (1800, 3600), 2.0, 1.4
+CELL_ROWS, OVERLAP, WHOLE_CELLS = (1600, 3600), 2.0, 1.4
 # For two classes: a row's least curvature, the power of it that is its weight, and the furthest
 # that its working response lies from u.
 LEAST_CURVATURE, TEMPERING, LONGEST_STEP = 1e-4, 0.6, 25.0

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Callable, Iterable, Sequence
-from functools import partial
+from functools import cache, partial
 from itertools import pairwise
 from typing import Any
 
@@ -152,13 +152,15 @@ def _add_task(add: _Add, task: Task, outcome: Outcome) -> None:
 
 def _add_regime(add: _Add, task: Task, outcome: Outcome, regime: str, params: list[str]) -> None:
     test, is_drawn = task.split.test, False
+    # Metrics often share a choice, whose calibration and intervals are then fitted once.
+    predicted = cache(lambda shares: final_prediction(task, outcome, dict(shares)))
     for metric in task.metrics:
         fold = {"metric": metric.name, "n_train": len(task.train), "n_test": len(test)}
         choice = {} if outcome.failure else outcome.choices.get((regime, metric.name))
         if not choice:
             add("folds", **fold, reason=_why_nothing_was_chosen(task, outcome, regime, metric))
             continue
-        prediction = final_prediction(task, outcome, choice)
+        prediction = predicted(tuple(choice.items()))
         value, reason = task.measure(test, prediction, metric)
         chosen = json.dumps({"ensemble": choice}) if regime == "ensembled" else params[min(choice)]
         add(

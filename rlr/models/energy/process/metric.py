@@ -150,7 +150,7 @@ def evidence_gradient(
         np.fill_diagonal(r2[:, rows], const.SOFTENING)
         logs = np.log(r2)
         q = np.exp(power * logs)
-        C[rows, : rows.stop] = k = np.exp(np.maximum(-q, const.LEAST_EXPONENT))
+        C[rows, : rows.stop] = k = np.exp(np.clip(-q, const.LEAST_EXPONENT, 0))
         blocks.append((rows, r2, logs, q, k))
     np.einsum("ii->i", C)[:] += noises + const.JITTER
     try:

@@ -48,7 +48,7 @@ def fit_average(data: TrainingData, loss: Loss, options: FitOptions) -> Fitted:
     space = None
     if options.n_centres is None and free:
         space = find_space(axes, free, fitter.positions, rows.weights, options.rng)
-    explainer, entries = _entries(fitter, searches, space)
+    explainer, entries, n_iter = _entries(fitter, searches, space)
 
     shares, move = fitter.average(entries)
     scored, linear, base = fitter.scored, fitter.scales[0], whole.offset[0]
@@ -95,14 +95,13 @@ def fit_average(data: TrainingData, loss: Loss, options: FitOptions) -> Fitted:
     if options.has_terms:
         size = min(shares.sum(), 1) * linear.slope
         explanation = explanation_of(explainer, axes, size, are_independent=rows.roles is None)
-    n_iter = explainer.solution.n_iter
     return Fitted(model, explanation, rows, linear.back(held_out), relevance, n_iter)
 
 
 def _entries(
     fitter: Fitter, searches: list[TermSearch], space: Space | None
-) -> tuple[Candidate, list[Entry]]:
-    """Return the explainer, and all that may join the average."""
+) -> tuple[Candidate, list[Entry], int]:
+    """Return the explainer, all that may join the average, and the most Newton steps of any."""
     results = fitter.options.threads.map(TermSearch.run, searches)
     explainer = results[0][0]
     candidates = [(i, fit) for i, (_, found) in enumerate(results) for fit in found]
@@ -119,7 +118,7 @@ def _entries(
         explainer, entries = fitter.refitted(explainer, [candidates[j] for j in chosen])
     if space:
         entries += fitter.of_process(space, entries, const.PROCESS_ROWS)
-    return explainer, entries
+    return explainer, entries, max(fit.solution.n_iter for _, fit in candidates)
 
 
 def merged(summands: list[Summand], constant: Array) -> list[Summand]:

@@ -1,4 +1,4 @@
-"""The functions that a fitted model adds up: curves, surfaces and kernels.
+"""The functions that a fitted model adds up: curves, surfaces, kernels and effects of values.
 
 Each feature has a grid of nodes, and a value's position is its fractional index among them. A
 table has a row for each node, and is read at a position by linear interpolation. Every function

@@ -14,6 +14,7 @@ from sklearn.utils.multiclass import check_classification_targets
 
 from rlr.models.capabilities import Capabilities
 from rlr.models.decisions import class_positions, modelled_classes, squeeze
+from rlr.models.energy import constants as const
 from rlr.models.energy.estimator import EnergyEstimator, checked_weights, unless_auto
 from rlr.models.energy.fit import fit_average
 from rlr.models.energy.functions import Index
@@ -287,6 +288,11 @@ class EnergyRLRClassifier(ClassifierMixin, EnergyEstimator):
         """Return each row's class, and each class's weight."""
         check_classification_targets(y)
         self.classes_, labels = np.unique(y, return_inverse=True)
+        if len(self.classes_) > const.MOST_CLASSES:
+            raise ValueError(
+                f"y has {len(self.classes_):,} classes, over the limit of {const.MOST_CLASSES:,}. "
+                "Merge the rare ones or, if y is a quantity, use EnergyRLRRegressor."
+            )
         totals = np.bincount(labels, weights)
         if self.class_weight == "balanced":
             # scikit-learn's "balanced" uses sample weights only from 1.7. A total may be zero.

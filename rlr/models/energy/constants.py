@@ -13,7 +13,8 @@ SELDOM = 0.05
 DOMINANT_AMONG, DOMINANT = 50, 0.9
 # The compact form keeps nothing that stands for fewer rows than this.
 COMPACT_ROWS = 5
-MOST_CENTRES = 5000
+# Memory grows with the square of the centres, and each class has a Hessian of its own.
+MOST_CENTRES, MOST_CLASSES = 5000, 1000
 
 # --- Groups and time
 

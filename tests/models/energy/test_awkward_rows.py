@@ -89,3 +89,9 @@ def test_records_entered_several_times_guide_their_next_copy_though_some_rows_ma
     model = EnergyRLRClassifier().fit(X[rows], y[rows])
     # The labels are noise, so only the copies can beat log 2.
     assert log_loss(y, model.predict_proba(X)) < 0.5 * np.log(2)
+
+
+def test_a_quantity_given_as_thousands_of_classes_is_refused():
+    y = np.arange(6000) // 3
+    with pytest.raises(ValueError, match=r"2,000 classes.*EnergyRLRRegressor"):
+        EnergyRLRClassifier().fit(y[:, None], y)

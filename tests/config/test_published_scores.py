@@ -61,6 +61,7 @@ def test_own_scores_serve_as_anothers_baselines_and_runs_beside_them_merge(
     joined = merge([first, second], tmp_path / "joined")
     assert set(joined.leaderboard().dropna(subset="elo").index) == {"Mine", "Yours", "Bayes", "kNN"}
     assert joined.manifest.own == ["Mine", "Yours"]
+    assert merge([joined, second], tmp_path / "twice").manifest.joined == joined.manifest.joined
     again = beside(first.table("own_scores"), {"Again": "linear"}).scores("auc")
     assert again["Again"].to_numpy() == pytest.approx(again["Mine"].to_numpy(), abs=1e-12)
     with pytest.raises(rlr.InputError, match="Bayes"):

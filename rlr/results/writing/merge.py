@@ -151,6 +151,7 @@ def _joined_manifest(runs: Sequence[Run], lead: Manifest | None) -> Manifest:
         classifier = model if earlier.model == earlier.regressor else earlier
         regressor = earlier.regressor or model.regressor
         models[name] = classifier.model_copy(update={"regressor": regressor})
+    others = [run.name for run in manifests if run is not first]
     return first.model_copy(
         update={
             "datasets": datasets,
@@ -159,7 +160,7 @@ def _joined_manifest(runs: Sequence[Run], lead: Manifest | None) -> Manifest:
             "published": list(dict.fromkeys(cell for run in manifests for cell in run.published)),
             "metrics": metrics,
             "tuning_metrics": tuning,
-            "joined": first.joined + [run.name for run in manifests if run is not first],
+            "joined": list(dict.fromkeys([*first.joined, *others])),
         }
     )
 

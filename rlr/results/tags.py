@@ -20,7 +20,7 @@ WRAPPERS = {
     "forest": f"{_LEARNERS}.classic.Forest",
     "knn": f"{_LEARNERS}.classic.Neighbours",
 }
-_FUNCTIONS = ("Nodes", "Curve", "Surface", "Kernel", "Cell", "Process", "Unsaved")
+_FUNCTIONS = ("Nodes", "Curve", "Surface", "Kernel", "Cell", "Process", "Lookup", "Unsaved")
 _LINKS = ("Sinh", "SoftLog", "LabelNoise")
 _MODEL = ("Average", "Summand", "Combinations", "Repeats", "Explanation", *_LINKS)
 # An estimator's tag is its alias and its role.

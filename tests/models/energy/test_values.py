@@ -10,6 +10,7 @@ from rlr.models.energy.functions import Lookup
 from rlr.models.energy.solver.losses import Squared
 from rlr.models.energy.solver.rows import FitProblem
 from rlr.models.energy.terms.levels import random_effects
+from rlr.results import codec
 
 
 def lookups(model):
@@ -47,6 +48,8 @@ def test_a_number_that_is_a_code_has_its_effect_and_is_not_flattered(n_centers):
     on_new_rows = r2_score(100 * (truth + rng.normal(size=len(new))), model.predict(new))
     assert r2_score(y, model.held_out_predictions()) == pytest.approx(on_new_rows, abs=0.05)
     np.testing.assert_allclose(model.explain(new[:9]).sum(axis=1), model.predict(new[:9]))
+    saved = codec.decode(codec.encode(model), trust=False)
+    np.testing.assert_array_equal(saved.predict(new[:9]), model.predict(new[:9]))
 
 
 def test_a_combination_of_two_values_has_its_effect():

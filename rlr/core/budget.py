@@ -16,7 +16,7 @@ from rlr.messages.wording import counted
 CUT_FOR_BUDGET = "cut_for_budget"
 # What the default models take together on two cores, with room to spare. A fold takes so many
 # seconds, and t more train on _CELLS × t ** _POWER cells: more rows give a booster more rounds too.
-_FOLD_SECONDS, _CELLS, _POWER = 10.0, 50_000, 0.75
+_FOLD_SECONDS, _CELLS, _POWER = 10.0, 40_000, 0.75
 # A row costs as much as so many further columns would.
 _COLUMNS_PER_ROW = 20
 # A shorter table keeps its folds, since a single part of it would score the models poorly.

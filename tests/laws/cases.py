@@ -139,8 +139,9 @@ def covering_cases(alias):
             more = options | {name: rng.choice(OPTIONS[name])}
             options = more if rng.random() < share and not clash(kind, more) else options
         drawn.append((Case(alias, kind, dict(sorted(options.items()))), pairs_in(kind, options)))
-    while (best := max(drawn, key=lambda pair: len(pair[1] & left)))[1] & left:
-        left -= best[1]
+    drawn = [(case, pairs & left) for case, pairs in drawn]
+    while (best := max(drawn, key=lambda pair: len(pair[1])))[1]:
+        drawn = [(case, pairs - best[1]) for case, pairs in drawn]
         yield best[0]
 
 
@@ -149,6 +150,7 @@ def all_cases():
     return [case for alias in ALIASES for case in covering_cases(alias)]
 
 
+@functools.cache
 def quick_cases():
     """Return a seeded case for each alias. Between them they set as many pairs as they can."""
     cases, seen = [], set()

@@ -120,12 +120,16 @@ def pairs_in(kind, options):
 
 
 def possible_pairs(alias):
+    return set().union(*map(_possible_pairs_of, kinds_of(alias)))
+
+
+@functools.cache
+def _possible_pairs_of(kind):
     pairs = set()
-    for kind in kinds_of(alias):
-        for count in range(3):
-            for names in itertools.combinations(OPTIONS, count):
-                if not clash(kind, options := {name: OPTIONS[name][0] for name in names}):
-                    pairs |= pairs_in(kind, options)
+    for count in range(3):
+        for names in itertools.combinations(OPTIONS, count):
+            if not clash(kind, options := {name: OPTIONS[name][0] for name in names}):
+                pairs |= pairs_in(kind, options)
     return pairs
 
 
@@ -139,9 +143,8 @@ def covering_cases(alias):
             more = options | {name: rng.choice(OPTIONS[name])}
             options = more if rng.random() < share and not clash(kind, more) else options
         drawn.append((Case(alias, kind, dict(sorted(options.items()))), pairs_in(kind, options)))
-    drawn = [(case, pairs & left) for case, pairs in drawn]
-    while (best := max(drawn, key=lambda pair: len(pair[1])))[1]:
-        drawn = [(case, pairs - best[1]) for case, pairs in drawn]
+    while (best := max(drawn, key=lambda pair: len(pair[1] & left)))[1] & left:
+        left -= best[1]
         yield best[0]
 
 
@@ -150,7 +153,6 @@ def all_cases():
     return [case for alias in ALIASES for case in covering_cases(alias)]
 
 
-@functools.cache
 def quick_cases():
     """Return a seeded case for each alias. Between them they set as many pairs as they can."""
     cases, seen = [], set()
